@@ -1,0 +1,93 @@
+# `make` builds; `make demo`, `make test`, `make lint` and `make bench` first install what they lack.
+
+BUILD := build
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo /usr/sbin/bpftool)
+
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
+	-Wmissing-prototypes -Wwrite-strings -Wimplicit-fallthrough
+USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Iinclude -Iuser -isystem $(BUILD)/bpf
+BPF_FLAGS := -std=gnu17 -target bpf -mcpu=v3 -O2 -g -Wall -Iinclude -Ivmlinux
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+LDLIBS := -pthread -lbpf -lsystemd -ljansson -lz -lm
+
+BPF_SOURCES := $(wildcard bpf/*.bpf.c)
+USER_SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
+LIBRARY_SOURCES := $(filter-out user/cli/main.c,$(USER_SOURCES))
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+SKELETON := $(BUILD)/bpf/hw_bpf.skel.h
+
+.PHONY: all demo test test-programs lint bench clean print-%
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/highwater
+
+$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -c $< -o $@
+
+$(BUILD)/bpf/hw_bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+	$(BPFTOOL) gen object $@ $^
+
+$(SKELETON): $(BUILD)/bpf/hw_bpf.o
+	$(BPFTOOL) gen skeleton $< name hw_bpf >$@
+
+$(BUILD)/user/sensor/bpf.o $(BUILD)/sanitized/user/sensor/bpf.o: $(SKELETON)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -c $< -o $@
+
+$(BUILD)/highwater: $(USER_SOURCES:%.c=$(BUILD)/%.o)
+	$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) -Wall $(SANITIZE) -MMD -c $< -o $@
+
+$(BUILD)/sanitized/highwater.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(LIBRARY_SOURCES) $(UNIT_SUPPORT))
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/highwater.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
+
+$(BUILD)/workloads/%: tests/workloads/%.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) -Wall -O2 $< -o $@
+
+test-programs: all $(UNIT_SOURCES:tests/%.c=$(BUILD)/%) \
+	$(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
+
+demo:
+	@tools/install-deps build demo
+	@$(MAKE) -s -j$$(nproc) all
+	@tools/demo
+
+test:
+	@tools/install-deps build demo test
+	@$(MAKE) -s -j$$(nproc) test-programs
+	@tools/test
+
+lint:
+	@tools/install-deps build test lint
+	@$(MAKE) -s $(SKELETON)
+	@tools/lint
+
+bench:
+	@tools/install-deps build test
+	@$(MAKE) -s -j$$(nproc) test-programs
+	@tools/bench-overshoot
+
+clean:
+	$(RM) -r $(BUILD)
+
+# For tools/lint, which must compile as the build does.
+print-%:
+	@echo $($*)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,69 @@
+/*
+ * The brake and the kill line: the only code that sends signals. They go to the current process,
+ * so the caller passes that process's own entry, which proves that it belongs to a job.
+ */
+#pragma once
+
+#include "ledger.h"
+
+static __always_inline void brake_count_failure(struct hw_total *total, long err)
+{
+	if (err)
+		__sync_fetch_and_add(&total->signals_failed, 1);
+}
+
+static __always_inline void brake_kill(struct hw_total *total, struct hw_job *job,
+				       const struct hw_proc *self, __s64 rss_bytes)
+{
+	job->killed_rss_bytes = rss_bytes;
+	__sync_fetch_and_add(&job->kills, 1);
+	brake_count_failure(total, bpf_send_signal(SIGKILL));
+	ledger_alarm(total, job, self);
+}
+
+/*
+ * The signal goes before the note in hw_braked, and user space takes the note before it sends
+ * SIGCONT. So a process that ends up suspended always has a note.
+ */
+static __always_inline void brake_suspend(struct hw_total *total, struct hw_job *job,
+					  const struct hw_proc *self, __s64 rss_bytes)
+{
+	struct hw_brake brake = { .slot = self->slot, .rss_bytes = rss_bytes };
+	__u32 pid = self->pid;
+
+	/*
+	 * To the thread, and at every step of growth. A process-wide SIGSTOP could sit behind a
+	 * sibling's system call, and anyone's SIGCONT undoes an earlier one.
+	 */
+	if (!job->wake_only)
+		brake_count_failure(total, bpf_send_signal_thread(SIGSTOP));
+	if (bpf_map_update_elem(&hw_braked, &pid, &brake, BPF_NOEXIST))
+		return;
+
+	__sync_fetch_and_add(&job->brakes, 1);
+	ledger_alarm(total, job, self);
+}
+
+/* Called when the current process has grown, to rss_bytes. */
+static __always_inline void brake_enforce(struct hw_total *total, struct hw_job *job,
+					  const struct hw_proc *self, __s64 rss_bytes)
+{
+	const struct hw_brake *brake;
+	__u32 pid = self->pid;
+
+	/* A job that is being stopped must run, to handle SIGTERM. */
+	if (job->kill_bytes != HW_NO_LINE) {
+		if (job->usage_bytes > job->kill_bytes)
+			brake_kill(total, job, self, rss_bytes);
+		return;
+	}
+
+	if (ledger_room_bytes(total, job) >= 0)
+		return;
+
+	brake = bpf_map_lookup_elem(&hw_braked, &pid);
+	if (brake && rss_bytes - brake->rss_bytes > total->margin_bytes)
+		brake_kill(total, job, self, rss_bytes);
+	else
+		brake_suspend(total, job, self, rss_bytes);
+}

@@ -1,0 +1,51 @@
+/* Every difference between the supported kernels, with its cause. */
+#pragma once
+
+#include "maps.h"
+
+#include <bpf/bpf_core_read.h>
+
+/* Up to 6.1 the RSS counters are atomics. 6.2 made them per-CPU counters. */
+struct mm_rss_stat___atomic {
+	atomic_long_t count[NR_MM_COUNTERS];
+} __attribute__((preserve_access_index));
+
+struct mm_struct___atomic {
+	struct mm_rss_stat___atomic rss_stat;
+} __attribute__((preserve_access_index));
+
+/*
+ * Anonymous and shmem pages. The indexes are constants because a variable one would bake in this
+ * build's stride. A third layout fails both relocations, and so the load. A per-CPU counter's
+ * shared part lags by up to a batch on each CPU, and can be negative.
+ */
+static __always_inline __s64 compat_rss_bytes(const struct mm_struct *mm)
+{
+	const struct mm_struct___atomic *old = (const void *)mm;
+	__s64 pages;
+
+	if (bpf_core_type_exists(struct mm_rss_stat___atomic))
+		pages = old->rss_stat.count[MM_ANONPAGES].counter +
+			old->rss_stat.count[MM_SHMEMPAGES].counter;
+	else
+		pages = mm->rss_stat[MM_ANONPAGES].count + mm->rss_stat[MM_SHMEMPAGES].count;
+
+	return pages > 0 ? pages << page_shift : 0;
+}
+
+/* A process's number in the pid namespace at a level, or 0 if it lives above that level. */
+static __always_inline __u32 compat_pid_at(const struct task_struct *task, __u32 level,
+					   __u32 *namespace_inode)
+{
+	const struct pid *pid = task->group_leader->thread_pid;
+	const struct upid *upid;
+
+	if (level > pid->level)
+		return 0;
+
+	/* numbers[] has one element on 6.1 and is flexible later, so step by the real size. */
+	upid = (const void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
+	*namespace_inode = BPF_CORE_READ(upid, ns, ns.inum);
+	return BPF_CORE_READ(upid, nr);
+}

@@ -1,0 +1,46 @@
+/* All that the policy learns of the world. A trace stores each one, so add fields; never reuse. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum observation_kind {
+	/* A new job: job, cap_bytes. Numbers rise with each, and the lower is the older. */
+	OBSERVED_SUBMIT,
+	/* The kernel's running estimate: job, usage_bytes. It never costs a job. */
+	OBSERVED_SAMPLE,
+	/* A measurement: job, usage_bytes, peak_bytes, exact, braked. Others may follow it... */
+	OBSERVED_USAGE,
+	/* ...until this ends the round: peak_bytes, of all jobs together. */
+	OBSERVED_MEASURED,
+	/* Ends the round of each poll: peak_bytes, available_bytes. */
+	OBSERVED_POLL,
+	/* A process met a kill line: job, and as usage_bytes that process's RSS. */
+	OBSERVED_KILLED,
+	/* The command has exited, and left processes behind: job. */
+	OBSERVED_EXITED,
+	/* Every process of the attempt is gone: job, status, cpu_ns, peak_bytes. */
+	OBSERVED_ENDED,
+	/* The time that policy_deadline_ns() asked for. */
+	OBSERVED_DEADLINE,
+	/* Ctrl-Z, and fg. */
+	OBSERVED_SUSPEND,
+	OBSERVED_CONTINUE,
+	/* The run is to end. A second one cuts the grace short. */
+	OBSERVED_INTERRUPT,
+	OBSERVED_KINDS,
+};
+
+struct observation {
+	enum observation_kind kind;
+	uint64_t time_ns; /* since the run began */
+	uint64_t job;
+	uint64_t usage_bytes;
+	uint64_t peak_bytes;
+	uint64_t available_bytes;
+	uint64_t cap_bytes; /* 0 for none */
+	uint64_t cpu_ns;
+	uint64_t status; /* as from wait() */
+	bool exact; /* shared pages counted once and lazily freed ones left out */
+	bool braked; /* BPF has suspended a process since the last measurement */
+};

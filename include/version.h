@@ -1,0 +1,3 @@
+#pragma once
+
+#define HIGHWATER_VERSION "0.1.0"

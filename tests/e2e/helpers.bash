@@ -1,0 +1,124 @@
+# shellcheck shell=bash disable=SC2154 # bats sets status, output and stderr
+# Each test runs in a folder of its own that any user may write, with the programs on PATH.
+# SENSOR picks the sensor. A test tagged `poll` also runs with that one, and one tagged `guest`
+# also runs on the other kernels.
+
+bats_require_minimum_version 1.8.0
+
+ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
+SENSOR=${SENSOR:-bpf}
+MIB=1048576
+# shellcheck disable=SC2034 # read by bats
+BATS_TEST_TIMEOUT=300
+
+setup() {
+	unset SUDO_UID
+	PATH=$ROOT/build:$ROOT/build/workloads:$PATH:/usr/sbin
+	WORK=$(mktemp -d /tmp/highwater-test.XXXXXX)
+	chmod 777 "$WORK"
+	cd "$WORK" || return
+	runner=
+}
+
+teardown() {
+	[[ -z $runner ]] || kill -KILL "$runner" 2>/dev/null || true
+	[[ -n ${BATS_TEST_COMPLETED:-} ]] || echo "$(cat log 2>/dev/null)${stderr:-}"
+	cd /
+	rm -rf "$WORK"
+}
+
+# hw run|exec ARGUMENT...: runs highwater to its end, with a summary and a trace
+hw() {
+	run --separate-stderr highwater "$1" --sensor "$SENSOR" --summary summary --record trace "${@:2}"
+}
+
+# The same in the background, as $runner, writing to the files out and log.
+start() {
+	highwater "$1" --sensor "$SENSOR" --summary summary --record trace "${@:2}" <"${INPUT:-/dev/null}" >out 2>log 3>&- &
+	runner=$!
+}
+
+# Waits for $runner, and sets $status.
+finish() {
+	await gone "$runner"
+	status=0
+	wait "$runner" || status=$?
+	runner=
+}
+
+# Copies the programs to where nobody can run them, and sets UNPRIVILEGED to a prefix for doing so.
+share_programs() {
+	mkdir bin
+	cp "$ROOT/build/highwater" "$ROOT/build/workloads/hog" bin
+	PATH=$WORK/bin:/usr/bin:/usr/sbin
+	# shellcheck disable=SC2034
+	UNPRIVILEGED=(setpriv --reuid nobody --regid nogroup --clear-groups)
+}
+
+# await COMMAND...: until it succeeds
+await() {
+	local deadline=$((SECONDS + 120))
+
+	until "$@"; do
+		((SECONDS < deadline)) || { echo "never came true: $*" && return 1; }
+		sleep 0.02
+	done
+}
+
+state_of() {
+	local stat
+
+	read -r stat 2>/dev/null <"/proc/$1/stat" || return 0
+	stat=${stat##*) }
+	echo "${stat%% *}"
+}
+
+gone() {
+	[[ $(state_of "$1") =~ ^Z?$ ]]
+}
+
+suspended() {
+	[[ $(state_of "$1") == T ]]
+}
+
+awake() {
+	[[ $(state_of "$1") =~ [RSD] ]]
+}
+
+# Every pid in these files of hog's `mark`.
+all_gone() {
+	local pid
+
+	for pid in $(<"$1"); do
+		gone "$pid" || return
+	done
+	(($# == 1)) || all_gone "${@:2}"
+}
+
+has_lines() {
+	[[ -e $2 ]] && (($(wc -l <"$2") >= $1))
+}
+
+logged() {
+	grep -qE -- "$1" log
+}
+
+rss_mib() {
+	awk '/^RssAnon/ { print int($2 / 1024) }' "/proc/$1/status"
+}
+
+# summary_is JQ-CONDITION
+summary_is() {
+	jq -e "def mib: . / $MIB; $1" summary >/dev/null || { cat summary && false; }
+}
+
+# trace_has JQ-CONDITION, over the array of all records
+trace_has() {
+	jq -es "def mib: . / $MIB; def did(a): map(select(.do == a)); $1" trace >/dev/null ||
+		{ grep '"do"' trace && false; }
+}
+
+# refused STATUS PATTERN: the last command said so in one line, and printed nothing else
+refused() {
+	[[ $status == "$1" && -z $output && $stderr =~ $2 && $stderr != *$'\n'* ]]
+}

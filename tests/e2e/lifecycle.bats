@@ -1,0 +1,132 @@
+#!/usr/bin/env bats
+# bats file_tags=poll
+# No job outlives its run, and none stays paused.
+# shellcheck disable=SC2154
+
+load helpers
+
+# An old job that runs, with a child in a session of its own, and a young one that is paused.
+start_with_a_paused_job() {
+	start run -j 2 --budget 150M --stop-on budget --output 'result-{#}' "$@" ::: \
+		'hog daemon mark pids await finish; hog mark pids touch 100 mark old await finish' \
+		'hog mark pids mark young await old ramp 100 1' 'hog mark third'
+	await logged '^paused'
+	await suspended "$(<young)"
+}
+
+nothing_is_left() {
+	all_gone pids && [[ -z $(find . -name '*result*') && ! -e third ]]
+}
+
+ends_by() {
+	start_with_a_paused_job
+	kill "-$1" "$runner"
+	finish
+	((status == 128 + $(kill -l "$1")))
+	nothing_is_left
+	summary_is '.jobs == 3 and .unfinished == 3'
+}
+
+@test "SIGINT ends every job, paused or not" {
+	ends_by INT
+}
+
+@test "SIGTERM ends every job, paused or not" {
+	ends_by TERM
+}
+
+@test "SIGHUP ends every job, paused or not" {
+	ends_by HUP
+}
+
+# bats test_tags=guest
+@test "after SIGKILL to the runner, the keeper ends every job and then itself" {
+	start_with_a_paused_job
+	pgrep -P "$runner" >keeper
+	kill -KILL "$runner"
+	await all_gone keeper
+	nothing_is_left
+}
+
+@test "a second signal cuts the grace short" {
+	start run --grace 1h -- hog on-term mark term hang end mark pid ::: hang
+	await test -s pid
+	kill -TERM "$runner"
+	await test -s term
+	kill -TERM "$runner"
+	finish
+	all_gone pid
+}
+
+@test "a job whose reaper is killed fails, and leaves nothing" {
+	# shellcheck disable=SC2016
+	hw run -j 1 ::: 'hog daemon mark pid hang; hog await pid; kill -KILL $PPID; hog hang' 'echo next'
+	[[ $status == 1 && $output == next ]]
+	all_gone pid
+}
+
+@test "what a command leaves running gets the grace to finish, and is then stopped" {
+	hw run --grace 1s ::: 'hog daemon sleep 100 say late' 'hog daemon mark pid hang'
+	[[ $status == 0 && $output == late && $stderr == *"stopped what hog daemon mark pid hang left running"* ]]
+	all_gone pid
+}
+
+# bats test_tags=guest
+@test "Ctrl-Z pauses every job, and fg hands them back to the policy" {
+	start_with_a_paused_job
+	kill -TSTP "$runner"
+	await suspended "$runner"
+	while read -r pid; do
+		await suspended "$pid"
+	done <pids
+
+	kill -CONT "$runner"
+	await awake "$(<old)"
+	suspended "$(<young)"
+	touch finish
+	finish
+	((status == 0))
+	summary_is '.done == 3 and .stops == 0'
+}
+
+@test "a process that the user has suspended is not resumed" {
+	start run -c 'hog mark mine hang & hog mark other {}' ::: hang
+	await test -s mine -a -s other
+	kill -STOP "$(<mine)"
+	await suspended "$(<mine)"
+
+	kill -TSTP "$runner"
+	await suspended "$runner"
+	await suspended "$(<other)"
+	kill -CONT "$runner"
+	await awake "$(<other)"
+	suspended "$(<mine)"
+}
+
+@test "jobs stay guarded while nobody reads stdout" {
+	mkfifo out
+	exec 7<>out
+	start run -j 2 --mem 64M ::: 'head -c 1000000 /dev/zero; touch printed' \
+		'hog mark pid await printed sleep 200 touch 200 hang' 7>&-
+	await test -s pid
+	await all_gone pid
+
+	kill -TERM "$runner"
+	finish
+	((status == 143))
+}
+
+@test "a closed stdout ends the run with the reason" {
+	highwater run -j 2 ::: 'hog await pid; yes | head -c 1000000' 'hog mark pid hang' 2>log | true
+	((PIPESTATUS[0] == 255))
+	logged 'cannot write to stdout: Broken pipe'
+	all_gone pid
+}
+
+@test "the same run cannot start twice on one state, but another can" {
+	start run -- hog mark pid await ::: finish
+	await test -s pid
+	run --separate-stderr highwater run -- hog mark pid await ::: finish
+	refused 255 'already running'
+	highwater run -- true ::: other
+}

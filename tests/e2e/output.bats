@@ -1,0 +1,75 @@
+#!/usr/bin/env bats
+# What jobs print and write, and what highwater says about them.
+# shellcheck disable=SC2154,SC2016
+
+load helpers
+
+@test "each job's stdout and stderr are printed whole, when it ends" {
+	hw run -j 2 --quiet ::: 'echo a1; echo A >&2; hog mark a await b; echo a2' \
+		'hog await a; echo b1; echo B >&2; hog mark b; echo b2'
+	[[ $output == $'a1\na2\nb1\nb2' || $output == $'b1\nb2\na1\na2' ]]
+	[[ $(sort <<<"$stderr" | xargs) == "A B" ]]
+}
+
+@test "a requeued job's output appears once, and its result is published once" {
+	hw run -j 2 --budget 150M --output 'deep/{}.txt' -c '
+		echo {} $HIGHWATER_ATTEMPT | tee -a {out}
+		case {} in
+		old) hog await young ramp 100 1 ;;
+		young) hog first touch 100 mark young hang end ;;
+		esac' ::: old young
+	[[ $status == 0 && $(sort <<<"$output") == $'old 1\nyoung 2' ]]
+	[[ $(<deep/young.txt) == "young 2" && $(find deep -type f | wc -l) == 2 ]]
+}
+
+@test "a failed job's output is printed, but its result is not published" {
+	echo earlier >a.txt
+	hw run --output {}.txt -c 'echo partial | tee {out}; : {}; exit 3' ::: a
+	[[ $status == 1 && $output == partial && $stderr == *"a failed: exit status 3"* ]]
+	[[ $(<a.txt) == earlier && -z $(find . -name '.highwater-*') ]]
+}
+
+@test "without {out} in the command, --output publishes stdout" {
+	hw run --output '{/.}.txt' -- echo ::: x/a.in
+	[[ -z $output && $(<a.txt) == x/a.in ]]
+}
+
+@test "a job that writes nothing to {out} has failed" {
+	hw run --output {}.txt -- true {out} ::: a
+	[[ $status == 1 && $stderr == *"wrote nothing to {out}"* ]]
+	summary_is '.done == 0 and .failed == 1'
+}
+
+@test "one job cannot overwrite another's result" {
+	hw run -j 1 --output '{/}' -- echo ::: x/a y/a
+	[[ $status == 1 && $(<a) == x/a && $stderr == *"another job's result"* ]]
+}
+
+@test "the exit status counts failed jobs, up to 101" {
+	hw run -- hog exit ::: 0 1 2
+	((status == 2))
+	hw run -- false < <(seq 150)
+	((status == 101))
+}
+
+@test "--quiet leaves only errors, and --verbose adds each start and end" {
+	hw run --quiet -- hog exit ::: 0 4
+	[[ $stderr == "4 failed: exit status 4" ]]
+	hw run --verbose -- true ::: a
+	[[ $stderr == *$'\nstarted a\na done after '* ]]
+}
+
+@test "the first line gives the budget and its origin, and the last the totals" {
+	hw run -j 2 --reserve 100M -- true ::: a b
+	[[ ${stderr_lines[0]} =~ ^budget\ .*\(--budget\ 75%\ of\ .*\ available.*,\ less\ 100\ MiB\ reserve\),\ 2\ jobs\ at\ a\ time,\ BPF\ sensor$ ]]
+	[[ ${stderr_lines[1]} == "2 jobs: 2 done. "* ]]
+	trace_has '.[0] | (.available_bytes - .reserve_bytes) * 0.75 - .budget_bytes | fabs < 2'
+}
+
+@test "--summary has the totals" {
+	hw run --budget 300M --state elsewhere/state -- hog touch 100 exit ::: 0 1
+	summary_is '.jobs == 2 and .done == 1 and .failed == 1 and .too_big == 0 and .stops == 0 and
+		.sensor == "bpf" and (.budget_bytes | mib == 300) and (.peak_bytes | mib > 98) and
+		.wall_s > 0 and .cpu_s > 0 and .lost_cpu_s == 0'
+	[[ -d elsewhere/state && ! -e .highwater ]]
+}

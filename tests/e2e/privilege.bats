@@ -1,0 +1,75 @@
+#!/usr/bin/env bats
+# Without root, with --user, and under sudo.
+# shellcheck disable=SC2154,SC2016
+
+load helpers
+
+# as_sudoer COMMAND...: as nobody, in a mount namespace where nobody may use sudo
+as_sudoer() {
+	printf 'Defaults secure_path=/usr/bin:/bin, !fqdn\nnobody ALL=(ALL) NOPASSWD:SETENV: ALL\n' >sudoers
+	chmod 440 sudoers
+	run --separate-stderr unshare --mount sh -c 'mount --bind sudoers /etc/sudoers && exec "$@"' - \
+		"${UNPRIVILEGED[@]}" "$@"
+}
+
+@test "without privilege it polls, and says so in one line" {
+	share_programs
+	run --separate-stderr "${UNPRIVILEGED[@]}" highwater run --mem 64M --summary summary -- hog touch {} sleep 500 ::: 10 200
+	[[ $status == 1 && $(grep -c 'poll sensor with no brake: loading BPF needs root' <<<"$stderr") == 1 ]]
+	[[ $stderr != *libbpf* ]]
+	summary_is '.sensor == "poll" and .done == 1 and .stops == 1'
+}
+
+@test "without BTF it polls" {
+	run --separate-stderr unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf && highwater run -- echo ::: a'
+	[[ $status == 0 && $output == a && $stderr == *"poll sensor with no brake: this kernel has no BTF"* ]]
+}
+
+@test "--sensor bpf fails rather than falls back" {
+	share_programs
+	run --separate-stderr "${UNPRIVILEGED[@]}" highwater run --sensor bpf -- touch ::: started
+	refused 255 "--sensor bpf: loading BPF needs root"
+	[[ ! -e started ]]
+}
+
+# bats test_tags=guest
+@test "--user runs jobs with no capabilities, and the brake still works" {
+	share_programs
+	hw run --user nobody -j 1 --mem 100M ::: 'id -un; id -Gn; echo $USER; grep -E "Cap(Prm|Eff|Amb)" /proc/self/status | cut -f 2 | uniq' \
+		'hog shared 60 fork 1 read' 'hog touch 200 hang'
+	[[ $status == 1 && $(xargs <<<"$output") == "nobody nogroup nobody 0000000000000000" ]]
+	[[ $(stat -c %U summary trace .highwater | uniq) == nobody ]]
+	trace_has '.[0].has_brake and any(.braked)'
+}
+
+@test "root never writes through the user's paths" {
+	share_programs
+	echo precious >protected
+	ln -s protected summary
+	hw run --user nobody -- true ::: a
+	refused 255 "--summary: cannot write summary: Permission denied"
+	[[ $(<protected) == precious ]]
+}
+
+@test "an unknown user, or --user without root, is refused" {
+	share_programs
+	hw run --user no-such-user -- true ::: a
+	refused 255 "there is no user 'no-such-user'"
+	run --separate-stderr "${UNPRIVILEGED[@]}" highwater run --user root -- true ::: a
+	refused 255 "only root"
+}
+
+@test "under sudo, BPF is loaded and the jobs are the caller's" {
+	share_programs
+	as_sudoer sudo "$WORK/bin/highwater" run -c 'id -un #' ::: a
+	[[ $status == 0 && $output == nobody && $stderr == *"BPF sensor"* ]]
+	as_sudoer sudo "$WORK/bin/highwater" run --user root -c 'id -un #' ::: a
+	[[ $output == root ]]
+}
+
+@test "the manual's way of calling sudo keeps PATH and the environment" {
+	share_programs
+	export MINE=kept
+	as_sudoer sudo -E env "PATH=$PATH" highwater run -c 'hog say $MINE say' ::: a
+	[[ $status == 0 && $output == $'kept\na' ]]
+}

@@ -1,0 +1,391 @@
+/*
+ * A workload that follows a script of steps from its arguments: hog touch 200 mark ready await go.
+ * Sizes are MiB. The table at the end lists the steps.
+ */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MIB (1L << 20)
+#define PAGE 4096L
+#define HUGE_PAGE (2 * MIB)
+
+static char **next_word;
+static char *last_block;
+static long last_bytes;
+static atomic_long own_count, *count = &own_count;
+static char **term_script;
+
+static void run_script(void);
+
+static void check(int ok, const char *what)
+{
+	if (!ok) {
+		perror(what);
+		_exit(99);
+	}
+}
+
+static const char *word(void)
+{
+	check(*next_word != NULL, "a step lacks its argument");
+	return *next_word++;
+}
+
+static long number(void)
+{
+	return strtol(word(), NULL, 10);
+}
+
+static void sleep_ms(long ms)
+{
+	struct timespec left = { ms / 1000, ms % 1000 * 1000000 };
+
+	while (nanosleep(&left, &left))
+		;
+}
+
+static char *map(long bytes, int flags, int fd)
+{
+	last_block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
+	last_bytes = bytes;
+	check(last_block != MAP_FAILED, "mmap");
+	return last_block;
+}
+
+static char *map_private(long bytes, int advice)
+{
+	char *block = mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	check(block != MAP_FAILED, "mmap");
+	block += -(unsigned long)block % HUGE_PAGE;
+	madvise(block, bytes, advice);
+	last_block = block;
+	last_bytes = bytes;
+	return block;
+}
+
+/* A page is counted before it is touched: the brake may come on inside the fault. */
+static void write_pages(volatile char *block, long bytes, long stride)
+{
+	for (long at = 0; at < bytes; at += stride) {
+		*count += stride;
+		for (long page = 0; page < stride; page += PAGE)
+			block[at + page]++;
+	}
+}
+
+static void touch(long bytes)
+{
+	write_pages(map_private(bytes, MADV_NOHUGEPAGE), bytes, PAGE);
+}
+
+static void step_touch(void)
+{
+	touch(number() * MIB);
+}
+
+static void step_huge(void)
+{
+	long bytes = number() * MIB;
+
+	write_pages(map_private(bytes, MADV_HUGEPAGE), bytes, HUGE_PAGE);
+}
+
+static void step_populate(void)
+{
+	map(number() * MIB, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
+}
+
+static void step_mlock(void)
+{
+	long bytes = number() * MIB;
+
+	check(!mlock(map_private(bytes, MADV_NOHUGEPAGE), bytes), "mlock");
+}
+
+static void step_reserve(void)
+{
+	map_private(number() * MIB, MADV_NOHUGEPAGE);
+}
+
+static void step_shared(void)
+{
+	long bytes = number() * MIB;
+
+	write_pages(map(bytes, MAP_SHARED | MAP_ANONYMOUS, -1), bytes, PAGE);
+}
+
+static void step_ramp(void)
+{
+	long mib = number(), ms_per_mib = number();
+
+	while (mib--) {
+		touch(MIB);
+		sleep_ms(ms_per_mib);
+	}
+}
+
+static void step_rewrite(void)
+{
+	write_pages(last_block, number() * MIB, PAGE);
+}
+
+static void step_read(void)
+{
+	for (long at = 0; at < last_bytes; at += PAGE)
+		(void)((volatile char *)last_block)[at];
+}
+
+static void step_free(void)
+{
+	munmap(last_block, last_bytes);
+}
+
+static void step_lazyfree(void)
+{
+	check(!madvise(last_block, last_bytes, MADV_FREE), "MADV_FREE");
+}
+
+static void step_mapfile(void)
+{
+	int fd = open(word(), O_RDWR);
+
+	check(fd >= 0, "open");
+	map(lseek(fd, 0, SEEK_END), MAP_SHARED, fd);
+	step_read();
+}
+
+static void *run_toucher(void *bytes)
+{
+	touch(*(long *)bytes);
+	return NULL;
+}
+
+static void step_threads(void)
+{
+	long threads = number(), bytes = number() * MIB;
+	pthread_t ids[16];
+
+	for (long i = 0; i < threads; i++)
+		pthread_create(&ids[i], NULL, run_toucher, &bytes);
+	for (long i = 0; i < threads; i++)
+		pthread_join(ids[i], NULL);
+}
+
+/* The children do the rest of the script, and the parent waits for them. */
+static void step_fork(void)
+{
+	for (long children = number(); children; children--) {
+		if (!fork())
+			return;
+	}
+	while (wait(NULL) > 0)
+		;
+	_exit(0);
+}
+
+static void step_daemon(void)
+{
+	if (fork())
+		_exit(0);
+	setsid();
+	if (fork())
+		_exit(0);
+}
+
+static void *run_heir(void *leader)
+{
+	pthread_join(*(pthread_t *)leader, NULL);
+	run_script();
+	_exit(0);
+}
+
+/* Another thread does the rest of the script. */
+static void step_leave(void)
+{
+	static pthread_t leader;
+	pthread_t heir;
+
+	leader = pthread_self();
+	pthread_create(&heir, NULL, run_heir, &leader);
+	pthread_exit(NULL);
+}
+
+static pid_t start_true(const char *how)
+{
+	char *const argv[] = { "/bin/true", NULL };
+	pid_t pid = 0;
+
+	if (!strcmp(how, "posix_spawn")) {
+		posix_spawn(&pid, argv[0], NULL, NULL, argv, environ);
+		return pid;
+	}
+
+	pid = strcmp(how, "vfork") ? fork() : vfork(); /* NOLINT: vfork is what is under test */
+	if (!pid) {
+		execv(argv[0], argv);
+		_exit(1);
+	}
+	return pid;
+}
+
+static void step_spawn(void)
+{
+	const char *how = word();
+
+	for (long times = number(); times; times--)
+		check(waitpid(start_true(how), NULL, 0) > 0, how);
+}
+
+/* The child does the rest of the script, in the parent's address space. */
+static void step_borrow(void)
+{
+	if (!vfork()) /* NOLINT: vfork is what is under test */
+		run_script(); /* NOLINT */
+	_exit(0);
+}
+
+static void step_sleep(void)
+{
+	sleep_ms(number());
+}
+
+static void step_hang(void)
+{
+	for (;;)
+		pause();
+}
+
+static void step_mark(void)
+{
+	int fd = open(word(), O_WRONLY | O_CREAT | O_APPEND, 0666);
+
+	check(fd >= 0 && dprintf(fd, "%d\n", getpid()) > 0, "mark");
+	close(fd);
+}
+
+static void step_await(void)
+{
+	const char *path = word();
+
+	while (access(path, F_OK))
+		sleep_ms(5);
+}
+
+static void step_count(void)
+{
+	int fd = open(word(), O_RDWR | O_CREAT, 0666);
+
+	check(fd >= 0 && !ftruncate(fd, sizeof(*count)), "count");
+	count = (atomic_long *)map(PAGE, MAP_SHARED, fd);
+}
+
+static void step_say(void)
+{
+	dprintf(STDOUT_FILENO, "%s\n", word());
+}
+
+static void step_name(void)
+{
+	prctl(PR_SET_NAME, word());
+}
+
+static void step_exit(void)
+{
+	_exit((int)number());
+}
+
+static void on_term(int signal)
+{
+	next_word = term_script;
+	run_script();
+	_exit(128 + signal);
+}
+
+/* The steps up to "end" are for SIGTERM. */
+static void step_on_term(void)
+{
+	term_script = next_word;
+	while (strcmp(word(), "end") != 0)
+		;
+	signal(SIGTERM, on_term);
+}
+
+/* Only the first attempt does the steps up to "end". */
+static void step_first(void)
+{
+	const char *attempt = getenv("HIGHWATER_ATTEMPT");
+
+	while (attempt && strcmp(attempt, "1") != 0 && strcmp(word(), "end") != 0)
+		;
+}
+
+static void step_end(void)
+{
+}
+
+static const struct {
+	const char *name;
+	void (*run)(void);
+} steps[] = {
+	{ "touch", step_touch }, /* SIZE: with 4 KiB pages */
+	{ "huge", step_huge }, /* SIZE: with huge pages */
+	{ "populate", step_populate }, /* SIZE */
+	{ "mlock", step_mlock }, /* SIZE */
+	{ "reserve", step_reserve }, /* SIZE: of address space only */
+	{ "shared", step_shared }, /* SIZE: of shmem */
+	{ "ramp", step_ramp }, /* SIZE MS-PER-MIB */
+	{ "threads", step_threads }, /* N SIZE-EACH */
+	{ "mapfile", step_mapfile }, /* PATH: maps and reads it */
+	{ "rewrite", step_rewrite }, /* SIZE: of the last block, like the next three */
+	{ "read", step_read },
+	{ "free", step_free },
+	{ "lazyfree", step_lazyfree },
+	{ "fork", step_fork }, /* N */
+	{ "borrow", step_borrow },
+	{ "daemon", step_daemon },
+	{ "leave", step_leave },
+	{ "spawn", step_spawn }, /* fork|vfork|posix_spawn N: runs true */
+	{ "sleep", step_sleep }, /* MS */
+	{ "hang", step_hang },
+	{ "mark", step_mark }, /* PATH: appends the pid */
+	{ "await", step_await }, /* PATH: until it exists */
+	{ "count", step_count }, /* PATH: keeps the bytes touched there, as 8 bytes */
+	{ "say", step_say }, /* TEXT */
+	{ "name", step_name }, /* TEXT */
+	{ "exit", step_exit }, /* STATUS */
+	{ "on-term", step_on_term },
+	{ "first", step_first },
+	{ "end", step_end },
+};
+
+static void run_script(void)
+{
+	while (*next_word) {
+		const char *name = word();
+		size_t i = 0;
+
+		while (strcmp(steps[i].name, name) != 0)
+			check(++i < sizeof(steps) / sizeof(steps[0]), name);
+		steps[i].run();
+	}
+}
+
+int main(int argc, char **argv)
+{
+	next_word = argv + (argc > 0);
+	run_script();
+	return 0;
+}

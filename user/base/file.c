@@ -1,0 +1,165 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+int file_read(int dir_fd, const char *name, char *text, size_t size)
+{
+	AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC);
+	size_t length = 0;
+	ssize_t count = 1;
+
+	text[0] = '\0';
+	if (fd < 0)
+		return last_error();
+
+	while (count && length < size - 1) {
+		count = TEMP_FAILURE_RETRY(read(fd, text + length, size - 1 - length));
+		if (count < 0)
+			return last_error();
+		length += (size_t)count;
+		text[length] = '\0';
+	}
+	return 0;
+}
+
+int file_write_all(int fd, const void *data, size_t size)
+{
+	const char *next = data;
+
+	while (size) {
+		ssize_t count = TEMP_FAILURE_RETRY(write(fd, next, size));
+
+		/* Whoever shares our stdout may have made it non-blocking. */
+		if (count < 0 && errno == EAGAIN) {
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+			continue;
+		}
+		if (count < 0)
+			return last_error();
+		next += count;
+		size -= (size_t)count;
+	}
+	return 0;
+}
+
+int file_copy(int from_fd, int to_fd)
+{
+	char block[64 * KIB];
+	off_t offset = 0;
+	int err = 0;
+
+	while (!err) {
+		ssize_t count = TEMP_FAILURE_RETRY(pread(from_fd, block, sizeof(block), offset));
+
+		if (count <= 0)
+			return count ? last_error() : 0;
+		err = file_write_all(to_fd, block, (size_t)count);
+		offset += count;
+	}
+	return err;
+}
+
+int file_open_nameless(const char *folder)
+{
+	/* Not O_TMPFILE, which NFS lacks. */
+	AUTO_FREE char *path = text_format("%s/.highwater-XXXXXX", folder);
+	int fd = path ? mkostemp(path, O_CLOEXEC | O_APPEND) : -1;
+
+	if (fd < 0)
+		return last_error();
+
+	unlink(path);
+	return fd;
+}
+
+char *file_folder(const char *path)
+{
+	AUTO_FREE char *copy = strdup(path);
+
+	return copy ? strdup(dirname(copy)) : NULL;
+}
+
+static int file_make_one_folder(const char *path)
+{
+	struct stat status;
+
+	if (!mkdir(path, 0777))
+		return 0;
+	if (errno != EEXIST || stat(path, &status))
+		return last_error();
+
+	return S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
+}
+
+int file_make_folder(const char *path)
+{
+	AUTO_FREE char *copy = NULL;
+	int err = file_make_one_folder(path);
+
+	if (err != -ENOENT || !*path)
+		return err;
+
+	copy = strdup(path);
+	if (!copy)
+		return -ENOMEM;
+
+	for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		err = file_make_one_folder(copy);
+		if (err)
+			return err;
+		*slash = '/';
+	}
+	return file_make_one_folder(path);
+}
+
+int file_check_writable(const char *path)
+{
+	AUTO_FREE char *folder = NULL;
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	if (!stat(path, &status)) {
+		if (S_ISDIR(status.st_mode))
+			return -EISDIR;
+		return access(path, W_OK) ? last_error() : 0;
+	}
+	if (errno != ENOENT || !*path)
+		return last_error();
+
+	/* access() tells root that /proc is writable, so really try. */
+	folder = file_folder(path);
+	fd = folder ? file_open_nameless(folder) : -ENOMEM;
+	return MIN(fd, 0);
+}
+
+static int file_remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
+			     UNUSED struct FTW *position)
+{
+	return remove(path);
+}
+
+int file_remove_tree(const char *path)
+{
+	if (nftw(path, file_remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) && errno != ENOENT)
+		return last_error();
+
+	return 0;
+}
+
+DIR *file_open_folder(int dir_fd, const char *name)
+{
+	AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+	if (dir)
+		fd_take(&fd);
+	return dir;
+}

@@ -1,0 +1,41 @@
+/* One-line messages on stderr. */
+#pragma once
+
+#include <string.h>
+
+#include "base/util.h"
+
+enum log_level {
+	LOG_LEVEL_ERROR, /* shown even with --quiet */
+	LOG_LEVEL_INFO,
+	LOG_LEVEL_VERBOSE,
+};
+
+/* Receives a line with its newline, and owns it. It may be called from any thread. */
+typedef void log_sink(void *context, char *line);
+
+void log_set_level(enum log_level level);
+bool log_wants(enum log_level level);
+
+/* Diverts lines from stderr, for a caller that must not block on it. NULL ends that. */
+void log_set_sink(log_sink *sink, void *context);
+
+/* Both escape the whole message, so users' text can be passed as it is. */
+PRINTF(2) void log_line(enum log_level level, const char *format, ...);
+PRINTF(1) void log_error(const char *format, ...);
+
+/* Logs an error and yields err, for `return log_fail(err, ...)`. */
+#define log_fail(err, ...)                  \
+	({                                  \
+		int failure = (err);        \
+		log_error(__VA_ARGS__);     \
+		failure;                    \
+	})
+
+/* The same, with the description of a negative errno appended. */
+#define log_errno(err, format, ...)                                                   \
+	({                                                                            \
+		int failure = (err);                                                  \
+		log_error(format ": %s", ##__VA_ARGS__, strerror(-failure));          \
+		failure;                                                              \
+	})

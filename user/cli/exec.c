@@ -1,0 +1,43 @@
+/* highwater exec */
+#include "base/log.h"
+#include "cli/live.h"
+#include "cli/options.h"
+#include "runner/single.h"
+
+static int exec_main(const struct settings *settings, char **words)
+{
+	struct single single = { .argv = words, .cap_bytes = settings->mem.number };
+	struct runner_client client;
+	struct live live;
+	int err;
+
+	if (!words[0])
+		return log_fail(-EINVAL, "no command was given. Try 'highwater exec --help'");
+
+	/* To a shell on a terminal, SIGSTOP is Ctrl-Z: it would go on to its next command. */
+	client = single_client(&single);
+	err = live_open(&live, settings,
+			(struct policy_config){ .slots = 1,
+						.single = true,
+						.never_pause = single.terminal_fd >= 0 });
+	live.runner.client = client;
+	err = err ?: live_run(&live);
+
+	/* A shell ends its script at Ctrl-C only if the command has died by it. */
+	if (single.finish.reason == REASON_FAILED && single.finish.status == SIGINT)
+		live.result.signal = SIGINT;
+	live_close(&live);
+	return err ?: single_exit_status(&single);
+}
+
+const struct subcommand subcommand_exec = {
+	.name = "exec",
+	.scope = SCOPE_EXEC,
+	.usage = "-- COMMAND...",
+	.about = "Run one command, with its own stdin, stdout and terminal, within a memory limit.\v"
+		 "Exit status: the command's, 137 after a stop for memory, or 125 for an error of "
+		 "highwater's own.",
+	.takes_command = true,
+	.error_status = 125,
+	.main = exec_main,
+};

@@ -1,0 +1,134 @@
+#include "cli/live.h"
+
+#include <inttypes.h>
+#include <sys/prctl.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/plan.h"
+#include "host/account.h"
+#include "host/process.h"
+
+static int live_read_host(struct live *live)
+{
+	int err = memory_open(live->runner.keeper.proc_fd, &live->memory) ?:
+			  memory_read(live->memory, &live->host);
+
+	if (err == -ENODATA)
+		return log_fail(err, "/proc/meminfo gives no MemTotal or no MemAvailable");
+
+	return err ? log_errno(err, "cannot tell how much memory is available") : 0;
+}
+
+static int live_open_sensor(struct live *live)
+{
+	struct policy_config *policy = &live->runner.policy;
+	const struct settings *settings = live->settings;
+	const struct sensor_config config = { .kind = (enum sensor_kind)settings->sensor.number,
+					      .slots = (uint32_t)policy->slots,
+					      .poll_ns = settings->poll.number,
+					      .poll_fixed = settings->poll.given,
+					      .wake_only = policy->never_pause,
+					      .proc_fd = live->runner.keeper.proc_fd,
+					      .memory = live->memory };
+	int err = sensor_open(&config, &live->runner.sensor);
+
+	if (!err)
+		policy->has_brake = sensor_has_brake(live->runner.sensor);
+	return err;
+}
+
+static int live_check_file(const char *flag, const char *path)
+{
+	int err = path ? file_check_writable(path) : 0;
+
+	return err ? log_errno(err, "%s: cannot write %s", flag, path) : 0;
+}
+
+int live_open(struct live *live, const struct settings *settings, struct policy_config policy)
+{
+	int err;
+
+	*live = (struct live){ .settings = settings,
+			       .runner = { .policy = policy,
+					   .keeper = { .proc_fd = process_open_proc(), .lock_fd = -1 },
+					   .record_path = settings->record.text } };
+	if (settings->quiet.given || settings->verbose.given)
+		log_set_level(settings->quiet.given ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
+
+	err = MIN(live->runner.keeper.proc_fd, 0);
+	err = err ?: live_read_host(live);
+	err = err ?: live_open_sensor(live);
+	err = err ?: account_switch(settings->user.text);
+	err = err ?: plan_make(settings, &live->host, &live->runner.policy);
+	err = err ?: live_check_file("--summary", settings->summary.text);
+	return err ?: live_check_file("--record", settings->record.text);
+}
+
+static void live_announce(const struct live *live)
+{
+	const struct policy_config *policy = &live->runner.policy;
+	const char *fallback = sensor_fallback_reason(live->runner.sensor);
+	AUTO_FREE char *budget = plan_describe_budget(live->settings, &live->host, policy);
+	AUTO_FREE char *jobs = text_format(", %" PRIu64 " job%s at a time", policy->slots,
+					   text_plural(policy->slots));
+
+	/* exec leaves stderr to its command, unless it guards less well than the user may think. */
+	log_line(policy->single && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s%s, %s%s%s",
+		 budget ?: "", jobs && !policy->single ? jobs : "",
+		 policy->has_brake ? "BPF sensor" : "poll sensor", fallback ? " with no brake: " : "",
+		 fallback ?: "");
+}
+
+static int live_report(const struct live *live)
+{
+	const char *path = live->settings->summary.text;
+	AUTO_FREE char *line = summary_line(&live->result.summary);
+	AUTO_FCLOSE FILE *out = NULL;
+	int err;
+
+	if (line && !live->result.output_stalled)
+		log_line(live->runner.policy.single ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s", line);
+	if (!path)
+		return 0;
+
+	out = fopen(path, "we");
+	err = out ? summary_write_json(&live->result.summary, out) : last_error();
+	return err ? log_errno(err, "--summary: cannot write %s", path) : 0;
+}
+
+int live_run(struct live *live)
+{
+	const struct policy_config *policy = &live->runner.policy;
+	uint64_t room_bytes = less(policy->available_bytes, policy->reserve_bytes);
+	char share[24];
+	int err;
+
+	snprintf(share, sizeof(share), "%" PRIu64, MIN(policy->budget_bytes, room_bytes) / policy->slots);
+	setenv("HIGHWATER_SHARE_BYTES", share, 1);
+
+	live_announce(live);
+	err = runner_run(&live->runner, &live->result);
+	return live_report(live) ?: err;
+}
+
+void live_close(struct live *live)
+{
+	sigset_t ending;
+
+	sensor_close(live->runner.sensor);
+	memory_close(live->memory);
+	fd_close(&live->runner.keeper.lock_fd);
+	fd_close(&live->runner.keeper.proc_fd);
+	if (!live->result.signal)
+		return;
+
+	/* SIGQUIT would dump core. */
+	prctl(PR_SET_DUMPABLE, 0);
+	signal(live->result.signal, SIG_DFL);
+	raise(live->result.signal);
+	sigemptyset(&ending);
+	sigaddset(&ending, live->result.signal);
+	sigprocmask(SIG_UNBLOCK, &ending, NULL);
+}

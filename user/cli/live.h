@@ -1,0 +1,25 @@
+/* What `run` and `exec` both do before and after the runner's loop. */
+#pragma once
+
+#include "cli/settings.h"
+#include "runner/runner.h"
+
+struct live {
+	const struct settings *settings;
+	struct memory *memory;
+	struct memory_reading host;
+	struct runner_config runner;
+	struct runner_result result;
+};
+
+/*
+ * Does all that needs root, and then gives root up. Only after this may a path of the user's be
+ * opened. policy says how many slots there are, and whether this is exec. Logs.
+ */
+int live_open(struct live *live, const struct settings *settings, struct policy_config policy);
+
+/* Call with live->runner.client set. Logs. */
+int live_run(struct live *live);
+
+/* If a signal has ended the run, dies by it, so that the calling shell ends its script too. */
+void live_close(struct live *live);

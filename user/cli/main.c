@@ -1,0 +1,78 @@
+/* Finds the subcommand, and turns its result into the exit status. */
+#include <fcntl.h>
+#include <locale.h>
+#include <signal.h>
+
+#include "base/log.h"
+#include "cli/options.h"
+#include "version.h"
+
+#define EXIT_OWN_ERROR 255
+
+static const struct subcommand *const subcommands[] = {
+	&subcommand_run,
+	&subcommand_exec,
+	&subcommand_replay,
+};
+
+static void main_print_help(void)
+{
+	puts("Usage: highwater COMMAND [OPTION...]\n"
+	     "Run memory-hungry jobs without running out of memory.\n");
+	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++)
+		printf("  %-10s%.*s\n", subcommands[i]->name,
+		       (int)strcspn(subcommands[i]->about, ".\v"), subcommands[i]->about);
+	puts("\n'highwater COMMAND --help' lists a command's options, and 'highwater --version'\n"
+	     "prints the version.");
+}
+
+/* Undoes what a caller may have left that would break us. */
+static void main_prepare_process(void)
+{
+	int fd;
+
+	/* Or a file of ours would get the number of a closed stdout. */
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	fd_close(&fd);
+
+	signal(SIGCHLD, SIG_DFL);
+	setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+static int main_dispatch(const struct subcommand *subcommand, int argc, char **argv)
+{
+	struct settings settings;
+	char **words;
+	int result = options_parse(subcommand, argc, argv, &settings, &words);
+
+	if (result > 0)
+		return 0;
+
+	result = result ?: subcommand->main(&settings, words);
+	if (result >= 0 && fflush(stdout))
+		result = log_errno(last_error(), "cannot write to stdout");
+	return result < 0 ? subcommand->error_status : result;
+}
+
+int main(int argc, char **argv)
+{
+	main_prepare_process();
+	if (argc < 2)
+		return log_fail(EXIT_OWN_ERROR, "no command was given. Try 'highwater --help'");
+
+	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++) {
+		if (!strcmp(argv[1], subcommands[i]->name))
+			return main_dispatch(subcommands[i], argc - 1, argv + 1);
+	}
+
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V"))
+		puts("highwater " HIGHWATER_VERSION);
+	else if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+		main_print_help();
+	else
+		return log_fail(EXIT_OWN_ERROR, "'%s' is not a command. Try 'highwater --help'", argv[1]);
+
+	return 0;
+}

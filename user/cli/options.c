@@ -1,0 +1,110 @@
+#include "cli/options.h"
+
+#include <argp.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+/* argp takes a key that is no character for an option without a letter. */
+#define KEY_FIRST 0x100
+
+struct parse {
+	struct settings *settings;
+	char **words;
+	bool wants_help;
+};
+
+static int options_key(size_t index)
+{
+	return settings_table[index].letter ?: KEY_FIRST + (int)index;
+}
+
+static error_t options_on_key(int key, char *text, struct argp_state *state)
+{
+	struct parse *parse = state->input;
+
+	for (size_t i = 0; i < settings_count; i++) {
+		const struct setting *setting = &settings_table[i];
+		const char *problem;
+
+		if (key != options_key(i))
+			continue;
+
+		problem = settings_set(parse->settings, setting, text);
+		return problem ? log_fail(EINVAL, "--%s: '%s' %s", setting->name, text, problem) : 0;
+	}
+
+	if (key == ARGP_KEY_INIT) {
+		/* getopt's one line names the flag. argp would add a second. */
+		state->err_stream = NULL;
+	} else if (key == ARGP_KEY_ARGS || key == 'h') {
+		parse->wants_help = key == 'h';
+		parse->words = state->argv + state->next;
+		state->next = state->argc;
+	} else {
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static char *options_add_default(int key, const char *text, UNUSED void *input)
+{
+	for (size_t i = 0; i < settings_count; i++) {
+		if (key == options_key(i) && settings_table[i].initial)
+			return text_format("%s (default: %s)", text, settings_table[i].initial);
+	}
+	return (char *)text;
+}
+
+static struct argp_option *options_list(enum scope scope)
+{
+	struct argp_option *options = calloc(settings_count + 2, sizeof(*options));
+	size_t count = 0;
+
+	if (!options)
+		return NULL;
+
+	for (size_t i = 0; i < settings_count; i++) {
+		const struct setting *setting = &settings_table[i];
+
+		if (setting->scopes & scope)
+			options[count++] = (struct argp_option){ .name = setting->name,
+								 .key = setting->name ? options_key(i) : 0,
+								 .arg = setting->argument,
+								 .doc = setting->help };
+	}
+	options[count] = (struct argp_option){ .name = "help", .key = 'h', .doc = "Print this help" };
+	return options;
+}
+
+int options_parse(const struct subcommand *subcommand, int argc, char **argv,
+		  struct settings *settings, char ***words)
+{
+	AUTO_FREE struct argp_option *options = options_list(subcommand->scope);
+	AUTO_FREE char *name = text_format("highwater %s", subcommand->name);
+	struct parse parse = { .settings = settings, .words = argv + argc };
+	static char program[] = "highwater";
+	const struct argp argp = {
+		.options = options,
+		.parser = options_on_key,
+		.args_doc = subcommand->usage,
+		.doc = subcommand->about,
+		/* A replay's defaults are in its trace. */
+		.help_filter = subcommand->scope == SCOPE_REPLAY ? NULL : options_add_default,
+	};
+	int err;
+
+	if (!options || !name)
+		return log_errno(-ENOMEM, "cannot read the options");
+
+	argv[0] = program;
+	settings_init(settings);
+	err = -argp_parse(&argp, argc, argv,
+			  ARGP_NO_EXIT | ARGP_NO_HELP | (subcommand->takes_command ? ARGP_IN_ORDER : 0),
+			  NULL, &parse);
+	if (!err && parse.wants_help)
+		argp_help(&argp, stdout, ARGP_HELP_STD_HELP & ~ARGP_HELP_EXIT_OK, name);
+
+	*words = parse.words;
+	return err ?: parse.wants_help;
+}

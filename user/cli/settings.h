@@ -1,0 +1,56 @@
+/* Every setting, in one table that serves the flag, the default and the help. */
+#pragma once
+
+#include "base/util.h"
+
+enum scope {
+	SCOPE_RUN = 1,
+	SCOPE_EXEC = 2,
+	SCOPE_REPLAY = 4,
+};
+
+enum stop_on {
+	STOP_ON_BUDGET,
+	STOP_ON_PROJECTION,
+};
+
+/* A setting's value. Its type uses one member. */
+struct value {
+	uint64_t number; /* bytes, nanoseconds, a count, or the index of a choice */
+	double percent; /* in place of a size */
+	const char *text; /* always, as written */
+	bool given; /* by the user, rather than by default */
+};
+
+struct settings {
+	struct value budget, reserve, margin, mem;
+	struct value jobs, arg_file, shell_text;
+	struct value poll, stop_on, grace, max_stops, max_wait, pressure_grace;
+	struct value output, state, summary, record;
+	struct value sensor, user, quiet, verbose, check;
+};
+
+struct setting;
+
+/* Returns NULL, or what is wrong with the text. */
+typedef const char *setting_parser(const struct setting *setting, const char *text,
+				   struct value *value);
+
+struct setting {
+	const char *name;
+	char letter;
+	const char *argument; /* for the help; a choice lists its words here. NULL for a switch */
+	setting_parser *parse;
+	size_t offset;
+	unsigned int scopes;
+	const char *initial;
+	const char *help; /* alone, it is a heading */
+};
+
+extern const struct setting settings_table[];
+extern const size_t settings_count;
+
+void settings_init(struct settings *settings);
+
+/* Keeps text. Returns NULL, or what is wrong with it. */
+const char *settings_set(struct settings *settings, const struct setting *setting, const char *text);

@@ -1,0 +1,111 @@
+#include "cli/values.h"
+
+#include <sched.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "policy/policy.h"
+
+/* "As many as possible" stops here, since each job takes two processes and three descriptors. */
+#define JOBS_UNLIMITED 256
+
+const char *value_text(UNUSED const struct setting *setting, UNUSED const char *text,
+		       UNUSED struct value *value)
+{
+	return NULL;
+}
+
+const char *value_path(UNUSED const struct setting *setting, const char *text,
+		       UNUSED struct value *value)
+{
+	return *text ? NULL : "is not a path";
+}
+
+const char *value_choice(const struct setting *setting, const char *text, struct value *value)
+{
+	static char problem[80];
+	size_t length;
+
+	for (const char *word = setting->argument; *word; word += length + !!word[length]) {
+		length = strcspn(word, "|");
+		if (!strncasecmp(text, word, length) && !text[length])
+			return NULL;
+		value->number++;
+	}
+	snprintf(problem, sizeof(problem), "is not one of %s", setting->argument);
+	return problem;
+}
+
+const char *value_positive(UNUSED const struct setting *setting, const char *text,
+			   struct value *value)
+{
+	return units_parse_count(text, &value->number) ?: value->number ? NULL : "must be at least 1";
+}
+
+static uint64_t value_usable_cpus(void)
+{
+	cpu_set_t sets[8];
+
+	return sched_getaffinity(0, sizeof(sets), sets) ? 1 : (uint64_t)CPU_COUNT_S(sizeof(sets), sets);
+}
+
+/* As in GNU parallel: N, N%, and +N or -N from the number of CPUs. */
+const char *value_jobs(UNUSED const struct setting *setting, const char *text, struct value *value)
+{
+	uint64_t cpus = value_usable_cpus();
+	bool relative = *text == '+' || *text == '-';
+	double percent = 0;
+	uint64_t count = 0;
+
+	if (strchr(text, '%') ? units_parse_percent(text, &percent) :
+				units_parse_count(text + relative, &count))
+		return "is not a number of jobs such as 8, 50% or -1";
+
+	if (strchr(text, '%'))
+		count = MAX((uint64_t)MIN((double)cpus * percent / 100, UINT32_MAX), 1);
+	else if (relative)
+		count = MAX(*text == '+' ? cpus + count : less(cpus, count), 1);
+
+	value->number = count ?: JOBS_UNLIMITED;
+	return count > POLICY_MAX_SLOTS ? "is more than the limit of 4096 jobs at a time" : NULL;
+}
+
+const char *value_size(UNUSED const struct setting *setting, const char *text, struct value *value)
+{
+	return units_parse_size(text, &value->number);
+}
+
+const char *value_limit(const struct setting *setting, const char *text, struct value *value)
+{
+	return value_size(setting, text, value) ?: value->number ? NULL : "must be more than 0";
+}
+
+const char *value_budget(const struct setting *setting, const char *text, struct value *value)
+{
+	const char *problem;
+
+	if (!strchr(text, '%'))
+		return value_limit(setting, text, value);
+
+	problem = units_parse_percent(text, &value->percent);
+	if (!problem && (value->percent <= 0 || value->percent > 100))
+		return "must be more than 0% and at most 100%";
+
+	return problem;
+}
+
+const char *value_duration(UNUSED const struct setting *setting, const char *text,
+			   struct value *value)
+{
+	return units_parse_duration(text, &value->number);
+}
+
+const char *value_poll(const struct setting *setting, const char *text, struct value *value)
+{
+	const char *problem = value_duration(setting, text, value);
+
+	if (!problem && (value->number < MS_NS || value->number > 60 * SECOND_NS))
+		return "must be from 1ms to 60s (a bare number is seconds)";
+
+	return problem;
+}

@@ -1,0 +1,13 @@
+/* Finds the folder of the cgroup that controls this process's memory. */
+#pragma once
+
+#include "base/util.h"
+
+struct cgroup_path {
+	char *folder;
+	size_t mount_length; /* the part of folder above which no ancestor can be seen */
+	bool v1;
+};
+
+/* -ENOENT if no such hierarchy is mounted. The caller frees path->folder. */
+int cgroup_path_find(int proc_fd, struct cgroup_path *path);

@@ -1,0 +1,20 @@
+/* How much memory is available to this process: on the host, and under each enclosing cgroup. */
+#pragma once
+
+#include "base/util.h"
+
+struct memory_reading {
+	uint64_t available_bytes;
+	uint64_t total_bytes; /* the memory, or the tightest limit if that is less */
+	const char *cgroup; /* the folder whose limit sets available_bytes, or NULL for the host */
+	uint64_t cgroup_limit_bytes;
+};
+
+struct memory;
+
+/* Borrows proc_fd. The cgroups are those that enclose the process now. */
+int memory_open(int proc_fd, struct memory **memory);
+void memory_close(struct memory *memory);
+
+/* -ENODATA if meminfo lacks a figure. */
+int memory_read(const struct memory *memory, struct memory_reading *reading);

@@ -1,0 +1,126 @@
+#include "host/process.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+
+/* From the kernel's sched.h. */
+#define PF_FORKNOEXEC 0x40
+
+/* Fields of stat, numbered as in proc(5). */
+enum {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_THREADS = 20,
+	STAT_START = 22,
+};
+
+int process_open_proc(void)
+{
+	AUTO_CLOSE int proc_fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	char self[16] = "";
+
+	if (proc_fd < 0)
+		return log_errno(last_error(), "cannot open /proc");
+
+	/* With another namespace's /proc, every pid read there would name the wrong process. */
+	if (readlinkat(proc_fd, "self", self, sizeof(self) - 1) < 0 ||
+	    strtol(self, NULL, 10) != getpid())
+		return log_fail(-ESRCH, "/proc does not show this pid namespace, so jobs cannot be seen: mount its own /proc");
+	if (faccessat(proc_fd, "thread-self/children", R_OK, 0))
+		return log_fail(-ENOSYS, "this kernel lacks CONFIG_PROC_CHILDREN, so jobs cannot be seen");
+
+	return fd_take(&proc_fd);
+}
+
+int process_open(int proc_fd, pid_t pid)
+{
+	char name[16];
+	int fd;
+
+	snprintf(name, sizeof(name), "%d", pid);
+	fd = openat(proc_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? last_error() : fd;
+}
+
+int process_read(int process_fd, struct process *process)
+{
+	const char *fields[STAT_START + 1];
+	char text[KIB];
+	char *rest;
+	int err = file_read(process_fd, "stat", text, sizeof(text));
+
+	if (err)
+		return err;
+
+	/* The name may hold anything, but nothing after it holds a parenthesis. */
+	rest = strrchr(text, ')');
+	if (!rest || !rest[1])
+		return -EBADMSG;
+
+	rest += 2;
+	for (size_t i = STAT_STATE; i < ARRAY_SIZE(fields); i++) {
+		fields[i] = strsep(&rest, " ");
+		if (!fields[i])
+			return -EBADMSG;
+	}
+
+	*process = (struct process){
+		.pid = (pid_t)strtol(text, NULL, 10),
+		.parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
+		.start_ticks = strtoull(fields[STAT_START], NULL, 10),
+		.threads = strtoull(fields[STAT_THREADS], NULL, 10),
+		.stopped = *fields[STAT_STATE] == 'T',
+		.zombie_leader = *fields[STAT_STATE] == 'Z',
+		.forked = strtoull(fields[STAT_FLAGS], NULL, 10) & PF_FORKNOEXEC,
+	};
+	process->thread = process->pid;
+	return 0;
+}
+
+int process_signal(int proc_fd, const struct process *process, int signal)
+{
+	AUTO_CLOSE int fd = process_open(proc_fd, process->pid);
+	struct process now;
+
+	if (fd < 0 || process_read(fd, &now) || now.start_ticks != process->start_ticks)
+		return -ESRCH;
+
+	return pidfd_send_signal(fd, signal, NULL, 0) ? last_error() : 0;
+}
+
+void process_kill_and_release(int proc_fd, const struct process *process)
+{
+	/* Opened first: if the signal then finds the right process, so did this. */
+	AUTO_CLOSE int pidfd = pidfd_open(process->pid, 0);
+
+	if (!process_signal(proc_fd, process, SIGKILL) && pidfd >= 0)
+		process_mrelease(pidfd, 0);
+}
+
+int process_list_add(struct process_list *list, const struct process *process)
+{
+	if (list->count == list->capacity) {
+		size_t capacity = MAX(list->capacity * 2, 16);
+		struct process *at = reallocarray(list->at, capacity, sizeof(*at));
+
+		if (!at)
+			return -ENOMEM;
+		list->at = at;
+		list->capacity = capacity;
+	}
+	list->at[list->count++] = *process;
+	return 0;
+}
+
+void process_list_free(struct process_list *list)
+{
+	free(list->at);
+	*list = (struct process_list){ 0 };
+}

@@ -1,0 +1,119 @@
+#include "host/tree.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/file.h"
+
+struct walk {
+	int proc_fd;
+	pid_t root;
+	struct process_list *list;
+};
+
+/* A process that has gone is no error. Running out of memory or descriptors is. */
+static int tree_unless_gone(int err)
+{
+	return err == -ENOMEM || err == -EMFILE || err == -ENFILE ? err : 0;
+}
+
+static int tree_add_child(const struct walk *walk, pid_t parent, pid_t pid)
+{
+	AUTO_CLOSE int fd = process_open(walk->proc_fd, pid);
+	struct process child;
+	int err = fd < 0 ? fd : process_read(fd, &child);
+
+	if (err)
+		return tree_unless_gone(err);
+
+	/* The pid may have been reused since it was listed. An orphan has moved to the root. */
+	if (child.parent != parent && child.parent != walk->root)
+		return 0;
+
+	return process_list_add(walk->list, &child);
+}
+
+static int tree_add_thread_children(const struct walk *walk, pid_t pid, pid_t thread)
+{
+	AUTO_FCLOSE FILE *children = NULL;
+	AUTO_FREE char *word = NULL;
+	AUTO_CLOSE int fd = -1;
+	size_t size = 0;
+	char name[64];
+	int err = 0;
+
+	snprintf(name, sizeof(name), "%d/task/%d/children", pid, thread);
+	fd = openat(walk->proc_fd, name, O_RDONLY | O_CLOEXEC);
+	children = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!children)
+		return tree_unless_gone(last_error());
+	fd_take(&fd);
+
+	while (!err && getdelim(&word, &size, ' ', children) > 0)
+		err = tree_add_child(walk, pid, (pid_t)strtol(word, NULL, 10));
+	return err;
+}
+
+/* Each thread has children of its own. */
+static int tree_add_children(const struct walk *walk, size_t index)
+{
+	struct process parent = walk->list->at[index];
+	AUTO_CLOSEDIR DIR *threads = NULL;
+	const struct dirent *entry;
+	char name[32];
+	int err = 0;
+
+	if (parent.threads <= 1)
+		return tree_add_thread_children(walk, parent.pid, parent.pid);
+
+	snprintf(name, sizeof(name), "%d/task", parent.pid);
+	threads = file_open_folder(walk->proc_fd, name);
+	if (!threads)
+		return tree_unless_gone(last_error());
+
+	while (!err && (entry = readdir(threads))) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (!thread)
+			continue;
+		if (parent.zombie_leader && thread != parent.pid)
+			walk->list->at[index].thread = thread;
+		err = tree_add_thread_children(walk, parent.pid, thread);
+	}
+	return err;
+}
+
+int tree_list(int proc_fd, pid_t root, struct process_list *list)
+{
+	struct walk walk = { .proc_fd = proc_fd, .root = root, .list = list };
+	int err;
+
+	list->count = 0;
+	err = tree_add_thread_children(&walk, root, root);
+	for (size_t i = 0; !err && i < list->count; i++)
+		err = tree_add_children(&walk, i);
+	return err;
+}
+
+int tree_signal(int proc_fd, pid_t root, int signal)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+	int err = tree_list(proc_fd, root, &list);
+
+	for (size_t i = 0; i < list.count; i++)
+		process_signal(proc_fd, &list.at[i], signal);
+	return err;
+}
+
+void tree_kill(int proc_fd, pid_t root)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+
+	/* None may run on while the memory of the first is being released. */
+	tree_list(proc_fd, root, &list);
+	for (size_t i = 0; i < list.count; i++)
+		process_signal(proc_fd, &list.at[i], SIGKILL);
+	for (size_t i = 0; i < list.count; i++)
+		process_kill_and_release(proc_fd, &list.at[i]);
+}

@@ -1,0 +1,17 @@
+/* The usage of a process tree: anonymous and shmem pages, with shared ones counted once. */
+#pragma once
+
+#include "host/process.h"
+
+struct usage {
+	uint64_t bytes;
+	uint64_t file_bytes; /* the most that one process has mapped, which is no usage */
+	bool exact;
+	bool has_lazy_pages; /* so only an exact figure is any good */
+};
+
+/*
+ * Adds up RSS, which is cheap. It walks page tables instead, at about 10 ms for each GiB, when
+ * asked to be exact or when the processes may share pages.
+ */
+int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage);

@@ -1,0 +1,78 @@
+/* The list of jobs, in order of seniority. A job keeps its place when it is requeued. */
+#include "policy/state.h"
+
+int job_submit(struct policy *policy, const struct observation *submit)
+{
+	struct job *job;
+
+	if (submit->job <= policy->last_id)
+		return 0;
+
+	policy->last_id = submit->job;
+	policy->totals.jobs++;
+	if (policy->ending)
+		return 0;
+
+	job = malloc(sizeof(*job));
+	if (!job)
+		return -ENOMEM;
+
+	*job = (struct job){
+		.older = policy->youngest,
+		.id = submit->job,
+		.cap_bytes = submit->cap_bytes,
+		.reservation_bytes = submit->cap_bytes,
+	};
+	if (!policy->oldest)
+		policy->progress_ns = policy->now_ns;
+
+	*(job->older ? &job->older->younger : &policy->oldest) = job;
+	policy->youngest = job;
+	policy->totals.queued++;
+	return 0;
+}
+
+struct job *job_find_active(const struct policy *policy, uint64_t id)
+{
+	for_each_active_job(job, policy) {
+		if (job->id == id)
+			return job;
+	}
+	return NULL;
+}
+
+struct job *job_oldest_live(const struct policy *policy)
+{
+	for_each_job(job, policy) {
+		if (job_is_live(job))
+			return job;
+	}
+	return NULL;
+}
+
+void job_remove(struct policy *policy, struct job *job)
+{
+	if (job->state == JOB_QUEUED)
+		policy->totals.queued--;
+	else
+		policy->totals.active--;
+
+	if (job == policy->oldest)
+		policy->oldest = job->younger;
+	else
+		job->older->younger = job->younger;
+
+	if (job == policy->youngest)
+		policy->youngest = job->older;
+	else
+		job->younger->older = job->older;
+	free(job);
+}
+
+/* How long this attempt has run, less its pauses. */
+uint64_t job_running_ns(const struct policy *policy, const struct job *job)
+{
+	uint64_t until_ns = job->state == JOB_PAUSED ? job->now.paused_ns : policy->now_ns;
+
+	return less(until_ns, job->now.started_ns + job->now.waited_ns);
+}

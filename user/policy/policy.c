@@ -1,0 +1,161 @@
+/* The entry point: notes what was observed, and then lets each part of the policy decide. */
+#include "policy/state.h"
+
+/* In one step, the most that can happen to one slot, and to the run as a whole. */
+#define ACTIONS_PER_SLOT 6
+#define ACTIONS_PER_RUN 8
+
+int policy_new(const struct policy_config *config, struct policy **policy)
+{
+	size_t actions = config->slots * ACTIONS_PER_SLOT + ACTIONS_PER_RUN;
+
+	if (!config->slots || config->slots > POLICY_MAX_SLOTS || !config->poll_ns)
+		return -EINVAL;
+
+	*policy = calloc(1, sizeof(**policy) + actions * sizeof(struct action));
+	if (!*policy)
+		return -ENOMEM;
+
+	(*policy)->config = *config;
+	(*policy)->granted_bytes = UINT64_MAX;
+	budget_follow(*policy, config->available_bytes);
+	return 0;
+}
+
+void policy_free(struct policy *policy)
+{
+	while (policy && policy->oldest)
+		job_remove(policy, policy->oldest);
+	free(policy);
+}
+
+static void policy_note_peak(struct policy *policy, uint64_t peak_bytes)
+{
+	policy->totals.peak_bytes = MAX(policy->totals.peak_bytes, peak_bytes);
+}
+
+static void policy_note_job(struct policy *policy, struct job *job, const struct observation *seen)
+{
+	switch (seen->kind) {
+	case OBSERVED_SAMPLE:
+		job->now.usage_bytes = seen->usage_bytes;
+		break;
+	case OBSERVED_USAGE:
+		job->now.usage_bytes = seen->usage_bytes;
+		job->now.peak_bytes =
+			MAX(job->now.peak_bytes, MAX(seen->usage_bytes, seen->peak_bytes));
+		job->now.exact = seen->exact;
+		job->now.braked |= seen->braked;
+		break;
+	case OBSERVED_KILLED:
+		stop_killed(policy, job, seen->usage_bytes);
+		break;
+	case OBSERVED_EXITED:
+		if (job_is_live(job))
+			job->now.deadline_ns = policy->now_ns + policy->config.grace_ns;
+		break;
+	case OBSERVED_ENDED:
+		job->now.peak_bytes = MAX(job->now.peak_bytes, seen->peak_bytes);
+		policy_note_peak(policy, job->now.peak_bytes);
+		outcome_decide(policy, job, seen);
+		break;
+	default:
+		break;
+	}
+}
+
+static int policy_note(struct policy *policy, const struct observation *seen)
+{
+	struct job *job;
+
+	switch (seen->kind) {
+	case OBSERVED_SUBMIT:
+		return job_submit(policy, seen);
+	case OBSERVED_POLL:
+		budget_follow(policy, seen->available_bytes);
+		projection_roll(policy);
+		__attribute__((fallthrough));
+	case OBSERVED_MEASURED:
+		policy_note_peak(policy, seen->peak_bytes);
+		policy->round_over = true;
+		policy->asked = false;
+		return 0;
+	case OBSERVED_SUSPEND:
+		pause_suspend(policy);
+		return 0;
+	case OBSERVED_CONTINUE:
+		pause_continue(policy);
+		return 0;
+	case OBSERVED_INTERRUPT:
+		stop_everything(policy);
+		return 0;
+	default:
+		job = job_find_active(policy, seen->job);
+		if (job)
+			policy_note_job(policy, job, seen);
+		return 0;
+	}
+}
+
+static void policy_decide(struct policy *policy, bool polled)
+{
+	stop_advance(policy);
+	ladder_climb(policy);
+	admission_run(policy, polled);
+	budget_grant(policy);
+}
+
+int policy_step(struct policy *policy, const struct observation *observation,
+		const struct action **actions)
+{
+	int err;
+
+	policy->now_ns = MAX(policy->now_ns, observation->time_ns);
+	policy->totals.wall_ns = policy->now_ns;
+	policy->action_count = 0;
+	policy->round_over = false;
+	*actions = policy->actions;
+
+	err = policy_note(policy, observation);
+	if (err)
+		return err;
+
+	/* In the middle of a round, some figures are new and some are old. */
+	if (observation->kind == OBSERVED_USAGE)
+		return 0;
+
+	if (!policy->suspended)
+		policy_decide(policy, observation->kind == OBSERVED_POLL);
+
+	for_each_job(job, policy)
+		job->now.exact = false;
+	return (int)policy->action_count;
+}
+
+uint64_t policy_deadline_ns(const struct policy *policy)
+{
+	uint64_t deadline_ns = UINT64_MAX;
+
+	if (policy->suspended)
+		return deadline_ns;
+
+	for_each_active_job(job, policy) {
+		if (job->now.deadline_ns)
+			deadline_ns = MIN(deadline_ns, job->now.deadline_ns);
+	}
+	return deadline_ns;
+}
+
+bool policy_is_idle(const struct policy *policy)
+{
+	for_each_job(job, policy) {
+		if (job->state != JOB_SURVIVOR || !policy->ending)
+			return false;
+	}
+	return true;
+}
+
+const struct policy_totals *policy_totals(const struct policy *policy)
+{
+	return &policy->totals;
+}

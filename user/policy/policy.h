@@ -1,0 +1,57 @@
+/*
+ * The policy: state and an observation in, actions out. It does no I/O and reads no clock, so the
+ * same observations always give the same actions. Any observation is safe at any time: one about
+ * a job that is not running is ignored.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "action.h"
+#include "observation.h"
+
+#define POLICY_MAX_SLOTS 4096
+
+struct policy_config {
+	uint64_t slots;
+	uint64_t budget_bytes;
+	uint64_t available_bytes; /* at the start */
+	uint64_t reserve_bytes;
+	uint64_t margin_bytes;
+	uint64_t poll_ns;
+	uint64_t grace_ns;
+	uint64_t max_wait_ns;
+	uint64_t pressure_grace_ns;
+	uint64_t max_stops;
+	uint64_t seed; /* keeps two runners on one host from giving way at the same moment */
+	bool budget_given; /* if not, a job alone may pass the budget */
+	bool stop_on_projection;
+	bool has_brake;
+	bool single; /* exec: nothing is requeued */
+	bool never_pause; /* exec on a terminal */
+};
+
+struct policy_totals {
+	uint64_t jobs, done, failed, too_big, stops;
+	uint64_t queued, active;
+	uint64_t peak_bytes;
+	uint64_t cpu_ns, lost_cpu_ns;
+	uint64_t wall_ns;
+};
+
+struct policy;
+
+int policy_new(const struct policy_config *config, struct policy **policy);
+void policy_free(struct policy *policy);
+
+/* Returns how many actions there are, or -ENOMEM. They last until the next call. */
+int policy_step(struct policy *policy, const struct observation *observation,
+		const struct action **actions);
+
+/* When the policy needs OBSERVED_DEADLINE, or UINT64_MAX. Longer waits go by the polls. */
+uint64_t policy_deadline_ns(const struct policy *policy);
+
+/* No job is queued, and none has a process that can still be ended. */
+bool policy_is_idle(const struct policy *policy);
+
+const struct policy_totals *policy_totals(const struct policy *policy);

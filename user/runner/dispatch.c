@@ -1,0 +1,150 @@
+/* Hands each observation to the policy, and carries out the actions. The trace taps both. */
+#include "base/clock.h"
+#include "runner/loop.h"
+#include "view/explain.h"
+
+/* With job 0, a free slot. */
+static struct slot *dispatch_find_slot(const struct runner *runner, uint64_t job)
+{
+	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
+		if (runner->slots[i].job == job)
+			return &runner->slots[i];
+	}
+	return NULL;
+}
+
+static void dispatch_start(struct runner *runner, const struct action *start)
+{
+	CLEANUP(launch_free) struct launch launch = { .options.attempt = start->count };
+	const struct runner_client *client = &runner->config->client;
+	struct slot *slot = dispatch_find_slot(runner, 0);
+	int err = client->describe(client->context, roster_data(&runner->roster, start->job),
+				   slot->index, &launch);
+
+	if (!err)
+		err = slot_launch(slot, start->job, start->limit_bytes, &launch);
+	if (!err)
+		return;
+
+	if (!runner->err)
+		log_error("cannot start %s: %s", roster_name(&runner->roster, start->job),
+			  err == -EPIPE ? "the keeper has died, or cannot fork" : strerror(-err));
+	runner_fail(runner, err);
+	runner->unlaunched[runner->unlaunched_count++] = start->job;
+}
+
+static void dispatch_signal(struct slot *slot, const struct action *action)
+{
+	if (action->kind == ACTION_PAUSE)
+		slot_pause(slot);
+	else if (action->kind == ACTION_RESUME)
+		slot_resume(slot);
+	else if (action->kind == ACTION_STOP)
+		slot_stop(slot, action->kill_bytes);
+	else if (action->kind == ACTION_KILL)
+		slot_kill(slot);
+}
+
+static void dispatch_act(struct runner *runner, const struct action *action)
+{
+	const struct runner_client *client = &runner->config->client;
+	struct slot *slot;
+
+	switch (action->kind) {
+	case ACTION_START:
+		dispatch_start(runner, action);
+		break;
+	case ACTION_GRANT:
+		sensor_grant(runner->config->sensor, action->limit_bytes);
+		break;
+	case ACTION_MEASURE:
+		sensor_request(runner->config->sensor, action->job);
+		break;
+	case ACTION_REQUEUE:
+	case ACTION_FINISH:
+		client->conclude(client->context, roster_data(&runner->roster, action->job), action,
+				 runner->spool_fds);
+		break;
+	case ACTION_GIVE_UP:
+		runner->err = -ETIMEDOUT;
+		runner->ending = true;
+		break;
+	default:
+		slot = action->job ? dispatch_find_slot(runner, action->job) : NULL;
+		if (slot)
+			dispatch_signal(slot, action);
+		break;
+	}
+}
+
+static void dispatch_tell(struct runner *runner, const struct action *action)
+{
+	struct explanation explanation;
+
+	trace_writer_add(runner->trace, &(struct record){ .type = RECORD_ACTION, .action = *action });
+	explain_action(action, &runner->config->policy, &runner->roster, &explanation);
+	if (*explanation.text)
+		log_line(explanation.level, "%s", explanation.text);
+	if (action->kind == ACTION_FINISH)
+		roster_remove(&runner->roster, action->job);
+}
+
+/* A paused job that still changes has a process which the pause missed, or somebody resumed. */
+static void dispatch_renew_pause(const struct runner *runner, uint64_t job)
+{
+	struct slot *slot = dispatch_find_slot(runner, job);
+
+	if (slot && slot->intent == SLOT_PAUSE)
+		slot_pause(slot);
+}
+
+int dispatch_observe(struct runner *runner, struct observation observation, const char *name)
+{
+	const struct action *actions;
+	int count;
+
+	observation.time_ns = clock_now_ns() - runner->began_ns;
+	count = policy_step(runner->policy, &observation, &actions);
+	if (count < 0)
+		return count;
+
+	/* Deeds first, words after. */
+	for (int i = 0; i < count; i++)
+		dispatch_act(runner, &actions[i]);
+	if (observation.kind == OBSERVED_USAGE && !observation.exact)
+		dispatch_renew_pause(runner, observation.job);
+
+	trace_writer_add(runner->trace, &(struct record){ .type = RECORD_OBSERVATION,
+							  .observation = observation,
+							  .name = (char *)name });
+	for (int i = 0; i < count; i++)
+		dispatch_tell(runner, &actions[i]);
+	return 0;
+}
+
+void dispatch_report(void *context, struct slot *slot, struct message *message)
+{
+	struct observation seen = { .kind = OBSERVED_EXITED, .job = slot->job };
+	struct sensor_rusage rusage = { message->max_rss_bytes, message->faults };
+	struct runner *runner = context;
+
+	if (message->kind == MESSAGE_EXITED) {
+		dispatch_observe(runner, seen, NULL);
+		return;
+	}
+
+	if (*message->error)
+		log_error("%s: %s", roster_name(&runner->roster, slot->job), message->error);
+
+	/* The slot is freed first: a last kill may be observed now, and there is nobody to signal. */
+	slot->job = 0;
+	seen.kind = OBSERVED_ENDED;
+	seen.status = (uint64_t)message->status;
+	seen.cpu_ns = message->cpu_ns;
+	seen.peak_bytes = sensor_end(runner->config->sensor, slot->index, &rusage);
+
+	memcpy(runner->spool_fds, message->fds, sizeof(runner->spool_fds));
+	dispatch_observe(runner, seen, NULL);
+	fd_close(&runner->spool_fds[0]);
+	fd_close(&runner->spool_fds[1]);
+}

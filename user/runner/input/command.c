@@ -1,0 +1,123 @@
+#include "runner/input/command.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+static int command_check_file(const char *path)
+{
+	struct stat status;
+
+	if (!path || stat(path, &status))
+		return errno == EACCES ? -EACCES : -ENOENT;
+
+	return S_ISREG(status.st_mode) && !access(path, X_OK) ? 0 : -EACCES;
+}
+
+int command_find_program(const char *program)
+{
+	AUTO_FREE char *folders = strdup(getenv("PATH") ?: "/bin:/usr/bin");
+	char *rest = folders;
+
+	if (strchr(program, '/'))
+		return command_check_file(program);
+
+	while (rest) {
+		const char *folder = strsep(&rest, ":");
+		AUTO_FREE char *path = text_format("%s/%s", *folder ? folder : ".", program);
+
+		if (!command_check_file(path))
+			return 0;
+	}
+	return -ENOENT;
+}
+
+static bool command_takes_item(const struct command *command)
+{
+	return command->uses & ~(unsigned int)TEMPLATE_OUT;
+}
+
+static int command_init_shell(struct command *command, const char *text)
+{
+	size_t length = strlen(text);
+	AUTO_FREE char *whole = NULL;
+
+	/* After a final newline, an appended item would be a command of its own. */
+	while (length && isspace((unsigned char)text[length - 1]))
+		length--;
+	if (!length)
+		return log_fail(-EINVAL, "the command is empty");
+
+	command->kind = COMMAND_SHELL;
+	command->uses = template_uses(text, true);
+	whole = text_format("%.*s%s", (int)length, text, command_takes_item(command) ? "" : " {}");
+	return strings_add(&command->words, whole);
+}
+
+static int command_init_words(struct command *command, char *const *words, size_t count)
+{
+	int err = template_uses(words[0], false) ? 0 : command_find_program(words[0]);
+
+	if (err)
+		return log_fail(err, "cannot run '%s': %s", words[0],
+				err == -ENOENT ? "command not found" : "it is not an executable file");
+
+	command->kind = COMMAND_WORDS;
+	for (size_t i = 0; !err && i < count; i++) {
+		command->uses |= template_uses(words[i], false);
+		err = strings_add(&command->words, words[i]);
+	}
+	return err || command_takes_item(command) ? err : strings_add(&command->words, "{}");
+}
+
+int command_init(struct command *command, char *const *words, size_t count, const char *shell_text)
+{
+	*command = (struct command){ .kind = COMMAND_FROM_ITEMS };
+	if (shell_text && count)
+		return log_fail(-EINVAL, "-c and '%s' are both commands: give one, and put ::: before items",
+				words[0]);
+
+	/* GNU parallel's habit: the whole command in one pair of quotes. */
+	if (count == 1 && strpbrk(words[0], " \t\n") && command_find_program(words[0]))
+		shell_text = words[0];
+
+	if (shell_text)
+		return command_init_shell(command, shell_text);
+
+	return count ? command_init_words(command, words, count) : 0;
+}
+
+void command_free(struct command *command)
+{
+	free(TAKE(command->words.argz));
+}
+
+static int command_add_shell(struct strings *argv, const char *script)
+{
+	return strings_add(argv, "/bin/sh") ?: strings_add(argv, "-c") ?: strings_add(argv, "--") ?:
+									    strings_add(argv, script);
+}
+
+int command_expand(const struct command *command, const struct template_values *values,
+		   struct strings *argv)
+{
+	if (command->kind == COMMAND_FROM_ITEMS)
+		return command_add_shell(argv, values->item);
+
+	if (command->kind == COMMAND_SHELL) {
+		AUTO_FREE char *script = template_expand_shell(command->words.argz, values);
+
+		return command_add_shell(argv, script);
+	}
+
+	for_each_string(word, &command->words) {
+		AUTO_FREE char *expanded = template_expand(word, values);
+		int err = strings_add(argv, expanded);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}

@@ -1,0 +1,27 @@
+/* The command of `run`, and the argument list that it makes for each item. */
+#pragma once
+
+#include "runner/input/template.h"
+#include "runner/keeper/launch.h"
+
+enum command_kind {
+	COMMAND_WORDS, /* no shell is involved */
+	COMMAND_SHELL,
+	COMMAND_FROM_ITEMS, /* each item is shell text */
+};
+
+struct command {
+	enum command_kind kind;
+	struct strings words; /* with {} at the end, if the user wrote no placeholder */
+	unsigned int uses;
+};
+
+/* From the words before :::, or the text of -c, or neither. Checks that the program exists. Logs. */
+int command_init(struct command *command, char *const *words, size_t count, const char *shell_text);
+void command_free(struct command *command);
+
+int command_expand(const struct command *command, const struct template_values *values,
+		   struct strings *argv);
+
+/* Whether execvp() would find something to run: 0, -ENOENT or -EACCES. */
+int command_find_program(const char *program);

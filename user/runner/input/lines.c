@@ -1,0 +1,140 @@
+#include "runner/input/lines.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+/* While the worker has a read to do, it owns everything here. */
+struct lines {
+	struct work read;
+	struct worker *worker;
+	const char *name;
+	int fd;
+	int err; /* of the last read; -ENODATA at the end */
+	uint64_t number; /* of the line at start */
+	size_t start, end;
+	char buffer[2 * LINES_MAX_BYTES];
+};
+
+static void lines_read(struct work *work)
+{
+	struct lines *lines = (struct lines *)work;
+	ssize_t count;
+
+	memmove(lines->buffer, lines->buffer + lines->start, lines->end - lines->start);
+	lines->end -= lines->start;
+	lines->start = 0;
+
+	poll(&(struct pollfd){ .fd = lines->fd, .events = POLLIN }, 1, -1);
+	count = read(lines->fd, lines->buffer + lines->end, sizeof(lines->buffer) - 1 - lines->end);
+	if (count > 0)
+		lines->end += (size_t)count;
+	else if (!count || (errno != EAGAIN && errno != EINTR))
+		lines->err = count ? last_error() : -ENODATA;
+	lines->buffer[lines->end] = '\0';
+}
+
+/* CR ends a line as LF does. The blank line that this makes of CRLF is skipped like any other. */
+static int lines_cut(struct lines *lines, const char **line)
+{
+	char *text = lines->buffer + lines->start;
+	size_t length = strcspn(text, "\r\n");
+	bool unterminated = lines->start + length == lines->end;
+
+	if (length > LINES_MAX_BYTES)
+		return log_fail(-E2BIG, "%s:%" PRIu64 ": the line is longer than the limit of %d bytes",
+				lines->name, lines->number, LINES_MAX_BYTES);
+	if (!text[length] && !unterminated)
+		return log_fail(-EILSEQ, "%s:%" PRIu64 ": the line holds a NUL byte: is this UTF-16, or not text? Save it as UTF-8",
+				lines->name, lines->number);
+	if (unterminated && lines->err && lines->err != -ENODATA)
+		return log_errno(lines->err, "cannot read %s", lines->name);
+	if (unterminated && (!lines->err || !length))
+		return lines->err ?: -EAGAIN;
+
+	lines->number += text[length] == '\n';
+	lines->start += length + !unterminated;
+	text[length] = '\0';
+	*line = text_skip_bom(text);
+	return 0;
+}
+
+static int lines_check_file(struct lines *lines)
+{
+	off_t origin = lseek(lines->fd, 0, SEEK_CUR);
+	const char *line;
+	int err;
+
+	do {
+		err = lines_cut(lines, &line);
+		if (err == -EAGAIN)
+			lines_read(&lines->read);
+	} while (!err || err == -EAGAIN);
+
+	if (err != -ENODATA)
+		return err;
+
+	lseek(lines->fd, origin, SEEK_SET);
+	lines->err = 0;
+	lines->number = 1;
+	return 0;
+}
+
+int lines_open(const char *path, struct lines **lines)
+{
+	bool is_stdin = !strcmp(path, "-");
+	struct lines *new = calloc(1, sizeof(*new));
+	struct stat status;
+
+	*lines = new;
+	if (!new)
+		return log_errno(-ENOMEM, "cannot read %s", path);
+
+	new->read.run = lines_read;
+	new->number = 1;
+	new->name = is_stdin ? "stdin" : path;
+	new->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+	if (new->fd < 0 || fstat(new->fd, &status))
+		return log_errno(last_error(), "cannot read %s", new->name);
+
+	return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ? lines_check_file(new) : 0;
+}
+
+int lines_start(struct lines *lines, const struct worker **worker)
+{
+	int err = worker_start(&lines->worker);
+
+	*worker = lines->worker;
+	return err;
+}
+
+int lines_next(struct lines *lines, const char **line)
+{
+	int err;
+
+	if (worker_backlog(lines->worker))
+		return -EAGAIN;
+
+	do
+		err = lines_cut(lines, line);
+	while (!err && text_is_blank(*line));
+
+	if (err == -EAGAIN)
+		worker_post(lines->worker, &lines->read);
+	return err;
+}
+
+void lines_close(struct lines *lines)
+{
+	/* A read from a silent pipe may never return, so that is left to the process's exit. */
+	if (!lines || (lines->worker && worker_backlog(lines->worker)))
+		return;
+
+	worker_finish(lines->worker);
+	fd_close(&lines->fd);
+	free(lines);
+}

@@ -1,0 +1,93 @@
+#include "runner/input/shell.h"
+
+#include "base/text.h"
+
+/* These mean nothing to a shell, quoted or not. */
+#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@"
+
+int shell_begin(struct shell_script *script)
+{
+	*script = (struct shell_script){ .previous = ' ' };
+	script->head = open_memstream(&script->head_text, &script->head_size);
+	script->body = open_memstream(&script->body_text, &script->body_size);
+	return script->head && script->body ? 0 : -ENOMEM;
+}
+
+static int shell_closer(char opener)
+{
+	return opener == '(' ? ')' : opener == '#' ? '\n' : opener;
+}
+
+static bool shell_opens(const struct shell_script *script, char character)
+{
+	char inside = script->open[script->depth];
+
+	if (inside == '"')
+		return character == '`' || (character == '(' && script->previous == '$');
+
+	return strchr("'\"`(", character) || (character == '#' && strchr(" \t\n;", script->previous));
+}
+
+static void shell_follow(struct shell_script *script, char character)
+{
+	char inside = script->open[script->depth];
+	bool literal = inside == '\'' || inside == '#';
+
+	if (script->escaped)
+		script->escaped = false;
+	else if (character == shell_closer(inside))
+		script->depth--;
+	else if (!literal && character == '\\')
+		script->escaped = true;
+	else if (!literal && shell_opens(script, character) && script->depth + 1 < sizeof(script->open))
+		script->open[++script->depth] = character;
+	script->previous = character;
+}
+
+static void shell_quote(FILE *out, const char *value)
+{
+	fputc('\'', out);
+	for (; *value; value++) {
+		if (*value == '\'')
+			fputs("'\\''", out);
+		else
+			fputc(*value, out);
+	}
+	fputc('\'', out);
+}
+
+void shell_add(struct shell_script *script, const char *code, size_t length, const char *value)
+{
+	unsigned int number = script->variables;
+	const char *leave;
+
+	fwrite(code, 1, length, script->body);
+	for (size_t i = 0; i < length; i++)
+		shell_follow(script, code[i]);
+	if (!value)
+		return;
+
+	script->previous = '_';
+	script->escaped = false;
+	if (*value && !value[strspn(value, PLAIN)]) {
+		fputs(value, script->body);
+		return;
+	}
+
+	script->variables++;
+	fprintf(script->head, "_hw%u=", number);
+	shell_quote(script->head, value);
+	fputs("; ", script->head);
+
+	/* This form is one word both inside double quotes and outside them. */
+	leave = script->open[script->depth] == '\'' ? "'" : "";
+	fprintf(script->body, "%s${_hw%u+\"$_hw%u\"}%s", leave, number, number, leave);
+}
+
+char *shell_end(struct shell_script *script)
+{
+	AUTO_FREE char *head = script->head ? text_close(script->head, &script->head_text) : NULL;
+	AUTO_FREE char *body = script->body ? text_close(script->body, &script->body_text) : NULL;
+
+	return head && body ? text_format("%s%s", head, body) : NULL;
+}

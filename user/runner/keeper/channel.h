@@ -1,0 +1,39 @@
+/* Messages between the runner, the keeper and the reapers, over SOCK_SEQPACKET pairs. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+#define CHANNEL_MAX_FDS 2
+
+enum message_kind {
+	/* To the keeper */
+	MESSAGE_NEW_REAPER, /* with the reaper's end of its channel */
+	/* To a reaper */
+	MESSAGE_LAUNCH, /* with a file from launch_pack() */
+	MESSAGE_SWEEP, /* SIGKILL, until nothing is left */
+	/* From a reaper */
+	MESSAGE_READY, /* pid is its own */
+	MESSAGE_STARTED, /* pid is the command's */
+	MESSAGE_EXITED, /* the command has, but not all its descendants */
+	MESSAGE_ENDED, /* with the spooled stdout and stderr, if there are any */
+};
+
+struct message {
+	enum message_kind kind;
+	pid_t pid;
+	int status;
+	uint64_t cpu_ns, max_rss_bytes, faults;
+	char error[256]; /* why the attempt could not start */
+	int fds[CHANNEL_MAX_FDS];
+	size_t fd_count;
+};
+
+int channel_open(int fds[2]);
+
+/* The descriptors stay the sender's. */
+int channel_send(int fd, const struct message *message);
+
+/* -EPIPE once the other end has gone. Descriptors past fd_count are -1. */
+int channel_receive(int fd, struct message *message);

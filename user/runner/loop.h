@@ -1,0 +1,39 @@
+/* The runner's state, for the files that make up its loop. */
+#pragma once
+
+#include "runner/runner.h"
+#include "runner/slot.h"
+#include "trace/trace.h"
+#include "view/roster.h"
+
+struct runner {
+	struct runner_config *config;
+	sd_event *loop;
+	sd_event_source *deadline;
+	struct policy *policy;
+	struct trace_writer *trace;
+	struct worker *printer;
+	struct roster roster;
+	struct keeper keeper;
+	struct slot_host slot_host;
+	struct slot *slots;
+
+	uint64_t began_ns;
+	int spool_fds[2]; /* of the attempt whose end is being observed */
+	uint64_t unlaunched[POLICY_MAX_SLOTS]; /* jobs that the policy has started, and we could not */
+	size_t unlaunched_count;
+
+	int err;
+	int signal;
+	uint64_t signal_ns;
+	bool ending;
+	uint64_t suspend_by_ns; /* after Ctrl-Z; 0 otherwise */
+};
+
+/* dispatch.c */
+int dispatch_observe(struct runner *runner, struct observation observation, const char *name);
+void dispatch_report(void *context, struct slot *slot, struct message *message);
+
+/* signals.c */
+int signals_start(struct runner *runner);
+void signals_suspend_when_ready(struct runner *runner);

@@ -1,0 +1,214 @@
+/* Sets the loop up, keeps it fed, and takes it down. */
+#include <inttypes.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/timer.h"
+#include "runner/printer.h"
+#include "runner/loop.h"
+
+int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
+		  void *data)
+{
+	return roster_add(&runner->roster, submit->job, name, data) ?:
+		       dispatch_observe(runner, *submit, name);
+}
+
+const struct policy_totals *runner_totals(const struct runner *runner)
+{
+	return policy_totals(runner->policy);
+}
+
+struct worker *runner_printer(const struct runner *runner)
+{
+	return runner->printer;
+}
+
+void runner_fail(struct runner *runner, int err)
+{
+	runner->err = runner->err ?: err;
+}
+
+static int runner_on_idle_worker(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
+				 UNUSED void *context)
+{
+	eventfd_t count;
+
+	eventfd_read(fd, &count);
+	return 0;
+}
+
+int runner_watch_worker(struct runner *runner, const struct worker *worker)
+{
+	return sd_event_add_io(runner->loop, NULL, worker_idle_fd(worker), EPOLLIN,
+			       runner_on_idle_worker, NULL);
+}
+
+static void runner_observe(void *context, struct observation observation)
+{
+	dispatch_observe(context, observation, NULL);
+}
+
+static int runner_on_deadline(UNUSED sd_event_source *source, UNUSED uint64_t due_us, void *context)
+{
+	runner_observe(context, (struct observation){ .kind = OBSERVED_DEADLINE });
+	return 0;
+}
+
+/* What an action could not do itself, since the policy must not be entered twice. */
+static void runner_settle_failure(struct runner *runner)
+{
+	if (runner->err && !runner->ending) {
+		runner->ending = true;
+		runner_observe(runner, (struct observation){ .kind = OBSERVED_INTERRUPT });
+	}
+
+	while (runner->unlaunched_count) {
+		uint64_t job = runner->unlaunched[--runner->unlaunched_count];
+
+		runner_observe(runner, (struct observation){ .kind = OBSERVED_ENDED, .job = job });
+	}
+}
+
+static bool runner_is_impatient(const struct runner *runner)
+{
+	return runner->signal &&
+	       clock_now_ns() - runner->signal_ns > runner->config->policy.grace_ns + SECOND_NS;
+}
+
+/* Says whether the run goes on. */
+static bool runner_prepare(struct runner *runner)
+{
+	const struct runner_client *client = &runner->config->client;
+	bool more = !runner->ending && client->feed(client->context, runner);
+	uint64_t deadline_ns;
+
+	runner_settle_failure(runner);
+	signals_suspend_when_ready(runner);
+
+	deadline_ns = policy_deadline_ns(runner->policy);
+	timer_arm(runner->deadline,
+		  deadline_ns == UINT64_MAX ? deadline_ns : runner->began_ns + deadline_ns);
+
+	if (!policy_is_idle(runner->policy) || (more && !runner->ending))
+		return true;
+
+	/* A stalled stdout is waited for here, where a signal can still end the wait. */
+	return worker_backlog(runner->printer) && !runner_is_impatient(runner);
+}
+
+static int runner_open_slots(struct runner *runner)
+{
+	struct rlimit files;
+
+	/* Each slot takes up to three descriptors. The keeper, forked before, keeps the old limit. */
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+
+	runner->slot_host = (struct slot_host){ .loop = runner->loop,
+						.sensor = runner->config->sensor,
+						.keeper = &runner->keeper,
+						.proc_fd = runner->config->keeper.proc_fd,
+						.report = dispatch_report,
+						.context = runner };
+	runner->slots = calloc(runner->config->policy.slots, sizeof(*runner->slots));
+	if (!runner->slots)
+		return -ENOMEM;
+
+	for (uint32_t i = 0; i < runner->config->policy.slots; i++)
+		runner->slots[i] = (struct slot){ .host = &runner->slot_host, .index = i };
+	return 0;
+}
+
+static int runner_open(struct runner *runner)
+{
+	struct runner_config *config = runner->config;
+	int err;
+
+	sigprocmask(SIG_BLOCK, NULL, &config->keeper.job_signal_mask);
+	err = keeper_start(&runner->keeper, &config->keeper);
+	err = err ?: policy_new(&config->policy, &runner->policy);
+	err = err ?: sd_event_new(&runner->loop);
+	err = err ?: signals_start(runner);
+	err = err ?: timer_add(runner->loop, &runner->deadline, runner_on_deadline, runner);
+	err = err ?: runner_open_slots(runner);
+	err = err ?: printer_start(&runner->printer);
+	err = err ?: runner_watch_worker(runner, runner->printer);
+	err = err ?: config->client.begin(config->client.context, runner);
+	err = err ?: sensor_start(config->sensor, runner->loop, config->policy.margin_bytes,
+				  runner_observe, runner);
+	if (err)
+		return log_errno(err, "cannot set up the run");
+
+	err = config->record_path ? trace_writer_open(config->record_path, &runner->trace) : 0;
+	if (err)
+		return log_errno(err, "--record: cannot write %s", config->record_path);
+
+	trace_writer_add(runner->trace,
+			 &(struct record){ .type = RECORD_HEADER, .config = config->policy });
+	runner->began_ns = clock_now_ns();
+	return 0;
+}
+
+static void runner_summarize(struct runner *runner, struct runner_result *result)
+{
+	const struct runner_config *config = runner->config;
+	struct summary *summary = &result->summary;
+
+	*summary = (struct summary){ .budget_bytes = config->policy.budget_bytes,
+				     .sensor = sensor_name(config->sensor),
+				     .losses = sensor_losses(config->sensor) };
+	if (runner->policy)
+		summary->totals = *policy_totals(runner->policy);
+	runner_fail(runner, config->client.end(config->client.context, &summary->totals));
+	result->signal = runner->signal;
+
+	if (summary->losses.processes || summary->losses.signals)
+		log_error("BPF had no room to follow %" PRIu64 " processes, and failed to send %" PRIu64 " signals; polling stood in",
+			  summary->losses.processes, summary->losses.signals);
+}
+
+static void runner_close(struct runner *runner, struct runner_result *result)
+{
+	bool survivors = runner->policy && policy_totals(runner->policy)->active;
+	int err = trace_writer_close(runner->trace);
+
+	if (err)
+		runner_fail(runner,
+			    log_errno(err, "--record: cannot write %s", runner->config->record_path));
+
+	result->output_stalled = runner_is_impatient(runner) && worker_backlog(runner->printer);
+	if (!result->output_stalled)
+		printer_finish(runner->printer);
+	runner_summarize(runner, result);
+
+	for (uint64_t i = 0; runner->slots && i < runner->config->policy.slots; i++)
+		slot_close(&runner->slots[i]);
+	keeper_finish(&runner->keeper, !survivors);
+
+	free(runner->slots);
+	roster_free(&runner->roster);
+	policy_free(runner->policy);
+	sd_event_source_unref(runner->deadline);
+	sd_event_unref(runner->loop);
+}
+
+int runner_run(struct runner_config *config, struct runner_result *result)
+{
+	struct runner runner = { .config = config, .spool_fds = { -1, -1 } };
+	int err = runner_open(&runner);
+
+	while (err >= 0 && runner_prepare(&runner)) {
+		err = sd_event_run(runner.loop, UINT64_MAX);
+		if (err < 0)
+			log_error("the event loop has failed: %s", strerror(-err));
+	}
+
+	runner_fail(&runner, MIN(err, 0));
+	runner_close(&runner, result);
+	return runner.err;
+}

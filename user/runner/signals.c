@@ -1,0 +1,115 @@
+/* Signals to the runner. `run` ends or suspends its jobs; `exec` passes them to its command. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "runner/loop.h"
+
+/* How long Ctrl-Z waits for its message to be printed, and for attempts that are just starting. */
+#define SUSPEND_WAIT_NS (500 * MS_NS)
+
+static int signals_on_end(UNUSED sd_event_source *source, const struct signalfd_siginfo *info,
+			  void *context)
+{
+	struct runner *runner = context;
+	int signal = (int)info->ssi_signo;
+
+	log_line(LOG_LEVEL_INFO, "SIG%s: %s every job", sigabbrev_np(signal),
+		 runner->ending ? "killing" : "stopping");
+	runner->signal = signal;
+	runner->signal_ns = clock_now_ns();
+	runner->ending = true;
+	runner->suspend_by_ns = 0;
+	dispatch_observe(runner, (struct observation){ .kind = OBSERVED_INTERRUPT }, NULL);
+	return 0;
+}
+
+static int signals_on_job_control(UNUSED sd_event_source *source,
+				  const struct signalfd_siginfo *info, void *context)
+{
+	struct runner *runner = context;
+	bool suspend = info->ssi_signo == SIGTSTP;
+
+	if (suspend)
+		log_line(LOG_LEVEL_INFO, "paused every job, until highwater is continued");
+	runner->suspend_by_ns = suspend ? clock_now_ns() + SUSPEND_WAIT_NS : 0;
+	dispatch_observe(runner,
+			 (struct observation){ .kind = suspend ? OBSERVED_SUSPEND : OBSERVED_CONTINUE },
+			 NULL);
+	return 0;
+}
+
+void signals_suspend_when_ready(struct runner *runner)
+{
+	bool ready;
+
+	if (!runner->suspend_by_ns)
+		return;
+
+	ready = !worker_backlog(runner->printer);
+	for (uint64_t i = 0; i < runner->config->policy.slots; i++)
+		ready &= !runner->slots[i].job || runner->slots[i].command.pid;
+	if (!ready && clock_now_ns() < runner->suspend_by_ns)
+		return;
+
+	runner->suspend_by_ns = 0;
+	kill(getpid(), SIGSTOP);
+}
+
+static int signals_on_forwarded(UNUSED sd_event_source *source, const struct signalfd_siginfo *info,
+				void *context)
+{
+	struct runner *runner = context;
+	struct slot *slot = &runner->slots[0];
+	int signal = (int)info->ssi_signo;
+	bool from_keyboard = info->ssi_code == SI_KERNEL && signal != SIGHUP;
+
+	/* A command that is paused, or not there yet, cannot act on a signal. */
+	if (signal != SIGUSR1 && signal != SIGUSR2 && (slot->intent == SLOT_PAUSE || !slot->command.pid))
+		return signals_on_end(source, info, context);
+
+	/* The terminal signals the whole group, so the command has those already. */
+	if (!from_keyboard)
+		slot_forward_signal(slot, signal);
+	return 0;
+}
+
+static int signals_add(struct runner *runner, int signal, sd_event_signal_handler_t handler)
+{
+	struct sigaction before;
+
+	/* Under nohup, a hangup is nobody's business. */
+	if (signal == SIGHUP && !sigaction(signal, NULL, &before) && before.sa_handler == SIG_IGN)
+		return 0;
+
+	return sd_event_add_signal(runner->loop, NULL, signal | SD_EVENT_SIGNAL_PROCMASK, handler,
+				   runner);
+}
+
+int signals_start(struct runner *runner)
+{
+	static const struct {
+		int signal;
+		sd_event_signal_handler_t run, exec;
+	} handlers[] = {
+		{ SIGINT, signals_on_end, signals_on_forwarded },
+		{ SIGTERM, signals_on_end, signals_on_forwarded },
+		{ SIGHUP, signals_on_end, signals_on_forwarded },
+		{ SIGQUIT, signals_on_end, signals_on_forwarded },
+		{ SIGUSR1, NULL, signals_on_forwarded },
+		{ SIGUSR2, NULL, signals_on_forwarded },
+		{ SIGTSTP, signals_on_job_control, NULL },
+		{ SIGCONT, signals_on_job_control, NULL },
+	};
+	int err = 0;
+
+	/* A closed stdout is an error to report, with jobs to end first. */
+	signal(SIGPIPE, SIG_IGN);
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(handlers); i++) {
+		sd_event_signal_handler_t handler =
+			runner->config->policy.single ? handlers[i].exec : handlers[i].run;
+
+		if (handler)
+			err = signals_add(runner, handlers[i].signal, handler);
+	}
+	return err;
+}

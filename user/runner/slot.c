@@ -1,0 +1,153 @@
+#include "runner/slot.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "host/tree.h"
+
+void slot_close(struct slot *slot)
+{
+	if (slot->channel)
+		sensor_disown(slot->host->sensor, slot->index);
+	slot->channel = sd_event_source_disable_unref(slot->channel);
+	slot->reaper = 0;
+	process_list_free(&slot->paused);
+}
+
+static void slot_note_start(struct slot *slot, pid_t pid)
+{
+	AUTO_CLOSE int fd = process_open(slot->host->proc_fd, pid);
+
+	/* It may have come and gone already. Then its start time stays 0, which matches nobody. */
+	if (fd < 0 || process_read(fd, &slot->command) || slot->command.parent != slot->reaper)
+		slot->command = (struct process){ .pid = pid };
+
+	if (slot->intent == SLOT_PAUSE)
+		slot_pause(slot);
+	else if (slot->intent == SLOT_STOP)
+		slot_stop(slot, slot->kill_bytes);
+}
+
+static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
+			   void *context)
+{
+	struct slot *slot = context;
+	struct message message;
+	int err = channel_receive(fd, &message);
+
+	if (err) {
+		/* The keeper gets a dead reaper's job. With exec there is none, so it is ours. */
+		tree_signal(slot->host->proc_fd,
+			    slot->reaper == slot->host->keeper->pid ? getpid() : slot->reaper, SIGKILL);
+		slot_close(slot);
+		message = (struct message){ .kind = MESSAGE_ENDED,
+					    .status = W_EXITCODE(0, SIGKILL),
+					    .fds = { -1, -1 } };
+		snprintf(message.error, sizeof(message.error), "lost touch with its reaper: %s",
+			 strerror(-err));
+	}
+
+	if (message.kind == MESSAGE_STARTED)
+		slot_note_start(slot, message.pid);
+	else if (slot->job)
+		slot->host->report(slot->host->context, slot, &message);
+	return 0;
+}
+
+static int slot_connect(struct slot *slot)
+{
+	AUTO_CLOSE int fd = keeper_new_reaper(slot->host->keeper, &slot->reaper);
+	int err = fd < 0 ? fd : sensor_adopt(slot->host->sensor, slot->index, slot->reaper);
+
+	if (!err)
+		err = sd_event_add_io(slot->host->loop, &slot->channel, fd, EPOLLIN, slot_on_message,
+				      slot);
+	if (err)
+		return err;
+
+	fd_take(&fd);
+	return sd_event_source_set_io_fd_own(slot->channel, true);
+}
+
+static int slot_send(const struct slot *slot, const struct message *message)
+{
+	return channel_send(sd_event_source_get_io_fd(slot->channel), message);
+}
+
+int slot_launch(struct slot *slot, uint64_t job, uint64_t cap_bytes, const struct launch *launch)
+{
+	AUTO_CLOSE int fd = launch_pack(launch);
+	int err = fd < 0 ? fd : slot->channel ? 0 : slot_connect(slot);
+
+	if (err)
+		return err;
+
+	slot->job = job;
+	slot->command = (struct process){ 0 };
+	slot->intent = SLOT_RUN;
+	slot->paused.count = 0;
+	sensor_begin(slot->host->sensor, slot->index, job, cap_bytes);
+
+	/* If the reaper has died, its channel is about to say so. */
+	err = slot_send(slot, &(struct message){ .kind = MESSAGE_LAUNCH, .fds = { fd }, .fd_count = 1 });
+	if (err)
+		shutdown(sd_event_source_get_io_fd(slot->channel), SHUT_RDWR);
+	return 0;
+}
+
+void slot_pause(struct slot *slot)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+	int proc_fd = slot->host->proc_fd;
+
+	slot->intent = SLOT_PAUSE;
+	if (!slot->command.pid)
+		return;
+
+	tree_list(proc_fd, slot->reaper, &list);
+	for (size_t i = 0; i < list.count; i++) {
+		const struct process *process = &list.at[i];
+
+		if (!process->stopped && !process_list_add(&slot->paused, process))
+			process_signal(proc_fd, process, SIGSTOP);
+	}
+}
+
+/* Children first, so that a shell does not wake to find its child suspended. */
+void slot_resume(struct slot *slot)
+{
+	if (slot->intent == SLOT_PAUSE)
+		slot->intent = SLOT_RUN;
+
+	sensor_lift_brake(slot->host->sensor, slot->index);
+	while (slot->paused.count)
+		process_signal(slot->host->proc_fd, &slot->paused.at[--slot->paused.count], SIGCONT);
+}
+
+/* SIGTERM is pending before the brake comes off, so a process that does not catch it never runs. */
+void slot_stop(struct slot *slot, uint64_t kill_bytes)
+{
+	slot->intent = SLOT_STOP;
+	slot->kill_bytes = kill_bytes;
+	if (!slot->command.pid)
+		return;
+
+	tree_signal(slot->host->proc_fd, slot->reaper, SIGTERM);
+	sensor_set_kill_line(slot->host->sensor, slot->index, kill_bytes);
+	slot_resume(slot);
+	tree_signal(slot->host->proc_fd, slot->reaper, SIGCONT);
+}
+
+/* The reaper does the slow part: releasing memory, and going on until nothing is left. */
+void slot_kill(struct slot *slot)
+{
+	tree_signal(slot->host->proc_fd, slot->reaper, SIGKILL);
+	slot_send(slot, &(struct message){ .kind = MESSAGE_SWEEP });
+}
+
+void slot_forward_signal(struct slot *slot, int signal)
+{
+	if (slot->job && slot->command.pid)
+		process_signal(slot->host->proc_fd, &slot->command, signal);
+}

@@ -1,0 +1,76 @@
+/* The sensor turns the kernel's events and its own measurements into observations. */
+#pragma once
+
+#include <sys/types.h>
+#include <systemd/sd-event.h>
+
+#include "base/util.h"
+#include "host/memory.h"
+#include "observation.h"
+
+enum sensor_kind {
+	SENSOR_AUTO,
+	SENSOR_BPF,
+	SENSOR_POLL,
+};
+
+struct sensor_config {
+	enum sensor_kind kind;
+	uint32_t slots;
+	uint64_t poll_ns;
+	bool poll_fixed; /* --poll was given, so the poll sensor never samples faster */
+	bool wake_only; /* never SIGSTOP from BPF */
+	int proc_fd; /* borrowed, like memory */
+	const struct memory *memory;
+};
+
+/* It may call any function here but sensor_close(). The sensor leaves time_ns unset. */
+typedef void sensor_observer(void *context, struct observation observation);
+
+struct sensor;
+
+/* The only step that needs privilege. Logs. */
+int sensor_open(const struct sensor_config *config, struct sensor **sensor);
+int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
+		 sensor_observer *observer, void *context);
+void sensor_close(struct sensor *sensor);
+
+bool sensor_has_brake(const struct sensor *sensor);
+const char *sensor_name(const struct sensor *sensor);
+
+/* Why SENSOR_AUTO did not get BPF, or NULL. */
+const char *sensor_fallback_reason(const struct sensor *sensor);
+
+/* From now on, the descendants of reaper are the processes of this slot's attempts. */
+int sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper);
+void sensor_disown(struct sensor *sensor, uint32_t slot);
+
+/* Call before an attempt's first process exists. */
+void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t cap_bytes);
+
+/* What the kernel's own accounts say of an attempt that has ended. */
+struct sensor_rusage {
+	uint64_t max_rss_bytes;
+	uint64_t faults;
+};
+
+/* Call when its last process is gone. Observes a kill not yet reported, and returns the peak. */
+uint64_t sensor_end(struct sensor *sensor, uint32_t slot, const struct sensor_rusage *rusage);
+
+/* Sets the line for all jobs together. */
+void sensor_grant(struct sensor *sensor, uint64_t line_bytes);
+
+/* Replaces a job's brake with a kill line, for the time of a stop. */
+void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes);
+
+/* Resumes what BPF has suspended, and nothing else. */
+void sensor_lift_brake(struct sensor *sensor, uint32_t slot);
+
+/* Asks for an exact measurement of one job, or of all if it is 0, as the loop's next step. */
+void sensor_request(struct sensor *sensor, uint64_t job);
+
+struct sensor_losses {
+	uint64_t samples, alarms, signals, processes;
+};
+
+struct sensor_losses sensor_losses(const struct sensor *sensor);

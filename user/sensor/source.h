@@ -1,0 +1,73 @@
+/*
+ * What the two sensors share. Both keep the same ledger, hw_total and hw_jobs. BPF adds growth to
+ * it as it happens; with polling it moves only when a job is measured.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#include "abi.h"
+#include "sensor/sensor.h"
+
+/* The other side writes the ledger at any time. */
+#define LEDGER_READ(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)
+#define LEDGER_WRITE(field, value) __atomic_store_n(&(field), value, __ATOMIC_SEQ_CST)
+
+/* User space's own notes on a slot. */
+struct watch {
+	pid_t reaper;
+	uint64_t job; /* 0 while the slot is free */
+	uint64_t usage_bytes; /* as last observed */
+	uint64_t file_bytes;
+	uint64_t measured_ns;
+	uint64_t rest_until_ns; /* a costly measurement is not repeated before this, unless asked for */
+	uint32_t changes, brakes, kills; /* the ledger's counts, as far as they have been observed */
+	bool has_lazy_pages;
+	bool wanted; /* exactly, in the next round */
+};
+
+struct source {
+	const char *name;
+	int (*open)(struct sensor *sensor); /* provides the ledger */
+	int (*start)(struct sensor *sensor, sd_event *loop);
+	void (*close)(struct sensor *sensor);
+	int (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
+	void (*lift_brake)(struct sensor *sensor, uint32_t slot);
+	/* How soon to measure again, given the last round's growth. UINT64_MAX for the next poll. */
+	uint64_t (*interval_ns)(const struct sensor *sensor, uint64_t grown_bytes);
+};
+
+struct sensor {
+	struct sensor_config config;
+	const struct source *source;
+	void *source_state;
+	const char *fallback_reason;
+
+	struct hw_total *total;
+	struct hw_job *jobs;
+
+	sensor_observer *observer;
+	void *context;
+	sd_event_source *timer, *request;
+	uint64_t poll_due_ns;
+	uint64_t round_due_ns;
+	uint64_t available_bytes;
+
+	struct watch watches[];
+};
+
+extern const struct source source_bpf, source_poll;
+
+/* round.c */
+int round_start(struct sensor *sensor, sd_event *loop);
+void round_hasten(struct sensor *sensor);
+void round_request(struct sensor *sensor);
+void round_report_kills(struct sensor *sensor, uint32_t slot);
+
+/* ledger.c */
+uint64_t ledger_usage_bytes(const struct hw_job *job);
+int64_t ledger_room_bytes(const struct sensor *sensor, uint32_t slot);
+int64_t ledger_correct(struct sensor *sensor, uint32_t slot, int64_t before_bytes,
+		       uint64_t measured_bytes);
+uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes);
+void ledger_clear(struct sensor *sensor, uint32_t slot);

@@ -1,0 +1,252 @@
+/*
+ * Records to JSON and back. A field that is 0 or false is left out, and an unknown one is passed
+ * over. The names here are the format: stored traces depend on them.
+ */
+#include <jansson.h>
+#include <string.h>
+
+#include "trace/trace.h"
+
+#define FORMAT_NAME "highwater-trace"
+
+/* No real figure comes near it, and it keeps the policy's sums from overflowing. */
+#define MAX_NUMBER (INT64_C(1) << 56)
+
+static const char *const observation_names[OBSERVED_KINDS + 1] = {
+	[OBSERVED_SUBMIT] = "submit",	  [OBSERVED_SAMPLE] = "sample",
+	[OBSERVED_USAGE] = "usage",	  [OBSERVED_MEASURED] = "measured",
+	[OBSERVED_POLL] = "poll",	  [OBSERVED_KILLED] = "killed",
+	[OBSERVED_EXITED] = "exited",	  [OBSERVED_ENDED] = "ended",
+	[OBSERVED_DEADLINE] = "deadline", [OBSERVED_SUSPEND] = "suspend",
+	[OBSERVED_CONTINUE] = "continue", [OBSERVED_INTERRUPT] = "interrupt",
+};
+
+static const char *const action_names[ACTION_KINDS + 1] = {
+	[ACTION_START] = "start",     [ACTION_GRANT] = "grant",	      [ACTION_MEASURE] = "measure",
+	[ACTION_HOLD] = "hold",	      [ACTION_RELEASE] = "release",   [ACTION_PAUSE] = "pause",
+	[ACTION_RESUME] = "resume",   [ACTION_STOP] = "stop",	      [ACTION_KILL] = "kill",
+	[ACTION_SURVIVOR] = "survivor", [ACTION_REQUEUE] = "requeue", [ACTION_FINISH] = "finish",
+	[ACTION_GIVE_UP] = "give_up",
+};
+
+static const char *const reason_names[REASONS + 1] = {
+	[REASON_NONE] = "none",
+	[REASON_PROJECTION] = "projection",
+	[REASON_RESERVATION] = "reservation",
+	[REASON_ALONE] = "alone",
+	[REASON_BUDGET] = "budget",
+	[REASON_ROOM] = "room",
+	[REASON_OTHERS] = "other_programs",
+	[REASON_MAX_WAIT] = "max_wait",
+	[REASON_CAP] = "cap",
+	[REASON_TOO_BIG] = "too_big",
+	[REASON_KILL_LINE] = "kill_line",
+	[REASON_GRACE] = "grace",
+	[REASON_SURVIVOR] = "survivor",
+	[REASON_FALSE_ALARM] = "false_alarm",
+	[REASON_SUSPEND] = "suspend",
+	[REASON_INTERRUPT] = "interrupt",
+	[REASON_LEFTOVERS] = "leftovers",
+	[REASON_DONE] = "done",
+	[REASON_FAILED] = "failed",
+};
+
+static const char *const fate_names[FATES + 1] = {
+	[FATE_NONE] = "none",
+	[FATE_REQUEUE] = "requeue",
+	[FATE_REQUEUE_ALONE] = "requeue_alone",
+	[FATE_REQUEUE_UNCOUNTED] = "requeue_uncounted",
+	[FATE_FINISH] = "finish",
+};
+
+/* Its size tells a bool, an enum and a uint64_t apart. */
+struct field {
+	const char *key;
+	size_t offset, size;
+	const char *const *names; /* of an enum's values */
+};
+
+#define NAMED(key, member, names) \
+	{ key, offsetof(struct record, member), sizeof(((struct record *)0)->member), names }
+#define CONFIG(member) NAMED(#member, config.member, NULL)
+#define OBSERVED(member) NAMED(#member, observation.member, NULL)
+#define ACTED(member) NAMED(#member, action.member, NULL)
+
+static const struct field config_fields[] = {
+	CONFIG(slots),
+	CONFIG(budget_bytes),
+	CONFIG(available_bytes),
+	CONFIG(reserve_bytes),
+	CONFIG(margin_bytes),
+	CONFIG(poll_ns),
+	CONFIG(grace_ns),
+	CONFIG(max_wait_ns),
+	CONFIG(pressure_grace_ns),
+	CONFIG(max_stops),
+	CONFIG(seed),
+	CONFIG(budget_given),
+	CONFIG(stop_on_projection),
+	CONFIG(has_brake),
+	CONFIG(single),
+	CONFIG(never_pause),
+	{ 0 },
+};
+
+/* The first field of each of these is always written, and says what kind of record it is. */
+static const struct field observation_fields[] = {
+	NAMED("saw", observation.kind, observation_names),
+	OBSERVED(time_ns),
+	OBSERVED(job),
+	OBSERVED(usage_bytes),
+	OBSERVED(peak_bytes),
+	OBSERVED(available_bytes),
+	OBSERVED(cap_bytes),
+	OBSERVED(cpu_ns),
+	OBSERVED(status),
+	OBSERVED(exact),
+	OBSERVED(braked),
+	{ 0 },
+};
+
+static const struct field action_fields[] = {
+	NAMED("do", action.kind, action_names),
+	NAMED("reason", action.reason, reason_names),
+	NAMED("fate", action.fate, fate_names),
+	ACTED(job),
+	ACTED(other),
+	ACTED(count),
+	ACTED(status),
+	ACTED(usage_bytes),
+	ACTED(limit_bytes),
+	ACTED(kill_bytes),
+	ACTED(ceiling_bytes),
+	ACTED(duration_ns),
+	ACTED(repeated),
+	{ 0 },
+};
+
+static const struct field *const record_fields[] = {
+	[RECORD_HEADER] = config_fields,
+	[RECORD_OBSERVATION] = observation_fields,
+	[RECORD_ACTION] = action_fields,
+	[RECORD_END] = (const struct field[]){ { 0 } },
+};
+
+static uint64_t field_get(const struct field *field, const struct record *record)
+{
+	const void *member = (const char *)record + field->offset;
+
+	if (field->names)
+		return *(const unsigned int *)member;
+
+	return field->size == sizeof(bool) ? *(const bool *)member : *(const uint64_t *)member;
+}
+
+static json_t *field_encode(const struct field *field, uint64_t value)
+{
+	if (field->names)
+		return json_string(field->names[value]);
+
+	return field->size == sizeof(bool) ? json_true() : json_integer((json_int_t)value);
+}
+
+static int field_decode(const struct field *field, const json_t *value, struct record *record)
+{
+	void *member = (char *)record + field->offset;
+	json_int_t number = json_integer_value(value);
+
+	if (field->names) {
+		for (unsigned int i = 0; json_is_string(value) && field->names[i]; i++) {
+			*(unsigned int *)member = i;
+			if (!strcmp(field->names[i], json_string_value(value)))
+				return 0;
+		}
+		return -EBADMSG;
+	}
+
+	if (field->size == sizeof(bool)) {
+		*(bool *)member = json_is_true(value);
+		return json_is_boolean(value) ? 0 : -EBADMSG;
+	}
+
+	*(uint64_t *)member = (uint64_t)number;
+	return json_is_integer(value) && number >= 0 && number <= MAX_NUMBER ? 0 : -EBADMSG;
+}
+
+char *record_encode(const struct record *record)
+{
+	const struct field *fields = record_fields[record->type];
+	json_auto_t *object = NULL;
+	int failed = 0;
+
+	if (record->type == RECORD_HEADER)
+		object = json_pack("{sssi}", "format", FORMAT_NAME, "version", TRACE_VERSION);
+	else
+		object = record->type == RECORD_END ? json_pack("{sb}", "end", 1) : json_object();
+
+	for (const struct field *field = fields; field->key; field++) {
+		uint64_t value = field_get(field, record);
+
+		if (value || field == fields)
+			failed |= json_object_set_new(object, field->key, field_encode(field, value));
+	}
+	if (record->name)
+		failed |= json_object_set_new(object, "name", json_string(record->name));
+
+	return failed ? NULL : json_dumps(object, JSON_COMPACT);
+}
+
+static int record_identify(json_t *object, struct record *record)
+{
+	const char *format;
+	json_int_t version;
+
+	if (json_object_get(object, observation_fields[0].key)) {
+		record->type = RECORD_OBSERVATION;
+	} else if (json_object_get(object, action_fields[0].key)) {
+		record->type = RECORD_ACTION;
+	} else if (json_is_true(json_object_get(object, "end"))) {
+		record->type = RECORD_END;
+	} else {
+		if (json_unpack(object, "{sssI}", "format", &format, "version", &version) ||
+		    strcmp(format, FORMAT_NAME) != 0 || version < 1)
+			return -EBADMSG;
+
+		record->type = RECORD_HEADER;
+		return version > TRACE_VERSION ? -EPROTONOSUPPORT : 0;
+	}
+	return 0;
+}
+
+int record_decode(const char *line, struct record *record)
+{
+	json_auto_t *object = json_loads(line, 0, NULL);
+	const char *name = json_string_value(json_object_get(object, "name"));
+	int err;
+
+	memset(record, 0, sizeof(*record));
+	err = record_identify(object, record);
+
+	for (const struct field *field = record_fields[record->type]; !err && field->key; field++) {
+		const json_t *value = json_object_get(object, field->key);
+
+		if (value)
+			err = field_decode(field, value, record);
+	}
+	if (err || !name)
+		return err;
+
+	record->name = strdup(name);
+	return record->name ? 0 : -ENOMEM;
+}
+
+bool record_same_action(const struct action *a, const struct action *b)
+{
+	const struct record first = { .action = *a }, second = { .action = *b };
+
+	for (const struct field *field = action_fields; field->key; field++) {
+		if (field_get(field, &first) != field_get(field, &second))
+			return false;
+	}
+	return true;
+}
