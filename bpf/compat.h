@@ -37,10 +37,11 @@ static __always_inline __s64 compat_rss_bytes(const struct mm_struct *mm)
 static __always_inline __u32 compat_pid_at(const struct task_struct *task, __u32 level,
 					   __u32 *namespace_inode)
 {
-	const struct pid *pid = task->group_leader->thread_pid;
+	/* Read as a plain number: 6.1 allows no variable offset from a typed pointer. */
+	const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
 	const struct upid *upid;
 
-	if (level > pid->level)
+	if (level > BPF_CORE_READ(pid, level))
 		return 0;
 
 	/* numbers[] has one element on 6.1 and is flexible later, so step by the real size. */

@@ -23,7 +23,8 @@ static __always_inline void rss_update_rate(struct hw_proc *proc, __s64 rss_byte
 
 	/* BPF has no signed division. */
 	proc->rate_bytes_per_s =
-		grown_bytes > 0 ? (__s64)((__u64)grown_bytes * 1000000 / ((__u64)span_ns / 1000)) : 0;
+		grown_bytes > 0 ? (__s64)((__u64)grown_bytes * 1000000 / ((__u64)span_ns / 1000)) :
+				  0;
 	proc->rate_rss_bytes = rss_bytes;
 	proc->rate_ns = now_ns;
 }

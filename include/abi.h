@@ -12,7 +12,7 @@
 /* hw_total: all jobs together. One entry, mapped into user space. */
 struct hw_total {
 	__s64 usage_bytes; /* the last measurement, plus the growth since */
-	__s64 peak_bytes; /* since user space last collected it */
+	__s64 peak_bytes;  /* since user space last collected it */
 	__s64 line_bytes;
 	__s64 margin_bytes;
 	__u64 samples_dropped;
@@ -23,16 +23,16 @@ struct hw_total {
 
 /* hw_jobs: the attempt in each slot. Mapped into user space. */
 struct hw_job {
-	__u64 job; /* 0 while the slot is free */
+	__u64 job;	   /* 0 while the slot is free */
 	__s64 usage_bytes; /* the last measurement, plus the growth since */
-	__s64 peak_bytes; /* since user space last collected it */
+	__s64 peak_bytes;  /* since user space last collected it */
 	__s64 cap_bytes;
 	__s64 kill_bytes; /* set during a stop, where it replaces the brake */
 	__s64 sampled_bytes;
 	__u64 sampled_ns;
 	__s64 killed_rss_bytes; /* of the last process that met a kill line */
-	__s32 forks; /* live processes that have forked without exec */
-	__u32 changes; /* moves whenever a new measurement could differ from the last */
+	__s32 forks;		/* live processes that have forked without exec */
+	__u32 changes;		/* moves whenever a new measurement could differ from the last */
 	__u32 brakes;
 	__u32 kills;
 	__u32 wake_only; /* on a terminal: an alarm and the kill line, but no SIGSTOP */
@@ -43,13 +43,13 @@ struct hw_job {
 struct hw_proc {
 	__u32 pid; /* in highwater's namespace */
 	__u32 slot;
-	__u64 start_ns; /* tells a member from a stranger with a reused pid */
+	__u64 start_ns;	 /* tells a member from a stranger with a reused pid */
 	__s64 rss_bytes; /* anonymous and shmem; 0 while it borrows its parent's address space */
 	__s64 peak_bytes;
 	__s64 rate_bytes_per_s;
 	__s64 inherited_bytes; /* came with fork, so it is no growth */
-	__s64 charged_bytes; /* its part of the job's usage_bytes */
-	__s64 rate_rss_bytes; /* where and when the present span of the rate began */
+	__s64 charged_bytes;   /* its part of the job's usage_bytes */
+	__s64 rate_rss_bytes;  /* where and when the present span of the rate began */
 	__u64 rate_ns;
 	__u32 forked; /* counted in the job's forks */
 	__u32 has_forked;

@@ -5,30 +5,30 @@
 #include <stdint.h>
 
 enum action_kind {
-	ACTION_START, /* count is the attempt, from 1 */
-	ACTION_GRANT, /* limit_bytes is the line for all jobs together */
+	ACTION_START,	/* count is the attempt, from 1 */
+	ACTION_GRANT,	/* limit_bytes is the line for all jobs together */
 	ACTION_MEASURE, /* exactly: the job, or all of them if it is 0 */
-	ACTION_HOLD, /* count is the number of queued jobs */
+	ACTION_HOLD,	/* count is the number of queued jobs */
 	ACTION_RELEASE,
 	ACTION_PAUSE,
 	ACTION_RESUME,
 	ACTION_STOP, /* SIGTERM, with a kill line at kill_bytes; count is the job's stops so far */
 	ACTION_KILL,
 	ACTION_SURVIVOR, /* something has outlived SIGKILL */
-	ACTION_REQUEUE, /* discard the attempt's output; usage_bytes is the new reservation */
-	ACTION_FINISH, /* the job is over, for better or worse */
-	ACTION_GIVE_UP, /* other programs leave no room, so the run ends */
+	ACTION_REQUEUE,	 /* discard the attempt's output; usage_bytes is the new reservation */
+	ACTION_FINISH,	 /* the job is over, for better or worse */
+	ACTION_GIVE_UP,	 /* other programs leave no room, so the run ends */
 	ACTION_KINDS,
 };
 
 enum reason {
 	REASON_NONE,
-	REASON_PROJECTION, /* usage would pass the budget within two polls */
+	REASON_PROJECTION,  /* usage would pass the budget within two polls */
 	REASON_RESERVATION, /* the next job's reservation does not fit */
-	REASON_ALONE, /* a job runs, or waits to run, alone */
-	REASON_BUDGET, /* usage has reached the budget */
-	REASON_ROOM, /* the older job `other` needs room */
-	REASON_OTHERS, /* other programs have taken the memory */
+	REASON_ALONE,	    /* a job runs, or waits to run, alone */
+	REASON_BUDGET,	    /* usage has reached the budget */
+	REASON_ROOM,	    /* the older job `other` needs room */
+	REASON_OTHERS,	    /* other programs have taken the memory */
 	REASON_MAX_WAIT,
 	REASON_CAP,
 	REASON_TOO_BIG,

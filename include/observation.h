@@ -41,6 +41,6 @@ struct observation {
 	uint64_t cap_bytes; /* 0 for none */
 	uint64_t cpu_ns;
 	uint64_t status; /* as from wait() */
-	bool exact; /* shared pages counted once and lazily freed ones left out */
-	bool braked; /* BPF has suspended a process since the last measurement */
+	bool exact;	 /* shared pages counted once and lazily freed ones left out */
+	bool braked;	 /* BPF has suspended a process since the last measurement */
 };

@@ -22,17 +22,13 @@ touched_mib() {
 	echo $(($(od -An -td8 count) / MIB))
 }
 
-# dump MAP: the runner's own map of that name, as JSON
-dump() {
-	local id
+# The runner's own maps, as JSON.
+maps() {
+	awk '/^map_id/ { print $2 }' "/proc/$runner/fdinfo/"* | xargs -n 1 bpftool -j map show id
+}
 
-	for id in $(awk '/^map_id/ { print $2 }' "/proc/$runner/fdinfo/"*); do
-		if [[ $(bpftool map show id "$id") == *" name $1 "* ]]; then
-			bpftool map dump id "$id"
-			return
-		fi
-	done
-	false
+dump() {
+	bpftool map dump id "$(maps | jq "select(.name == \"$1\").id")"
 }
 
 @test "the brake holds at a cap while the runner is suspended" {
@@ -168,10 +164,7 @@ dump() {
 		(.rss_bytes / $MIB | . > 18 and . < 24) and .peak_bytes / $MIB > 28 and .rate_bytes_per_s > 0"
 	dump hw_jobs | jq -e ".[0].value | .job == 1 and .cap_bytes == 200 * $MIB and .usage_bytes > 18 * $MIB"
 	dump hw_total | jq -e '.[0].value | .line_bytes > 0 and .samples_dropped == 0'
-
-	for id in $(awk '/^map_id/ { print $2 }' "/proc/$runner/fdinfo/"*); do
-		[[ $(bpftool map show id "$id") == *" name hw_"* ]]
-	done
+	maps | jq -es 'all(.name | startswith("hw_"))'
 }
 
 @test "hw_procs forgets processes that have exited" {

@@ -8,8 +8,7 @@ bats_require_minimum_version 1.8.0
 ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
 SENSOR=${SENSOR:-bpf}
 MIB=1048576
-# shellcheck disable=SC2034 # read by bats
-BATS_TEST_TIMEOUT=300
+PATIENCE_S=${PATIENCE_S:-120} # only a failing test waits this long
 
 setup() {
 	unset SUDO_UID
@@ -29,7 +28,7 @@ teardown() {
 
 # hw run|exec ARGUMENT...: runs highwater to its end, with a summary and a trace
 hw() {
-	run --separate-stderr highwater "$1" --sensor "$SENSOR" --summary summary --record trace "${@:2}"
+	run --separate-stderr timeout --foreground -s KILL "$PATIENCE_S" highwater "$1" --sensor "$SENSOR" --summary summary --record trace "${@:2}"
 }
 
 # The same in the background, as $runner, writing to the files out and log.
@@ -57,7 +56,7 @@ share_programs() {
 
 # await COMMAND...: until it succeeds
 await() {
-	local deadline=$((SECONDS + 120))
+	local deadline=$((SECONDS + PATIENCE_S))
 
 	until "$@"; do
 		((SECONDS < deadline)) || { echo "never came true: $*" && return 1; }

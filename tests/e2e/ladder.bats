@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=poll
 # Holds, pauses, stops and requeues, with real processes.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2154,SC2016
 
 load helpers
 
@@ -56,7 +56,7 @@ load helpers
 @test "a victim that takes a second to exit is the only one" {
 	hw run -j 3 --budget 200M --stop-on budget --grace 60 ::: \
 		'hog await b await c ramp 90 1 mark done' 'hog touch 60 mark b await done' \
-		'hog first on-term mark term sleep 1000 end touch 60 mark c hang end'
+		'hog on-term mark term sleep 1000 exit 1 end first touch 60 mark c hang end'
 	((status == 0))
 	summary_is '.stops == 1 and .done == 3'
 	trace_has 'did("stop")[0].job == 3 and did("kill") == []'

@@ -252,7 +252,7 @@ static void step_spawn(void)
 /* The child does the rest of the script, in the parent's address space. */
 static void step_borrow(void)
 {
-	if (!vfork()) /* NOLINT: vfork is what is under test */
+	if (!vfork())	      /* NOLINT: vfork is what is under test */
 		run_script(); /* NOLINT */
 	_exit(0);
 }
@@ -340,35 +340,28 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } steps[] = {
-	{ "touch", step_touch }, /* SIZE: with 4 KiB pages */
-	{ "huge", step_huge }, /* SIZE: with huge pages */
+	{ "touch", step_touch },       /* SIZE: with 4 KiB pages */
+	{ "huge", step_huge },	       /* SIZE: with huge pages */
 	{ "populate", step_populate }, /* SIZE */
-	{ "mlock", step_mlock }, /* SIZE */
-	{ "reserve", step_reserve }, /* SIZE: of address space only */
-	{ "shared", step_shared }, /* SIZE: of shmem */
-	{ "ramp", step_ramp }, /* SIZE MS-PER-MIB */
-	{ "threads", step_threads }, /* N SIZE-EACH */
-	{ "mapfile", step_mapfile }, /* PATH: maps and reads it */
-	{ "rewrite", step_rewrite }, /* SIZE: of the last block, like the next three */
-	{ "read", step_read },
-	{ "free", step_free },
-	{ "lazyfree", step_lazyfree },
+	{ "mlock", step_mlock },       /* SIZE */
+	{ "reserve", step_reserve },   /* SIZE: of address space only */
+	{ "shared", step_shared },     /* SIZE: of shmem */
+	{ "ramp", step_ramp },	       /* SIZE MS-PER-MIB */
+	{ "threads", step_threads },   /* N SIZE-EACH */
+	{ "mapfile", step_mapfile },   /* PATH: maps and reads it */
+	{ "rewrite", step_rewrite },   /* SIZE: of the last block, like the next three */
+	{ "read", step_read },	       { "free", step_free },	  { "lazyfree", step_lazyfree },
 	{ "fork", step_fork }, /* N */
-	{ "borrow", step_borrow },
-	{ "daemon", step_daemon },
-	{ "leave", step_leave },
+	{ "borrow", step_borrow },     { "daemon", step_daemon }, { "leave", step_leave },
 	{ "spawn", step_spawn }, /* fork|vfork|posix_spawn N: runs true */
 	{ "sleep", step_sleep }, /* MS */
-	{ "hang", step_hang },
-	{ "mark", step_mark }, /* PATH: appends the pid */
-	{ "await", step_await }, /* PATH: until it exists */
+	{ "hang", step_hang },	       { "mark", step_mark }, /* PATH: appends the pid */
+	{ "await", step_await },			      /* PATH: until it exists */
 	{ "count", step_count }, /* PATH: keeps the bytes touched there, as 8 bytes */
-	{ "say", step_say }, /* TEXT */
-	{ "name", step_name }, /* TEXT */
-	{ "exit", step_exit }, /* STATUS */
-	{ "on-term", step_on_term },
-	{ "first", step_first },
-	{ "end", step_end },
+	{ "say", step_say },	 /* TEXT */
+	{ "name", step_name },	 /* TEXT */
+	{ "exit", step_exit },	 /* STATUS */
+	{ "on-term", step_on_term },   { "first", step_first },	  { "end", step_end },
 };
 
 static void run_script(void)

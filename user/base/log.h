@@ -25,17 +25,17 @@ PRINTF(2) void log_line(enum log_level level, const char *format, ...);
 PRINTF(1) void log_error(const char *format, ...);
 
 /* Logs an error and yields err, for `return log_fail(err, ...)`. */
-#define log_fail(err, ...)                  \
-	({                                  \
-		int failure = (err);        \
-		log_error(__VA_ARGS__);     \
-		failure;                    \
+#define log_fail(err, ...)              \
+	({                              \
+		int failure = (err);    \
+		log_error(__VA_ARGS__); \
+		failure;                \
 	})
 
 /* The same, with the description of a negative errno appended. */
-#define log_errno(err, format, ...)                                                   \
-	({                                                                            \
-		int failure = (err);                                                  \
-		log_error(format ": %s", ##__VA_ARGS__, strerror(-failure));          \
-		failure;                                                              \
+#define log_errno(err, format, ...)                                          \
+	({                                                                   \
+		int failure = (err);                                         \
+		log_error(format ": %s", ##__VA_ARGS__, strerror(-failure)); \
+		failure;                                                     \
 	})

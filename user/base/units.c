@@ -77,8 +77,12 @@ const char *units_parse_size(const char *text, uint64_t *bytes)
 const char *units_parse_duration(const char *text, uint64_t *ns)
 {
 	static const struct unit units[] = {
-		{ "ms", MS_NS },	 { "", SECOND_NS },	    { "s", SECOND_NS },
-		{ "m", 60 * SECOND_NS }, { "min", 60 * SECOND_NS }, { "h", 3600 * SECOND_NS },
+		{ "ms", MS_NS },
+		{ "", SECOND_NS },
+		{ "s", SECOND_NS },
+		{ "m", 60 * SECOND_NS },
+		{ "min", 60 * SECOND_NS },
+		{ "h", 3600 * SECOND_NS },
 		{ "d", 86400 * SECOND_NS },
 	};
 	struct quantity duration;

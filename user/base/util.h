@@ -30,11 +30,11 @@
 #define AUTO_CLOSEDIR CLEANUP(cleanup_closedir)
 
 /* Moves a pointer out of the variable that owned it. */
-#define TAKE(pointer)                             \
-	({                                        \
+#define TAKE(pointer)                              \
+	({                                         \
 		typeof(pointer) taken = (pointer); \
-		(pointer) = NULL;                 \
-		taken;                            \
+		(pointer) = NULL;                  \
+		taken;                             \
 	})
 
 static inline void cleanup_free(void *pointer)

@@ -34,9 +34,10 @@ const struct subcommand subcommand_exec = {
 	.name = "exec",
 	.scope = SCOPE_EXEC,
 	.usage = "-- COMMAND...",
-	.about = "Run one command, with its own stdin, stdout and terminal, within a memory limit.\v"
-		 "Exit status: the command's, 137 after a stop for memory, or 125 for an error of "
-		 "highwater's own.",
+	.about =
+		"Run one command, with its own stdin, stdout and terminal, within a memory limit.\v"
+		"Exit status: the command's, 137 after a stop for memory, or 125 for an error of "
+		"highwater's own.",
 	.takes_command = true,
 	.error_status = 125,
 	.main = exec_main,

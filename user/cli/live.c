@@ -51,9 +51,10 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 	int err;
 
 	*live = (struct live){ .settings = settings,
-			       .runner = { .policy = policy,
-					   .keeper = { .proc_fd = process_open_proc(), .lock_fd = -1 },
-					   .record_path = settings->record.text } };
+			       .runner = {
+				       .policy = policy,
+				       .keeper = { .proc_fd = process_open_proc(), .lock_fd = -1 },
+				       .record_path = settings->record.text } };
 	if (settings->quiet.given || settings->verbose.given)
 		log_set_level(settings->quiet.given ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
 
@@ -77,8 +78,8 @@ static void live_announce(const struct live *live)
 	/* exec leaves stderr to its command, unless it guards less well than the user may think. */
 	log_line(policy->single && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s%s, %s%s%s",
 		 budget ?: "", jobs && !policy->single ? jobs : "",
-		 policy->has_brake ? "BPF sensor" : "poll sensor", fallback ? " with no brake: " : "",
-		 fallback ?: "");
+		 policy->has_brake ? "BPF sensor" : "poll sensor",
+		 fallback ? " with no brake: " : "", fallback ?: "");
 }
 
 static int live_report(const struct live *live)
@@ -89,7 +90,8 @@ static int live_report(const struct live *live)
 	int err;
 
 	if (line && !live->result.output_stalled)
-		log_line(live->runner.policy.single ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s", line);
+		log_line(live->runner.policy.single ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s",
+			 line);
 	if (!path)
 		return 0;
 
@@ -105,7 +107,8 @@ int live_run(struct live *live)
 	char share[24];
 	int err;
 
-	snprintf(share, sizeof(share), "%" PRIu64, MIN(policy->budget_bytes, room_bytes) / policy->slots);
+	snprintf(share, sizeof(share), "%" PRIu64,
+		 MIN(policy->budget_bytes, room_bytes) / policy->slots);
 	setenv("HIGHWATER_SHARE_BYTES", share, 1);
 
 	live_announce(live);

@@ -72,7 +72,8 @@ int main(int argc, char **argv)
 	else if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
 		main_print_help();
 	else
-		return log_fail(EXIT_OWN_ERROR, "'%s' is not a command. Try 'highwater --help'", argv[1]);
+		return log_fail(EXIT_OWN_ERROR, "'%s' is not a command. Try 'highwater --help'",
+				argv[1]);
 
 	return 0;
 }

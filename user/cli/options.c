@@ -31,7 +31,8 @@ static error_t options_on_key(int key, char *text, struct argp_state *state)
 			continue;
 
 		problem = settings_set(parse->settings, setting, text);
-		return problem ? log_fail(EINVAL, "--%s: '%s' %s", setting->name, text, problem) : 0;
+		return problem ? log_fail(EINVAL, "--%s: '%s' %s", setting->name, text, problem) :
+				 0;
 	}
 
 	if (key == ARGP_KEY_INIT) {
@@ -68,12 +69,14 @@ static struct argp_option *options_list(enum scope scope)
 		const struct setting *setting = &settings_table[i];
 
 		if (setting->scopes & scope)
-			options[count++] = (struct argp_option){ .name = setting->name,
-								 .key = setting->name ? options_key(i) : 0,
-								 .arg = setting->argument,
-								 .doc = setting->help };
+			options[count++] =
+				(struct argp_option){ .name = setting->name,
+						      .key = setting->name ? options_key(i) : 0,
+						      .arg = setting->argument,
+						      .doc = setting->help };
 	}
-	options[count] = (struct argp_option){ .name = "help", .key = 'h', .doc = "Print this help" };
+	options[count] =
+		(struct argp_option){ .name = "help", .key = 'h', .doc = "Print this help" };
 	return options;
 }
 
@@ -100,7 +103,8 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 	argv[0] = program;
 	settings_init(settings);
 	err = -argp_parse(&argp, argc, argv,
-			  ARGP_NO_EXIT | ARGP_NO_HELP | (subcommand->takes_command ? ARGP_IN_ORDER : 0),
+			  ARGP_NO_EXIT | ARGP_NO_HELP |
+				  (subcommand->takes_command ? ARGP_IN_ORDER : 0),
 			  NULL, &parse);
 	if (!err && parse.wants_help)
 		argp_help(&argp, stdout, ARGP_HELP_STD_HELP & ~ARGP_HELP_EXIT_OK, name);

@@ -22,12 +22,15 @@ static uint64_t plan_counter_error_bytes(void)
 	return MAX(32, 2 * cpus) * cpus * (uint64_t)getpagesize();
 }
 
-static uint64_t plan_margin_bytes(const struct policy_config *config)
+/* With a cap on every job, that is the line which the margin must be in proportion to. */
+static uint64_t plan_margin_bytes(const struct policy_config *config, uint64_t cap_bytes)
 {
-	uint64_t margin_bytes = MAX(MAX(32 * MIB, config->budget_bytes / 20), plan_counter_error_bytes());
+	uint64_t line_bytes = cap_bytes ?: config->budget_bytes;
+	uint64_t margin_bytes = MAX(MAX(32 * MIB, line_bytes / 20), plan_counter_error_bytes());
 	uint64_t spare_bytes = less(plan_room_bytes(config), config->budget_bytes);
 
-	/* A job alone may take all the room unless a budget was given. Half the reserve stays free. */
+	/* A job alone may take all the room unless a budget was given. Half the reserve stays free.
+	 */
 	spare_bytes = (config->budget_given ? spare_bytes : 0) + config->reserve_bytes / 2;
 	return MAX(MIN(margin_bytes, spare_bytes), MARGIN_FLOOR_BYTES);
 }
@@ -55,9 +58,9 @@ static void plan_apply(const struct settings *settings, struct policy_config *co
 
 	if (budget->given || defaults) {
 		config->budget_given = budget->given;
-		config->budget_bytes = budget->number ?:
-					       (uint64_t)((double)plan_room_bytes(config) *
-							  budget->percent / 100);
+		config->budget_bytes =
+			budget->number ?:
+				(uint64_t)((double)plan_room_bytes(config) * budget->percent / 100);
 	}
 	if (settings->stop_on.given)
 		config->stop_on_projection = settings->stop_on.number == STOP_ON_PROJECTION;
@@ -81,28 +84,34 @@ int plan_make(const struct settings *settings, const struct memory_reading *host
 	config->seed = (uint64_t)getpid();
 	plan_apply(settings, config, true);
 	if (!settings->margin.given)
-		config->margin_bytes = plan_margin_bytes(config);
+		config->margin_bytes = plan_margin_bytes(config, settings->mem.number);
 
 	if (plan_room_bytes(config) < MIB)
-		return log_fail(-ENOMEM, "no room for jobs: %s is available, and the reserve is %s. Free some memory, or lower --reserve",
-				SIZE(config->available_bytes), SIZE(config->reserve_bytes));
+		return log_fail(
+			-ENOMEM,
+			"no room for jobs: %s is available, and the reserve is %s. Free some memory, or lower --reserve",
+			SIZE(config->available_bytes), SIZE(config->reserve_bytes));
 
-	most_bytes = MIN(config->budget_given ? config->budget_bytes : UINT64_MAX, plan_room_bytes(config));
+	most_bytes = MIN(config->budget_given ? config->budget_bytes : UINT64_MAX,
+			 plan_room_bytes(config));
 	if (settings->mem.number > most_bytes)
 		return log_fail(-EINVAL, "--mem %s is more than the %s that jobs can have%s",
 				SIZE(settings->mem.number), SIZE(most_bytes),
-				most_bytes < plan_room_bytes(config) ? ": raise --budget" : " here");
+				most_bytes < plan_room_bytes(config) ? ": raise --budget" :
+								       " here");
 	return 0;
 }
 
 char *plan_describe_budget(const struct settings *settings, const struct memory_reading *host,
 			   const struct policy_config *config)
 {
-	AUTO_FREE char *limit = host->cgroup ? text_format(" under the %s limit of %s",
-							   SIZE(host->cgroup_limit_bytes), host->cgroup) :
-					       NULL;
-	AUTO_FREE char *room = text_format("%s available%s, less %s reserve", SIZE(config->available_bytes),
-					   limit ?: "", SIZE(config->reserve_bytes));
+	AUTO_FREE char *limit = host->cgroup ?
+					text_format(" under the %s limit of %s",
+						    SIZE(host->cgroup_limit_bytes), host->cgroup) :
+					NULL;
+	AUTO_FREE char *room =
+		text_format("%s available%s, less %s reserve", SIZE(config->available_bytes),
+			    limit ?: "", SIZE(config->reserve_bytes));
 
 	if (!room)
 		return NULL;

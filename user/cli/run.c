@@ -17,7 +17,8 @@ static int run_split_words(const struct settings *settings, char **words, struct
 		if (!strcmp(*word, ":::") && !batch->items)
 			batch->items = word + 1;
 		else if (!strncmp(*word, ":::", 3) && (*word)[strspn(*word, ":+")] == '\0')
-			return log_fail(-EINVAL, "'%s' is not supported: items come from one source", *word);
+			return log_fail(-EINVAL,
+					"'%s' is not supported: items come from one source", *word);
 		else if (!batch->items)
 			count++;
 	}
@@ -38,7 +39,8 @@ static int run_open_items(const struct settings *settings, struct batch *batch)
 	if (typed && batch->command.kind == COMMAND_FROM_ITEMS)
 		return log_fail(-EINVAL, "no command was given. Try 'highwater run --help'");
 	if (typed)
-		log_line(LOG_LEVEL_INFO, "reading items from the terminal, one to a line; Ctrl-D ends them");
+		log_line(LOG_LEVEL_INFO,
+			 "reading items from the terminal, one to a line; Ctrl-D ends them");
 
 	return lines_open(path, &batch->lines);
 }
@@ -95,13 +97,14 @@ const struct subcommand subcommand_run = {
 	.usage = "-- COMMAND... [::: ITEM...]\n"
 		 "-c 'SHELL TEXT' [::: ITEM...]\n"
 		 "< COMMAND-LINES",
-	.about = "Run one job for each item, within a memory budget. Items come from :::, -a or stdin.\v"
-		 "Placeholders: {} the item, {.} without its extension, {/} its last part, {//} its "
-		 "folder, {/.} its last part without the extension, {#} the job's number, {%} its slot, "
-		 "{out} the file that --output will publish. With none, the item is appended.\n\n"
-		 "Sizes are powers of 1024 (512M, 1.5G). Times take ms, s, m or h.\n\n"
-		 "Exit status: 0, the number of failed jobs (101 for more than 100), or 255 for an "
-		 "error of highwater's own.",
+	.about =
+		"Run one job for each item, within a memory budget. Items come from :::, -a or stdin.\v"
+		"Placeholders: {} the item, {.} without its extension, {/} its last part, {//} its "
+		"folder, {/.} its last part without the extension, {#} the job's number, {%} its slot, "
+		"{out} the file that --output will publish. With none, the item is appended.\n\n"
+		"Sizes are powers of 1024 (512M, 1.5G). Times take ms, s, m or h.\n\n"
+		"Exit status: 0, the number of failed jobs (101 for more than 100), or 255 for an "
+		"error of highwater's own.",
 	.takes_command = true,
 	.error_status = 255,
 	.main = run_main,

@@ -25,7 +25,7 @@ const struct setting settings_table[] = {
 	{ "reserve", 0, "SIZE", value_size, AT(reserve), ALL, NULL,
 	  "What is always left for the system (default: 10% of memory, at most 1G)" },
 	{ "margin", 0, "SIZE", value_limit, AT(margin), ALL, NULL,
-	  "Kill a process that grows this much after its brake (default: 5% of the budget, at least 32M)" },
+	  "Kill a process that grows this much after its brake (default: 5% of --mem or the budget, at least 32M)" },
 	{ "mem", 0, "SIZE", value_limit, AT(mem), LIVE, NULL,
 	  "Each job's own cap, which is reserved for it in full" },
 

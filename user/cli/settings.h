@@ -16,10 +16,10 @@ enum stop_on {
 
 /* A setting's value. Its type uses one member. */
 struct value {
-	uint64_t number; /* bytes, nanoseconds, a count, or the index of a choice */
-	double percent; /* in place of a size */
+	uint64_t number;  /* bytes, nanoseconds, a count, or the index of a choice */
+	double percent;	  /* in place of a size */
 	const char *text; /* always, as written */
-	bool given; /* by the user, rather than by default */
+	bool given;	  /* by the user, rather than by default */
 };
 
 struct settings {
@@ -53,4 +53,5 @@ extern const size_t settings_count;
 void settings_init(struct settings *settings);
 
 /* Keeps text. Returns NULL, or what is wrong with it. */
-const char *settings_set(struct settings *settings, const struct setting *setting, const char *text);
+const char *settings_set(struct settings *settings, const struct setting *setting,
+			 const char *text);

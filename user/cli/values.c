@@ -39,14 +39,17 @@ const char *value_choice(const struct setting *setting, const char *text, struct
 const char *value_positive(UNUSED const struct setting *setting, const char *text,
 			   struct value *value)
 {
-	return units_parse_count(text, &value->number) ?: value->number ? NULL : "must be at least 1";
+	return units_parse_count(text, &value->number) ?:
+		       value->number		       ? NULL :
+							 "must be at least 1";
 }
 
 static uint64_t value_usable_cpus(void)
 {
 	cpu_set_t sets[8];
 
-	return sched_getaffinity(0, sizeof(sets), sets) ? 1 : (uint64_t)CPU_COUNT_S(sizeof(sets), sets);
+	return sched_getaffinity(0, sizeof(sets), sets) ? 1 :
+							  (uint64_t)CPU_COUNT_S(sizeof(sets), sets);
 }
 
 /* As in GNU parallel: N, N%, and +N or -N from the number of CPUs. */

@@ -32,9 +32,12 @@ int process_open_proc(void)
 	/* With another namespace's /proc, every pid read there would name the wrong process. */
 	if (readlinkat(proc_fd, "self", self, sizeof(self) - 1) < 0 ||
 	    strtol(self, NULL, 10) != getpid())
-		return log_fail(-ESRCH, "/proc does not show this pid namespace, so jobs cannot be seen: mount its own /proc");
+		return log_fail(
+			-ESRCH,
+			"/proc does not show this pid namespace, so jobs cannot be seen: mount its own /proc");
 	if (faccessat(proc_fd, "thread-self/children", R_OK, 0))
-		return log_fail(-ENOSYS, "this kernel lacks CONFIG_PROC_CHILDREN, so jobs cannot be seen");
+		return log_fail(-ENOSYS,
+				"this kernel lacks CONFIG_PROC_CHILDREN, so jobs cannot be seen");
 
 	return fd_take(&proc_fd);
 }

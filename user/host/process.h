@@ -8,7 +8,7 @@
 struct process {
 	pid_t pid;
 	pid_t parent;
-	pid_t thread; /* one that is alive: a leader that has exited shows no memory */
+	pid_t thread;	      /* one that is alive: a leader that has exited shows no memory */
 	uint64_t start_ticks; /* with pid, this names one process for ever */
 	uint64_t threads;
 	bool stopped;

@@ -56,7 +56,8 @@ static bool usage_is_borrower(int proc_fd, const struct process *process)
 	if (order >= 0 || errno == ESRCH)
 		return !order;
 
-	/* Containers forbid kcmp. Fork copies no file pages, so equal figures mean one address space. */
+	/* Containers forbid kcmp. Fork copies no file pages, so equal figures mean one address
+	 * space. */
 	own = usage_read_rss(proc_fd, process->thread);
 	parent = usage_read_rss(proc_fd, process->parent);
 	return own.file_bytes == parent.file_bytes && own.size_bytes == parent.size_bytes &&
@@ -112,7 +113,8 @@ static void usage_sum_pss(int proc_fd, const struct process_list *list, struct u
 		}
 
 		sum_bytes += less(pss_bytes, lazy_bytes);
-		largest_bytes = MAX(largest_bytes, less(rss.anon_bytes + rss.shmem_bytes, lazy_bytes));
+		largest_bytes =
+			MAX(largest_bytes, less(rss.anon_bytes + rss.shmem_bytes, lazy_bytes));
 		usage->has_lazy_pages |= lazy_bytes > SHARED_NOISE_BYTES;
 	}
 
@@ -139,7 +141,8 @@ int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage)
 		if (!exact && sum.shareable_bytes <= SHARED_NOISE_BYTES)
 			return 0;
 
-		/* When a sharer leaves in mid-count, its part is counted again in those read later. */
+		/* When a sharer leaves in mid-count, its part is counted again in those read later.
+		 */
 		usage_sum_pss(proc_fd, &list, usage);
 		if (list.count < 2 ||
 		    usage_sum_rss(proc_fd, &list).bytes + SHARED_NOISE_BYTES >= sum.bytes)

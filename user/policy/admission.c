@@ -67,6 +67,19 @@ static struct action admission_check_job(const struct policy *policy, const stru
 	return hold;
 }
 
+static void admission_announce(struct policy *policy, struct action hold)
+{
+	if (hold.reason == policy->hold)
+		return;
+
+	policy->hold = hold.reason;
+	hold.kind = hold.reason ? ACTION_HOLD : ACTION_RELEASE;
+	hold.count = policy->totals.queued;
+	hold.repeated = hold.reason && policy->past_holds & UINT64_C(1) << hold.reason;
+	policy->past_holds |= UINT64_C(1) << hold.reason;
+	policy_emit(policy, hold);
+}
+
 static void admission_start(struct policy *policy, struct job *job)
 {
 	job->state = JOB_RUNNING;
@@ -105,12 +118,14 @@ static struct action admission_fill(struct policy *policy)
 		if (job->state != JOB_QUEUED)
 			continue;
 
-		/* Memory has just run out, so a job of unknown size may not jump the queue for free. */
+		/* Memory has just run out, so a job of unknown size may not jump the queue for
+		 * free. */
 		if (first.reason && !wanted_bytes)
 			wanted_bytes = share_bytes;
 
 		hold = admission_check_job(policy, job, wanted_bytes);
 		if (!hold.reason) {
+			admission_announce(policy, first);
 			admission_start(policy, job);
 			if (job->alone)
 				break;
@@ -123,19 +138,6 @@ static struct action admission_fill(struct policy *policy)
 			break;
 	}
 	return first;
-}
-
-static void admission_announce(struct policy *policy, struct action hold)
-{
-	if (hold.reason == policy->hold)
-		return;
-
-	policy->hold = hold.reason;
-	hold.kind = hold.reason ? ACTION_HOLD : ACTION_RELEASE;
-	hold.count = policy->totals.queued;
-	hold.repeated = hold.reason && policy->past_holds & UINT64_C(1) << hold.reason;
-	policy->past_holds |= UINT64_C(1) << hold.reason;
-	policy_emit(policy, hold);
 }
 
 void admission_run(struct policy *policy, bool polled)

@@ -46,7 +46,8 @@ static void pause_end(struct policy *policy, struct job *job)
 static uint64_t pause_patience_ns(const struct policy *policy, const struct job *job)
 {
 	uint64_t base_ns = MAX(job_running_ns(policy, job), PATIENCE_MIN_NS);
-	uint64_t dice = ((policy->config.seed + job->attempts) * UINT64_C(0x9e3779b97f4a7c15)) >> 56;
+	uint64_t dice =
+		((policy->config.seed + job->attempts) * UINT64_C(0x9e3779b97f4a7c15)) >> 56;
 
 	base_ns = MIN(base_ns, policy->config.max_wait_ns / 2);
 	return base_ns + base_ns / 256 * dice;
@@ -71,7 +72,8 @@ void pause_review(struct policy *policy)
 	uint64_t used_bytes = budget_used_bytes(policy);
 	uint64_t line_bytes = budget_line_bytes(policy);
 	uint64_t useful_bytes = budget_useful_bytes(policy);
-	/* With less room than this, a job would only be braked again. Alone, it needs to find out. */
+	/* With less room than this, a job would only be braked again. Alone, it needs to find out.
+	 */
 	uint64_t step_bytes = policy->totals.active > 1 ? useful_bytes / 4 : 0;
 	uint64_t claimed_bytes = used_bytes; /* and what older jobs are about to take */
 	bool squeezed = budget_is_squeezed(policy, used_bytes + step_bytes);

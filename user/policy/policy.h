@@ -23,11 +23,11 @@ struct policy_config {
 	uint64_t max_wait_ns;
 	uint64_t pressure_grace_ns;
 	uint64_t max_stops;
-	uint64_t seed; /* keeps two runners on one host from giving way at the same moment */
+	uint64_t seed;	   /* keeps two runners on one host from giving way at the same moment */
 	bool budget_given; /* if not, a job alone may pass the budget */
 	bool stop_on_projection;
 	bool has_brake;
-	bool single; /* exec: nothing is requeued */
+	bool single;	  /* exec: nothing is requeued */
 	bool never_pause; /* exec on a terminal */
 };
 

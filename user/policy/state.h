@@ -1,4 +1,5 @@
-/* The policy's state, and what its files offer each other. Nothing outside policy/ includes this. */
+/* The policy's state, and what its files offer each other. Nothing outside policy/ includes this.
+ */
 #pragma once
 
 #include "base/util.h"
@@ -9,7 +10,7 @@ enum job_state {
 	JOB_RUNNING,
 	JOB_PAUSED,
 	JOB_STOPPING, /* has had SIGTERM */
-	JOB_KILLED, /* has had SIGKILL */
+	JOB_KILLED,   /* has had SIGKILL */
 	JOB_SURVIVOR, /* and is still there */
 };
 
@@ -22,17 +23,17 @@ struct growth {
 /* What starts afresh with each attempt. */
 struct attempt_state {
 	uint64_t started_ns;
-	uint64_t paused_ns; /* when the present pause began */
-	uint64_t waited_ns; /* in earlier pauses */
+	uint64_t paused_ns;   /* when the present pause began */
+	uint64_t waited_ns;   /* in earlier pauses */
 	uint64_t deadline_ns; /* of the grace, or of leftovers; 0 for none */
 	uint64_t usage_bytes;
 	uint64_t peak_bytes;
-	uint64_t fit_bytes; /* its usage when the total last fitted the line */
+	uint64_t fit_bytes;	 /* its usage when the total last fitted the line */
 	uint64_t promised_bytes; /* the usage that it was resumed to reach */
 	uint64_t kill_bytes;
 	struct growth growth;
 	struct action stop; /* why it is being stopped */
-	bool exact; /* usage_bytes was measured exactly in this round */
+	bool exact;	    /* usage_bytes was measured exactly in this round */
 	bool braked;
 	bool victim; /* scratch, while victims are chosen */
 };
@@ -62,15 +63,15 @@ struct policy {
 	uint64_t progress_ns; /* when a job last ran */
 	uint64_t suspended_ns;
 
-	uint64_t room_bytes; /* the jobs' usage + available - reserve */
+	uint64_t room_bytes;	/* the jobs' usage + available - reserve */
 	uint64_t ceiling_bytes; /* the most that room_bytes has been */
 	uint64_t granted_bytes;
 
 	enum reason hold;
 	uint64_t past_holds; /* a bit for each reason, since the last start */
-	bool round_over; /* this step ends a round of measurements */
-	bool asked; /* ACTION_MEASURE is out, and no round has ended since */
-	bool was_over; /* the total was past the line at the last step */
+	bool round_over;     /* this step ends a round of measurements */
+	bool asked;	     /* ACTION_MEASURE is out, and no round has ended since */
+	bool was_over;	     /* the total was past the line at the last step */
 	bool suspended;
 	bool ending;
 
@@ -81,8 +82,9 @@ struct policy {
 #define for_each_job(it, policy) for (struct job *it = (policy)->oldest; it; it = it->younger)
 #define for_each_job_youngest_first(it, policy) \
 	for (struct job *it = (policy)->youngest; it; it = it->older)
-#define for_each_active_job(it, policy) \
-	for (struct job *it = job_next_active((policy)->oldest); it; it = job_next_active(it->younger))
+#define for_each_active_job(it, policy)                              \
+	for (struct job *it = job_next_active((policy)->oldest); it; \
+	     it = job_next_active(it->younger))
 
 static inline struct job *job_next_active(struct job *job)
 {

@@ -30,7 +30,8 @@ static void victim_spare(struct policy *policy, uint64_t surplus_bytes)
 
 /*
  * Stops jobs younger than needy, to free need_bytes. If they hold less than that, they go only for
- * the oldest job, which must get on. A job within its own cap was promised its memory, and goes last.
+ * the oldest job, which must get on. A job within its own cap was promised its memory, and goes
+ * last.
  */
 void victim_make_room(struct policy *policy, const struct job *needy, uint64_t need_bytes,
 		      struct action why)

@@ -81,7 +81,8 @@ static void dispatch_tell(struct runner *runner, const struct action *action)
 {
 	struct explanation explanation;
 
-	trace_writer_add(runner->trace, &(struct record){ .type = RECORD_ACTION, .action = *action });
+	trace_writer_add(runner->trace,
+			 &(struct record){ .type = RECORD_ACTION, .action = *action });
 	explain_action(action, &runner->config->policy, &runner->roster, &explanation);
 	if (*explanation.text)
 		log_line(explanation.level, "%s", explanation.text);
@@ -136,7 +137,8 @@ void dispatch_report(void *context, struct slot *slot, struct message *message)
 	if (*message->error)
 		log_error("%s: %s", roster_name(&runner->roster, slot->job), message->error);
 
-	/* The slot is freed first: a last kill may be observed now, and there is nobody to signal. */
+	/* The slot is freed first: a last kill may be observed now, and there is nobody to signal.
+	 */
 	slot->job = 0;
 	seen.kind = OBSERVED_ENDED;
 	seen.status = (uint64_t)message->status;

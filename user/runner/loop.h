@@ -19,8 +19,9 @@ struct runner {
 	struct slot *slots;
 
 	uint64_t began_ns;
-	int spool_fds[2]; /* of the attempt whose end is being observed */
-	uint64_t unlaunched[POLICY_MAX_SLOTS]; /* jobs that the policy has started, and we could not */
+	int spool_fds[2];		       /* of the attempt whose end is being observed */
+	uint64_t unlaunched[POLICY_MAX_SLOTS]; /* jobs that the policy has started, and we could not
+						*/
 	size_t unlaunched_count;
 
 	int err;

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/timer.h"
-#include "runner/printer.h"
 #include "runner/loop.h"
+#include "runner/printer.h"
 
 int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
 		  void *data)
@@ -103,7 +103,8 @@ static int runner_open_slots(struct runner *runner)
 {
 	struct rlimit files;
 
-	/* Each slot takes up to three descriptors. The keeper, forked before, keeps the old limit. */
+	/* Each slot takes up to three descriptors. The keeper, forked before, keeps the old limit.
+	 */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
@@ -139,8 +140,9 @@ static int runner_open(struct runner *runner)
 	err = err ?: printer_start(&runner->printer);
 	err = err ?: runner_watch_worker(runner, runner->printer);
 	err = err ?: config->client.begin(config->client.context, runner);
-	err = err ?: sensor_start(config->sensor, runner->loop, config->policy.margin_bytes,
-				  runner_observe, runner);
+	err = err   ?:
+		      sensor_start(config->sensor, runner->loop, config->policy.margin_bytes,
+				   runner_observe, runner);
 	if (err)
 		return log_errno(err, "cannot set up the run");
 
@@ -168,7 +170,8 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 	result->signal = runner->signal;
 
 	if (summary->losses.processes || summary->losses.signals)
-		log_error("BPF had no room to follow %" PRIu64 " processes, and failed to send %" PRIu64 " signals; polling stood in",
+		log_error("BPF had no room to follow %" PRIu64
+			  " processes, and failed to send %" PRIu64 " signals; polling stood in",
 			  summary->losses.processes, summary->losses.signals);
 }
 
@@ -178,8 +181,8 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 	int err = trace_writer_close(runner->trace);
 
 	if (err)
-		runner_fail(runner,
-			    log_errno(err, "--record: cannot write %s", runner->config->record_path));
+		runner_fail(runner, log_errno(err, "--record: cannot write %s",
+					      runner->config->record_path));
 
 	result->output_stalled = runner_is_impatient(runner) && worker_backlog(runner->printer);
 	if (!result->output_stalled)

@@ -1,4 +1,5 @@
-/* The event loop of `run` and `exec`: observations go to the policy, and its actions to the jobs. */
+/* The event loop of `run` and `exec`: observations go to the policy, and its actions to the jobs.
+ */
 #pragma once
 
 #include "base/worker.h"
@@ -19,7 +20,8 @@ struct runner_client {
 	int (*describe)(void *context, void *data, uint32_t slot, struct launch *launch);
 	/* Gets ACTION_REQUEUE or ACTION_FINISH, and may take the spooled stdout and stderr. */
 	void (*conclude)(void *context, void *data, const struct action *action, int spool_fds[2]);
-	/* Once, when nothing runs any more. It may correct the totals, and return a logged error. */
+	/* Once, when nothing runs any more. It may correct the totals, and return a logged error.
+	 */
 	int (*end)(void *context, struct policy_totals *totals);
 	void *context;
 };
@@ -34,7 +36,7 @@ struct runner_config {
 
 struct runner_result {
 	struct summary summary;
-	int signal; /* that ended the run, or 0 */
+	int signal;	     /* that ended the run, or 0 */
 	bool output_stalled; /* and then nobody read what was left to print */
 };
 

@@ -31,9 +31,10 @@ static int signals_on_job_control(UNUSED sd_event_source *source,
 	if (suspend)
 		log_line(LOG_LEVEL_INFO, "paused every job, until highwater is continued");
 	runner->suspend_by_ns = suspend ? clock_now_ns() + SUSPEND_WAIT_NS : 0;
-	dispatch_observe(runner,
-			 (struct observation){ .kind = suspend ? OBSERVED_SUSPEND : OBSERVED_CONTINUE },
-			 NULL);
+	dispatch_observe(
+		runner,
+		(struct observation){ .kind = suspend ? OBSERVED_SUSPEND : OBSERVED_CONTINUE },
+		NULL);
 	return 0;
 }
 
@@ -63,7 +64,8 @@ static int signals_on_forwarded(UNUSED sd_event_source *source, const struct sig
 	bool from_keyboard = info->ssi_code == SI_KERNEL && signal != SIGHUP;
 
 	/* A command that is paused, or not there yet, cannot act on a signal. */
-	if (signal != SIGUSR1 && signal != SIGUSR2 && (slot->intent == SLOT_PAUSE || !slot->command.pid))
+	if (signal != SIGUSR1 && signal != SIGUSR2 &&
+	    (slot->intent == SLOT_PAUSE || !slot->command.pid))
 		return signals_on_end(source, info, context);
 
 	/* The terminal signals the whole group, so the command has those already. */

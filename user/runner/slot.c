@@ -39,7 +39,8 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	if (err) {
 		/* The keeper gets a dead reaper's job. With exec there is none, so it is ours. */
 		tree_signal(slot->host->proc_fd,
-			    slot->reaper == slot->host->keeper->pid ? getpid() : slot->reaper, SIGKILL);
+			    slot->reaper == slot->host->keeper->pid ? getpid() : slot->reaper,
+			    SIGKILL);
 		slot_close(slot);
 		message = (struct message){ .kind = MESSAGE_ENDED,
 					    .status = W_EXITCODE(0, SIGKILL),
@@ -61,8 +62,8 @@ static int slot_connect(struct slot *slot)
 	int err = fd < 0 ? fd : sensor_adopt(slot->host->sensor, slot->index, slot->reaper);
 
 	if (!err)
-		err = sd_event_add_io(slot->host->loop, &slot->channel, fd, EPOLLIN, slot_on_message,
-				      slot);
+		err = sd_event_add_io(slot->host->loop, &slot->channel, fd, EPOLLIN,
+				      slot_on_message, slot);
 	if (err)
 		return err;
 
@@ -90,7 +91,8 @@ int slot_launch(struct slot *slot, uint64_t job, uint64_t cap_bytes, const struc
 	sensor_begin(slot->host->sensor, slot->index, job, cap_bytes);
 
 	/* If the reaper has died, its channel is about to say so. */
-	err = slot_send(slot, &(struct message){ .kind = MESSAGE_LAUNCH, .fds = { fd }, .fd_count = 1 });
+	err = slot_send(slot,
+			&(struct message){ .kind = MESSAGE_LAUNCH, .fds = { fd }, .fd_count = 1 });
 	if (err)
 		shutdown(sd_event_source_get_io_fd(slot->channel), SHUT_RDWR);
 	return 0;
@@ -122,7 +124,8 @@ void slot_resume(struct slot *slot)
 
 	sensor_lift_brake(slot->host->sensor, slot->index);
 	while (slot->paused.count)
-		process_signal(slot->host->proc_fd, &slot->paused.at[--slot->paused.count], SIGCONT);
+		process_signal(slot->host->proc_fd, &slot->paused.at[--slot->paused.count],
+			       SIGCONT);
 }
 
 /* SIGTERM is pending before the brake comes off, so a process that does not catch it never runs. */

@@ -33,8 +33,8 @@ struct slot {
 	sd_event_source *channel; /* NULL until there is a reaper */
 	pid_t reaper;
 
-	uint64_t job; /* 0 while the slot is free */
-	struct process command; /* its pid is 0 until the reaper has forked it */
+	uint64_t job;		 /* 0 while the slot is free */
+	struct process command;	 /* its pid is 0 until the reaper has forked it */
 	enum slot_intent intent; /* carried out again then */
 	uint64_t kill_bytes;
 	struct process_list paused; /* by us, so that a user's own SIGSTOP is not undone */

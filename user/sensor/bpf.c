@@ -155,8 +155,7 @@ static int bpf_start(struct sensor *sensor, sd_event *loop)
 	if (!state->rings)
 		return last_error();
 
-	return ring_buffer__add(state->rings, bpf_map__fd(state->skeleton->maps.hw_samples),
-				bpf_on_sample, sensor) ?:
+	return ring_buffer__add(state->rings, bpf_map__fd(state->skeleton->maps.hw_samples), bpf_on_sample, sensor) ?:
 		       sd_event_add_io(loop, &state->wake, ring_buffer__epoll_fd(state->rings),
 				       EPOLLIN, bpf_on_wake, state);
 }
@@ -170,7 +169,8 @@ static int bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool ad
 			 bpf_map_delete_elem(fd, &reaper);
 }
 
-/* Exit deletes a note. So if it is still there after the pidfd is open, that is the same process. */
+/* Exit deletes a note. So if it is still there after the pidfd is open, that is the same process.
+ */
 static void bpf_resume(const struct sensor *sensor, int braked_fd, pid_t pid)
 {
 	AUTO_CLOSE int pidfd = process_open(sensor->config.proc_fd, pid);

@@ -50,7 +50,7 @@ static bool round_is_due(const struct sensor *sensor, uint32_t slot, uint64_t no
 
 /* If /proc cannot be read, the ledger's figure stands. */
 static struct usage round_measure(struct sensor *sensor, uint32_t slot, bool exact,
- struct round *round)
+				  struct round *round)
 {
 	struct watch *watch = &sensor->watches[slot];
 	uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);

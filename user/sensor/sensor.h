@@ -19,8 +19,8 @@ struct sensor_config {
 	uint32_t slots;
 	uint64_t poll_ns;
 	bool poll_fixed; /* --poll was given, so the poll sensor never samples faster */
-	bool wake_only; /* never SIGSTOP from BPF */
-	int proc_fd; /* borrowed, like memory */
+	bool wake_only;	 /* never SIGSTOP from BPF */
+	int proc_fd;	 /* borrowed, like memory */
 	const struct memory *memory;
 };
 

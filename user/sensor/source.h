@@ -16,12 +16,14 @@
 /* User space's own notes on a slot. */
 struct watch {
 	pid_t reaper;
-	uint64_t job; /* 0 while the slot is free */
+	uint64_t job;	      /* 0 while the slot is free */
 	uint64_t usage_bytes; /* as last observed */
 	uint64_t file_bytes;
 	uint64_t measured_ns;
-	uint64_t rest_until_ns; /* a costly measurement is not repeated before this, unless asked for */
-	uint32_t changes, brakes, kills; /* the ledger's counts, as far as they have been observed */
+	uint64_t rest_until_ns; /* a costly measurement is not repeated before this, unless asked
+				   for */
+	uint32_t changes, brakes,
+		kills; /* the ledger's counts, as far as they have been observed */
 	bool has_lazy_pages;
 	bool wanted; /* exactly, in the next round */
 };
@@ -33,7 +35,8 @@ struct source {
 	void (*close)(struct sensor *sensor);
 	int (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
 	void (*lift_brake)(struct sensor *sensor, uint32_t slot);
-	/* How soon to measure again, given the last round's growth. UINT64_MAX for the next poll. */
+	/* How soon to measure again, given the last round's growth. UINT64_MAX for the next poll.
+	 */
 	uint64_t (*interval_ns)(const struct sensor *sensor, uint64_t grown_bytes);
 };
 

@@ -44,11 +44,14 @@ static int trace_reader_read_header(struct trace_reader *reader, struct policy_c
 	int err = trace_reader_decode(reader, &header);
 
 	if (err == -EPROTONOSUPPORT)
-		return log_fail(err, "%s is from a newer highwater: this one reads traces up to version %d",
-				reader->path, TRACE_VERSION);
+		return log_fail(
+			err, "%s is from a newer highwater: this one reads traces up to version %d",
+			reader->path, TRACE_VERSION);
 	if (err == -EBADMSG || err == -ENODATA || (!err && header.type != RECORD_HEADER))
-		return log_fail(-EBADMSG, "%s is not a highwater trace: it does not begin with a trace's header",
-				reader->path);
+		return log_fail(
+			-EBADMSG,
+			"%s is not a highwater trace: it does not begin with a trace's header",
+			reader->path);
 	if (err)
 		return log_errno(err, "cannot read %s", reader->path);
 
@@ -92,7 +95,8 @@ int trace_reader_next(struct trace_reader *reader, struct record *record)
 		return log_fail(err, "%s is cut off at line %" PRIu64, reader->path,
 				reader->line_number);
 	if (err == -EBADMSG || (!err && record->type == RECORD_HEADER))
-		return log_fail(-EBADMSG, "%s:%" PRIu64 ": damaged: this is not a record of the trace",
+		return log_fail(-EBADMSG,
+				"%s:%" PRIu64 ": damaged: this is not a record of the trace",
 				reader->path, reader->line_number);
 
 	return err ? log_errno(err, "cannot read %s", reader->path) : 0;

@@ -22,9 +22,9 @@ static const char *const observation_names[OBSERVED_KINDS + 1] = {
 };
 
 static const char *const action_names[ACTION_KINDS + 1] = {
-	[ACTION_START] = "start",     [ACTION_GRANT] = "grant",	      [ACTION_MEASURE] = "measure",
-	[ACTION_HOLD] = "hold",	      [ACTION_RELEASE] = "release",   [ACTION_PAUSE] = "pause",
-	[ACTION_RESUME] = "resume",   [ACTION_STOP] = "stop",	      [ACTION_KILL] = "kill",
+	[ACTION_START] = "start",	[ACTION_GRANT] = "grant",     [ACTION_MEASURE] = "measure",
+	[ACTION_HOLD] = "hold",		[ACTION_RELEASE] = "release", [ACTION_PAUSE] = "pause",
+	[ACTION_RESUME] = "resume",	[ACTION_STOP] = "stop",	      [ACTION_KILL] = "kill",
 	[ACTION_SURVIVOR] = "survivor", [ACTION_REQUEUE] = "requeue", [ACTION_FINISH] = "finish",
 	[ACTION_GIVE_UP] = "give_up",
 };
@@ -66,8 +66,10 @@ struct field {
 	const char *const *names; /* of an enum's values */
 };
 
-#define NAMED(key, member, names) \
-	{ key, offsetof(struct record, member), sizeof(((struct record *)0)->member), names }
+#define NAMED(key, member, names)                                                                 \
+	{                                                                                         \
+		key, offsetof(struct record, member), sizeof(((struct record *)0)->member), names \
+	}
 #define CONFIG(member) NAMED(#member, config.member, NULL)
 #define OBSERVED(member) NAMED(#member, observation.member, NULL)
 #define ACTED(member) NAMED(#member, action.member, NULL)
@@ -188,7 +190,8 @@ char *record_encode(const struct record *record)
 		uint64_t value = field_get(field, record);
 
 		if (value || field == fields)
-			failed |= json_object_set_new(object, field->key, field_encode(field, value));
+			failed |=
+				json_object_set_new(object, field->key, field_encode(field, value));
 	}
 	if (record->name)
 		failed |= json_object_set_new(object, "name", json_string(record->name));

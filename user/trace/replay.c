@@ -34,8 +34,9 @@ static void replay_print(struct replay *replay, const struct action *action, uin
 
 static char *replay_quote(const struct action *action)
 {
-	return action ? record_encode(&(struct record){ .type = RECORD_ACTION, .action = *action }) :
-			strdup("nothing");
+	return action ?
+		       record_encode(&(struct record){ .type = RECORD_ACTION, .action = *action }) :
+		       strdup("nothing");
 }
 
 /* recorded is NULL where the trace goes on to the next observation. */
@@ -99,8 +100,8 @@ static int replay_records(struct replay *replay)
 	do {
 		result = trace_reader_next(replay->reader, &record);
 		if (!result && replay->check)
-			result = replay_compare(replay,
-						record.type == RECORD_ACTION ? &record.action : NULL);
+			result = replay_compare(
+				replay, record.type == RECORD_ACTION ? &record.action : NULL);
 		if (!result && record.type == RECORD_OBSERVATION)
 			result = replay_observe(replay, &record);
 	} while (!result && record.type != RECORD_END);

@@ -11,7 +11,7 @@
 struct trace_writer {
 	struct worker *worker;
 	gzFile file;
-	int err; /* the worker's */
+	int err;      /* the worker's */
 	int post_err; /* the poster's */
 };
 
@@ -79,7 +79,9 @@ void trace_writer_add(struct trace_writer *writer, const struct record *record)
 		return;
 	}
 
-	*entry = (struct entry){ .work.run = trace_writer_write, .writer = writer, .record = *record };
+	*entry = (struct entry){ .work.run = trace_writer_write,
+				 .writer = writer,
+				 .record = *record };
 	if (record->name)
 		entry->record.name = memcpy(entry->name, record->name, name_size);
 	worker_post(writer->worker, &entry->work);

@@ -170,8 +170,9 @@ static enum log_level explain_stop(const struct story *story)
 		explain_too_big(story);
 		return LOG_LEVEL_ERROR;
 	case REASON_CAP:
-		say(story, "stopped %s: it reached %s, past its cap of %s. Raise --mem", story->name,
-		    PAST(action->usage_bytes, action->limit_bytes), SIZE(action->limit_bytes));
+		say(story, "stopped %s: it reached %s, past its cap of %s. Raise --mem",
+		    story->name, PAST(action->usage_bytes, action->limit_bytes),
+		    SIZE(action->limit_bytes));
 		return LOG_LEVEL_ERROR;
 	case REASON_INTERRUPT:
 		say(story, "stopped %s: the run is ending", story->name);
@@ -257,7 +258,8 @@ static enum log_level explain_story(const struct story *story)
 	case ACTION_GIVE_UP:
 		return explain_give_up(story);
 	case ACTION_SURVIVOR:
-		say(story, "%s has survived SIGKILL, holding %s: a process is stuck in the kernel, or is not ours to signal",
+		say(story,
+		    "%s has survived SIGKILL, holding %s: a process is stuck in the kernel, or is not ours to signal",
 		    story->name, SIZE(story->action->usage_bytes));
 		return LOG_LEVEL_ERROR;
 	case ACTION_RELEASE:

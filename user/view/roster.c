@@ -18,7 +18,8 @@ static int roster_compare(const void *a, const void *b)
 
 static struct listing *roster_find(const struct roster *roster, uint64_t job)
 {
-	struct listing **node = tfind(&(struct listing){ .job = job }, &roster->root, roster_compare);
+	struct listing **node =
+		tfind(&(struct listing){ .job = job }, &roster->root, roster_compare);
 
 	return node ? *node : NULL;
 }

@@ -48,8 +48,9 @@ static int batch_submit(struct batch *batch, const char *item)
 	job->number = submit.job;
 	job->name = batch_name_item(item);
 	if (batch->output)
-		job->path = template_expand(batch->output, &(struct template_values){
-								   .item = item, .job = job->number });
+		job->path = template_expand(
+			batch->output,
+			&(struct template_values){ .item = item, .job = job->number });
 
 	if (job->name && (job->path || !batch->output))
 		err = runner_submit(batch->runner, &submit, job->name, job);
@@ -124,7 +125,8 @@ static void batch_conclude(void *context, void *data, const struct action *actio
 	int err = results_post(&batch->results, runner_printer(batch->runner), &result);
 
 	if (err)
-		runner_fail(batch->runner, log_errno(err, "cannot deliver the output of %s", job->name));
+		runner_fail(batch->runner,
+			    log_errno(err, "cannot deliver the output of %s", job->name));
 	if (action->kind == ACTION_FINISH)
 		batch_free_job(job);
 }

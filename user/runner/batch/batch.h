@@ -9,9 +9,9 @@
 struct batch {
 	/* The caller fills these in, and owns them. */
 	struct command command;
-	char *const *items; /* from :::, up to a NULL; or NULL */
+	char *const *items;  /* from :::, up to a NULL; or NULL */
 	struct lines *lines; /* if not */
-	const char *output; /* the template, or NULL */
+	const char *output;  /* the template, or NULL */
 	uint64_t cap_bytes;
 	uint64_t slots;
 

@@ -14,14 +14,17 @@
 
 int output_check_template(const char *template)
 {
-	AUTO_FREE char *fixed = text_format("%.*sx", (int)template_prefix_length(template), template);
+	AUTO_FREE char *fixed =
+		text_format("%.*sx", (int)template_prefix_length(template), template);
 	AUTO_FREE char *folder = fixed ? file_folder(fixed) : NULL;
 	AUTO_CLOSE int fd = -1;
 
 	if (!*template || template[strlen(template) - 1] == '/')
-		return log_fail(-EINVAL, "--output '%s' names no file: try '%s{/}'", template, template);
+		return log_fail(-EINVAL, "--output '%s' names no file: try '%s{/}'", template,
+				template);
 	if (template_uses(template, false) & (TEMPLATE_OUT | TEMPLATE_SLOT))
-		return log_fail(-EINVAL, "--output cannot use {out} or {%%}: a job's result has one name");
+		return log_fail(-EINVAL,
+				"--output cannot use {out} or {%%}: a job's result has one name");
 
 	fd = !folder ? -ENOMEM : file_make_folder(folder) ?: file_open_nameless(folder);
 	return fd < 0 ? log_errno(fd, "--output: cannot write in the folder %s", folder ?: "") : 0;
@@ -46,11 +49,13 @@ int output_publish(struct outputs *outputs, const char *name, const char *draft,
 	AUTO_FREE char *copy = strdup(path);
 
 	if (faccessat(AT_FDCWD, draft, F_OK, AT_SYMLINK_NOFOLLOW))
-		return log_fail(-ENOENT, "%s failed: it wrote nothing to {out}, so there is no %s", name,
-				path);
-	if (tfind(path, &outputs->published, output_compare))
-		return log_fail(-EEXIST, "%s failed: %s is another job's result. Make --output differ for each item",
+		return log_fail(-ENOENT, "%s failed: it wrote nothing to {out}, so there is no %s",
 				name, path);
+	if (tfind(path, &outputs->published, output_compare))
+		return log_fail(
+			-EEXIST,
+			"%s failed: %s is another job's result. Make --output differ for each item",
+			name, path);
 	if (!copy || rename(draft, path))
 		return log_errno(last_error(), "%s failed: cannot publish %s", name, path);
 

@@ -9,7 +9,7 @@
 
 struct results {
 	struct outputs outputs;
-	atomic_int err; /* stdout has failed, and that has been logged */
+	atomic_int err;		 /* stdout has failed, and that has been logged */
 	atomic_uint undelivered; /* jobs that succeeded, but whose result could not be delivered */
 };
 
@@ -17,7 +17,7 @@ struct result {
 	const struct action *action; /* ACTION_REQUEUE or ACTION_FINISH */
 	const char *name;
 	const char *draft, *path; /* or NULL */
-	int *spool_fds; /* taken */
+	int *spool_fds;		  /* taken */
 };
 
 int results_post(struct results *results, struct worker *printer, const struct result *result);

@@ -34,6 +34,8 @@ int state_lock(const char *folder, uint64_t identity)
 			return log_errno(last_error(), "--state: cannot lock %s", path);
 		usleep(LOCK_PAUSE_US);
 	}
-	return log_fail(-EBUSY, "this command is already running with the state in %s: wait for it, or choose another --state",
-			folder);
+	return log_fail(
+		-EBUSY,
+		"this command is already running with the state in %s: wait for it, or choose another --state",
+		folder);
 }

@@ -62,7 +62,8 @@ static int command_init_words(struct command *command, char *const *words, size_
 
 	if (err)
 		return log_fail(err, "cannot run '%s': %s", words[0],
-				err == -ENOENT ? "command not found" : "it is not an executable file");
+				err == -ENOENT ? "command not found" :
+						 "it is not an executable file");
 
 	command->kind = COMMAND_WORDS;
 	for (size_t i = 0; !err && i < count; i++) {
@@ -76,7 +77,8 @@ int command_init(struct command *command, char *const *words, size_t count, cons
 {
 	*command = (struct command){ .kind = COMMAND_FROM_ITEMS };
 	if (shell_text && count)
-		return log_fail(-EINVAL, "-c and '%s' are both commands: give one, and put ::: before items",
+		return log_fail(-EINVAL,
+				"-c and '%s' are both commands: give one, and put ::: before items",
 				words[0]);
 
 	/* GNU parallel's habit: the whole command in one pair of quotes. */
@@ -96,8 +98,10 @@ void command_free(struct command *command)
 
 static int command_add_shell(struct strings *argv, const char *script)
 {
-	return strings_add(argv, "/bin/sh") ?: strings_add(argv, "-c") ?: strings_add(argv, "--") ?:
-									    strings_add(argv, script);
+	return strings_add(argv, "/bin/sh")    ?:
+		       strings_add(argv, "-c") ?:
+		       strings_add(argv, "--") ?:
+						 strings_add(argv, script);
 }
 
 int command_expand(const struct command *command, const struct template_values *values,

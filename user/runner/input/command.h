@@ -16,7 +16,8 @@ struct command {
 	unsigned int uses;
 };
 
-/* From the words before :::, or the text of -c, or neither. Checks that the program exists. Logs. */
+/* From the words before :::, or the text of -c, or neither. Checks that the program exists. Logs.
+ */
 int command_init(struct command *command, char *const *words, size_t count, const char *shell_text);
 void command_free(struct command *command);
 

@@ -14,7 +14,7 @@ struct lines {
 	struct worker *worker;
 	const char *name;
 	int fd;
-	int err; /* of the last read; -ENODATA at the end */
+	int err;	 /* of the last read; -ENODATA at the end */
 	uint64_t number; /* of the line at start */
 	size_t start, end;
 	char buffer[2 * LINES_MAX_BYTES];
@@ -46,11 +46,15 @@ static int lines_cut(struct lines *lines, const char **line)
 	bool unterminated = lines->start + length == lines->end;
 
 	if (length > LINES_MAX_BYTES)
-		return log_fail(-E2BIG, "%s:%" PRIu64 ": the line is longer than the limit of %d bytes",
+		return log_fail(-E2BIG,
+				"%s:%" PRIu64 ": the line is longer than the limit of %d bytes",
 				lines->name, lines->number, LINES_MAX_BYTES);
 	if (!text[length] && !unterminated)
-		return log_fail(-EILSEQ, "%s:%" PRIu64 ": the line holds a NUL byte: is this UTF-16, or not text? Save it as UTF-8",
-				lines->name, lines->number);
+		return log_fail(
+			-EILSEQ,
+			"%s:%" PRIu64
+			": the line holds a NUL byte: is this UTF-16, or not text? Save it as UTF-8",
+			lines->name, lines->number);
 	if (unterminated && lines->err && lines->err != -ENODATA)
 		return log_errno(lines->err, "cannot read %s", lines->name);
 	if (unterminated && (!lines->err || !length))
@@ -97,7 +101,8 @@ int lines_open(const char *path, struct lines **lines)
 	new->read.run = lines_read;
 	new->number = 1;
 	new->name = is_stdin ? "stdin" : path;
-	new->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+	new->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
+			     open(path, O_RDONLY | O_CLOEXEC);
 	if (new->fd < 0 || fstat(new->fd, &status))
 		return log_errno(last_error(), "cannot read %s", new->name);
 

@@ -25,7 +25,8 @@ static bool shell_opens(const struct shell_script *script, char character)
 	if (inside == '"')
 		return character == '`' || (character == '(' && script->previous == '$');
 
-	return strchr("'\"`(", character) || (character == '#' && strchr(" \t\n;", script->previous));
+	return strchr("'\"`(", character) ||
+	       (character == '#' && strchr(" \t\n;", script->previous));
 }
 
 static void shell_follow(struct shell_script *script, char character)
@@ -39,7 +40,8 @@ static void shell_follow(struct shell_script *script, char character)
 		script->depth--;
 	else if (!literal && character == '\\')
 		script->escaped = true;
-	else if (!literal && shell_opens(script, character) && script->depth + 1 < sizeof(script->open))
+	else if (!literal && shell_opens(script, character) &&
+		 script->depth + 1 < sizeof(script->open))
 		script->open[++script->depth] = character;
 	script->previous = character;
 }

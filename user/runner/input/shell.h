@@ -14,7 +14,8 @@ struct shell_script {
 	size_t head_size, body_size;
 	unsigned int variables;
 
-	char open[64]; /* the quotes, parentheses or comment that the text is inside, innermost last */
+	char open[64]; /* the quotes, parentheses or comment that the text is inside, innermost last
+			*/
 	size_t depth;
 	char previous;
 	bool escaped;

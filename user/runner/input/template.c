@@ -9,20 +9,21 @@
 
 struct placeholder {
 	enum template_use use; /* 0 if there is none here */
-	const char *form; /* what follows the brace and any number */
+	const char *form;      /* what follows the brace and any number */
 	size_t length;
 };
 
 static struct placeholder template_match(const char *text)
 {
 	static const struct placeholder known[] = {
-		{ TEMPLATE_ITEM, "}", 0 },   { TEMPLATE_ITEM, ".}", 0 },  { TEMPLATE_ITEM, "/}", 0 },
-		{ TEMPLATE_ITEM, "//}", 0 }, { TEMPLATE_ITEM, "/.}", 0 }, { TEMPLATE_JOB, "#}", 0 },
+		{ TEMPLATE_ITEM, "}", 0 },   { TEMPLATE_ITEM, ".}", 0 },
+		{ TEMPLATE_ITEM, "/}", 0 },  { TEMPLATE_ITEM, "//}", 0 },
+		{ TEMPLATE_ITEM, "/.}", 0 }, { TEMPLATE_JOB, "#}", 0 },
 		{ TEMPLATE_SLOT, "%}", 0 },  { TEMPLATE_OUT, "out}", 0 },
 	};
 
 	for (size_t i = 0; *text == '{' && i < ARRAY_SIZE(known); i++) {
-		size_t start = 1 + (known[i].use == TEMPLATE_ITEM && text[1] == '1');
+		size_t start = known[i].use == TEMPLATE_ITEM && text[1] == '1' ? 2 : 1;
 		struct placeholder found = known[i];
 
 		found.length = start + strlen(found.form);
@@ -52,7 +53,8 @@ static char *template_value(struct placeholder placeholder, const struct templat
 	if (placeholder.use == TEMPLATE_OUT)
 		return strdup(values->out ?: "{out}");
 
-	return text_format("%" PRIu64, placeholder.use == TEMPLATE_JOB ? values->job : values->slot);
+	return text_format("%" PRIu64,
+			   placeholder.use == TEMPLATE_JOB ? values->job : values->slot);
 }
 
 /* Finds the next placeholder, or the end. origin is the start of the whole text. */

@@ -46,7 +46,8 @@ int channel_receive(int fd, struct message *message)
 
 	memset(message->fds, -1, sizeof(message->fds));
 	if (packet.msg_controllen)
-		memcpy(message->fds, CMSG_DATA(&rights.header), rights.header.cmsg_len - CMSG_LEN(0));
+		memcpy(message->fds, CMSG_DATA(&rights.header),
+		       rights.header.cmsg_len - CMSG_LEN(0));
 
 	return packet.msg_flags & MSG_CTRUNC ? -EMFILE : 0;
 }

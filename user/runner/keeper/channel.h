@@ -12,12 +12,12 @@ enum message_kind {
 	MESSAGE_NEW_REAPER, /* with the reaper's end of its channel */
 	/* To a reaper */
 	MESSAGE_LAUNCH, /* with a file from launch_pack() */
-	MESSAGE_SWEEP, /* SIGKILL, until nothing is left */
+	MESSAGE_SWEEP,	/* SIGKILL, until nothing is left */
 	/* From a reaper */
-	MESSAGE_READY, /* pid is its own */
+	MESSAGE_READY,	 /* pid is its own */
 	MESSAGE_STARTED, /* pid is the command's */
-	MESSAGE_EXITED, /* the command has, but not all its descendants */
-	MESSAGE_ENDED, /* with the spooled stdout and stderr, if there are any */
+	MESSAGE_EXITED,	 /* the command has, but not all its descendants */
+	MESSAGE_ENDED,	 /* with the spooled stdout and stderr, if there are any */
 };
 
 struct message {

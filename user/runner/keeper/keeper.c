@@ -137,7 +137,8 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 	if (err)
 		return err;
 
-	/* If the keeper is killed, the reapers come to the runner, which leaves their pids taken. */
+	/* If the keeper is killed, the reapers come to the runner, which leaves their pids taken.
+	 */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
 	sigfillset(&all);
@@ -173,8 +174,8 @@ static int keeper_request_reaper(const struct keeper *keeper)
 
 int keeper_new_reaper(struct keeper *keeper, pid_t *pid)
 {
-	AUTO_CLOSE int fd = keeper->config->spool_folder ? keeper_request_reaper(keeper) :
-							   fd_take(&keeper->fd);
+	AUTO_CLOSE int fd =
+		keeper->config->spool_folder ? keeper_request_reaper(keeper) : fd_take(&keeper->fd);
 	struct message ready;
 	int err = fd < 0 ? fd : channel_receive(fd, &ready);
 

@@ -15,7 +15,7 @@
 
 struct keeper_config {
 	int proc_fd;
-	int lock_fd; /* or -1 */
+	int lock_fd;		  /* or -1 */
 	const char *spool_folder; /* NULL for exec: its job keeps the caller's files and group */
 	sigset_t job_signal_mask;
 };

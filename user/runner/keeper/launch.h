@@ -11,7 +11,7 @@ struct strings {
 	size_t size;
 };
 
-#define for_each_string(it, strings)                                       \
+#define for_each_string(it, strings)                                           \
 	for (char *it = argz_next((strings)->argz, (strings)->size, NULL); it; \
 	     it = argz_next((strings)->argz, (strings)->size, it))
 

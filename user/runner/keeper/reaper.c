@@ -72,7 +72,8 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 	/* From inside the caller's session, the job's exit could orphan its group: a SIGHUP. */
 	if (!reaper->config->spool_folder)
 		setsid();
-	channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_STARTED, .pid = reaper->command });
+	channel_send(reaper->fd,
+		     &(struct message){ .kind = MESSAGE_STARTED, .pid = reaper->command });
 }
 
 static void reaper_receive(struct reaper *reaper)

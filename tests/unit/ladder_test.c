@@ -1,0 +1,219 @@
+/* Each rung of the ladder, on its own. */
+#include "script.h"
+
+/* Job 1 grows by 5 MiB every 10 ms, until the policy does this. Returns its size then. */
+static uint64_t ramp_until(struct script *s, enum action_kind kind)
+{
+	while (!script_did(s, kind, 0)) {
+		assert_true(s->usage_mib[1] < 2000);
+		s->usage_mib[1] += 5;
+		script_wait(s, 10);
+		script_sample(s, 1, s->usage_mib[1]);
+	}
+	return s->usage_mib[1];
+}
+
+TEST(a_ramp_holds_admission_two_polls_before_the_budget)
+{
+	SCRIPT(script_config(2), 1);
+
+	assert_int_equal(ramp_until(s, ACTION_HOLD), 1000 - 2 * 50 + 5);
+	assert_why(ACTION_HOLD, 0, REASON_PROJECTION);
+	script_submit(s, 0);
+	assert_did_not(ACTION_START, 2);
+
+	/* The rate decays once the samples cease. */
+	script_wait(s, 200);
+	assert_did(ACTION_START, 2);
+	assert_did_not(ACTION_STOP, 0);
+}
+
+TEST(a_projection_stops_the_youngest_but_never_the_oldest)
+{
+	struct policy_config config = script_config(3);
+
+	config.stop_on_projection = true;
+	SCRIPT(config, 2);
+	SETTLE(100, 200);
+
+	assert_int_equal(ramp_until(s, ACTION_STOP), 1000 - 200 - 2 * 50 + 5);
+	assert_why(ACTION_STOP, 2, REASON_PROJECTION);
+	script_end(s, 2, 15);
+	script_forget(s);
+
+	assert_int_equal(ramp_until(s, ACTION_STOP), 1005);
+	assert_why(ACTION_STOP, 1, REASON_TOO_BIG);
+	assert_did_not(ACTION_START, 2);
+}
+
+TEST(an_estimate_costs_nothing)
+{
+	SCRIPT(script_config(2), 2);
+	SETTLE(300, 300);
+
+	script_sample(s, 1, 5000);
+	assert_did(ACTION_MEASURE, 0);
+	script_brake(s, 2, 310);
+	assert_why(ACTION_RESUME, 2, REASON_FALSE_ALARM);
+	assert_did_not(ACTION_STOP, 0);
+	assert_did_not(ACTION_PAUSE, 0);
+}
+
+TEST(the_youngest_waits_until_max_wait)
+{
+	SCRIPT(script_config(2), 2);
+	SETTLE(600, 300);
+
+	script_brake(s, 2, 401);
+	assert_why(ACTION_PAUSE, 2, REASON_BUDGET);
+	script_wait(s, 299000);
+	assert_did_not(ACTION_STOP, 0);
+	script_wait(s, 1000);
+	assert_why(ACTION_STOP, 2, REASON_MAX_WAIT);
+}
+
+TEST(an_older_job_stops_the_fewest_and_waits_for_the_memory)
+{
+	SCRIPT(script_config(4), 4);
+	SETTLE(300, 300, 300, 10);
+
+	script_brake(s, 1, 391);
+	assert_why(ACTION_STOP, 3, REASON_ROOM);
+	script_wait(s, 1900);
+	assert_int_equal(script_count(s, ACTION_STOP), 1);
+	assert_did_not(ACTION_RESUME, 1);
+
+	script_end(s, 3, 0);
+	assert_did(ACTION_RESUME, 1);
+	assert_int_equal(script_did(s, ACTION_REQUEUE, 3)->usage_bytes, 300 * MIB);
+	assert_int_equal(policy_totals(s->policy)->lost_cpu_ns, SECOND_NS);
+}
+
+TEST(a_job_within_its_cap_goes_last)
+{
+	SCRIPT(script_config(3), 2);
+	script_submit(s, 300);
+	SETTLE(300, 300, 300);
+
+	script_brake(s, 1, 401);
+	assert_did(ACTION_STOP, 2);
+	assert_did_not(ACTION_STOP, 3);
+}
+
+TEST(paused_jobs_resume_oldest_first)
+{
+	SCRIPT(script_config(3), 3);
+	SETTLE(900, 30, 10);
+
+	script_brake(s, 3, 71);
+	script_brake(s, 2, 31);
+	script_end(s, 3, 15);
+	assert_did(ACTION_RESUME, 2);
+	assert_did_not(ACTION_RESUME, 3);
+}
+
+TEST(a_stop_escalates_and_a_survivor_keeps_its_attempt_open)
+{
+	SCRIPT(script_config(2), 0);
+	script_submit(s, 100);
+	script_brake(s, 1, 101);
+	assert_int_equal(script_did(s, ACTION_STOP, 1)->kill_bytes, 105 * MIB);
+	assert_int_equal(policy_deadline_ns(s->policy), 2 * SECOND_NS);
+
+	script_wait(s, 1900);
+	assert_did_not(ACTION_KILL, 1);
+	script_wait(s, 100);
+	assert_why(ACTION_KILL, 1, REASON_GRACE);
+
+	script_wait(s, 60000);
+	script_submit(s, 0);
+	assert_int_equal(script_count(s, ACTION_SURVIVOR), 1);
+	assert_did_not(ACTION_FINISH, 1);
+	assert_did_not(ACTION_START, 2);
+
+	script_end(s, 1, 9);
+	assert_why(ACTION_FINISH, 1, REASON_CAP);
+	assert_did(ACTION_START, 2);
+}
+
+TEST(younger_jobs_pass_a_requeued_one_only_briefly)
+{
+	SCRIPT(script_config(4), 2);
+	SETTLE(400, 500);
+	script_brake(s, 1, 501);
+	script_end(s, 2, 15);
+	script_wait(s, 300);
+
+	script_submit(s, 0);
+	assert_did(ACTION_START, 3);
+	script_wait(s, 1000);
+	script_submit(s, 0);
+	assert_did_not(ACTION_START, 4);
+}
+
+TEST(without_a_budget_given_a_job_alone_may_have_all_the_room)
+{
+	struct policy_config config = script_config(2);
+
+	config.budget_given = false;
+	SCRIPT(config, 1);
+	SETTLE(3900);
+	script_brake(s, 1, 3950);
+	assert_did_not(ACTION_STOP, 1);
+	script_brake(s, 1, 4001);
+	assert_why(ACTION_STOP, 1, REASON_TOO_BIG);
+}
+
+TEST(stops_for_other_programs_do_not_count_and_the_run_ends_with_the_reason)
+{
+	SCRIPT(script_config(2), 2);
+	SETTLE(400, 400);
+
+	s->available_mib = 810;
+	script_wait(s, 100);
+	assert_why(ACTION_STOP, 2, REASON_OTHERS);
+	assert_int_equal(script_did(s, ACTION_STOP, 2)->count, 0);
+	script_end(s, 2, 15);
+
+	s->available_mib = 500;
+	script_wait(s, 100);
+	script_brake(s, 1, 401);
+	assert_why(ACTION_PAUSE, 1, REASON_OTHERS);
+	script_wait(s, 25000);
+	assert_why(ACTION_STOP, 1, REASON_OTHERS);
+	script_end(s, 1, 15);
+
+	script_wait(s, 500000);
+	assert_did_not(ACTION_GIVE_UP, 0);
+	script_wait(s, 100000);
+	assert_why(ACTION_GIVE_UP, 0, REASON_OTHERS);
+	assert_true(policy_is_idle(s->policy));
+	assert_int_equal(policy_totals(s->policy)->too_big, 0);
+}
+
+TEST(time_suspended_counts_toward_no_deadline)
+{
+	SCRIPT(script_config(2), 2);
+	SETTLE(600, 300);
+	script_brake(s, 2, 401);
+
+	script_see(s, (struct observation){ .kind = OBSERVED_SUSPEND });
+	assert_did(ACTION_PAUSE, 1);
+	s->now_ns += 3600 * SECOND_NS;
+	script_see(s, (struct observation){ .kind = OBSERVED_CONTINUE });
+	script_wait(s, 1000);
+	assert_did(ACTION_RESUME, 1);
+	assert_did_not(ACTION_RESUME, 2);
+	assert_did_not(ACTION_STOP, 0);
+}
+
+RUN_TESTS(T(a_ramp_holds_admission_two_polls_before_the_budget),
+	  T(a_projection_stops_the_youngest_but_never_the_oldest), T(an_estimate_costs_nothing),
+	  T(the_youngest_waits_until_max_wait),
+	  T(an_older_job_stops_the_fewest_and_waits_for_the_memory),
+	  T(a_job_within_its_cap_goes_last), T(paused_jobs_resume_oldest_first),
+	  T(a_stop_escalates_and_a_survivor_keeps_its_attempt_open),
+	  T(younger_jobs_pass_a_requeued_one_only_briefly),
+	  T(without_a_budget_given_a_job_alone_may_have_all_the_room),
+	  T(stops_for_other_programs_do_not_count_and_the_run_ends_with_the_reason),
+	  T(time_suspended_counts_toward_no_deadline))
