@@ -24,9 +24,10 @@ static __always_inline __s64 compat_rss_bytes(const struct mm_struct *mm)
 	const struct mm_struct___atomic *old = (const void *)mm;
 	__s64 pages;
 
+	/* 6.1's verifier cannot follow a direct load into an array of a typedef. */
 	if (bpf_core_type_exists(struct mm_rss_stat___atomic))
-		pages = old->rss_stat.count[MM_ANONPAGES].counter +
-			old->rss_stat.count[MM_SHMEMPAGES].counter;
+		pages = BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
+			BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter);
 	else
 		pages = mm->rss_stat[MM_ANONPAGES].count + mm->rss_stat[MM_SHMEMPAGES].count;
 
