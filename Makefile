@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes 
 USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Iinclude -Iuser -isystem $(BUILD)/bpf
 BPF_FLAGS := -std=gnu17 -target bpf -mcpu=v3 -O2 -g -Wall -Iinclude -Ivmlinux
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-LDLIBS := -pthread -lbpf -lsystemd -ljansson -lz -lm
+LDLIBS := -pthread -lbpf -lsystemd -ljansson -linih -lz -lm
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 USER_SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
@@ -27,7 +27,7 @@ all: $(BUILD)/highwater
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MMD -c $< -o $@
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/bpf/hw_bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
 	$(BPFTOOL) gen object $@ $^
@@ -39,14 +39,14 @@ $(BUILD)/user/sensor/bpf.o $(BUILD)/sanitized/user/sensor/bpf.o: $(SKELETON)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -c $< -o $@
+	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/highwater: $(USER_SOURCES:%.c=$(BUILD)/%.o)
 	$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(USER_FLAGS) -Wall $(SANITIZE) -MMD -c $< -o $@
+	$(CC) $(USER_FLAGS) -Wall $(SANITIZE) -MMD -MP -c $< -o $@
 
 $(BUILD)/sanitized/highwater.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(LIBRARY_SOURCES) $(UNIT_SUPPORT))
 	$(RM) $@

@@ -13,23 +13,34 @@ static __always_inline void brake_count_failure(struct hw_total *total, long err
 }
 
 static __always_inline void brake_kill(struct hw_total *total, struct hw_job *job,
-				       const struct hw_proc *self, __s64 rss_bytes)
+				       const struct hw_proc *self, __s64 rss_bytes,
+				       enum cause cause)
 {
-	job->killed_rss_bytes = rss_bytes;
-	__sync_fetch_and_add(&job->kills, 1);
 	brake_count_failure(total, bpf_send_signal(SIGKILL));
-	ledger_alarm(total, job, self);
+	ledger_note_kill(total, job, self, rss_bytes, cause);
 }
 
 /*
+ * Suspends the process, or kills it if it has grown by the margin since then.
+ *
  * The signal goes before the note in hw_braked, and user space takes the note before it sends
  * SIGCONT. So a process that ends up suspended always has a note.
  */
-static __always_inline void brake_suspend(struct hw_total *total, struct hw_job *job,
-					  const struct hw_proc *self, __s64 rss_bytes)
+static __always_inline void brake_apply(struct hw_total *total, struct hw_job *job,
+					const struct hw_proc *self, __s64 rss_bytes,
+					enum cause cause)
 {
-	struct hw_brake brake = { .slot = self->slot, .rss_bytes = rss_bytes };
+	struct hw_brake note = { .slot = self->slot,
+				 .rss_bytes = rss_bytes,
+				 .unmapped_bytes = self->shmem_bytes + self->copied_bytes };
 	__u32 pid = self->pid;
+	const struct hw_brake *first = bpf_map_lookup_elem(&hw_braked, &pid);
+
+	if (first && (note.rss_bytes - first->rss_bytes > total->margin_bytes ||
+		      note.unmapped_bytes - first->unmapped_bytes > total->margin_bytes)) {
+		brake_kill(total, job, self, rss_bytes, cause);
+		return;
+	}
 
 	/*
 	 * To the thread, and at every step of growth. A process-wide SIGSTOP could sit behind a
@@ -37,33 +48,23 @@ static __always_inline void brake_suspend(struct hw_total *total, struct hw_job 
 	 */
 	if (!job->wake_only)
 		brake_count_failure(total, bpf_send_signal_thread(SIGSTOP));
-	if (bpf_map_update_elem(&hw_braked, &pid, &brake, BPF_NOEXIST))
+	if (bpf_map_update_elem(&hw_braked, &pid, &note, BPF_NOEXIST))
 		return;
 
 	__sync_fetch_and_add(&job->brakes, 1);
-	ledger_alarm(total, job, self);
+	ledger_alarm(total, job, self, cause);
 }
 
-/* Called when the current process has grown, to rss_bytes. */
+/* Called when the current process has added to its job's usage. */
 static __always_inline void brake_enforce(struct hw_total *total, struct hw_job *job,
-					  const struct hw_proc *self, __s64 rss_bytes)
+					  const struct hw_proc *self, __s64 rss_bytes,
+					  enum cause cause)
 {
-	const struct hw_brake *brake;
-	__u32 pid = self->pid;
-
 	/* A job that is being stopped must run, to handle SIGTERM. */
 	if (job->kill_bytes != HW_NO_LINE) {
 		if (job->usage_bytes > job->kill_bytes)
-			brake_kill(total, job, self, rss_bytes);
-		return;
+			brake_kill(total, job, self, rss_bytes, cause);
+	} else if (ledger_room_bytes(total, job) < 0) {
+		brake_apply(total, job, self, rss_bytes, cause);
 	}
-
-	if (ledger_room_bytes(total, job) >= 0)
-		return;
-
-	brake = bpf_map_lookup_elem(&hw_braked, &pid);
-	if (brake && rss_bytes - brake->rss_bytes > total->margin_bytes)
-		brake_kill(total, job, self, rss_bytes);
-	else
-		brake_suspend(total, job, self, rss_bytes);
 }

@@ -51,3 +51,49 @@ static __always_inline __u32 compat_pid_at(const struct task_struct *task, __u32
 	*namespace_inode = BPF_CORE_READ(upid, ns, ns.inum);
 	return BPF_CORE_READ(upid, nr);
 }
+
+/* x86's page fault error code. Other architectures lack the tracepoint. */
+static __always_inline bool compat_is_write_to_present(unsigned long error_code)
+{
+	return (error_code & 3) == 3;
+}
+
+/* Allocation flags are macros on 6.1, so CO-RE cannot look them up. These have not moved since. */
+#define GFP_MOVABLE 0x8
+#define GFP_ZERO 0x100
+#define GFP_WRITE 0x1000
+#define GFP_NORETRY 0x10000
+
+#define HUGE_PAGE_BYTES (2LL << 20)
+
+/* Users' pages, as opposed to the kernel's own. */
+static __always_inline bool compat_is_movable(unsigned int flags)
+{
+	return flags & GFP_MOVABLE;
+}
+
+/* The first touch of a small anonymous page, which rss_stat is about to report. */
+static __always_inline bool compat_is_anonymous_page(unsigned int flags)
+{
+	return compat_is_movable(flags) && flags & GFP_ZERO;
+}
+
+/* For a write to a file that has a disk, or for readahead. Huge shmem pages have NORETRY too. */
+static __always_inline bool compat_is_file_cache(unsigned int flags, __s64 bytes)
+{
+	return flags & GFP_WRITE ||
+	       (compat_is_movable(flags) && flags & GFP_NORETRY && bytes < HUGE_PAGE_BYTES);
+}
+
+/*
+ * mark_victim passed a pid until 6.9, and a task since, as do stable kernels with the backport.
+ * Read as a plain number, the one cannot be mistaken for the other. The old form names a thread, so
+ * it matches only a main thread.
+ */
+static __always_inline __u32 compat_victim_tgid(const void *context)
+{
+	const struct task_struct *task = NULL;
+
+	bpf_probe_read_kernel(&task, sizeof(void *), context);
+	return (__s64)task >= 0 ? (__u32)(__s64)task : (__u32)BPF_CORE_READ(task, tgid);
+}

@@ -21,6 +21,20 @@ static __always_inline void ledger_add(struct hw_total *total, struct hw_job *jo
 	job->changes++;
 }
 
+/* Passes on the allocations that a process has gathered. */
+static __always_inline void ledger_add_gross(struct hw_total *total, struct hw_job *job,
+					     struct hw_proc *proc)
+{
+	__s64 bytes = __sync_lock_test_and_set(&proc->gross_batch_bytes, 0);
+	__s64 shmem_bytes = proc->shmem_bytes;
+
+	shmem_bytes -= __sync_lock_test_and_set(&proc->shmem_added_bytes, shmem_bytes);
+	__sync_fetch_and_add(&job->shmem_bytes, shmem_bytes);
+	__sync_fetch_and_add(&job->gross_bytes, bytes);
+	__sync_fetch_and_add(&total->gross_bytes, bytes);
+	job->changes++;
+}
+
 /* What the job may still take. Negative once it, or the total, is past a line. */
 static __always_inline __s64 ledger_room_bytes(const struct hw_total *total,
 					       const struct hw_job *job)
@@ -34,7 +48,7 @@ static __always_inline __s64 ledger_room_bytes(const struct hw_total *total,
 static __always_inline void ledger_sample(struct hw_total *total, struct hw_job *job,
 					  const struct hw_proc *proc, __u64 now_ns)
 {
-	struct hw_event event = { .job = job->job, .slot = proc->slot, .pid = proc->pid };
+	struct hw_event event = { .job = job->job, .slot = proc->slot };
 	__s64 moved_bytes = job->usage_bytes - job->sampled_bytes;
 
 	if (moved_bytes < 0)
@@ -50,11 +64,23 @@ static __always_inline void ledger_sample(struct hw_total *total, struct hw_job 
 		__sync_fetch_and_add(&total->samples_dropped, 1);
 }
 
-static __always_inline void ledger_alarm(struct hw_total *total, const struct hw_job *job,
-					 const struct hw_proc *proc)
+static __always_inline void ledger_alarm(struct hw_total *total, struct hw_job *job,
+					 const struct hw_proc *proc, enum cause cause)
 {
-	struct hw_event event = { .job = job->job, .slot = proc->slot, .pid = proc->pid };
+	struct hw_event event = { .job = job->job, .slot = proc->slot, .cause = cause };
 
+	job->alarm_cause = cause;
 	if (bpf_ringbuf_output(&hw_alarms, &event, sizeof(event), BPF_RB_FORCE_WAKEUP))
 		__sync_fetch_and_add(&total->alarms_dropped, 1);
+}
+
+/* A process is being killed for memory, so its attempt has failed. */
+static __always_inline void ledger_note_kill(struct hw_total *total, struct hw_job *job,
+					     const struct hw_proc *proc, __s64 rss_bytes,
+					     enum cause cause)
+{
+	job->killed_rss_bytes = rss_bytes;
+	job->kill_cause = cause;
+	__sync_fetch_and_add(&job->kills, 1);
+	ledger_alarm(total, job, proc, cause);
 }

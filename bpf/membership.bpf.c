@@ -70,6 +70,8 @@ static __always_inline void membership_settle(struct hw_proc *proc)
 	if (proc->has_forked && job->forks > 0)
 		charged_bytes = 0;
 
+	charged_bytes += __sync_lock_test_and_set(&proc->copied_bytes, 0);
+	ledger_add_gross(total, job, proc);
 	ledger_add(total, job, -charged_bytes);
 	ledger_sample(total, job, proc, bpf_ktime_get_ns());
 }

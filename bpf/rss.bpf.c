@@ -1,9 +1,9 @@
 /*
  * Follows each address space's anonymous and shmem RSS, and brakes it at a line.
  *
- * An address space is booked to its owner, so one that vfork lends out counts once. RSS misses
- * copy-on-write and unmapped tmpfs, and counts shared memory once for each process that maps it:
- * the sum is a tripwire, which user space corrects by measuring.
+ * An address space is booked to its owner, so one that vfork lends out counts once. RSS counts
+ * shared memory once for each process that maps it, so the sum is a tripwire, which user space
+ * corrects by measuring. alloc.bpf.c sees what RSS misses.
  */
 #include "brake.h"
 #include "compat.h"
@@ -12,6 +12,12 @@
 
 /* The counters move in steps, so a rate over less than this would be noise. */
 #define RATE_SPAN_NS 10000000ULL
+
+/*
+ * Shmem that is allocated by a fault comes off the gross count when RSS shows it. Mapping pages
+ * that exist already would do the same, so the credit is bounded.
+ */
+#define GROSS_CREDIT_BYTES (512LL << 10)
 
 static __always_inline void rss_update_rate(struct hw_proc *proc, __s64 rss_bytes, __u64 now_ns)
 {
@@ -33,6 +39,9 @@ static __always_inline void rss_update_rate(struct hw_proc *proc, __s64 rss_byte
 static __always_inline __s64 rss_update(struct hw_proc *proc, __s64 rss_bytes)
 {
 	__s64 charged_bytes;
+
+	if (rss_bytes - proc->rss_bytes >= HUGE_PAGE_BYTES / 2)
+		proc->huge_page_bytes = 0;
 
 	proc->rss_bytes = rss_bytes;
 	if (rss_bytes > proc->peak_bytes)
@@ -79,6 +88,9 @@ int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 
 	now_ns = bpf_ktime_get_ns();
 	grown_bytes = rss_update(proc, rss_bytes);
+	if (member == MM_SHMEMPAGES && grown_bytes > 0 &&
+	    proc->gross_batch_bytes > -GROSS_CREDIT_BYTES)
+		__sync_fetch_and_add(&proc->gross_batch_bytes, -grown_bytes);
 	rss_update_rate(proc, rss_bytes, now_ns);
 	ledger_add(total, job, grown_bytes);
 
@@ -87,7 +99,7 @@ int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 	if (grown_bytes > 0 && current->mm == mm) {
 		self = proc_get(current);
 		if (self)
-			brake_enforce(total, job, self, rss_bytes);
+			brake_enforce(total, job, self, rss_bytes, CAUSE_RSS);
 	}
 
 	ledger_sample(total, job, proc, now_ns);

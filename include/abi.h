@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "cause.h"
+
 #define HW_NO_LINE (1LL << 62)
 #define HW_MAX_PROCESSES 32768
 
@@ -13,6 +15,7 @@
 struct hw_total {
 	__s64 usage_bytes; /* the last measurement, plus the growth since */
 	__s64 peak_bytes;  /* since user space last collected it */
+	__s64 gross_bytes; /* the sum over the jobs */
 	__s64 line_bytes;
 	__s64 margin_bytes;
 	__u64 samples_dropped;
@@ -26,6 +29,9 @@ struct hw_job {
 	__u64 job;	   /* 0 while the slot is free */
 	__s64 usage_bytes; /* the last measurement, plus the growth since */
 	__s64 peak_bytes;  /* since user space last collected it */
+	__s64 gross_bytes; /* allocated since then outside RSS, and perhaps freed again */
+	__s64 shmem_bytes; /* the part that may be shmem, since user space last collected it */
+	__u64 woken_ns;	   /* when gross_bytes raised an alarm that is still unanswered, or 0 */
 	__s64 cap_bytes;
 	__s64 kill_bytes; /* set during a stop, where it replaces the brake */
 	__s64 sampled_bytes;
@@ -35,7 +41,9 @@ struct hw_job {
 	__u32 changes;		/* moves whenever a new measurement could differ from the last */
 	__u32 brakes;
 	__u32 kills;
-	__u32 wake_only; /* on a terminal: an alarm and the kill line, but no SIGSTOP */
+	__u32 wake_only;	/* on a terminal: an alarm and the kill line, but no SIGSTOP */
+	enum cause alarm_cause; /* of the last alarm */
+	enum cause kill_cause;
 	__u32 unused;
 };
 
@@ -47,9 +55,15 @@ struct hw_proc {
 	__s64 rss_bytes; /* anonymous and shmem; 0 while it borrows its parent's address space */
 	__s64 peak_bytes;
 	__s64 rate_bytes_per_s;
-	__s64 inherited_bytes; /* came with fork, so it is no growth */
-	__s64 charged_bytes;   /* its part of the job's usage_bytes */
-	__s64 rate_rss_bytes;  /* where and when the present span of the rate began */
+	__s64 inherited_bytes;	/* came with fork, so it is no growth */
+	__s64 charged_bytes;	/* its part of the job's usage_bytes */
+	__s64 copied_bytes;	/* by copy-on-write; also part of the job's usage_bytes */
+	__s64 shmem_bytes;	/* all that it has allocated which may be shmem */
+	__s64 copy_batch_bytes; /* these three are yet to be added to the job */
+	__s64 gross_batch_bytes;
+	__s64 huge_page_bytes;
+	__s64 shmem_added_bytes;
+	__s64 rate_rss_bytes; /* where and when the present span of the rate began */
 	__u64 rate_ns;
 	__u32 forked; /* counted in the job's forks */
 	__u32 has_forked;
@@ -59,12 +73,14 @@ struct hw_proc {
 struct hw_brake {
 	__u32 slot;
 	__u32 unused;
-	__s64 rss_bytes; /* the kill line is this plus the margin */
+	__s64 rss_bytes; /* at the brake. The kill line is the margin above this, or above the next
+			  */
+	__s64 unmapped_bytes; /* shmem_bytes + copied_bytes */
 };
 
 /* A record of hw_samples or hw_alarms. It only points at a slot: the facts are in hw_jobs. */
 struct hw_event {
-	__u64 job;
+	__u64 job; /* 0 for reclaim, which belongs to no job */
 	__u32 slot;
-	__u32 pid;
+	enum cause cause;
 };

@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 enum action_kind {
-	ACTION_START,	/* count is the attempt, from 1 */
+	ACTION_START,	/* count is the attempt, from 1; usage_bytes is reserved; limit_bytes is the
+			   cap */
 	ACTION_GRANT,	/* limit_bytes is the line for all jobs together */
 	ACTION_MEASURE, /* exactly: the job, or all of them if it is 0 */
 	ACTION_HOLD,	/* count is the number of queued jobs */
@@ -14,10 +15,11 @@ enum action_kind {
 	ACTION_RESUME,
 	ACTION_STOP, /* SIGTERM, with a kill line at kill_bytes; count is the job's stops so far */
 	ACTION_KILL,
-	ACTION_SURVIVOR, /* something has outlived SIGKILL */
-	ACTION_REQUEUE,	 /* discard the attempt's output; usage_bytes is the new reservation */
-	ACTION_FINISH,	 /* the job is over, for better or worse */
-	ACTION_GIVE_UP,	 /* other programs leave no room, so the run ends */
+	ACTION_SURVIVOR,   /* something has outlived SIGKILL */
+	ACTION_REQUEUE,	   /* discard the attempt's output; usage_bytes is the new reservation */
+	ACTION_FINISH,	   /* the job is over, for better or worse */
+	ACTION_GIVE_UP,	   /* other programs leave no room, so the run ends */
+	ACTION_SHMEM_LEFT, /* a stop has not freed this much */
 	ACTION_KINDS,
 };
 
@@ -25,6 +27,8 @@ enum reason {
 	REASON_NONE,
 	REASON_PROJECTION,  /* usage would pass the budget within two polls */
 	REASON_RESERVATION, /* the next job's reservation does not fit */
+	REASON_SWAP,	    /* nor does its swap, */
+	REASON_HUGETLB,	    /* or its huge pages */
 	REASON_ALONE,	    /* a job runs, or waits to run, alone */
 	REASON_BUDGET,	    /* usage has reached the budget */
 	REASON_ROOM,	    /* the older job `other` needs room */
@@ -33,6 +37,7 @@ enum reason {
 	REASON_CAP,
 	REASON_TOO_BIG,
 	REASON_KILL_LINE,
+	REASON_OOM,   /* the kernel has killed a process */
 	REASON_GRACE, /* SIGTERM has had its time */
 	REASON_SURVIVOR,
 	REASON_FALSE_ALARM, /* the measurement did not bear out the brake */
@@ -49,6 +54,7 @@ enum fate {
 	FATE_REQUEUE,
 	FATE_REQUEUE_ALONE,
 	FATE_REQUEUE_UNCOUNTED,
+	FATE_REQUEUE_GROWN, /* with a cap of grown_bytes */
 	FATE_FINISH,
 	FATES,
 };
@@ -63,6 +69,8 @@ struct action {
 	uint64_t status;
 	uint64_t usage_bytes;
 	uint64_t limit_bytes;
+	uint64_t shmem_bytes;
+	uint64_t grown_bytes;
 	uint64_t kill_bytes;
 	uint64_t ceiling_bytes; /* the largest budget that the host has had room for */
 	uint64_t duration_ns;

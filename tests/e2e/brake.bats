@@ -5,23 +5,6 @@
 
 load helpers
 
-# Starts a job that waits before its steps, suspends the runner, and lets the job go.
-unleash() {
-	local options=$1
-
-	shift
-	# shellcheck disable=SC2086
-	start exec $options -- hog count count mark pid await go "$@" mark survived hang
-	await test -s pid
-	kill -STOP "$runner"
-	await suspended "$runner"
-	touch go
-}
-
-touched_mib() {
-	echo $(($(od -An -td8 count) / MIB))
-}
-
 # The runner's own maps, as JSON.
 maps() {
 	awk '/^map_id/ { print $2 }' "/proc/$runner/fdinfo/"* | xargs -n 1 bpftool -j map show id

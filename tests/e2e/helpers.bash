@@ -16,14 +16,24 @@ setup() {
 	WORK=$(mktemp -d /tmp/highwater-test.XXXXXX)
 	chmod 777 "$WORK"
 	cd "$WORK" || return
+	SHM=/dev/shm/${WORK##*/}
+	mkdir "$SHM"
 	runner=
+	helper= # another process that the test has started
 }
 
 teardown() {
-	[[ -z $runner ]] || kill -KILL "$runner" 2>/dev/null || true
+	for pid in $runner $helper; do
+		kill -KILL "$pid" 2>/dev/null || true
+		wait "$pid" 2>/dev/null || true
+	done
+	if [[ -n ${IN_GUEST:-} ]]; then
+		[[ ! -e swapfile ]] || swapoff swapfile
+		echo 0 >/proc/sys/vm/nr_hugepages
+	fi
 	[[ -n ${BATS_TEST_COMPLETED:-} ]] || echo "$(cat log 2>/dev/null)${stderr:-}"
 	cd /
-	rm -rf "$WORK"
+	rm -rf "$WORK" "$SHM"
 }
 
 # hw run|exec ARGUMENT...: runs highwater to its end, with a summary and a trace
@@ -80,8 +90,13 @@ suspended() {
 	[[ $(state_of "$1") == T ]]
 }
 
+# By SIGSTOP, or by the freezer, which the process's state does not show.
+paused() {
+	suspended "$1" || grep -qs 'frozen 1' "/sys/fs/cgroup$(grep -oP '^0::\K.*' "/proc/$1/cgroup")/cgroup.events"
+}
+
 awake() {
-	[[ $(state_of "$1") =~ [RSD] ]]
+	! gone "$1" && ! paused "$1"
 }
 
 # Every pid in these files of hog's `mark`.
@@ -120,4 +135,27 @@ trace_has() {
 # refused STATUS PATTERN: the last command said so in one line, and printed nothing else
 refused() {
 	[[ $status == "$1" && -z $output && $stderr =~ $2 && $stderr != *$'\n'* ]]
+}
+
+# Starts a job that waits before its steps, suspends the runner, and lets the job go.
+unleash() {
+	local options=$1
+
+	shift
+	# shellcheck disable=SC2086
+	start exec $options -- hog count count mark pid await go "$@" mark survived hang
+	await test -s pid
+	kill -STOP "$runner"
+	await suspended "$runner"
+	touch go
+}
+
+touched_mib() {
+	echo $(($(od -An -td8 count) / MIB))
+}
+
+# without_swap COMMAND...: these tests mean the same on a machine that has some
+without_swap() {
+	printf '[memsw]\nreserve_percent = 100\n' >no-swap
+	"$1" "$2" --config no-swap "${@:3}"
 }

@@ -44,7 +44,7 @@ load helpers
 	start run -j 2 --budget 150M --stop-on budget ::: \
 		'hog touch 100 mark old await finish' 'hog mark young await old ramp 100 1 say young'
 	await logged '^paused hog mark young.* of 150 MiB'
-	await suspended "$(<young)"
+	await paused "$(<young)"
 	touch finish
 	finish
 	[[ $status == 0 && $(<out) == young ]]

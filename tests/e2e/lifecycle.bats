@@ -11,7 +11,7 @@ start_with_a_paused_job() {
 		'hog daemon mark pids await finish; hog mark pids touch 100 mark old await finish' \
 		'hog mark pids mark young await old ramp 100 1' 'hog mark third'
 	await logged '^paused'
-	await suspended "$(<young)"
+	await paused "$(<young)"
 }
 
 nothing_is_left() {
@@ -77,12 +77,12 @@ ends_by() {
 	kill -TSTP "$runner"
 	await suspended "$runner"
 	while read -r pid; do
-		await suspended "$pid"
+		await paused "$pid"
 	done <pids
 
 	kill -CONT "$runner"
 	await awake "$(<old)"
-	suspended "$(<young)"
+	paused "$(<young)"
 	touch finish
 	finish
 	((status == 0))
@@ -97,7 +97,7 @@ ends_by() {
 
 	kill -TSTP "$runner"
 	await suspended "$runner"
-	await suspended "$(<other)"
+	await paused "$(<other)"
 	kill -CONT "$runner"
 	await awake "$(<other)"
 	suspended "$(<mine)"

@@ -30,7 +30,7 @@ refuses() {
 }
 
 @test "a cap or a reserve that leaves no way to run" {
-	refuses "--mem 200 MiB is more than the 100 MiB" --budget 100M --mem 200M
+	refuses "mem 200 MiB is more than the 100 MiB" --budget 100M --mem 200M
 	refuses "no room for jobs" --reserve 100T
 }
 

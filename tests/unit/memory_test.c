@@ -44,6 +44,18 @@ TEST(without_cgroups_the_host_decides)
 	assert_int_equal(read_memory(&proc, &reading), -ENODATA);
 }
 
+TEST(more_free_swap_than_there_is_counts_as_none)
+{
+	struct memory_reading reading;
+	FIXTURE(proc);
+
+	fixture_write(
+		&proc, "meminfo",
+		"MemTotal: 8 kB\nMemAvailable: 4 kB\nSwapTotal: 0 kB\nSwapFree: 18446744073709551612 kB");
+	assert_int_equal(read_memory(&proc, &reading), 0);
+	assert_int_equal(reading.swap_free_bytes, 0);
+}
+
 TEST(a_v2_grandparent_limits_and_its_file_cache_is_available)
 {
 	struct memory_reading reading;
@@ -85,6 +97,7 @@ TEST(a_v1_limit_is_found_where_a_container_has_mounted_it)
 	assert_int_equal(reading.available_bytes, 1000 * MIB);
 }
 
-RUN_TESTS(T(only_whole_keys_match), T(without_cgroups_the_host_decides),
+RUN_TESTS(T(only_whole_keys_match), T(more_free_swap_than_there_is_counts_as_none),
+	  T(without_cgroups_the_host_decides),
 	  T(a_v2_grandparent_limits_and_its_file_cache_is_available),
 	  T(a_v1_limit_is_found_where_a_container_has_mounted_it))

@@ -75,7 +75,8 @@ void script_submit(struct script *script, uint64_t cap_mib)
 {
 	script_see(script, (struct observation){ .kind = OBSERVED_SUBMIT,
 						 .job = ++script->jobs,
-						 .cap_bytes = cap_mib * MIB });
+						 .cap_bytes = cap_mib * MIB,
+						 .reserved_bytes = cap_mib * MIB });
 }
 
 void script_sample(struct script *script, uint64_t job, uint64_t mib)

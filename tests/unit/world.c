@@ -255,7 +255,9 @@ static void world_tick(struct world *world)
 
 		world_tell(world, job,
 			   (struct observation){ .kind = OBSERVED_SUBMIT,
-						 .cap_bytes = job->cap_bytes });
+						 .cap_bytes = job->cap_bytes,
+						 .reserved_bytes =
+							 world_roll(world, 2) * job->cap_bytes });
 	}
 
 	for_each_job(job, world)

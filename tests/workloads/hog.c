@@ -167,6 +167,41 @@ static void step_mapfile(void)
 	step_read();
 }
 
+static void write_file(int fd, long mib, long ms_per_mib)
+{
+	static char block[64 << 10];
+
+	for (long blocks = 0; blocks < mib * 16; blocks++) {
+		check(write(fd, block, sizeof(block)) == sizeof(block), "write");
+		if (ms_per_mib && blocks % 16 == 0)
+			sleep_ms(ms_per_mib);
+	}
+}
+
+static void step_write(void)
+{
+	int fd = open(word(), O_WRONLY | O_CREAT, 0666);
+
+	write_file(fd, number(), 0);
+}
+
+static void step_memfd(void)
+{
+	write_file(memfd_create("hog", 0), number(), 0);
+}
+
+static void step_memfd_slowly(void)
+{
+	write_file(memfd_create("hog", 0), number(), 5);
+}
+
+static void step_hugetlb(void)
+{
+	long bytes = number() * MIB;
+
+	write_pages(map(bytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1), bytes, HUGE_PAGE);
+}
+
 static void *run_toucher(void *bytes)
 {
 	touch(*(long *)bytes);
@@ -340,28 +375,39 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } steps[] = {
-	{ "touch", step_touch },       /* SIZE: with 4 KiB pages */
-	{ "huge", step_huge },	       /* SIZE: with huge pages */
-	{ "populate", step_populate }, /* SIZE */
-	{ "mlock", step_mlock },       /* SIZE */
-	{ "reserve", step_reserve },   /* SIZE: of address space only */
-	{ "shared", step_shared },     /* SIZE: of shmem */
-	{ "ramp", step_ramp },	       /* SIZE MS-PER-MIB */
-	{ "threads", step_threads },   /* N SIZE-EACH */
-	{ "mapfile", step_mapfile },   /* PATH: maps and reads it */
-	{ "rewrite", step_rewrite },   /* SIZE: of the last block, like the next three */
-	{ "read", step_read },	       { "free", step_free },	  { "lazyfree", step_lazyfree },
+	{ "touch", step_touch },	       /* SIZE: with 4 KiB pages */
+	{ "huge", step_huge },		       /* SIZE: with huge pages */
+	{ "populate", step_populate },	       /* SIZE */
+	{ "mlock", step_mlock },	       /* SIZE */
+	{ "reserve", step_reserve },	       /* SIZE: of address space only */
+	{ "shared", step_shared },	       /* SIZE: of shmem */
+	{ "ramp", step_ramp },		       /* SIZE MS-PER-MIB */
+	{ "threads", step_threads },	       /* N SIZE-EACH */
+	{ "hugetlb", step_hugetlb },	       /* SIZE */
+	{ "memfd", step_memfd },	       /* SIZE: written, and never mapped */
+	{ "memfd-slowly", step_memfd_slowly }, /* SIZE */
+	{ "write", step_write },	       /* PATH SIZE: the file stays open */
+	{ "mapfile", step_mapfile },	       /* PATH: maps and reads it */
+	{ "rewrite", step_rewrite },	       /* SIZE: of the last block, like the next three */
+	{ "read", step_read },
+	{ "free", step_free },
+	{ "lazyfree", step_lazyfree },
 	{ "fork", step_fork }, /* N */
-	{ "borrow", step_borrow },     { "daemon", step_daemon }, { "leave", step_leave },
+	{ "borrow", step_borrow },
+	{ "daemon", step_daemon },
+	{ "leave", step_leave },
 	{ "spawn", step_spawn }, /* fork|vfork|posix_spawn N: runs true */
 	{ "sleep", step_sleep }, /* MS */
-	{ "hang", step_hang },	       { "mark", step_mark }, /* PATH: appends the pid */
-	{ "await", step_await },			      /* PATH: until it exists */
+	{ "hang", step_hang },
+	{ "mark", step_mark },	 /* PATH: appends the pid */
+	{ "await", step_await }, /* PATH: until it exists */
 	{ "count", step_count }, /* PATH: keeps the bytes touched there, as 8 bytes */
 	{ "say", step_say },	 /* TEXT */
 	{ "name", step_name },	 /* TEXT */
 	{ "exit", step_exit },	 /* STATUS */
-	{ "on-term", step_on_term },   { "first", step_first },	  { "end", step_end },
+	{ "on-term", step_on_term },
+	{ "first", step_first },
+	{ "end", step_end },
 };
 
 static void run_script(void)

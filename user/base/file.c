@@ -154,12 +154,29 @@ int file_remove_tree(const char *path)
 	return 0;
 }
 
+int file_open_folder_fd(int dir_fd, const char *name)
+{
+	int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? last_error() : fd;
+}
+
 DIR *file_open_folder(int dir_fd, const char *name)
 {
-	AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int fd = file_open_folder_fd(dir_fd, name);
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 
 	if (dir)
 		fd_take(&fd);
 	return dir;
+}
+
+FILE *file_open_stream(int dir_fd, const char *name)
+{
+	AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC);
+	FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+
+	if (stream)
+		fd_take(&fd);
+	return stream;
 }

@@ -24,6 +24,11 @@ static inline const char *text_plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
 /* Windows editors begin a UTF-8 file with a byte-order mark. */
 static inline const char *text_skip_bom(const char *text)
 {

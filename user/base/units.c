@@ -135,6 +135,18 @@ const char *units_parse_count(const char *text, uint64_t *count)
 	return NULL;
 }
 
+const char *units_parse_boolean(const char *text, bool *value)
+{
+	static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		*value = i % 2;
+		if (!strcasecmp(text, words[i]))
+			return NULL;
+	}
+	return "is neither true nor false";
+}
+
 /* MiB serves up to five digits, so that figures near a line stay distinct. */
 static struct unit units_choose(uint64_t bytes)
 {

@@ -13,6 +13,7 @@ const char *units_parse_duration(const char *text, uint64_t *ns);
 const char *units_parse_percent(const char *text, double *percent);
 const char *units_parse_number(const char *text, double *number);
 const char *units_parse_count(const char *text, uint64_t *count);
+const char *units_parse_boolean(const char *text, bool *value);
 
 struct units_text {
 	char text[64];

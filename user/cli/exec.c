@@ -2,11 +2,13 @@
 #include "base/log.h"
 #include "cli/live.h"
 #include "cli/options.h"
+#include "cli/rules.h"
 #include "runner/single.h"
 
 static int exec_main(const struct settings *settings, char **words)
 {
-	struct single single = { .argv = words, .cap_bytes = settings->mem.number };
+	struct single single = { .argv = words };
+	struct request request = rules_request(settings);
 	struct runner_client client;
 	struct live live;
 	int err;
@@ -21,6 +23,7 @@ static int exec_main(const struct settings *settings, char **words)
 						.single = true,
 						.never_pause = single.terminal_fd >= 0 });
 	live.runner.client = client;
+	err = err ?: rules_resolve(&live.rules, &request, &single.limits);
 	err = err ?: live_run(&live);
 
 	/* A shell ends its script at Ctrl-C only if the command has died by it. */

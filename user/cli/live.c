@@ -7,18 +7,39 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/plan.h"
+#include "cli/rules.h"
 #include "host/account.h"
 #include "host/process.h"
 
 static int live_read_host(struct live *live)
 {
-	int err = memory_open(live->runner.keeper.proc_fd, &live->memory) ?:
-			  memory_read(live->memory, &live->host);
+	int err;
 
+	memory_close(TAKE(live->memory));
+	err = memory_open(live->runner.keeper.proc_fd, &live->memory) ?:
+		      memory_read(live->memory, &live->host);
 	if (err == -ENODATA)
 		return log_fail(err, "/proc/meminfo gives no MemTotal or no MemAvailable");
 
 	return err ? log_errno(err, "cannot tell how much memory is available") : 0;
+}
+
+/* Without cgroups the process tree serves, so failing to get them is no error. */
+static int live_open_site(struct live *live, uid_t owner)
+{
+	const struct cgroup_wish wish = { .owner = owner,
+					  .hugetlb = live->host.hugetlb_total_bytes,
+					  .fence = live->settings->mem_fences.number };
+	int proc_fd = live->runner.keeper.proc_fd;
+	int err = cgroup_site_open(proc_fd, &wish, &live->site);
+
+	if (err && err != -EOPNOTSUPP)
+		log_line(LOG_LEVEL_VERBOSE,
+			 "cannot create cgroups (%s), so usage comes from the process tree",
+			 strerror(-err));
+
+	/* We may be in a new scope now, with other ancestors. */
+	return live_read_host(live);
 }
 
 static int live_open_sensor(struct live *live)
@@ -31,6 +52,7 @@ static int live_open_sensor(struct live *live)
 					      .poll_fixed = settings->poll.given,
 					      .wake_only = policy->never_pause,
 					      .proc_fd = live->runner.keeper.proc_fd,
+					      .jobs_cgroup_fd = live->site.jobs_fd,
 					      .memory = live->memory };
 	int err = sensor_open(&config, &live->runner.sensor);
 
@@ -48,21 +70,32 @@ static int live_check_file(const char *flag, const char *path)
 
 int live_open(struct live *live, const struct settings *settings, struct policy_config policy)
 {
+	struct account account;
 	int err;
 
 	*live = (struct live){ .settings = settings,
-			       .runner = {
-				       .policy = policy,
-				       .keeper = { .proc_fd = process_open_proc(), .lock_fd = -1 },
-				       .record_path = settings->record.text } };
+			       .site = CGROUP_SITE_NONE,
+			       .runner = { .policy = policy,
+					   .keeper = { .proc_fd = process_open_proc(),
+						       .lock_fd = -1,
+						       .site = &live->site },
+					   .record_path = settings->record.text } };
 	if (settings->quiet.given || settings->verbose.given)
 		log_set_level(settings->quiet.given ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
 
 	err = MIN(live->runner.keeper.proc_fd, 0);
+	err = err ?: account_find(settings->user.text, &account);
 	err = err ?: live_read_host(live);
+	err = err ?: live_open_site(live, account.uid);
 	err = err ?: live_open_sensor(live);
-	err = err ?: account_switch(settings->user.text);
+	if (!err)
+		rules_lift_address_space(settings);
+
+	err = err ?: account_switch(&account);
 	err = err ?: plan_make(settings, &live->host, &live->runner.policy);
+	err = err   ?:
+		      rules_make(settings, &live->host, &live->site, &live->runner.policy,
+				 &live->rules);
 	err = err ?: live_check_file("--summary", settings->summary.text);
 	return err ?: live_check_file("--record", settings->record.text);
 }
@@ -80,6 +113,10 @@ static void live_announce(const struct live *live)
 		 budget ?: "", jobs && !policy->single ? jobs : "",
 		 policy->has_brake ? "BPF sensor" : "poll sensor",
 		 fallback ? " with no brake: " : "", fallback ?: "");
+	if (live->site.jobs_fd < 0 && process_hides_others(live->runner.keeper.proc_fd))
+		log_line(
+			LOG_LEVEL_INFO,
+			"/proc hides other users' processes, so any part of a job that changes user cannot be seen");
 }
 
 static int live_report(const struct live *live)
@@ -121,6 +158,7 @@ void live_close(struct live *live)
 	sigset_t ending;
 
 	sensor_close(live->runner.sensor);
+	cgroup_site_close(&live->site, !live->result.survivors);
 	memory_close(live->memory);
 	fd_close(&live->runner.keeper.lock_fd);
 	fd_close(&live->runner.keeper.proc_fd);

@@ -8,6 +8,8 @@ struct live {
 	const struct settings *settings;
 	struct memory *memory;
 	struct memory_reading host;
+	struct cgroup_site site;
+	struct limit_rules rules;
 	struct runner_config runner;
 	struct runner_result result;
 };

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/log.h"
+#include "cli/config.h"
 #include "cli/options.h"
 #include "version.h"
 
@@ -43,13 +44,15 @@ static void main_prepare_process(void)
 
 static int main_dispatch(const struct subcommand *subcommand, int argc, char **argv)
 {
-	struct settings settings;
+	CLEANUP(settings_free) struct settings settings = { 0 };
 	char **words;
 	int result = options_parse(subcommand, argc, argv, &settings, &words);
 
 	if (result > 0)
 		return 0;
 
+	if (!result && subcommand->scope != SCOPE_REPLAY)
+		result = config_load(&settings);
 	result = result ?: subcommand->main(&settings, words);
 	if (result >= 0 && fflush(stdout))
 		result = log_errno(last_error(), "cannot write to stdout");

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "policy/limits.h"
 
 /* Faults that are under way when the brake comes on must not reach the kill line. */
 #define MARGIN_FLOOR_BYTES (8 * MIB)
@@ -43,6 +44,7 @@ static void plan_apply(const struct settings *settings, struct policy_config *co
 	} numbers[] = {
 		{ &settings->reserve, &config->reserve_bytes },
 		{ &settings->margin, &config->margin_bytes },
+		{ &settings->grow, &config->grow_percent },
 		{ &settings->poll, &config->poll_ns },
 		{ &settings->grace, &config->grace_ns },
 		{ &settings->max_stops, &config->max_stops },
@@ -73,18 +75,29 @@ void plan_override(const struct settings *settings, struct policy_config *config
 		config->slots = settings->jobs.number;
 }
 
+/* --reserve overrides these. */
+static uint64_t plan_reserve_bytes(const struct section *memory, uint64_t total_bytes)
+{
+	if (!memory->reserve_amount.given && !memory->reserve_percent.given)
+		return MIN(GIB, total_bytes / 10);
+
+	return limits_reserve_bytes(total_bytes, memory->reserve_amount.number,
+				    memory->reserve_percent.percent);
+}
+
 int plan_make(const struct settings *settings, const struct memory_reading *host,
 	      struct policy_config *config)
 {
-	uint64_t most_bytes;
-
 	config->available_bytes = host->available_bytes;
-	config->reserve_bytes = MIN(GIB, host->total_bytes / 10);
+	config->reserve_bytes = plan_reserve_bytes(&settings->memory, host->total_bytes);
 	config->stop_on_projection = !config->has_brake;
 	config->seed = (uint64_t)getpid();
 	plan_apply(settings, config, true);
 	if (!settings->margin.given)
-		config->margin_bytes = plan_margin_bytes(config, settings->mem.number);
+		config->margin_bytes =
+			plan_margin_bytes(config, settings->mem.number		?:
+							  settings->vmem.number ?:
+							  settings->memory.fallback.number);
 
 	if (plan_room_bytes(config) < MIB)
 		return log_fail(
@@ -92,13 +105,6 @@ int plan_make(const struct settings *settings, const struct memory_reading *host
 			"no room for jobs: %s is available, and the reserve is %s. Free some memory, or lower --reserve",
 			SIZE(config->available_bytes), SIZE(config->reserve_bytes));
 
-	most_bytes = MIN(config->budget_given ? config->budget_bytes : UINT64_MAX,
-			 plan_room_bytes(config));
-	if (settings->mem.number > most_bytes)
-		return log_fail(-EINVAL, "--mem %s is more than the %s that jobs can have%s",
-				SIZE(settings->mem.number), SIZE(most_bytes),
-				most_bytes < plan_room_bytes(config) ? ": raise --budget" :
-								       " here");
 	return 0;
 }
 

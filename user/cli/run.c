@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/live.h"
 #include "cli/options.h"
+#include "cli/rules.h"
 #include "runner/batch/batch.h"
 #include "runner/batch/state.h"
 
@@ -42,15 +43,44 @@ static int run_open_items(const struct settings *settings, struct batch *batch)
 		log_line(LOG_LEVEL_INFO,
 			 "reading items from the terminal, one to a line; Ctrl-D ends them");
 
-	return lines_open(path, &batch->lines);
+	return lines_open(path, NULL, &batch->lines);
+}
+
+static int run_open_manifest(const struct settings *settings, char **words, struct batch *batch)
+{
+	const struct lines_check check = { .run = batch_check_manifest_line,
+					   .context = batch,
+					   .spool_folder = settings->state.text };
+	int err;
+
+	if (words[0] || settings->shell_text.given || settings->arg_file.given)
+		return log_fail(
+			-EINVAL,
+			"--manifest gives the commands, so there can be no other command or items");
+
+	batch->is_manifest = true;
+	err = lines_open(settings->manifest.text, &check, &batch->lines);
+	if (!err && batch->swap_was_cut)
+		log_line(LOG_LEVEL_INFO, LIMITS_SWAP_WAS_CUT);
+	return err;
 }
 
 static int run_prepare(struct live *live, char **words, struct batch *batch)
 {
 	const struct settings *settings = live->settings;
-	const char *source = settings->arg_file.text ?: "-";
+	const char *source = settings->manifest.text ?: settings->arg_file.text ?: "-";
+	int err = state_create(settings->state.text);
 	uint64_t identity;
-	int err = run_split_words(settings, words, batch) ?: run_open_items(settings, batch);
+
+	batch->rules = live->rules;
+	batch->request = rules_request(settings);
+	if (settings->manifest.given)
+		err = err ?: run_open_manifest(settings, words, batch);
+	else
+		err = err					      ?:
+			      run_split_words(settings, words, batch) ?:
+			      run_open_items(settings, batch)	      ?:
+			      rules_resolve(&batch->rules, &batch->request, &batch->limits);
 
 	if (!err && !batch->output && batch->command.uses & TEMPLATE_OUT)
 		err = log_fail(-EINVAL, "the command uses {out}, which needs --output");
@@ -72,9 +102,7 @@ static int run_prepare(struct live *live, char **words, struct batch *batch)
 
 static int run_main(const struct settings *settings, char **words)
 {
-	struct batch batch = { .output = settings->output.text,
-			       .cap_bytes = settings->mem.number,
-			       .slots = settings->jobs.number };
+	struct batch batch = { .output = settings->output.text, .slots = settings->jobs.number };
 	const struct policy_totals *totals;
 	struct live live;
 	int err = live_open(&live, settings, (struct policy_config){ .slots = batch.slots });
@@ -96,7 +124,8 @@ const struct subcommand subcommand_run = {
 	.scope = SCOPE_RUN,
 	.usage = "-- COMMAND... [::: ITEM...]\n"
 		 "-c 'SHELL TEXT' [::: ITEM...]\n"
-		 "< COMMAND-LINES",
+		 "< COMMAND-LINES\n"
+		 "--manifest FILE",
 	.about =
 		"Run one job for each item, within a memory budget. Items come from :::, -a or stdin.\v"
 		"Placeholders: {} the item, {.} without its extension, {/} its last part, {//} its "

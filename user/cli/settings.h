@@ -1,4 +1,4 @@
-/* Every setting, in one table that serves the flag, the default and the help. */
+/* Every setting, in one table that serves the flag, the INI key, the default and the help. */
 #pragma once
 
 #include "base/util.h"
@@ -19,12 +19,25 @@ struct value {
 	uint64_t number;  /* bytes, nanoseconds, a count, or the index of a choice */
 	double percent;	  /* in place of a size */
 	const char *text; /* always, as written */
+	char *owned;	  /* the text, if it came from the file */
 	bool given;	  /* by the user, rather than by default */
 };
 
+#define SECTION_GENERAL "highwater"
+
+/* [memory], [memsw] or [hugetlb] */
+struct section {
+	struct value reserve_amount, reserve_percent;
+	struct value fallback; /* the key "default" */
+	struct value enforce_default, exclhost_ignore_default;
+};
+
 struct settings {
-	struct value budget, reserve, margin, mem;
-	struct value jobs, arg_file, shell_text;
+	struct value budget, reserve, margin;
+	struct value mem, vmem, swap, pvmem, hugetlb, grow, exclusive;
+	struct section memory, memsw, huge;
+	struct value manage_cgswap, manage_rlimit_as, mem_fences;
+	struct value jobs, arg_file, shell_text, manifest, config;
 	struct value poll, stop_on, grace, max_stops, max_wait, pressure_grace;
 	struct value output, state, summary, record;
 	struct value sensor, user, quiet, verbose, check;
@@ -42,7 +55,8 @@ struct setting {
 	const char *argument; /* for the help; a choice lists its words here. NULL for a switch */
 	setting_parser *parse;
 	size_t offset;
-	unsigned int scopes;
+	unsigned int scopes; /* the subcommands that have it as a flag */
+	const char *section; /* where the INI file may set it, or NULL */
 	const char *initial;
 	const char *help; /* alone, it is a heading */
 };
@@ -51,6 +65,9 @@ extern const struct setting settings_table[];
 extern const size_t settings_count;
 
 void settings_init(struct settings *settings);
+void settings_free(struct settings *settings);
+
+struct value *settings_value(struct settings *settings, const struct setting *setting);
 
 /* Keeps text. Returns NULL, or what is wrong with it. */
 const char *settings_set(struct settings *settings, const struct setting *setting,

@@ -1,5 +1,8 @@
 #include "cli/values.h"
 
+#include <fnmatch.h>
+#include <limits.h>
+#include <math.h>
 #include <sched.h>
 #include <string.h>
 
@@ -110,5 +113,77 @@ const char *value_poll(const struct setting *setting, const char *text, struct v
 	if (!problem && (value->number < MS_NS || value->number > 60 * SECOND_NS))
 		return "must be from 1ms to 60s (a bare number is seconds)";
 
+	return problem;
+}
+
+const char *value_percent(UNUSED const struct setting *setting, const char *text,
+			  struct value *value)
+{
+	return units_parse_percent(text, &value->percent) ?:
+		       value->percent > 100		  ? "is more than 100%" :
+							    NULL;
+}
+
+/* The number is a percentage. */
+const char *value_factor(UNUSED const struct setting *setting, const char *text,
+			 struct value *value)
+{
+	double factor = 0;
+	const char *problem = units_parse_number(text, &factor);
+
+	if (problem || factor < 1.01 || factor > 1000)
+		return problem ?: "must be from 1.01 to 1000";
+
+	value->number = (uint64_t)round(factor * 100);
+	return NULL;
+}
+
+/* Takes the word, after any blanks, if it comes next. */
+static bool value_take_word(const char **text, const char *word)
+{
+	const char *next = *text + strspn(*text, " \t");
+
+	if (strncasecmp(next, word, strlen(word)) != 0)
+		return false;
+
+	*text = next + strlen(word);
+	return true;
+}
+
+/* A pattern may match the host's full name, or the part before the first dot. */
+static bool value_names_this_host(const char *patterns)
+{
+	AUTO_FREE char *list = strdup(patterns);
+	char full[HOST_NAME_MAX + 1] = "", brief[HOST_NAME_MAX + 1];
+
+	gethostname(full, sizeof(full) - 1);
+	snprintf(brief, sizeof(brief), "%.*s", (int)strcspn(full, "."), full);
+	for (char *rest = list; rest;) {
+		const char *pattern = strsep(&rest, ", \t");
+
+		if (!fnmatch(pattern, full, FNM_CASEFOLD) || !fnmatch(pattern, brief, FNM_CASEFOLD))
+			return true;
+	}
+	return false;
+}
+
+/* As in PBS, it may also be "host in: a,b*" or "host not in: ...". */
+const char *value_boolean(UNUSED const struct setting *setting, const char *text,
+			  struct value *value)
+{
+	const char *problem = NULL;
+	bool truth;
+
+	if (value_take_word(&text, "host")) {
+		bool negated = value_take_word(&text, "not");
+
+		if (!value_take_word(&text, "in") || !value_take_word(&text, ":") ||
+		    !text[strspn(text, ", \t")])
+			return "is not of the form 'host in: a,b*' or 'host not in: a,b*'";
+		truth = value_names_this_host(text) != negated;
+	} else {
+		problem = units_parse_boolean(text, &truth);
+	}
+	value->number = truth;
 	return problem;
 }

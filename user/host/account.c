@@ -2,7 +2,6 @@
 
 #include <grp.h>
 #include <linux/capability.h>
-#include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -43,25 +42,32 @@ static int account_become(const struct passwd *account)
 	return account_trim_capabilities();
 }
 
-int account_switch(const char *user)
+int account_find(const char *user, struct account *account)
 {
 	const char *name = user ?: (geteuid() ? NULL : getenv("SUDO_UID"));
-	const struct passwd *account;
+	const struct passwd *entry;
 	uint64_t uid;
-	int err;
 
+	*account = (struct account){ .uid = geteuid() };
 	if (!name)
 		return 0;
 
-	account = units_parse_count(name, &uid) ? getpwnam(name) : getpwuid((uid_t)uid);
-	if (!account)
+	entry = units_parse_count(name, &uid) ? getpwnam(name) : getpwuid((uid_t)uid);
+	if (!entry)
 		return log_fail(-ENOENT, "%s: there is no user '%s'", user ? "--user" : "SUDO_UID",
 				name);
-	if (account->pw_uid == geteuid())
+	if (entry->pw_uid == geteuid())
 		return 0;
 	if (geteuid())
 		return log_fail(-EPERM, "--user %s: only root can run jobs as another user", name);
 
-	err = account_become(account);
-	return err ? log_errno(err, "cannot become user '%s'", name) : 0;
+	*account = (struct account){ .uid = entry->pw_uid, .entry = entry };
+	return 0;
+}
+
+int account_switch(const struct account *account)
+{
+	int err = account->entry ? account_become(account->entry) : 0;
+
+	return err ? log_errno(err, "cannot become user %u", account->uid) : 0;
 }

@@ -1,10 +1,21 @@
 /* Who runs the jobs: the user named by --user, or the one who called sudo. */
 #pragma once
 
+#include <pwd.h>
+
 #include "base/util.h"
 
+struct account {
+	uid_t uid;
+	const struct passwd
+		*entry; /* NULL if that is who we are. It lasts until the next getpwnam() */
+};
+
+/* user may be NULL. Logs. */
+int account_find(const char *user, struct account *account);
+
 /*
- * Becomes that user, if there is one, and keeps only the capabilities needed to measure and signal
- * jobs. exec clears them, so jobs get none. Call it before any thread starts. Logs.
+ * Keeps only the capabilities needed to measure and signal jobs. exec clears them, so jobs get
+ * none. Call it before any thread starts. Logs.
  */
-int account_switch(const char *user);
+int account_switch(const struct account *account);

@@ -4,23 +4,24 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "host/cgroup_path.h"
+#include "base/units.h"
+#include "host/cgroup/path.h"
 #include "host/keyfile.h"
 
 struct memory_files {
-	const char *limit;
+	const char *limits[2];
 	const char *usage;
 	const char *reclaimable[3]; /* keys of memory.stat */
 };
 
 static const struct memory_files memory_v1 = {
-	"memory.limit_in_bytes",
+	{ "memory.limit_in_bytes" },
 	"memory.usage_in_bytes",
 	{ "total_active_file", "total_inactive_file" },
 };
 
 static const struct memory_files memory_v2 = {
-	"memory.max",
+	{ "memory.max", "memory.high" },
 	"memory.current",
 	{ "active_file", "inactive_file", "slab_reclaimable" },
 };
@@ -28,6 +29,7 @@ static const struct memory_files memory_v2 = {
 struct ancestor {
 	struct ancestor *next;
 	int fd;
+	uint64_t hidden_limit_bytes; /* of the cgroups above a container's mount, on v1 */
 	char folder[];
 };
 
@@ -52,9 +54,20 @@ static int memory_add_ancestor(struct memory *memory, const char *folder)
 
 	ancestor->next = memory->ancestors;
 	ancestor->fd = fd_take(&fd);
+	ancestor->hidden_limit_bytes = UINT64_MAX;
 	memcpy(ancestor->folder, folder, size);
 	memory->ancestors = ancestor;
 	return 0;
+}
+
+static void memory_find_hidden_limit(struct ancestor *top)
+{
+	char stat[KEYFILE_BYTES];
+	uint64_t bytes;
+
+	if (top && !file_read(top->fd, "memory.stat", stat, sizeof(stat)) &&
+	    !keyfile_find(stat, "hierarchical_memory_limit", &bytes) && bytes < UNITS_MAX_BYTES)
+		top->hidden_limit_bytes = bytes;
 }
 
 static int memory_find_ancestors(struct memory *memory)
@@ -72,6 +85,8 @@ static int memory_find_ancestors(struct memory *memory)
 			break;
 		*strrchr(path.folder, '/') = '\0';
 	}
+	if (path.v1)
+		memory_find_hidden_limit(memory->ancestors);
 	free(path.folder);
 	return err;
 }
@@ -102,11 +117,17 @@ void memory_close(struct memory *memory)
 static void memory_apply_limit(const struct memory_files *files, const struct ancestor *ancestor,
 			       struct memory_reading *reading)
 {
-	uint64_t limit_bytes, usage_bytes;
+	uint64_t limit_bytes = ancestor->hidden_limit_bytes, usage_bytes;
 	char stat[KEYFILE_BYTES];
 
-	if (keyfile_read_number(ancestor->fd, files->limit, &limit_bytes) ||
-	    limit_bytes == UINT64_MAX ||
+	for (size_t i = 0; i < ARRAY_SIZE(files->limits) && files->limits[i]; i++) {
+		uint64_t bytes;
+
+		if (!keyfile_read_number(ancestor->fd, files->limits[i], &bytes))
+			limit_bytes = MIN(limit_bytes, bytes);
+	}
+
+	if (limit_bytes == UINT64_MAX ||
 	    keyfile_read_number(ancestor->fd, files->usage, &usage_bytes) ||
 	    file_read(ancestor->fd, "memory.stat", stat, sizeof(stat)))
 		return;
@@ -122,6 +143,30 @@ static void memory_apply_limit(const struct memory_files *files, const struct an
 	}
 }
 
+static void memory_apply_swap_limit(const struct ancestor *ancestor, struct memory_reading *reading)
+{
+	uint64_t limit_bytes, used_bytes;
+
+	if (keyfile_read_number(ancestor->fd, "memory.swap.max", &limit_bytes) ||
+	    limit_bytes == UINT64_MAX ||
+	    keyfile_read_number(ancestor->fd, "memory.swap.current", &used_bytes))
+		return;
+
+	reading->swap_total_bytes = MIN(reading->swap_total_bytes, limit_bytes);
+	reading->swap_free_bytes = MIN(reading->swap_free_bytes, less(limit_bytes, used_bytes));
+}
+
+/* Huge pages of the default size. Those that somebody has reserved still count as free there. */
+static void memory_read_hugetlb(const char *meminfo, struct memory_reading *reading)
+{
+	uint64_t page_bytes = keyfile_value(meminfo, "Hugepagesize");
+
+	reading->hugetlb_total_bytes = keyfile_value(meminfo, "HugePages_Total") * page_bytes;
+	reading->hugetlb_free_bytes = less(keyfile_value(meminfo, "HugePages_Free"),
+					   keyfile_value(meminfo, "HugePages_Rsvd")) *
+				      page_bytes;
+}
+
 int memory_read(const struct memory *memory, struct memory_reading *reading)
 {
 	char text[KEYFILE_BYTES];
@@ -130,13 +175,28 @@ int memory_read(const struct memory *memory, struct memory_reading *reading)
 	if (err)
 		return err;
 
-	*reading = (struct memory_reading){ 0 };
+	*reading = (struct memory_reading){ .swap_total_bytes = keyfile_value(text, "SwapTotal") };
 	if (keyfile_find(text, "MemTotal", &reading->total_bytes) ||
 	    keyfile_find(text, "MemAvailable", &reading->available_bytes))
 		return -ENODATA;
 
+	/* Containers' stand-ins for meminfo can show more free than there is. */
 	reading->available_bytes = MIN(reading->available_bytes, reading->total_bytes);
-	for (const struct ancestor *next = memory->ancestors; next; next = next->next)
+	reading->swap_free_bytes = MIN(keyfile_value(text, "SwapFree"), reading->swap_total_bytes);
+	memory_read_hugetlb(text, reading);
+
+	for (const struct ancestor *next = memory->ancestors; next; next = next->next) {
 		memory_apply_limit(memory->files, next, reading);
+		if (reading->swap_total_bytes)
+			memory_apply_swap_limit(next, reading);
+	}
 	return 0;
+}
+
+int memory_read_shmem(const struct memory *memory, uint64_t *bytes)
+{
+	char text[KEYFILE_BYTES];
+
+	return file_read(memory->proc_fd, "meminfo", text, sizeof(text)) ?:
+		       keyfile_find(text, "Shmem", bytes);
 }

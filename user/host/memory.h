@@ -8,6 +8,8 @@ struct memory_reading {
 	uint64_t total_bytes; /* the memory, or the tightest limit if that is less */
 	const char *cgroup; /* the folder whose limit sets available_bytes, or NULL for the host */
 	uint64_t cgroup_limit_bytes;
+	uint64_t swap_free_bytes, swap_total_bytes;
+	uint64_t hugetlb_free_bytes, hugetlb_total_bytes;
 };
 
 struct memory;
@@ -18,3 +20,6 @@ void memory_close(struct memory *memory);
 
 /* -ENODATA if meminfo lacks a figure. */
 int memory_read(const struct memory *memory, struct memory_reading *reading);
+
+/* All tmpfs, memfd and shared anonymous memory on the host. */
+int memory_read_shmem(const struct memory *memory, uint64_t *bytes);

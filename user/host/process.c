@@ -42,14 +42,19 @@ int process_open_proc(void)
 	return fd_take(&proc_fd);
 }
 
+bool process_hides_others(int proc_fd)
+{
+	char text[8];
+
+	return file_read(proc_fd, "1/stat", text, sizeof(text));
+}
+
 int process_open(int proc_fd, pid_t pid)
 {
 	char name[16];
-	int fd;
 
 	snprintf(name, sizeof(name), "%d", pid);
-	fd = openat(proc_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 ? last_error() : fd;
+	return file_open_folder_fd(proc_fd, name);
 }
 
 int process_read(int process_fd, struct process *process)

@@ -24,6 +24,9 @@ struct process_list {
 /* Opens /proc, and checks that it belongs to this pid namespace and lists children. Logs. */
 int process_open_proc(void);
 
+/* Whether it is mounted with hidepid, and that applies to us. */
+bool process_hides_others(int proc_fd);
+
 /* A descriptor of /proc/PID, which stays with that process even if the pid is reused. */
 int process_open(int proc_fd, pid_t pid);
 

@@ -38,17 +38,14 @@ static int tree_add_thread_children(const struct walk *walk, pid_t pid, pid_t th
 {
 	AUTO_FCLOSE FILE *children = NULL;
 	AUTO_FREE char *word = NULL;
-	AUTO_CLOSE int fd = -1;
 	size_t size = 0;
 	char name[64];
 	int err = 0;
 
 	snprintf(name, sizeof(name), "%d/task/%d/children", pid, thread);
-	fd = openat(walk->proc_fd, name, O_RDONLY | O_CLOEXEC);
-	children = fd < 0 ? NULL : fdopen(fd, "r");
+	children = file_open_stream(walk->proc_fd, name);
 	if (!children)
 		return tree_unless_gone(last_error());
-	fd_take(&fd);
 
 	while (!err && getdelim(&word, &size, ' ', children) > 0)
 		err = tree_add_child(walk, pid, (pid_t)strtol(word, NULL, 10));

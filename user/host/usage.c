@@ -20,6 +20,7 @@ struct rss {
 struct rss_sum {
 	uint64_t bytes;
 	uint64_t shareable_bytes;
+	uint64_t shmem_bytes; /* the most in one process */
 	uint64_t file_bytes;
 };
 
@@ -79,7 +80,6 @@ static void usage_drop_borrowers(int proc_fd, struct process_list *list)
 static struct rss_sum usage_sum_rss(int proc_fd, const struct process_list *list)
 {
 	struct rss_sum sum = { 0 };
-	uint64_t largest_shmem_bytes = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
 		struct rss rss = usage_read_rss(proc_fd, list->at[i].thread);
@@ -87,15 +87,15 @@ static struct rss_sum usage_sum_rss(int proc_fd, const struct process_list *list
 		sum.bytes += rss.anon_bytes + rss.shmem_bytes;
 		sum.shareable_bytes += rss.shmem_bytes + (list->at[i].forked ? rss.anon_bytes : 0);
 		sum.file_bytes = MAX(sum.file_bytes, rss.file_bytes);
-		largest_shmem_bytes = MAX(largest_shmem_bytes, rss.shmem_bytes);
+		sum.shmem_bytes = MAX(sum.shmem_bytes, rss.shmem_bytes);
 	}
-	sum.shareable_bytes -= largest_shmem_bytes;
+	sum.shareable_bytes -= sum.shmem_bytes;
 	return sum;
 }
 
 static void usage_sum_pss(int proc_fd, const struct process_list *list, struct usage *usage)
 {
-	uint64_t sum_bytes = 0, largest_bytes = 0;
+	uint64_t sum_bytes = 0, largest_bytes = 0, shmem_bytes = 0;
 	char text[KEYFILE_BYTES];
 
 	for (size_t i = 0; i < list->count; i++) {
@@ -109,6 +109,7 @@ static void usage_sum_pss(int proc_fd, const struct process_list *list, struct u
 			pss_bytes = rss.anon_bytes + rss.shmem_bytes;
 		} else {
 			pss_bytes += keyfile_value(text, "Pss_Shmem");
+			shmem_bytes += keyfile_value(text, "Pss_Shmem");
 			lazy_bytes = keyfile_value(text, "LazyFree");
 		}
 
@@ -120,6 +121,7 @@ static void usage_sum_pss(int proc_fd, const struct process_list *list, struct u
 
 	/* Part of a PSS may have gone to a child that the list missed, or to another job. */
 	usage->bytes = MAX(sum_bytes, largest_bytes);
+	usage->shmem_bytes = MAX(usage->shmem_bytes, shmem_bytes);
 	usage->exact = true;
 }
 
@@ -137,7 +139,9 @@ int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage)
 
 		usage_drop_borrowers(proc_fd, &list);
 		sum = usage_sum_rss(proc_fd, &list);
-		*usage = (struct usage){ .bytes = sum.bytes, .file_bytes = sum.file_bytes };
+		*usage = (struct usage){ .bytes = sum.bytes,
+					 .shmem_bytes = sum.shmem_bytes,
+					 .file_bytes = sum.file_bytes };
 		if (!exact && sum.shareable_bytes <= SHARED_NOISE_BYTES)
 			return 0;
 

@@ -5,7 +5,9 @@
 
 struct usage {
 	uint64_t bytes;
-	uint64_t file_bytes; /* the most that one process has mapped, which is no usage */
+	uint64_t shmem_bytes; /* part of it */
+	uint64_t swap_bytes;  /* apart from it, and known only in a cgroup */
+	uint64_t file_bytes;  /* the most that one process has mapped, which is no usage */
 	bool exact;
 	bool has_lazy_pages; /* so only an exact figure is any good */
 };

@@ -46,6 +46,30 @@ static struct action admission_check_running(const struct policy *policy, bool p
 	return hold;
 }
 
+/* Swap and huge pages are resources of their own: memory that is free cannot stand in for them. */
+static struct action admission_check_other_resources(const struct policy *policy,
+						     const struct job *job)
+{
+	struct action swap = { .reason = REASON_SWAP,
+			       .job = job->id,
+			       .usage_bytes = job->reserved_swap_bytes,
+			       .limit_bytes = policy->config.swap_budget_bytes };
+	struct action hugetlb = { .reason = REASON_HUGETLB,
+				  .job = job->id,
+				  .usage_bytes = job->reserved_hugetlb_bytes,
+				  .limit_bytes = policy->config.hugetlb_budget_bytes };
+
+	for_each_active_job(other, policy) {
+		swap.usage_bytes += other->reserved_swap_bytes;
+		hugetlb.usage_bytes += other->reserved_hugetlb_bytes;
+	}
+
+	if (swap.usage_bytes > swap.limit_bytes)
+		return swap;
+
+	return hugetlb.usage_bytes > hugetlb.limit_bytes ? hugetlb : (struct action){ 0 };
+}
+
 /* What keeps this job from starting, if it is taken to need wanted_bytes. */
 static struct action admission_check_job(const struct policy *policy, const struct job *job,
 					 uint64_t wanted_bytes)
@@ -63,6 +87,8 @@ static struct action admission_check_job(const struct policy *policy, const stru
 		hold.reason = REASON_RESERVATION;
 	} else if (job->yielding) {
 		hold.reason = REASON_BUDGET;
+	} else {
+		return admission_check_other_resources(policy, job);
 	}
 	return hold;
 }

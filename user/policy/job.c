@@ -21,7 +21,12 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		.older = policy->youngest,
 		.id = submit->job,
 		.cap_bytes = submit->cap_bytes,
-		.reservation_bytes = submit->cap_bytes,
+		.swap_bytes = submit->swap_bytes,
+		.reservation_bytes = submit->reserved_bytes,
+		.reserved_swap_bytes = submit->reserved_swap_bytes,
+		.reserved_hugetlb_bytes = submit->reserved_hugetlb_bytes,
+		.cap_is_reserved = submit->reserved_bytes,
+		.alone = submit->exclusive,
 	};
 	if (!policy->oldest)
 		policy->progress_ns = policy->now_ns;

@@ -4,11 +4,18 @@
 /* Less than this is a shell starting its next command, or two ways of measuring that disagree. */
 #define GROWTH_NOISE_BYTES (256 * KIB)
 
+/* The kernel fills a swap limit only to within a huge page. */
+#define SWAP_SLACK_BYTES (2 * MIB)
+
 /* Which limit, if any, a job of this size has passed by itself. */
 enum reason ladder_limit_passed(const struct policy *policy, const struct job *job,
 				uint64_t usage_bytes, uint64_t *limit_bytes)
 {
-	if (job->cap_bytes && usage_bytes > job->cap_bytes) {
+	/* While it has swap left, the kernel is about to move the excess there. */
+	uint64_t swap_left_bytes = less(job->swap_bytes, job->now.swap_bytes + SWAP_SLACK_BYTES);
+
+	if (job->cap_bytes &&
+	    usage_bytes > job->cap_bytes + MIN(swap_left_bytes, policy->config.margin_bytes)) {
 		*limit_bytes = job->cap_bytes;
 		return REASON_CAP;
 	}
@@ -115,7 +122,7 @@ static void ladder_check_projection(struct policy *policy)
 	for_each_job_youngest_first(job, policy) {
 		if (job == oldest)
 			break;
-		if (!job_is_live(job) || job->cap_bytes)
+		if (!job_is_live(job) || job->cap_is_reserved)
 			continue;
 
 		if (stop_confirm(policy, NULL))

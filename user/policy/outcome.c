@@ -10,9 +10,15 @@ static void outcome_requeue(struct policy *policy, struct job *job)
 	if (stop->reason == REASON_OTHERS)
 		reached_bytes += budget_useful_bytes(policy);
 
+	if (stop->fate == FATE_REQUEUE_GROWN) {
+		job->cap_bytes = stop->grown_bytes;
+		if (job->cap_is_reserved)
+			reached_bytes = job->cap_bytes;
+	}
+
 	job->state = JOB_QUEUED;
 	job->alone |= stop->fate == FATE_REQUEUE_ALONE;
-	job->yielding = true;
+	job->yielding = stop->fate != FATE_REQUEUE_GROWN;
 	job->requeued_ns = policy->now_ns;
 	job->reservation_bytes = MAX(job->reservation_bytes, reached_bytes);
 	if (stop->reason != REASON_OTHERS)
@@ -61,6 +67,10 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 
 	if (stop->reason != REASON_INTERRUPT)
 		policy->totals.lost_cpu_ns += ended->cpu_ns;
+	if (ended->shmem_bytes >= MIB)
+		policy_emit(policy, (struct action){ .kind = ACTION_SHMEM_LEFT,
+						     .job = job->id,
+						     .shmem_bytes = ended->shmem_bytes });
 
 	if (stop->fate == FATE_FINISH)
 		outcome_finish(policy, job, stop->reason, ended->status);

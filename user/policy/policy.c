@@ -44,11 +44,13 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 		job->now.usage_bytes = seen->usage_bytes;
 		job->now.peak_bytes =
 			MAX(job->now.peak_bytes, MAX(seen->usage_bytes, seen->peak_bytes));
+		job->now.shmem_bytes = seen->shmem_bytes;
+		job->now.swap_bytes = seen->swap_bytes;
 		job->now.exact = seen->exact;
 		job->now.braked |= seen->braked;
 		break;
 	case OBSERVED_KILLED:
-		stop_killed(policy, job, seen->usage_bytes);
+		stop_killed(policy, job, seen);
 		break;
 	case OBSERVED_EXITED:
 		if (job_is_live(job))
@@ -72,8 +74,10 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 	case OBSERVED_SUBMIT:
 		return job_submit(policy, seen);
 	case OBSERVED_POLL:
-		budget_follow(policy, seen->available_bytes);
 		projection_roll(policy);
+		__attribute__((fallthrough));
+	case OBSERVED_SHORTAGE:
+		budget_follow(policy, seen->available_bytes);
 		__attribute__((fallthrough));
 	case OBSERVED_MEASURED:
 		policy_note_peak(policy, seen->peak_bytes);

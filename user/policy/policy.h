@@ -18,6 +18,8 @@ struct policy_config {
 	uint64_t available_bytes; /* at the start */
 	uint64_t reserve_bytes;
 	uint64_t margin_bytes;
+	uint64_t swap_budget_bytes, hugetlb_budget_bytes;
+	uint64_t grow_percent; /* of a cap that has been passed; 0 if the job then fails */
 	uint64_t poll_ns;
 	uint64_t grace_ns;
 	uint64_t max_wait_ns;

@@ -27,6 +27,7 @@ struct attempt_state {
 	uint64_t waited_ns;   /* in earlier pauses */
 	uint64_t deadline_ns; /* of the grace, or of leftovers; 0 for none */
 	uint64_t usage_bytes;
+	uint64_t shmem_bytes, swap_bytes;
 	uint64_t peak_bytes;
 	uint64_t fit_bytes;	 /* its usage when the total last fitted the line */
 	uint64_t promised_bytes; /* the usage that it was resumed to reach */
@@ -43,10 +44,12 @@ struct job {
 	uint64_t id;
 	enum job_state state;
 	uint64_t cap_bytes;
-	uint64_t reservation_bytes;
+	uint64_t swap_bytes; /* the most that it may have */
+	uint64_t reservation_bytes, reserved_swap_bytes, reserved_hugetlb_bytes;
 	uint64_t attempts;
 	uint64_t stops;
 	uint64_t requeued_ns;
+	bool cap_is_reserved; /* it asked for its cap, and so was promised that much */
 	bool alone;
 	bool yielding; /* requeued, and those it made room for are still growing */
 	struct attempt_state now;
@@ -132,7 +135,7 @@ void stop_begin(struct policy *policy, struct job *job, struct action why);
 void stop_for_limit(struct policy *policy, struct job *job, enum reason reason,
 		    uint64_t limit_bytes);
 void stop_kill(struct policy *policy, struct job *job, enum reason reason);
-void stop_killed(struct policy *policy, struct job *job, uint64_t rss_bytes);
+void stop_killed(struct policy *policy, struct job *job, const struct observation *killed);
 void stop_everything(struct policy *policy);
 void stop_advance(struct policy *policy);
 bool stop_is_pending(const struct policy *policy);

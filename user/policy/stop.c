@@ -29,20 +29,39 @@ bool stop_confirm(struct policy *policy, const struct job *job)
 	return exact;
 }
 
-/* Counts the stop, if it is the job's own doing, and says what will follow it. */
-static enum fate stop_judge(struct policy *policy, struct job *job, enum reason reason)
+/* The cap for another attempt under --grow, or 0 if it cannot be raised. */
+static uint64_t stop_grown_cap_bytes(const struct policy *policy, const struct job *job)
 {
+	const struct policy_config *config = &policy->config;
+	uint64_t most_bytes = MIN(config->budget_given ? config->budget_bytes : UINT64_MAX,
+				  policy->ceiling_bytes);
+	double bytes = (double)job->cap_bytes * (double)config->grow_percent / 100;
+	uint64_t grown_bytes = bytes < (double)most_bytes ? (uint64_t)bytes : most_bytes;
+
+	return grown_bytes > job->cap_bytes ? grown_bytes : 0;
+}
+
+/* Counts the stop, if it is the job's own doing, and says what will follow it. */
+static enum fate stop_judge(struct policy *policy, struct job *job, struct action *why)
+{
+	enum reason reason = why->reason;
+
 	if (reason == REASON_INTERRUPT || reason == REASON_LEFTOVERS)
 		return FATE_FINISH;
 
 	policy->totals.stops++;
-	if (reason == REASON_CAP || reason == REASON_TOO_BIG || policy->config.single)
+	if (reason == REASON_TOO_BIG || policy->config.single)
 		return FATE_FINISH;
 	if (reason == REASON_OTHERS)
 		return FATE_REQUEUE_UNCOUNTED;
+	if (reason == REASON_CAP) {
+		why->grown_bytes = stop_grown_cap_bytes(policy, job);
+		return why->grown_bytes ? FATE_REQUEUE_GROWN : FATE_FINISH;
+	}
 
 	/* It has had the budget to itself, so another attempt would go the same way. */
-	if (job->alone && reason == REASON_KILL_LINE)
+	if (job->stops >= policy->config.max_stops &&
+	    (reason == REASON_KILL_LINE || reason == REASON_OOM))
 		return FATE_FINISH;
 
 	return ++job->stops >= policy->config.max_stops ? FATE_REQUEUE_ALONE : FATE_REQUEUE;
@@ -53,7 +72,8 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 {
 	why.kind = ACTION_STOP;
 	why.job = job->id;
-	why.fate = stop_judge(policy, job, why.reason);
+	why.fate = stop_judge(policy, job, &why);
+	why.shmem_bytes = job->now.shmem_bytes;
 	why.count = job->stops;
 	why.kill_bytes = job->now.usage_bytes + HANDLER_BYTES;
 	why.duration_ns = job_running_ns(policy, job);
@@ -88,9 +108,12 @@ void stop_kill(struct policy *policy, struct job *job, enum reason reason)
 		policy->now_ns + KILL_BASE_NS + job->now.usage_bytes / GIB * KILL_NS_PER_GIB;
 }
 
-/* BPF has killed one process, so the attempt has failed whatever its shell returns. */
-void stop_killed(struct policy *policy, struct job *job, uint64_t rss_bytes)
+/* BPF or the kernel has killed one process, so the attempt has failed whatever its shell returns.
+ */
+void stop_killed(struct policy *policy, struct job *job, const struct observation *killed)
 {
+	bool oom = killed->cause == CAUSE_OOM_VICTIM || killed->cause == CAUSE_CGROUP_EVENT;
+	uint64_t rss_bytes = killed->usage_bytes;
 	uint64_t limit_bytes = policy->config.margin_bytes;
 	enum reason reason;
 
@@ -108,7 +131,7 @@ void stop_killed(struct policy *policy, struct job *job, uint64_t rss_bytes)
 		limit_bytes = budget_line_bytes(policy);
 	}
 
-	stop_for_limit(policy, job, reason ?: REASON_KILL_LINE, limit_bytes);
+	stop_for_limit(policy, job, reason ?: oom ? REASON_OOM : REASON_KILL_LINE, limit_bytes);
 	stop_kill(policy, job, REASON_NONE);
 }
 

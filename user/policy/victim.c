@@ -8,7 +8,7 @@ static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool
 	for_each_job_youngest_first(job, policy) {
 		if (job == needy || marked_bytes >= need_bytes)
 			break;
-		if (!job_is_live(job) || (job->cap_bytes != 0) != capped)
+		if (!job_is_live(job) || job->cap_is_reserved != capped)
 			continue;
 
 		job->now.victim = true;

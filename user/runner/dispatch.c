@@ -15,14 +15,23 @@ static struct slot *dispatch_find_slot(const struct runner *runner, uint64_t job
 
 static void dispatch_start(struct runner *runner, const struct action *start)
 {
-	CLEANUP(launch_free) struct launch launch = { .options.attempt = start->count };
+	CLEANUP(launch_free)
+	struct launch launch = {
+		.options = { .job = start->job,
+			     .attempt = start->count,
+			     .margin_bytes = runner->config->policy.margin_bytes,
+			     .limits_swap = runner->config->keeper.site->limits_swap,
+			     .limits_hugetlb = runner->config->keeper.site->limits_hugetlb }
+	};
 	const struct runner_client *client = &runner->config->client;
 	struct slot *slot = dispatch_find_slot(runner, 0);
 	int err = client->describe(client->context, roster_data(&runner->roster, start->job),
 				   slot->index, &launch);
 
+	/* --grow may have raised it. */
+	launch.options.limits.mem.bytes = start->limit_bytes;
 	if (!err)
-		err = slot_launch(slot, start->job, start->limit_bytes, &launch);
+		err = slot_launch(slot, &launch);
 	if (!err)
 		return;
 
@@ -45,6 +54,14 @@ static void dispatch_signal(struct slot *slot, const struct action *action)
 		slot_kill(slot);
 }
 
+/* memory.max stands behind the kill line, with as much room again. */
+static void dispatch_raise_backstop(const struct runner *runner, bool shmem_was_left)
+{
+	cgroup_site_raise_backstop(runner->config->keeper.site,
+				   runner->line_bytes + 2 * runner->config->policy.margin_bytes,
+				   shmem_was_left);
+}
+
 static void dispatch_act(struct runner *runner, const struct action *action)
 {
 	const struct runner_client *client = &runner->config->client;
@@ -55,6 +72,8 @@ static void dispatch_act(struct runner *runner, const struct action *action)
 		dispatch_start(runner, action);
 		break;
 	case ACTION_GRANT:
+		runner->line_bytes = action->limit_bytes;
+		dispatch_raise_backstop(runner, false);
 		sensor_grant(runner->config->sensor, action->limit_bytes);
 		break;
 	case ACTION_MEASURE:
@@ -126,7 +145,6 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 void dispatch_report(void *context, struct slot *slot, struct message *message)
 {
 	struct observation seen = { .kind = OBSERVED_EXITED, .job = slot->job };
-	struct sensor_rusage rusage = { message->max_rss_bytes, message->faults };
 	struct runner *runner = context;
 
 	if (message->kind == MESSAGE_EXITED) {
@@ -140,10 +158,9 @@ void dispatch_report(void *context, struct slot *slot, struct message *message)
 	/* The slot is freed first: a last kill may be observed now, and there is nobody to signal.
 	 */
 	slot->job = 0;
-	seen.kind = OBSERVED_ENDED;
+	seen = sensor_end(runner->config->sensor, slot->index, &message->remains);
 	seen.status = (uint64_t)message->status;
-	seen.cpu_ns = message->cpu_ns;
-	seen.peak_bytes = sensor_end(runner->config->sensor, slot->index, &rusage);
+	dispatch_raise_backstop(runner, seen.shmem_bytes);
 
 	memcpy(runner->spool_fds, message->fds, sizeof(runner->spool_fds));
 	dispatch_observe(runner, seen, NULL);

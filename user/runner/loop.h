@@ -19,6 +19,7 @@ struct runner {
 	struct slot *slots;
 
 	uint64_t began_ns;
+	uint64_t line_bytes;
 	int spool_fds[2];		       /* of the attempt whose end is being observed */
 	uint64_t unlaunched[POLICY_MAX_SLOTS]; /* jobs that the policy has started, and we could not
 						*/

@@ -103,7 +103,7 @@ static int runner_open_slots(struct runner *runner)
 {
 	struct rlimit files;
 
-	/* Each slot takes up to three descriptors. The keeper, forked before, keeps the old limit.
+	/* Each slot takes up to four descriptors. The keeper, forked before, keeps the old limit.
 	 */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
@@ -121,7 +121,8 @@ static int runner_open_slots(struct runner *runner)
 		return -ENOMEM;
 
 	for (uint32_t i = 0; i < runner->config->policy.slots; i++)
-		runner->slots[i] = (struct slot){ .host = &runner->slot_host, .index = i };
+		runner->slots[i] =
+			(struct slot){ .host = &runner->slot_host, .index = i, .cgroup_fd = -1 };
 	return 0;
 }
 
@@ -163,6 +164,7 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 
 	*summary = (struct summary){ .budget_bytes = config->policy.budget_bytes,
 				     .sensor = sensor_name(config->sensor),
+				     .has_cgroups = config->keeper.site->jobs_fd >= 0,
 				     .losses = sensor_losses(config->sensor) };
 	if (runner->policy)
 		summary->totals = *policy_totals(runner->policy);
@@ -192,6 +194,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 	for (uint64_t i = 0; runner->slots && i < runner->config->policy.slots; i++)
 		slot_close(&runner->slots[i]);
 	keeper_finish(&runner->keeper, !survivors);
+	result->survivors = survivors;
 
 	free(runner->slots);
 	roster_free(&runner->roster);

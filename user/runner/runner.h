@@ -16,7 +16,7 @@ struct runner_client {
 	int (*begin)(void *context, struct runner *runner);
 	/* After every event: submits jobs as needed, and says whether more may come. */
 	bool (*feed)(void *context, struct runner *runner);
-	/* Fills in the command. data is what came with runner_submit(). */
+	/* Fills in the command and the limits. data is what came with runner_submit(). */
 	int (*describe)(void *context, void *data, uint32_t slot, struct launch *launch);
 	/* Gets ACTION_REQUEUE or ACTION_FINISH, and may take the spooled stdout and stderr. */
 	void (*conclude)(void *context, void *data, const struct action *action, int spool_fds[2]);
@@ -37,6 +37,7 @@ struct runner_config {
 struct runner_result {
 	struct summary summary;
 	int signal;	     /* that ended the run, or 0 */
+	bool survivors;	     /* of SIGKILL, so there is no waiting for the keeper */
 	bool output_stalled; /* and then nobody read what was left to print */
 };
 

@@ -23,9 +23,7 @@ static int single_begin(UNUSED void *context, UNUSED struct runner *runner)
 static bool single_feed(void *context, struct runner *runner)
 {
 	struct single *single = context;
-	struct observation submit = { .kind = OBSERVED_SUBMIT,
-				      .job = 1,
-				      .cap_bytes = single->cap_bytes };
+	struct observation submit = limits_submit(&single->limits, 1);
 	AUTO_FREE char *name = NULL;
 
 	if (single->submitted)
@@ -43,6 +41,7 @@ static int single_describe(void *context, UNUSED void *data, UNUSED uint32_t slo
 {
 	const struct single *single = context;
 
+	launch->options.limits = single->limits;
 	return -argz_create(single->argv, &launch->argv.argz, &launch->argv.size);
 }
 

@@ -8,7 +8,7 @@
 struct single {
 	/* The caller fills these in. */
 	char *const *argv;
-	uint64_t cap_bytes;
+	struct limits limits;
 
 	int terminal_fd; /* -1 without a terminal */
 	struct termios modes;

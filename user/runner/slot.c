@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "host/cgroup/group.h"
 #include "host/tree.h"
 
 void slot_close(struct slot *slot)
@@ -15,7 +16,13 @@ void slot_close(struct slot *slot)
 	process_list_free(&slot->paused);
 }
 
-static void slot_note_start(struct slot *slot, pid_t pid)
+/* Says whether the attempt has a cgroup that took the order. */
+static bool slot_order_cgroup(const struct slot *slot, const char *file, const char *value)
+{
+	return slot->cgroup_fd >= 0 && !cgroup_write(slot->cgroup_fd, file, value);
+}
+
+static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 {
 	AUTO_CLOSE int fd = process_open(slot->host->proc_fd, pid);
 
@@ -23,6 +30,8 @@ static void slot_note_start(struct slot *slot, pid_t pid)
 	if (fd < 0 || process_read(fd, &slot->command) || slot->command.parent != slot->reaper)
 		slot->command = (struct process){ .pid = pid };
 
+	slot->cgroup_fd = cgroup_fd;
+	sensor_confine(slot->host->sensor, slot->index, cgroup_fd);
 	if (slot->intent == SLOT_PAUSE)
 		slot_pause(slot);
 	else if (slot->intent == SLOT_STOP)
@@ -37,10 +46,11 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	int err = channel_receive(fd, &message);
 
 	if (err) {
-		/* The keeper gets a dead reaper's job. With exec there is none, so it is ours. */
-		tree_signal(slot->host->proc_fd,
-			    slot->reaper == slot->host->keeper->pid ? getpid() : slot->reaper,
-			    SIGKILL);
+		/* The keeper gets a dead reaper's job. With exec there is none, so it has come to
+		 * us. */
+		if (!slot_order_cgroup(slot, "cgroup.kill", "1") &&
+		    slot->reaper == slot->host->keeper->pid)
+			tree_signal(slot->host->proc_fd, getpid(), SIGKILL);
 		slot_close(slot);
 		message = (struct message){ .kind = MESSAGE_ENDED,
 					    .status = W_EXITCODE(0, SIGKILL),
@@ -49,8 +59,13 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 			 strerror(-err));
 	}
 
+	if (message.kind == MESSAGE_ENDED) {
+		sensor_confine(slot->host->sensor, slot->index, -1);
+		fd_close(&slot->cgroup_fd);
+	}
+
 	if (message.kind == MESSAGE_STARTED)
-		slot_note_start(slot, message.pid);
+		slot_note_start(slot, message.pid, message.fds[0]);
 	else if (slot->job)
 		slot->host->report(slot->host->context, slot, &message);
 	return 0;
@@ -76,7 +91,7 @@ static int slot_send(const struct slot *slot, const struct message *message)
 	return channel_send(sd_event_source_get_io_fd(slot->channel), message);
 }
 
-int slot_launch(struct slot *slot, uint64_t job, uint64_t cap_bytes, const struct launch *launch)
+int slot_launch(struct slot *slot, const struct launch *launch)
 {
 	AUTO_CLOSE int fd = launch_pack(launch);
 	int err = fd < 0 ? fd : slot->channel ? 0 : slot_connect(slot);
@@ -84,11 +99,11 @@ int slot_launch(struct slot *slot, uint64_t job, uint64_t cap_bytes, const struc
 	if (err)
 		return err;
 
-	slot->job = job;
+	slot->job = launch->options.job;
 	slot->command = (struct process){ 0 };
 	slot->intent = SLOT_RUN;
 	slot->paused.count = 0;
-	sensor_begin(slot->host->sensor, slot->index, job, cap_bytes);
+	sensor_begin(slot->host->sensor, slot->index, slot->job, launch->options.limits.mem.bytes);
 
 	/* If the reaper has died, its channel is about to say so. */
 	err = slot_send(slot,
@@ -104,7 +119,9 @@ void slot_pause(struct slot *slot)
 	int proc_fd = slot->host->proc_fd;
 
 	slot->intent = SLOT_PAUSE;
-	if (!slot->command.pid)
+
+	/* Unlike SIGSTOP, the freezer cannot be seen by a parent, or undone by SIGCONT. */
+	if (!slot->command.pid || slot_order_cgroup(slot, "cgroup.freeze", "1"))
 		return;
 
 	tree_list(proc_fd, slot->reaper, &list);
@@ -123,6 +140,7 @@ void slot_resume(struct slot *slot)
 		slot->intent = SLOT_RUN;
 
 	sensor_lift_brake(slot->host->sensor, slot->index);
+	slot_order_cgroup(slot, "cgroup.freeze", "0");
 	while (slot->paused.count)
 		process_signal(slot->host->proc_fd, &slot->paused.at[--slot->paused.count],
 			       SIGCONT);
@@ -145,7 +163,8 @@ void slot_stop(struct slot *slot, uint64_t kill_bytes)
 /* The reaper does the slow part: releasing memory, and going on until nothing is left. */
 void slot_kill(struct slot *slot)
 {
-	tree_signal(slot->host->proc_fd, slot->reaper, SIGKILL);
+	if (!slot_order_cgroup(slot, "cgroup.kill", "1"))
+		tree_signal(slot->host->proc_fd, slot->reaper, SIGKILL);
 	slot_send(slot, &(struct message){ .kind = MESSAGE_SWEEP });
 }
 

@@ -35,12 +35,13 @@ struct slot {
 
 	uint64_t job;		 /* 0 while the slot is free */
 	struct process command;	 /* its pid is 0 until the reaper has forked it */
+	int cgroup_fd;		 /* or -1 */
 	enum slot_intent intent; /* carried out again then */
 	uint64_t kill_bytes;
 	struct process_list paused; /* by us, so that a user's own SIGSTOP is not undone */
 };
 
-int slot_launch(struct slot *slot, uint64_t job, uint64_t cap_bytes, const struct launch *launch);
+int slot_launch(struct slot *slot, const struct launch *launch);
 void slot_pause(struct slot *slot);
 void slot_resume(struct slot *slot);
 void slot_stop(struct slot *slot, uint64_t kill_bytes);

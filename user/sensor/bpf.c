@@ -1,5 +1,6 @@
 /* The BPF source, and the only file that knows libbpf. Nothing is pinned: it all ends with us. */
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -42,6 +43,30 @@ static int bpf_configure(const struct sensor *sensor, struct hw_bpf *skeleton)
 		       bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots);
 }
 
+/* One missing hook would fail the whole load. These only make the guard quicker, so they may be. */
+static void bpf_drop_missing_hooks(struct hw_bpf *skeleton)
+{
+	struct bpf_program *optional[] = {
+		skeleton->progs.hw_page_fault, skeleton->progs.hw_page_alloc,
+		skeleton->progs.hw_direct,     skeleton->progs.hw_kswapd,
+		skeleton->progs.hw_memcg,      skeleton->progs.hw_oom_victim
+	};
+	struct btf *kernel = btf__load_vmlinux_btf();
+
+	for (size_t i = 0; kernel && i < ARRAY_SIZE(optional); i++) {
+		const char *hook = basename(bpf_program__section_name(optional[i]));
+		char type[80];
+
+		snprintf(type, sizeof(type), "btf_trace_%s", hook);
+		if (btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0)
+			continue;
+
+		bpf_program__set_autoload(optional[i], false);
+		log_line(LOG_LEVEL_VERBOSE, "this kernel has no %s tracepoint", hook);
+	}
+	btf__free(kernel);
+}
+
 static size_t bpf_array_bytes(const struct bpf_map *map)
 {
 	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
@@ -74,6 +99,7 @@ static int bpf_open(struct sensor *sensor)
 	if (!state->skeleton)
 		return last_error();
 
+	bpf_drop_missing_hooks(state->skeleton);
 	err = bpf_configure(sensor, state->skeleton) ?: hw_bpf__load(state->skeleton);
 	if (err)
 		return err;
@@ -132,8 +158,12 @@ static int bpf_on_sample(void *context, void *record, UNUSED size_t size)
 
 static int bpf_on_alarm(void *context, void *record, UNUSED size_t size)
 {
-	if (bpf_event_watch(context, record))
-		round_request(context);
+	const struct hw_event *event = record;
+
+	if (!event->job)
+		round_request(context, event->cause);
+	else if (bpf_event_watch(context, event))
+		round_request(context, CAUSE_NONE);
 	return 0;
 }
 

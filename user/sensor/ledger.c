@@ -50,8 +50,19 @@ uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes)
 	return (uint64_t)MAX(bytes, 0);
 }
 
+/* A measurement is about to show what has become of the gross count, so that starts again. */
+void ledger_answer(struct sensor *sensor, uint32_t slot)
+{
+	struct hw_job *job = &sensor->jobs[slot];
+	int64_t gross_bytes = __atomic_exchange_n(&job->gross_bytes, 0, __ATOMIC_SEQ_CST);
+
+	__atomic_fetch_sub(&sensor->total->gross_bytes, gross_bytes, __ATOMIC_SEQ_CST);
+	LEDGER_WRITE(job->woken_ns, 0);
+}
+
 void ledger_clear(struct sensor *sensor, uint32_t slot)
 {
+	ledger_answer(sensor, slot);
 	ledger_add(sensor, slot, -LEDGER_READ(sensor->jobs[slot].usage_bytes));
 	sensor->jobs[slot] = (struct hw_job){ .cap_bytes = HW_NO_LINE, .kill_bytes = HW_NO_LINE };
 }

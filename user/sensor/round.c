@@ -5,7 +5,6 @@
  */
 #include "base/clock.h"
 #include "base/timer.h"
-#include "host/usage.h"
 #include "sensor/source.h"
 
 /* A job in which BPF has seen nothing happen is still measured this often. */
@@ -21,83 +20,124 @@ struct round {
 	bool has_news;
 };
 
-void round_report_kills(struct sensor *sensor, uint32_t slot)
+void round_report_kills(struct sensor *sensor, struct watch *watch, struct cgroup_oom oom)
 {
-	struct watch *watch = &sensor->watches[slot];
-	const struct hw_job *job = &sensor->jobs[slot];
+	const struct hw_job *job = &sensor->jobs[watch_slot(sensor, watch)];
 	uint32_t kills = LEDGER_READ(job->kills);
+	struct observation seen = {
+		.kind = OBSERVED_KILLED,
+		.job = watch->job,
+		.cause = kills != watch->kills ? job->kill_cause : CAUSE_CGROUP_EVENT,
+		.usage_bytes = MAX((uint64_t)job->killed_rss_bytes, oom.reached_bytes)
+	};
 
-	if (kills == watch->kills)
+	if (kills == watch->kills && oom.kills <= watch->oom_kills)
 		return;
 
 	watch->kills = kills;
-	sensor->observer(sensor->context,
-			 (struct observation){ .kind = OBSERVED_KILLED,
-					       .job = watch->job,
-					       .usage_bytes = (uint64_t)job->killed_rss_bytes });
+	watch->oom_kills = MAX(watch->oom_kills, oom.kills);
+	sensor->observer(sensor->context, seen);
 }
 
-static bool round_is_due(const struct sensor *sensor, uint32_t slot, uint64_t now_ns)
+static void round_check_kills(struct sensor *sensor, struct watch *watch, enum cause cause)
 {
-	const struct watch *watch = &sensor->watches[slot];
+	bool suspect = cause == CAUSE_CGROUP_EVENT ||
+		       LEDGER_READ(sensor->jobs[watch_slot(sensor, watch)].kills) != watch->kills;
 
+	round_report_kills(sensor, watch,
+			   suspect && watch->cgroup_fd >= 0 ? cgroup_read_oom(watch->cgroup_fd) :
+							      (struct cgroup_oom){ 0 });
+}
+
+static bool round_is_due(const struct sensor *sensor, const struct watch *watch, uint64_t now_ns)
+{
 	if (now_ns < watch->rest_until_ns)
 		return false;
 
-	return !sensor_has_brake(sensor) || now_ns - watch->measured_ns >= QUIET_NS ||
-	       LEDGER_READ(sensor->jobs[slot].changes) != watch->changes;
+	return !sensor_has_brake(sensor) || watch->shmem_moved ||
+	       now_ns - watch->measured_ns >= QUIET_NS ||
+	       LEDGER_READ(sensor->jobs[watch_slot(sensor, watch)].changes) != watch->changes;
 }
 
-/* If /proc cannot be read, the ledger's figure stands. */
-static struct usage round_measure(struct sensor *sensor, uint32_t slot, bool exact,
+static int round_read_usage(const struct sensor *sensor, const struct watch *watch, bool exact,
+			    struct usage *usage)
+{
+	int err;
+
+	if (watch->cgroup_fd >= 0)
+		return cgroup_measure(watch->cgroup_fd, usage);
+
+	err = usage_measure(sensor->config.proc_fd, watch->reaper, exact || watch->has_lazy_pages,
+			    usage);
+	if (err)
+		return err;
+
+	/* What is mapped is probably among what was allocated, so the two are not added. */
+	usage->bytes += less(watch->shmem_bytes, usage->shmem_bytes);
+	usage->shmem_bytes = MAX(usage->shmem_bytes, watch->shmem_bytes);
+	return 0;
+}
+
+/* A cgroup that has gone held nothing. After any other error, the ledger's figure stands. */
+static struct usage round_measure(struct sensor *sensor, struct watch *watch, bool exact,
 				  struct round *round)
 {
-	struct watch *watch = &sensor->watches[slot];
+	const struct hw_job *job = &sensor->jobs[watch_slot(sensor, watch)];
 	uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct usage usage;
+	int err;
 
-	watch->changes = LEDGER_READ(sensor->jobs[slot].changes);
-	if (usage_measure(sensor->config.proc_fd, watch->reaper, exact || watch->has_lazy_pages,
-			  &usage))
-		return (struct usage){ .bytes = ledger_usage_bytes(&sensor->jobs[slot]),
-				       .exact = exact };
+	watch->changes = LEDGER_READ(job->changes);
+	watch->shmem_moved = false;
+	err = round_read_usage(sensor, watch, exact, &usage);
+	if (err == -ENOENT || err == -ENODEV)
+		return (struct usage){ .exact = true };
+	if (err)
+		return (struct usage){ .bytes = ledger_usage_bytes(job), .exact = exact };
 
-	cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-	round->cpu_ns += exact ? 0 : cpu_ns;
+	cpu_ns = exact ? 0 : clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	round->cpu_ns += cpu_ns;
 	watch->measured_ns = clock_now_ns();
-	watch->rest_until_ns = watch->measured_ns + (exact ? 0 : cpu_ns * REST_FACTOR);
+	watch->rest_until_ns = watch->measured_ns + cpu_ns * REST_FACTOR;
 	watch->has_lazy_pages = usage.has_lazy_pages;
 	watch->file_bytes = MAX(watch->file_bytes, usage.file_bytes);
 	return usage;
 }
 
-static void round_visit(struct sensor *sensor, uint32_t slot, struct round *round)
+static void round_visit(struct sensor *sensor, struct watch *watch, bool urgent,
+			struct round *round)
 {
-	struct watch *watch = &sensor->watches[slot];
+	uint32_t slot = watch_slot(sensor, watch);
 	struct hw_job *job = &sensor->jobs[slot];
 	uint32_t brakes = LEDGER_READ(job->brakes);
 	int64_t before_bytes = LEDGER_READ(job->usage_bytes);
 	struct observation seen = { .kind = OBSERVED_USAGE,
 				    .job = watch->job,
 				    .braked = brakes != watch->brakes };
-	bool wanted = watch->wanted || seen.braked;
+	bool exact = watch->wanted || seen.braked;
+	bool alarmed = seen.braked || LEDGER_READ(job->woken_ns);
 	int64_t correction_bytes;
 	struct usage usage;
 
-	if (!wanted && !round_is_due(sensor, slot, clock_now_ns()))
+	if (!exact && !alarmed && !urgent && !round_is_due(sensor, watch, clock_now_ns()))
 		return;
 
 	watch->brakes = brakes;
 	watch->wanted = false;
-	usage = round_measure(sensor, slot, wanted, round);
+	seen.cause = alarmed ? job->alarm_cause : CAUSE_NONE;
+	ledger_answer(sensor, slot);
+	usage = round_measure(sensor, watch, exact, round);
 	correction_bytes = ledger_correct(sensor, slot, before_bytes, usage.bytes);
 	round->correction_bytes += correction_bytes;
 	round->grown_bytes += less(usage.bytes, watch->usage_bytes);
 
 	seen.usage_bytes = usage.bytes;
+	seen.swap_bytes = usage.swap_bytes;
+	seen.shmem_bytes = usage.shmem_bytes;
 	seen.peak_bytes = ledger_collect_peak(&job->peak_bytes, correction_bytes);
 	seen.exact = usage.exact;
-	if (wanted || usage.bytes != watch->usage_bytes || seen.peak_bytes > usage.bytes) {
+	if (exact || alarmed || usage.bytes != watch->usage_bytes ||
+	    seen.peak_bytes > usage.bytes) {
 		watch->usage_bytes = usage.bytes;
 		round->has_news = true;
 		sensor->observer(sensor->context, seen);
@@ -114,33 +154,32 @@ static void round_schedule(struct sensor *sensor, const struct round *last, uint
 	timer_arm(sensor->timer, sensor->round_due_ns);
 }
 
-static void round_run(struct sensor *sensor, bool polling, bool requested)
+/* end says what kind of round this is. */
+static void round_run(struct sensor *sensor, struct observation end, bool requested)
 {
-	struct observation end = { .kind = polling ? OBSERVED_POLL : OBSERVED_MEASURED };
 	struct memory_reading reading;
 	struct round round = { 0 };
 	uint64_t total_bytes = 0;
 
-	for (uint32_t slot = 0; slot < sensor->config.slots; slot++) {
-		if (sensor->watches[slot].job)
-			round_report_kills(sensor, slot);
-	}
+	for_each_watch(watch, sensor)
+		round_check_kills(sensor, watch, end.cause);
 
 	/* Read first: growth from here on is then counted twice as room, never twice as taken. */
-	if (polling && !memory_read(sensor->config.memory, &reading))
-		sensor->available_bytes = reading.available_bytes;
-
-	for (uint32_t slot = 0; slot < sensor->config.slots; slot++) {
-		if (sensor->watches[slot].job) {
-			round_visit(sensor, slot, &round);
-			total_bytes += sensor->watches[slot].usage_bytes;
-		}
+	if (end.kind != OBSERVED_MEASURED) {
+		if (!memory_read(sensor->config.memory, &reading))
+			sensor->available_bytes = reading.available_bytes;
+		end.available_bytes = sensor->available_bytes;
 	}
 
-	end.available_bytes = polling ? sensor->available_bytes : 0;
+	shmem_estimate(sensor, NULL);
+	for_each_watch(watch, sensor) {
+		round_visit(sensor, watch, end.cause == CAUSE_CGROUP_EVENT, &round);
+		total_bytes += watch->usage_bytes;
+	}
+
 	end.peak_bytes = ledger_collect_peak(&sensor->total->peak_bytes, round.correction_bytes);
 	end.peak_bytes = MAX(end.peak_bytes, total_bytes);
-	if (polling || requested || round.has_news)
+	if (end.kind == OBSERVED_POLL || requested || round.has_news)
 		sensor->observer(sensor->context, end);
 	round_schedule(sensor, &round, sensor->poll_due_ns);
 }
@@ -159,18 +198,30 @@ static int round_on_timer(UNUSED sd_event_source *source, UNUSED uint64_t due_us
 
 	if (polling)
 		sensor->poll_due_ns = now_ns + sensor->config.poll_ns;
-	round_run(sensor, polling, false);
+	round_run(sensor,
+		  (struct observation){ .kind = polling ? OBSERVED_POLL : OBSERVED_MEASURED },
+		  false);
 	return 0;
 }
 
 static int round_on_request(UNUSED sd_event_source *source, void *context)
 {
-	round_run(context, false, true);
+	struct sensor *sensor = context;
+	enum cause cause = sensor->shortage;
+
+	sensor->shortage = CAUSE_NONE;
+	round_run(sensor,
+		  (struct observation){ .kind = cause ? OBSERVED_SHORTAGE : OBSERVED_MEASURED,
+					.cause = cause },
+		  true);
 	return 0;
 }
 
-void round_request(struct sensor *sensor)
+void round_request(struct sensor *sensor, enum cause shortage)
 {
+	/* A cgroup's event has the most to check, so it is not replaced by another cause. */
+	if (shortage && sensor->shortage != CAUSE_CGROUP_EVENT)
+		sensor->shortage = shortage;
 	sd_event_source_set_enabled(sensor->request, SD_EVENT_ONESHOT);
 }
 
@@ -188,6 +239,7 @@ int round_start(struct sensor *sensor, sd_event *loop)
 
 	sd_event_source_set_enabled(sensor->request, SD_EVENT_OFF);
 	sensor->available_bytes = reading.available_bytes;
+	memory_read_shmem(sensor->config.memory, &sensor->host_shmem_bytes);
 	sensor->poll_due_ns = clock_now_ns() + sensor->config.poll_ns;
 	round_schedule(sensor, &(struct round){ 0 }, sensor->poll_due_ns);
 	return 0;

@@ -60,7 +60,9 @@ int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 	sensor->observer = observer;
 	sensor->context = context;
 	sensor->total->margin_bytes = (int64_t)margin_bytes;
-	return round_start(sensor, loop) ?: sensor->source->start(sensor, loop);
+	return round_start(sensor, loop)	  ?:
+		       events_start(sensor, loop) ?:
+						    sensor->source->start(sensor, loop);
 }
 
 void sensor_close(struct sensor *sensor)
@@ -70,6 +72,7 @@ void sensor_close(struct sensor *sensor)
 
 	sd_event_source_disable_unref(sensor->timer);
 	sd_event_source_disable_unref(sensor->request);
+	sd_event_source_disable_unref(sensor->events);
 	sensor->source->close(sensor);
 	free(sensor);
 }
@@ -105,11 +108,16 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t c
 {
 	struct watch *watch = &sensor->watches[slot];
 
-	*watch = (struct watch){ .reaper = watch->reaper, .job = job };
+	*watch = (struct watch){ .reaper = watch->reaper, .job = job, .cgroup_fd = -1 };
 	sensor->jobs[slot].job = job;
 	sensor->jobs[slot].cap_bytes = cap_bytes ? (int64_t)cap_bytes : HW_NO_LINE;
 	sensor->jobs[slot].wake_only = sensor->config.wake_only;
 	round_hasten(sensor);
+}
+
+void sensor_confine(struct sensor *sensor, uint32_t slot, int cgroup_fd)
+{
+	sensor->watches[slot].cgroup_fd = cgroup_fd;
 }
 
 /*
@@ -117,25 +125,32 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t c
  * includes mapped files, which come in many pages to a fault: it is believed only if there were
  * about as many faults as pages.
  */
-static uint64_t sensor_unseen_peak_bytes(const struct watch *watch,
-					 const struct sensor_rusage *rusage)
+static uint64_t sensor_unseen_peak_bytes(const struct watch *watch, const struct remains *remains)
 {
-	uint64_t peak_bytes = less(rusage->max_rss_bytes, watch->file_bytes);
+	uint64_t peak_bytes = less(remains->max_rss_bytes, watch->file_bytes);
 
-	return rusage->faults * (uint64_t)getpagesize() >= peak_bytes / 10 * 9 ? peak_bytes : 0;
+	return remains->faults * (uint64_t)getpagesize() >= peak_bytes / 10 * 9 ? peak_bytes : 0;
 }
 
-uint64_t sensor_end(struct sensor *sensor, uint32_t slot, const struct sensor_rusage *rusage)
+struct observation sensor_end(struct sensor *sensor, uint32_t slot, const struct remains *remains)
 {
-	uint64_t peak_bytes = ledger_collect_peak(&sensor->jobs[slot].peak_bytes, 0);
+	struct watch *watch = &sensor->watches[slot];
+	struct observation ended = { .kind = OBSERVED_ENDED,
+				     .job = watch->job,
+				     .cpu_ns = remains->cpu_ns,
+				     .peak_bytes = ledger_collect_peak(
+					     &sensor->jobs[slot].peak_bytes, 0) };
 
-	round_report_kills(sensor, slot);
+	round_report_kills(sensor, watch, remains->oom);
 	if (!sensor_has_brake(sensor))
-		peak_bytes = sensor_unseen_peak_bytes(&sensor->watches[slot], rusage);
+		ended.peak_bytes = sensor_unseen_peak_bytes(watch, remains);
+	if (watch->shmem_bytes)
+		shmem_estimate(sensor, watch);
+	ended.shmem_bytes = remains->shmem_bytes + watch->shmem_bytes;
 
-	sensor->watches[slot].job = 0;
+	watch->job = 0;
 	ledger_clear(sensor, slot);
-	return peak_bytes;
+	return ended;
 }
 
 void sensor_grant(struct sensor *sensor, uint64_t line_bytes)
@@ -157,7 +172,7 @@ void sensor_request(struct sensor *sensor, uint64_t job)
 {
 	for (uint32_t slot = 0; slot < sensor->config.slots; slot++)
 		sensor->watches[slot].wanted |= !job || sensor->watches[slot].job == job;
-	round_request(sensor);
+	round_request(sensor, CAUSE_NONE);
 }
 
 struct sensor_losses sensor_losses(const struct sensor *sensor)

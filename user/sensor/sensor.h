@@ -6,6 +6,7 @@
 
 #include "base/util.h"
 #include "host/memory.h"
+#include "host/remains.h"
 #include "observation.h"
 
 enum sensor_kind {
@@ -18,9 +19,10 @@ struct sensor_config {
 	enum sensor_kind kind;
 	uint32_t slots;
 	uint64_t poll_ns;
-	bool poll_fixed; /* --poll was given, so the poll sensor never samples faster */
-	bool wake_only;	 /* never SIGSTOP from BPF */
-	int proc_fd;	 /* borrowed, like memory */
+	bool poll_fixed;    /* --poll was given, so the poll sensor never samples faster */
+	bool wake_only;	    /* never SIGSTOP from BPF */
+	int proc_fd;	    /* borrowed, like memory */
+	int jobs_cgroup_fd; /* borrowed too, or -1 */
 	const struct memory *memory;
 };
 
@@ -48,14 +50,14 @@ void sensor_disown(struct sensor *sensor, uint32_t slot);
 /* Call before an attempt's first process exists. */
 void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t cap_bytes);
 
-/* What the kernel's own accounts say of an attempt that has ended. */
-struct sensor_rusage {
-	uint64_t max_rss_bytes;
-	uint64_t faults;
-};
+/* The attempt has a cgroup, which from now on confirms its usage. It is borrowed until the end. */
+void sensor_confine(struct sensor *sensor, uint32_t slot, int cgroup_fd);
 
-/* Call when its last process is gone. Observes a kill not yet reported, and returns the peak. */
-uint64_t sensor_end(struct sensor *sensor, uint32_t slot, const struct sensor_rusage *rusage);
+/*
+ * Call when its last process is gone. Observes a kill that has not been reported yet, and returns
+ * OBSERVED_ENDED for the caller to complete.
+ */
+struct observation sensor_end(struct sensor *sensor, uint32_t slot, const struct remains *remains);
 
 /* Sets the line for all jobs together. */
 void sensor_grant(struct sensor *sensor, uint64_t line_bytes);

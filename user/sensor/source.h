@@ -17,14 +17,18 @@
 struct watch {
 	pid_t reaper;
 	uint64_t job;	      /* 0 while the slot is free */
+	int cgroup_fd;	      /* or -1 */
 	uint64_t usage_bytes; /* as last observed */
 	uint64_t file_bytes;
+	uint64_t shmem_bytes, suspect_bytes; /* see shmem.c */
+	uint64_t oom_kills;
 	uint64_t measured_ns;
 	uint64_t rest_until_ns; /* a costly measurement is not repeated before this, unless asked
 				   for */
 	uint32_t changes, brakes,
 		kills; /* the ledger's counts, as far as they have been observed */
 	bool has_lazy_pages;
+	bool shmem_moved;
 	bool wanted; /* exactly, in the next round */
 };
 
@@ -51,7 +55,9 @@ struct sensor {
 
 	sensor_observer *observer;
 	void *context;
-	sd_event_source *timer, *request;
+	sd_event_source *timer, *request, *events;
+	enum cause shortage; /* what the requested round is for, if not for a job */
+	uint64_t host_shmem_bytes;
 	uint64_t poll_due_ns;
 	uint64_t round_due_ns;
 	uint64_t available_bytes;
@@ -61,11 +67,34 @@ struct sensor {
 
 extern const struct source source_bpf, source_poll;
 
+/* The slots that have an attempt. */
+#define for_each_watch(it, sensor)                                         \
+	for (struct watch *it = watch_next(sensor, (sensor)->watches); it; \
+	     it = watch_next(sensor, it + 1))
+
+static inline uint32_t watch_slot(const struct sensor *sensor, const struct watch *watch)
+{
+	return (uint32_t)(watch - sensor->watches);
+}
+
+static inline struct watch *watch_next(const struct sensor *sensor, struct watch *watch)
+{
+	while (watch_slot(sensor, watch) < sensor->config.slots && !watch->job)
+		watch++;
+	return watch_slot(sensor, watch) < sensor->config.slots ? watch : NULL;
+}
+
 /* round.c */
 int round_start(struct sensor *sensor, sd_event *loop);
 void round_hasten(struct sensor *sensor);
-void round_request(struct sensor *sensor);
-void round_report_kills(struct sensor *sensor, uint32_t slot);
+void round_request(struct sensor *sensor, enum cause shortage);
+void round_report_kills(struct sensor *sensor, struct watch *watch, struct cgroup_oom oom);
+
+/* events.c */
+int events_start(struct sensor *sensor, sd_event *loop);
+
+/* shmem.c. ended is an attempt that has just ended, or NULL. */
+void shmem_estimate(struct sensor *sensor, struct watch *ended);
 
 /* ledger.c */
 uint64_t ledger_usage_bytes(const struct hw_job *job);
@@ -74,3 +103,4 @@ int64_t ledger_correct(struct sensor *sensor, uint32_t slot, int64_t before_byte
 		       uint64_t measured_bytes);
 uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes);
 void ledger_clear(struct sensor *sensor, uint32_t slot);
+void ledger_answer(struct sensor *sensor, uint32_t slot);

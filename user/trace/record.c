@@ -13,26 +13,31 @@
 #define MAX_NUMBER (INT64_C(1) << 56)
 
 static const char *const observation_names[OBSERVED_KINDS + 1] = {
-	[OBSERVED_SUBMIT] = "submit",	  [OBSERVED_SAMPLE] = "sample",
-	[OBSERVED_USAGE] = "usage",	  [OBSERVED_MEASURED] = "measured",
-	[OBSERVED_POLL] = "poll",	  [OBSERVED_KILLED] = "killed",
-	[OBSERVED_EXITED] = "exited",	  [OBSERVED_ENDED] = "ended",
-	[OBSERVED_DEADLINE] = "deadline", [OBSERVED_SUSPEND] = "suspend",
-	[OBSERVED_CONTINUE] = "continue", [OBSERVED_INTERRUPT] = "interrupt",
+	[OBSERVED_SUBMIT] = "submit",	    [OBSERVED_SAMPLE] = "sample",
+	[OBSERVED_USAGE] = "usage",	    [OBSERVED_MEASURED] = "measured",
+	[OBSERVED_POLL] = "poll",	    [OBSERVED_SHORTAGE] = "shortage",
+	[OBSERVED_KILLED] = "killed",	    [OBSERVED_EXITED] = "exited",
+	[OBSERVED_ENDED] = "ended",	    [OBSERVED_DEADLINE] = "deadline",
+	[OBSERVED_SUSPEND] = "suspend",	    [OBSERVED_CONTINUE] = "continue",
+	[OBSERVED_INTERRUPT] = "interrupt",
 };
 
 static const char *const action_names[ACTION_KINDS + 1] = {
-	[ACTION_START] = "start",	[ACTION_GRANT] = "grant",     [ACTION_MEASURE] = "measure",
-	[ACTION_HOLD] = "hold",		[ACTION_RELEASE] = "release", [ACTION_PAUSE] = "pause",
-	[ACTION_RESUME] = "resume",	[ACTION_STOP] = "stop",	      [ACTION_KILL] = "kill",
-	[ACTION_SURVIVOR] = "survivor", [ACTION_REQUEUE] = "requeue", [ACTION_FINISH] = "finish",
-	[ACTION_GIVE_UP] = "give_up",
+	[ACTION_START] = "start",     [ACTION_GRANT] = "grant",
+	[ACTION_MEASURE] = "measure", [ACTION_HOLD] = "hold",
+	[ACTION_RELEASE] = "release", [ACTION_PAUSE] = "pause",
+	[ACTION_RESUME] = "resume",   [ACTION_STOP] = "stop",
+	[ACTION_KILL] = "kill",	      [ACTION_SURVIVOR] = "survivor",
+	[ACTION_REQUEUE] = "requeue", [ACTION_FINISH] = "finish",
+	[ACTION_GIVE_UP] = "give_up", [ACTION_SHMEM_LEFT] = "shmem_left",
 };
 
 static const char *const reason_names[REASONS + 1] = {
 	[REASON_NONE] = "none",
 	[REASON_PROJECTION] = "projection",
 	[REASON_RESERVATION] = "reservation",
+	[REASON_SWAP] = "swap",
+	[REASON_HUGETLB] = "hugetlb",
 	[REASON_ALONE] = "alone",
 	[REASON_BUDGET] = "budget",
 	[REASON_ROOM] = "room",
@@ -41,6 +46,7 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_CAP] = "cap",
 	[REASON_TOO_BIG] = "too_big",
 	[REASON_KILL_LINE] = "kill_line",
+	[REASON_OOM] = "oom",
 	[REASON_GRACE] = "grace",
 	[REASON_SURVIVOR] = "survivor",
 	[REASON_FALSE_ALARM] = "false_alarm",
@@ -56,7 +62,20 @@ static const char *const fate_names[FATES + 1] = {
 	[FATE_REQUEUE] = "requeue",
 	[FATE_REQUEUE_ALONE] = "requeue_alone",
 	[FATE_REQUEUE_UNCOUNTED] = "requeue_uncounted",
+	[FATE_REQUEUE_GROWN] = "requeue_grown",
 	[FATE_FINISH] = "finish",
+};
+
+static const char *const cause_names[CAUSES + 1] = {
+	[CAUSE_NONE] = "none",
+	[CAUSE_RSS] = "rss",
+	[CAUSE_COPY_ON_WRITE] = "copy_on_write",
+	[CAUSE_ALLOCATION] = "allocation",
+	[CAUSE_DIRECT_RECLAIM] = "direct_reclaim",
+	[CAUSE_KSWAPD] = "kswapd",
+	[CAUSE_MEMCG_RECLAIM] = "memcg_reclaim",
+	[CAUSE_OOM_VICTIM] = "oom_victim",
+	[CAUSE_CGROUP_EVENT] = "cgroup_event",
 };
 
 /* Its size tells a bool, an enum and a uint64_t apart. */
@@ -80,6 +99,9 @@ static const struct field config_fields[] = {
 	CONFIG(available_bytes),
 	CONFIG(reserve_bytes),
 	CONFIG(margin_bytes),
+	CONFIG(swap_budget_bytes),
+	CONFIG(hugetlb_budget_bytes),
+	CONFIG(grow_percent),
 	CONFIG(poll_ns),
 	CONFIG(grace_ns),
 	CONFIG(max_wait_ns),
@@ -97,12 +119,19 @@ static const struct field config_fields[] = {
 /* The first field of each of these is always written, and says what kind of record it is. */
 static const struct field observation_fields[] = {
 	NAMED("saw", observation.kind, observation_names),
+	NAMED("cause", observation.cause, cause_names),
 	OBSERVED(time_ns),
 	OBSERVED(job),
 	OBSERVED(usage_bytes),
+	OBSERVED(shmem_bytes),
+	OBSERVED(swap_bytes),
 	OBSERVED(peak_bytes),
 	OBSERVED(available_bytes),
 	OBSERVED(cap_bytes),
+	OBSERVED(reserved_bytes),
+	OBSERVED(reserved_swap_bytes),
+	OBSERVED(reserved_hugetlb_bytes),
+	OBSERVED(exclusive),
 	OBSERVED(cpu_ns),
 	OBSERVED(status),
 	OBSERVED(exact),
@@ -120,6 +149,8 @@ static const struct field action_fields[] = {
 	ACTED(status),
 	ACTED(usage_bytes),
 	ACTED(limit_bytes),
+	ACTED(shmem_bytes),
+	ACTED(grown_bytes),
 	ACTED(kill_bytes),
 	ACTED(ceiling_bytes),
 	ACTED(duration_ns),

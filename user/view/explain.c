@@ -50,6 +50,11 @@ static enum log_level explain_hold(const struct story *story)
 	case REASON_RESERVATION:
 		say(story, "with %s, jobs would reserve %s", story->name, FIGURES(action));
 		break;
+	case REASON_SWAP:
+	case REASON_HUGETLB:
+		say(story, "with %s, jobs would reserve %s of %s", story->name, FIGURES(action),
+		    action->reason == REASON_SWAP ? "swap" : "huge pages");
+		break;
 	case REASON_ALONE:
 		say(story, "%s is to run alone, with the whole budget of %s", story->name,
 		    SIZE(story->config->budget_bytes));
@@ -100,11 +105,39 @@ static enum log_level explain_resume(const struct story *story)
 	return LOG_LEVEL_INFO;
 }
 
+/* Memory that shows in no process's RSS is worth naming. */
+static void explain_shmem(const struct story *story)
+{
+	const struct action *action = story->action;
+
+	if (action->shmem_bytes > action->usage_bytes / 10)
+		say(story, " (%s in shmem)", SIZE(action->shmem_bytes));
+}
+
+static enum log_level explain_cap(const struct story *story)
+{
+	const struct action *action = story->action;
+
+	say(story, "stopped %s: it reached %s", story->name,
+	    PAST(action->usage_bytes, action->limit_bytes));
+	explain_shmem(story);
+	say(story, ", past its cap of %s", SIZE(action->limit_bytes));
+	if (action->fate == FATE_FINISH) {
+		say(story, ". Raise --mem");
+		return LOG_LEVEL_ERROR;
+	}
+
+	say(story, "; requeued with a cap of %s (--grow)", SIZE(action->grown_bytes));
+	return LOG_LEVEL_INFO;
+}
+
 static void explain_too_big(const struct story *story)
 {
 	const struct action *action = story->action;
 
-	say(story, "%s is too big: it reached %s alone. ", story->name, SIZE(action->usage_bytes));
+	say(story, "%s is too big: it reached %s alone", story->name, SIZE(action->usage_bytes));
+	explain_shmem(story);
+	say(story, ". ");
 	if (story->config->budget_given && story->config->budget_bytes < action->ceiling_bytes)
 		say(story, "Raise --budget (up to %s)", SIZE(action->ceiling_bytes));
 	else
@@ -133,6 +166,10 @@ static void explain_stop_cause(const struct story *story)
 	case REASON_KILL_LINE:
 		say(story, "it grew by %s (--margin) after its brake, to %s",
 		    SIZE(action->limit_bytes), SIZE(action->usage_bytes));
+		break;
+	case REASON_OOM:
+		say(story, "the kernel's OOM killer took one of its processes, at %s",
+		    SIZE(action->usage_bytes));
 		break;
 	default:
 		say(story, "usage is %s", FIGURES(action));
@@ -170,10 +207,7 @@ static enum log_level explain_stop(const struct story *story)
 		explain_too_big(story);
 		return LOG_LEVEL_ERROR;
 	case REASON_CAP:
-		say(story, "stopped %s: it reached %s, past its cap of %s. Raise --mem",
-		    story->name, PAST(action->usage_bytes, action->limit_bytes),
-		    SIZE(action->limit_bytes));
-		return LOG_LEVEL_ERROR;
+		return explain_cap(story);
 	case REASON_INTERRUPT:
 		say(story, "stopped %s: the run is ending", story->name);
 		return LOG_LEVEL_VERBOSE;
@@ -261,6 +295,11 @@ static enum log_level explain_story(const struct story *story)
 		say(story,
 		    "%s has survived SIGKILL, holding %s: a process is stuck in the kernel, or is not ours to signal",
 		    story->name, SIZE(story->action->usage_bytes));
+		return LOG_LEVEL_ERROR;
+	case ACTION_SHMEM_LEFT:
+		say(story,
+		    "%s has left %s in shmem (a tmpfs such as /dev/shm), which no stop can free: delete its files",
+		    story->name, SIZE(story->action->shmem_bytes));
 		return LOG_LEVEL_ERROR;
 	case ACTION_RELEASE:
 		say(story, "no longer holding new jobs");

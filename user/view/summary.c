@@ -64,6 +64,7 @@ int summary_write_json(const struct summary *summary, FILE *out)
 		{ "unfinished", json_integer((json_int_t)summary_unfinished(totals)) },
 		{ "stops", json_integer((json_int_t)totals->stops) },
 		{ "sensor", json_string(summary->sensor) },
+		{ "cgroups", json_boolean(summary->has_cgroups) },
 		{ "budget_bytes", json_integer((json_int_t)summary->budget_bytes) },
 		{ "peak_bytes", json_integer((json_int_t)totals->peak_bytes) },
 		{ "wall_s", json_real(summary_seconds(totals->wall_ns)) },

@@ -9,6 +9,7 @@ struct summary {
 	struct policy_totals totals;
 	uint64_t budget_bytes;
 	const char *sensor;
+	bool has_cgroups;
 	struct sensor_losses losses;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "runner/input/manifest.h"
 
 /* With this much output waiting for a slow reader, no more items are taken. */
 #define MAX_PRINTER_BACKLOG 64
@@ -12,6 +13,8 @@ struct batch_job {
 	uint64_t number;
 	char *name;
 	char *path, *draft; /* with --output */
+	struct limits limits;
+	struct strings argv; /* from a manifest */
 	char item[];
 };
 
@@ -20,6 +23,7 @@ static void batch_free_job(struct batch_job *job)
 	free(job->name);
 	free(job->path);
 	free(job->draft);
+	free(job->argv.argz);
 	free(job);
 }
 
@@ -32,13 +36,13 @@ static char *batch_name_item(const char *item)
 	return brief ? text_escape(brief) : NULL;
 }
 
-static int batch_submit(struct batch *batch, const char *item)
+/* Takes argv. */
+static int batch_submit(struct batch *batch, const char *item, const struct limits *limits,
+			struct strings *argv)
 {
 	size_t size = strlen(item) + 1;
 	struct batch_job *job = calloc(1, sizeof(*job) + size);
-	struct observation submit = { .kind = OBSERVED_SUBMIT,
-				      .job = ++batch->last_job,
-				      .cap_bytes = batch->cap_bytes };
+	struct observation submit = limits_submit(limits, ++batch->last_job);
 	int err = -ENOMEM;
 
 	if (!job)
@@ -46,6 +50,8 @@ static int batch_submit(struct batch *batch, const char *item)
 
 	memcpy(job->item, item, size);
 	job->number = submit.job;
+	job->limits = *limits;
+	job->argv = (struct strings){ TAKE(argv->argz), argv->size };
 	job->name = batch_name_item(item);
 	if (batch->output)
 		job->path = template_expand(
@@ -57,6 +63,44 @@ static int batch_submit(struct batch *batch, const char *item)
 	if (err)
 		batch_free_job(job);
 	return err;
+}
+
+static int batch_read_manifest_line(struct batch *batch, const char *line, struct manifest_job *job,
+				    struct limits *limits)
+{
+	return manifest_parse(line, &batch->request, job, &batch->refusal) ?:
+		       limits_resolve(&batch->rules, &job->request, limits, &batch->refusal);
+}
+
+const char *batch_check_manifest_line(void *context, const char *line)
+{
+	CLEANUP(manifest_job_free) struct manifest_job job = { 0 };
+	struct batch *batch = context;
+	struct limits limits;
+
+	if (batch_read_manifest_line(batch, line, &job, &limits))
+		return batch->refusal.text;
+
+	batch->swap_was_cut |= limits.swap_was_cut;
+	return NULL;
+}
+
+static int batch_submit_line(struct batch *batch, const char *line)
+{
+	CLEANUP(manifest_job_free) struct manifest_job job = { 0 };
+	struct limits limits;
+	int err;
+
+	if (!batch->is_manifest)
+		err = batch_submit(batch, line, &batch->limits, &job.argv);
+	else if (batch_read_manifest_line(batch, line, &job, &limits))
+		return log_fail(-EINVAL, "the manifest has changed since it was checked: %s",
+				batch->refusal.text);
+	else
+		err = (job.shell_text ? command_add_shell(&job.argv, job.shell_text) : 0) ?:
+			      batch_submit(batch, job.name, &limits, &job.argv);
+
+	return err ? log_errno(err, "cannot queue %.100s", line) : 0;
 }
 
 static int batch_next_item(struct batch *batch, const char **item)
@@ -85,8 +129,7 @@ static bool batch_feed(void *context, struct runner *runner)
 
 		if (err == -EAGAIN)
 			break;
-		if (!err && batch_submit(batch, item))
-			err = log_errno(-ENOMEM, "cannot queue %s", item);
+		err = err ?: batch_submit_line(batch, item);
 
 		batch->exhausted = err;
 		batch->input_err = err == -ENODATA ? 0 : err;
@@ -110,6 +153,12 @@ static int batch_describe(void *context, void *data, uint32_t slot, struct launc
 		launch->options.stdout_is_draft = !(batch->command.uses & TEMPLATE_OUT);
 		values.out = job->draft;
 	}
+
+	launch->options.limits = job->limits;
+	if (job->argv.argz)
+		return -argz_append(&launch->argv.argz, &launch->argv.size, job->argv.argz,
+				    job->argv.size);
+
 	return command_expand(&batch->command, &values, &launch->argv);
 }
 

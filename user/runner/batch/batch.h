@@ -12,15 +12,23 @@ struct batch {
 	char *const *items;  /* from :::, up to a NULL; or NULL */
 	struct lines *lines; /* if not */
 	const char *output;  /* the template, or NULL */
-	uint64_t cap_bytes;
+	bool is_manifest;    /* lines are those of --manifest */
+	struct limit_rules rules;
+	struct request request; /* of the flags */
+	struct limits limits;	/* that those give */
 	uint64_t slots;
 
 	struct runner *runner;
 	struct results results;
 	uint64_t last_job;
+	struct refusal refusal;
+	bool swap_was_cut;
 	bool exhausted;
 	int input_err; /* the jobs read before it still run */
 };
+
+/* For lines_open(), with the batch as its context. */
+const char *batch_check_manifest_line(void *context, const char *line);
 
 struct runner_client batch_client(struct batch *batch);
 

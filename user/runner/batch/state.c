@@ -10,20 +10,20 @@
 #define LOCK_TRIES 100
 #define LOCK_PAUSE_US 20000
 
+int state_create(const char *folder)
+{
+	AUTO_CLOSE int fd = file_make_folder(folder) ?: file_open_nameless(folder);
+
+	return fd < 0 ? log_errno(fd, "--state: cannot write in the folder %s", folder) : 0;
+}
+
 int state_lock(const char *folder, uint64_t identity)
 {
 	/* One byte of one file for each identity, so no lock files pile up. NFS supports this. */
 	struct flock lock = { .l_type = F_WRLCK, .l_start = (off_t)(identity >> 2), .l_len = 1 };
 	AUTO_FREE char *path = text_format("%s/lock", folder);
-	AUTO_CLOSE int spool_fd = -1;
-	AUTO_CLOSE int fd = -1;
-	int err = path ? file_make_folder(folder) : -ENOMEM;
+	AUTO_CLOSE int fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666) : -1;
 
-	spool_fd = err ?: file_open_nameless(folder);
-	if (spool_fd < 0)
-		return log_errno(spool_fd, "--state: cannot write in the folder %s", folder);
-
-	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
 	if (fd < 0)
 		return log_errno(last_error(), "--state: cannot write %s", path);
 

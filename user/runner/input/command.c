@@ -96,7 +96,7 @@ void command_free(struct command *command)
 	free(TAKE(command->words.argz));
 }
 
-static int command_add_shell(struct strings *argv, const char *script)
+int command_add_shell(struct strings *argv, const char *script)
 {
 	return strings_add(argv, "/bin/sh")    ?:
 		       strings_add(argv, "-c") ?:

@@ -24,5 +24,8 @@ void command_free(struct command *command);
 int command_expand(const struct command *command, const struct template_values *values,
 		   struct strings *argv);
 
+/* The arguments that make sh run a script. */
+int command_add_shell(struct strings *argv, const char *script);
+
 /* Whether execvp() would find something to run: 0, -ENOENT or -EACCES. */
 int command_find_program(const char *program);

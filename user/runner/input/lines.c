@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -67,14 +68,35 @@ static int lines_cut(struct lines *lines, const char **line)
 	return 0;
 }
 
-static int lines_check_file(struct lines *lines)
+static int lines_check_line(struct lines *lines, const struct lines_check *check, int copy_fd)
 {
-	off_t origin = lseek(lines->fd, 0, SEEK_CUR);
-	const char *line;
+	uint64_t number = lines->number;
+	const char *line = "", *problem;
+	int err = lines_cut(lines, &line);
+
+	if (err || !check)
+		return err;
+
+	problem = text_is_blank(line) ? NULL : check->run(check->context, line);
+	if (problem)
+		return log_fail(-EINVAL, "%s:%" PRIu64 ": %s", lines->name, number, problem);
+	if (copy_fd >= 0 && dprintf(copy_fd, "%s\n", line) < 0)
+		return log_errno(last_error(), "cannot write in %s", check->spool_folder);
+
+	return 0;
+}
+
+static int lines_check_all(struct lines *lines, const struct lines_check *check, bool seekable)
+{
+	AUTO_CLOSE int copy_fd = seekable ? -1 : file_open_nameless(check->spool_folder);
+	off_t origin = seekable ? lseek(lines->fd, 0, SEEK_CUR) : 0;
 	int err;
 
+	if (!seekable && copy_fd < 0)
+		return log_errno(copy_fd, "cannot write in %s", check->spool_folder);
+
 	do {
-		err = lines_cut(lines, &line);
+		err = lines_check_line(lines, check, copy_fd);
 		if (err == -EAGAIN)
 			lines_read(&lines->read);
 	} while (!err || err == -EAGAIN);
@@ -82,17 +104,20 @@ static int lines_check_file(struct lines *lines)
 	if (err != -ENODATA)
 		return err;
 
+	if (!seekable)
+		dup3(copy_fd, lines->fd, O_CLOEXEC);
 	lseek(lines->fd, origin, SEEK_SET);
 	lines->err = 0;
 	lines->number = 1;
 	return 0;
 }
 
-int lines_open(const char *path, struct lines **lines)
+int lines_open(const char *path, const struct lines_check *check, struct lines **lines)
 {
 	bool is_stdin = !strcmp(path, "-");
 	struct lines *new = calloc(1, sizeof(*new));
 	struct stat status;
+	bool seekable;
 
 	*lines = new;
 	if (!new)
@@ -106,7 +131,8 @@ int lines_open(const char *path, struct lines **lines)
 	if (new->fd < 0 || fstat(new->fd, &status))
 		return log_errno(last_error(), "cannot read %s", new->name);
 
-	return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ? lines_check_file(new) : 0;
+	seekable = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
+	return seekable || check ? lines_check_all(new, check, seekable) : 0;
 }
 
 int lines_start(struct lines *lines, const struct worker **worker)

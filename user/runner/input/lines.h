@@ -8,8 +8,18 @@
 
 struct lines;
 
-/* "-" is stdin. A regular file is checked from end to end here, before anything runs. Logs. */
-int lines_open(const char *path, struct lines **lines);
+struct lines_check {
+	/* Says what is wrong with a line, or returns NULL. */
+	const char *(*run)(void *context, const char *line);
+	void *context;
+	const char *spool_folder; /* a pipe is copied there, to be read twice */
+};
+
+/*
+ * "-" is stdin. A regular file is checked from end to end here, before anything runs. So is any
+ * other input if check is not NULL. Logs.
+ */
+int lines_open(const char *path, const struct lines_check *check, struct lines **lines);
 
 /* The worker that reads. After -EAGAIN, there is more once it is idle. */
 int lines_start(struct lines *lines, const struct worker **worker);

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "host/remains.h"
 
 #define CHANNEL_MAX_FDS 2
 
@@ -15,7 +15,7 @@ enum message_kind {
 	MESSAGE_SWEEP,	/* SIGKILL, until nothing is left */
 	/* From a reaper */
 	MESSAGE_READY,	 /* pid is its own */
-	MESSAGE_STARTED, /* pid is the command's */
+	MESSAGE_STARTED, /* pid is the command's; with its cgroup, if it has one */
 	MESSAGE_EXITED,	 /* the command has, but not all its descendants */
 	MESSAGE_ENDED,	 /* with the spooled stdout and stderr, if there are any */
 };
@@ -24,7 +24,7 @@ struct message {
 	enum message_kind kind;
 	pid_t pid;
 	int status;
-	uint64_t cpu_ns, max_rss_bytes, faults;
+	struct remains remains;
 	char error[256]; /* why the attempt could not start */
 	int fds[CHANNEL_MAX_FDS];
 	size_t fd_count;

@@ -25,7 +25,8 @@ static void keeper_close_runner_fds(int fd, const struct keeper_config *config)
 		int other = (int)strtol(entry->d_name, NULL, 10);
 
 		if (other != fd && other != dirfd(fds) && other != config->proc_fd &&
-		    other != config->lock_fd && fcntl(other, F_GETFD) == FD_CLOEXEC)
+		    other != config->lock_fd && other != config->site->jobs_fd &&
+		    other != config->site->leash_fd && fcntl(other, F_GETFD) == FD_CLOEXEC)
 			close(other);
 	}
 }
@@ -145,6 +146,8 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 	sigprocmask(SIG_BLOCK, &all, &before);
 	*keeper = (struct keeper){ .config = config, .pid = fork(), .fd = fds[0] };
 	if (!keeper->pid) {
+		if (config->site->keeper_fd >= 0 && file_write_all(config->site->keeper_fd, "0", 1))
+			_exit(EXIT_FAILURE);
 		keeper_close_runner_fds(fds[1], config);
 		(config->spool_folder ? keeper_run : reaper_run)(fds[1], config);
 		_exit(0);

@@ -11,11 +11,13 @@
 
 #include <signal.h>
 
+#include "host/cgroup/site.h"
 #include "runner/keeper/channel.h"
 
 struct keeper_config {
 	int proc_fd;
-	int lock_fd;		  /* or -1 */
+	int lock_fd; /* or -1 */
+	struct cgroup_site *site;
 	const char *spool_folder; /* NULL for exec: its job keeps the caller's files and group */
 	sigset_t job_signal_mask;
 };

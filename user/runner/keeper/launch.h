@@ -3,7 +3,7 @@
 
 #include <argz.h>
 
-#include "base/util.h"
+#include "policy/limits.h"
 
 /* A list of strings, in glibc's argz form. */
 struct strings {
@@ -21,7 +21,10 @@ static inline int strings_add(struct strings *strings, const char *string)
 }
 
 struct launch_options {
-	uint64_t attempt;
+	uint64_t job, attempt;
+	struct limits limits;
+	uint64_t margin_bytes;
+	bool limits_swap, limits_hugetlb; /* the cgroup can */
 	bool stdout_is_draft;
 };
 

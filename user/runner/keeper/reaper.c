@@ -18,6 +18,7 @@ struct reaper {
 	const struct keeper_config *config;
 	int fd; /* -1 once the runner has gone */
 	struct launch launch;
+	struct confinement confinement;
 	struct message ended;
 	pid_t command; /* 0 once it has exited */
 	bool busy;
@@ -49,6 +50,7 @@ bool reaper_await(int children_fd, int fd, bool sweeping)
 
 static void reaper_end(struct reaper *reaper)
 {
+	confine_remove(&reaper->confinement, &reaper->ended);
 	channel_send(reaper->fd, &reaper->ended);
 	while (reaper->ended.fd_count)
 		close(reaper->ended.fds[--reaper->ended.fd_count]);
@@ -63,7 +65,8 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 	reaper->busy = true;
 
 	launch_free(&reaper->launch);
-	reaper->command = spawn_attempt(reaper->config, launch_fd, &reaper->launch, &reaper->ended);
+	reaper->command = spawn_attempt(reaper->config, launch_fd, &reaper->launch,
+					&reaper->confinement, &reaper->ended);
 	if (reaper->command < 0) {
 		reaper_end(reaper);
 		return;
@@ -72,8 +75,10 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 	/* From inside the caller's session, the job's exit could orphan its group: a SIGHUP. */
 	if (!reaper->config->spool_folder)
 		setsid();
-	channel_send(reaper->fd,
-		     &(struct message){ .kind = MESSAGE_STARTED, .pid = reaper->command });
+	channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_STARTED,
+						    .pid = reaper->command,
+						    .fds = { reaper->confinement.fd },
+						    .fd_count = reaper->confinement.fd >= 0 });
 }
 
 static void reaper_receive(struct reaper *reaper)
@@ -93,18 +98,20 @@ static void reaper_receive(struct reaper *reaper)
 
 static void reaper_collect(struct reaper *reaper)
 {
-	struct message *ended = &reaper->ended;
+	struct remains *remains = &reaper->ended.remains;
 	bool exited = false;
 	struct rusage used;
 	int status;
 	pid_t pid;
 
 	while ((pid = wait4(-1, &status, WNOHANG | __WALL, &used)) > 0) {
-		ended->cpu_ns += clock_timeval_ns(used.ru_utime) + clock_timeval_ns(used.ru_stime);
-		ended->max_rss_bytes = MAX(ended->max_rss_bytes, (uint64_t)used.ru_maxrss * KIB);
-		ended->faults += (uint64_t)used.ru_minflt;
+		remains->cpu_ns +=
+			clock_timeval_ns(used.ru_utime) + clock_timeval_ns(used.ru_stime);
+		remains->max_rss_bytes =
+			MAX(remains->max_rss_bytes, (uint64_t)used.ru_maxrss * KIB);
+		remains->faults += (uint64_t)used.ru_minflt;
 		if (pid == reaper->command) {
-			ended->status = status;
+			reaper->ended.status = status;
 			reaper->command = 0;
 			exited = true;
 		}
@@ -118,7 +125,9 @@ static void reaper_collect(struct reaper *reaper)
 
 void reaper_run(int fd, const struct keeper_config *config)
 {
-	struct reaper reaper = { .config = config, .fd = fd };
+	struct reaper reaper = { .config = config,
+				 .fd = fd,
+				 .confinement = { .jobs_fd = config->site->jobs_fd, .fd = -1 } };
 	AUTO_CLOSE int children_fd = reaper_become("hw-reaper");
 
 	if (children_fd < 0)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -60,6 +61,8 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 {
 	AUTO_FREE char **argv =
 		calloc(argz_count(launch->argv.argz, launch->argv.size) + 1, sizeof(*argv));
+	struct rlimit address_space = { launch->options.limits.pvmem_bytes,
+					launch->options.limits.pvmem_bytes };
 	char attempt[24];
 	int err;
 
@@ -72,6 +75,9 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 	snprintf(attempt, sizeof(attempt), "%" PRIu64, launch->options.attempt);
 	setenv("HIGHWATER_ATTEMPT", attempt, 1);
 	argz_extract(launch->argv.argz, launch->argv.size, argv);
+	if (address_space.rlim_cur && setrlimit(RLIMIT_AS, &address_space))
+		return log_fail(EXIT_CANNOT_RUN, "cannot set pvmem: %s", strerror(errno));
+
 	sigprocmask(SIG_SETMASK, &config->job_signal_mask, NULL);
 	execvp(argv[0], argv);
 
@@ -80,7 +86,7 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 }
 
 pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
-		    struct message *ended)
+		    struct confinement *confinement, struct message *ended)
 {
 	int err = launch_unpack(launch_fd, launch);
 	pid_t pid;
@@ -92,7 +98,11 @@ pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct la
 	if (err)
 		return err;
 
-	pid = fork();
+	err = confine_create(confinement, &launch->options);
+	if (err)
+		return spawn_fail(ended, err, "set up the cgroup", confinement->name);
+
+	pid = confine_fork(confinement);
 	if (!pid)
 		_exit(spawn_execute(config, launch, ended->fds));
 

@@ -1,12 +1,12 @@
 /* Starts an attempt's first process. It runs in a reaper, so a slow disk holds up nothing else. */
 #pragma once
 
+#include "runner/keeper/confine.h"
 #include "runner/keeper/keeper.h"
-#include "runner/keeper/launch.h"
 
 /*
  * Unpacks launch_fd into launch, and returns the pid or a negative errno. The spool files, or the
  * reason for a failure, go into the message that will report the attempt's end.
  */
 pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
-		    struct message *ended);
+		    struct confinement *confinement, struct message *ended);

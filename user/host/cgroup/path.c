@@ -1,4 +1,4 @@
-#include "host/cgroup_path.h"
+#include "host/cgroup/path.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -85,7 +85,6 @@ int cgroup_path_find(int proc_fd, struct cgroup_path *path)
 {
 	AUTO_FCLOSE FILE *mounts = NULL;
 	AUTO_FREE char *line = NULL;
-	AUTO_CLOSE int fd = -1;
 	char text[16 * KIB];
 	const char *own;
 	size_t size = 0;
@@ -98,11 +97,9 @@ int cgroup_path_find(int proc_fd, struct cgroup_path *path)
 	if (!own || !strncmp(own, "/..", 3))
 		return -ENOENT;
 
-	fd = openat(proc_fd, "self/mountinfo", O_RDONLY | O_CLOEXEC);
-	mounts = fd < 0 ? NULL : fdopen(fd, "r");
+	mounts = file_open_stream(proc_fd, "self/mountinfo");
 	if (!mounts)
 		return last_error();
-	fd_take(&fd);
 
 	err = -ENOENT;
 	while (err == -ENOENT && getline(&line, &size, mounts) > 0)

@@ -1,0 +1,44 @@
+#!/usr/bin/env bats
+# bats file_tags=guest
+# The hooks beyond rss_stat. With a poll of a minute, only a hook can be what acts.
+# shellcheck disable=SC2154
+
+load helpers
+
+@test "copy-on-write is braked at the cap, though RSS never moves" {
+	unleash "--mem 150M --poll 60s" touch 100 fork 1 mark child rewrite 100
+	await test -s child
+	await suspended "$(<child)"
+	(($(touched_mib) >= 140 && $(touched_mib) <= 158))
+
+	kill -CONT "$runner"
+	finish
+	((status == 137))
+	trace_has 'any(.braked and .cause == "copy_on_write")'
+}
+
+@test "rewriting pages that are no longer shared is no growth" {
+	hw exec --mem 150M --poll 60s -- hog touch 100 spawn fork 1 rewrite 100 spawn fork 1 rewrite 100
+	((status == 0))
+	trace_has 'all(.braked != true)'
+}
+
+@test "allocations that RSS does not show wake user space" {
+	hw exec --mem 64M --poll 60s -- hog memfd 300
+	((status == 137))
+	trace_has 'any(.cause == "allocation")'
+}
+
+@test "if that alarm goes unanswered, BPF brakes" {
+	unleash "--mem 64M --margin 100M" memfd-slowly 300
+	await suspended "$(<pid)"
+	[[ ! -e survived ]]
+}
+
+@test "a kernel without the optional hooks still gets the BPF sensor" {
+	LC_ALL=C sed 's/btf_trace_page_fault_user/btf_trace_page_fault_none/; s/btf_trace_mark_victim/btf_trace_mark_nobody/' \
+		/sys/kernel/btf/vmlinux >btf
+	run --separate-stderr unshare --mount sh -c \
+		'mount --bind btf /sys/kernel/btf/vmlinux && highwater exec --sensor bpf --verbose --mem 64M hog touch 200'
+	[[ $status == 137 && $stderr == *"no page_fault_user tracepoint"*"no mark_victim tracepoint"* ]]
+}

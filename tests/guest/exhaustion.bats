@@ -1,0 +1,96 @@
+#!/usr/bin/env bats
+# bats file_tags=guest
+# Memory really runs out here.
+# shellcheck disable=SC2154,SC2016
+
+load helpers
+
+@test "overruns of every kind are stopped before the kernel's OOM killer has to act" {
+	bystander touch 200
+	before=$(oom_kills)
+	hw run -j 1 -- sh -c 'exec hog $0 hang' ::: 'touch 2000' 'touch 300 fork 3 rewrite 300' 'memfd 2000' 'populate 900'
+	summary_is '.too_big == 4 and .cgroups'
+	(($(oom_kills) == before))
+	awake "$helper"
+}
+
+@test "two runs that each take the default budget both finish" {
+	before=$(oom_kills)
+	highwater run --state other -- hog ramp 550 2 say ::: first >first 2>first.log 3>&- &
+	helper=$!
+	hw run -- hog ramp 550 2 say ::: second
+	wait "$helper"
+	[[ $status == 0 && $(<first) == first && $output == second ]]
+	(($(oom_kills) == before))
+}
+
+# The younger of two idle jobs must go, once reclaim has shown that another program needs the memory.
+start_idle_jobs() {
+	start run -j 2 --poll 60s "$@" -- hog touch 100 mark pids first hang ::: end end
+	await has_lines 2 pids
+}
+
+stop_follows() {
+	await logged 'stopped end .*other programs have taken memory'
+	kill -TERM "$runner"
+	finish
+	trace_has ".[0:(map(.do) | index(\"stop\"))] | map(select(.saw == \"shortage\")) | any(.cause == \"$1\")"
+}
+
+@test "kswapd wakes user space" {
+	start_idle_jobs --reserve 400M
+	hog touch 450 mark bystander hang 3>&- &
+	helper=$!
+	await test -s bystander
+	dd if=/dev/zero of=file bs=1M count=400 status=none
+	stop_follows kswapd
+}
+
+@test "direct reclaim wakes user space" {
+	dd if=/dev/zero of=file bs=1M count=300 conv=fsync status=none
+	start_idle_jobs --reserve 400M
+	# The kernel reclaims on the spot for huge pages that it is told to set aside.
+	sysctl -q vm.nr_hugepages=280
+	stop_follows direct_reclaim
+}
+
+@test "reclaim in an enclosing cgroup wakes user space" {
+	new_cgroup 400M
+	mkdir "$GROUP/batch" "$GROUP/other"
+	(inside "$GROUP/batch" highwater run -j 2 --poll 60s --reserve 150M --budget 100% --record trace -- \
+		hog touch 100 mark pids first hang ::: end end 2>log 3>&-) &
+	runner=$!
+	await has_lines 2 pids
+	(inside "$GROUP/other" hog touch 120 mark bystander write file 200 hang 3>&-) &
+	helper=$!
+	stop_follows memcg_reclaim
+}
+
+@test "an OOM kill is blamed on its job, which is requeued whatever its shell returns" {
+	# With no memory controller to be had here, only mark_victim can tell.
+	new_cgroup
+	mkdir "$GROUP/bare"
+	(inside "$GROUP/bare" highwater run --summary summary --record trace \
+		-c 'choom -n 1000 hog first touch 50 mark pid hang end | cat; echo {} $HIGHWATER_ATTEMPT' ::: a >out 2>log 3>&-) &
+	runner=$!
+	await test -s pid
+	echo f >/proc/sysrq-trigger
+	finish
+	[[ $status == 0 && $(<out) == "a 2" ]]
+	logged "OOM killer took one of its processes.*requeued"
+	summary_is '.cgroups == false'
+	trace_has 'any(.cause == "oom_victim")'
+}
+
+@test "without BPF, the cgroup's events and memory.max stand behind a cap" {
+	SENSOR=poll hw exec --poll 60s --mem 64M -- sh -c 'hog touch 300 | cat'
+	[[ $status == 137 && $stderr == *"past its cap of 64 MiB"* ]]
+	trace_has 'any(.cause == "cgroup_event")'
+}
+
+@test "a cgroup's events bring a measurement forward" {
+	# File cache takes the job to memory.max, but never to the OOM killer.
+	SENSOR=poll hw exec --poll 60s --mem 64M -- hog touch 80 write file 100 hang
+	[[ $status == 137 && $stderr == *"past its cap of 64 MiB"* ]]
+	trace_has 'any(.saw == "shortage" and .cause == "cgroup_event") and all(.saw != "poll")'
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env bats
+# bats file_tags=guest
+# Swap, huge pages and NUMA nodes.
+# shellcheck disable=SC2154
+
+load helpers
+
+add_swap() {
+	fallocate -l "$1" swapfile
+	chmod 600 swapfile
+	mkswap -q swapfile
+	swapon swapfile
+}
+
+@test "a job uses its swap, and no more" {
+	add_swap 300M
+	hw run -j 1 --mem 64M --vmem 164M -- hog touch {} say {} ::: 130 250
+	[[ $status == 1 && $output == 130 && $stderr == *"stopped 250"*"past its cap"* ]]
+	trace_has 'any(.saw == "usage" and .job == 1 and (.swap_bytes // 0 | mib > 40))'
+}
+
+@test "two jobs whose vmem fits, but whose swap does not, run one after the other" {
+	add_swap 300M
+	hw run -j 2 --mem 50M --vmem 200M -- hog touch 80 say ::: a b
+	[[ $status == 0 && $output == $'a\nb' && $stderr == *"would reserve 300 of 236 MiB of swap"* ]]
+	trace_has 'map(.do // empty | select(IN("start", "finish"))) == ["start", "finish", "start", "finish"]'
+
+	hw exec --mem 50M --swap 300M -- true
+	refused 125 'swap 300 MiB is more than the 236 MiB'
+}
+
+@test "--hugetlb grants huge pages, and a job that asks for none gets none" {
+	sysctl -q vm.nr_hugepages=20
+	cat >jobs <<-'END'
+		{"command": "hog hugetlb 30 say fits", "hugetlb": "30M"}
+		{"command": "hog hugetlb 30 say too-many", "hugetlb": "20M"}
+		{"command": "hog hugetlb 2 say unasked"}
+	END
+	hw run -j 3 --manifest jobs
+	[[ $status == 2 && $output == fits && $stderr == *"would reserve 50 of 40 MiB of huge pages"* ]]
+}
+
+@test "mem_fences confines a job to the nodes of its CPUs" {
+	printf '[memory]\nmem_fences = true\n' >conf
+	allowed=(sh -c 'grep _allowed_list /proc/self/status | cut -f 2 | xargs')
+	[[ $(taskset -c 1 highwater exec --config conf -- "${allowed[@]}") == "1 1" ]]
+	[[ $(taskset -c 1 highwater exec -- "${allowed[@]}") == "1 0-1" ]]
+}

@@ -1,0 +1,152 @@
+#include "cli/config.h"
+
+#include <ctype.h>
+#include <ini.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+#define MAX_LINE_BYTES 4096
+#define MAX_FILE_BYTES MIB
+
+struct config {
+	struct settings *settings;
+	const char *path;
+	FILE *file;
+	int line;
+	size_t bytes;
+	int err; /* logged */
+};
+
+#define config_fail(config, format, ...)                                                     \
+	((config)->err = log_fail(-EINVAL, "%s:%d: " format, (config)->path, (config)->line, \
+				  ##__VA_ARGS__))
+
+/* inih would cut a long line in two and stop at a NUL, both in silence. CR alone ends a line too.
+ */
+static char *config_read_line(char *line, int size, void *context)
+{
+	struct config *config = context;
+	int length = 0, next;
+
+	config->line++;
+	while ((next = getc(config->file)) != EOF && next != '\n' && next != '\r') {
+		if (!next)
+			config_fail(config,
+				    "the line holds a NUL byte: is this UTF-16? Save it as UTF-8");
+		else if (length + 1 == size)
+			config_fail(config, "the line is longer than the limit of %d bytes",
+				    size - 1);
+		if (config->err)
+			return NULL;
+		line[length++] = (char)next;
+	}
+	if (next == '\r' && (next = getc(config->file)) != '\n')
+		ungetc(next, config->file);
+
+	config->bytes += (size_t)length + 1;
+	if (config->bytes > MAX_FILE_BYTES)
+		config_fail(config, "the file is larger than the limit of 1 MiB");
+
+	line[length] = '\0';
+	return config->err || (next == EOF && !length) ? NULL : line;
+}
+
+/* Case, blanks, and - or _, make no difference. */
+static bool config_same_name(const char *written, const char *name)
+{
+	for (written += strspn(written, " \t"); *name; written++, name++) {
+		if (tolower((unsigned char)*written) != *name &&
+		    !(strchr("-_", *name) && *written && strchr("-_", *written)))
+			return false;
+	}
+	return text_is_blank(written);
+}
+
+static const struct setting *config_find(struct config *config, const char *section,
+					 const char *key)
+{
+	const char *elsewhere = NULL;
+
+	for (size_t i = 0; i < settings_count; i++) {
+		const struct setting *setting = &settings_table[i];
+
+		if (!setting->section || !config_same_name(key, setting->name))
+			continue;
+		if (config_same_name(*section ? section : SECTION_GENERAL, setting->section))
+			return setting;
+		elsewhere = elsewhere ?: setting->section;
+	}
+
+	if (elsewhere)
+		config_fail(config, "'%s' is no setting of [%s], but [%s] has one", key,
+			    *section ? section : SECTION_GENERAL, elsewhere);
+	else
+		config_fail(config, "there is no setting '%s'", key);
+	return NULL;
+}
+
+static char *config_unquote(const char *text)
+{
+	size_t length = strlen(text);
+
+	if (length >= 2 && strchr("\"'", *text) && text[length - 1] == *text)
+		return strndup(text + 1, length - 2);
+
+	return strdup(text);
+}
+
+static int config_on_setting(void *context, const char *section, const char *key,
+			     const char *written)
+{
+	struct config *config = context;
+	const struct setting *setting = config_find(config, section, key);
+	AUTO_FREE char *text = setting ? config_unquote(written) : NULL;
+	struct value parsed = { .text = text, .given = true }, *value;
+	const char *problem;
+
+	if (!text)
+		return false;
+
+	problem = setting->parse(setting, text, &parsed);
+	if (problem) {
+		config_fail(config, "%s: '%s' %s", key, text, problem);
+		return false;
+	}
+
+	/* What is given, and not by this file, is a flag. */
+	value = settings_value(config->settings, setting);
+	if (!value->given || value->owned) {
+		free(value->owned);
+		*value = parsed;
+		value->owned = TAKE(text);
+	}
+	return true;
+}
+
+int config_load(struct settings *settings)
+{
+	static char comment_prefixes[] = ";#";
+	const char *path = settings->config.text ?: CONFIG_DEFAULT_PATH;
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	struct config config = { .settings = settings, .path = path, .file = file };
+	int result;
+
+	if (!file && errno == ENOENT && !settings->config.given)
+		return 0;
+	if (!file)
+		return log_errno(last_error(), "cannot read %s", path);
+
+	/* Debian's inih takes these at run time. An indented line is a setting like any other. */
+	ini_allow_multiline = false;
+	ini_stop_on_first_error = true;
+	ini_inline_comment_prefixes = comment_prefixes;
+	ini_max_line = MAX_LINE_BYTES;
+
+	result = ini_parse_stream(config_read_line, &config, config_on_setting, &config);
+	if (ferror(file))
+		return log_errno(last_error(), "cannot read %s", path);
+	if (result && !config.err)
+		config_fail(&config, "expected [section] or key = value");
+	return config.err;
+}

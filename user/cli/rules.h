@@ -1,0 +1,23 @@
+/* From the settings, and what the host has and can enforce, to the rules for jobs' limits. */
+#pragma once
+
+#include "cli/settings.h"
+#include "host/cgroup/site.h"
+#include "host/memory.h"
+#include "policy/limits.h"
+#include "policy/policy.h"
+
+/* Lifts an inherited address-space limit, for the jobs to inherit in turn. Call it while root. */
+void rules_lift_address_space(const struct settings *settings);
+
+/* Also gives config the swap and the huge pages that there are to admit jobs on. Logs. */
+int rules_make(const struct settings *settings, const struct memory_reading *host,
+	       const struct cgroup_site *site, struct policy_config *config,
+	       struct limit_rules *rules);
+
+/* What the flags ask for each job. */
+struct request rules_request(const struct settings *settings);
+
+/* Resolves a request, and warns if it has been cut down. Logs. */
+int rules_resolve(const struct limit_rules *rules, const struct request *request,
+		  struct limits *limits);

@@ -1,0 +1,115 @@
+#include "host/cgroup/base.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/cgroup/group.h"
+
+/* Processes may fork while they are being moved. */
+#define MOVE_TRIES 20
+
+/* The lock lasts until the descriptor is closed. It is a new one, since the janitor shares base_fd.
+ */
+static int cgroup_base_lock(int base_fd)
+{
+	AUTO_CLOSE int fd = file_open_folder_fd(base_fd, ".");
+
+	if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)))
+		return last_error();
+
+	return fd_take(&fd);
+}
+
+static void cgroup_base_move_all(int from_fd, int to_fd)
+{
+	AUTO_FCLOSE FILE *pids = file_open_stream(from_fd, "cgroup.procs");
+	char pid[24];
+
+	/* A process of an outer pid namespace is listed as 0, which would mean ourselves. */
+	while (pids && fgets(pid, sizeof(pid), pids)) {
+		if (*pid != '0')
+			cgroup_write(to_fd, "cgroup.procs", pid);
+	}
+}
+
+static int cgroup_base_enable(int base_fd, const char *controllers)
+{
+	int err = cgroup_write(base_fd, "cgroup.subtree_control", controllers);
+
+	for (int try = 0; err == -EBUSY && try < MOVE_TRIES; try++) {
+		AUTO_CLOSE int home_fd = cgroup_create(base_fd, CGROUP_HOME);
+
+		if (home_fd < 0)
+			return home_fd;
+
+		cgroup_base_move_all(base_fd, home_fd);
+		err = cgroup_write(base_fd, "cgroup.subtree_control", controllers);
+	}
+	return err;
+}
+
+int cgroup_base_claim(int base_fd, const char *name, const char *controllers)
+{
+	AUTO_CLOSE int lock_fd = cgroup_base_lock(base_fd);
+	int err = lock_fd < 0 ? lock_fd : cgroup_base_enable(base_fd, controllers);
+	AUTO_CLOSE int fd = err ?: cgroup_create(base_fd, name);
+
+	if (fd < 0)
+		return fd;
+
+	return flock(fd, LOCK_EX) ? last_error() : fd_take(&fd);
+}
+
+/* Says whether the run has gone. */
+static bool cgroup_base_remove_run(int base_fd, const char *name, bool ours)
+{
+	AUTO_CLOSE int fd = file_open_folder_fd(base_fd, name);
+
+	if (fd < 0 || (!ours && flock(fd, LOCK_EX | LOCK_NB)))
+		return false;
+
+	return !cgroup_empty(fd) && !cgroup_remove(base_fd, name);
+}
+
+static void cgroup_base_restore(int base_fd)
+{
+	static const char *const controllers[] = { "-memory", "-hugetlb", "-cpuset" };
+	AUTO_CLOSE int home_fd = file_open_folder_fd(base_fd, CGROUP_HOME);
+
+	if (home_fd < 0)
+		return;
+
+	for (size_t i = 0; i < ARRAY_SIZE(controllers); i++)
+		cgroup_write(base_fd, "cgroup.subtree_control", controllers[i]);
+
+	for (int try = 0; try < MOVE_TRIES; try++) {
+		cgroup_base_move_all(home_fd, base_fd);
+		if (!cgroup_remove(base_fd, CGROUP_HOME))
+			return;
+
+		/* A process that is exiting cannot be moved. */
+		usleep(10000);
+	}
+}
+
+void cgroup_base_tidy(int base_fd, const char *name)
+{
+	AUTO_CLOSE int lock_fd = cgroup_base_lock(base_fd);
+	AUTO_CLOSEDIR DIR *dir = lock_fd < 0 ? NULL : file_open_folder(base_fd, ".");
+	const struct dirent *entry;
+	bool last = true;
+
+	if (!dir)
+		return;
+
+	while ((entry = readdir(dir))) {
+		if (text_starts_with(entry->d_name, CGROUP_RUN_PREFIX))
+			last &= cgroup_base_remove_run(base_fd, entry->d_name,
+						       !strcmp(entry->d_name, name));
+	}
+	if (last)
+		cgroup_base_restore(base_fd);
+}

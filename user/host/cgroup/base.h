@@ -1,0 +1,21 @@
+/*
+ * The cgroup that highwater started in, which other processes and other runs may share.
+ *
+ * A cgroup whose children have controllers can hold no process. So while any run lasts, its
+ * processes live in the child highwater.home, and the last run to leave puts them back.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define CGROUP_HOME "highwater.home"
+#define CGROUP_RUN_PREFIX "highwater.run."
+
+/*
+ * Creates a run's cgroup with these controllers ("+memory"). The descriptor that it returns holds a
+ * lock, which tells other runs that this one is alive.
+ */
+int cgroup_base_claim(int base_fd, const char *name, const char *controllers);
+
+/* Removes the named run and any dead ones. With none left, the base is as it was before them. */
+void cgroup_base_tidy(int base_fd, const char *name);

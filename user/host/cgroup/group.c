@@ -1,0 +1,126 @@
+#include "host/cgroup/group.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "host/keyfile.h"
+
+#define EMPTY_TRIES 50
+#define EMPTY_WAIT_MS 100
+
+int cgroup_write(int fd, const char *file, const char *text)
+{
+	AUTO_CLOSE int file_fd = openat(fd, file, O_WRONLY | O_CLOEXEC);
+
+	return file_fd < 0 ? last_error() : file_write_all(file_fd, text, strlen(text));
+}
+
+int cgroup_write_bytes(int fd, const char *file, uint64_t bytes)
+{
+	char text[24] = "max";
+
+	if (bytes != UINT64_MAX)
+		snprintf(text, sizeof(text), "%" PRIu64, bytes);
+	return cgroup_write(fd, file, text);
+}
+
+int cgroup_create(int parent_fd, const char *name)
+{
+	if (mkdirat(parent_fd, name, 0755) && errno != EEXIST)
+		return last_error();
+
+	return file_open_folder_fd(parent_fd, name);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as a job has nested its own cgroups */
+int cgroup_remove(int parent_fd, const char *name)
+{
+	AUTO_CLOSEDIR DIR *dir = NULL;
+	const struct dirent *entry;
+
+	if (!unlinkat(parent_fd, name, AT_REMOVEDIR) || errno == ENOENT)
+		return 0;
+
+	dir = file_open_folder(parent_fd, name);
+	while (dir && (entry = readdir(dir))) {
+		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+		    strcmp(entry->d_name, "..") != 0)
+			cgroup_remove(dirfd(dir), entry->d_name);
+	}
+	return unlinkat(parent_fd, name, AT_REMOVEDIR) ? last_error() : 0;
+}
+
+int cgroup_empty(int fd)
+{
+	AUTO_CLOSE int events_fd = openat(fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
+
+	for (int try = 0; events_fd >= 0 && try < EMPTY_TRIES; try++) {
+		char text[128] = "";
+
+		if (pread(events_fd, text, sizeof(text) - 1, 0) < 0 ||
+		    !keyfile_value(text, "populated"))
+			return 0;
+
+		cgroup_write(fd, "cgroup.kill", "1");
+		poll(&(struct pollfd){ .fd = events_fd, .events = POLLPRI }, 1, EMPTY_WAIT_MS);
+	}
+	return events_fd < 0 ? last_error() : -EBUSY;
+}
+
+bool cgroup_has_controller(int fd, const char *controller)
+{
+	char text[KIB];
+	char *rest = text;
+
+	file_read(fd, "cgroup.controllers", text, sizeof(text));
+	while (rest) {
+		if (!strcmp(strsep(&rest, " \n"), controller))
+			return true;
+	}
+	return false;
+}
+
+int cgroup_measure(int fd, struct usage *usage)
+{
+	uint64_t mapped_bytes, listed_bytes, kernel_bytes;
+	char stat[KEYFILE_BYTES];
+	int err = file_read(fd, "memory.stat", stat, sizeof(stat));
+
+	if (err)
+		return err;
+
+	/* The first includes lazily freed pages, and the second locked file pages. Neither is
+	 * usage. */
+	*usage = (struct usage){ .shmem_bytes = keyfile_value(stat, "shmem"), .exact = true };
+	mapped_bytes = keyfile_value(stat, "anon") + usage->shmem_bytes;
+	listed_bytes = keyfile_value(stat, "active_anon") + keyfile_value(stat, "inactive_anon") +
+		       keyfile_value(stat, "unevictable");
+	kernel_bytes = less(keyfile_value(stat, "kernel"), keyfile_value(stat, "slab_reclaimable"));
+	usage->bytes = MIN(mapped_bytes, listed_bytes) + kernel_bytes + keyfile_value(stat, "sock");
+
+	keyfile_read_number(fd, "memory.swap.current", &usage->swap_bytes);
+	return 0;
+}
+
+struct cgroup_oom cgroup_read_oom(int fd)
+{
+	struct cgroup_oom oom = { 0 };
+	char text[KIB];
+
+	file_read(fd, "memory.events", text, sizeof(text));
+	oom.kills = keyfile_value(text, "oom_kill");
+	if (!oom.kills)
+		return oom;
+
+	/* By then reclaim has dropped all that it can, so what fills the limit is usage. */
+	file_read(fd, "memory.events.local", text, sizeof(text));
+	if (keyfile_value(text, "oom"))
+		keyfile_read_number(fd, "memory.max", &oom.reached_bytes);
+	if (oom.reached_bytes == UINT64_MAX)
+		oom.reached_bytes = 0;
+	return oom;
+}

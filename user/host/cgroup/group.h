@@ -1,0 +1,30 @@
+/* One cgroup of the v2 hierarchy, by its folder's descriptor. Nothing here logs. */
+#pragma once
+
+#include "host/usage.h"
+
+int cgroup_write(int fd, const char *file, const char *text);
+
+/* UINT64_MAX is "max". */
+int cgroup_write_bytes(int fd, const char *file, uint64_t bytes);
+
+/* Returns the new cgroup's descriptor. */
+int cgroup_create(int parent_fd, const char *name);
+
+/* Removes an empty cgroup, with any below it. */
+int cgroup_remove(int parent_fd, const char *name);
+
+/* Kills every process in it and below it, and waits a few seconds at most for them to go. */
+int cgroup_empty(int fd);
+
+bool cgroup_has_controller(int fd, const char *controller);
+
+/* Anonymous, shmem and kernel memory. It is always exact. */
+int cgroup_measure(int fd, struct usage *usage);
+
+struct cgroup_oom {
+	uint64_t kills;
+	uint64_t reached_bytes; /* if it was the cgroup's own limit that had been reached */
+};
+
+struct cgroup_oom cgroup_read_oom(int fd);

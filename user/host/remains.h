@@ -1,0 +1,12 @@
+/* What the kernel's own accounts say of an attempt that has ended. */
+#pragma once
+
+#include "host/cgroup/group.h"
+
+struct remains {
+	/* From wait4() */
+	uint64_t cpu_ns, max_rss_bytes, faults;
+	/* From its cgroup, if it had one */
+	uint64_t shmem_bytes;
+	struct cgroup_oom oom;
+};
