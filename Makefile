@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes 
 USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Iinclude -Iuser -isystem $(BUILD)/bpf
 BPF_FLAGS := -std=gnu17 -target bpf -mcpu=v3 -O2 -g -Wall -Iinclude -Ivmlinux
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-LDLIBS := -pthread -lbpf -lsystemd -ljansson -linih -lz -lm
+LDLIBS := -pthread -lbpf -lsystemd -ljansson -linih -lsqlite3 -lz -lm
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 USER_SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
@@ -82,6 +82,8 @@ bench:
 	@tools/install-deps build test
 	@$(MAKE) -s -j$$(nproc) test-programs
 	@tools/bench-overshoot
+	@tools/bench-admission
+	@tools/bench-batch
 
 clean:
 	$(RM) -r $(BUILD)

@@ -16,10 +16,15 @@ enum action_kind {
 	ACTION_STOP, /* SIGTERM, with a kill line at kill_bytes; count is the job's stops so far */
 	ACTION_KILL,
 	ACTION_SURVIVOR,   /* something has outlived SIGKILL */
-	ACTION_REQUEUE,	   /* discard the attempt's output; usage_bytes is the new reservation */
-	ACTION_FINISH,	   /* the job is over, for better or worse */
+	ACTION_REQUEUE,	   /* like the next, but the job goes on, and limit_bytes is its new
+			      reservation */
+	ACTION_FINISH,	   /* the job is over: count is the attempt, and usage_bytes its peak */
 	ACTION_GIVE_UP,	   /* other programs leave no room, so the run ends */
 	ACTION_SHMEM_LEFT, /* a stop has not freed this much */
+	ACTION_SPLIT,  /* the job keeps its first `items`, and the rest become the job `other` */
+	ACTION_ESCAPE, /* pressure has held an idle run for too long, so one job at a time may start
+			*/
+	ACTION_HALT,   /* --halt: count jobs have ended as this one has */
 	ACTION_KINDS,
 };
 
@@ -29,10 +34,12 @@ enum reason {
 	REASON_RESERVATION, /* the next job's reservation does not fit */
 	REASON_SWAP,	    /* nor does its swap, */
 	REASON_HUGETLB,	    /* or its huge pages */
-	REASON_ALONE,	    /* a job runs, or waits to run, alone */
-	REASON_BUDGET,	    /* usage has reached the budget */
-	REASON_ROOM,	    /* the older job `other` needs room */
-	REASON_OTHERS,	    /* other programs have taken the memory */
+	REASON_PRESSURE,
+	REASON_PACING, /* nothing has been measured yet */
+	REASON_ALONE,  /* a job runs, or waits to run, alone */
+	REASON_BUDGET, /* usage has reached the budget */
+	REASON_ROOM,   /* the older job `other` needs room */
+	REASON_OTHERS, /* other programs have taken the memory */
 	REASON_MAX_WAIT,
 	REASON_CAP,
 	REASON_TOO_BIG,
@@ -44,6 +51,7 @@ enum reason {
 	REASON_SUSPEND,
 	REASON_INTERRUPT,
 	REASON_LEFTOVERS,
+	REASON_TIMEOUT,
 	REASON_DONE,
 	REASON_FAILED,
 	REASONS,
@@ -55,6 +63,7 @@ enum fate {
 	FATE_REQUEUE_ALONE,
 	FATE_REQUEUE_UNCOUNTED,
 	FATE_REQUEUE_GROWN, /* with a cap of grown_bytes */
+	FATE_SPLIT,
 	FATE_FINISH,
 	FATES,
 };
@@ -66,6 +75,8 @@ struct action {
 	uint64_t job;
 	uint64_t other;
 	uint64_t count;
+	uint64_t items;
+	uint64_t pressure;
 	uint64_t status;
 	uint64_t usage_bytes;
 	uint64_t limit_bytes;
@@ -74,5 +85,7 @@ struct action {
 	uint64_t kill_bytes;
 	uint64_t ceiling_bytes; /* the largest budget that the host has had room for */
 	uint64_t duration_ns;
+	uint64_t cpu_ns;
+	bool was_split;
 	bool repeated; /* of a hold: there has been one for this reason since the last start */
 };

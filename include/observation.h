@@ -8,8 +8,8 @@
 
 enum observation_kind {
 	/*
-	 * A new job: job, cap_bytes, swap_bytes (the most that it may have), the reserved_ fields
-	 * and exclusive. Numbers rise with each, and the lower is the older.
+	 * A new job: job, cap_bytes, swap_bytes (the most that it may have), the reserved_ fields,
+	 * exclusive, items and expected_bytes. Numbers rise with each, and the lower is the older.
 	 */
 	OBSERVED_SUBMIT,
 	/* The kernel's running estimate: job, usage_bytes. It never costs a job. */
@@ -21,7 +21,7 @@ enum observation_kind {
 	OBSERVED_USAGE,
 	/* ...until this ends the round: peak_bytes, of all jobs together. */
 	OBSERVED_MEASURED,
-	/* Ends the round of each poll: peak_bytes, available_bytes. */
+	/* Ends the round of each poll: peak_bytes, available_bytes, pressure, own_pressure. */
 	OBSERVED_POLL,
 	/* Ends a round that reclaim or a cgroup's limit has called for: the same, and cause. */
 	OBSERVED_SHORTAGE,
@@ -54,6 +54,10 @@ struct observation {
 	uint64_t available_bytes;
 	uint64_t cap_bytes; /* 0 for none */
 	uint64_t reserved_bytes, reserved_swap_bytes, reserved_hugetlb_bytes;
+	uint64_t items;		 /* 0 is 1 */
+	uint64_t expected_bytes; /* its peak in an earlier run, or 0 */
+	uint64_t pressure;	 /* PSI's `some avg10`, in hundredths of a percent */
+	uint64_t own_pressure; /* the highest among jobs that are pressed against their own caps */
 	uint64_t cpu_ns;
 	uint64_t status; /* as from wait() */
 	bool exclusive;

@@ -16,6 +16,9 @@ setup() {
 	WORK=$(mktemp -d /tmp/highwater-test.XXXXXX)
 	chmod 777 "$WORK"
 	cd "$WORK" || return
+	# So that whatever else this machine is doing holds no test.
+	export HIGHWATER_PRESSURE_FILE=$WORK/pressure
+	set_pressure 0
 	SHM=/dev/shm/${WORK##*/}
 	mkdir "$SHM"
 	runner=
@@ -158,4 +161,9 @@ touched_mib() {
 without_swap() {
 	printf '[memsw]\nreserve_percent = 100\n' >no-swap
 	"$1" "$2" --config no-swap "${@:3}"
+}
+
+set_pressure() {
+	echo "some avg10=$1 avg60=0.00 avg300=0.00 total=0" >pressure.new
+	mv pressure.new pressure
 }

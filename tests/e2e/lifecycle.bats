@@ -6,16 +6,27 @@
 load helpers
 
 # An old job that runs, with a child in a session of its own, and a young one that is paused.
-start_with_a_paused_job() {
-	start run -j 2 --budget 150M --stop-on budget --output 'result-{#}' ::: \
+start_three() {
+	start run -j 2 --budget 150M --stop-on budget --output 'result-{#}' "$@" ::: \
 		'hog daemon mark pids await finish; hog mark pids touch 100 mark old await finish' \
 		'hog mark pids mark young await old ramp 100 1' 'hog mark third'
+}
+
+start_with_a_paused_job() {
+	start_three --verbose
 	await logged '^paused'
 	await paused "$(<young)"
 }
 
 nothing_is_left() {
 	all_gone pids && [[ -z $(find . -name '*result*') && ! -e third ]]
+}
+
+resumes() {
+	touch finish
+	start_three --resume
+	finish
+	[[ $status == 0 && $(echo result-*) == "result-1 result-2 result-3" ]]
 }
 
 ends_by() {
@@ -25,6 +36,7 @@ ends_by() {
 	((status == 128 + $(kill -l "$1")))
 	nothing_is_left
 	summary_is '.jobs == 3 and .unfinished == 3'
+	resumes
 }
 
 @test "SIGINT ends every job, paused or not" {
@@ -46,6 +58,7 @@ ends_by() {
 	kill -KILL "$runner"
 	await all_gone keeper
 	nothing_is_left
+	resumes
 }
 
 @test "a second signal cuts the grace short" {

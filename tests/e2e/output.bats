@@ -62,7 +62,7 @@ load helpers
 @test "the first line gives the budget and its origin, and the last the totals" {
 	hw run -j 2 --reserve 100M -- true ::: a b
 	[[ ${stderr_lines[0]} =~ ^budget\ .*\(--budget\ 75%\ of\ .*\ available.*,\ less\ 100\ MiB\ reserve\),\ 2\ jobs\ at\ a\ time,\ BPF\ sensor$ ]]
-	[[ ${stderr_lines[1]} == "2 jobs: 2 done. "* ]]
+	[[ ${stderr_lines[-1]} == "2 jobs: 2 done. "* ]]
 	trace_has '.[0] | (.available_bytes - .reserve_bytes) * 0.75 - .budget_bytes | fabs < 2'
 }
 

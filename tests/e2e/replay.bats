@@ -79,7 +79,8 @@ replay() {
 	replay newer
 	refused 255 "newer is from a newer highwater"
 
-	sed '5s/.*/{"saw":"usage","job":-1}/' "$ROOT/tests/traces/formats/v1.jsonl" >damaged
+	record trace
+	sed '5s/.*/{"saw":"usage","job":-1}/' trace >damaged
 	replay --check damaged
 	refused 255 "damaged:5: damaged"
 

@@ -19,8 +19,7 @@ load helpers
 
 @test "in a container's cgroup, two runs share it with the shell and then put it back" {
 	new_cgroup 600M
-	(inside "$GROUP" unshare --cgroup --mount --pid --fork --mount-proc sh -c '
-		umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup
+	(in_container '
 		highwater exec -- sh -c "cat /proc/self/cgroup >first; hog await second" &
 		hog await first
 		highwater exec -- cat /proc/self/cgroup >second
@@ -53,8 +52,7 @@ load helpers
 	unit dbus.service 'Requires=dbus.socket\n[Service]\nType=notify\nExecStart=/usr/bin/dbus-daemon --system --address=systemd: --nofork --nopidfile --systemd-activation'
 	unit batch.service "Requires=dbus.service\nAfter=dbus.service\n[Service]\nMemoryMax=300M\nWorkingDirectory=$WORK\nStandardError=file:$WORK/log\nExecStart=$ROOT/build/highwater run -- $ROOT/build/workloads/hog mark pid await ::: finish"
 
-	(inside "$GROUP" unshare --cgroup --mount --pid --fork --kill-child --mount-proc sh -c '
-		umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && mount -t tmpfs none /run
+	(in_container 'mount -t tmpfs none /run
 		SYSTEMD_UNIT_PATH=$PWD/units container=test exec /lib/systemd/systemd --unit=batch.service') >boot 2>&1 3>&- &
 	helper=$!
 	await test -s pid

@@ -24,46 +24,37 @@ load helpers
 	(($(oom_kills) == before))
 }
 
-# The younger of two idle jobs must go, once reclaim has shown that another program needs the memory.
-start_idle_jobs() {
-	start run -j 2 --poll 60s "$@" -- hog touch 100 mark pids first hang ::: end end
-	await has_lines 2 pids
-}
-
-stop_follows() {
-	await logged 'stopped end .*other programs have taken memory'
+# With a poll of a minute, only a hook can have lowered the line.
+lowered_the_line() {
 	kill -TERM "$runner"
 	finish
-	trace_has ".[0:(map(.do) | index(\"stop\"))] | map(select(.saw == \"shortage\")) | any(.cause == \"$1\")"
+	trace_has "[., .[1:]] | transpose | any(.[0].saw == \"shortage\" and .[0].cause == \"$1\" and .[1].do == \"grant\")"
 }
 
-@test "kswapd wakes user space" {
-	start_idle_jobs --reserve 400M
-	hog touch 450 mark bystander hang 3>&- &
-	helper=$!
-	await test -s bystander
-	dd if=/dev/zero of=file bs=1M count=400 status=none
-	stop_follows kswapd
+@test "kswapd makes the budget follow at once" {
+	start exec --poll 60s -- hog mark pid hang
+	await test -s pid
+	hog touch 500 write file 350
+	lowered_the_line kswapd
 }
 
-@test "direct reclaim wakes user space" {
-	dd if=/dev/zero of=file bs=1M count=300 conv=fsync status=none
-	start_idle_jobs --reserve 400M
+@test "direct reclaim makes the budget follow at once" {
+	start exec --poll 60s -- hog mark pid hang
+	await test -s pid
+	dd if=/dev/zero of=file bs=1M count=500 conv=fsync status=none
 	# The kernel reclaims on the spot for huge pages that it is told to set aside.
-	sysctl -q vm.nr_hugepages=280
-	stop_follows direct_reclaim
+	sysctl -q vm.nr_hugepages=300
+	lowered_the_line direct_reclaim
 }
 
-@test "reclaim in an enclosing cgroup wakes user space" {
-	new_cgroup 400M
-	mkdir "$GROUP/batch" "$GROUP/other"
-	(inside "$GROUP/batch" highwater run -j 2 --poll 60s --reserve 150M --budget 100% --record trace -- \
-		hog touch 100 mark pids first hang ::: end end 2>log 3>&-) &
+@test "reclaim in an enclosing cgroup makes the budget follow at once" {
+	new_cgroup 200M
+	mkdir "$GROUP/job" "$GROUP/other"
+	(inside "$GROUP/job" highwater exec --poll 60s --record trace -- hog mark pid hang 2>log 3>&-) &
 	runner=$!
-	await has_lines 2 pids
-	(inside "$GROUP/other" hog touch 120 mark bystander write file 200 hang 3>&-) &
-	helper=$!
-	stop_follows memcg_reclaim
+	await test -s pid
+	(inside "$GROUP/other" hog touch 120 write file 150)
+	lowered_the_line memcg_reclaim
 }
 
 @test "an OOM kill is blamed on its job, which is requeued whatever its shell returns" {

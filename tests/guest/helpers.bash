@@ -21,6 +21,13 @@ inside() {
 	exec "${@:2}"
 }
 
+# in_container SHELL-TEXT: as pid 1 of new namespaces, with $GROUP as its root cgroup
+in_container() {
+	# shellcheck disable=SC2016
+	exec unshare --mount --pid --fork --kill-child --mount-proc sh -c 'echo 0 >"$1/cgroup.procs"
+		exec unshare --cgroup sh -c "umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup; $2"' - "$GROUP" "$1"
+}
+
 no_cgroup_is_left() {
 	[[ -z $(find $CGROUP -name 'highwater*') ]]
 }

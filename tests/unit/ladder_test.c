@@ -85,7 +85,7 @@ TEST(an_older_job_stops_the_fewest_and_waits_for_the_memory)
 
 	script_end(s, 3, 0);
 	assert_did(ACTION_RESUME, 1);
-	assert_int_equal(script_did(s, ACTION_REQUEUE, 3)->usage_bytes, 300 * MIB);
+	assert_int_equal(script_did(s, ACTION_REQUEUE, 3)->limit_bytes, 300 * MIB);
 	assert_int_equal(policy_totals(s->policy)->lost_cpu_ns, SECOND_NS);
 }
 
@@ -103,13 +103,13 @@ TEST(a_job_within_its_cap_goes_last)
 TEST(paused_jobs_resume_oldest_first)
 {
 	SCRIPT(script_config(3), 3);
-	SETTLE(900, 30, 10);
+	SETTLE(990, 4, 4);
 
-	script_brake(s, 3, 71);
-	script_brake(s, 2, 31);
-	script_end(s, 3, 15);
-	assert_did(ACTION_RESUME, 2);
-	assert_did_not(ACTION_RESUME, 3);
+	script_brake(s, 3, 7);
+	script_brake(s, 2, 5);
+	script_end(s, 1, 0);
+	assert_did(ACTION_RESUME, 3);
+	assert_true(script_did(s, ACTION_RESUME, 0)->job == 2);
 }
 
 TEST(a_stop_escalates_and_a_survivor_keeps_its_attempt_open)
@@ -138,17 +138,19 @@ TEST(a_stop_escalates_and_a_survivor_keeps_its_attempt_open)
 
 TEST(younger_jobs_pass_a_requeued_one_only_briefly)
 {
-	SCRIPT(script_config(4), 2);
+	SCRIPT(script_config(2), 2);
 	SETTLE(400, 500);
 	script_brake(s, 1, 501);
+	script_wait(s, 500);
 	script_end(s, 2, 15);
 	script_wait(s, 300);
 
-	script_submit(s, 0);
-	assert_did(ACTION_START, 3);
-	script_wait(s, 1000);
-	script_submit(s, 0);
-	assert_did_not(ACTION_START, 4);
+	for (uint64_t job = 3; job <= 5; job++) {
+		script_submit(s, 10);
+		script_end(s, job, 0);
+	}
+	assert_did(ACTION_START, 4);
+	assert_did_not(ACTION_START, 5);
 }
 
 TEST(without_a_budget_given_a_job_alone_may_have_all_the_room)

@@ -56,6 +56,22 @@ TEST(more_free_swap_than_there_is_counts_as_none)
 	assert_int_equal(reading.swap_free_bytes, 0);
 }
 
+TEST(pages_that_move_to_the_per_cpu_lists_stay_available)
+{
+	struct memory_reading reading;
+	struct memory *memory;
+	FIXTURE(proc);
+
+	fixture_write(&proc, "zoneinfo", "  cpu: 0\n   count: 256\n   high: 9\n");
+	assert_int_equal(memory_open(proc.fd, &memory), 0);
+	write_host(&proc);
+	fixture_write(&proc, "zoneinfo", "   count: 256\n   high: 9\n   count:    512\n");
+
+	assert_int_equal(memory_read(memory, &reading), 0);
+	assert_int_equal(reading.available_bytes, 4 * GIB + 2 * MIB);
+	memory_close(memory);
+}
+
 TEST(a_v2_grandparent_limits_and_its_file_cache_is_available)
 {
 	struct memory_reading reading;
@@ -97,7 +113,7 @@ TEST(a_v1_limit_is_found_where_a_container_has_mounted_it)
 	assert_int_equal(reading.available_bytes, 1000 * MIB);
 }
 
-RUN_TESTS(T(only_whole_keys_match), T(more_free_swap_than_there_is_counts_as_none),
-	  T(without_cgroups_the_host_decides),
+RUN_TESTS(T(only_whole_keys_match), T(pages_that_move_to_the_per_cpu_lists_stay_available),
+	  T(more_free_swap_than_there_is_counts_as_none), T(without_cgroups_the_host_decides),
 	  T(a_v2_grandparent_limits_and_its_file_cache_is_available),
 	  T(a_v1_limit_is_found_where_a_container_has_mounted_it))

@@ -23,6 +23,9 @@ struct script script_start(struct policy_config config, uint64_t jobs)
 	assert_int_equal(policy_new(&config, &script.policy), 0);
 	while (jobs--)
 		script_submit(&script, 0);
+
+	/* They start one to a poll, until it is clear that they have levelled off. */
+	script_wait(&script, policy_totals(script.policy)->jobs ? 400 : 0);
 	script_forget(&script);
 	return script;
 }
@@ -114,6 +117,8 @@ void script_wait(struct script *script, uint64_t ms)
 			available_mib = less(available_mib, script->usage_mib[job]);
 		script_measure(script, false, 0);
 		script_see(script, (struct observation){ .kind = OBSERVED_POLL,
+							 .pressure = script->pressure,
+							 .own_pressure = script->own_pressure,
 							 .available_bytes = available_mib * MIB });
 	}
 }

@@ -8,6 +8,7 @@ struct script {
 	struct policy *policy;
 	uint64_t now_ns;
 	uint64_t available_mib;
+	uint64_t pressure, own_pressure;
 	uint64_t jobs;
 	uint64_t usage_mib[64];	    /* the truth, by job: what a measurement finds */
 	struct action actions[256]; /* since the last script_forget() */

@@ -2,17 +2,23 @@
 
 #include "test.h"
 
+#define VALUES(text)                                                                        \
+	&(struct template_values)                                                           \
+	{                                                                                   \
+		.columns = &(struct strings){ (char *)(text), strlen(text) + 1 }, .job = 7, \
+		.slot = 2                                                                   \
+	}
+
 static char *expand(const char *text, const char *item)
 {
-	return template_expand(text,
-			       &(struct template_values){ .item = item, .job = 7, .slot = 2 });
+	return template_expand((struct template){ text, .columns = 1 }, VALUES(item));
 }
 
 /* What a real shell prints. */
 static char *shell_prints(const char *text, const char *item)
 {
 	AUTO_FREE char *script =
-		template_expand_shell(text, &(struct template_values){ .item = item });
+		template_expand_shell((struct template){ text, true, 1 }, VALUES(item), false);
 	FILE *shell = popen(script, "r"); /* NOLINT: the shell is the judge */
 	char *printed = calloc(1, KIB);
 
@@ -31,8 +37,9 @@ TEST(paths_come_apart_as_in_gnu_parallel)
 
 TEST(other_braces_are_text_and_so_are_those_in_items)
 {
-	assert_text(expand("{x} {{}} {", "{#}"), "{x} {{#}} {");
-	assert_int_equal(template_uses("${1} ${#} {out}", true), TEMPLATE_OUT);
+	assert_text(expand("{x} {{}} a{2} {", "{#}"), "{x} {{#}} a{2} {");
+	assert_int_equal(template_uses((struct template){ "${1} ${#} {out}", true, 1 }, NULL),
+			 TEMPLATE_OUT);
 }
 
 TEST(a_value_is_one_word_wherever_it_stands)

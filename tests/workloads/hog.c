@@ -292,6 +292,16 @@ static void step_borrow(void)
 	_exit(0);
 }
 
+/* For batches: each remaining word is an item, which needs that many MiB if it is "heavy-N". */
+static void step_items(void)
+{
+	while (*next_word) {
+		if (!strncmp(*next_word, "heavy-", 6))
+			touch(strtol(*next_word + 6, NULL, 10) * MIB);
+		dprintf(STDOUT_FILENO, "%s\n", word());
+	}
+}
+
 static void step_sleep(void)
 {
 	sleep_ms(number());
@@ -397,6 +407,7 @@ static const struct {
 	{ "daemon", step_daemon },
 	{ "leave", step_leave },
 	{ "spawn", step_spawn }, /* fork|vfork|posix_spawn N: runs true */
+	{ "items", step_items }, /* ITEM...: prints each */
 	{ "sleep", step_sleep }, /* MS */
 	{ "hang", step_hang },
 	{ "mark", step_mark },	 /* PATH: appends the pid */

@@ -11,7 +11,7 @@
 
 int file_read(int dir_fd, const char *name, char *text, size_t size)
 {
-	AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	size_t length = 0;
 	ssize_t count = 1;
 
@@ -47,23 +47,6 @@ int file_write_all(int fd, const void *data, size_t size)
 		size -= (size_t)count;
 	}
 	return 0;
-}
-
-int file_copy(int from_fd, int to_fd)
-{
-	char block[64 * KIB];
-	off_t offset = 0;
-	int err = 0;
-
-	while (!err) {
-		ssize_t count = TEMP_FAILURE_RETRY(pread(from_fd, block, sizeof(block), offset));
-
-		if (count <= 0)
-			return count ? last_error() : 0;
-		err = file_write_all(to_fd, block, (size_t)count);
-		offset += count;
-	}
-	return err;
 }
 
 int file_open_nameless(const char *folder)

@@ -8,9 +8,6 @@ int file_read(int dir_fd, const char *name, char *text, size_t size);
 
 int file_write_all(int fd, const void *data, size_t size);
 
-/* Copies a file from its start. */
-int file_copy(int from_fd, int to_fd);
-
 /* Returns the descriptor of a new file in a folder. It has no name, so nothing is left of it. */
 int file_open_nameless(const char *folder);
 

@@ -24,15 +24,14 @@ void log_set_sink(log_sink *sink, void *context);
 PRINTF(2) void log_line(enum log_level level, const char *format, ...);
 PRINTF(1) void log_error(const char *format, ...);
 
-/* Logs an error and yields err, for `return log_fail(err, ...)`. */
+/* Logs an error and yields err, for `return log_fail(err, ...)`. err must not depend on errno. */
 #define log_fail(err, ...)              \
 	({                              \
-		int failure = (err);    \
 		log_error(__VA_ARGS__); \
-		failure;                \
+		err;                    \
 	})
 
-/* The same, with the description of a negative errno appended. */
+/* The same for any negative errno, whose description it appends. */
 #define log_errno(err, format, ...)                                          \
 	({                                                                   \
 		int failure = (err);                                         \

@@ -10,18 +10,11 @@
 #include "cli/rules.h"
 #include "host/account.h"
 #include "host/process.h"
+#include "host/psi.h"
 
 static int live_read_host(struct live *live)
 {
-	int err;
-
-	memory_close(TAKE(live->memory));
-	err = memory_open(live->runner.keeper.proc_fd, &live->memory) ?:
-		      memory_read(live->memory, &live->host);
-	if (err == -ENODATA)
-		return log_fail(err, "/proc/meminfo gives no MemTotal or no MemAvailable");
-
-	return err ? log_errno(err, "cannot tell how much memory is available") : 0;
+	return plan_open_host(live->runner.keeper.proc_fd, &live->memory, &live->host);
 }
 
 /* Without cgroups the process tree serves, so failing to get them is no error. */
@@ -61,7 +54,7 @@ static int live_open_sensor(struct live *live)
 	return err;
 }
 
-static int live_check_file(const char *flag, const char *path)
+int live_check_file(const char *flag, const char *path)
 {
 	int err = path ? file_check_writable(path) : 0;
 
@@ -78,6 +71,7 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 			       .runner = { .policy = policy,
 					   .keeper = { .proc_fd = process_open_proc(),
 						       .lock_fd = -1,
+						       .single = policy.single,
 						       .site = &live->site },
 					   .record_path = settings->record.text } };
 	if (settings->quiet.given || settings->verbose.given)
@@ -93,6 +87,8 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 
 	err = err ?: account_switch(&account);
 	err = err ?: plan_make(settings, &live->host, &live->runner.policy);
+	if (policy.single)
+		live->runner.policy.pressure = 0;
 	err = err   ?:
 		      rules_make(settings, &live->host, &live->site, &live->runner.policy,
 				 &live->rules);
@@ -148,6 +144,13 @@ int live_run(struct live *live)
 		 MIN(policy->budget_bytes, room_bytes) / policy->slots);
 	setenv("HIGHWATER_SHARE_BYTES", share, 1);
 
+	live->pressure_path = policy->single ? psi_find_source(live->memory, PSI_HOST_PATH) :
+					       plan_find_pressure(live->settings, live->memory);
+	if (live->pressure_path)
+		setenv(PSI_VARIABLE, live->pressure_path, 1);
+	if (policy->pressure)
+		sensor_watch_pressure(live->runner.sensor, live->pressure_path);
+
 	live_announce(live);
 	err = runner_run(&live->runner, &live->result);
 	return live_report(live) ?: err;
@@ -160,7 +163,7 @@ void live_close(struct live *live)
 	sensor_close(live->runner.sensor);
 	cgroup_site_close(&live->site, !live->result.survivors);
 	memory_close(live->memory);
-	fd_close(&live->runner.keeper.lock_fd);
+	free(live->pressure_path);
 	fd_close(&live->runner.keeper.proc_fd);
 	if (!live->result.signal)
 		return;

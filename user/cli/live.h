@@ -8,6 +8,7 @@ struct live {
 	const struct settings *settings;
 	struct memory *memory;
 	struct memory_reading host;
+	char *pressure_path;
 	struct cgroup_site site;
 	struct limit_rules rules;
 	struct runner_config runner;
@@ -19,6 +20,9 @@ struct live {
  * opened. policy says how many slots there are, and whether this is exec. Logs.
  */
 int live_open(struct live *live, const struct settings *settings, struct policy_config policy);
+
+/* That a file could be written later, without changing it now. path may be NULL. Logs. */
+int live_check_file(const char *flag, const char *path);
 
 /* Call with live->runner.client set. Logs. */
 int live_run(struct live *live);

@@ -15,7 +15,8 @@ struct subcommand {
 	int (*main)(const struct settings *settings, char **words);
 };
 
-extern const struct subcommand subcommand_run, subcommand_exec, subcommand_replay;
+extern const struct subcommand subcommand_run, subcommand_exec, subcommand_admit, subcommand_replay,
+	subcommand_simulate;
 
 /* argv starts at the subcommand's name. Returns 1 if it has printed the help. Logs. */
 int options_parse(const struct subcommand *subcommand, int argc, char **argv,

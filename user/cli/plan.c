@@ -1,14 +1,50 @@
 #include "cli/plan.h"
 
+#include <fcntl.h>
 #include <sys/sysinfo.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "host/psi.h"
 #include "policy/limits.h"
 
 /* Faults that are under way when the brake comes on must not reach the kill line. */
 #define MARGIN_FLOOR_BYTES (8 * MIB)
+
+int plan_open_host(int proc_fd, struct memory **memory, struct memory_reading *host)
+{
+	int err;
+
+	memory_close(TAKE(*memory));
+	err = memory_open(proc_fd, memory) ?: memory_read(*memory, host);
+	if (err == -ENODATA)
+		return log_fail(err, "/proc/meminfo gives no MemTotal or no MemAvailable");
+
+	return err ? log_errno(err, "cannot tell how much memory is available") : 0;
+}
+
+int plan_read_host(struct memory_reading *host)
+{
+	AUTO_CLOSE int proc_fd = file_open_folder_fd(AT_FDCWD, "/proc");
+	struct memory *memory = NULL;
+	int err = plan_open_host(proc_fd, &memory, host);
+
+	memory_close(memory);
+	host->cgroup = NULL;
+	return err;
+}
+
+char *plan_find_pressure(const struct settings *settings, const struct memory *memory)
+{
+	char *path = psi_find_source(memory, PSI_HOST_PATH);
+
+	if (!path && settings->pressure.number)
+		log_line(LOG_LEVEL_INFO,
+			 "this host reports no memory pressure (PSI), so that will hold no job");
+	return path;
+}
 
 static uint64_t plan_room_bytes(const struct policy_config *config)
 {
@@ -45,6 +81,10 @@ static void plan_apply(const struct settings *settings, struct policy_config *co
 		{ &settings->reserve, &config->reserve_bytes },
 		{ &settings->margin, &config->margin_bytes },
 		{ &settings->grow, &config->grow_percent },
+		{ &settings->pressure, &config->pressure },
+		{ &settings->max_args, &config->batch_items },
+		{ &settings->retries, &config->tries },
+		{ &settings->timeout, &config->timeout_ns },
 		{ &settings->poll, &config->poll_ns },
 		{ &settings->grace, &config->grace_ns },
 		{ &settings->max_stops, &config->max_stops },
@@ -85,8 +125,8 @@ static uint64_t plan_reserve_bytes(const struct section *memory, uint64_t total_
 				    memory->reserve_percent.percent);
 }
 
-int plan_make(const struct settings *settings, const struct memory_reading *host,
-	      struct policy_config *config)
+void plan_fill(const struct settings *settings, const struct memory_reading *host,
+	       struct policy_config *config)
 {
 	config->available_bytes = host->available_bytes;
 	config->reserve_bytes = plan_reserve_bytes(&settings->memory, host->total_bytes);
@@ -98,7 +138,12 @@ int plan_make(const struct settings *settings, const struct memory_reading *host
 			plan_margin_bytes(config, settings->mem.number		?:
 							  settings->vmem.number ?:
 							  settings->memory.fallback.number);
+}
 
+int plan_make(const struct settings *settings, const struct memory_reading *host,
+	      struct policy_config *config)
+{
+	plan_fill(settings, host, config);
 	if (plan_room_bytes(config) < MIB)
 		return log_fail(
 			-ENOMEM,

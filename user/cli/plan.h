@@ -5,7 +5,20 @@
 #include "host/memory.h"
 #include "policy/policy.h"
 
-/* For a live run. config already has slots and has_brake. Logs. */
+/* Opens the host's memory in place of *memory, and reads it. Logs. */
+int plan_open_host(int proc_fd, struct memory **memory, struct memory_reading *host);
+
+/* The same, for one look. */
+int plan_read_host(struct memory_reading *host);
+
+/* The file to read pressure from, allocated. If there is none, it says so. */
+char *plan_find_pressure(const struct settings *settings, const struct memory *memory);
+
+/* config already has slots and has_brake. */
+void plan_fill(const struct settings *settings, const struct memory_reading *host,
+	       struct policy_config *config);
+
+/* The same, but it fails if that leaves no room. Logs. */
 int plan_make(const struct settings *settings, const struct memory_reading *host,
 	      struct policy_config *config);
 

@@ -1,122 +1,160 @@
 /* highwater run */
+#include <math.h>
+#include <sys/wait.h>
+
 #include "base/log.h"
-#include "base/text.h"
+#include "cli/inputs.h"
 #include "cli/live.h"
 #include "cli/options.h"
+#include "cli/plan.h"
 #include "cli/rules.h"
+#include "cli/values.h"
 #include "runner/batch/batch.h"
-#include "runner/batch/state.h"
+#include "runner/batch/dry_run.h"
+#include "runner/batch/joblog.h"
+#include "runner/batch/output.h"
 
 /* As in GNU parallel. */
 #define EXIT_MANY_FAILED 101
 
-static int run_split_words(const struct settings *settings, char **words, struct batch *batch)
+static int run_read_inputs(const struct settings *settings, char **words,
+			   const struct limit_rules *rules, struct batch *batch)
 {
-	size_t count = 0;
+	int err = inputs_open(settings, words, rules, &batch->recipe, &batch->items);
 
-	for (char **word = words; *word; word++) {
-		if (!strcmp(*word, ":::") && !batch->items)
-			batch->items = word + 1;
-		else if (!strncmp(*word, ":::", 3) && (*word)[strspn(*word, ":+")] == '\0')
-			return log_fail(-EINVAL,
-					"'%s' is not supported: items come from one source", *word);
-		else if (!batch->items)
-			count++;
-	}
+	batch->queue = (struct queue){ .recipe = &batch->recipe,
+				       .items = &batch->items,
+				       .resume = settings->resume.given,
+				       /* These all promise the input's order. */
+				       .longest_first = !settings->keep_order.given &&
+							!settings->dry_run.given &&
+							!settings->halt.number &&
+							settings->jobs.number > 1 &&
+							settings->max_args.number == 1 };
+	if (!err && !batch->recipe.output && batch->recipe.command.uses & TEMPLATE_OUT)
+		return log_fail(-EINVAL, "the command uses {out}, which needs --output");
 
-	if (batch->items && settings->arg_file.given)
-		return log_fail(-EINVAL, "-a and ::: both give items: use one of them");
-
-	return command_init(&batch->command, words, count, settings->shell_text.text);
-}
-
-static int run_open_items(const struct settings *settings, struct batch *batch)
-{
-	const char *path = settings->arg_file.text ?: "-";
-	bool typed = !strcmp(path, "-") && isatty(STDIN_FILENO);
-
-	if (batch->items)
-		return 0;
-	if (typed && batch->command.kind == COMMAND_FROM_ITEMS)
-		return log_fail(-EINVAL, "no command was given. Try 'highwater run --help'");
-	if (typed)
-		log_line(LOG_LEVEL_INFO,
-			 "reading items from the terminal, one to a line; Ctrl-D ends them");
-
-	return lines_open(path, NULL, &batch->lines);
-}
-
-static int run_open_manifest(const struct settings *settings, char **words, struct batch *batch)
-{
-	const struct lines_check check = { .run = batch_check_manifest_line,
-					   .context = batch,
-					   .spool_folder = settings->state.text };
-	int err;
-
-	if (words[0] || settings->shell_text.given || settings->arg_file.given)
-		return log_fail(
-			-EINVAL,
-			"--manifest gives the commands, so there can be no other command or items");
-
-	batch->is_manifest = true;
-	err = lines_open(settings->manifest.text, &check, &batch->lines);
-	if (!err && batch->swap_was_cut)
-		log_line(LOG_LEVEL_INFO, LIMITS_SWAP_WAS_CUT);
 	return err;
+}
+
+static struct state_request run_state_request(const struct settings *settings,
+					      const struct batch *batch)
+{
+	return (struct state_request){ .folder = settings->state.text,
+				       .recipe = &batch->recipe,
+				       .items_identity = batch->items.identity,
+				       .resume = settings->resume.given };
+}
+
+static int run_dry(const struct settings *settings, char **words, struct batch *batch)
+{
+	const struct cgroup_site anything = { .limits_swap = true,
+					      .limits_hugetlb = true,
+					      .fenced = true };
+	struct policy_config config = { 0 };
+	struct state_request request;
+	struct memory_reading host;
+	struct limit_rules rules;
+	int err = plan_read_host(&host) ?: plan_make(settings, &host, &config);
+
+	err = err ?: rules_make(settings, &host, &anything, &config, &rules);
+	err = err ?: run_read_inputs(settings, words, &rules, batch);
+	request = run_state_request(settings, batch);
+	if (!err && request.resume)
+		err = state_read_history(&request, &batch->queue.history);
+	return err ?: dry_run(&batch->queue, settings->tag.given);
+}
+
+static void run_plan_halt(const struct value *halt, const struct batch *batch,
+			  struct policy_config *policy)
+{
+	double jobs = ceil((double)items_total(&batch->items) / (double)batch->recipe.batch_items);
+
+	policy->halt_now = halt->number & HALT_NOW;
+	policy->halt_on_failure = halt->number & HALT_ON_FAILURE;
+	policy->halt_on_success = halt->number & HALT_ON_SUCCESS;
+	policy->halt_count = halt->percent > 0 ? (uint64_t)ceil(jobs * halt->percent / 100) :
+						 halt->number / HALT_COUNT;
 }
 
 static int run_prepare(struct live *live, char **words, struct batch *batch)
 {
 	const struct settings *settings = live->settings;
-	const char *source = settings->manifest.text ?: settings->arg_file.text ?: "-";
-	int err = state_create(settings->state.text);
-	uint64_t identity;
+	const char *joblog = settings->joblog.text;
+	struct state_request request;
+	int err = state_create(settings->state.text) ?:
+			  run_read_inputs(settings, words, &live->rules, batch);
 
-	batch->rules = live->rules;
-	batch->request = rules_request(settings);
-	if (settings->manifest.given)
-		err = err ?: run_open_manifest(settings, words, batch);
-	else
-		err = err					      ?:
-			      run_split_words(settings, words, batch) ?:
-			      run_open_items(settings, batch)	      ?:
-			      rules_resolve(&batch->rules, &batch->request, &batch->limits);
+	if (!err && batch->recipe.output)
+		err = output_check_template((struct template){
+			batch->recipe.output, .columns = batch->recipe.command.columns });
+	if (!err && joblog)
+		err = live_check_file("--joblog", joblog + (*joblog == '+'));
 
-	if (!err && !batch->output && batch->command.uses & TEMPLATE_OUT)
-		err = log_fail(-EINVAL, "the command uses {out}, which needs --output");
-	if (!err && batch->output)
-		err = output_check_template(batch->output);
+	request = run_state_request(settings, batch);
+	batch->courier = (struct courier){ .recipe = &batch->recipe,
+					   .state = &batch->state,
+					   .joblog_path = joblog,
+					   .keep_order = settings->keep_order.given,
+					   .tag = settings->tag.given,
+					   .line_buffer = settings->line_buffer.given };
+	err = err ?: state_open(&request, &batch->state, &batch->queue.history);
+	if (!err && joblog)
+		err = joblog_open(joblog, request.resume, &batch->courier.joblog);
 	if (err)
 		return err;
 
-	/* Nothing tells what comes down a pipe, so such a run is like no other. */
-	identity = batch_identity(batch, source);
-	if (batch->lines && (!strcmp(source, "-") || !strncmp(source, "/dev/", 5)))
-		identity += (uint64_t)getpid() << 2;
-
+	run_plan_halt(&settings->halt, batch, &live->runner.policy);
 	live->runner.client = batch_client(batch);
-	live->runner.keeper.spool_folder = settings->state.text;
-	live->runner.keeper.lock_fd = state_lock(settings->state.text, identity);
-	return MIN(live->runner.keeper.lock_fd, 0);
+	live->runner.keeper.lock_fd = batch->state.lock_fd;
+	return 0;
+}
+
+/* After --halt, as in GNU parallel: 0 for success, and the job's own status if one job was enough.
+ */
+static int run_exit_status(const struct live *live, const struct action *halt)
+{
+	const struct policy_totals *totals = &live->result.summary.totals;
+	const struct policy_config *policy = &live->runner.policy;
+	uint64_t failed = totals->failed + totals->too_big;
+	int status = (int)halt->status;
+
+	if (halt->count && !policy->halt_on_failure)
+		return 0;
+	if (halt->count && live->settings->halt.percent > 0)
+		return (int)howmany(failed * 100, totals->jobs);
+	if (halt->count == 1 && halt->reason == REASON_FAILED && WIFEXITED(status))
+		return WEXITSTATUS(status);
+
+	return (int)MIN(failed, EXIT_MANY_FAILED);
+}
+
+static int run_live(const struct settings *settings, char **words, struct batch *batch)
+{
+	struct live live;
+	int err = live_open(&live, settings,
+			    (struct policy_config){ .slots = settings->jobs.number });
+
+	err = err ?: run_prepare(&live, words, batch);
+	err = err ?: live_run(&live);
+	if (!live.result.output_stalled)
+		state_close(&batch->state);
+	if (batch->courier.joblog)
+		fclose(batch->courier.joblog);
+
+	live_close(&live);
+	return err ?: run_exit_status(&live, &batch->halt);
 }
 
 static int run_main(const struct settings *settings, char **words)
 {
-	struct batch batch = { .output = settings->output.text, .slots = settings->jobs.number };
-	const struct policy_totals *totals;
-	struct live live;
-	int err = live_open(&live, settings, (struct policy_config){ .slots = batch.slots });
+	struct batch batch = { .state.lock_fd = -1 };
+	int result = (settings->dry_run.given ? run_dry : run_live)(settings, words, &batch);
 
-	err = err ?: run_prepare(&live, words, &batch);
-	err = err ?: live_run(&live);
-
-	live_close(&live);
-	lines_close(batch.lines);
-	command_free(&batch.command);
-	outputs_free(&batch.results.outputs);
-
-	totals = &live.result.summary.totals;
-	return err ?: (int)MIN(totals->failed + totals->too_big, EXIT_MANY_FAILED);
+	queue_free(&batch.queue);
+	items_free(&batch.items);
+	command_free(&batch.recipe.command);
+	return result;
 }
 
 const struct subcommand subcommand_run = {
@@ -127,9 +165,9 @@ const struct subcommand subcommand_run = {
 		 "< COMMAND-LINES\n"
 		 "--manifest FILE",
 	.about =
-		"Run one job for each item, within a memory budget. Items come from :::, -a or stdin.\v"
+		"Run one job for each item, within a memory budget. Items come from :::, ::::, -a or stdin.\v"
 		"Placeholders: {} the item, {.} without its extension, {/} its last part, {//} its "
-		"folder, {/.} its last part without the extension, {#} the job's number, {%} its slot, "
+		"folder, {/.} its last part without the extension, {1} its first column, {#} the job's number, {%} its slot, "
 		"{out} the file that --output will publish. With none, the item is appended.\n\n"
 		"Sizes are powers of 1024 (512M, 1.5G). Times take ms, s, m or h.\n\n"
 		"Exit status: 0, the number of failed jobs (101 for more than 100), or 255 for an "

@@ -6,8 +6,9 @@
 
 #define AT(member) offsetof(struct settings, member)
 #define LIVE (SCOPE_RUN | SCOPE_EXEC)
-#define ALL (LIVE | SCOPE_REPLAY)
-#define BATCH (SCOPE_RUN | SCOPE_REPLAY)
+#define BATCH (SCOPE_RUN | SCOPE_REPLAY | SCOPE_SIMULATE)
+#define ALL (LIVE | BATCH)
+#define ASKS (LIVE | SCOPE_ADMIT)
 
 #define INI SECTION_GENERAL
 
@@ -25,27 +26,57 @@ const struct setting settings_table[] = {
 	{ .scopes = BATCH, .help = "Jobs:" },
 	{ "jobs", 'j', "N", value_jobs, AT(jobs), BATCH, INI, "100%",
 	  "Run at most N jobs at a time, or N% of the usable CPUs; 0 is as many as fit" },
-	{ "arg-file", 'a', "FILE", value_path, AT(arg_file), SCOPE_RUN, NULL, NULL,
+	{ "arg-file", 'a', "FILE", value_paths, AT(arg_file), SCOPE_RUN, NULL, NULL,
 	  "Read items from FILE, one to a line" },
 	{ "command", 'c', "TEXT", value_text, AT(shell_text), SCOPE_RUN, NULL, NULL,
 	  "Run TEXT through sh, with items quoted" },
 	{ "manifest", 0, "FILE", value_path, AT(manifest), SCOPE_RUN, NULL, NULL,
 	  "Read jobs from FILE, one JSON object to a line, each with its own command and limits" },
+	{ "resume", 0, NULL, value_text, AT(resume), SCOPE_RUN, NULL, NULL,
+	  "Run only the items that have not succeeded with this command" },
+
+	{ .scopes = SCOPE_RUN, .help = "As in GNU parallel:" },
+	{ "max-args", 'n', "N", value_positive, AT(max_args), SCOPE_RUN, NULL, "1",
+	  "Give each job up to N items. A batch that needs too much memory is cut in halves" },
+	{ "null", '0', NULL, value_text, AT(null), SCOPE_RUN, NULL, NULL,
+	  "Items end with a NUL, and keep every other byte" },
+	{ "colsep", 'C', "REGEX", value_text, AT(colsep), SCOPE_RUN, NULL, NULL,
+	  "Split each item into the columns {1}, {2} and so on" },
+	{ "keep-order", 'k', NULL, value_text, AT(keep_order), SCOPE_RUN, NULL, NULL,
+	  "Print the output in the order of the input" },
+	{ "tag", 0, NULL, value_text, AT(tag), SCOPE_RUN, NULL, NULL,
+	  "Put the item and a tab before each line of output" },
+	{ "line-buffer", 0, NULL, value_text, AT(line_buffer), SCOPE_RUN, NULL, NULL,
+	  "Print whole lines as they come. A requeued job repeats its lines" },
+	{ "lb", 0, NULL, value_text, AT(line_buffer), SCOPE_RUN, NULL, NULL,
+	  "The same" },
+	{ "retries", 0, "N", value_count, AT(retries), SCOPE_RUN, NULL, NULL,
+	  "Try a job that fails up to N times in all" },
+	{ "timeout", 0, "TIME", value_duration, AT(timeout), SCOPE_RUN, NULL, NULL,
+	  "Stop a job that has run this long, not counting pauses" },
+	{ "halt", 0, "WHEN,WHY", value_halt, AT(halt), SCOPE_RUN, NULL, NULL,
+	  "End the run now or soon, at fail, success or done = N or N%, as in now,fail=1" },
+	{ "joblog", 0, "FILE", value_path, AT(joblog), SCOPE_RUN, NULL, NULL,
+	  "Log each job, with its peak memory and stops" },
+	{ "dry-run", 0, NULL, value_text, AT(dry_run), SCOPE_RUN, NULL, NULL,
+	  "Print the commands, and run nothing" },
+	{ "dryrun", 0, NULL, value_text, AT(dry_run), SCOPE_RUN, NULL, NULL,
+	  "The same" },
 
 	{ .scopes = ALL, .help = "Memory:" },
-	{ "budget", 0, "SIZE|PCT%", value_budget, AT(budget), ALL, INI, "75%",
+	{ "budget", 0, "SIZE|PCT%", value_budget, AT(budget), ALL | SCOPE_ADMIT, INI, "75%",
 	  "What all jobs together may use. A percentage is of the available memory less the reserve" },
-	{ "reserve", 0, "SIZE", value_size, AT(reserve), ALL, INI, NULL,
+	{ "reserve", 0, "SIZE", value_size, AT(reserve), ALL | SCOPE_ADMIT, INI, NULL,
 	  "What is always left for the system (default: 10% of memory, at most 1G)" },
 	{ "margin", 0, "SIZE", value_limit, AT(margin), ALL, INI, NULL,
 	  "Kill a process that grows this much after its brake (default: 5% of --mem or the budget, at least 32M)" },
-	{ "mem", 0, "SIZE", value_limit, AT(mem), LIVE, NULL, NULL,
+	{ "mem", 0, "SIZE", value_limit, AT(mem), ASKS | SCOPE_SIMULATE, NULL, NULL,
 	  "Each job's own cap, which is reserved for it in full" },
-	{ "vmem", 0, "SIZE", value_limit, AT(vmem), LIVE, NULL, NULL,
+	{ "vmem", 0, "SIZE", value_limit, AT(vmem), ASKS, NULL, NULL,
 	  "Each job's memory plus swap" },
-	{ "swap", 0, "SIZE", value_size, AT(swap), LIVE, NULL, NULL,
+	{ "swap", 0, "SIZE", value_size, AT(swap), ASKS, NULL, NULL,
 	  "Each job's swap, which is reserved for it too" },
-	{ "cgswap", 0, "SIZE", value_size, AT(swap), LIVE, NULL, NULL,
+	{ "cgswap", 0, "SIZE", value_size, AT(swap), ASKS, NULL, NULL,
 	  "PBS's name for --swap" },
 	{ "pvmem", 0, "SIZE", value_limit, AT(pvmem), LIVE, NULL, NULL,
 	  "Each process's address space" },
@@ -67,19 +98,21 @@ const struct setting settings_table[] = {
 	  "After N stops, a job runs alone" },
 	{ "max-wait", 0, "TIME", value_duration, AT(max_wait), BATCH, INI, "5m",
 	  "Requeue any job but the oldest that has been paused this long" },
-	{ "pressure-grace", 0, "TIME", value_duration, AT(pressure_grace), ALL, INI, "600s",
-	  "Give up when other programs have left no room for this long" },
+	{ "pressure", 0, "PCT", value_pressure, AT(pressure), SCOPE_RUN | SCOPE_REPLAY | SCOPE_ADMIT, INI, "10",
+	  "Start nothing while memory pressure (PSI some avg10) is above this; 0 is off" },
+	{ "pressure-grace", 0, "TIME", value_duration, AT(pressure_grace), ALL | SCOPE_ADMIT, INI, "600s",
+	  "After this long with nothing running, start jobs despite pressure, or give up if there is no room" },
 
 	{ .scopes = LIVE, .help = "Files:" },
 	{ "output", 0, "TEMPLATE", value_path, AT(output), SCOPE_RUN, NULL, NULL,
 	  "Publish what a job wrote to {out}, or else its stdout, at this path when it succeeds" },
 	{ "state", 0, "DIR", value_path, AT(state), SCOPE_RUN, INI, ".highwater",
-	  "Where output is spooled" },
+	  "Where the journal is kept, and output is spooled" },
 	{ "summary", 0, "FILE", value_path, AT(summary), LIVE, NULL, NULL,
 	  "Write the run's totals as JSON" },
 	{ "record", 0, "FILE", value_path, AT(record), LIVE, NULL, NULL,
 	  "Record a trace for replay, with gzip if FILE ends in .gz" },
-	{ "config", 0, "FILE", value_path, AT(config), LIVE, NULL, NULL,
+	{ "config", 0, "FILE", value_path, AT(config), ASKS, NULL, NULL,
 	  "Read settings from FILE (default: /etc/highwater.conf)" },
 
 	{ .scopes = ALL, .help = "Other:" },
@@ -93,6 +126,14 @@ const struct setting settings_table[] = {
 	  "Print every start and end too" },
 	{ "check", 0, NULL, value_text, AT(check), SCOPE_REPLAY, NULL, NULL,
 	  "Exit with 1 at the first decision that differs from the recorded one" },
+	{ "profiles", 0, "FILE", value_path, AT(profiles), SCOPE_SIMULATE, NULL, NULL,
+	  "Read the jobs from FILE, one profile to a line" },
+	{ "history", 0, NULL, value_text, AT(history), SCOPE_SIMULATE, NULL, NULL,
+	  "As if the jobs had been run before: longest first, with known peaks" },
+	{ "json", 0, NULL, value_text, AT(json), SCOPE_SIMULATE, NULL, NULL,
+	  "Print what --summary would write" },
+	{ "wait", 0, NULL, value_text, AT(wait), SCOPE_ADMIT, NULL, NULL,
+	  "Wait until a job may start" },
 
 	SECTION("memory", memory, NULL),
 	SECTION("memsw", memsw, "64M"),
@@ -116,7 +157,7 @@ const char *settings_set(struct settings *settings, const struct setting *settin
 {
 	struct value *value = settings_value(settings, setting);
 
-	*value = (struct value){ .text = text, .given = true };
+	*value = (struct value){ .all = value->all, .text = text, .given = true };
 	return setting->parse(setting, text, value);
 }
 
@@ -135,6 +176,10 @@ void settings_init(struct settings *settings)
 
 void settings_free(struct settings *settings)
 {
-	for (size_t i = 0; i < settings_count; i++)
-		free(TAKE(settings_value(settings, &settings_table[i])->owned));
+	for (size_t i = 0; i < settings_count; i++) {
+		struct value *value = settings_value(settings, &settings_table[i]);
+
+		free(TAKE(value->owned));
+		strings_free(&value->all);
+	}
 }

@@ -1,12 +1,14 @@
 /* Every setting, in one table that serves the flag, the INI key, the default and the help. */
 #pragma once
 
-#include "base/util.h"
+#include "base/strings.h"
 
 enum scope {
 	SCOPE_RUN = 1,
 	SCOPE_EXEC = 2,
 	SCOPE_REPLAY = 4,
+	SCOPE_SIMULATE = 8,
+	SCOPE_ADMIT = 16,
 };
 
 enum stop_on {
@@ -16,11 +18,12 @@ enum stop_on {
 
 /* A setting's value. Its type uses one member. */
 struct value {
-	uint64_t number;  /* bytes, nanoseconds, a count, or the index of a choice */
-	double percent;	  /* in place of a size */
-	const char *text; /* always, as written */
-	char *owned;	  /* the text, if it came from the file */
-	bool given;	  /* by the user, rather than by default */
+	uint64_t number;    /* bytes, nanoseconds, a count, or the index of a choice */
+	double percent;	    /* in place of a size */
+	const char *text;   /* always, as written */
+	struct strings all; /* of a flag that may be repeated */
+	char *owned;	    /* the text, if it came from the file */
+	bool given;	    /* by the user, rather than by default */
 };
 
 #define SECTION_GENERAL "highwater"
@@ -39,6 +42,9 @@ struct settings {
 	struct value manage_cgswap, manage_rlimit_as, mem_fences;
 	struct value jobs, arg_file, shell_text, manifest, config;
 	struct value poll, stop_on, grace, max_stops, max_wait, pressure_grace;
+	struct value max_args, null, keep_order, tag, retries, timeout, halt, joblog, dry_run;
+	struct value line_buffer, colsep, resume;
+	struct value pressure, profiles, history, json, wait;
 	struct value output, state, summary, record;
 	struct value sensor, user, quiet, verbose, check;
 };

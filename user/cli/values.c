@@ -124,6 +124,15 @@ const char *value_percent(UNUSED const struct setting *setting, const char *text
 							    NULL;
 }
 
+/* The number is in hundredths of a percent, as PSI's figures are. */
+const char *value_pressure(const struct setting *setting, const char *text, struct value *value)
+{
+	const char *problem = value_percent(setting, text, value);
+
+	value->number = problem ? 0 : (uint64_t)round(value->percent * 100);
+	return problem;
+}
+
 /* The number is a percentage. */
 const char *value_factor(UNUSED const struct setting *setting, const char *text,
 			 struct value *value)
@@ -186,4 +195,50 @@ const char *value_boolean(UNUSED const struct setting *setting, const char *text
 	}
 	value->number = truth;
 	return problem;
+}
+
+const char *value_paths(const struct setting *setting, const char *text, struct value *value)
+{
+	return value_path(setting, text, value)	      ?:
+		       strings_add(&value->all, text) ? "does not fit in memory" :
+							NULL;
+}
+
+const char *value_count(UNUSED const struct setting *setting, const char *text, struct value *value)
+{
+	return units_parse_count(text, &value->number);
+}
+
+const char *value_halt(const struct setting *setting, const char *text, struct value *value)
+{
+	static const char *const problem = "is not of the form now,fail=1 or soon,done=20%";
+	uint64_t count = 0;
+
+	/* GNU parallel's older spellings. */
+	if (!strcmp(text, "never") || !strcmp(text, "0"))
+		return NULL;
+	if (!strcmp(text, "1") || !strcmp(text, "2"))
+		text = *text == '1' ? "soon,fail=1" : "now,fail=1";
+
+	if (value_take_word(&text, "now,"))
+		value->number = HALT_NOW;
+	else if (!value_take_word(&text, "soon,"))
+		return problem;
+
+	if (value_take_word(&text, "fail="))
+		value->number |= HALT_ON_FAILURE;
+	else if (value_take_word(&text, "success="))
+		value->number |= HALT_ON_SUCCESS;
+	else if (value_take_word(&text, "done="))
+		value->number |= HALT_ON_FAILURE | HALT_ON_SUCCESS;
+	else
+		return problem;
+
+	if (strchr(text, '%'))
+		return value_percent(setting, text, value) || value->percent <= 0 ? problem : NULL;
+	if (units_parse_count(text, &count) || !count)
+		return problem;
+
+	value->number += count * HALT_COUNT;
+	return NULL;
 }

@@ -5,4 +5,13 @@
 
 setting_parser value_text, value_path, value_choice, value_positive, value_jobs;
 setting_parser value_size, value_limit, value_budget, value_duration, value_poll;
-setting_parser value_percent, value_factor, value_boolean;
+setting_parser value_percent, value_pressure, value_factor, value_boolean;
+setting_parser value_paths, value_count, value_halt;
+
+/* The number of --halt: these flags, plus HALT_COUNT for each job that it takes. */
+enum {
+	HALT_NOW = 1,
+	HALT_ON_FAILURE = 2,
+	HALT_ON_SUCCESS = 4,
+	HALT_COUNT = 8,
+};

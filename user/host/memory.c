@@ -35,6 +35,7 @@ struct ancestor {
 
 struct memory {
 	int proc_fd;
+	uint64_t listed_bytes; /* on the per-CPU lists, when this was opened */
 	const struct memory_files *files;
 	struct ancestor *ancestors;
 };
@@ -91,6 +92,23 @@ static int memory_find_ancestors(struct memory *memory)
 	return err;
 }
 
+/*
+ * Free pages wait on per-CPU lists, which MemAvailable leaves out. Since 6.7 those can hold an
+ * eighth of the memory after a large process has exited, and that must not look like another
+ * program's.
+ */
+static uint64_t memory_read_listed_bytes(int proc_fd)
+{
+	AUTO_FCLOSE FILE *zones = file_open_stream(proc_fd, "zoneinfo");
+	uint64_t pages = 0;
+	char line[256];
+
+	while (zones && fgets(line, sizeof(line), zones))
+		pages += keyfile_value(line + strspn(line, " "), "count");
+
+	return pages * (uint64_t)getpagesize();
+}
+
 int memory_open(int proc_fd, struct memory **memory)
 {
 	*memory = calloc(1, sizeof(**memory));
@@ -98,6 +116,7 @@ int memory_open(int proc_fd, struct memory **memory)
 		return -ENOMEM;
 
 	(*memory)->proc_fd = proc_fd;
+	(*memory)->listed_bytes = memory_read_listed_bytes(proc_fd);
 	return memory_find_ancestors(*memory);
 }
 
@@ -113,12 +132,10 @@ void memory_close(struct memory *memory)
 	free(memory);
 }
 
-/* A cgroup that has no limit, or has gone, takes nothing away. */
-static void memory_apply_limit(const struct memory_files *files, const struct ancestor *ancestor,
-			       struct memory_reading *reading)
+static uint64_t memory_limit_bytes(const struct memory_files *files,
+				   const struct ancestor *ancestor)
 {
-	uint64_t limit_bytes = ancestor->hidden_limit_bytes, usage_bytes;
-	char stat[KEYFILE_BYTES];
+	uint64_t limit_bytes = ancestor->hidden_limit_bytes;
 
 	for (size_t i = 0; i < ARRAY_SIZE(files->limits) && files->limits[i]; i++) {
 		uint64_t bytes;
@@ -126,6 +143,27 @@ static void memory_apply_limit(const struct memory_files *files, const struct an
 		if (!keyfile_read_number(ancestor->fd, files->limits[i], &bytes))
 			limit_bytes = MIN(limit_bytes, bytes);
 	}
+	return limit_bytes;
+}
+
+/* The list runs from the top down. */
+const char *memory_closest_cgroup(const struct memory *memory, bool limited)
+{
+	const char *folder = NULL;
+
+	for (const struct ancestor *next = memory->ancestors; next; next = next->next) {
+		if (!limited || memory_limit_bytes(memory->files, next) != UINT64_MAX)
+			folder = next->folder;
+	}
+	return folder;
+}
+
+/* A cgroup that has no limit, or has gone, takes nothing away. */
+static void memory_apply_limit(const struct memory_files *files, const struct ancestor *ancestor,
+			       struct memory_reading *reading)
+{
+	uint64_t limit_bytes = memory_limit_bytes(files, ancestor), usage_bytes;
+	char stat[KEYFILE_BYTES];
 
 	if (limit_bytes == UINT64_MAX ||
 	    keyfile_read_number(ancestor->fd, files->usage, &usage_bytes) ||
@@ -179,6 +217,10 @@ int memory_read(const struct memory *memory, struct memory_reading *reading)
 	if (keyfile_find(text, "MemTotal", &reading->total_bytes) ||
 	    keyfile_find(text, "MemAvailable", &reading->available_bytes))
 		return -ENODATA;
+
+	reading->available_bytes =
+		less(reading->available_bytes + memory_read_listed_bytes(memory->proc_fd),
+		     memory->listed_bytes);
 
 	/* Containers' stand-ins for meminfo can show more free than there is. */
 	reading->available_bytes = MIN(reading->available_bytes, reading->total_bytes);

@@ -23,3 +23,6 @@ int memory_read(const struct memory *memory, struct memory_reading *reading);
 
 /* All tmpfs, memfd and shared anonymous memory on the host. */
 int memory_read_shmem(const struct memory *memory, uint64_t *bytes);
+
+/* The folder of our own cgroup, or of the closest one that has a limit. NULL if there is none. */
+const char *memory_closest_cgroup(const struct memory *memory, bool limited);

@@ -1,28 +1,34 @@
 /* Which queued job starts, and if none may, why not. */
 #include "policy/state.h"
 
-/* For this many polls after a requeue, younger jobs may pass a job that does not fit. */
-#define BACKFILL_POLLS 10
-
-/* A job that is still ramping up will soon take its reservation, so that much is already spent. */
-uint64_t admission_claim_bytes(const struct policy *policy, const struct job *job)
-{
-	uint64_t claim_bytes = MAX(job->reservation_bytes, job->now.promised_bytes);
-
-	if (!job_is_live(job))
-		return job->now.usage_bytes;
-
-	return MAX(claim_bytes, projection_job_bytes(policy, job));
-}
-
-static uint64_t admission_committed_bytes(const struct policy *policy)
+/* A job that is still ramping up will soon take what it needs, so that much is already spent. */
+static uint64_t admission_committed_bytes(const struct policy *policy,
+					  const struct estimate *estimate)
 {
 	uint64_t total_bytes = 0;
 
 	for_each_active_job(job, policy)
-		total_bytes += admission_claim_bytes(policy, job);
+		total_bytes += MAX(MAX(projection_job_bytes(policy, job), job->now.promised_bytes),
+				   estimate_need_bytes(estimate, job));
 
 	return total_bytes;
+}
+
+void admission_note_pressure(struct policy *policy, const struct observation *poll)
+{
+	bool had_escaped = policy->gate.escaped;
+
+	policy->paced = false;
+	policy->pressure = less(poll->pressure, poll->own_pressure);
+	pressure_update(&policy->gate,
+			&(struct pressure_reading){ .time_ns = policy->now_ns,
+						    .pressure = policy->pressure,
+						    .threshold = policy->config.pressure,
+						    .grace_ns = policy->config.pressure_grace_ns,
+						    .idle = !policy->totals.active });
+	if (policy->gate.escaped && !had_escaped)
+		policy_emit(policy,
+			    (struct action){ .kind = ACTION_ESCAPE, .pressure = policy->pressure });
 }
 
 /* What keeps every job from starting, whatever its size. */
@@ -70,16 +76,21 @@ static struct action admission_check_other_resources(const struct policy *policy
 	return hugetlb.usage_bytes > hugetlb.limit_bytes ? hugetlb : (struct action){ 0 };
 }
 
-/* What keeps this job from starting, if it is taken to need wanted_bytes. */
-static struct action admission_check_job(const struct policy *policy, const struct job *job,
-					 uint64_t wanted_bytes)
+/* What keeps this job from starting. */
+static struct action admission_check_job(const struct policy *policy, const struct job *job)
 {
+	struct estimate estimate = estimate_make(policy);
 	struct action hold = { .job = job->id,
-			       .usage_bytes = admission_committed_bytes(policy) + wanted_bytes,
+			       .usage_bytes = admission_committed_bytes(policy, &estimate) +
+					      estimate_need_bytes(&estimate, job),
 			       .limit_bytes = budget_shared_bytes(policy) };
 
+	if (policy->gate.holding && (policy->totals.active || !policy->gate.escaped))
+		return (struct action){ .reason = REASON_PRESSURE, .pressure = policy->pressure };
+
 	if (!policy->totals.active) {
-		if (budget_is_squeezed(policy, MAX(wanted_bytes, budget_useful_bytes(policy))))
+		if (budget_is_squeezed(policy,
+				       MAX(job->reservation_bytes, budget_useful_bytes(policy))))
 			hold.reason = REASON_OTHERS;
 	} else if (job->alone) {
 		hold.reason = REASON_ALONE;
@@ -87,6 +98,8 @@ static struct action admission_check_job(const struct policy *policy, const stru
 		hold.reason = REASON_RESERVATION;
 	} else if (job->yielding) {
 		hold.reason = REASON_BUDGET;
+	} else if (policy->paced && !policy->learned.anything && !job->cap_is_reserved) {
+		hold.reason = REASON_PACING;
 	} else {
 		return admission_check_other_resources(policy, job);
 	}
@@ -108,6 +121,11 @@ static void admission_announce(struct policy *policy, struct action hold)
 
 static void admission_start(struct policy *policy, struct job *job)
 {
+	split_to_size(policy, job);
+	policy->paced = true;
+	for (struct job *older = job->older; older; older = older->older)
+		older->passed++;
+
 	job->state = JOB_RUNNING;
 	job->now = (struct attempt_state){ .started_ns = policy->now_ns };
 	policy->totals.queued--;
@@ -119,24 +137,24 @@ static void admission_start(struct policy *policy, struct job *job)
 	policy_emit(policy, (struct action){ .kind = ACTION_START,
 					     .job = job->id,
 					     .count = ++job->attempts,
+					     .items = job->items,
 					     .usage_bytes = job->reservation_bytes,
 					     .limit_bytes = job->cap_bytes });
 }
 
+/* Younger jobs may fill the gaps while a requeued one waits, but only once for each slot. */
 static bool admission_may_be_passed(const struct policy *policy, const struct job *job)
 {
 	return job->attempts && !job->alone && policy->totals.active &&
-	       policy->now_ns - job->requeued_ns < BACKFILL_POLLS * policy->config.poll_ns;
+	       job->passed < policy->config.slots;
 }
 
 /* Starts what fits, oldest first. Returns why the first job that does not fit has to wait. */
 static struct action admission_fill(struct policy *policy)
 {
-	uint64_t share_bytes = policy->config.budget_bytes / policy->config.slots;
 	struct action first = { 0 };
 
 	for_each_job(job, policy) {
-		uint64_t wanted_bytes = job->reservation_bytes;
 		struct action hold;
 
 		if (policy->totals.active >= policy->config.slots)
@@ -144,12 +162,7 @@ static struct action admission_fill(struct policy *policy)
 		if (job->state != JOB_QUEUED)
 			continue;
 
-		/* Memory has just run out, so a job of unknown size may not jump the queue for
-		 * free. */
-		if (first.reason && !wanted_bytes)
-			wanted_bytes = share_bytes;
-
-		hold = admission_check_job(policy, job, wanted_bytes);
+		hold = admission_check_job(policy, job);
 		if (!hold.reason) {
 			admission_announce(policy, first);
 			admission_start(policy, job);

@@ -5,7 +5,7 @@
 #define SQUEEZE_DIVISOR 10
 
 /* A stop should buy at least this part of the budget, or the next would follow at once. */
-#define USEFUL_DIVISOR 20
+#define USEFUL_DIVISOR 40
 
 uint64_t budget_used_bytes(const struct policy *policy)
 {
@@ -24,7 +24,11 @@ void budget_follow(struct policy *policy, uint64_t available_bytes)
 
 	/* Whole MiB, so that noise does not move the line at every poll. */
 	policy->room_bytes = room_bytes / MIB * MIB;
-	policy->ceiling_bytes = MAX(policy->ceiling_bytes, policy->room_bytes);
+
+	/* Just after a job has freed memory, that can show as its usage and as available too. */
+	if (policy->totals.active)
+		room_bytes = MIN(room_bytes, policy->ceiling_bytes + policy->ceiling_bytes / 200);
+	policy->ceiling_bytes = MAX(policy->ceiling_bytes, room_bytes / MIB * MIB);
 }
 
 /* What several jobs may use together. */

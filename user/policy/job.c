@@ -5,12 +5,12 @@ int job_submit(struct policy *policy, const struct observation *submit)
 {
 	struct job *job;
 
-	if (submit->job <= policy->last_id)
+	if (submit->job <= policy->last_id || submit->job >= POLICY_FIRST_SPLIT_JOB)
 		return 0;
 
 	policy->last_id = submit->job;
 	policy->totals.jobs++;
-	if (policy->ending)
+	if (policy->ending || policy->draining)
 		return 0;
 
 	job = malloc(sizeof(*job));
@@ -26,6 +26,9 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		.reserved_swap_bytes = submit->reserved_swap_bytes,
 		.reserved_hugetlb_bytes = submit->reserved_hugetlb_bytes,
 		.cap_is_reserved = submit->reserved_bytes,
+		.items = MAX(submit->items, 1),
+		.expected_bytes = submit->expected_bytes,
+		.exclusive = submit->exclusive,
 		.alone = submit->exclusive,
 	};
 	if (!policy->oldest)
@@ -35,6 +38,22 @@ int job_submit(struct policy *policy, const struct observation *submit)
 	policy->youngest = job;
 	policy->totals.queued++;
 	return 0;
+}
+
+/* A copy of a queued job, next to it in seniority. */
+struct job *job_insert_after(struct policy *policy, struct job *model)
+{
+	struct job *job = malloc(sizeof(*job));
+
+	if (!job)
+		return NULL;
+
+	*job = *model;
+	job->older = model;
+	*(job->younger ? &job->younger->older : &policy->youngest) = job;
+	model->younger = job;
+	policy->totals.queued++;
+	return job;
 }
 
 struct job *job_find_active(const struct policy *policy, uint64_t id)

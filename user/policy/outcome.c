@@ -1,81 +1,103 @@
 /* What becomes of a job when an attempt has ended: it is finished, or back in the queue. */
 #include "policy/state.h"
 
-static void outcome_requeue(struct policy *policy, struct job *job)
+/* What a job that was stopped for memory reserves from now on. */
+static uint64_t outcome_reservation_bytes(const struct policy *policy, const struct job *job)
 {
 	const struct action *stop = &job->now.stop;
-	uint64_t reached_bytes = job->now.peak_bytes;
+	uint64_t reached_bytes = MAX(job->reservation_bytes, job->now.peak_bytes);
 
 	/* To start again in the same room would only be stopped at the same place. */
 	if (stop->reason == REASON_OTHERS)
-		reached_bytes += budget_useful_bytes(policy);
+		return MAX(job->reservation_bytes,
+			   job->now.peak_bytes + budget_useful_bytes(policy));
+	if (stop->fate == FATE_REQUEUE_GROWN && job->cap_is_reserved)
+		reached_bytes = stop->grown_bytes;
 
-	if (stop->fate == FATE_REQUEUE_GROWN) {
-		job->cap_bytes = stop->grown_bytes;
-		if (job->cap_is_reserved)
-			reached_bytes = job->cap_bytes;
-	}
-
-	job->state = JOB_QUEUED;
-	job->alone |= stop->fate == FATE_REQUEUE_ALONE;
-	job->yielding = stop->fate != FATE_REQUEUE_GROWN;
-	job->requeued_ns = policy->now_ns;
-	job->reservation_bytes = MAX(job->reservation_bytes, reached_bytes);
-	if (stop->reason != REASON_OTHERS)
-		job->reservation_bytes = MIN(job->reservation_bytes, policy->config.budget_bytes);
-
-	policy->totals.active--;
-	policy->totals.queued++;
-	policy_emit(policy, (struct action){ .kind = ACTION_REQUEUE,
-					     .job = job->id,
-					     .usage_bytes = job->reservation_bytes });
+	return MIN(reached_bytes, policy->config.budget_bytes);
 }
 
-static void outcome_finish(struct policy *policy, struct job *job, enum reason reason,
-			   uint64_t status)
+static void outcome_requeue(struct policy *policy, struct job *job, struct action end)
 {
-	if (reason == REASON_DONE)
-		policy->totals.done++;
-	else if (reason == REASON_TOO_BIG)
-		policy->totals.too_big++;
-	else if (reason != REASON_INTERRUPT)
-		policy->totals.failed++;
+	enum fate fate = job->now.stop.fate;
 
-	policy_emit(policy, (struct action){ .kind = ACTION_FINISH,
-					     .reason = reason,
-					     .job = job->id,
-					     .count = job->attempts,
-					     .status = status,
-					     .usage_bytes = job->now.peak_bytes,
-					     .duration_ns = job_running_ns(policy, job) });
+	job->reservation_bytes = outcome_reservation_bytes(policy, job);
+	if (fate == FATE_REQUEUE_GROWN)
+		job->cap_bytes = job->now.stop.grown_bytes;
+
+	if (fate != FATE_NONE && fate != FATE_FINISH)
+		estimate_note_stop(policy, job);
+
+	job->state = JOB_QUEUED;
+	job->alone |= fate == FATE_REQUEUE_ALONE;
+	job->yielding = end.reason == REASON_ROOM || end.reason == REASON_PROJECTION;
+	job->passed = 0;
+	policy->totals.active--;
+	policy->totals.queued++;
+
+	end.kind = ACTION_REQUEUE;
+	end.limit_bytes = fate == FATE_SPLIT ? 0 : job->reservation_bytes;
+	policy_emit(policy, end);
+	if (fate == FATE_SPLIT)
+		split_after_stop(policy, job, end.reason);
+}
+
+static void outcome_finish(struct policy *policy, struct job *job, struct action end)
+{
+	if (end.reason == REASON_DONE) {
+		policy->totals.done++;
+		split_note_success(policy, job);
+	} else if (end.reason == REASON_TOO_BIG) {
+		policy->totals.too_big++;
+	} else if (end.reason != REASON_INTERRUPT) {
+		policy->totals.failed++;
+	}
+
+	end.kind = ACTION_FINISH;
+	policy_emit(policy, end);
 	job_remove(policy, job);
 
 	for_each_job(other, policy)
 		other->yielding = false;
+	halt_check(policy, &end);
 }
 
 void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended)
 {
 	const struct action *stop = &job->now.stop;
+	bool own_end = job_is_live(job) || stop->reason == REASON_LEFTOVERS;
+	struct action end = { .reason = !own_end      ? stop->reason :
+					ended->status ? REASON_FAILED :
+							REASON_DONE,
+			      .job = job->id,
+			      .count = job->attempts,
+			      .items = job->items,
+			      .status = ended->status,
+			      .usage_bytes = job->now.peak_bytes,
+			      .duration_ns = job_running_ns(policy, job),
+			      .cpu_ns = ended->cpu_ns,
+			      .was_split = job->was_split };
+	bool failed = end.reason == REASON_FAILED || end.reason == REASON_TIMEOUT;
+	bool again = failed ? ++job->failures < policy->config.tries :
+			      !own_end && stop->fate != FATE_FINISH;
 
 	policy->totals.cpu_ns += ended->cpu_ns;
-	if (job_is_live(job) || stop->reason == REASON_LEFTOVERS) {
-		outcome_finish(policy, job, ended->status ? REASON_FAILED : REASON_DONE,
-			       ended->status);
-		return;
-	}
-
-	if (stop->reason != REASON_INTERRUPT)
+	if (own_end)
+		estimate_note_end(policy, job);
+	else if (!failed && end.reason != REASON_INTERRUPT)
 		policy->totals.lost_cpu_ns += ended->cpu_ns;
-	if (ended->shmem_bytes >= MIB)
+
+	if (!own_end && ended->shmem_bytes >= MIB)
 		policy_emit(policy, (struct action){ .kind = ACTION_SHMEM_LEFT,
 						     .job = job->id,
 						     .shmem_bytes = ended->shmem_bytes });
 
-	if (stop->fate == FATE_FINISH)
-		outcome_finish(policy, job, stop->reason, ended->status);
-	else if (policy->ending)
-		outcome_finish(policy, job, REASON_INTERRUPT, ended->status);
-	else
-		outcome_requeue(policy, job);
+	if (again && !policy->ending) {
+		outcome_requeue(policy, job, end);
+		return;
+	}
+
+	if (again && !failed)
+		end.reason = REASON_INTERRUPT;
+	outcome_finish(policy, job, end);
 }

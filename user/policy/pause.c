@@ -87,7 +87,7 @@ void pause_review(struct policy *policy)
 			pause_end(policy, job);
 
 		if (job->state == JOB_RUNNING)
-			claimed_bytes += admission_claim_bytes(policy, job) - job->now.usage_bytes;
+			claimed_bytes += less(job->now.promised_bytes, job->now.usage_bytes);
 		if (job->state != JOB_PAUSED)
 			continue;
 

@@ -2,8 +2,11 @@
 #include "policy/state.h"
 
 /* In one step, the most that can happen to one slot, and to the run as a whole. */
-#define ACTIONS_PER_SLOT 6
-#define ACTIONS_PER_RUN 8
+#define ACTIONS_PER_SLOT 8
+#define ACTIONS_PER_RUN 16
+
+/* Jobs beyond the slots that are kept queued, for admission to hold back or to fill a gap with. */
+#define LOOKAHEAD_JOBS 2
 
 int policy_new(const struct policy_config *config, struct policy **policy)
 {
@@ -17,6 +20,7 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 		return -ENOMEM;
 
 	(*policy)->config = *config;
+	(*policy)->batch_items = MAX(config->batch_items, 1);
 	(*policy)->granted_bytes = UINT64_MAX;
 	budget_follow(*policy, config->available_bytes);
 	return 0;
@@ -75,6 +79,8 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 		return job_submit(policy, seen);
 	case OBSERVED_POLL:
 		projection_roll(policy);
+		estimate_note_poll(policy);
+		admission_note_pressure(policy, seen);
 		__attribute__((fallthrough));
 	case OBSERVED_SHORTAGE:
 		budget_follow(policy, seen->available_bytes);
@@ -131,8 +137,12 @@ int policy_step(struct policy *policy, const struct observation *observation,
 	if (!policy->suspended)
 		policy_decide(policy, observation->kind == OBSERVED_POLL);
 
-	for_each_job(job, policy)
+	policy->totals.usage_bytes = budget_used_bytes(policy);
+	policy->totals.paused = 0;
+	for_each_active_job(job, policy) {
 		job->now.exact = false;
+		policy->totals.paused += job->state == JOB_PAUSED;
+	}
 	return (int)policy->action_count;
 }
 
@@ -146,8 +156,21 @@ uint64_t policy_deadline_ns(const struct policy *policy)
 	for_each_active_job(job, policy) {
 		if (job->now.deadline_ns)
 			deadline_ns = MIN(deadline_ns, job->now.deadline_ns);
+		if (job->state == JOB_RUNNING && policy->config.timeout_ns)
+			deadline_ns = MIN(deadline_ns, job->now.started_ns + job->now.waited_ns +
+							       policy->config.timeout_ns);
 	}
 	return deadline_ns;
+}
+
+bool policy_wants_jobs(const struct policy *policy)
+{
+	uint64_t fresh = 0;
+
+	for_each_job(job, policy)
+		fresh += job->state == JOB_QUEUED && !job->attempts;
+
+	return !policy->ending && !policy->draining && fresh < LOOKAHEAD_JOBS;
 }
 
 bool policy_is_idle(const struct policy *policy)

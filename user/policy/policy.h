@@ -12,6 +12,9 @@
 
 #define POLICY_MAX_SLOTS 4096
 
+/* The policy numbers the second halves of batches itself, from here. */
+#define POLICY_FIRST_SPLIT_JOB (UINT64_C(1) << 40)
+
 struct policy_config {
 	uint64_t slots;
 	uint64_t budget_bytes;
@@ -25,6 +28,12 @@ struct policy_config {
 	uint64_t max_wait_ns;
 	uint64_t pressure_grace_ns;
 	uint64_t max_stops;
+	uint64_t pressure; /* above this, in hundredths of a percent, admission is held; 0 is off */
+	uint64_t batch_items; /* -n */
+	uint64_t tries;	      /* --retries: how often a job may fail in all */
+	uint64_t timeout_ns;  /* 0 for none */
+	uint64_t halt_count;  /* 0 for never */
+	bool halt_on_failure, halt_on_success, halt_now;
 	uint64_t seed;	   /* keeps two runners on one host from giving way at the same moment */
 	bool budget_given; /* if not, a job alone may pass the budget */
 	bool stop_on_projection;
@@ -35,7 +44,8 @@ struct policy_config {
 
 struct policy_totals {
 	uint64_t jobs, done, failed, too_big, stops;
-	uint64_t queued, active;
+	uint64_t queued, active, paused;
+	uint64_t usage_bytes;
 	uint64_t peak_bytes;
 	uint64_t cpu_ns, lost_cpu_ns;
 	uint64_t wall_ns;
@@ -52,6 +62,10 @@ int policy_step(struct policy *policy, const struct observation *observation,
 
 /* When the policy needs OBSERVED_DEADLINE, or UINT64_MAX. Longer waits go by the polls. */
 uint64_t policy_deadline_ns(const struct policy *policy);
+
+/* Whether it has use for another submit now, and how many items that job should have. */
+bool policy_wants_jobs(const struct policy *policy);
+uint64_t policy_batch_items(const struct policy *policy);
 
 /* No job is queued, and none has a process that can still be ended. */
 bool policy_is_idle(const struct policy *policy);

@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 #include "policy/policy.h"
+#include "policy/pressure.h"
 
 enum job_state {
 	JOB_QUEUED,
@@ -32,6 +33,8 @@ struct attempt_state {
 	uint64_t fit_bytes;	 /* its usage when the total last fitted the line */
 	uint64_t promised_bytes; /* the usage that it was resumed to reach */
 	uint64_t kill_bytes;
+	uint64_t polls, level_polls; /* that it has run for, and the last of them without growing */
+	double byte_polls;	     /* its usage, summed over those */
 	struct growth growth;
 	struct action stop; /* why it is being stopped */
 	bool exact;	    /* usage_bytes was measured exactly in this round */
@@ -47,12 +50,29 @@ struct job {
 	uint64_t swap_bytes; /* the most that it may have */
 	uint64_t reservation_bytes, reserved_swap_bytes, reserved_hugetlb_bytes;
 	uint64_t attempts;
-	uint64_t stops;
-	uint64_t requeued_ns;
-	bool cap_is_reserved; /* it asked for its cap, and so was promised that much */
+	uint64_t stops, failures;
+	uint64_t items;
+	uint64_t expected_bytes; /* from history */
+	uint64_t wanted_bytes;	 /* a guess, from its last stop */
+	uint64_t passed;	 /* by younger jobs, since it began to wait for room */
+	bool cap_is_reserved;	 /* it asked for its cap, and so was promised that much */
+	bool exclusive, was_split;
 	bool alone;
 	bool yielding; /* requeued, and those it made room for are still growing */
 	struct attempt_state now;
+};
+
+/* From the attempts so far. */
+struct learned {
+	double attempts; /* that the means are over */
+	double mean_bytes, peak_bytes;
+	double run_polls, lost_polls;
+	bool anything; /* some attempt has finished or levelled off */
+};
+
+struct estimate {
+	uint64_t typical_bytes;
+	double part_of_peak; /* for a job whose peak is known from history */
 };
 
 struct policy {
@@ -70,12 +90,21 @@ struct policy {
 	uint64_t ceiling_bytes; /* the most that room_bytes has been */
 	uint64_t granted_bytes;
 
+	struct learned learned;
+	bool paced; /* a job has started since the last poll */
+
+	uint64_t batch_items, batch_successes, splits;
+	uint64_t halt_tally;
+	uint64_t pressure;
+	struct pressure_gate gate;
+
 	enum reason hold;
 	uint64_t past_holds; /* a bit for each reason, since the last start */
 	bool round_over;     /* this step ends a round of measurements */
 	bool asked;	     /* ACTION_MEASURE is out, and no round has ended since */
 	bool was_over;	     /* the total was past the line at the last step */
 	bool suspended;
+	bool draining; /* no new job starts */
 	bool ending;
 
 	size_t action_count;
@@ -109,6 +138,7 @@ static inline void policy_emit(struct policy *policy, struct action action)
 
 /* job.c: the list of jobs */
 int job_submit(struct policy *policy, const struct observation *submit);
+struct job *job_insert_after(struct policy *policy, struct job *model);
 struct job *job_find_active(const struct policy *policy, uint64_t id);
 struct job *job_oldest_live(const struct policy *policy);
 void job_remove(struct policy *policy, struct job *job);
@@ -158,6 +188,22 @@ void pause_review(struct policy *policy);
 void pause_suspend(struct policy *policy);
 void pause_continue(struct policy *policy);
 
+/* estimate.c */
+void estimate_note_poll(struct policy *policy);
+void estimate_note_end(struct policy *policy, const struct job *job);
+void estimate_note_stop(struct policy *policy, struct job *job);
+struct estimate estimate_make(const struct policy *policy);
+uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *job);
+
+/* split.c */
+bool split_is_called_for(const struct policy *policy, const struct job *job, enum reason reason);
+void split_after_stop(struct policy *policy, struct job *job, enum reason reason);
+void split_to_size(struct policy *policy, struct job *job);
+void split_note_success(struct policy *policy, const struct job *job);
+
+/* halt.c */
+void halt_check(struct policy *policy, const struct action *finish);
+
 /* admission.c */
-uint64_t admission_claim_bytes(const struct policy *policy, const struct job *job);
+void admission_note_pressure(struct policy *policy, const struct observation *poll);
 void admission_run(struct policy *policy, bool polled);

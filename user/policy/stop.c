@@ -46,10 +46,12 @@ static enum fate stop_judge(struct policy *policy, struct job *job, struct actio
 {
 	enum reason reason = why->reason;
 
-	if (reason == REASON_INTERRUPT || reason == REASON_LEFTOVERS)
+	if (reason == REASON_INTERRUPT || reason == REASON_LEFTOVERS || reason == REASON_TIMEOUT)
 		return FATE_FINISH;
 
 	policy->totals.stops++;
+	if (split_is_called_for(policy, job, reason))
+		return FATE_SPLIT;
 	if (reason == REASON_TOO_BIG || policy->config.single)
 		return FATE_FINISH;
 	if (reason == REASON_OTHERS)
@@ -75,6 +77,7 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 	why.fate = stop_judge(policy, job, &why);
 	why.shmem_bytes = job->now.shmem_bytes;
 	why.count = job->stops;
+	why.items = job->items;
 	why.kill_bytes = job->now.usage_bytes + HANDLER_BYTES;
 	why.duration_ns = job_running_ns(policy, job);
 
@@ -168,7 +171,10 @@ static void stop_advance_job(struct policy *policy, struct job *job)
 {
 	bool due = job->now.deadline_ns && policy->now_ns >= job->now.deadline_ns;
 
-	if (job_is_live(job) && due) {
+	if (job->state == JOB_RUNNING && policy->config.timeout_ns &&
+	    job_running_ns(policy, job) >= policy->config.timeout_ns) {
+		stop_begin(policy, job, (struct action){ .reason = REASON_TIMEOUT });
+	} else if (job_is_live(job) && due) {
 		stop_begin(policy, job, (struct action){ .reason = REASON_LEFTOVERS });
 	} else if (job->state == JOB_KILLED && due) {
 		stop_give_up_on(policy, job);

@@ -42,6 +42,17 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 	runner->unlaunched[runner->unlaunched_count++] = start->job;
 }
 
+/* If this fails, the new job has no data, and so fails to start. */
+static void dispatch_split(struct runner *runner, const struct action *split)
+{
+	const struct runner_client *client = &runner->config->client;
+	const char *name;
+	void *rest = client->split(client->context, roster_data(&runner->roster, split->job),
+				   split->items, &name);
+
+	roster_add(&runner->roster, split->other, name, rest);
+}
+
 static void dispatch_signal(struct slot *slot, const struct action *action)
 {
 	if (action->kind == ACTION_PAUSE)
@@ -81,8 +92,12 @@ static void dispatch_act(struct runner *runner, const struct action *action)
 		break;
 	case ACTION_REQUEUE:
 	case ACTION_FINISH:
-		client->conclude(client->context, roster_data(&runner->roster, action->job), action,
-				 runner->spool_fds);
+	case ACTION_HALT:
+		client->conclude(client->context, roster_data(&runner->roster, action->job),
+				 action);
+		break;
+	case ACTION_SPLIT:
+		dispatch_split(runner, action);
 		break;
 	case ACTION_GIVE_UP:
 		runner->err = -ETIMEDOUT;
@@ -101,12 +116,15 @@ static void dispatch_tell(struct runner *runner, const struct action *action)
 	struct explanation explanation;
 
 	trace_writer_add(runner->trace,
-			 &(struct record){ .type = RECORD_ACTION, .action = *action });
+			 &(struct record){ .type = RECORD_ACTION,
+					   .action = *action,
+					   .name = action->kind == ACTION_SPLIT ?
+							   (char *)roster_name(&runner->roster,
+									       action->other) :
+							   NULL });
 	explain_action(action, &runner->config->policy, &runner->roster, &explanation);
 	if (*explanation.text)
 		log_line(explanation.level, "%s", explanation.text);
-	if (action->kind == ACTION_FINISH)
-		roster_remove(&runner->roster, action->job);
 }
 
 /* A paused job that still changes has a process which the pause missed, or somebody resumed. */
@@ -139,6 +157,10 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 							  .name = (char *)name });
 	for (int i = 0; i < count; i++)
 		dispatch_tell(runner, &actions[i]);
+	for (int i = 0; i < count; i++) {
+		if (actions[i].kind == ACTION_FINISH)
+			roster_remove(&runner->roster, actions[i].job);
+	}
 	return 0;
 }
 
@@ -152,8 +174,12 @@ void dispatch_report(void *context, struct slot *slot, struct message *message)
 		return;
 	}
 
-	if (*message->error)
+	if (*message->error && !(message->error_is_ours && runner->err))
 		log_error("%s: %s", roster_name(&runner->roster, slot->job), message->error);
+	if (message->error_is_ours) {
+		runner_fail(runner, -EIO);
+		runner_settle_failure(runner);
+	}
 
 	/* The slot is freed first: a last kill may be observed now, and there is nobody to signal.
 	 */
@@ -162,8 +188,5 @@ void dispatch_report(void *context, struct slot *slot, struct message *message)
 	seen.status = (uint64_t)message->status;
 	dispatch_raise_backstop(runner, seen.shmem_bytes);
 
-	memcpy(runner->spool_fds, message->fds, sizeof(runner->spool_fds));
 	dispatch_observe(runner, seen, NULL);
-	fd_close(&runner->spool_fds[0]);
-	fd_close(&runner->spool_fds[1]);
 }

@@ -20,7 +20,7 @@ struct runner {
 
 	uint64_t began_ns;
 	uint64_t line_bytes;
-	int spool_fds[2];		       /* of the attempt whose end is being observed */
+
 	uint64_t unlaunched[POLICY_MAX_SLOTS]; /* jobs that the policy has started, and we could not
 						*/
 	size_t unlaunched_count;
@@ -29,8 +29,12 @@ struct runner {
 	int signal;
 	uint64_t signal_ns;
 	bool ending;
+	bool stalled;		/* nobody read the last of the output */
 	uint64_t suspend_by_ns; /* after Ctrl-Z; 0 otherwise */
 };
+
+/* runner.c */
+bool runner_settle_failure(struct runner *runner);
 
 /* dispatch.c */
 int dispatch_observe(struct runner *runner, struct observation observation, const char *name);

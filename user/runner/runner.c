@@ -16,9 +16,14 @@ int runner_submit(struct runner *runner, const struct observation *submit, const
 		       dispatch_observe(runner, *submit, name);
 }
 
-const struct policy_totals *runner_totals(const struct runner *runner)
+const struct policy *runner_policy(const struct runner *runner)
 {
-	return policy_totals(runner->policy);
+	return runner->policy;
+}
+
+uint64_t runner_budget_bytes(const struct runner *runner)
+{
+	return MIN(runner->config->policy.budget_bytes, runner->line_bytes);
 }
 
 struct worker *runner_printer(const struct runner *runner)
@@ -57,9 +62,12 @@ static int runner_on_deadline(UNUSED sd_event_source *source, UNUSED uint64_t du
 	return 0;
 }
 
-/* What an action could not do itself, since the policy must not be entered twice. */
-static void runner_settle_failure(struct runner *runner)
+/* What an action could not do itself, since the policy must not be entered twice. Says if there was
+ * any. */
+bool runner_settle_failure(struct runner *runner)
 {
+	bool any = (runner->err && !runner->ending) || runner->unlaunched_count;
+
 	if (runner->err && !runner->ending) {
 		runner->ending = true;
 		runner_observe(runner, (struct observation){ .kind = OBSERVED_INTERRUPT });
@@ -70,6 +78,7 @@ static void runner_settle_failure(struct runner *runner)
 
 		runner_observe(runner, (struct observation){ .kind = OBSERVED_ENDED, .job = job });
 	}
+	return any;
 }
 
 static bool runner_is_impatient(const struct runner *runner)
@@ -78,32 +87,33 @@ static bool runner_is_impatient(const struct runner *runner)
 	       clock_now_ns() - runner->signal_ns > runner->config->policy.grace_ns + SECOND_NS;
 }
 
-/* Says whether the run goes on. */
-static bool runner_prepare(struct runner *runner)
+static enum runner_wish runner_prepare(struct runner *runner)
 {
 	const struct runner_client *client = &runner->config->client;
-	bool more = !runner->ending && client->feed(client->context, runner);
+	enum runner_wish wish = client->feed(client->context, runner);
 	uint64_t deadline_ns;
 
-	runner_settle_failure(runner);
-	signals_suspend_when_ready(runner);
+	if (runner_settle_failure(runner))
+		return RUNNER_CALL_AGAIN;
 
+	signals_suspend_when_ready(runner);
 	deadline_ns = policy_deadline_ns(runner->policy);
 	timer_arm(runner->deadline,
 		  deadline_ns == UINT64_MAX ? deadline_ns : runner->began_ns + deadline_ns);
-
-	if (!policy_is_idle(runner->policy) || (more && !runner->ending))
-		return true;
+	if (!policy_is_idle(runner->policy))
+		return wish ?: RUNNER_WAIT;
 
 	/* A stalled stdout is waited for here, where a signal can still end the wait. */
-	return worker_backlog(runner->printer) && !runner_is_impatient(runner);
+	wish = wish ?: worker_backlog(runner->printer) ? RUNNER_WAIT : RUNNER_DONE;
+	runner->stalled = wish && runner_is_impatient(runner);
+	return runner->stalled ? RUNNER_DONE : wish;
 }
 
 static int runner_open_slots(struct runner *runner)
 {
 	struct rlimit files;
 
-	/* Each slot takes up to four descriptors. The keeper, forked before, keeps the old limit.
+	/* Each slot takes two descriptors. The keeper, forked before, keeps the old limit.
 	 */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
@@ -154,6 +164,7 @@ static int runner_open(struct runner *runner)
 	trace_writer_add(runner->trace,
 			 &(struct record){ .type = RECORD_HEADER, .config = config->policy });
 	runner->began_ns = clock_now_ns();
+	sensor_poll(config->sensor);
 	return 0;
 }
 
@@ -168,7 +179,7 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 				     .losses = sensor_losses(config->sensor) };
 	if (runner->policy)
 		summary->totals = *policy_totals(runner->policy);
-	runner_fail(runner, config->client.end(config->client.context, &summary->totals));
+	runner_fail(runner, config->client.end(config->client.context, summary, !runner->stalled));
 	result->signal = runner->signal;
 
 	if (summary->losses.processes || summary->losses.signals)
@@ -186,10 +197,10 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 		runner_fail(runner, log_errno(err, "--record: cannot write %s",
 					      runner->config->record_path));
 
-	result->output_stalled = runner_is_impatient(runner) && worker_backlog(runner->printer);
-	if (!result->output_stalled)
-		printer_finish(runner->printer);
+	result->output_stalled = runner->stalled;
 	runner_summarize(runner, result);
+	if (!runner->stalled)
+		printer_finish(runner->printer);
 
 	for (uint64_t i = 0; runner->slots && i < runner->config->policy.slots; i++)
 		slot_close(&runner->slots[i]);
@@ -197,7 +208,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 	result->survivors = survivors;
 
 	free(runner->slots);
-	roster_free(&runner->roster);
+	roster_free(&runner->roster, NULL);
 	policy_free(runner->policy);
 	sd_event_source_unref(runner->deadline);
 	sd_event_unref(runner->loop);
@@ -205,11 +216,12 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 
 int runner_run(struct runner_config *config, struct runner_result *result)
 {
-	struct runner runner = { .config = config, .spool_fds = { -1, -1 } };
+	struct runner runner = { .config = config };
 	int err = runner_open(&runner);
+	enum runner_wish wish;
 
-	while (err >= 0 && runner_prepare(&runner)) {
-		err = sd_event_run(runner.loop, UINT64_MAX);
+	while (err >= 0 && (wish = runner_prepare(&runner))) {
+		err = sd_event_run(runner.loop, wish == RUNNER_WAIT ? UINT64_MAX : 0);
 		if (err < 0)
 			log_error("the event loop has failed: %s", strerror(-err));
 	}

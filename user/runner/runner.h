@@ -10,19 +10,29 @@
 
 struct runner;
 
-/* What differs between `run` and `exec`. None of these may block. */
+enum runner_wish {
+	RUNNER_DONE, /* the client has nothing more to submit, or to wait for */
+	RUNNER_WAIT,
+	RUNNER_CALL_AGAIN, /* without waiting for an event */
+};
+
+/* What differs between `run` and `exec`. Only end may block. */
 struct runner_client {
 	/* Once, when the loop is ready. */
 	int (*begin)(void *context, struct runner *runner);
-	/* After every event: submits jobs as needed, and says whether more may come. */
-	bool (*feed)(void *context, struct runner *runner);
+	/* After every event, to submit jobs. */
+	enum runner_wish (*feed)(void *context, struct runner *runner);
 	/* Fills in the command and the limits. data is what came with runner_submit(). */
 	int (*describe)(void *context, void *data, uint32_t slot, struct launch *launch);
-	/* Gets ACTION_REQUEUE or ACTION_FINISH, and may take the spooled stdout and stderr. */
-	void (*conclude)(void *context, void *data, const struct action *action, int spool_fds[2]);
-	/* Once, when nothing runs any more. It may correct the totals, and return a logged error.
+	/* Gets ACTION_REQUEUE, ACTION_FINISH and ACTION_HALT. */
+	void (*conclude)(void *context, void *data, const struct action *action);
+	/* Leaves a batch its first items, and returns the data and the name of the rest. */
+	void *(*split)(void *context, void *data, uint64_t kept, const char **name);
+	/*
+	 * Once, when nothing runs any more. It may correct the summary, and return a logged error.
+	 * Unless delivered, the printer is stuck, and must not be waited for.
 	 */
-	int (*end)(void *context, struct policy_totals *totals);
+	int (*end)(void *context, struct summary *summary, bool delivered);
 	void *context;
 };
 
@@ -47,7 +57,8 @@ int runner_run(struct runner_config *config, struct runner_result *result);
 /* For clients. Numbers must rise. */
 int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
 		  void *data);
-const struct policy_totals *runner_totals(const struct runner *runner);
+const struct policy *runner_policy(const struct runner *runner);
+uint64_t runner_budget_bytes(const struct runner *runner);
 
 /* The thread that owns stdout and stderr while the run lasts. */
 struct worker *runner_printer(const struct runner *runner);

@@ -20,20 +20,20 @@ static int single_begin(UNUSED void *context, UNUSED struct runner *runner)
 	return 0;
 }
 
-static bool single_feed(void *context, struct runner *runner)
+static enum runner_wish single_feed(void *context, struct runner *runner)
 {
 	struct single *single = context;
 	struct observation submit = limits_submit(&single->limits, 1);
 	AUTO_FREE char *name = NULL;
 
 	if (single->submitted)
-		return false;
+		return RUNNER_DONE;
 
 	single->submitted = true;
 	name = text_escape(basename(single->argv[0]));
 	if (!name || runner_submit(runner, &submit, name, NULL))
 		runner_fail(runner, log_errno(-ENOMEM, "cannot start %s", single->argv[0]));
-	return false;
+	return RUNNER_DONE;
 }
 
 static int single_describe(void *context, UNUSED void *data, UNUSED uint32_t slot,
@@ -45,15 +45,14 @@ static int single_describe(void *context, UNUSED void *data, UNUSED uint32_t slo
 	return -argz_create(single->argv, &launch->argv.argz, &launch->argv.size);
 }
 
-static void single_conclude(void *context, UNUSED void *data, const struct action *action,
-			    UNUSED int spool_fds[2])
+static void single_conclude(void *context, UNUSED void *data, const struct action *action)
 {
 	struct single *single = context;
 
 	single->finish = *action;
 }
 
-static int single_end(void *context, UNUSED struct policy_totals *totals)
+static int single_end(void *context, UNUSED struct summary *summary, UNUSED bool delivered)
 {
 	struct single *single = context;
 	bool killed = single_was_stopped(single) || WIFSIGNALED((int)single->finish.status);

@@ -52,9 +52,8 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 		    slot->reaper == slot->host->keeper->pid)
 			tree_signal(slot->host->proc_fd, getpid(), SIGKILL);
 		slot_close(slot);
-		message = (struct message){ .kind = MESSAGE_ENDED,
-					    .status = W_EXITCODE(0, SIGKILL),
-					    .fds = { -1, -1 } };
+		message =
+			(struct message){ .kind = MESSAGE_ENDED, .status = W_EXITCODE(0, SIGKILL) };
 		snprintf(message.error, sizeof(message.error), "lost touch with its reaper: %s",
 			 strerror(-err));
 	}
@@ -65,7 +64,7 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	}
 
 	if (message.kind == MESSAGE_STARTED)
-		slot_note_start(slot, message.pid, message.fds[0]);
+		slot_note_start(slot, message.pid, message.fd);
 	else if (slot->job)
 		slot->host->report(slot->host->context, slot, &message);
 	return 0;
@@ -107,7 +106,7 @@ int slot_launch(struct slot *slot, const struct launch *launch)
 
 	/* If the reaper has died, its channel is about to say so. */
 	err = slot_send(slot,
-			&(struct message){ .kind = MESSAGE_LAUNCH, .fds = { fd }, .fd_count = 1 });
+			&(struct message){ .kind = MESSAGE_LAUNCH, .fd = fd, .has_fd = true });
 	if (err)
 		shutdown(sd_event_source_get_io_fd(slot->channel), SHUT_RDWR);
 	return 0;

@@ -16,7 +16,7 @@ struct slot_host {
 	struct sensor *sensor;
 	struct keeper *keeper;
 	int proc_fd;
-	/* Gets MESSAGE_EXITED and MESSAGE_ENDED, and owns the descriptors in them. */
+	/* Gets MESSAGE_EXITED and MESSAGE_ENDED. */
 	void (*report)(void *context, struct slot *slot, struct message *message);
 	void *context;
 };

@@ -3,8 +3,11 @@
  * and others on demand. It also reads the ledger's counts of brakes and kills, so an alarm that
  * the ring dropped is only late.
  */
+#include <fcntl.h>
+
 #include "base/clock.h"
 #include "base/timer.h"
+#include "host/psi.h"
 #include "sensor/source.h"
 
 /* A job in which BPF has seen nothing happen is still measured this often. */
@@ -154,6 +157,20 @@ static void round_schedule(struct sensor *sensor, const struct round *last, uint
 	timer_arm(sensor->timer, sensor->round_due_ns);
 }
 
+/* A job that stalls against its own cap says nothing about the host. */
+static void round_read_pressure(struct sensor *sensor, struct observation *poll)
+{
+	if (!sensor->pressure_path || psi_read(AT_FDCWD, sensor->pressure_path, &poll->pressure) ||
+	    !poll->pressure)
+		return;
+
+	for_each_watch(watch, sensor) {
+		if (watch->cgroup_fd >= 0)
+			poll->own_pressure =
+				MAX(poll->own_pressure, cgroup_read_own_pressure(watch->cgroup_fd));
+	}
+}
+
 /* end says what kind of round this is. */
 static void round_run(struct sensor *sensor, struct observation end, bool requested)
 {
@@ -171,6 +188,9 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 		end.available_bytes = sensor->available_bytes;
 	}
 
+	if (end.kind == OBSERVED_POLL)
+		round_read_pressure(sensor, &end);
+
 	shmem_estimate(sensor, NULL);
 	for_each_watch(watch, sensor) {
 		round_visit(sensor, watch, end.cause == CAUSE_CGROUP_EVENT, &round);
@@ -182,6 +202,11 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 	if (end.kind == OBSERVED_POLL || requested || round.has_news)
 		sensor->observer(sensor->context, end);
 	round_schedule(sensor, &round, sensor->poll_due_ns);
+}
+
+void sensor_poll(struct sensor *sensor)
+{
+	round_run(sensor, (struct observation){ .kind = OBSERVED_POLL }, false);
 }
 
 /* Something has changed that may call for an earlier round than the one that is due. */

@@ -92,6 +92,11 @@ const char *sensor_fallback_reason(const struct sensor *sensor)
 	return sensor->fallback_reason;
 }
 
+void sensor_watch_pressure(struct sensor *sensor, const char *path)
+{
+	sensor->pressure_path = path;
+}
+
 int sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper)
 {
 	sensor->watches[slot].reaper = reaper;

@@ -43,6 +43,12 @@ const char *sensor_name(const struct sensor *sensor);
 /* Why SENSOR_AUTO did not get BPF, or NULL. */
 const char *sensor_fallback_reason(const struct sensor *sensor);
 
+/* Each poll reads this file. It is borrowed. Call before sensor_start(). */
+void sensor_watch_pressure(struct sensor *sensor, const char *path);
+
+/* Polls at once, so that the first job need not start blind. */
+void sensor_poll(struct sensor *sensor);
+
 /* From now on, the descendants of reaper are the processes of this slot's attempts. */
 int sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper);
 void sensor_disown(struct sensor *sensor, uint32_t slot);

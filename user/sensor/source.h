@@ -58,6 +58,7 @@ struct sensor {
 	sd_event_source *timer, *request, *events;
 	enum cause shortage; /* what the requested round is for, if not for a job */
 	uint64_t host_shmem_bytes;
+	const char *pressure_path; /* or NULL */
 	uint64_t poll_due_ns;
 	uint64_t round_due_ns;
 	uint64_t available_bytes;

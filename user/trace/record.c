@@ -30,6 +30,8 @@ static const char *const action_names[ACTION_KINDS + 1] = {
 	[ACTION_KILL] = "kill",	      [ACTION_SURVIVOR] = "survivor",
 	[ACTION_REQUEUE] = "requeue", [ACTION_FINISH] = "finish",
 	[ACTION_GIVE_UP] = "give_up", [ACTION_SHMEM_LEFT] = "shmem_left",
+	[ACTION_SPLIT] = "split",     [ACTION_ESCAPE] = "escape",
+	[ACTION_HALT] = "halt",
 };
 
 static const char *const reason_names[REASONS + 1] = {
@@ -38,6 +40,9 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_RESERVATION] = "reservation",
 	[REASON_SWAP] = "swap",
 	[REASON_HUGETLB] = "hugetlb",
+	[REASON_PRESSURE] = "pressure",
+	[REASON_PACING] = "pacing",
+	[REASON_TIMEOUT] = "timeout",
 	[REASON_ALONE] = "alone",
 	[REASON_BUDGET] = "budget",
 	[REASON_ROOM] = "room",
@@ -63,6 +68,7 @@ static const char *const fate_names[FATES + 1] = {
 	[FATE_REQUEUE_ALONE] = "requeue_alone",
 	[FATE_REQUEUE_UNCOUNTED] = "requeue_uncounted",
 	[FATE_REQUEUE_GROWN] = "requeue_grown",
+	[FATE_SPLIT] = "split",
 	[FATE_FINISH] = "finish",
 };
 
@@ -107,6 +113,14 @@ static const struct field config_fields[] = {
 	CONFIG(max_wait_ns),
 	CONFIG(pressure_grace_ns),
 	CONFIG(max_stops),
+	CONFIG(pressure),
+	CONFIG(batch_items),
+	CONFIG(tries),
+	CONFIG(timeout_ns),
+	CONFIG(halt_count),
+	CONFIG(halt_on_failure),
+	CONFIG(halt_on_success),
+	CONFIG(halt_now),
 	CONFIG(seed),
 	CONFIG(budget_given),
 	CONFIG(stop_on_projection),
@@ -132,6 +146,10 @@ static const struct field observation_fields[] = {
 	OBSERVED(reserved_swap_bytes),
 	OBSERVED(reserved_hugetlb_bytes),
 	OBSERVED(exclusive),
+	OBSERVED(items),
+	OBSERVED(expected_bytes),
+	OBSERVED(pressure),
+	OBSERVED(own_pressure),
 	OBSERVED(cpu_ns),
 	OBSERVED(status),
 	OBSERVED(exact),
@@ -146,6 +164,10 @@ static const struct field action_fields[] = {
 	ACTED(job),
 	ACTED(other),
 	ACTED(count),
+	ACTED(items),
+	ACTED(pressure),
+	ACTED(cpu_ns),
+	ACTED(was_split),
 	ACTED(status),
 	ACTED(usage_bytes),
 	ACTED(limit_bytes),
@@ -272,6 +294,11 @@ int record_decode(const char *line, struct record *record)
 
 	record->name = strdup(name);
 	return record->name ? 0 : -ENOMEM;
+}
+
+const char *record_reason_name(enum reason reason)
+{
+	return reason_names[reason];
 }
 
 bool record_same_action(const struct action *a, const struct action *b)

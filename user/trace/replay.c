@@ -28,8 +28,6 @@ static void replay_print(struct replay *replay, const struct action *action, uin
 	text = *explanation.text ? text_escape(explanation.text) : NULL;
 	if (text)
 		printf("%9.3f  %s\n", (double)time_ns / (double)SECOND_NS, text);
-	if (action->kind == ACTION_FINISH)
-		roster_remove(&replay->roster, action->job);
 }
 
 static char *replay_quote(const struct action *action)
@@ -77,6 +75,10 @@ static int replay_observe(struct replay *replay, const struct record *record)
 	replay->pending_count = count;
 	for (int i = 0; i < count && !replay->check; i++)
 		replay_print(replay, &replay->pending[i], seen->time_ns);
+	for (int i = 0; i < count; i++) {
+		if (replay->pending[i].kind == ACTION_FINISH)
+			roster_remove(&replay->roster, replay->pending[i].job);
+	}
 	return 0;
 }
 
@@ -102,6 +104,8 @@ static int replay_records(struct replay *replay)
 		if (!result && replay->check)
 			result = replay_compare(
 				replay, record.type == RECORD_ACTION ? &record.action : NULL);
+		if (!result && record.type == RECORD_ACTION && record.name && !replay->check)
+			roster_add(&replay->roster, record.action.other, record.name, NULL);
 		if (!result && record.type == RECORD_OBSERVATION)
 			result = replay_observe(replay, &record);
 	} while (!result && record.type != RECORD_END);
@@ -120,7 +124,7 @@ int replay_run(struct trace_reader *reader, const struct policy_config *config, 
 		return log_errno(result, "cannot replay with the settings in the trace's header");
 
 	result = replay_records(&replay);
-	roster_free(&replay.roster);
+	roster_free(&replay.roster, NULL);
 	policy_free(replay.policy);
 	return result;
 }

@@ -20,13 +20,14 @@ struct record {
 		struct observation observation;
 		struct action action;
 	};
-	char *name; /* of the job, with OBSERVED_SUBMIT */
+	char *name; /* of the new job, with OBSERVED_SUBMIT and ACTION_SPLIT */
 };
 
 /* record.c. The line has no newline, and is allocated. So is a decoded record's name. */
 char *record_encode(const struct record *record);
 /* -EBADMSG for what is no record, and -EPROTONOSUPPORT for a later version's header. */
 int record_decode(const char *line, struct record *record);
+const char *record_reason_name(enum reason reason);
 bool record_same_action(const struct action *a, const struct action *b);
 
 /* writer.c. A thread of its own does the writing, so a slow disk delays no decision. */

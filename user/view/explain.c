@@ -31,6 +31,8 @@ static enum log_level explain_start(const struct story *story)
 	const struct action *action = story->action;
 
 	say(story, "started %s", story->name);
+	if (action->items > 1)
+		say(story, " and %" PRIu64 " more", action->items - 1);
 	if (action->count > 1)
 		say(story, " (attempt %" PRIu64 ", %s reserved)", action->count,
 		    SIZE(action->usage_bytes));
@@ -55,6 +57,13 @@ static enum log_level explain_hold(const struct story *story)
 		say(story, "with %s, jobs would reserve %s of %s", story->name, FIGURES(action),
 		    action->reason == REASON_SWAP ? "swap" : "huge pages");
 		break;
+	case REASON_PRESSURE:
+		say(story, "memory pressure is %g%% (--pressure %g)",
+		    (double)action->pressure / 100, (double)story->config->pressure / 100);
+		break;
+	case REASON_PACING:
+		say(story, "one starts at each poll, until some job has finished or levelled off");
+		return LOG_LEVEL_VERBOSE;
 	case REASON_ALONE:
 		say(story, "%s is to run alone, with the whole budget of %s", story->name,
 		    SIZE(story->config->budget_bytes));
@@ -202,7 +211,19 @@ static enum log_level explain_stop(const struct story *story)
 {
 	const struct action *action = story->action;
 
+	if (action->fate == FATE_SPLIT) {
+		say(story,
+		    "stopped %s and %" PRIu64
+		    " more (%s lost): usage is %s; the batch is cut in halves",
+		    story->name, action->items - 1, DURATION(action->duration_ns), FIGURES(action));
+		return LOG_LEVEL_INFO;
+	}
+
 	switch (action->reason) {
+	case REASON_TIMEOUT:
+		say(story, "stopped %s: it has run for %s (--timeout)", story->name,
+		    DURATION(action->duration_ns));
+		return LOG_LEVEL_ERROR;
 	case REASON_TOO_BIG:
 		explain_too_big(story);
 		return LOG_LEVEL_ERROR;
@@ -258,6 +279,19 @@ static enum log_level explain_finish(const struct story *story)
 	return story->config->single ? LOG_LEVEL_VERBOSE : LOG_LEVEL_ERROR;
 }
 
+static enum log_level explain_requeue(const struct story *story)
+{
+	if (story->action->reason == REASON_FAILED) {
+		explain_finish(story);
+		say(story, "; trying again (--retries)");
+		return LOG_LEVEL_INFO;
+	}
+
+	say(story, "%s is back in the queue, reserving %s", story->name,
+	    SIZE(story->action->limit_bytes));
+	return LOG_LEVEL_VERBOSE;
+}
+
 static enum log_level explain_give_up(const struct story *story)
 {
 	const struct action *action = story->action;
@@ -305,9 +339,17 @@ static enum log_level explain_story(const struct story *story)
 		say(story, "no longer holding new jobs");
 		return LOG_LEVEL_VERBOSE;
 	case ACTION_REQUEUE:
-		say(story, "%s is back in the queue, reserving %s", story->name,
-		    SIZE(story->action->usage_bytes));
-		return LOG_LEVEL_VERBOSE;
+		return explain_requeue(story);
+	case ACTION_ESCAPE:
+		say(story,
+		    "memory pressure is still %g%% after %s with no job running (--pressure-grace): starting one at a time",
+		    (double)story->action->pressure / 100,
+		    DURATION(story->config->pressure_grace_ns));
+		return LOG_LEVEL_INFO;
+	case ACTION_HALT:
+		say(story, "--halt: after %s, %s", story->name,
+		    story->config->halt_now ? "stopping every job" : "starting no more jobs");
+		return LOG_LEVEL_INFO;
 	default:
 		return LOG_LEVEL_VERBOSE;
 	}

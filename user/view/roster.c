@@ -66,7 +66,13 @@ void roster_remove(struct roster *roster, uint64_t job)
 		tdelete(listing, &roster->root, roster_compare);
 }
 
-void roster_free(struct roster *roster)
+void roster_free(struct roster *roster, void (*free_data)(void *data))
 {
-	tdestroy(TAKE(roster->root), free);
+	while (roster->root) {
+		const struct listing *listing = *(struct listing **)roster->root;
+
+		if (free_data)
+			free_data(listing->data);
+		roster_remove(roster, listing->job);
+	}
 }

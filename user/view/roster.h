@@ -12,4 +12,5 @@ int roster_add(struct roster *roster, uint64_t job, const char *name, void *data
 const char *roster_name(const struct roster *roster, uint64_t job);
 void *roster_data(const struct roster *roster, uint64_t job);
 void roster_remove(struct roster *roster, uint64_t job);
-void roster_free(struct roster *roster);
+/* free_data may be NULL. */
+void roster_free(struct roster *roster, void (*free_data)(void *data));

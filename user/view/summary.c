@@ -40,6 +40,9 @@ char *summary_line(const struct summary *summary)
 	summary_add_count(out, totals->failed, "failed");
 	summary_add_count(out, totals->too_big, "too big");
 	summary_add_count(out, summary_unfinished(totals), "unfinished");
+	if (summary->skipped)
+		fprintf(out, ", after %" PRIu64 " item%s done earlier", summary->skipped,
+			text_plural(summary->skipped));
 	fprintf(out, ". %s; peak %s", DURATION(totals->wall_ns),
 		PART(totals->peak_bytes, summary->budget_bytes));
 
@@ -62,6 +65,7 @@ int summary_write_json(const struct summary *summary, FILE *out)
 		{ "failed", json_integer((json_int_t)totals->failed) },
 		{ "too_big", json_integer((json_int_t)totals->too_big) },
 		{ "unfinished", json_integer((json_int_t)summary_unfinished(totals)) },
+		{ "skipped", json_integer((json_int_t)summary->skipped) },
 		{ "stops", json_integer((json_int_t)totals->stops) },
 		{ "sensor", json_string(summary->sensor) },
 		{ "cgroups", json_boolean(summary->has_cgroups) },
@@ -78,6 +82,10 @@ int summary_write_json(const struct summary *summary, FILE *out)
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		failed |= json_object_set_new(object, fields[i].key, fields[i].value);
+
+	if (summary->bound_ns)
+		failed |= json_object_set_new(object, "bound_s",
+					      json_real(summary_seconds(summary->bound_ns)));
 
 	if (failed || json_dumpf(object, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) ||
 	    fputc('\n', out) < 0 || fflush(out))

@@ -8,6 +8,8 @@
 struct summary {
 	struct policy_totals totals;
 	uint64_t budget_bytes;
+	uint64_t skipped;  /* items that an earlier run has done */
+	uint64_t bound_ns; /* in a simulation, the least that any schedule could take */
 	const char *sensor;
 	bool has_cgroups;
 	struct sensor_losses losses;

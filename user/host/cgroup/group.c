@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "host/keyfile.h"
+#include "host/psi.h"
 
 #define EMPTY_TRIES 50
 #define EMPTY_WAIT_MS 100
@@ -123,4 +124,15 @@ struct cgroup_oom cgroup_read_oom(int fd)
 	if (oom.reached_bytes == UINT64_MAX)
 		oom.reached_bytes = 0;
 	return oom;
+}
+
+uint64_t cgroup_read_own_pressure(int fd)
+{
+	uint64_t pressure = 0;
+	char text[KIB];
+
+	file_read(fd, "memory.events.local", text, sizeof(text));
+	if (keyfile_value(text, "high") || keyfile_value(text, "max"))
+		psi_read(fd, "memory.pressure", &pressure);
+	return pressure;
 }

@@ -28,3 +28,6 @@ struct cgroup_oom {
 };
 
 struct cgroup_oom cgroup_read_oom(int fd);
+
+/* Its memory pressure if it has run into a limit of its own, and otherwise 0. */
+uint64_t cgroup_read_own_pressure(int fd);

@@ -1,209 +1,204 @@
 #include "runner/batch/batch.h"
 
+#include <inttypes.h>
+
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "runner/input/manifest.h"
+#include "runner/batch/output.h"
+#include "runner/printer.h"
+#include "view/progress.h"
 
-/* With this much output waiting for a slow reader, no more items are taken. */
-#define MAX_PRINTER_BACKLOG 64
+/* With this much output waiting for a slow reader or a slow disk, no more items are taken. */
+#define MAX_BACKLOG 256
 
-#define NAME_BYTES 100
+#define TAIL_NS (20 * MS_NS)
+#define STATUS_NS (200 * MS_NS)
+#define PROGRESS_LINE_NS (60 * SECOND_NS)
 
-struct batch_job {
-	uint64_t number;
-	char *name;
-	char *path, *draft; /* with --output */
-	struct limits limits;
-	struct strings argv; /* from a manifest */
-	char item[];
-};
-
-static void batch_free_job(struct batch_job *job)
+static int batch_submit(struct batch *batch, struct batch_job *job)
 {
-	free(job->name);
-	free(job->path);
-	free(job->draft);
-	free(job->argv.argz);
-	free(job);
-}
-
-/* Escaped here, because a trace can hold only valid UTF-8. */
-static char *batch_name_item(const char *item)
-{
-	AUTO_FREE char *brief = text_format("%.*s%s", NAME_BYTES, *item ? item : "''",
-					    strlen(item) > NAME_BYTES ? "..." : "");
-
-	return brief ? text_escape(brief) : NULL;
-}
-
-/* Takes argv. */
-static int batch_submit(struct batch *batch, const char *item, const struct limits *limits,
-			struct strings *argv)
-{
-	size_t size = strlen(item) + 1;
-	struct batch_job *job = calloc(1, sizeof(*job) + size);
-	struct observation submit = limits_submit(limits, ++batch->last_job);
-	int err = -ENOMEM;
-
-	if (!job)
-		return err;
-
-	memcpy(job->item, item, size);
-	job->number = submit.job;
-	job->limits = *limits;
-	job->argv = (struct strings){ TAKE(argv->argz), argv->size };
-	job->name = batch_name_item(item);
-	if (batch->output)
-		job->path = template_expand(
-			batch->output,
-			&(struct template_values){ .item = item, .job = job->number });
-
-	if (job->name && (job->path || !batch->output))
-		err = runner_submit(batch->runner, &submit, job->name, job);
-	if (err)
-		batch_free_job(job);
-	return err;
-}
-
-static int batch_read_manifest_line(struct batch *batch, const char *line, struct manifest_job *job,
-				    struct limits *limits)
-{
-	return manifest_parse(line, &batch->request, job, &batch->refusal) ?:
-		       limits_resolve(&batch->rules, &job->request, limits, &batch->refusal);
-}
-
-const char *batch_check_manifest_line(void *context, const char *line)
-{
-	CLEANUP(manifest_job_free) struct manifest_job job = { 0 };
-	struct batch *batch = context;
-	struct limits limits;
-
-	if (batch_read_manifest_line(batch, line, &job, &limits))
-		return batch->refusal.text;
-
-	batch->swap_was_cut |= limits.swap_was_cut;
-	return NULL;
-}
-
-static int batch_submit_line(struct batch *batch, const char *line)
-{
-	CLEANUP(manifest_job_free) struct manifest_job job = { 0 };
-	struct limits limits;
+	const struct item *first = job->items;
+	struct observation submit = limits_submit(
+		first->argv.size ? &first->limits : &batch->recipe.limits, ++batch->last_job);
 	int err;
 
-	if (!batch->is_manifest)
-		err = batch_submit(batch, line, &batch->limits, &job.argv);
-	else if (batch_read_manifest_line(batch, line, &job, &limits))
-		return log_fail(-EINVAL, "the manifest has changed since it was checked: %s",
-				batch->refusal.text);
-	else
-		err = (job.shell_text ? command_add_shell(&job.argv, job.shell_text) : 0) ?:
-			      batch_submit(batch, job.name, &limits, &job.argv);
-
-	return err ? log_errno(err, "cannot queue %.100s", line) : 0;
+	submit.items = job->count > 1 ? job->count : 0;
+	submit.expected_bytes = job->count > 1 ? 0 : first->expected_bytes;
+	err = runner_submit(batch->runner, &submit, job->name, job);
+	return err ? log_errno(err, "cannot queue a job") : 0;
 }
 
-static int batch_next_item(struct batch *batch, const char **item)
+static void batch_report_progress(struct batch *batch, uint64_t now_ns)
 {
-	if (batch->lines)
-		return lines_next(batch->lines, item);
+	const struct policy_totals *totals = policy_totals(runner_policy(batch->runner));
+	bool on_terminal = printer_has_status_line();
+	struct progress progress = {
+		.totals = totals,
+		.budget_bytes = runner_budget_bytes(batch->runner),
+		.finished_items = batch->finished_items,
+		.total_items = batch->total_items == UINT64_MAX ?
+				       0 :
+				       less(batch->total_items, batch->queue.skipped),
+		.waiting_items = less(batch->total_items == UINT64_MAX ? 0 : batch->total_items,
+				      batch->queue.skipped + batch->queue.position)
+	};
+	AUTO_FREE char *line = NULL;
 
-	*item = batch->items[batch->last_job];
-	return *item ? 0 : -ENODATA;
+	if (now_ns - batch->reported_ns < (on_terminal ? STATUS_NS : PROGRESS_LINE_NS) ||
+	    !log_wants(LOG_LEVEL_INFO) || worker_backlog(batch->courier.printer))
+		return;
+
+	batch->reported_ns = now_ns;
+	line = progress_line(&progress);
+	if (line && on_terminal)
+		printer_show_status(batch->courier.printer, TAKE(line));
+	else if (line)
+		log_line(LOG_LEVEL_INFO, "%s", line);
 }
 
-static bool batch_feed(void *context, struct runner *runner)
+static enum runner_wish batch_feed(void *context, struct runner *runner)
 {
+	const struct policy *policy = runner_policy(runner);
 	struct batch *batch = context;
+	uint64_t now_ns = clock_now_ns();
+	int err = 0;
 
-	if (batch->results.err) {
-		runner_fail(runner, batch->results.err);
-		return false;
+	if (batch->courier.err)
+		runner_fail(runner, batch->courier.err);
+
+	while (!err && !batch->input_end && !batch->courier.err && policy_wants_jobs(policy) &&
+	       courier_backlog(&batch->courier) < MAX_BACKLOG) {
+		struct batch_job *job;
+
+		err = queue_next(&batch->queue, policy_batch_items(policy), &job) ?:
+			      batch_submit(batch, job);
+		batch->input_end = err == -EAGAIN || err == -EINTR ? 0 : err;
 	}
 
-	/* One more than can run, so that the policy always has something to hold back. */
-	while (!batch->exhausted && runner_totals(runner)->queued <= batch->slots &&
-	       worker_backlog(runner_printer(runner)) < MAX_PRINTER_BACKLOG) {
-		const char *item;
-		int err = batch_next_item(batch, &item);
-
-		if (err == -EAGAIN)
-			break;
-		err = err ?: batch_submit_line(batch, item);
-
-		batch->exhausted = err;
-		batch->input_err = err == -ENODATA ? 0 : err;
+	if (batch->courier.line_buffer && now_ns - batch->tailed_ns >= TAIL_NS) {
+		batch->tailed_ns = now_ns;
+		courier_tail(&batch->courier);
 	}
-	return !batch->exhausted;
+	batch_report_progress(batch, now_ns);
+
+	if (err == -EINTR)
+		return RUNNER_CALL_AGAIN;
+
+	/* An idle policy that wants no jobs is ending. */
+	return courier_backlog(&batch->courier) ||
+			       (!batch->input_end && policy_wants_jobs(policy)) ?
+		       RUNNER_WAIT :
+		       RUNNER_DONE;
+}
+
+static int batch_name_files(const struct batch *batch, struct batch_job *job, uint64_t id)
+{
+	free(TAKE(job->spool));
+	free(TAKE(job->draft));
+	job->tries++;
+	job->spool =
+		text_format("%s/%" PRIu64 ".%" PRIu64, batch->state.spool_folder, id, job->tries);
+	job->draft = job->path ? output_draft_path(job->path, id, job->tries) : NULL;
+	return job->spool && (job->draft || !job->path) ? 0 : -ENOMEM;
 }
 
 static int batch_describe(void *context, void *data, uint32_t slot, struct launch *launch)
 {
-	const struct batch *batch = context;
+	struct batch *batch = context;
 	struct batch_job *job = data;
-	struct template_values values = { .item = job->item, .job = job->number, .slot = slot + 1 };
+	int err = job ? batch_name_files(batch, job, launch->options.job) : -ENOMEM;
 
-	if (job->path) {
-		free(job->draft);
-		job->draft = output_draft_path(job->path, job->number, launch->options.attempt);
-		launch->draft = job->draft ? strdup(job->draft) : NULL;
-		if (!launch->draft)
-			return -ENOMEM;
+	if (err)
+		return err;
 
-		launch->options.stdout_is_draft = !(batch->command.uses & TEMPLATE_OUT);
-		values.out = job->draft;
-	}
+	job->slot = slot;
+	job->started_at_ns = clock_read_ns(CLOCK_REALTIME);
+	launch->options.limits = job->items->argv.size ? job->items->limits : batch->recipe.limits;
+	launch->options.stdout_is_draft =
+		job->draft && !(batch->recipe.command.uses & TEMPLATE_OUT);
 
-	launch->options.limits = job->limits;
-	if (job->argv.argz)
-		return -argz_append(&launch->argv.argz, &launch->argv.size, job->argv.argz,
-				    job->argv.size);
-
-	return command_expand(&batch->command, &values, &launch->argv);
+	err = strings_add(&launch->paths, job->spool) ?:
+		      job->draft		      ? strings_add(&launch->paths, job->draft) :
+							0;
+	if (!err && batch->courier.line_buffer)
+		err = courier_follow(&batch->courier, job);
+	return err ?: batch_job_argv(&batch->recipe, job, &launch->argv);
 }
 
-static void batch_conclude(void *context, void *data, const struct action *action, int spool_fds[2])
+static void batch_conclude(void *context, void *data, const struct action *action)
 {
 	struct batch *batch = context;
 	struct batch_job *job = data;
-	struct result result = { .action = action,
-				 .name = job->name,
-				 .draft = job->draft,
-				 .path = job->path,
-				 .spool_fds = spool_fds };
-	int err = results_post(&batch->results, runner_printer(batch->runner), &result);
+	enum reason reason = action->reason;
 
-	if (err)
-		runner_fail(batch->runner,
-			    log_errno(err, "cannot deliver the output of %s", job->name));
-	if (action->kind == ACTION_FINISH)
-		batch_free_job(job);
+	if (action->kind == ACTION_HALT)
+		batch->halt = *action;
+	if (action->kind == ACTION_HALT || !job || !job->spool)
+		return;
+
+	job->stops += reason != REASON_DONE && reason != REASON_FAILED &&
+		      reason != REASON_TIMEOUT && reason != REASON_INTERRUPT;
+	batch->finished_items +=
+		action->kind == ACTION_FINISH && reason != REASON_INTERRUPT ? job->count : 0;
+	if (courier_post(&batch->courier, job, action))
+		runner_fail(batch->runner, log_errno(-ENOMEM, "cannot deliver a job's output"));
+}
+
+static void *batch_split(void *context, void *data, uint64_t kept, const char **name)
+{
+	struct batch *batch = context;
+	struct batch_job *rest = data ? batch_job_split(&batch->recipe, data, kept) : NULL;
+
+	*name = rest ? rest->name : "";
+	return rest;
 }
 
 static int batch_begin(void *context, struct runner *runner)
 {
 	struct batch *batch = context;
 	const struct worker *reader;
+	int err;
 
 	batch->runner = runner;
-	if (!batch->lines)
-		return 0;
+	batch->reported_ns = clock_now_ns();
+	batch->total_items = items_total(&batch->items);
+	batch->courier.printer = runner_printer(runner);
 
-	return lines_start(batch->lines, &reader) ?: runner_watch_worker(runner, reader);
+	err = courier_start(&batch->courier) ?: runner_watch_worker(runner, batch->courier.worker);
+	if (err || !batch->items.lines)
+		return err;
+
+	return lines_start(batch->items.lines, &reader) ?: runner_watch_worker(runner, reader);
 }
 
-static int batch_end(void *context, struct policy_totals *totals)
+static int batch_end(void *context, struct summary *summary, bool delivered)
 {
 	struct batch *batch = context;
+	struct courier *courier = &batch->courier;
+	struct policy_totals *totals = &summary->totals;
+	uint64_t taken = batch->queue.skipped + batch->queue.position;
+	bool complete =
+		batch->input_end == -ENODATA && batch->finished_items == batch->queue.position;
+	int err;
 
-	totals->done -= batch->results.undelivered;
-	totals->failed += batch->results.undelivered;
+	batch->state.undelivered = !delivered || courier->err;
+	if (delivered)
+		courier_finish(courier);
 
-	/* Items of ::: that an interrupted run never reached are unfinished too. */
-	while (batch->items && batch->items[totals->jobs])
-		totals->jobs++;
+	totals->done -= courier->unusable + courier->lost;
+	totals->failed += courier->unusable;
+	summary->skipped = batch->queue.skipped;
 
-	return batch->results.err ?: batch->input_err;
+	/* What a run that broke off never reached is unfinished too. */
+	if (batch->total_items != UINT64_MAX)
+		totals->jobs += howmany(less(batch->total_items, taken), batch->recipe.batch_items);
+
+	err = courier->err ?: batch->input_end == -ENODATA ? 0 : batch->input_end;
+	if (!delivered || courier->err)
+		return err;
+
+	return journal_end_run(batch->state.journal, complete && !batch->state.forgot) ?: err;
 }
 
 struct runner_client batch_client(struct batch *batch)
@@ -212,18 +207,7 @@ struct runner_client batch_client(struct batch *batch)
 				       .feed = batch_feed,
 				       .describe = batch_describe,
 				       .conclude = batch_conclude,
+				       .split = batch_split,
 				       .end = batch_end,
 				       .context = batch };
-}
-
-uint64_t batch_identity(const struct batch *batch, const char *source)
-{
-	uint64_t hash = text_hash(text_hash(TEXT_HASH_START, source), batch->output ?: "");
-
-	for_each_string(word, &batch->command.words)
-		hash = text_hash(hash, word);
-	for (char *const *item = batch->items; item && *item; item++)
-		hash = text_hash(hash, *item);
-
-	return hash;
 }

@@ -2,27 +2,25 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <search.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "runner/input/template.h"
+#include "runner/keeper/spool.h"
 
 /* How much of a name's end the draft keeps, leaving room for the prefix within NAME_MAX. */
 #define DRAFT_NAME_BYTES 180
 
-int output_check_template(const char *template)
+int output_check_template(struct template template)
 {
-	AUTO_FREE char *fixed =
-		text_format("%.*sx", (int)template_prefix_length(template), template);
+	const char *text = template.text;
+	AUTO_FREE char *fixed = text_format("%.*sx", (int)template_prefix_length(template), text);
 	AUTO_FREE char *folder = fixed ? file_folder(fixed) : NULL;
 	AUTO_CLOSE int fd = -1;
 
-	if (!*template || template[strlen(template) - 1] == '/')
-		return log_fail(-EINVAL, "--output '%s' names no file: try '%s{/}'", template,
-				template);
-	if (template_uses(template, false) & (TEMPLATE_OUT | TEMPLATE_SLOT))
+	if (text[strlen(text) - 1] == '/')
+		return log_fail(-EINVAL, "--output '%s' names no file: try '%s{/}'", text, text);
+	if (template_uses(template, NULL) & (TEMPLATE_OUT | TEMPLATE_SLOT))
 		return log_fail(-EINVAL,
 				"--output cannot use {out} or {%%}: a job's result has one name");
 
@@ -32,39 +30,22 @@ int output_check_template(const char *template)
 
 char *output_draft_path(const char *path, uint64_t job, uint64_t attempt)
 {
-	const char *slash = strrchr(path, '/');
-	const char *name = slash ? slash + 1 : path;
+	const char *name = basename(path);
 
-	return text_format("%.*s.highwater-%d-%" PRIu64 "-%" PRIu64 "-%s", (int)(name - path), path,
-			   getpid(), job, attempt, name + less(strlen(name), DRAFT_NAME_BYTES));
+	return text_format("%.*s" SPOOL_DRAFT_PREFIX "%" PRIx32 "-%" PRIu64 ".%" PRIu64 "-%s",
+			   (int)(name - path), path, arc4random(), job, attempt,
+			   name + less(strlen(name), DRAFT_NAME_BYTES));
 }
 
-static int output_compare(const void *a, const void *b)
+int output_secure_draft(const char *name, const char *draft, const char *path)
 {
-	return strcmp(a, b);
-}
+	AUTO_CLOSE int fd = open(draft, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
-int output_publish(struct outputs *outputs, const char *name, const char *draft, const char *path)
-{
-	AUTO_FREE char *copy = strdup(path);
-
-	if (faccessat(AT_FDCWD, draft, F_OK, AT_SYMLINK_NOFOLLOW))
+	if (fd < 0 && errno == ENOENT)
 		return log_fail(-ENOENT, "%s failed: it wrote nothing to {out}, so there is no %s",
 				name, path);
-	if (tfind(path, &outputs->published, output_compare))
-		return log_fail(
-			-EEXIST,
-			"%s failed: %s is another job's result. Make --output differ for each item",
-			name, path);
-	if (!copy || rename(draft, path))
-		return log_errno(last_error(), "%s failed: cannot publish %s", name, path);
+	if (fd >= 0 && fsync(fd) && errno != EINVAL)
+		return log_errno(last_error(), "%s failed: cannot write %s", name, path);
 
-	if (tsearch(copy, &outputs->published, output_compare))
-		copy = NULL;
 	return 0;
-}
-
-void outputs_free(struct outputs *outputs)
-{
-	tdestroy(TAKE(outputs->published), free);
 }

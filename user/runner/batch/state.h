@@ -1,13 +1,34 @@
-/* The --state folder, which holds the spooled output and the locks. */
+/*
+ * The --state folder. For each command it holds a journal, and a folder of spooled output for each
+ * run that has some left. One more file holds the locks.
+ */
 #pragma once
 
-#include "base/util.h"
+#include "runner/batch/journal.h"
 
-/* Creates the folder, and checks that it can be written. Logs. */
+struct state {
+	struct journal *journal;
+	char *spool_folder; /* this run's */
+	int lock_fd;	    /* the locks last while any process has this open */
+	bool undelivered;   /* the spool may hold results of this one */
+	bool forgot; /* results of an earlier run were discarded, so that run no longer counts */
+};
+
+struct state_request {
+	const char *folder;
+	const struct recipe *recipe;
+	uint64_t items_identity; /* the same command may run twice at once, but not on the same
+				    items */
+	bool resume;
+};
+
+/* Creates the folder, and checks that it can be written. All of these log. */
 int state_create(const char *folder);
 
-/*
- * Returns a descriptor that holds the lock of one run, for as long as any
- * process has it open. Runs with different identities do not exclude each other. Logs.
- */
-int state_lock(const char *folder, uint64_t identity);
+/* Takes the locks, deals with what earlier runs have left, and begins a run. */
+int state_open(const struct state_request *request, struct state *state, struct history *history);
+
+/* Only looks, for --dry-run. */
+int state_read_history(const struct state_request *request, struct history *history);
+
+void state_close(struct state *state);

@@ -5,6 +5,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "runner/input/shell.h"
+
+#define SHELL_WORDS "/bin/sh\0-c\0--"
 
 static int command_check_file(const char *path)
 {
@@ -34,6 +37,11 @@ int command_find_program(const char *program)
 	return -ENOENT;
 }
 
+static struct template command_template(const struct command *command, const char *text)
+{
+	return (struct template){ text, command->kind == COMMAND_SHELL, command->columns };
+}
+
 static bool command_takes_item(const struct command *command)
 {
 	return command->uses & ~(unsigned int)TEMPLATE_OUT;
@@ -51,14 +59,17 @@ static int command_init_shell(struct command *command, const char *text)
 		return log_fail(-EINVAL, "the command is empty");
 
 	command->kind = COMMAND_SHELL;
-	command->uses = template_uses(text, true);
+	command->uses = template_uses(command_template(command, text), &command->item_uses);
+	command->item_uses += !command_takes_item(command);
 	whole = text_format("%.*s%s", (int)length, text, command_takes_item(command) ? "" : " {}");
 	return strings_add(&command->words, whole);
 }
 
 static int command_init_words(struct command *command, char *const *words, size_t count)
 {
-	int err = template_uses(words[0], false) ? 0 : command_find_program(words[0]);
+	int err = template_uses(command_template(command, words[0]), NULL) ?
+			  0 :
+			  command_find_program(words[0]);
 
 	if (err)
 		return log_fail(err, "cannot run '%s': %s", words[0],
@@ -67,15 +78,17 @@ static int command_init_words(struct command *command, char *const *words, size_
 
 	command->kind = COMMAND_WORDS;
 	for (size_t i = 0; !err && i < count; i++) {
-		command->uses |= template_uses(words[i], false);
+		command->uses |=
+			template_uses(command_template(command, words[i]), &command->item_uses);
 		err = strings_add(&command->words, words[i]);
 	}
+	command->item_uses += !command_takes_item(command);
 	return err || command_takes_item(command) ? err : strings_add(&command->words, "{}");
 }
 
 int command_init(struct command *command, char *const *words, size_t count, const char *shell_text)
 {
-	*command = (struct command){ .kind = COMMAND_FROM_ITEMS };
+	command->kind = COMMAND_FROM_ITEMS;
 	if (shell_text && count)
 		return log_fail(-EINVAL,
 				"-c and '%s' are both commands: give one, and put ::: before items",
@@ -93,35 +106,66 @@ int command_init(struct command *command, char *const *words, size_t count, cons
 
 void command_free(struct command *command)
 {
-	free(TAKE(command->words.argz));
+	strings_free(&command->words);
 }
 
 int command_add_shell(struct strings *argv, const char *script)
 {
-	return strings_add(argv, "/bin/sh")    ?:
-		       strings_add(argv, "-c") ?:
-		       strings_add(argv, "--") ?:
-						 strings_add(argv, script);
+	return -argz_append(&argv->argz, &argv->size, SHELL_WORDS, sizeof(SHELL_WORDS)) ?:
+		       strings_add(argv, script);
+}
+
+static char *command_script(const struct command *command, const struct template_values *values,
+			    bool for_show)
+{
+	if (command->kind == COMMAND_FROM_ITEMS)
+		return strings_join(values->columns);
+
+	return template_expand_shell(command_template(command, command->words.argz), values,
+				     for_show);
 }
 
 int command_expand(const struct command *command, const struct template_values *values,
 		   struct strings *argv)
 {
-	if (command->kind == COMMAND_FROM_ITEMS)
-		return command_add_shell(argv, values->item);
+	int err = 0;
 
-	if (command->kind == COMMAND_SHELL) {
-		AUTO_FREE char *script = template_expand_shell(command->words.argz, values);
+	if (command->kind != COMMAND_WORDS) {
+		AUTO_FREE char *script = command_script(command, values, false);
 
 		return command_add_shell(argv, script);
 	}
 
-	for_each_string(word, &command->words) {
-		AUTO_FREE char *expanded = template_expand(word, values);
-		int err = strings_add(argv, expanded);
+	for_each_string(word, &command->words)
+		err = err ?: template_expand_words(command_template(command, word), values, argv);
 
-		if (err)
-			return err;
+	/* The program was a column that this item lacks. */
+	return err || argv->size ? err : strings_add(argv, "");
+}
+
+char *command_show_argv(const struct strings *argv)
+{
+	struct shell_script script;
+
+	if (argv->size > sizeof(SHELL_WORDS) &&
+	    !memcmp(argv->argz, SHELL_WORDS, sizeof(SHELL_WORDS)))
+		return strdup(argv->argz + sizeof(SHELL_WORDS));
+
+	if (!shell_begin(&script, true)) {
+		for_each_string(word, argv) {
+			shell_add_code(&script, " ", word != argv->argz);
+			shell_add_value(&script, word);
+		}
 	}
-	return 0;
+	return shell_end(&script);
+}
+
+char *command_show(const struct command *command, const struct template_values *values)
+{
+	CLEANUP(strings_free) struct strings argv = { 0 };
+
+	if (command->kind != COMMAND_WORDS)
+		return command_script(command, values, true);
+
+	return command_expand(command, values, &argv) ? NULL : command_show_argv(&argv);
 }

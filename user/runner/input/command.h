@@ -2,7 +2,6 @@
 #pragma once
 
 #include "runner/input/template.h"
-#include "runner/keeper/launch.h"
 
 enum command_kind {
 	COMMAND_WORDS, /* no shell is involved */
@@ -14,6 +13,8 @@ struct command {
 	enum command_kind kind;
 	struct strings words; /* with {} at the end, if the user wrote no placeholder */
 	unsigned int uses;
+	size_t item_uses; /* how many placeholders stand for all the columns */
+	uint64_t columns; /* the caller sets this, as for struct template */
 };
 
 /* From the words before :::, or the text of -c, or neither. Checks that the program exists. Logs.
@@ -23,6 +24,10 @@ void command_free(struct command *command);
 
 int command_expand(const struct command *command, const struct template_values *values,
 		   struct strings *argv);
+
+/* As a person would type it. Both allocate. */
+char *command_show(const struct command *command, const struct template_values *values);
+char *command_show_argv(const struct strings *argv);
 
 /* The arguments that make sh run a script. */
 int command_add_shell(struct strings *argv, const char *script);

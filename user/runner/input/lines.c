@@ -15,6 +15,8 @@ struct lines {
 	struct worker *worker;
 	const char *name;
 	int fd;
+	char delimiter;
+	uint64_t total;
 	int err;	 /* of the last read; -ENODATA at the end */
 	uint64_t number; /* of the line at start */
 	size_t start, end;
@@ -43,29 +45,34 @@ static void lines_read(struct work *work)
 static int lines_cut(struct lines *lines, const char **line)
 {
 	char *text = lines->buffer + lines->start;
-	size_t length = strcspn(text, "\r\n");
+	size_t length = strcspn(text, lines->delimiter ? "\r\n" : "");
 	bool unterminated = lines->start + length == lines->end;
 
 	if (length > LINES_MAX_BYTES)
 		return log_fail(-E2BIG,
 				"%s:%" PRIu64 ": the line is longer than the limit of %d bytes",
 				lines->name, lines->number, LINES_MAX_BYTES);
-	if (!text[length] && !unterminated)
+	if (lines->delimiter && !text[length] && !unterminated)
 		return log_fail(
 			-EILSEQ,
 			"%s:%" PRIu64
-			": the line holds a NUL byte: is this UTF-16, or not text? Save it as UTF-8",
+			": the line holds a NUL byte: for a list from find -print0 use -0, and save UTF-16 as UTF-8",
 			lines->name, lines->number);
 	if (unterminated && lines->err && lines->err != -ENODATA)
 		return log_errno(lines->err, "cannot read %s", lines->name);
 	if (unterminated && (!lines->err || !length))
 		return lines->err ?: -EAGAIN;
 
-	lines->number += text[length] == '\n';
+	lines->number += text[length] == lines->delimiter;
 	lines->start += length + !unterminated;
 	text[length] = '\0';
-	*line = text_skip_bom(text);
+	*line = lines->delimiter ? text_skip_bom(text) : text;
 	return 0;
+}
+
+static bool lines_skips(const struct lines *lines, const char *line)
+{
+	return lines->delimiter && text_is_blank(line);
 }
 
 static int lines_check_line(struct lines *lines, const struct lines_check *check, int copy_fd)
@@ -74,13 +81,14 @@ static int lines_check_line(struct lines *lines, const struct lines_check *check
 	const char *line = "", *problem;
 	int err = lines_cut(lines, &line);
 
-	if (err || !check)
+	if (err || lines_skips(lines, line))
 		return err;
 
-	problem = text_is_blank(line) ? NULL : check->run(check->context, line);
+	lines->total++;
+	problem = check->run ? check->run(check->context, line) : NULL;
 	if (problem)
 		return log_fail(-EINVAL, "%s:%" PRIu64 ": %s", lines->name, number, problem);
-	if (copy_fd >= 0 && dprintf(copy_fd, "%s\n", line) < 0)
+	if (copy_fd >= 0 && dprintf(copy_fd, "%s%c", line, lines->delimiter) < 0)
 		return log_errno(last_error(), "cannot write in %s", check->spool_folder);
 
 	return 0;
@@ -88,11 +96,12 @@ static int lines_check_line(struct lines *lines, const struct lines_check *check
 
 static int lines_check_all(struct lines *lines, const struct lines_check *check, bool seekable)
 {
-	AUTO_CLOSE int copy_fd = seekable ? -1 : file_open_nameless(check->spool_folder);
+	bool copies = !seekable && check->spool_folder;
+	AUTO_CLOSE int copy_fd = !copies ? -1 : file_open_nameless(check->spool_folder);
 	off_t origin = seekable ? lseek(lines->fd, 0, SEEK_CUR) : 0;
 	int err;
 
-	if (!seekable && copy_fd < 0)
+	if (copies && copy_fd < 0)
 		return log_errno(copy_fd, "cannot write in %s", check->spool_folder);
 
 	do {
@@ -104,7 +113,7 @@ static int lines_check_all(struct lines *lines, const struct lines_check *check,
 	if (err != -ENODATA)
 		return err;
 
-	if (!seekable)
+	if (copies)
 		dup3(copy_fd, lines->fd, O_CLOEXEC);
 	lseek(lines->fd, origin, SEEK_SET);
 	lines->err = 0;
@@ -112,7 +121,8 @@ static int lines_check_all(struct lines *lines, const struct lines_check *check,
 	return 0;
 }
 
-int lines_open(const char *path, const struct lines_check *check, struct lines **lines)
+int lines_open(const char *path, char delimiter, const struct lines_check *check,
+	       struct lines **lines)
 {
 	bool is_stdin = !strcmp(path, "-");
 	struct lines *new = calloc(1, sizeof(*new));
@@ -125,6 +135,7 @@ int lines_open(const char *path, const struct lines_check *check, struct lines *
 
 	new->read.run = lines_read;
 	new->number = 1;
+	new->delimiter = delimiter;
 	new->name = is_stdin ? "stdin" : path;
 	new->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
 			     open(path, O_RDONLY | O_CLOEXEC);
@@ -132,7 +143,21 @@ int lines_open(const char *path, const struct lines_check *check, struct lines *
 		return log_errno(last_error(), "cannot read %s", new->name);
 
 	seekable = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
-	return seekable || check ? lines_check_all(new, check, seekable) : 0;
+	if (seekable || check->run || check->spool_folder)
+		return lines_check_all(new, check, seekable);
+
+	new->total = UINT64_MAX;
+	return 0;
+}
+
+uint64_t lines_total(const struct lines *lines)
+{
+	return lines->total;
+}
+
+void lines_wait(struct lines *lines)
+{
+	lines_read(&lines->read);
 }
 
 int lines_start(struct lines *lines, const struct worker **worker)
@@ -147,14 +172,14 @@ int lines_next(struct lines *lines, const char **line)
 {
 	int err;
 
-	if (worker_backlog(lines->worker))
+	if (lines->worker && worker_backlog(lines->worker))
 		return -EAGAIN;
 
 	do
 		err = lines_cut(lines, line);
-	while (!err && text_is_blank(*line));
+	while (!err && lines_skips(lines, *line));
 
-	if (err == -EAGAIN)
+	if (err == -EAGAIN && lines->worker)
 		worker_post(lines->worker, &lines->read);
 	return err;
 }

@@ -104,15 +104,6 @@ static void manifest_fill_in(struct request *request, const struct request *flag
 	request->hugetlb = request->hugetlb.asked ? request->hugetlb : flags->hugetlb;
 }
 
-static char *manifest_join_words(const struct strings *argv)
-{
-	char *text = malloc(argv->size);
-
-	if (text)
-		argz_stringify(memcpy(text, argv->argz, argv->size), argv->size, ' ');
-	return text;
-}
-
 int manifest_parse(const char *line, const struct request *flags, struct manifest_job *job,
 		   struct refusal *refusal)
 {
@@ -137,8 +128,7 @@ int manifest_parse(const char *line, const struct request *flags, struct manifes
 
 	manifest_fill_in(&job->request, flags);
 	if (!job->name)
-		job->name =
-			job->shell_text ? strdup(job->shell_text) : manifest_join_words(&job->argv);
+		job->name = job->shell_text ? strdup(job->shell_text) : strings_join(&job->argv);
 	return job->name ? 0 : refuse(refusal, "out of memory");
 }
 

@@ -1,8 +1,8 @@
 /* A line of --manifest: a JSON object with one job's command and what it asks for. */
 #pragma once
 
+#include "base/strings.h"
 #include "policy/limits.h"
-#include "runner/keeper/launch.h"
 
 struct manifest_job {
 	char *name;	  /* as given, or else the command */

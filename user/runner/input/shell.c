@@ -3,11 +3,11 @@
 #include "base/text.h"
 
 /* These mean nothing to a shell, quoted or not. */
-#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@"
+#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./"
 
-int shell_begin(struct shell_script *script)
+int shell_begin(struct shell_script *script, bool for_show)
 {
-	*script = (struct shell_script){ .previous = ' ' };
+	*script = (struct shell_script){ .previous = ' ', .for_show = for_show };
 	script->head = open_memstream(&script->head_text, &script->head_size);
 	script->body = open_memstream(&script->body_text, &script->body_size);
 	return script->head && script->body ? 0 : -ENOMEM;
@@ -51,28 +51,37 @@ static void shell_quote(FILE *out, const char *value)
 	fputc('\'', out);
 	for (; *value; value++) {
 		if (*value == '\'')
-			fputs("'\\''", out);
+			fputs("'\"'\"'", out);
 		else
 			fputc(*value, out);
 	}
 	fputc('\'', out);
 }
 
-void shell_add(struct shell_script *script, const char *code, size_t length, const char *value)
+void shell_add_code(struct shell_script *script, const char *code, size_t length)
 {
-	unsigned int number = script->variables;
-	const char *leave;
-
 	fwrite(code, 1, length, script->body);
 	for (size_t i = 0; i < length; i++)
 		shell_follow(script, code[i]);
-	if (!value)
-		return;
+}
+
+void shell_add_value(struct shell_script *script, const char *value)
+{
+	char inside = script->open[script->depth];
+	const char *leave = inside == '\'' ? "'" : inside == '"' && script->for_show ? "\"" : "";
+	unsigned int number = script->variables;
 
 	script->previous = '_';
 	script->escaped = false;
 	if (*value && !value[strspn(value, PLAIN)]) {
 		fputs(value, script->body);
+		return;
+	}
+
+	if (script->for_show) {
+		fputs(leave, script->body);
+		shell_quote(script->body, value);
+		fputs(leave, script->body);
 		return;
 	}
 
@@ -82,7 +91,6 @@ void shell_add(struct shell_script *script, const char *code, size_t length, con
 	fputs("; ", script->head);
 
 	/* This form is one word both inside double quotes and outside them. */
-	leave = script->open[script->depth] == '\'' ? "'" : "";
 	fprintf(script->body, "%s${_hw%u+\"$_hw%u\"}%s", leave, number, number, leave);
 }
 

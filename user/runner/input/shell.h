@@ -19,12 +19,14 @@ struct shell_script {
 	size_t depth;
 	char previous;
 	bool escaped;
+	bool for_show;
 };
 
-int shell_begin(struct shell_script *script);
+/* for_show quotes values in place. That reads better, but is not to be run. */
+int shell_begin(struct shell_script *script, bool for_show);
 
-/* Adds code, and then a value if it is not NULL. */
-void shell_add(struct shell_script *script, const char *code, size_t length, const char *value);
+void shell_add_code(struct shell_script *script, const char *code, size_t length);
+void shell_add_value(struct shell_script *script, const char *value);
 
 /* Returns the script, allocated. Call it even if shell_begin() failed. */
 char *shell_end(struct shell_script *script);

@@ -1,7 +1,6 @@
 #include "runner/input/template.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -11,128 +10,184 @@ struct placeholder {
 	enum template_use use; /* 0 if there is none here */
 	const char *form;      /* what follows the brace and any number */
 	size_t length;
+	long column; /* from 1, or from -1 at the end; 0 for all */
 };
 
-static struct placeholder template_match(const char *text)
+/* Where the pieces go: into a script, or else into words. */
+struct expansion {
+	struct shell_script *script;
+	FILE *words;
+	size_t values;
+};
+
+static struct placeholder template_match(struct template template, const char *text)
 {
 	static const struct placeholder known[] = {
-		{ TEMPLATE_ITEM, "}", 0 },   { TEMPLATE_ITEM, ".}", 0 },
-		{ TEMPLATE_ITEM, "/}", 0 },  { TEMPLATE_ITEM, "//}", 0 },
-		{ TEMPLATE_ITEM, "/.}", 0 }, { TEMPLATE_JOB, "#}", 0 },
-		{ TEMPLATE_SLOT, "%}", 0 },  { TEMPLATE_OUT, "out}", 0 },
+		{ .use = TEMPLATE_ITEM, .form = "}" },	 { .use = TEMPLATE_ITEM, .form = ".}" },
+		{ .use = TEMPLATE_ITEM, .form = "/}" },	 { .use = TEMPLATE_ITEM, .form = "//}" },
+		{ .use = TEMPLATE_ITEM, .form = "/.}" }, { .use = TEMPLATE_JOB, .form = "#}" },
+		{ .use = TEMPLATE_SLOT, .form = "%}" },	 { .use = TEMPLATE_OUT, .form = "out}" },
 	};
+	char *form = (char *)text + 1;
+	size_t digits = strspn(form + (*form == '-'), "0123456789");
+	long column = digits && digits < 7 ? strtol(form, &form, 10) : 0;
 
-	for (size_t i = 0; *text == '{' && i < ARRAY_SIZE(known); i++) {
-		size_t start = known[i].use == TEMPLATE_ITEM && text[1] == '1' ? 2 : 1;
-		struct placeholder found = known[i];
+	if ((digits && !column) || (uint64_t)labs(column) > template.columns ||
+	    (template.shell && text > template.text && text[-1] == '$'))
+		return (struct placeholder){ 0 };
 
-		found.length = start + strlen(found.form);
-		if (!strncmp(text + start, found.form, strlen(found.form)))
-			return found;
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (text_starts_with(form, known[i].form) &&
+		    (!column || known[i].use == TEMPLATE_ITEM))
+			return (struct placeholder){ known[i].use, known[i].form,
+						     (size_t)(form - text) + strlen(known[i].form),
+						     column };
 	}
 	return (struct placeholder){ 0 };
 }
 
-static char *template_item_value(const char *form, const char *item)
-{
-	const char *slash = strrchr(item, '/');
-	const char *base = slash ? slash + 1 : item;
-	const char *dot = strrchr(base, '.');
-	const char *start = *form == '/' ? base : item;
-
-	if (!strcmp(form, "//}"))
-		return file_folder(item);
-
-	return dot && strchr(form, '.') ? strndup(start, (size_t)(dot - start)) : strdup(start);
-}
-
-static char *template_value(struct placeholder placeholder, const struct template_values *values)
-{
-	if (placeholder.use == TEMPLATE_ITEM)
-		return template_item_value(placeholder.form, values->item);
-	if (placeholder.use == TEMPLATE_OUT)
-		return strdup(values->out ?: "{out}");
-
-	return text_format("%" PRIu64,
-			   placeholder.use == TEMPLATE_JOB ? values->job : values->slot);
-}
-
-/* Finds the next placeholder, or the end. origin is the start of the whole text. */
-static const char *template_next(const char *origin, const char *text, bool shell,
+/* Finds the next placeholder, or the end. */
+static const char *template_next(struct template template, const char *text,
 				 struct placeholder *placeholder)
 {
-	for (text = strchrnul(text, '{'); *text; text = strchrnul(text + 1, '{')) {
-		*placeholder = template_match(text);
-		if (placeholder->use && !(shell && text > origin && text[-1] == '$'))
-			return text;
-	}
 	*placeholder = (struct placeholder){ 0 };
+	for (text = strchrnul(text, '{'); *text; text = strchrnul(text + 1, '{')) {
+		*placeholder = template_match(template, text);
+		if (placeholder->use)
+			break;
+	}
 	return text;
 }
 
-unsigned int template_uses(const char *text, bool shell)
+unsigned int template_uses(struct template template, size_t *count)
 {
 	struct placeholder placeholder;
 	unsigned int uses = 0;
 
-	for (const char *next = text; *next; next += placeholder.length) {
-		next = template_next(text, next, shell, &placeholder);
+	for (const char *next = template.text; *next; next += placeholder.length) {
+		next = template_next(template, next, &placeholder);
 		uses |= placeholder.use;
+		if (count && placeholder.use == TEMPLATE_ITEM && !placeholder.column)
+			++*count;
 	}
 	return uses;
 }
 
-size_t template_prefix_length(const char *text)
+size_t template_prefix_length(struct template template)
 {
 	struct placeholder placeholder;
 
-	return (size_t)(template_next(text, text, false, &placeholder) - text);
+	return (size_t)(template_next(template, template.text, &placeholder) - template.text);
 }
 
-/* With a script, the pieces go there, and otherwise to out. */
-static int template_write(const char *text, const struct template_values *values, FILE *out,
-			  struct shell_script *script)
+static char *template_column_value(const char *form, const char *column)
 {
-	struct placeholder placeholder;
+	const char *slash = strrchr(column, '/');
+	const char *base = slash ? slash + 1 : column;
+	const char *dot = strrchr(base, '.');
+	const char *start = *form == '/' ? base : column;
 
-	for (const char *next = text; *next; next += placeholder.length) {
-		const char *literal = next;
-		AUTO_FREE char *value = NULL;
+	if (!strcmp(form, "//}"))
+		return file_folder(column);
 
-		next = template_next(text, next, script, &placeholder);
-		value = placeholder.use ? template_value(placeholder, values) : NULL;
-		if (placeholder.use && !value)
-			return -ENOMEM;
+	return dot && strchr(form, '.') ? strndup(start, (size_t)(dot - start)) : strdup(start);
+}
 
-		if (script)
-			shell_add(script, literal, (size_t)(next - literal), value);
-		else
-			fprintf(out, "%.*s%s", (int)(next - literal), literal, value ?: "");
+/* Takes value. */
+static int template_add_value(struct expansion *expansion, bool first, char *value)
+{
+	if (!value)
+		return -ENOMEM;
+
+	if (expansion->script) {
+		shell_add_code(expansion->script, " ", !first);
+		shell_add_value(expansion->script, value);
+	} else {
+		fwrite("", 1, !first, expansion->words);
+		fputs(value, expansion->words);
 	}
+	expansion->values++;
+	free(value);
 	return 0;
 }
 
-char *template_expand(const char *text, const struct template_values *values)
+static int template_add_placeholder(struct expansion *expansion, struct placeholder placeholder,
+				    const struct template_values *values)
 {
-	AUTO_FREE char *expanded = NULL;
-	char *buffer = NULL;
-	size_t size;
-	FILE *out = open_memstream(&buffer, &size);
-	int err;
+	long count = (long)strings_count(values->columns), number = 0;
+	long wanted = placeholder.column < 0 ? count + 1 + placeholder.column : placeholder.column;
+	int err = 0;
 
-	if (!out)
-		return NULL;
+	if (placeholder.use == TEMPLATE_OUT)
+		return template_add_value(expansion, true, strdup(values->out ?: "{out}"));
+	if (placeholder.use != TEMPLATE_ITEM)
+		return template_add_value(expansion, true,
+					  text_format("%" PRIu64, placeholder.use == TEMPLATE_JOB ?
+									  values->job :
+									  values->slot));
 
-	err = template_write(text, values, out, NULL);
-	expanded = text_close(out, &buffer);
-	return err ? NULL : TAKE(expanded);
+	for_each_string(column, values->columns) {
+		if (++number == wanted || !placeholder.column)
+			err = err   ?:
+				      template_add_value(
+					      expansion, placeholder.column || number == 1,
+					      template_column_value(placeholder.form, column));
+	}
+	return err;
 }
 
-char *template_expand_shell(const char *text, const struct template_values *values)
+static int template_write(struct template template, const struct template_values *values,
+			  struct expansion *expansion)
+{
+	struct placeholder placeholder;
+	int err = 0;
+
+	for (const char *next = template.text; !err && *next; next += placeholder.length) {
+		const char *literal = next;
+
+		next = template_next(template, next, &placeholder);
+		if (expansion->script)
+			shell_add_code(expansion->script, literal, (size_t)(next - literal));
+		else
+			fwrite(literal, 1, (size_t)(next - literal), expansion->words);
+		if (placeholder.use)
+			err = template_add_placeholder(expansion, placeholder, values);
+	}
+	return err;
+}
+
+int template_expand_words(struct template template, const struct template_values *values,
+			  struct strings *words)
+{
+	CLEANUP(strings_free) struct strings new = { 0 };
+	struct expansion expansion = { .words = open_memstream(&new.argz, &new.size) };
+	int err = expansion.words ? template_write(template, values, &expansion) : -ENOMEM;
+
+	if (expansion.words && fclose(expansion.words))
+		err = -ENOMEM;
+
+	/* A column that is not there leaves no word. The stream has ended the last word for us. */
+	if (err || (!new.size++ && !expansion.values &&*template.text))
+		return err;
+
+	return strings_append(words, &new);
+}
+
+char *template_expand(struct template template, const struct template_values *values)
+{
+	CLEANUP(strings_free) struct strings words = { 0 };
+
+	return template_expand_words(template, values, &words) ? NULL : strings_join(&words);
+}
+
+char *template_expand_shell(struct template template, const struct template_values *values,
+			    bool for_show)
 {
 	AUTO_FREE char *expanded = NULL;
 	struct shell_script script;
-	int err = shell_begin(&script) ?: template_write(text, values, NULL, &script);
+	int err =
+		shell_begin(&script, for_show) ?:
+			template_write(template, values, &(struct expansion){ .script = &script });
 
 	expanded = shell_end(&script);
 	return err ? NULL : TAKE(expanded);

@@ -5,7 +5,7 @@
 
 union rights {
 	struct cmsghdr header;
-	char space[CMSG_SPACE(CHANNEL_MAX_FDS * sizeof(int))];
+	char space[CMSG_SPACE(sizeof(int))];
 };
 
 int channel_open(int fds[2])
@@ -15,18 +15,17 @@ int channel_open(int fds[2])
 
 int channel_send(int fd, const struct message *message)
 {
-	size_t fds_size = message->fd_count * sizeof(int);
 	union rights rights = { .space = { 0 } };
 	struct iovec body = { .iov_base = (void *)message, .iov_len = sizeof(*message) };
 	struct msghdr packet = { .msg_iov = &body, .msg_iovlen = 1 };
 
-	if (fds_size) {
-		rights.header.cmsg_len = CMSG_LEN(fds_size);
+	if (message->has_fd) {
+		rights.header.cmsg_len = CMSG_LEN(sizeof(int));
 		rights.header.cmsg_level = SOL_SOCKET;
 		rights.header.cmsg_type = SCM_RIGHTS;
-		memcpy(CMSG_DATA(&rights.header), message->fds, fds_size);
+		memcpy(CMSG_DATA(&rights.header), &message->fd, sizeof(int));
 		packet.msg_control = &rights;
-		packet.msg_controllen = CMSG_SPACE(fds_size);
+		packet.msg_controllen = CMSG_SPACE(sizeof(int));
 	}
 	return TEMP_FAILURE_RETRY(sendmsg(fd, &packet, MSG_NOSIGNAL)) < 0 ? last_error() : 0;
 }
@@ -44,10 +43,9 @@ int channel_receive(int fd, struct message *message)
 	if (size != sizeof(*message))
 		return size < 0 ? last_error() : -EPIPE;
 
-	memset(message->fds, -1, sizeof(message->fds));
+	message->fd = -1;
 	if (packet.msg_controllen)
-		memcpy(message->fds, CMSG_DATA(&rights.header),
-		       rights.header.cmsg_len - CMSG_LEN(0));
+		memcpy(&message->fd, CMSG_DATA(&rights.header), sizeof(int));
 
 	return packet.msg_flags & MSG_CTRUNC ? -EMFILE : 0;
 }

@@ -5,8 +5,6 @@
 
 #include "host/remains.h"
 
-#define CHANNEL_MAX_FDS 2
-
 enum message_kind {
 	/* To the keeper */
 	MESSAGE_NEW_REAPER, /* with the reaper's end of its channel */
@@ -17,7 +15,7 @@ enum message_kind {
 	MESSAGE_READY,	 /* pid is its own */
 	MESSAGE_STARTED, /* pid is the command's; with its cgroup, if it has one */
 	MESSAGE_EXITED,	 /* the command has, but not all its descendants */
-	MESSAGE_ENDED,	 /* with the spooled stdout and stderr, if there are any */
+	MESSAGE_ENDED,
 };
 
 struct message {
@@ -25,15 +23,16 @@ struct message {
 	pid_t pid;
 	int status;
 	struct remains remains;
-	char error[256]; /* why the attempt could not start */
-	int fds[CHANNEL_MAX_FDS];
-	size_t fd_count;
+	char error[256];    /* why the attempt could not start */
+	bool error_is_ours; /* and would be the same for any job */
+	bool has_fd;
+	int fd;
 };
 
 int channel_open(int fds[2]);
 
-/* The descriptors stay the sender's. */
+/* The descriptor stays the sender's. */
 int channel_send(int fd, const struct message *message);
 
-/* -EPIPE once the other end has gone. Descriptors past fd_count are -1. */
+/* -EPIPE once the other end has gone. Without a descriptor, fd is -1. */
 int channel_receive(int fd, struct message *message);

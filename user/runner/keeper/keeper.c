@@ -95,8 +95,8 @@ static void keeper_serve(struct keeper_state *keeper)
 		if (channel_receive(keeper->fd, &message))
 			return;
 
-		keeper_fork_reaper(keeper, message.fds[0]);
-		close(message.fds[0]);
+		keeper_fork_reaper(keeper, message.fd);
+		close(message.fd);
 	}
 }
 
@@ -149,7 +149,7 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 		if (config->site->keeper_fd >= 0 && file_write_all(config->site->keeper_fd, "0", 1))
 			_exit(EXIT_FAILURE);
 		keeper_close_runner_fds(fds[1], config);
-		(config->spool_folder ? keeper_run : reaper_run)(fds[1], config);
+		(config->single ? reaper_run : keeper_run)(fds[1], config);
 		_exit(0);
 	}
 
@@ -161,7 +161,7 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 
 static int keeper_request_reaper(const struct keeper *keeper)
 {
-	struct message request = { .kind = MESSAGE_NEW_REAPER, .fd_count = 1 };
+	struct message request = { .kind = MESSAGE_NEW_REAPER, .has_fd = true };
 	int fds[2];
 	int err = channel_open(fds);
 
@@ -169,7 +169,7 @@ static int keeper_request_reaper(const struct keeper *keeper)
 		return err;
 
 	/* If this fails, the new channel reads as closed. */
-	request.fds[0] = fds[1];
+	request.fd = fds[1];
 	channel_send(keeper->fd, &request);
 	close(fds[1]);
 	return fds[0];
@@ -178,7 +178,7 @@ static int keeper_request_reaper(const struct keeper *keeper)
 int keeper_new_reaper(struct keeper *keeper, pid_t *pid)
 {
 	AUTO_CLOSE int fd =
-		keeper->config->spool_folder ? keeper_request_reaper(keeper) : fd_take(&keeper->fd);
+		!keeper->config->single ? keeper_request_reaper(keeper) : fd_take(&keeper->fd);
 	struct message ready;
 	int err = fd < 0 ? fd : channel_receive(fd, &ready);
 

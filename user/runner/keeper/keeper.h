@@ -18,7 +18,7 @@ struct keeper_config {
 	int proc_fd;
 	int lock_fd; /* or -1 */
 	struct cgroup_site *site;
-	const char *spool_folder; /* NULL for exec: its job keeps the caller's files and group */
+	bool single; /* exec: its job keeps the caller's files and process group */
 	sigset_t job_signal_mask;
 };
 

@@ -1,12 +1,11 @@
 #include "runner/keeper/launch.h"
 
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 
 struct header {
 	struct launch_options options;
-	size_t argv_size, draft_size;
+	size_t argv_size, paths_size;
 };
 
 int launch_pack(const struct launch *launch)
@@ -14,10 +13,10 @@ int launch_pack(const struct launch *launch)
 	AUTO_CLOSE int fd = memfd_create("launch", MFD_CLOEXEC);
 	struct header header = { .options = launch->options,
 				 .argv_size = launch->argv.size,
-				 .draft_size = launch->draft ? strlen(launch->draft) + 1 : 0 };
+				 .paths_size = launch->paths.size };
 	const struct iovec parts[] = { { &header, sizeof(header) },
 				       { launch->argv.argz, header.argv_size },
-				       { launch->draft, header.draft_size } };
+				       { launch->paths.argz, header.paths_size } };
 
 	if (fd < 0 || writev(fd, parts, ARRAY_SIZE(parts)) < 0)
 		return last_error();
@@ -35,14 +34,14 @@ int launch_unpack(int fd, struct launch *launch)
 
 	*launch = (struct launch){ .options = header.options,
 				   .argv = { malloc(header.argv_size), header.argv_size },
-				   .draft = header.draft_size ? malloc(header.draft_size) : NULL };
-	if (!launch->argv.argz || (header.draft_size && !launch->draft))
+				   .paths = { malloc(header.paths_size + 1), header.paths_size } };
+	if (!launch->argv.argz || !launch->paths.argz)
 		return -ENOMEM;
 
 	parts[0] = (struct iovec){ launch->argv.argz, header.argv_size };
-	parts[1] = (struct iovec){ launch->draft, header.draft_size };
+	parts[1] = (struct iovec){ launch->paths.argz, header.paths_size };
 	if (preadv(fd, parts, ARRAY_SIZE(parts), sizeof(header)) !=
-	    (ssize_t)(header.argv_size + header.draft_size))
+	    (ssize_t)(header.argv_size + header.paths_size))
 		return -EBADMSG;
 
 	return 0;
@@ -51,6 +50,6 @@ int launch_unpack(int fd, struct launch *launch)
 void launch_free(struct launch *launch)
 {
 	free(launch->argv.argz);
-	free(launch->draft);
+	free(launch->paths.argz);
 	*launch = (struct launch){ 0 };
 }

@@ -1,24 +1,8 @@
 /* What a reaper needs in order to start one attempt. */
 #pragma once
 
-#include <argz.h>
-
+#include "base/strings.h"
 #include "policy/limits.h"
-
-/* A list of strings, in glibc's argz form. */
-struct strings {
-	char *argz;
-	size_t size;
-};
-
-#define for_each_string(it, strings)                                           \
-	for (char *it = argz_next((strings)->argz, (strings)->size, NULL); it; \
-	     it = argz_next((strings)->argz, (strings)->size, it))
-
-static inline int strings_add(struct strings *strings, const char *string)
-{
-	return string ? -argz_add(&strings->argz, &strings->size, string) : -ENOMEM;
-}
 
 struct launch_options {
 	uint64_t job, attempt;
@@ -32,8 +16,19 @@ struct launch_options {
 struct launch {
 	struct launch_options options;
 	struct strings argv;
-	char *draft; /* where the job writes what --output will publish, or NULL */
+	struct strings
+		paths; /* none for exec; else the spool's stem, and with --output the draft */
 };
+
+static inline const char *launch_spool(const struct launch *launch)
+{
+	return launch->paths.size ? launch->paths.argz : NULL;
+}
+
+static inline const char *launch_draft(const struct launch *launch)
+{
+	return argz_next(launch->paths.argz, launch->paths.size, launch_spool(launch));
+}
 
 /* Returns a descriptor of a file in memory: a command line is too long for one message. */
 int launch_pack(const struct launch *launch);

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "host/tree.h"
 #include "runner/keeper/spawn.h"
+#include "runner/keeper/spool.h"
 
 /* A sweep can miss a process that is just being forked, so it is repeated. */
 #define SWEEP_INTERVAL_MS 20
@@ -52,8 +52,10 @@ static void reaper_end(struct reaper *reaper)
 {
 	confine_remove(&reaper->confinement, &reaper->ended);
 	channel_send(reaper->fd, &reaper->ended);
-	while (reaper->ended.fd_count)
-		close(reaper->ended.fds[--reaper->ended.fd_count]);
+
+	/* If the runner has gone, nobody will have a use for these. */
+	if (reaper->fd < 0 && launch_spool(&reaper->launch))
+		spool_discard(launch_spool(&reaper->launch));
 
 	reaper->busy = false;
 	reaper->sweeping = false;
@@ -73,12 +75,12 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 	}
 
 	/* From inside the caller's session, the job's exit could orphan its group: a SIGHUP. */
-	if (!reaper->config->spool_folder)
+	if (reaper->config->single)
 		setsid();
 	channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_STARTED,
 						    .pid = reaper->command,
-						    .fds = { reaper->confinement.fd },
-						    .fd_count = reaper->confinement.fd >= 0 });
+						    .fd = reaper->confinement.fd,
+						    .has_fd = reaper->confinement.fd >= 0 });
 }
 
 static void reaper_receive(struct reaper *reaper)
@@ -89,8 +91,8 @@ static void reaper_receive(struct reaper *reaper)
 		fd_close(&reaper->fd);
 		reaper->sweeping = true;
 	} else if (message.kind == MESSAGE_LAUNCH) {
-		reaper_launch(reaper, message.fds[0]);
-		close(message.fds[0]);
+		reaper_launch(reaper, message.fd);
+		close(message.fd);
 	} else {
 		reaper->sweeping = reaper->busy;
 	}
@@ -143,8 +145,5 @@ void reaper_run(int fd, const struct keeper_config *config)
 			reaper_collect(&reaper);
 	}
 
-	/* A runner that ends in good order has published or removed it by now. */
-	if (reaper.launch.draft)
-		file_remove_tree(reaper.launch.draft);
 	launch_free(&reaper.launch);
 }

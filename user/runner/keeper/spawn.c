@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "runner/keeper/spool.h"
 
 /* As in the shell. */
 #define EXIT_CANNOT_RUN 126
@@ -21,23 +22,36 @@ static int spawn_fail(struct message *ended, int err, const char *what, const ch
 	return err;
 }
 
-static int spawn_prepare_files(const struct keeper_config *config, const struct launch *launch,
-			       struct message *ended)
+static int spawn_open_spool(const struct launch *launch, int spool_fds[2])
 {
-	AUTO_FREE char *folder = launch->draft ? file_folder(launch->draft) : NULL;
-	int err = folder ? file_make_folder(folder) : 0;
+	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
+	const char *stem = launch_spool(launch);
 
+	spool_fds[0] = spool_open(stem, SPOOL_OUT, flags);
+	spool_fds[1] = spool_fds[0] < 0 ? spool_fds[0] : spool_open(stem, SPOOL_ERR, flags);
+	if (spool_fds[1] < 0)
+		return spool_fds[1];
+
+	return launch_draft(launch) ? spool_note_draft(stem, launch_draft(launch)) : 0;
+}
+
+static int spawn_prepare_files(const struct launch *launch, int spool_fds[2], struct message *ended)
+{
+	AUTO_FREE char *folder = launch_draft(launch) ? file_folder(launch_draft(launch)) : NULL;
+	int err = launch_spool(launch) ? spawn_open_spool(launch, spool_fds) : 0;
+
+	ended->error_is_ours = err;
 	if (err)
-		return spawn_fail(ended, err, "create the folder", folder);
+		return spawn_fail(ended, err, "spool output at", launch_spool(launch));
 
-	while (config->spool_folder && ended->fd_count < ARRAY_SIZE(ended->fds)) {
-		int fd = file_open_nameless(config->spool_folder);
+	err = folder ? file_make_folder(folder) : 0;
+	return err ? spawn_fail(ended, err, "create the folder", folder) : 0;
+}
 
-		if (fd < 0)
-			return spawn_fail(ended, fd, "spool output in", config->spool_folder);
-		ended->fds[ended->fd_count++] = fd;
-	}
-	return 0;
+static void spawn_close_spool(int (*spool_fds)[2])
+{
+	fd_close(&(*spool_fds)[0]);
+	fd_close(&(*spool_fds)[1]);
 }
 
 static int spawn_redirect(const struct launch *launch, const int spool_fds[2])
@@ -48,9 +62,9 @@ static int spawn_redirect(const struct launch *launch, const int spool_fds[2])
 		return last_error();
 
 	if (launch->options.stdout_is_draft)
-		out_fd = open(launch->draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+		out_fd = open(launch_draft(launch), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 	if (out_fd < 0 || dup2(out_fd, STDOUT_FILENO) < 0)
-		return log_errno(last_error(), "cannot write %s", launch->draft ?: "stdout");
+		return log_errno(last_error(), "cannot write %s", launch_draft(launch) ?: "stdout");
 
 	return 0;
 }
@@ -66,7 +80,7 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 	char attempt[24];
 	int err;
 
-	if (!argv || (config->spool_folder && spawn_redirect(launch, spool_fds)))
+	if (!argv || (!config->single && spawn_redirect(launch, spool_fds)))
 		return EXIT_CANNOT_RUN;
 
 	/* For when the runner, the keeper and the reaper are all killed at once. */
@@ -88,13 +102,14 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
 		    struct confinement *confinement, struct message *ended)
 {
+	CLEANUP(spawn_close_spool) int spool_fds[2] = { -1, -1 };
 	int err = launch_unpack(launch_fd, launch);
 	pid_t pid;
 
 	if (err)
 		return spawn_fail(ended, err, "read", "the command");
 
-	err = spawn_prepare_files(config, launch, ended);
+	err = spawn_prepare_files(launch, spool_fds, ended);
 	if (err)
 		return err;
 
@@ -104,7 +119,7 @@ pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct la
 
 	pid = confine_fork(confinement);
 	if (!pid)
-		_exit(spawn_execute(config, launch, ended->fds));
+		_exit(spawn_execute(config, launch, spool_fds));
 
 	return pid < 0 ? spawn_fail(ended, last_error(), "fork for", launch->argv.argz) : pid;
 }

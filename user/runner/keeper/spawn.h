@@ -5,8 +5,8 @@
 #include "runner/keeper/keeper.h"
 
 /*
- * Unpacks launch_fd into launch, and returns the pid or a negative errno. The spool files, or the
- * reason for a failure, go into the message that will report the attempt's end.
+ * Unpacks launch_fd into launch, and returns the pid or a negative errno. The reason for a failure
+ * goes into the message that will report the attempt's end.
  */
 pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
 		    struct confinement *confinement, struct message *ended);

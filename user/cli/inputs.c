@@ -1,0 +1,105 @@
+#include "cli/inputs.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/rules.h"
+
+/* With --colsep, any number up to this may be a column. */
+#define MANY_COLUMNS 999999
+
+static bool inputs_is_separator(const char *word)
+{
+	return text_starts_with(word, ":::") && !word[strspn(word, ":+")];
+}
+
+static size_t inputs_count_plain(char *const *words)
+{
+	size_t count = 0;
+
+	while (words[count] && !inputs_is_separator(words[count]))
+		count++;
+	return count;
+}
+
+/* words starts at a separator, or is at its end. */
+static int inputs_add_sources(const struct settings *settings, char **words, struct items *items)
+{
+	int err = 0;
+
+	for_each_string(path, &settings->arg_file.all)
+		err = err ?: items_add_file(items, path);
+
+	while (!err && *words) {
+		const char *separator = *words++;
+		size_t count = inputs_count_plain(words);
+
+		if (!strcmp(separator, ":::"))
+			err = items_add_list(items, words, count);
+		else if (strcmp(separator, "::::") != 0)
+			err = log_fail(-EINVAL, "GNU parallel's '%s' is not supported", separator);
+		else if (!count)
+			err = log_fail(-EINVAL, "no file follows ::::");
+
+		for (size_t i = 0; !err && strlen(separator) == 4 && i < count; i++)
+			err = items_add_file(items, words[i]);
+		words += count;
+	}
+	return err;
+}
+
+static int inputs_add_stdin(const struct command *command, struct items *items)
+{
+	if (isatty(STDIN_FILENO) && command->kind == COMMAND_FROM_ITEMS)
+		return log_fail(-EINVAL, "no command was given. Try 'highwater run --help'");
+	if (isatty(STDIN_FILENO))
+		log_line(LOG_LEVEL_INFO,
+			 "reading items from the terminal, one to a line; Ctrl-D ends them");
+
+	return items_add_file(items, "-");
+}
+
+static int inputs_open_commands(const struct settings *settings, char **words,
+				struct recipe *recipe, struct items *items)
+{
+	size_t count = inputs_count_plain(words);
+	int err = inputs_add_sources(settings, words + count, items);
+
+	if (!err && settings->colsep.given)
+		err = items_split_columns(items, settings->colsep.text);
+
+	recipe->command.columns = settings->colsep.given ?
+					  MANY_COLUMNS :
+					  MAX(items->source_count, 1) * recipe->batch_items;
+	err = err ?: command_init(&recipe->command, words, count, settings->shell_text.text);
+	if (!err && recipe->command.kind == COMMAND_FROM_ITEMS && recipe->batch_items > 1)
+		return log_fail(-EINVAL, "-n needs a command to give the items to");
+
+	return err || items->source_count ? err : inputs_add_stdin(&recipe->command, items);
+}
+
+int inputs_open(const struct settings *settings, char **words, const struct limit_rules *rules,
+		struct recipe *recipe, struct items *items)
+{
+	/* A percentage of the jobs needs them all counted first. */
+	bool reads_ahead = settings->manifest.given || settings->halt.percent > 0;
+
+	recipe->output = settings->output.text;
+	recipe->batch_items = settings->max_args.number;
+	items->delimiter = settings->null.given ? '\0' : '\n';
+	items->request = rules_request(settings);
+	if (reads_ahead)
+		items->spool_folder = settings->dry_run.given ? P_tmpdir : settings->state.text;
+
+	if (!settings->manifest.given)
+		return inputs_open_commands(settings, words, recipe, items) ?:
+			       rules_resolve(rules, &items->request, &recipe->limits);
+
+	if (words[0] || settings->shell_text.given || settings->arg_file.given ||
+	    settings->colsep.given || recipe->batch_items > 1)
+		return log_fail(
+			-EINVAL,
+			"--manifest gives the commands, so there can be no other command, items, -n or --colsep");
+
+	recipe->command = (struct command){ .kind = COMMAND_FROM_ITEMS, .columns = 1 };
+	return items_add_manifest(items, settings->manifest.text, rules);
+}

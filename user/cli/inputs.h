@@ -1,0 +1,9 @@
+/* The words after `run`'s flags: its command, and where its items come from. */
+#pragma once
+
+#include "cli/settings.h"
+#include "runner/batch/job.h"
+
+/* rules is for a manifest. Logs. */
+int inputs_open(const struct settings *settings, char **words, const struct limit_rules *rules,
+		struct recipe *recipe, struct items *items);

@@ -1,0 +1,226 @@
+#include "runner/batch/courier.h"
+
+#include <sys/statvfs.h>
+
+#include "base/log.h"
+#include "runner/batch/delivery.h"
+#include "runner/batch/joblog.h"
+#include "runner/batch/output.h"
+#include "runner/keeper/spool.h"
+
+/* Results that arrive during one commit share the next, up to this many. */
+#define MAX_TRANSACTION 256
+
+/* With less than this free, a job's writes to the spool may have been lost. */
+#define FULL_BYTES (64 * KIB)
+
+static int courier_check_disk(const struct courier *courier)
+{
+	const char *folder = courier->state->spool_folder;
+	struct statvfs disk;
+
+	if (statvfs(folder, &disk) || !disk.f_blocks ||
+	    (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize >= FULL_BYTES)
+		return 0;
+
+	return log_fail(
+		-ENOSPC,
+		"the disk of %s is full. Make room, or choose another --state, and --resume",
+		folder);
+}
+
+static void courier_demote(struct delivery *delivery)
+{
+	delivery->end.reason = REASON_FAILED;
+	delivery->courier->unusable++;
+}
+
+static int courier_record(struct delivery *delivery)
+{
+	struct journal *journal = delivery->courier->state->journal;
+	const struct batch_job *job = delivery->job;
+
+	if (delivery->end.reason == REASON_DONE && job->draft) {
+		int taken = output_secure_draft(job->name, job->draft, job->path) ?
+				    -ENOENT :
+				    journal_claim_output(journal, job->path);
+
+		if (taken > 0)
+			log_error(
+				"%s failed: %s is another job's result. Make --output differ for each item",
+				job->name, job->path);
+		if (taken < 0 && taken != -ENOENT)
+			return taken;
+		if (taken)
+			courier_demote(delivery);
+	}
+	return journal_add_attempt(journal, job, &delivery->end, delivery->tag);
+}
+
+static void courier_publish(struct delivery *delivery)
+{
+	struct courier *courier = delivery->courier;
+	const struct batch_job *job = delivery->job;
+	int err = 0;
+
+	if (delivery->end.reason == REASON_DONE && job->draft && rename(job->draft, job->path)) {
+		log_error("%s failed: cannot publish %s: %s", job->name, job->path,
+			  strerror(errno));
+		courier_demote(delivery);
+		err = journal_retract(courier->state->journal, job, &delivery->end);
+	}
+
+	if (!err && courier->joblog && !courier->err && delivery->end.kind == ACTION_FINISH &&
+	    delivery->end.reason != REASON_INTERRUPT) {
+		err = joblog_add(courier->joblog, courier->recipe, job, &delivery->end);
+		if (err)
+			log_error("--joblog: cannot write %s: %s", courier->joblog_path,
+				  strerror(-err));
+	}
+	if (err)
+		courier->err = err;
+}
+
+static void courier_commit(struct courier *courier)
+{
+	int err = courier->journal_failed ? 0 : journal_commit(courier->state->journal);
+
+	if (err) {
+		courier->journal_failed = true;
+		courier->err = err;
+	}
+
+	for (struct delivery *next = TAKE(courier->uncommitted), *delivery; (delivery = next);) {
+		next = delivery->next;
+
+		/* What is not on record is as if it had been interrupted, and --resume runs it
+		 * again. */
+		if (courier->journal_failed) {
+			courier->lost += delivery->end.reason == REASON_DONE;
+			delivery->end.reason = REASON_INTERRUPT;
+		}
+		courier_publish(delivery);
+		delivery->work.run = delivery_print;
+		worker_post(courier->printer, &delivery->work);
+	}
+	courier->uncommitted_count = 0;
+}
+
+static void courier_receive(struct work *work)
+{
+	struct delivery *delivery = (struct delivery *)work;
+	struct courier *courier = delivery->courier;
+	int err = courier->journal_failed     ? 0 :
+		  courier_check_disk(courier) ?:
+						courier_record(delivery);
+
+	if (err) {
+		courier->journal_failed = true;
+		courier->err = err;
+	}
+
+	if (!courier->uncommitted)
+		courier->uncommitted_tail = &courier->uncommitted;
+	*courier->uncommitted_tail = delivery;
+	courier->uncommitted_tail = &delivery->next;
+
+	if (worker_backlog(courier->worker) == 1 || ++courier->uncommitted_count == MAX_TRANSACTION)
+		courier_commit(courier);
+}
+
+int courier_start(struct courier *courier)
+{
+	courier->tail.run = delivery_tail;
+	return worker_start(&courier->worker);
+}
+
+/* With --tag, the tag is made from the job that has the items. */
+static struct delivery *courier_wrap(struct courier *courier, const struct batch_job *job,
+				     struct batch_job *owned)
+{
+	AUTO_FREE char *tag = courier->tag ? batch_job_tag(job) : NULL;
+	struct delivery *delivery = delivery_new(courier, owned);
+
+	if (delivery)
+		delivery->printout.tag = delivery->tag = TAKE(tag);
+	return delivery;
+}
+
+int courier_follow(struct courier *courier, const struct batch_job *job)
+{
+	struct delivery *delivery = courier_wrap(courier, job, batch_job_copy_attempt(job));
+
+	if (!delivery)
+		return -ENOMEM;
+
+	delivery->work.run = delivery_follow;
+	worker_post(courier->printer, &delivery->work);
+	return 0;
+}
+
+/* Only the event loop posts this, and only when the last one is done. */
+void courier_tail(struct courier *courier)
+{
+	if (!worker_backlog(courier->printer))
+		worker_post(courier->printer, &courier->tail);
+}
+
+static void courier_send_waiting(struct courier *courier, uint64_t position)
+{
+	struct delivery *delivery;
+
+	while ((delivery = roster_data(&courier->waiting, position))) {
+		roster_remove(&courier->waiting, position);
+		position += delivery->job->count;
+		worker_post(courier->worker, &delivery->work);
+	}
+	courier->next_position = position;
+}
+
+int courier_post(struct courier *courier, struct batch_job *job, const struct action *end)
+{
+	bool last = end->kind == ACTION_FINISH;
+	struct delivery *delivery =
+		courier_wrap(courier, job, last ? job : batch_job_copy_attempt(job));
+
+	if (!delivery)
+		return -ENOMEM;
+
+	delivery->end = *end;
+	delivery->work.run = courier_receive;
+
+	/* With -k, an interrupted job leaves a gap. What follows that is left for --resume, in its
+	 * order. */
+	if (!last || !courier->keep_order || end->reason == REASON_INTERRUPT) {
+		worker_post(courier->worker, &delivery->work);
+		return 0;
+	}
+	if (roster_add(&courier->waiting, delivery->job->position, "", delivery)) {
+		delivery_free(delivery);
+		return -ENOMEM;
+	}
+	courier_send_waiting(courier, courier->next_position);
+	return 0;
+}
+
+size_t courier_backlog(struct courier *courier)
+{
+	size_t backlog = worker_backlog(courier->worker);
+
+	return backlog + worker_backlog(courier->printer);
+}
+
+static void courier_drop(void *data)
+{
+	struct delivery *delivery = data;
+
+	delivery->courier->lost += delivery->end.reason == REASON_DONE;
+	spool_discard(delivery->job->spool);
+	delivery_free(delivery);
+}
+
+void courier_finish(struct courier *courier)
+{
+	worker_finish(TAKE(courier->worker));
+	roster_free(&courier->waiting, courier_drop);
+}

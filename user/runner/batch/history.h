@@ -1,0 +1,35 @@
+/* What earlier runs know of each item, held in memory so that taking an item never waits for a
+ * disk. */
+#pragma once
+
+#include "base/util.h"
+
+/* Small, since there may be millions. */
+struct history_entry {
+	uint64_t key;
+	uint32_t done; /* how many copies of the item have succeeded */
+	uint32_t duration_ms;
+	uint32_t peak_mib;
+};
+
+struct history {
+	struct history_entry *entries; /* in the order of their keys, as signed numbers */
+	size_t count;
+	uint64_t mean_ms;
+};
+
+static inline int history_compare(const void *a, const void *b)
+{
+	int64_t first = (int64_t)((const struct history_entry *)a)->key;
+	int64_t second = (int64_t)((const struct history_entry *)b)->key;
+
+	return (first > second) - (first < second);
+}
+
+static inline struct history_entry *history_find(const struct history *history, uint64_t key)
+{
+	return history->count ?
+		       bsearch(&(struct history_entry){ .key = key }, history->entries,
+			       history->count, sizeof(*history->entries), history_compare) :
+		       NULL;
+}

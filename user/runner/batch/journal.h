@@ -1,0 +1,43 @@
+/*
+ * The journal of one command: its runs, items and attempts. It is the only part that knows SQLite.
+ * One thread at a time may use it. Every function logs its own errors, with the file's name.
+ */
+#pragma once
+
+#include "action.h"
+#include "runner/batch/history.h"
+#include "runner/batch/job.h"
+
+#define JOURNAL_VERSION 1
+
+struct journal;
+
+/* Creates it if need be, unless it is only to be read. A damaged or newer one is left untouched. */
+int journal_open(const char *path, bool read_only, struct journal **journal);
+void journal_close(struct journal *journal);
+
+int journal_read_history(struct journal *journal, struct history *history);
+
+/* Returns the run's number. */
+int64_t journal_begin_run(struct journal *journal, const char *command, bool resume);
+
+/* complete: every item of the input has had its turn. */
+int journal_end_run(struct journal *journal, bool complete);
+
+/* Adds to the open transaction, or begins one. job->items count as done if the reason is
+ * REASON_DONE. */
+int journal_add_attempt(struct journal *journal, const struct batch_job *job,
+			const struct action *end, const char *tag);
+
+/* Returns 1 if this run has claimed that path before. */
+int journal_claim_output(struct journal *journal, const char *path);
+
+/* Takes back a success whose result could not be published after all. */
+int journal_retract(struct journal *journal, const struct batch_job *job, const struct action *end);
+
+int journal_commit(struct journal *journal);
+
+/* The path and the tag of an attempt that succeeded, each allocated or NULL. -ENOENT, unlogged, for
+ * any other. */
+int journal_find_success(struct journal *journal, uint64_t run, uint64_t job, uint64_t attempt,
+			 char **path, char **tag);

@@ -1,0 +1,24 @@
+/*
+ * An attempt's files in the state folder, from its start until they are delivered or discarded.
+ * They share a stem: STEM.out, STEM.err, and with --output a link STEM.draft to the draft.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define SPOOL_OUT ".out"
+#define SPOOL_ERR ".err"
+#define SPOOL_DRAFT ".draft"
+#define SPOOL_DRAFT_PREFIX ".highwater-"
+
+/* Returns a descriptor. flags is as for open(). */
+int spool_open(const char *stem, const char *suffix, int flags);
+void spool_remove(const char *stem, const char *suffix);
+
+int spool_note_draft(const char *stem, const char *draft);
+
+/* Allocated, or NULL if there is none. */
+char *spool_read_draft(const char *stem);
+
+/* Removes the draft too. STEM.out goes last: while it exists, there is something left to do. */
+void spool_discard(const char *stem);

@@ -1,0 +1,35 @@
+/* A profile: one job's usage over its own running time, for `simulate`. */
+#pragma once
+
+#include "trace/trace.h"
+
+struct profile_step {
+	uint64_t bytes;
+	uint64_t until_ns; /* of running time */
+};
+
+struct profile {
+	struct profile *next;
+	struct observation request; /* its OBSERVED_SUBMIT, but for the number */
+	uint64_t cpu_ns;
+	uint64_t status;
+	bool finished; /* in the trace that it comes from */
+	size_t count, capacity;
+	struct profile_step *steps;
+};
+
+/* A line such as {"name": "a", "step_ms": 2000, "bytes": [...]}. Returns NULL, or what is wrong. */
+const char *profile_parse(const char *line, struct profile **profile);
+
+/* The last attempt of each job that a trace has finished, as a list in the order of submission.
+ * Logs. */
+int profile_extract(struct trace_reader *reader, struct profile **first);
+
+static inline uint64_t profile_duration_ns(const struct profile *profile)
+{
+	return profile->steps[profile->count - 1].until_ns;
+}
+
+/* Holds bytes from the end of the last step until then. */
+int profile_add(struct profile *profile, uint64_t bytes, uint64_t until_ns);
+void profile_free(void *profile);
