@@ -61,6 +61,8 @@ agree() {
 	hw run -j 2 --halt now,fail=1 ::: 'hog mark pid hang' 'hog await pid exit 7'
 	((status == 7))
 	all_gone pid
+	hw run -k -j 2 --halt now,fail=1 ::: 'hog hang' 'echo why; false'
+	[[ $output == why ]]
 }
 
 @test "--joblog has parallel's columns, and then the peak and the stops" {

@@ -93,3 +93,14 @@ runs() {
 	cp -r "$ROOT/tests/fixtures/state-v1" .highwater
 	[[ $(highwater run --resume echo ::: a b c) == c ]]
 }
+
+@test "with -k, a result that was waiting for its turn is not lost" {
+	batch=(-k -j 2 --joblog joblog -c 'echo {} >>ran; [ {} = b ] || hog await go; echo {}' ::: a b)
+	start run "${batch[@]}"
+	await has_lines 2 joblog
+	kill -KILL "$runner"
+	[[ ! -s out ]]
+
+	touch go
+	[[ $(highwater run --resume "${batch[@]}" | xargs) == "b a" && $(grep -c b ran) == 1 ]]
+}

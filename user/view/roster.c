@@ -58,6 +58,20 @@ void *roster_data(const struct roster *roster, uint64_t job)
 	return listing ? listing->data : NULL;
 }
 
+static void roster_note_first(const void *node, VISIT visit, void *first)
+{
+	if ((visit == postorder || visit == leaf) && !*(void **)first)
+		*(void **)first = (*(struct listing *const *)node)->data;
+}
+
+void *roster_first(const struct roster *roster)
+{
+	void *first = NULL;
+
+	twalk_r(roster->root, roster_note_first, (void *)&first);
+	return first;
+}
+
 void roster_remove(struct roster *roster, uint64_t job)
 {
 	AUTO_FREE struct listing *listing = roster_find(roster, job);

@@ -1,4 +1,4 @@
-/* The names of the jobs that are not over yet. The policy knows them only by number. */
+/* Jobs by number, each with a name and the caller's data. The policy knows only the numbers. */
 #pragma once
 
 #include "base/util.h"
@@ -11,6 +11,8 @@ struct roster {
 int roster_add(struct roster *roster, uint64_t job, const char *name, void *data);
 const char *roster_name(const struct roster *roster, uint64_t job);
 void *roster_data(const struct roster *roster, uint64_t job);
+/* The data of the lowest number, or NULL. */
+void *roster_first(const struct roster *roster);
 void roster_remove(struct roster *roster, uint64_t job);
 /* free_data may be NULL. */
 void roster_free(struct roster *roster, void (*free_data)(void *data));

@@ -64,9 +64,6 @@ static enum runner_wish batch_feed(void *context, struct runner *runner)
 	uint64_t now_ns = clock_now_ns();
 	int err = 0;
 
-	if (batch->courier.err)
-		runner_fail(runner, batch->courier.err);
-
 	while (!err && !batch->input_end && !batch->courier.err && policy_wants_jobs(policy) &&
 	       courier_backlog(&batch->courier) < MAX_BACKLOG) {
 		struct batch_job *job;
@@ -82,14 +79,16 @@ static enum runner_wish batch_feed(void *context, struct runner *runner)
 	}
 	batch_report_progress(batch, now_ns);
 
+	if (batch->courier.err)
+		runner_fail(runner, batch->courier.err);
 	if (err == -EINTR)
 		return RUNNER_CALL_AGAIN;
 
-	/* An idle policy that wants no jobs is ending. */
-	return courier_backlog(&batch->courier) ||
-			       (!batch->input_end && policy_wants_jobs(policy)) ?
-		       RUNNER_WAIT :
-		       RUNNER_DONE;
+	if (courier_backlog(&batch->courier) || !policy_is_idle(policy) ||
+	    (!batch->input_end && policy_wants_jobs(policy)))
+		return RUNNER_WAIT;
+
+	return courier_release(&batch->courier) ? RUNNER_CALL_AGAIN : RUNNER_DONE;
 }
 
 static int batch_name_files(const struct batch *batch, struct batch_job *job, uint64_t id)

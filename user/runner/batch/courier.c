@@ -6,7 +6,6 @@
 #include "runner/batch/delivery.h"
 #include "runner/batch/joblog.h"
 #include "runner/batch/output.h"
-#include "runner/keeper/spool.h"
 
 /* Results that arrive during one commit share the next, up to this many. */
 #define MAX_TRANSACTION 256
@@ -81,6 +80,29 @@ static void courier_publish(struct delivery *delivery)
 		courier->err = err;
 }
 
+static void courier_print_from(struct courier *courier, uint64_t position)
+{
+	struct delivery *delivery;
+
+	while ((delivery = roster_data(&courier->waiting, position))) {
+		roster_remove(&courier->waiting, position);
+		position += delivery->job->count;
+		worker_post(courier->printer, &delivery->work);
+	}
+	courier->next_position = position;
+}
+
+/* With -k it waits for its turn, unless there is no memory to keep it. */
+static void courier_print(struct courier *courier, struct delivery *delivery)
+{
+	delivery->work.run = delivery_print;
+	if (courier->keep_order && delivery->end.kind == ACTION_FINISH &&
+	    !roster_add(&courier->waiting, delivery->job->position, "", delivery))
+		courier_print_from(courier, courier->next_position);
+	else
+		worker_post(courier->printer, &delivery->work);
+}
+
 static void courier_commit(struct courier *courier)
 {
 	int err = courier->journal_failed ? 0 : journal_commit(courier->state->journal);
@@ -100,8 +122,7 @@ static void courier_commit(struct courier *courier)
 			delivery->end.reason = REASON_INTERRUPT;
 		}
 		courier_publish(delivery);
-		delivery->work.run = delivery_print;
-		worker_post(courier->printer, &delivery->work);
+		courier_print(courier, delivery);
 	}
 	courier->uncommitted_count = 0;
 }
@@ -165,41 +186,17 @@ void courier_tail(struct courier *courier)
 		worker_post(courier->printer, &courier->tail);
 }
 
-static void courier_send_waiting(struct courier *courier, uint64_t position)
-{
-	struct delivery *delivery;
-
-	while ((delivery = roster_data(&courier->waiting, position))) {
-		roster_remove(&courier->waiting, position);
-		position += delivery->job->count;
-		worker_post(courier->worker, &delivery->work);
-	}
-	courier->next_position = position;
-}
-
 int courier_post(struct courier *courier, struct batch_job *job, const struct action *end)
 {
-	bool last = end->kind == ACTION_FINISH;
-	struct delivery *delivery =
-		courier_wrap(courier, job, last ? job : batch_job_copy_attempt(job));
+	struct delivery *delivery = courier_wrap(
+		courier, job, end->kind == ACTION_FINISH ? job : batch_job_copy_attempt(job));
 
 	if (!delivery)
 		return -ENOMEM;
 
 	delivery->end = *end;
 	delivery->work.run = courier_receive;
-
-	/* With -k, an interrupted job leaves a gap. What follows that is left for --resume, in its
-	 * order. */
-	if (!last || !courier->keep_order || end->reason == REASON_INTERRUPT) {
-		worker_post(courier->worker, &delivery->work);
-		return 0;
-	}
-	if (roster_add(&courier->waiting, delivery->job->position, "", delivery)) {
-		delivery_free(delivery);
-		return -ENOMEM;
-	}
-	courier_send_waiting(courier, courier->next_position);
+	worker_post(courier->worker, &delivery->work);
 	return 0;
 }
 
@@ -210,17 +207,17 @@ size_t courier_backlog(struct courier *courier)
 	return backlog + worker_backlog(courier->printer);
 }
 
-static void courier_drop(void *data)
+/* Call with no backlog, so that this is the only thread at work. */
+bool courier_release(struct courier *courier)
 {
-	struct delivery *delivery = data;
+	struct delivery *first = roster_first(&courier->waiting);
 
-	delivery->courier->lost += delivery->end.reason == REASON_DONE;
-	spool_discard(delivery->job->spool);
-	delivery_free(delivery);
+	if (first)
+		courier_print_from(courier, first->job->position);
+	return first;
 }
 
 void courier_finish(struct courier *courier)
 {
 	worker_finish(TAKE(courier->worker));
-	roster_free(&courier->waiting, courier_drop);
 }

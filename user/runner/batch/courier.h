@@ -30,7 +30,7 @@ struct courier {
 	atomic_uint unusable; /* jobs that succeeded, but left no result to publish */
 	atomic_uint lost;     /* jobs that succeeded, but could not be recorded */
 
-	/* The event loop's: with -k, what has ended before its turn, by position */
+	/* The worker's: with -k, what has ended before its turn, by position */
 	struct roster waiting;
 	uint64_t next_position;
 
@@ -55,5 +55,8 @@ void courier_tail(struct courier *courier);
 int courier_post(struct courier *courier, struct batch_job *job, const struct action *end);
 
 size_t courier_backlog(struct courier *courier);
+
+/* For when no more jobs will end: with -k, prints what comes after a gap. Says if there was any. */
+bool courier_release(struct courier *courier);
 
 void courier_finish(struct courier *courier);

@@ -113,16 +113,16 @@ int items_split_columns(struct items *items, const char *pattern)
 {
 	CLEANUP(strings_free) struct strings posix = { 0 };
 	char problem[100];
-	int failure;
+	int code;
 
 	if (strings_add(&posix, pattern) ||
 	    argz_replace(&posix.argz, &posix.size, "\\t", "\t", NULL) ||
 	    argz_replace(&posix.argz, &posix.size, "\\d", "[0-9]", NULL))
 		return log_errno(-ENOMEM, "--colsep");
 
-	failure = regcomp(&items->column_separator, posix.argz, REG_EXTENDED);
-	if (failure) {
-		regerror(failure, &items->column_separator, problem, sizeof(problem));
+	code = regcomp(&items->column_separator, posix.argz, REG_EXTENDED);
+	if (code) {
+		regerror(code, &items->column_separator, problem, sizeof(problem));
 		return log_fail(-EINVAL, "--colsep: '%s': %s", pattern, problem);
 	}
 
