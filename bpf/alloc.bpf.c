@@ -80,7 +80,7 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 	if (!proc || !job || !total || !writer)
 		return 0;
 
-	if (job->forks > 0 && *writer == current->pid && compat_is_movable(flags)) {
+	if (job->forks > 0 && *writer == (__u32)current->pid && compat_is_movable(flags)) {
 		*writer = 0;
 		alloc_book_copy(total, job, proc, bytes);
 		return 0;

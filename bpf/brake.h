@@ -36,6 +36,10 @@ static __always_inline void brake_apply(struct hw_total *total, struct hw_job *j
 	__u32 pid = self->pid;
 	const struct hw_brake *first = bpf_map_lookup_elem(&hw_braked, &pid);
 
+	/* 6.1 books a thread's last faults as it exits, when it takes no more signals. */
+	if (bpf_get_current_task_btf()->flags & PF_EXITING)
+		return;
+
 	if (first && (note.rss_bytes - first->rss_bytes > total->margin_bytes ||
 		      note.unmapped_bytes - first->unmapped_bytes > total->margin_bytes)) {
 		brake_kill(total, job, self, rss_bytes, cause);

@@ -46,6 +46,10 @@ enum {
 	SIGSTOP = 19,
 };
 
+enum {
+	PF_EXITING = 4,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 typedef struct {
@@ -90,6 +94,7 @@ struct signal_struct {
 };
 
 struct task_struct {
+	unsigned int flags;
 	int pid;
 	int tgid;
 	__u64 start_time;

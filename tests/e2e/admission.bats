@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Batches, history, pressure, progress, `admit` and `simulate`.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2034
 
 load helpers
 

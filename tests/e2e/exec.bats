@@ -49,7 +49,7 @@ on_terminal() {
 }
 
 @test "on a terminal, an interactive shell sees no SIGSTOP" {
-	on_terminal "highwater exec --mem 100M -- bash --norc -ic 'hog shared 60 fork 1 read; hog shared 60 fork 1 read; echo status \$?'"
+	on_terminal "highwater exec --mem 100M -- bash --norc -ic 'for n in 1 2 3; do hog touch 80 lazyfree touch 80; done; echo status \$?'"
 	[[ $output == *"status 0"* && $output != *Stopped* ]]
 	on_terminal "highwater exec --mem 64M -- bash --norc -ic 'hog touch 300 hang; true'"
 	[[ $status == 137 && $output != *Stopped* ]]

@@ -50,13 +50,13 @@ load helpers
 }
 
 @test "each line of a manifest has its own limits" {
-	cat >jobs <<-'END'
+	cat >list <<-'END'
 		{"command": "hog touch 100 say roomy", "mem": "150M"}
 		{"command": ["hog", "touch", "100", "say", "tight"], "name": "the tight one"}
 		{"command": ["echo", "{} $HOME"], "exclusive": true}
 		{"command": "echo last"}
 	END
-	hw run -j 4 --mem 64M --manifest jobs
+	hw run -j 4 --mem 64M --manifest list
 	[[ $status == 1 && $output == $'roomy\n{} $HOME\nlast' && $stderr == *"stopped the tight one"*"cap of 64 MiB"* ]]
 	trace_has 'map(select(.do == "start" or .do == "finish") | [.do, .job])[4:6] == [["start", 3], ["finish", 3]]'
 }
@@ -68,9 +68,9 @@ load helpers
 
 # refuses_line LINE PATTERN
 refuses_line() {
-	printf '{"command": "touch started"}\n\n%s\n' "$1" >jobs
-	hw run --budget 1G --manifest jobs
-	refused 255 "jobs:3: $2"
+	printf '{"command": "touch started"}\n\n%s\n' "$1" >list
+	hw run --budget 1G --manifest list
+	refused 255 "list:3: $2"
 	[[ ! -e started ]]
 }
 

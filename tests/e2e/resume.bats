@@ -32,10 +32,10 @@ runs() {
 }
 
 @test "a manifest's request can be edited, and the run resumed" {
-	printf '{"command": "hog say small"}\n{"command": "hog touch 100 say large", "mem": "50M"}\n' >jobs
-	hw run --manifest jobs
-	sed -i s/50M/150M/ jobs
-	hw run --resume --manifest jobs
+	printf '{"command": "hog say small"}\n{"command": "hog touch 100 say large", "mem": "50M"}\n' >list
+	hw run --manifest list
+	sed -i s/50M/150M/ list
+	hw run --resume --manifest list
 	[[ $status == 0 && $output == large ]]
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=guest
 # A cgroup for each attempt, wherever highwater starts, and none left afterwards.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2034
 
 load helpers
 

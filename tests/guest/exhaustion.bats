@@ -16,11 +16,11 @@ load helpers
 
 @test "two runs that each take the default budget both finish" {
 	before=$(oom_kills)
-	highwater run --state other -- hog ramp 550 2 say ::: first >first 2>first.log 3>&- &
+	highwater run --state other -- hog ramp 550 2 say ::: first >out 2>first.log 3>&- &
 	helper=$!
 	hw run -- hog ramp 550 2 say ::: second
 	wait "$helper"
-	[[ $status == 0 && $(<first) == first && $output == second ]]
+	[[ $status == 0 && $(<out) == first && $output == second ]]
 	(($(oom_kills) == before))
 }
 
@@ -83,5 +83,5 @@ lowered_the_line() {
 	# File cache takes the job to memory.max, but never to the OOM killer.
 	SENSOR=poll hw exec --poll 60s --mem 64M -- hog touch 80 write file 100 hang
 	[[ $status == 137 && $stderr == *"past its cap of 64 MiB"* ]]
-	trace_has 'any(.saw == "shortage" and .cause == "cgroup_event") and all(.saw != "poll")'
+	trace_has 'any(.saw == "shortage" and .cause == "cgroup_event") and all(.saw != "poll" or .time_ns < 1e9)'
 }

@@ -31,12 +31,12 @@ add_swap() {
 
 @test "--hugetlb grants huge pages, and a job that asks for none gets none" {
 	sysctl -q vm.nr_hugepages=20
-	cat >jobs <<-'END'
+	cat >list <<-'END'
 		{"command": "hog hugetlb 30 say fits", "hugetlb": "30M"}
 		{"command": "hog hugetlb 30 say too-many", "hugetlb": "20M"}
 		{"command": "hog hugetlb 2 say unasked"}
 	END
-	hw run -j 3 --manifest jobs
+	hw run -j 3 --manifest list
 	[[ $status == 2 && $output == fits && $stderr == *"would reserve 50 of 40 MiB of huge pages"* ]]
 }
 

@@ -72,6 +72,18 @@ TEST(the_youngest_waits_until_max_wait)
 	assert_why(ACTION_STOP, 2, REASON_MAX_WAIT);
 }
 
+TEST(an_older_job_that_grows_a_little_does_not_stop_a_paused_one)
+{
+	SCRIPT(script_config(2), 2);
+	SETTLE(600, 300);
+
+	script_brake(s, 2, 401);
+	script_brake(s, 1, 602);
+	assert_did_not(ACTION_STOP, 0);
+	script_brake(s, 1, 603);
+	assert_why(ACTION_STOP, 2, REASON_ROOM);
+}
+
 TEST(an_older_job_stops_the_fewest_and_waits_for_the_memory)
 {
 	SCRIPT(script_config(4), 4);
@@ -106,7 +118,7 @@ TEST(paused_jobs_resume_oldest_first)
 	SETTLE(990, 4, 4);
 
 	script_brake(s, 3, 7);
-	script_brake(s, 2, 5);
+	script_brake(s, 2, 8);
 	script_end(s, 1, 0);
 	assert_did(ACTION_RESUME, 3);
 	assert_true(script_did(s, ACTION_RESUME, 0)->job == 2);
@@ -212,6 +224,7 @@ TEST(time_suspended_counts_toward_no_deadline)
 RUN_TESTS(T(a_ramp_holds_admission_two_polls_before_the_budget),
 	  T(a_projection_stops_the_youngest_but_never_the_oldest), T(an_estimate_costs_nothing),
 	  T(the_youngest_waits_until_max_wait),
+	  T(an_older_job_that_grows_a_little_does_not_stop_a_paused_one),
 	  T(an_older_job_stops_the_fewest_and_waits_for_the_memory),
 	  T(a_job_within_its_cap_goes_last), T(paused_jobs_resume_oldest_first),
 	  T(a_stop_escalates_and_a_survivor_keeps_its_attempt_open),

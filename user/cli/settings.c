@@ -7,7 +7,7 @@
 #define AT(member) offsetof(struct settings, member)
 #define LIVE (SCOPE_RUN | SCOPE_EXEC)
 #define BATCH (SCOPE_RUN | SCOPE_REPLAY | SCOPE_SIMULATE)
-#define ALL (LIVE | BATCH)
+#define ALL (BATCH | SCOPE_EXEC)
 #define ASKS (LIVE | SCOPE_ADMIT)
 
 #define INI SECTION_GENERAL

@@ -7,6 +7,8 @@
 /* A stop should buy at least this part of the budget, or the next would follow at once. */
 #define USEFUL_DIVISOR 40
 
+#define TOLERANCE_BYTES (3 * MIB)
+
 uint64_t budget_used_bytes(const struct policy *policy)
 {
 	uint64_t total_bytes = 0;
@@ -48,6 +50,19 @@ uint64_t budget_line_bytes(const struct policy *policy)
 	return policy->totals.active > 1 ? budget_shared_bytes(policy) : budget_alone_bytes(policy);
 }
 
+/*
+ * Where growth is braked. A paused job has taken the total to the line, and an older one that only
+ * starts a small command, or exits, should not have to stop it for that.
+ */
+uint64_t budget_brake_bytes(const struct policy *policy)
+{
+	for_each_active_job(job, policy) {
+		if (job->state == JOB_PAUSED && policy->totals.active > 1)
+			return budget_line_bytes(policy) + TOLERANCE_BYTES;
+	}
+	return budget_line_bytes(policy);
+}
+
 uint64_t budget_useful_bytes(const struct policy *policy)
 {
 	return MAX(budget_shared_bytes(policy) / USEFUL_DIVISOR, MIB);
@@ -69,7 +84,7 @@ bool budget_is_squeezed(const struct policy *policy, uint64_t wanted_bytes)
 
 void budget_grant(struct policy *policy)
 {
-	uint64_t line_bytes = budget_line_bytes(policy);
+	uint64_t line_bytes = budget_brake_bytes(policy);
 
 	if (line_bytes == policy->granted_bytes)
 		return;

@@ -65,7 +65,7 @@ static void ladder_check_growers(struct policy *policy)
 {
 	struct action why = { .usage_bytes = budget_used_bytes(policy),
 			      .limit_bytes = budget_line_bytes(policy) };
-	bool over = why.usage_bytes > why.limit_bytes;
+	bool over = why.usage_bytes > budget_brake_bytes(policy);
 
 	why.reason = budget_is_squeezed(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
 	ladder_note_fit(policy, over);

@@ -155,6 +155,7 @@ uint64_t budget_used_bytes(const struct policy *policy);
 uint64_t budget_shared_bytes(const struct policy *policy);
 uint64_t budget_alone_bytes(const struct policy *policy);
 uint64_t budget_line_bytes(const struct policy *policy);
+uint64_t budget_brake_bytes(const struct policy *policy);
 uint64_t budget_useful_bytes(const struct policy *policy);
 bool budget_is_squeezed(const struct policy *policy, uint64_t wanted_bytes);
 void budget_grant(struct policy *policy);

@@ -182,10 +182,13 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 	runner_fail(runner, config->client.end(config->client.context, summary, !runner->stalled));
 	result->signal = runner->signal;
 
-	if (summary->losses.processes || summary->losses.signals)
-		log_error("BPF had no room to follow %" PRIu64
-			  " processes, and failed to send %" PRIu64 " signals; polling stood in",
-			  summary->losses.processes, summary->losses.signals);
+	if (summary->losses.processes)
+		log_line(LOG_LEVEL_INFO,
+			 "BPF's table was full, so %" PRIu64 " processes were only polled",
+			 summary->losses.processes);
+	if (summary->losses.signals)
+		log_line(LOG_LEVEL_VERBOSE, "the kernel refused %" PRIu64 " of BPF's signals",
+			 summary->losses.signals);
 }
 
 static void runner_close(struct runner *runner, struct runner_result *result)

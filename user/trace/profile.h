@@ -27,7 +27,7 @@ int profile_extract(struct trace_reader *reader, struct profile **first);
 
 static inline uint64_t profile_duration_ns(const struct profile *profile)
 {
-	return profile->steps[profile->count - 1].until_ns;
+	return profile->steps ? profile->steps[profile->count - 1].until_ns : 0;
 }
 
 /* Holds bytes from the end of the last step until then. */

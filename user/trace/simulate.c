@@ -210,6 +210,25 @@ static bool simulate_runs(const struct actor *actor)
 }
 
 /* Does one thing that takes no time, and says whether there was one. */
+static bool simulate_settle_actor(struct stage *stage, struct actor *actor)
+{
+	const struct profile_step *step = &actor->profile->steps[actor->step];
+	bool runs = simulate_runs(actor);
+
+	if (runs && actor->usage_bytes != step->bytes) {
+		simulate_grow(stage, actor);
+		return true;
+	}
+	if (!actor->stopped && (!runs || actor->running_ns < step->until_ns))
+		return false;
+
+	if (runs && actor->step + 1 < actor->profile->count)
+		actor->step++;
+	else
+		simulate_end(stage, actor);
+	return true;
+}
+
 static bool simulate_settle_one(struct stage *stage)
 {
 	if (stage->asked) {
@@ -218,19 +237,8 @@ static bool simulate_settle_one(struct stage *stage)
 	}
 
 	for_each_actor(actor, stage) {
-		bool runs = simulate_runs(actor);
-
-		if (runs && actor->usage_bytes != actor->profile->steps[actor->step].bytes)
-			simulate_grow(stage, actor);
-		else if (runs && actor->running_ns < actor->profile->steps[actor->step].until_ns)
-			continue;
-		else if (runs && actor->step + 1 < actor->profile->count)
-			actor->step++;
-		else if (runs || (actor->job && actor->stopped))
-			simulate_end(stage, actor);
-		else
-			continue;
-		return true;
+		if (actor->job && simulate_settle_actor(stage, actor))
+			return true;
 	}
 	return false;
 }

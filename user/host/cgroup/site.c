@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -131,6 +132,20 @@ int cgroup_site_open(int proc_fd, const struct cgroup_wish *wish, struct cgroup_
 	if (err)
 		cgroup_site_close(site, true);
 	return err;
+}
+
+int cgroup_site_enter(const struct cgroup_site *site)
+{
+	cpu_set_t cpus[8];
+	int err;
+
+	if (site->keeper_fd < 0)
+		return 0;
+
+	/* On 6.1 a move to another cpuset undoes taskset, which jobs are to inherit. */
+	err = sched_getaffinity(0, sizeof(cpus), cpus) ? last_error() :
+							 file_write_all(site->keeper_fd, "0", 1);
+	return err ?: sched_setaffinity(0, sizeof(cpus), cpus) ? last_error() : 0;
 }
 
 void cgroup_site_raise_backstop(struct cgroup_site *site, uint64_t bytes, bool shmem_was_left)

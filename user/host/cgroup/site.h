@@ -38,6 +38,9 @@ struct cgroup_site {
 /* Call before threads start, and before root is given up. An error means that there are none. */
 int cgroup_site_open(int proc_fd, const struct cgroup_wish *wish, struct cgroup_site *site);
 
+/* For the keeper: moves this process into the run's cgroups, if there are any. */
+int cgroup_site_enter(const struct cgroup_site *site);
+
 /*
  * Makes sure that the jobs' memory.max is at least this, plus the shmem that ended attempts may
  * have left charged there. It is never lowered, since the writer would have to do the reclaim.

@@ -39,7 +39,7 @@ struct batch_job *batch_job_split(const struct recipe *recipe, struct batch_job 
 /* All but the items, for an attempt that the job itself will outlive. */
 struct batch_job *batch_job_copy_attempt(const struct batch_job *job);
 
-void batch_job_free(void *job);
+void batch_job_free(void *data);
 
 int batch_job_argv(const struct recipe *recipe, const struct batch_job *job, struct strings *argv);
 

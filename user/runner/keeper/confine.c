@@ -17,7 +17,10 @@ static int confine_limit_hugetlb(int fd, uint64_t bytes)
 {
 	AUTO_CLOSEDIR DIR *dir = file_open_folder(fd, ".");
 	const struct dirent *entry;
-	int err = dir ? 0 : last_error();
+	int err = 0;
+
+	if (!dir)
+		return last_error();
 
 	while (!err && (entry = readdir(dir))) {
 		if (!fnmatch("hugetlb.*.max", entry->d_name, 0))
@@ -59,7 +62,7 @@ pid_t confine_fork(const struct confinement *confinement)
 {
 	struct clone_args clone = { .flags = CLONE_INTO_CGROUP,
 				    .exit_signal = SIGCHLD,
-				    .cgroup = (uint64_t)confinement->fd };
+				    .cgroup = (unsigned int)confinement->fd };
 	pid_t pid;
 
 	if (confinement->fd < 0)

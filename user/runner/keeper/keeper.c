@@ -146,7 +146,7 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 	sigprocmask(SIG_BLOCK, &all, &before);
 	*keeper = (struct keeper){ .config = config, .pid = fork(), .fd = fds[0] };
 	if (!keeper->pid) {
-		if (config->site->keeper_fd >= 0 && file_write_all(config->site->keeper_fd, "0", 1))
+		if (cgroup_site_enter(config->site))
 			_exit(EXIT_FAILURE);
 		keeper_close_runner_fds(fds[1], config);
 		(config->single ? reaper_run : keeper_run)(fds[1], config);
