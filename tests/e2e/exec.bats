@@ -29,7 +29,7 @@ on_terminal() {
 @test "a command past the budget is stopped once, and never by a projection" {
 	hw exec --budget 100M -- hog mark pids touch 200 hang
 	[[ $status == 137 && $stderr == *"too big"* && $(wc -l <pids) == 1 ]]
-	SENSOR=poll hw exec --budget 100M -- hog touch 95 sleep 200
+	hw exec --stop-on projection --budget 100M -- hog touch 95 sleep 200
 	((status == 0))
 }
 

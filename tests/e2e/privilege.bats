@@ -42,6 +42,11 @@ as_sudoer() {
 	trace_has '.[0].has_brake and any(.braked)'
 }
 
+@test "a user may be a bare number" {
+	hw run --user 54321 ::: 'id -u; id -G'
+	[[ $output == $'54321\n54321' ]]
+}
+
 @test "root never writes through the user's paths" {
 	share_programs
 	echo precious >protected

@@ -205,6 +205,21 @@ TEST(stops_for_other_programs_do_not_count_and_the_run_ends_with_the_reason)
 	assert_int_equal(policy_totals(s->policy)->too_big, 0);
 }
 
+TEST(a_pause_does_not_use_up_the_grace_of_what_a_command_left_running)
+{
+	SCRIPT(script_config(2), 2);
+	SETTLE(600, 300);
+	script_see(s, (struct observation){ .kind = OBSERVED_EXITED, .job = 2 });
+	script_brake(s, 2, 401);
+
+	script_wait(s, 10000);
+	script_end(s, 1, 0);
+	script_wait(s, 1900);
+	assert_did_not(ACTION_STOP, 2);
+	script_wait(s, 100);
+	assert_why(ACTION_STOP, 2, REASON_LEFTOVERS);
+}
+
 TEST(time_suspended_counts_toward_no_deadline)
 {
 	SCRIPT(script_config(2), 2);
@@ -231,4 +246,5 @@ RUN_TESTS(T(a_ramp_holds_admission_two_polls_before_the_budget),
 	  T(younger_jobs_pass_a_requeued_one_only_briefly),
 	  T(without_a_budget_given_a_job_alone_may_have_all_the_room),
 	  T(stops_for_other_programs_do_not_count_and_the_run_ends_with_the_reason),
+	  T(a_pause_does_not_use_up_the_grace_of_what_a_command_left_running),
 	  T(time_suspended_counts_toward_no_deadline))

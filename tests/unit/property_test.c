@@ -101,31 +101,80 @@ static struct observation nonsense(struct world *world)
 	seen.usage_bytes = world_roll(world, 1200) * MIB;
 	seen.available_bytes = world_roll(world, 1500) * MIB;
 	seen.cap_bytes = world_roll(world, 2) * seen.usage_bytes;
+	seen.pressure = world_roll(world, 1100);
+	seen.status = world_roll(world, 2);
 	seen.exact = world_roll(world, 2);
 	seen.braked = world_roll(world, 2);
 	return seen;
 }
 
+#define MAX_ITEMS 8
+
+struct tally {
+	uint64_t id, items;
+	bool active, finished;
+};
+
+/* The second halves of batches come after the submitted jobs. */
+static struct tally *tally_of(struct tally *tallies, uint64_t id)
+{
+	struct tally *tally = &tallies[id < POLICY_FIRST_SPLIT_JOB ?
+					       id :
+					       WORLD_MAX_JOBS + 1 + id - POLICY_FIRST_SPLIT_JOB];
+
+	tally->id = id;
+	return tally;
+}
+
+/* No item is lost or doubled by a split, and nothing happens to a job that is not running. */
+static void tally_action(struct tally *tallies, const struct action *action)
+{
+	struct tally *job = tally_of(tallies, action->job);
+
+	assert_false(job->finished);
+	assert_int_equal(job->active, action->kind != ACTION_START && action->kind != ACTION_SPLIT);
+	if (action->kind == ACTION_SPLIT) {
+		assert_in_range(action->items, 1, job->items - 1);
+		tally_of(tallies, action->other)->items = job->items - action->items;
+		job->items = action->items;
+		return;
+	}
+
+	if (action->kind == ACTION_START || action->kind == ACTION_FINISH)
+		assert_int_equal(action->items, job->items);
+	job->finished = action->kind == ACTION_FINISH;
+	job->active = !job->finished && action->kind != ACTION_REQUEUE;
+}
+
 static void check_nonsense(uint64_t seed)
 {
-	bool active[WORLD_MAX_JOBS + 1] = { 0 }, finished[WORLD_MAX_JOBS + 1] = { 0 };
+	struct tally tallies[1 + WORLD_MAX_JOBS * MAX_ITEMS] = { 0 };
 	struct world world;
 
 	world_init(&world, seed);
+	policy_free(world.policy);
+	world.config.batch_items = MAX_ITEMS;
+	world.config.pressure = 1000;
+	world.config.tries = 2;
+	world.config.grow_percent = 150 * world_roll(&world, 2);
+	assert_int_equal(policy_new(&world.config, &world.policy), 0);
+
 	for (int step = 0; step < 1000; step++) {
+		uint64_t submitted = world.submitted;
 		struct observation seen = nonsense(&world);
 		const struct action *actions;
-		int count = policy_step(world.policy, &seen, &actions);
+		int count;
 
-		for (const struct action *action = actions; action < actions + count; action++) {
-			if (!action->job || action->kind == ACTION_HOLD)
-				continue;
+		if (world.submitted > submitted)
+			seen.items = tally_of(tallies, seen.job)->items =
+				1 + world_roll(&world, MAX_ITEMS);
+		else if (seen.kind != OBSERVED_SUBMIT && world_roll(&world, 2))
+			seen.job = tallies[WORLD_MAX_JOBS + 1 + world_roll(&world, 8)].id;
 
-			assert_false(finished[action->job]);
-			assert_int_equal(active[action->job], action->kind != ACTION_START);
-			finished[action->job] = action->kind == ACTION_FINISH;
-			active[action->job] =
-				!finished[action->job] && action->kind != ACTION_REQUEUE;
+		count = policy_step(world.policy, &seen, &actions);
+		for (int i = 0; i < count; i++) {
+			if (actions[i].job && actions[i].kind != ACTION_HOLD)
+				tally_action(tallies, &actions[i]);
 		}
 		assert_true(policy_totals(world.policy)->active <= world.config.slots);
 	}

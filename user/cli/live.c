@@ -87,7 +87,7 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 
 	err = err ?: account_switch(&account);
 	err = err ?: plan_make(settings, &live->host, &live->runner.policy);
-	if (policy.single)
+	if (policy.single && !settings->pressure.given)
 		live->runner.policy.pressure = 0;
 	err = err   ?:
 		      rules_make(settings, &live->host, &live->site, &live->runner.policy,

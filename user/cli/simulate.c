@@ -59,6 +59,10 @@ static int simulate_open_trace(const struct settings *settings, struct supply *s
 			  profile_extract(reader, &supply->list);
 
 	trace_reader_close(reader);
+	if (settings->sensor.given) {
+		config->has_brake = settings->sensor.number != SENSOR_POLL;
+		config->stop_on_projection = !config->has_brake;
+	}
 	plan_override(settings, config);
 	return err;
 }
@@ -78,7 +82,8 @@ static int simulate_open_profiles(const struct settings *settings, struct supply
 	if (!supply->file)
 		return log_errno(last_error(), "cannot read %s", supply->path);
 
-	*config = (struct policy_config){ .slots = settings->jobs.number, .has_brake = true };
+	*config = (struct policy_config){ .slots = settings->jobs.number,
+					  .has_brake = settings->sensor.number != SENSOR_POLL };
 	return plan_make(settings, &host, config);
 }
 

@@ -24,19 +24,20 @@ static int account_trim_capabilities(void)
 	return syscall(SYS_capset, &header, kept) ? last_error() : 0;
 }
 
-static int account_become(const struct passwd *account)
+static int account_become(const struct account *account)
 {
-	uid_t uid = account->pw_uid;
-	gid_t gid = account->pw_gid;
+	const struct passwd *entry = account->entry;
+	uid_t uid = account->uid;
+	gid_t gid = account->gid;
 
-	if (setenv("HOME", account->pw_dir, 1) || setenv("USER", account->pw_name, 1) ||
-	    setenv("LOGNAME", account->pw_name, 1))
+	if (entry && (setenv("HOME", entry->pw_dir, 1) || setenv("USER", entry->pw_name, 1) ||
+		      setenv("LOGNAME", entry->pw_name, 1)))
 		return last_error();
 
 	/* Undumpable, so that the user cannot reach the capabilities or the maps through ptrace. */
-	if (initgroups(account->pw_name, gid) || setresgid(gid, gid, gid) ||
-	    prctl(PR_SET_KEEPCAPS, 1) || setresuid(uid, uid, uid) || prctl(PR_SET_KEEPCAPS, 0) ||
-	    prctl(PR_SET_DUMPABLE, 0))
+	if ((entry ? initgroups(entry->pw_name, gid) : setgroups(0, NULL)) ||
+	    setresgid(gid, gid, gid) || prctl(PR_SET_KEEPCAPS, 1) || setresuid(uid, uid, uid) ||
+	    prctl(PR_SET_KEEPCAPS, 0) || prctl(PR_SET_DUMPABLE, 0))
 		return last_error();
 
 	return account_trim_capabilities();
@@ -45,29 +46,33 @@ static int account_become(const struct passwd *account)
 int account_find(const char *user, struct account *account)
 {
 	const char *name = user ?: (geteuid() ? NULL : getenv("SUDO_UID"));
-	const struct passwd *entry;
-	uint64_t uid;
+	uint64_t uid = 0, gid;
+	bool numeric = name && !units_parse_count(name, &uid) && uid != (uid_t)-1;
 
 	*account = (struct account){ .uid = geteuid() };
 	if (!name)
 		return 0;
 
-	entry = units_parse_count(name, &uid) ? getpwnam(name) : getpwuid((uid_t)uid);
-	if (!entry)
+	account->entry = numeric ? getpwuid((uid_t)uid) : getpwnam(name);
+	if (!account->entry && !numeric)
 		return log_fail(-ENOENT, "%s: there is no user '%s'", user ? "--user" : "SUDO_UID",
 				name);
-	if (entry->pw_uid == geteuid())
-		return 0;
-	if (geteuid())
+
+	/* In a container, a user often has a number and nothing else. */
+	if (user || units_parse_count(getenv("SUDO_GID") ?: "", &gid))
+		gid = account->entry ? account->entry->pw_gid : uid;
+	account->uid = account->entry ? account->entry->pw_uid : (uid_t)uid;
+	account->gid = (gid_t)gid;
+
+	if (geteuid() && account->uid != geteuid())
 		return log_fail(-EPERM, "--user %s: only root can run jobs as another user", name);
 
-	*account = (struct account){ .uid = entry->pw_uid, .entry = entry };
 	return 0;
 }
 
 int account_switch(const struct account *account)
 {
-	int err = account->entry ? account_become(account->entry) : 0;
+	int err = account->uid == geteuid() ? 0 : account_become(account);
 
 	return err ? log_errno(err, "cannot become user %u", account->uid) : 0;
 }

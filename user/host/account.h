@@ -7,8 +7,8 @@
 
 struct account {
 	uid_t uid;
-	const struct passwd
-		*entry; /* NULL if that is who we are. It lasts until the next getpwnam() */
+	gid_t gid;
+	const struct passwd *entry; /* NULL for a bare number. It lasts until the next getpwnam() */
 };
 
 /* user may be NULL. Logs. */

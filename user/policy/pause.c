@@ -26,6 +26,8 @@ static void pause_end(struct policy *policy, struct job *job)
 
 	job->state = JOB_RUNNING;
 	job->now.waited_ns += waited_ns;
+	if (job->now.deadline_ns)
+		job->now.deadline_ns += waited_ns;
 	job->now.braked = false;
 	job->now.fit_bytes = job->now.usage_bytes;
 

@@ -58,7 +58,9 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 		break;
 	case OBSERVED_EXITED:
 		if (job_is_live(job))
-			job->now.deadline_ns = policy->now_ns + policy->config.grace_ns;
+			job->now.deadline_ns =
+				(job->state == JOB_PAUSED ? job->now.paused_ns : policy->now_ns) +
+				policy->config.grace_ns;
 		break;
 	case OBSERVED_ENDED:
 		job->now.peak_bytes = MAX(job->now.peak_bytes, seen->peak_bytes);
@@ -154,7 +156,7 @@ uint64_t policy_deadline_ns(const struct policy *policy)
 		return deadline_ns;
 
 	for_each_active_job(job, policy) {
-		if (job->now.deadline_ns)
+		if (job->now.deadline_ns && job->state != JOB_PAUSED)
 			deadline_ns = MIN(deadline_ns, job->now.deadline_ns);
 		if (job->state == JOB_RUNNING && policy->config.timeout_ns)
 			deadline_ns = MIN(deadline_ns, job->now.started_ns + job->now.waited_ns +

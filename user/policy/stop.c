@@ -174,7 +174,7 @@ static void stop_advance_job(struct policy *policy, struct job *job)
 	if (job->state == JOB_RUNNING && policy->config.timeout_ns &&
 	    job_running_ns(policy, job) >= policy->config.timeout_ns) {
 		stop_begin(policy, job, (struct action){ .reason = REASON_TIMEOUT });
-	} else if (job_is_live(job) && due) {
+	} else if (job->state == JOB_RUNNING && due) {
 		stop_begin(policy, job, (struct action){ .reason = REASON_LEFTOVERS });
 	} else if (job->state == JOB_KILLED && due) {
 		stop_give_up_on(policy, job);
