@@ -73,7 +73,8 @@ await() {
 
 	until "$@"; do
 		((SECONDS < deadline)) || { echo "never came true: $*" && return 1; }
-		sleep 0.02
+		# Under emulation, looking often would take the CPU from what is being waited for.
+		if [[ -n ${IN_GUEST:-} ]]; then sleep 0.25; else sleep 0.02; fi
 	done
 }
 

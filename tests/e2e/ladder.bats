@@ -22,7 +22,6 @@ load helpers
 	summary_is '.stops == 0'
 }
 
-# bats test_tags=guest
 @test "--stop-on projection requeues the youngest job early, and it finishes later" {
 	hw run -j 2 --budget 200M --poll 1s --stop-on projection ::: \
 		'hog await young ramp 150 10 say old' 'hog touch 40 first mark young hang end say young'
@@ -31,7 +30,6 @@ load helpers
 	summary_is '.stops == 1 and (.peak_bytes | mib < 200)'
 }
 
-# bats test_tags=guest
 @test "a fast ramp that levels off just under the budget costs nothing" {
 	hw run -j 2 --budget 300M --stop-on budget ::: \
 		'hog await young touch 190 mark old sleep 300' 'hog touch 100 mark young await old'
@@ -52,7 +50,6 @@ load helpers
 	summary_is '.stops == 0'
 }
 
-# bats test_tags=guest
 @test "a victim that takes a second to exit is the only one" {
 	hw run -j 3 --budget 200M --stop-on budget --grace 60 ::: \
 		'hog await b await c ramp 90 1 mark done' 'hog touch 60 mark b await done' \
@@ -82,7 +79,6 @@ load helpers
 	summary_is '.done == 5 and .too_big == 1 and .failed == 0'
 }
 
-# bats test_tags=guest
 @test "three jobs that would deadlock on memory all finish" {
 	hw run -j 3 --budget 400M --stop-on budget -- \
 		hog touch 120 mark {} await a await b await c touch 130 sleep 100 say {} ::: a b c

@@ -326,7 +326,7 @@ static void step_await(void)
 	const char *path = word();
 
 	while (access(path, F_OK))
-		sleep_ms(5);
+		sleep_ms(10);
 }
 
 static void step_count(void)
