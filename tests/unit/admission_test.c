@@ -38,7 +38,7 @@ TEST(a_new_job_is_taken_to_need_what_the_others_have_used)
 	script_end(s, 1, 0);
 	for (int i = 0; i < 8; i++)
 		script_submit(s, 0);
-	assert_int_equal(script_count(s, ACTION_START), 3);
+	assert_int_equal(script_count(s, ACTION_START), 4);
 }
 
 TEST(pressure_holds_until_it_has_halved_and_stops_nothing)

@@ -8,7 +8,7 @@
 /* The means follow roughly this many of the latest attempts. */
 #define MEMORY_ATTEMPTS 64
 
-#define OPTIMISM 0.8
+#define OPTIMISM 0.6
 
 /* When this part of all running time has been lost, the guess has gone this far toward the peak. */
 #define LOSS_AT_FULL_CAUTION 0.04

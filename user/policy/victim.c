@@ -1,10 +1,6 @@
 /* Chooses whom to stop: the fewest jobs, youngest first, that give the room. */
 #include "policy/state.h"
 
-/* A paused job waits for this part of the time that its victims would lose, if that is much. */
-#define PATIENCE_DIVISOR 32
-#define PATIENCE_FROM_NS (30 * SECOND_NS)
-
 /* Marks jobs younger than needy, with or without a cap, until they hold need_bytes in all. */
 static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool capped,
 			    uint64_t marked_bytes, uint64_t need_bytes)
@@ -32,20 +28,6 @@ static void victim_spare(struct policy *policy, uint64_t surplus_bytes)
 	}
 }
 
-/* While any job runs, it may be about to end, and give the room for nothing. */
-static bool victim_is_worth_a_wait(const struct policy *policy, const struct job *needy)
-{
-	uint64_t lost_ns = 0;
-	bool running = false;
-
-	for_each_active_job(job, policy) {
-		lost_ns += job->now.victim ? job_running_ns(policy, job) : 0;
-		running |= job->state == JOB_RUNNING;
-	}
-	return running && needy->state == JOB_PAUSED && lost_ns > PATIENCE_FROM_NS &&
-	       policy->now_ns - needy->now.paused_ns < lost_ns / PATIENCE_DIVISOR;
-}
-
 /*
  * Stops jobs younger than needy, to free need_bytes. If they hold less than that, they go only for
  * the oldest job, which must get on. A job within its own cap was promised its memory, and goes
@@ -62,7 +44,6 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 		victim_spare(policy, marked_bytes - need_bytes);
 		worthwhile = true;
 	}
-	worthwhile &= !victim_is_worth_a_wait(policy, needy);
 
 	for_each_job_youngest_first(job, policy) {
 		if (job->now.victim && worthwhile && stop_confirm(policy, NULL))
