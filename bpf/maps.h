@@ -88,7 +88,8 @@ static __always_inline struct hw_job *job_get(__u32 slot)
 	return bpf_map_lookup_elem(&hw_jobs, &slot);
 }
 
-/* The entry of a task's process. One that outlived its process, by a missed exit, matches nobody.
+/*
+ * The entry of a task's process. One that outlived its process, by a missed exit, matches nobody.
  */
 static __always_inline struct hw_proc *proc_get(const struct task_struct *task)
 {

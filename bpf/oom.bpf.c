@@ -1,5 +1,7 @@
-/* Blames the kernel's OOM kills on the right job. This runs in the killer's context, not the
- * victim's. */
+/*
+ * Blames the kernel's OOM kills on the right job. This runs in the killer's context, not the
+ * victim's.
+ */
 #include "compat.h"
 #include "ledger.h"
 

@@ -73,8 +73,8 @@ struct hw_proc {
 struct hw_brake {
 	__u32 slot;
 	__u32 unused;
-	__s64 rss_bytes; /* at the brake. The kill line is the margin above this, or above the next
-			  */
+	/* at the brake. The kill line is the margin above this, or above the next */
+	__s64 rss_bytes;
 	__s64 unmapped_bytes; /* shmem_bytes + copied_bytes */
 };
 

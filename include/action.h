@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 enum action_kind {
-	ACTION_START,	/* count is the attempt, from 1; usage_bytes is reserved; limit_bytes is the
-			   cap */
+	/* count is the attempt, from 1; usage_bytes is reserved; limit_bytes is the cap */
+	ACTION_START,
 	ACTION_GRANT,	/* limit_bytes is the line for all jobs together */
 	ACTION_MEASURE, /* exactly: the job, or all of them if it is 0 */
 	ACTION_HOLD,	/* count is the number of queued jobs */
@@ -15,16 +15,16 @@ enum action_kind {
 	ACTION_RESUME,
 	ACTION_STOP, /* SIGTERM, with a kill line at kill_bytes; count is the job's stops so far */
 	ACTION_KILL,
-	ACTION_SURVIVOR,   /* something has outlived SIGKILL */
-	ACTION_REQUEUE,	   /* like the next, but the job goes on, and limit_bytes is its new
-			      reservation */
+	ACTION_SURVIVOR, /* something has outlived SIGKILL */
+	/* like the next, but the job goes on, and limit_bytes is its new reservation */
+	ACTION_REQUEUE,
 	ACTION_FINISH,	   /* the job is over: count is the attempt, and usage_bytes its peak */
 	ACTION_GIVE_UP,	   /* other programs leave no room, so the run ends */
 	ACTION_SHMEM_LEFT, /* a stop has not freed this much */
-	ACTION_SPLIT,  /* the job keeps its first `items`, and the rest become the job `other` */
-	ACTION_ESCAPE, /* pressure has held an idle run for too long, so one job at a time may start
-			*/
-	ACTION_HALT,   /* --halt: count jobs have ended as this one has */
+	ACTION_SPLIT, /* the job keeps its first `items`, and the rest become the job `other` */
+	/* pressure has held an idle run for too long, so one job at a time may start */
+	ACTION_ESCAPE,
+	ACTION_HALT, /* --halt: count jobs have ended as this one has */
 	ACTION_KINDS,
 };
 

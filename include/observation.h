@@ -25,8 +25,10 @@ enum observation_kind {
 	OBSERVED_POLL,
 	/* Ends a round that reclaim or a cgroup's limit has called for: the same, and cause. */
 	OBSERVED_SHORTAGE,
-	/* A process met a kill line or the OOM killer: job, cause, and the least that usage_bytes
-	 * was. */
+	/*
+	 * A process met a kill line or the OOM killer: job, cause, and the least that usage_bytes
+	 * was.
+	 */
 	OBSERVED_KILLED,
 	/* The command has exited, and left processes behind: job. */
 	OBSERVED_EXITED,

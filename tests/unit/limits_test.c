@@ -1,5 +1,7 @@
-/* Requests on a host with 65536 MiB of memory and 8192 MiB of swap, a reserve of 1G and a default
- * of 256M. */
+/*
+ * Requests on a host with 65536 MiB of memory and 8192 MiB of swap, a reserve of 1G and a default
+ * of 256M.
+ */
 #include "policy/limits.h"
 
 #include "base/text.h"

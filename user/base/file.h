@@ -23,7 +23,8 @@ int file_check_writable(const char *path);
 /* Like rm -rf. */
 int file_remove_tree(const char *path);
 
-/* For reading. The first returns a descriptor or a negative errno, the others NULL with errno set.
+/*
+ * For reading. The first returns a descriptor or a negative errno, the others NULL with errno set.
  */
 int file_open_folder_fd(int dir_fd, const char *name);
 DIR *file_open_folder(int dir_fd, const char *name);

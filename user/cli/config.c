@@ -22,7 +22,8 @@ struct config {
 	((config)->err = log_fail(-EINVAL, "%s:%d: " format, (config)->path, (config)->line, \
 				  ##__VA_ARGS__))
 
-/* inih would cut a long line in two and stop at a NUL, both in silence. CR alone ends a line too.
+/*
+ * inih would cut a long line in two and stop at a NUL, both in silence. CR alone ends a line too.
  */
 static char *config_read_line(char *line, int size, void *context)
 {

@@ -10,7 +10,8 @@ struct subcommand {
 	const char *about;  /* before the options, then \v, then what follows them */
 	bool takes_command; /* so the first word that is no flag ends the flags */
 	int error_status;
-	/* words ends with NULL. Returns the exit status, or a negative errno that has been logged.
+	/*
+	 * words ends with NULL. Returns the exit status, or a negative errno that has been logged.
 	 */
 	int (*main)(const struct settings *settings, char **words);
 };

@@ -66,7 +66,8 @@ static uint64_t plan_margin_bytes(const struct policy_config *config, uint64_t c
 	uint64_t margin_bytes = MAX(MAX(32 * MIB, line_bytes / 20), plan_counter_error_bytes());
 	uint64_t spare_bytes = less(plan_room_bytes(config), config->budget_bytes);
 
-	/* A job alone may take all the room unless a budget was given. Half the reserve stays free.
+	/*
+	 * A job alone may take all the room unless a budget was given. Half the reserve stays free.
 	 */
 	spare_bytes = (config->budget_given ? spare_bytes : 0) + config->reserve_bytes / 2;
 	return MAX(MIN(margin_bytes, spare_bytes), MARGIN_FLOOR_BYTES);

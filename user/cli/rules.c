@@ -64,8 +64,10 @@ int rules_make(const struct settings *settings, const struct memory_reading *hos
 				      true),
 		.swap = rules_resource(&settings->memsw, config->swap_budget_bytes,
 				       site->limits_swap),
-		/* With no huge pages there is no need for the controller, and no request fits
-		   anyway. */
+		/*
+		 * With no huge pages there is no need for the controller, and no request fits
+		 * anyway.
+		 */
 		.hugetlb = rules_resource(
 			&settings->huge, config->hugetlb_budget_bytes,
 			site->limits_hugetlb || (site->jobs_fd >= 0 && !host->hugetlb_total_bytes)),

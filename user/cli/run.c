@@ -110,7 +110,8 @@ static int run_prepare(struct live *live, char **words, struct batch *batch)
 	return 0;
 }
 
-/* After --halt, as in GNU parallel: 0 for success, and the job's own status if one job was enough.
+/*
+ * After --halt, as in GNU parallel: 0 for success, and the job's own status if one job was enough.
  */
 static int run_exit_status(const struct live *live, const struct action *halt)
 {

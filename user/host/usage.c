@@ -57,8 +57,10 @@ static bool usage_is_borrower(int proc_fd, const struct process *process)
 	if (order >= 0 || errno == ESRCH)
 		return !order;
 
-	/* Containers forbid kcmp. Fork copies no file pages, so equal figures mean one address
-	 * space. */
+	/*
+	 * Containers forbid kcmp. Fork copies no file pages, so equal figures mean one address
+	 * space.
+	 */
 	own = usage_read_rss(proc_fd, process->thread);
 	parent = usage_read_rss(proc_fd, process->parent);
 	return own.file_bytes == parent.file_bytes && own.size_bytes == parent.size_bytes &&
@@ -145,7 +147,8 @@ int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage)
 		if (!exact && sum.shareable_bytes <= SHARED_NOISE_BYTES)
 			return 0;
 
-		/* When a sharer leaves in mid-count, its part is counted again in those read later.
+		/*
+		 * When a sharer leaves in mid-count, its part is counted again in those read later.
 		 */
 		usage_sum_pss(proc_fd, &list, usage);
 		if (list.count < 2 ||

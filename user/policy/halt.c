@@ -1,5 +1,7 @@
-/* --halt, as in GNU parallel. It is decided here so that no job starts after the one that calls for
- * it. */
+/*
+ * --halt, as in GNU parallel. It is decided here so that no job starts after the one that calls for
+ * it.
+ */
 #include "policy/state.h"
 
 void halt_check(struct policy *policy, const struct action *finish)

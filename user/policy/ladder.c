@@ -85,8 +85,10 @@ static void ladder_check_growers(struct policy *policy)
 	}
 }
 
-/* Usage can stand far past the line with nobody growing: the line has come down, or a jump was
- * missed. */
+/*
+ * Usage can stand far past the line with nobody growing: the line has come down, or a jump was
+ * missed.
+ */
 static void ladder_check_excess(struct policy *policy)
 {
 	struct action why = { .usage_bytes = budget_used_bytes(policy),

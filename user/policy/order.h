@@ -1,4 +1,5 @@
-/* Longest first: a window over the input that gives back the entry with the longest expected time.
+/*
+ * Longest first: a window over the input that gives back the entry with the longest expected time.
  */
 #pragma once
 

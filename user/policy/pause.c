@@ -74,7 +74,8 @@ void pause_review(struct policy *policy)
 	uint64_t used_bytes = budget_used_bytes(policy);
 	uint64_t line_bytes = budget_line_bytes(policy);
 	uint64_t useful_bytes = budget_useful_bytes(policy);
-	/* With less room than this, a job would only be braked again. Alone, it needs to find out.
+	/*
+	 * With less room than this, a job would only be braked again. Alone, it needs to find out.
 	 */
 	uint64_t step_bytes = policy->totals.active > 1 ? useful_bytes / 4 : 0;
 	uint64_t claimed_bytes = used_bytes; /* and what older jobs are about to take */

@@ -1,4 +1,5 @@
-/* Whether memory pressure holds admission. It never stops anything. Pure, and shared with `admit`.
+/*
+ * Whether memory pressure holds admission. It never stops anything. Pure, and shared with `admit`.
  */
 #pragma once
 

@@ -4,7 +4,8 @@
 /* After this many batches in a row have succeeded at the present size, it doubles. */
 #define RECOVERY_SUCCESSES 8
 
-/* The second half is a new job of the same seniority. Without memory for it, the job stays whole.
+/*
+ * The second half is a new job of the same seniority. Without memory for it, the job stays whole.
  */
 static struct job *split_in_two(struct policy *policy, struct job *job, uint64_t kept,
 				enum reason reason)
@@ -44,7 +45,8 @@ void split_after_stop(struct policy *policy, struct job *job, enum reason reason
 {
 	uint64_t half = (job->items + 1) / 2;
 
-	/* The hunt for one heavy item goes down to 1, and later batches should not follow it there.
+	/*
+	 * The hunt for one heavy item goes down to 1, and later batches should not follow it there.
 	 */
 	if (!job->was_split)
 		policy->batch_items = MIN(policy->batch_items, half);

@@ -1,4 +1,5 @@
-/* The policy's state, and what its files offer each other. Nothing outside policy/ includes this.
+/*
+ * The policy's state, and what its files offer each other. Nothing outside policy/ includes this.
  */
 #pragma once
 

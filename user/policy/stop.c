@@ -111,7 +111,8 @@ void stop_kill(struct policy *policy, struct job *job, enum reason reason)
 		policy->now_ns + KILL_BASE_NS + job->now.usage_bytes / GIB * KILL_NS_PER_GIB;
 }
 
-/* BPF or the kernel has killed one process, so the attempt has failed whatever its shell returns.
+/*
+ * BPF or the kernel has killed one process, so the attempt has failed whatever its shell returns.
  */
 void stop_killed(struct policy *policy, struct job *job, const struct observation *killed)
 {

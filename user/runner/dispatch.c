@@ -181,7 +181,8 @@ void dispatch_report(void *context, struct slot *slot, struct message *message)
 		runner_settle_failure(runner);
 	}
 
-	/* The slot is freed first: a last kill may be observed now, and there is nobody to signal.
+	/*
+	 * The slot is freed first: a last kill may be observed now, and there is nobody to signal.
 	 */
 	slot->job = 0;
 	seen = sensor_end(runner->config->sensor, slot->index, &message->remains);

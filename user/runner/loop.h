@@ -21,8 +21,8 @@ struct runner {
 	uint64_t began_ns;
 	uint64_t line_bytes;
 
-	uint64_t unlaunched[POLICY_MAX_SLOTS]; /* jobs that the policy has started, and we could not
-						*/
+	/* jobs that the policy has started, and we could not */
+	uint64_t unlaunched[POLICY_MAX_SLOTS];
 	size_t unlaunched_count;
 
 	int err;

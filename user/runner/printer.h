@@ -1,4 +1,5 @@
-/* The worker that owns stdout and stderr during a run, so that a stalled pipe delays no decision.
+/*
+ * The worker that owns stdout and stderr during a run, so that a stalled pipe delays no decision.
  */
 #pragma once
 

@@ -62,8 +62,10 @@ static int runner_on_deadline(UNUSED sd_event_source *source, UNUSED uint64_t du
 	return 0;
 }
 
-/* What an action could not do itself, since the policy must not be entered twice. Says if there was
- * any. */
+/*
+ * What an action could not do itself, since the policy must not be entered twice. Says if there was
+ * any.
+ */
 bool runner_settle_failure(struct runner *runner)
 {
 	bool any = (runner->err && !runner->ending) || runner->unlaunched_count;
@@ -113,8 +115,7 @@ static int runner_open_slots(struct runner *runner)
 {
 	struct rlimit files;
 
-	/* Each slot takes two descriptors. The keeper, forked before, keeps the old limit.
-	 */
+	/* Each slot takes two descriptors. The keeper, forked before, keeps the old limit. */
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);

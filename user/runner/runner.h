@@ -1,4 +1,5 @@
-/* The event loop of `run` and `exec`: observations go to the policy, and its actions to the jobs.
+/*
+ * The event loop of `run` and `exec`: observations go to the policy, and its actions to the jobs.
  */
 #pragma once
 

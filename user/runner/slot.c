@@ -46,8 +46,10 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	int err = channel_receive(fd, &message);
 
 	if (err) {
-		/* The keeper gets a dead reaper's job. With exec there is none, so it has come to
-		 * us. */
+		/*
+		 * The keeper gets a dead reaper's job. With exec there is none, so it has come to
+		 * us.
+		 */
 		if (!slot_order_cgroup(slot, "cgroup.kill", "1") &&
 		    slot->reaper == slot->host->keeper->pid)
 			tree_signal(slot->host->proc_fd, getpid(), SIGKILL);

@@ -199,7 +199,8 @@ static int bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool ad
 			 bpf_map_delete_elem(fd, &reaper);
 }
 
-/* Exit deletes a note. So if it is still there after the pidfd is open, that is the same process.
+/*
+ * Exit deletes a note. So if it is still there after the pidfd is open, that is the same process.
  */
 static void bpf_resume(const struct sensor *sensor, int braked_fd, pid_t pid)
 {

@@ -1,4 +1,5 @@
-/* Watches memory.events of the jobs' cgroup: no portable BPF hook carries high, max and OOM events.
+/*
+ * Watches memory.events of the jobs' cgroup: no portable BPF hook carries high, max and OOM events.
  */
 #include <fcntl.h>
 

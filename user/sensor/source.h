@@ -23,10 +23,10 @@ struct watch {
 	uint64_t shmem_bytes, suspect_bytes; /* see shmem.c */
 	uint64_t oom_kills;
 	uint64_t measured_ns;
-	uint64_t rest_until_ns; /* a costly measurement is not repeated before this, unless asked
-				   for */
-	uint32_t changes, brakes,
-		kills; /* the ledger's counts, as far as they have been observed */
+	/* a costly measurement is not repeated before this, unless asked for */
+	uint64_t rest_until_ns;
+	/* the ledger's counts, as far as they have been observed */
+	uint32_t changes, brakes, kills;
 	bool has_lazy_pages;
 	bool shmem_moved;
 	bool wanted; /* exactly, in the next round */
@@ -39,7 +39,8 @@ struct source {
 	void (*close)(struct sensor *sensor);
 	int (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
 	void (*lift_brake)(struct sensor *sensor, uint32_t slot);
-	/* How soon to measure again, given the last round's growth. UINT64_MAX for the next poll.
+	/*
+	 * How soon to measure again, given the last round's growth. UINT64_MAX for the next poll.
 	 */
 	uint64_t (*interval_ns)(const struct sensor *sensor, uint64_t grown_bytes);
 };

@@ -16,6 +16,8 @@ struct simulation {
 	bool history;	    /* as if the jobs had been run before */
 };
 
-/* The summary's bound_ns is the largest of total time / slots, memory-time / budget, and the
- * longest job. */
+/*
+ * The summary's bound_ns is the largest of total time / slots, memory-time / budget, and the
+ * longest job.
+ */
 int simulate_run(const struct simulation *simulation, struct summary *summary);

@@ -11,7 +11,8 @@
 /* Processes may fork while they are being moved. */
 #define MOVE_TRIES 20
 
-/* The lock lasts until the descriptor is closed. It is a new one, since the janitor shares base_fd.
+/*
+ * The lock lasts until the descriptor is closed. It is a new one, since the janitor shares base_fd.
  */
 static int cgroup_base_lock(int base_fd)
 {

@@ -94,8 +94,10 @@ int cgroup_measure(int fd, struct usage *usage)
 	if (err)
 		return err;
 
-	/* The first includes lazily freed pages, and the second locked file pages. Neither is
-	 * usage. */
+	/*
+	 * The first includes lazily freed pages, and the second locked file pages. Neither is
+	 * usage.
+	 */
 	*usage = (struct usage){ .shmem_bytes = keyfile_value(stat, "shmem"), .exact = true };
 	mapped_bytes = keyfile_value(stat, "anon") + usage->shmem_bytes;
 	listed_bytes = keyfile_value(stat, "active_anon") + keyfile_value(stat, "inactive_anon") +

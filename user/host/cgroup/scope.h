@@ -1,4 +1,5 @@
-/* systemd owns the cgroups of its units, so there highwater asks for a delegated scope of its own.
+/*
+ * systemd owns the cgroups of its units, so there highwater asks for a delegated scope of its own.
  */
 #pragma once
 
@@ -7,6 +8,7 @@
 /* Whether this is the cgroup of a unit that systemd has not delegated. */
 bool cgroup_scope_is_needed(const struct cgroup_path *path);
 
-/* Moves this process to a new scope, in the same slice and with the same limits, and updates path.
+/*
+ * Moves this process to a new scope, in the same slice and with the same limits, and updates path.
  */
 int cgroup_scope_enter(int proc_fd, struct cgroup_path *path);

@@ -88,8 +88,10 @@ static int cgroup_site_furnish(struct cgroup_site *site, const char *controllers
 	site->backstop_fd = openat(site->jobs_fd, "memory.max", O_WRONLY | O_CLOEXEC);
 	site->limits_swap = !faccessat(site->jobs_fd, "memory.swap.max", F_OK, 0);
 
-	/* Starting a process in another cgroup needs the right to write their common ancestor's
-	 * list. */
+	/*
+	 * Starting a process in another cgroup needs the right to write their common ancestor's
+	 * list.
+	 */
 	if (site->keeper_fd < 0 || site->backstop_fd < 0 ||
 	    fchown(site->jobs_fd, owner, (gid_t)-1) ||
 	    fchownat(site->run_fd, "cgroup.procs", owner, (gid_t)-1, 0))

@@ -115,8 +115,10 @@ static void courier_commit(struct courier *courier)
 	for (struct delivery *next = TAKE(courier->uncommitted), *delivery; (delivery = next);) {
 		next = delivery->next;
 
-		/* What is not on record is as if it had been interrupted, and --resume runs it
-		 * again. */
+		/*
+		 * What is not on record is as if it had been interrupted, and --resume runs it
+		 * again.
+		 */
 		if (courier->journal_failed) {
 			courier->lost += delivery->end.reason == REASON_DONE;
 			delivery->end.reason = REASON_INTERRUPT;

@@ -1,5 +1,7 @@
-/* What earlier runs know of each item, held in memory so that taking an item never waits for a
- * disk. */
+/*
+ * What earlier runs know of each item, held in memory so that taking an item never waits for a
+ * disk.
+ */
 #pragma once
 
 #include "base/util.h"

@@ -4,8 +4,10 @@
 
 #define NAME_BYTES 100
 
-/* A batch that does not begin where -n alone would have put it is numbered from here, by its first
- * item. */
+/*
+ * A batch that does not begin where -n alone would have put it is numbered from here, by its first
+ * item.
+ */
 #define IRREGULAR_NUMBERS UINT64_C(1000000000)
 
 /* Escaped here, because a trace can hold only valid UTF-8. */

@@ -22,8 +22,8 @@ struct batch_job {
 	char *path; /* with --output */
 
 	/* Of the present attempt */
-	uint64_t tries; /* its number. Unlike HIGHWATER_ATTEMPT, this does not start again after a
-			   split */
+	/* its number. Unlike HIGHWATER_ATTEMPT, this does not start again after a split */
+	uint64_t tries;
 	char *draft, *spool;
 	uint32_t slot;
 	uint64_t started_at_ns; /* since 1970 */

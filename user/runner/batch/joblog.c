@@ -26,8 +26,10 @@ int joblog_add(FILE *log, const struct recipe *recipe, const struct batch_job *j
 	AUTO_FREE char *command = batch_job_show(recipe, job);
 	AUTO_FREE char *escaped = command ? text_escape(command) : NULL;
 	int status = (int)end->status;
-	/* GNU parallel gives -1 for a job that it has ended itself. So does one whose result is
-	 * unusable. */
+	/*
+	 * GNU parallel gives -1 for a job that it has ended itself. So does one whose result is
+	 * unusable.
+	 */
 	bool own_end = end->reason == REASON_DONE || (end->reason == REASON_FAILED && status);
 
 	fprintf(log, "%" PRIu64 "\t:\t%.3f\t%10.3f\t0\t%jd\t%d\t%d\t%s\t%" PRIu64 "\t%" PRIu64 "\n",

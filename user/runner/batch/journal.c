@@ -50,8 +50,10 @@ static const char *const queries[QUERIES] = {
 		"SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)"
 		" FROM pragma_application_id, pragma_user_version",
 	[QUERY_CHECK] = "SELECT quick_check = 'ok' FROM pragma_quick_check(1)",
-	/* A run without --resume means "do it all again". If it broke off, nothing before it
-	   counts. */
+	/*
+	 * A run without --resume means "do it all again". If it broke off, nothing before it
+	 * counts.
+	 */
 	[QUERY_FLOOR] = "SELECT max(id) FROM runs WHERE NOT resumed AND NOT complete",
 	[QUERY_COUNT] = "SELECT count(*), avg(duration_ns) / 1000000 + 1 FROM items",
 	[QUERY_HISTORY] =
@@ -110,7 +112,8 @@ static int journal_step(const struct journal *journal, enum query query)
 	return code == SQLITE_ROW ? 1 : code == SQLITE_DONE ? 0 : journal_fail(journal);
 }
 
-/* Binds and takes the first step. types has i for a uint64_t, t for text, and b for struct strings.
+/*
+ * Binds and takes the first step. types has i for a uint64_t, t for text, and b for struct strings.
  */
 static int journal_query(struct journal *journal, enum query query, const char *types, ...)
 {

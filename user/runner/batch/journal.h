@@ -24,8 +24,10 @@ int64_t journal_begin_run(struct journal *journal, const char *command, bool res
 /* complete: every item of the input has had its turn. */
 int journal_end_run(struct journal *journal, bool complete);
 
-/* Adds to the open transaction, or begins one. job->items count as done if the reason is
- * REASON_DONE. */
+/*
+ * Adds to the open transaction, or begins one. job->items count as done if the reason is
+ * REASON_DONE.
+ */
 int journal_add_attempt(struct journal *journal, const struct batch_job *job,
 			const struct action *end, const char *tag);
 
@@ -37,7 +39,9 @@ int journal_retract(struct journal *journal, const struct batch_job *job, const 
 
 int journal_commit(struct journal *journal);
 
-/* The path and the tag of an attempt that succeeded, each allocated or NULL. -ENOENT, unlogged, for
- * any other. */
+/*
+ * The path and the tag of an attempt that succeeded, each allocated or NULL. -ENOENT, unlogged, for
+ * any other.
+ */
 int journal_find_success(struct journal *journal, uint64_t run, uint64_t job, uint64_t attempt,
 			 char **path, char **tag);

@@ -9,6 +9,8 @@ int output_check_template(struct template template);
 /* Beside the path, so that renaming is atomic, and with its ending. Allocated. */
 char *output_draft_path(const char *path, uint64_t job, uint64_t attempt);
 
-/* Checks that the job has written its draft, and gets that onto the disk. Logs, under the job's
- * name. */
+/*
+ * Checks that the job has written its draft, and gets that onto the disk. Logs, under the job's
+ * name.
+ */
 int output_secure_draft(const char *name, const char *draft, const char *path);

@@ -126,8 +126,10 @@ static void print_leave_note(const char *stem, uint64_t present_bytes)
 	file_write_all(fd, &note, offsetof(struct note, path) + (size_t)MAX(length, 0) + 1);
 }
 
-/* How much of this output need not be printed: what our stdout has of it, or all if another file
- * has all. */
+/*
+ * How much of this output need not be printed: what our stdout has of it, or all if another file
+ * has all.
+ */
 static uint64_t print_find_present_bytes(const struct printout *printout, int out_fd)
 {
 	AUTO_CLOSE int fd = print_open_note(printout->stem, O_RDONLY);
@@ -162,8 +164,10 @@ int print_rest(struct printout *printout, bool with_stdout, bool recovering)
 		err = print_stream(fd, &printout->out, printout->tag, &sink, false);
 	}
 
-	/* The note is about stdout alone, so that is ticked off before stderr can reach the same
-	 * file. */
+	/*
+	 * The note is about stdout alone, so that is ticked off before stderr can reach the same
+	 * file.
+	 */
 	if (!err)
 		spool_remove(printout->stem, SPOOL_OUT);
 	print_stderr(printout, false);

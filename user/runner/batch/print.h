@@ -1,4 +1,5 @@
-/* Copies an attempt's spooled output to ours. It blocks, so during a run it is the printer's job.
+/*
+ * Copies an attempt's spooled output to ours. It blocks, so during a run it is the printer's job.
  */
 #pragma once
 

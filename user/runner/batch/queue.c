@@ -2,7 +2,8 @@
 
 #include "base/log.h"
 
-/* Items that one call may skip, so that resuming a long list does not keep the loop from an alarm.
+/*
+ * Items that one call may skip, so that resuming a long list does not keep the loop from an alarm.
  */
 #define MAX_SKIPS 1000
 

@@ -17,8 +17,8 @@ struct state {
 struct state_request {
 	const char *folder;
 	const struct recipe *recipe;
-	uint64_t items_identity; /* the same command may run twice at once, but not on the same
-				    items */
+	/* the same command may run twice at once, but not on the same items */
+	uint64_t items_identity;
 	bool resume;
 };
 

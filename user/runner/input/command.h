@@ -17,7 +17,8 @@ struct command {
 	uint64_t columns; /* the caller sets this, as for struct template */
 };
 
-/* From the words before :::, or the text of -c, or neither. Checks that the program exists. Logs.
+/*
+ * From the words before :::, or the text of -c, or neither. Checks that the program exists. Logs.
  */
 int command_init(struct command *command, char *const *words, size_t count, const char *shell_text);
 void command_free(struct command *command);

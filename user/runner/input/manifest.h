@@ -11,7 +11,8 @@ struct manifest_job {
 	struct request request;
 };
 
-/* flags is what the command line asks for every job. The caller frees the job, even after an error.
+/*
+ * flags is what the command line asks for every job. The caller frees the job, even after an error.
  */
 int manifest_parse(const char *line, const struct request *flags, struct manifest_job *job,
 		   struct refusal *refusal);

@@ -14,8 +14,8 @@ struct shell_script {
 	size_t head_size, body_size;
 	unsigned int variables;
 
-	char open[64]; /* the quotes, parentheses or comment that the text is inside, innermost last
-			*/
+	/* the quotes, parentheses or comment that the text is inside, innermost last */
+	char open[64];
 	size_t depth;
 	char previous;
 	bool escaped;

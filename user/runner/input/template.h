@@ -24,7 +24,8 @@ struct template
 	uint64_t columns; /* the most that a job can have. {2} beyond that is text, as in a regex */
 };
 
-/* Which kinds of placeholder the text holds. count, if not NULL, is raised by how many there are.
+/*
+ * Which kinds of placeholder the text holds. count, if not NULL, is raised by how many there are.
  */
 unsigned int template_uses(struct template template, size_t *count);
 

@@ -68,8 +68,10 @@ pid_t confine_fork(const struct confinement *confinement)
 	if (confinement->fd < 0)
 		return fork();
 
-	/* Moving afterwards waits for an RCU grace period. It is only for containers that hide
-	 * clone3. */
+	/*
+	 * Moving afterwards waits for an RCU grace period. It is only for containers that hide
+	 * clone3.
+	 */
 	pid = (pid_t)syscall(SYS_clone3, &clone, sizeof(clone));
 	if (pid >= 0 || errno != ENOSYS)
 		return pid;

@@ -138,7 +138,8 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 	if (err)
 		return err;
 
-	/* If the keeper is killed, the reapers come to the runner, which leaves their pids taken.
+	/*
+	 * If the keeper is killed, the reapers come to the runner, which leaves their pids taken.
 	 */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 

@@ -16,8 +16,8 @@ struct launch_options {
 struct launch {
 	struct launch_options options;
 	struct strings argv;
-	struct strings
-		paths; /* none for exec; else the spool's stem, and with --output the draft */
+	/* none for exec; else the spool's stem, and with --output the draft */
+	struct strings paths;
 };
 
 static inline const char *launch_spool(const struct launch *launch)
