@@ -365,7 +365,7 @@ static void step_on_term(void)
 	term_script = next_word;
 	while (strcmp(word(), "end") != 0)
 		;
-	signal(SIGTERM, on_term);
+	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = on_term }, NULL);
 }
 
 /* Only the first attempt does the steps up to "end". */
