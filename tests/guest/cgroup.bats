@@ -22,7 +22,7 @@ load helpers
 	(in_container '
 		highwater exec -- sh -c "cat /proc/self/cgroup >first; hog await second" &
 		hog await first
-		highwater exec -- cat /proc/self/cgroup >second
+		highwater exec -- sh -c "cat /proc/self/cgroup >second"
 		wait
 		cat /proc/self/cgroup /sys/fs/cgroup/cgroup.subtree_control >after')
 	[[ $(<first) == 0::/highwater.run.*/jobs/1.1 && $(<second) == 0::/highwater.run.*/jobs/1.1 ]]

@@ -8,8 +8,9 @@
 #include "base/text.h"
 #include "host/cgroup/group.h"
 
-/* Processes may fork while they are being moved. */
-#define MOVE_TRIES 20
+/* Processes may fork while they are being moved, and one that is exiting cannot be moved. */
+#define MOVE_TRIES 50
+#define MOVE_PAUSE_US 10000
 
 /*
  * The lock lasts until the descriptor is closed. It is a new one, since the janitor shares base_fd.
@@ -46,6 +47,7 @@ static int cgroup_base_enable(int base_fd, const char *controllers)
 		if (home_fd < 0)
 			return home_fd;
 
+		usleep(try ? MOVE_PAUSE_US : 0);
 		cgroup_base_move_all(base_fd, home_fd);
 		err = cgroup_write(base_fd, "cgroup.subtree_control", controllers);
 	}
@@ -90,9 +92,7 @@ static void cgroup_base_restore(int base_fd)
 		cgroup_base_move_all(home_fd, base_fd);
 		if (!cgroup_remove(base_fd, CGROUP_HOME))
 			return;
-
-		/* A process that is exiting cannot be moved. */
-		usleep(10000);
+		usleep(MOVE_PAUSE_US);
 	}
 }
 
