@@ -10,7 +10,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes 
 USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Iinclude -Iuser -isystem $(BUILD)/bpf
 BPF_FLAGS := -std=gnu17 -target bpf -mcpu=v3 -O2 -g -Wall -Iinclude -Ivmlinux
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-LDLIBS := -pthread -lbpf -lsystemd -ljansson -linih -lsqlite3 -lz -lm
+DAEMON_LDLIBS := -pthread -lbpf -lsystemd -ljansson -linih -lz -lm
+LDLIBS := $(DAEMON_LDLIBS) -lsqlite3 -lncursesw -ltinfo
 
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 USER_SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
@@ -19,7 +20,7 @@ UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 SKELETON := $(BUILD)/bpf/hw_bpf.skel.h
 
-.PHONY: all demo test test-programs lint bench clean print-%
+.PHONY: all demo test test-programs lint clean print-%
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -69,7 +70,7 @@ demo:
 	@tools/demo
 
 test:
-	@tools/install-deps build demo test
+	@tools/install-deps build demo package test
 	@$(MAKE) -s -j$$(nproc) test-programs
 	@tools/test
 
@@ -78,15 +79,10 @@ lint:
 	@$(MAKE) -s $(SKELETON)
 	@tools/lint
 
-bench:
-	@tools/install-deps build test
-	@$(MAKE) -s -j$$(nproc) test-programs
-	@tools/bench-overshoot
-	@tools/bench-admission
-	@tools/bench-batch
-
 clean:
 	$(RM) -r $(BUILD)
+
+include $(wildcard tools/make/*.mk)
 
 # For tools/lint, which must compile as the build does.
 print-%:

@@ -11,8 +11,9 @@
 #define EXIT_OWN_ERROR 255
 
 static const struct subcommand *const subcommands[] = {
-	&subcommand_run,    &subcommand_exec,	  &subcommand_admit,
-	&subcommand_replay, &subcommand_simulate,
+	&subcommand_run,    &subcommand_exec,	&subcommand_admit,
+	&subcommand_status, &subcommand_top,	&subcommand_report,
+	&subcommand_doctor, &subcommand_replay, &subcommand_simulate,
 };
 
 static void main_print_help(void)
@@ -50,7 +51,8 @@ static int main_dispatch(const struct subcommand *subcommand, int argc, char **a
 	if (result > 0)
 		return 0;
 
-	if (!result && !(subcommand->scope & (SCOPE_REPLAY | SCOPE_SIMULATE)))
+	if (!result &&
+	    !(subcommand->scope & (SCOPE_REPLAY | SCOPE_SIMULATE | SCOPE_STATUS | SCOPE_TOP)))
 		result = config_load(&settings);
 	result = result ?: subcommand->main(&settings, words);
 	if (result >= 0 && fflush(stdout))

@@ -10,6 +10,7 @@
 
 struct parse {
 	struct settings *settings;
+	enum scope scope;
 	char **words;
 	bool wants_help;
 };
@@ -27,7 +28,7 @@ static error_t options_on_key(int key, char *text, struct argp_state *state)
 		const struct setting *setting = &settings_table[i];
 		const char *problem;
 
-		if (key != options_key(i))
+		if (key != options_key(i) || !(setting->scopes & parse->scope))
 			continue;
 
 		problem = settings_set(parse->settings, setting, text);
@@ -85,7 +86,9 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 {
 	AUTO_FREE struct argp_option *options = options_list(subcommand->scope);
 	AUTO_FREE char *name = text_format("highwater %s", subcommand->name);
-	struct parse parse = { .settings = settings, .words = argv + argc };
+	struct parse parse = { .settings = settings,
+			       .scope = subcommand->scope,
+			       .words = argv + argc };
 	static char program[] = "highwater";
 	const struct argp argp = {
 		.options = options,

@@ -17,7 +17,8 @@ struct subcommand {
 };
 
 extern const struct subcommand subcommand_run, subcommand_exec, subcommand_admit, subcommand_replay,
-	subcommand_simulate;
+	subcommand_simulate, subcommand_status, subcommand_top, subcommand_report,
+	subcommand_doctor;
 
 /* argv starts at the subcommand's name. Returns 1 if it has printed the help. Logs. */
 int options_parse(const struct subcommand *subcommand, int argc, char **argv,

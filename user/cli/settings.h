@@ -9,6 +9,10 @@ enum scope {
 	SCOPE_REPLAY = 4,
 	SCOPE_SIMULATE = 8,
 	SCOPE_ADMIT = 16,
+	SCOPE_REPORT = 32,
+	SCOPE_STATUS = 64,
+	SCOPE_TOP = 128,
+	SCOPE_DOCTOR = 256,
 };
 
 enum stop_on {
@@ -43,9 +47,9 @@ struct settings {
 	struct value jobs, arg_file, shell_text, manifest, config;
 	struct value poll, stop_on, grace, max_stops, max_wait, pressure_grace;
 	struct value max_args, null, keep_order, tag, retries, timeout, halt, joblog, dry_run;
-	struct value line_buffer, colsep, resume;
+	struct value line_buffer, colsep, resume, shard;
 	struct value pressure, profiles, history, json, wait;
-	struct value output, state, summary, record;
+	struct value output, state, summary, record, metrics, html;
 	struct value sensor, user, quiet, verbose, check;
 };
 

@@ -242,3 +242,21 @@ const char *value_halt(const struct setting *setting, const char *text, struct v
 	value->number += count * HALT_COUNT;
 	return NULL;
 }
+
+const char *value_shard(UNUSED const struct setting *setting, const char *text, struct value *value)
+{
+	AUTO_FREE char *first = strndup(text, strcspn(text, "/"));
+	const char *slash = strchr(text, '/');
+	uint64_t shard, shards;
+
+	if (!first || !slash || units_parse_count(first, &shard) ||
+	    units_parse_count(slash + 1, &shards))
+		return "is not of the form K/N, such as 2/8";
+	if (shards > SHARDS_MAX)
+		return "is more than the limit of 100,000 shards";
+	if (!shard || shard > shards)
+		return "names no shard: K runs from 1 to N";
+
+	value->number = shard * SHARDS_MAX + shards - 1;
+	return NULL;
+}

@@ -8,6 +8,10 @@ setting_parser value_size, value_limit, value_budget, value_duration, value_poll
 setting_parser value_percent, value_pressure, value_factor, value_boolean;
 setting_parser value_paths, value_count, value_halt;
 
+/* The number of --shard is K * SHARDS_MAX + N - 1. */
+#define SHARDS_MAX 100000
+setting_parser value_shard;
+
 /* The number of --halt: these flags, plus HALT_COUNT for each job that it takes. */
 enum {
 	HALT_NOW = 1,
