@@ -111,17 +111,26 @@ static void dispatch_act(struct runner *runner, const struct action *action)
 	}
 }
 
+void dispatch_record(struct runner *runner, const struct record *record)
+{
+	const struct runner_client *client = &runner->config->client;
+
+	trace_writer_add(runner->trace, record);
+	if (client->tap)
+		client->tap(client->context, record);
+}
+
 static void dispatch_tell(struct runner *runner, const struct action *action)
 {
 	struct explanation explanation;
 
-	trace_writer_add(runner->trace,
-			 &(struct record){ .type = RECORD_ACTION,
-					   .action = *action,
-					   .name = action->kind == ACTION_SPLIT ?
-							   (char *)roster_name(&runner->roster,
-									       action->other) :
-							   NULL });
+	dispatch_record(runner,
+			&(struct record){ .type = RECORD_ACTION,
+					  .action = *action,
+					  .name = action->kind == ACTION_SPLIT ?
+							  (char *)roster_name(&runner->roster,
+									      action->other) :
+							  NULL });
 	explain_action(action, &runner->config->policy, &runner->roster, &explanation);
 	if (*explanation.text)
 		log_line(explanation.level, "%s", explanation.text);
@@ -152,9 +161,9 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 	if (observation.kind == OBSERVED_USAGE && !observation.exact)
 		dispatch_renew_pause(runner, observation.job);
 
-	trace_writer_add(runner->trace, &(struct record){ .type = RECORD_OBSERVATION,
-							  .observation = observation,
-							  .name = (char *)name });
+	dispatch_record(runner, &(struct record){ .type = RECORD_OBSERVATION,
+						  .observation = observation,
+						  .name = (char *)name });
 	for (int i = 0; i < count; i++)
 		dispatch_tell(runner, &actions[i]);
 	for (int i = 0; i < count; i++) {

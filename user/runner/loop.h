@@ -37,6 +37,7 @@ struct runner {
 bool runner_settle_failure(struct runner *runner);
 
 /* dispatch.c */
+void dispatch_record(struct runner *runner, const struct record *record);
 int dispatch_observe(struct runner *runner, struct observation observation, const char *name);
 void dispatch_report(void *context, struct slot *slot, struct message *message);
 

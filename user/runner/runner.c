@@ -162,8 +162,8 @@ static int runner_open(struct runner *runner)
 	if (err)
 		return log_errno(err, "--record: cannot write %s", config->record_path);
 
-	trace_writer_add(runner->trace,
-			 &(struct record){ .type = RECORD_HEADER, .config = config->policy });
+	dispatch_record(runner,
+			&(struct record){ .type = RECORD_HEADER, .config = config->policy });
 	runner->began_ns = clock_now_ns();
 	sensor_poll(config->sensor);
 	return 0;

@@ -9,6 +9,7 @@
 #include "sensor/sensor.h"
 #include "view/summary.h"
 
+struct record;
 struct runner;
 
 enum runner_wish {
@@ -29,6 +30,8 @@ struct runner_client {
 	void (*conclude)(void *context, void *data, const struct action *action);
 	/* Leaves a batch its first items, and returns the data and the name of the rest. */
 	void *(*split)(void *context, void *data, uint64_t kept, const char **name);
+	/* Sees each record that a trace would hold, after the deeds. It may be NULL. */
+	void (*tap)(void *context, const struct record *record);
 	/*
 	 * Once, when nothing runs any more. It may correct the summary, and return a logged error.
 	 * Unless delivered, the printer is stuck, and must not be waited for.
