@@ -24,15 +24,19 @@ static int live_open_site(struct live *live, uid_t owner)
 					  .hugetlb = live->host.hugetlb_total_bytes,
 					  .fence = live->settings->mem_fences.number };
 	int proc_fd = live->runner.keeper.proc_fd;
-	int err = cgroup_site_open(proc_fd, &wish, &live->site);
+	char before[PATH_MAX], after[PATH_MAX];
+	int err;
 
+	file_read(proc_fd, "self/cgroup", before, sizeof(before));
+	err = cgroup_site_open(proc_fd, &wish, &live->site);
 	if (err && err != -EOPNOTSUPP)
 		log_line(LOG_LEVEL_VERBOSE,
 			 "cannot create cgroups (%s), so usage comes from the process tree",
 			 strerror(-err));
 
-	/* We may be in a new scope now, with other ancestors. */
-	return live_read_host(live);
+	/* A new scope has other ancestors. */
+	file_read(proc_fd, "self/cgroup", after, sizeof(after));
+	return strcmp(before, after) ? live_read_host(live) : 0;
 }
 
 static int live_open_sensor(struct live *live)
@@ -68,6 +72,7 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 
 	*live = (struct live){ .settings = settings,
 			       .site = CGROUP_SITE_NONE,
+			       .registration = REGISTRATION_NONE,
 			       .runner = { .policy = policy,
 					   .keeper = { .proc_fd = process_open_proc(),
 						       .lock_fd = -1,
@@ -85,6 +90,7 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 	if (!err)
 		rules_lift_address_space(settings);
 
+	registry_prepare();
 	err = err ?: account_switch(&account);
 	err = err ?: plan_make(settings, &live->host, &live->runner.policy);
 	if (policy.single && !settings->pressure.given)
@@ -94,6 +100,18 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 				 &live->rules);
 	err = err ?: live_check_file("--summary", settings->summary.text);
 	return err ?: live_check_file("--record", settings->record.text);
+}
+
+/* The jobs are guarded as well without it. */
+static void live_register(struct live *live)
+{
+	int err = registry_join(live->runner.keeper.proc_fd, REGISTRY_RUNNER, &live->registration);
+
+	if (err)
+		log_line(
+			LOG_LEVEL_VERBOSE,
+			"cannot register in %s (%s), so status and highwaterd will not see this run",
+			registry_folder(), strerror(-err));
 }
 
 static void live_announce(const struct live *live)
@@ -136,12 +154,11 @@ static int live_report(const struct live *live)
 int live_run(struct live *live)
 {
 	const struct policy_config *policy = &live->runner.policy;
-	uint64_t room_bytes = less(policy->available_bytes, policy->reserve_bytes);
 	char share[24];
 	int err;
 
 	snprintf(share, sizeof(share), "%" PRIu64,
-		 MIN(policy->budget_bytes, room_bytes) / policy->slots);
+		 MIN(policy->budget_bytes, plan_room_bytes(policy)) / policy->slots);
 	setenv("HIGHWATER_SHARE_BYTES", share, 1);
 
 	live->pressure_path = policy->single ? psi_find_source(live->memory, PSI_HOST_PATH) :
@@ -152,7 +169,9 @@ int live_run(struct live *live)
 		sensor_watch_pressure(live->runner.sensor, live->pressure_path);
 
 	live_announce(live);
+	live_register(live);
 	err = runner_run(&live->runner, &live->result);
+	registry_leave(&live->registration);
 	return live_report(live) ?: err;
 }
 

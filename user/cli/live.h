@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/settings.h"
+#include "host/registry.h"
 #include "runner/runner.h"
 
 struct live {
@@ -10,6 +11,7 @@ struct live {
 	struct memory_reading host;
 	char *pressure_path;
 	struct cgroup_site site;
+	struct registration registration;
 	struct limit_rules rules;
 	struct runner_config runner;
 	struct runner_result result;

@@ -46,7 +46,7 @@ char *plan_find_pressure(const struct settings *settings, const struct memory *m
 	return path;
 }
 
-static uint64_t plan_room_bytes(const struct policy_config *config)
+uint64_t plan_room_bytes(const struct policy_config *config)
 {
 	return less(config->available_bytes, config->reserve_bytes);
 }

@@ -14,6 +14,9 @@ int plan_read_host(struct memory_reading *host);
 /* The file to read pressure from, allocated. If there is none, it says so. */
 char *plan_find_pressure(const struct settings *settings, const struct memory *memory);
 
+/* What was available at the start, less the reserve. */
+uint64_t plan_room_bytes(const struct policy_config *config);
+
 /* config already has slots and has_brake. */
 void plan_fill(const struct settings *settings, const struct memory_reading *host,
 	       struct policy_config *config);

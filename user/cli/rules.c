@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "cli/plan.h"
 
 void rules_lift_address_space(const struct settings *settings)
 {
@@ -43,7 +44,7 @@ int rules_make(const struct settings *settings, const struct memory_reading *hos
 	       const struct cgroup_site *site, struct policy_config *config,
 	       struct limit_rules *rules)
 {
-	uint64_t room_bytes = less(config->available_bytes, config->reserve_bytes);
+	uint64_t room_bytes = plan_room_bytes(config);
 	struct rlimit address_space = { RLIM_INFINITY, RLIM_INFINITY };
 
 	if (settings->mem_fences.number && !site->fenced)

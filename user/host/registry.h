@@ -1,0 +1,56 @@
+/*
+ * The runtime directory, where each runner and the daemon has a listening socket:
+ *
+ *   /run/highwater/runner.PID.START    only its user and root may connect
+ *   /run/highwater/daemon.PID.START    anybody may
+ *
+ * The folder is sticky and open to all, like /tmp, so a name proves nothing: an entry counts only
+ * if the process that it names runs as its owner. Until root has made the folder, a user's runners
+ * meet in /tmp/highwater.UID instead. Nothing here logs.
+ */
+#pragma once
+
+#include "host/process.h"
+
+#define REGISTRY_VARIABLE "HIGHWATER_RUNTIME_DIR"
+
+enum registry_role {
+	REGISTRY_RUNNER,
+	REGISTRY_DAEMON,
+};
+
+struct registration {
+	int folder_fd;
+	int listen_fd; /* it does not block */
+	char name[48];
+};
+
+#define REGISTRATION_NONE ((struct registration){ .folder_fd = -1, .listen_fd = -1 })
+
+const char *registry_folder(void);
+
+/* For a runner that is about to give root up. It makes no path that the environment has chosen. */
+void registry_prepare(void);
+
+/*
+ * Call as the user who owns the jobs, before any thread starts. It also clears away what killed
+ * processes have left.
+ */
+int registry_join(int proc_fd, enum registry_role role, struct registration *registration);
+void registry_leave(struct registration *registration);
+
+/* Allocates nothing. uid is the effective one, which owns /proc/PID. */
+bool registry_has_runner(const struct process *process, uid_t uid);
+
+struct registry_peer {
+	enum registry_role role;
+	pid_t pid;
+	uid_t uid;
+	int fd; /* connected, or -EAGAIN if too many already wait for it. It does not block */
+};
+
+/* Owns peer->fd. */
+typedef int registry_visitor(void *context, const struct registry_peer *peer);
+
+/* Connects to each living process that this user may see. The visitor's first error ends it. */
+int registry_for_each(registry_visitor *visitor, void *context);
