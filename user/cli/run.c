@@ -17,10 +17,19 @@
 /* As in GNU parallel. */
 #define EXIT_MANY_FAILED 101
 
+static struct shard run_shard(const struct settings *settings)
+{
+	uint64_t both = settings->shard.number;
+
+	return (struct shard){ .number = both / SHARDS_MAX,
+			       .count = both ? both % SHARDS_MAX + 1 : 0 };
+}
+
 static int run_read_inputs(const struct settings *settings, char **words,
 			   const struct limit_rules *rules, struct batch *batch)
 {
-	int err = inputs_open(settings, words, rules, &batch->recipe, &batch->items);
+	int err = inputs_open(settings, words, rules, &batch->recipe, &batch->items) ?:
+			  items_choose_shard(&batch->items, run_shard(settings));
 
 	batch->queue = (struct queue){ .recipe = &batch->recipe,
 				       .items = &batch->items,
@@ -40,7 +49,7 @@ static int run_read_inputs(const struct settings *settings, char **words,
 static struct state_request run_state_request(const struct settings *settings,
 					      const struct batch *batch)
 {
-	return (struct state_request){ .folder = settings->state.text,
+	return (struct state_request){ .folder = batch->folder,
 				       .recipe = &batch->recipe,
 				       .items_identity = batch->items.identity,
 				       .resume = settings->resume.given };
@@ -82,8 +91,8 @@ static int run_prepare(struct live *live, char **words, struct batch *batch)
 	const struct settings *settings = live->settings;
 	const char *joblog = settings->joblog.text;
 	struct state_request request;
-	int err = state_create(settings->state.text) ?:
-			  run_read_inputs(settings, words, &live->rules, batch);
+	int err = state_create(batch->folder) ?:
+						run_read_inputs(settings, words, &live->rules, batch);
 
 	if (!err && batch->recipe.output)
 		err = output_check_template((struct template){
@@ -149,9 +158,16 @@ static int run_live(const struct settings *settings, char **words, struct batch 
 
 static int run_main(const struct settings *settings, char **words)
 {
-	struct batch batch = { .state.lock_fd = -1 };
-	int result = (settings->dry_run.given ? run_dry : run_live)(settings, words, &batch);
+	struct batch batch = { .folder = state_shard_folder(settings->state.text,
+							    run_shard(settings)),
+			       .state.lock_fd = -1 };
+	int result;
 
+	if (!batch.folder)
+		return log_errno(-ENOMEM, "--state");
+
+	result = (settings->dry_run.given ? run_dry : run_live)(settings, words, &batch);
+	free(batch.folder);
 	queue_free(&batch.queue);
 	items_free(&batch.items);
 	command_free(&batch.recipe.command);

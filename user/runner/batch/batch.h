@@ -7,6 +7,7 @@
 
 struct batch {
 	/* The caller sets these up, and owns them. */
+	char *folder; /* of the state */
 	struct recipe recipe;
 	struct items items;
 	struct queue queue;

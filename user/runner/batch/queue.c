@@ -11,7 +11,7 @@
 #define MAX_BATCH_BYTES 100000
 #define BYTES_PER_COLUMN 32 /* for quoting, or the pointer to it */
 
-/* Moves one item from the input into the window. -EINTR if it was done already. */
+/* Moves one item from the input into the window. -EINTR if it is not for this run. */
 static int queue_read(struct queue *queue)
 {
 	struct history_entry *past;
@@ -19,7 +19,7 @@ static int queue_read(struct queue *queue)
 	int err = items_next(queue->items, &item);
 
 	if (err) {
-		queue->end = err == -EAGAIN ? 0 : err;
+		queue->end = err == -EAGAIN || err == -EINTR ? 0 : err;
 		return err;
 	}
 

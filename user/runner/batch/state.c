@@ -12,6 +12,13 @@
 #define LOCK_TRIES 300
 #define LOCK_PAUSE_US 10000
 
+char *state_shard_folder(const char *folder, struct shard shard)
+{
+	return shard.count ? text_format("%s/" STATE_SHARD_PREFIX "%" PRIu64 "-of-%" PRIu64, folder,
+					 shard.number, shard.count) :
+			     strdup(folder);
+}
+
 int state_create(const char *folder)
 {
 	AUTO_CLOSE int fd = file_make_folder(folder) ?: file_open_nameless(folder);

@@ -1,10 +1,12 @@
 /*
  * The --state folder. For each command it holds a journal, and a folder of spooled output for each
- * run that has some left. One more file holds the locks.
+ * run that has some left. One more file holds the locks. Each shard has such a folder inside it.
  */
 #pragma once
 
 #include "runner/batch/journal.h"
+
+#define STATE_SHARD_PREFIX "shard-"
 
 struct state {
 	struct journal *journal;
@@ -21,6 +23,9 @@ struct state_request {
 	uint64_t items_identity;
 	bool resume;
 };
+
+/* The folder that a shard has to itself, or a copy of the name if there are none. Allocated. */
+char *state_shard_folder(const char *folder, struct shard shard);
 
 /* Creates the folder, and checks that it can be written. All of these log. */
 int state_create(const char *folder);

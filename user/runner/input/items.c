@@ -144,7 +144,7 @@ uint64_t items_total(const struct items *items)
 		if (__builtin_mul_overflow(total, strings_count(&items->sources[i].values), &total))
 			total = UINT64_MAX;
 	}
-	return total;
+	return total - items->foreign;
 }
 
 static int items_add_columns(const struct items *items, const char *text, struct strings *columns)
@@ -237,9 +237,38 @@ int items_next(struct items *items, struct item **item)
 
 	*item = calloc(1, sizeof(**item));
 	err = *item ? items_fill(items, *item) : log_errno(-ENOMEM, "cannot read the items");
+	if (!err && !shard_has(items->shard, (*item)->key))
+		err = -EINTR;
 	if (err)
 		item_free(TAKE(*item));
 	return err;
+}
+
+/* Progress, --halt and the summary all need the shard's own total, so the input is read twice. */
+int items_choose_shard(struct items *items, struct shard shard)
+{
+	int err;
+
+	items->shard = shard;
+	if (!shard.count || items_total(items) == UINT64_MAX)
+		return 0;
+
+	do {
+		struct item *item = NULL;
+
+		err = items_next(items, &item);
+		item_free(item);
+		items->foreign += err == -EINTR;
+		if (err == -EAGAIN)
+			lines_wait(items->lines);
+	} while (!err || err == -EAGAIN || err == -EINTR);
+
+	items->taken = 0;
+	for (size_t i = 0; i < items->source_count; i++)
+		items->sources[i].current = NULL;
+	if (items->lines)
+		lines_rewind(items->lines);
+	return err == -ENODATA ? 0 : err;
 }
 
 void items_free(struct items *items)

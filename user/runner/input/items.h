@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "policy/limits.h"
 #include "runner/input/lines.h"
+#include "runner/input/shard.h"
 
 #define ITEMS_MAX_SOURCES 32
 
@@ -38,6 +39,9 @@ struct items {
 	struct refusal refusal;
 	bool swap_was_cut;
 
+	struct shard shard;
+	uint64_t foreign; /* how many items other shards have, if the total is known */
+
 	const char *spool_folder; /* if even a pipe is to be read to its end first */
 	uint64_t taken;
 	uint64_t identity;
@@ -49,10 +53,16 @@ int items_add_file(struct items *items, const char *path);
 int items_add_manifest(struct items *items, const char *path, const struct limit_rules *rules);
 int items_split_columns(struct items *items, const char *pattern);
 
+/* After the last source: leaves out the items of other shards. Logs. */
+int items_choose_shard(struct items *items, struct shard shard);
+
 /* How many there are in all, or UINT64_MAX if that cannot be known yet. */
 uint64_t items_total(const struct items *items);
 
-/* -EAGAIN and -ENODATA as from lines_next(). Other errors have been logged. */
+/*
+ * -EAGAIN and -ENODATA as from lines_next(), and -EINTR for an item of another shard. Other errors
+ * have been logged.
+ */
 int items_next(struct items *items, struct item **item);
 
 void items_free(struct items *items);

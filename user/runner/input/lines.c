@@ -16,6 +16,7 @@ struct lines {
 	const char *name;
 	int fd;
 	char delimiter;
+	off_t origin;
 	uint64_t total;
 	int err;	 /* of the last read; -ENODATA at the end */
 	uint64_t number; /* of the line at start */
@@ -94,13 +95,22 @@ static int lines_check_line(struct lines *lines, const struct lines_check *check
 	return 0;
 }
 
+void lines_rewind(struct lines *lines)
+{
+	lseek(lines->fd, lines->origin, SEEK_SET);
+	lines->start = lines->end = 0;
+	lines->buffer[0] = '\0';
+	lines->err = 0;
+	lines->number = 1;
+}
+
 static int lines_check_all(struct lines *lines, const struct lines_check *check, bool seekable)
 {
 	bool copies = !seekable && check->spool_folder;
 	AUTO_CLOSE int copy_fd = !copies ? -1 : file_open_nameless(check->spool_folder);
-	off_t origin = seekable ? lseek(lines->fd, 0, SEEK_CUR) : 0;
 	int err;
 
+	lines->origin = seekable ? lseek(lines->fd, 0, SEEK_CUR) : 0;
 	if (copies && copy_fd < 0)
 		return log_errno(copy_fd, "cannot write in %s", check->spool_folder);
 
@@ -115,9 +125,7 @@ static int lines_check_all(struct lines *lines, const struct lines_check *check,
 
 	if (copies)
 		dup3(copy_fd, lines->fd, O_CLOEXEC);
-	lseek(lines->fd, origin, SEEK_SET);
-	lines->err = 0;
-	lines->number = 1;
+	lines_rewind(lines);
 	return 0;
 }
 

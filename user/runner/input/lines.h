@@ -25,6 +25,9 @@ int lines_open(const char *path, char delimiter, const struct lines_check *check
 /* How many lines the check has found, or UINT64_MAX if there was none. */
 uint64_t lines_total(const struct lines *lines);
 
+/* Only if the total is known, and before there is a worker. */
+void lines_rewind(struct lines *lines);
+
 /* The worker that reads. After -EAGAIN, there is more once it is idle. */
 int lines_start(struct lines *lines, const struct worker **worker);
 
