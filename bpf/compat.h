@@ -1,9 +1,13 @@
 /* Every difference between the supported kernels, with its cause. */
 #pragma once
 
-#include "maps.h"
+#include "vmlinux.h"
 
 #include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+/* Defined in settings.bpf.c. */
+extern const volatile __u32 page_shift;
 
 /* Up to 6.1 the RSS counters are atomics. 6.2 made them per-CPU counters. */
 struct mm_rss_stat___atomic {
@@ -15,23 +19,26 @@ struct mm_struct___atomic {
 } __attribute__((preserve_access_index));
 
 /*
- * Anonymous and shmem pages. The indexes are constants because a variable one would bake in this
- * build's stride. A third layout fails both relocations, and so the load. A per-CPU counter's
- * shared part lags by up to a batch on each CPU, and can be negative.
+ * One counter, in pages. The index is a constant because a variable one would bake in this build's
+ * stride. A third layout fails both relocations, and so the load. A per-CPU counter's shared part
+ * lags by up to a batch on each CPU, and can be negative. 6.1's verifier cannot follow a direct
+ * load into an array of a typedef.
  */
+#define COMPAT_PAGES(mm, member)                                        \
+	(bpf_core_type_exists(struct mm_rss_stat___atomic) ?            \
+		 BPF_CORE_READ((const struct mm_struct___atomic *)(mm), \
+			       rss_stat.count[member].counter) :        \
+		 (mm)->rss_stat[member].count)
+
+static __always_inline __s64 compat_pages_bytes(__s64 pages)
+{
+	return pages > 0 ? pages << page_shift : 0;
+}
+
+/* Anonymous and shmem pages. */
 static __always_inline __s64 compat_rss_bytes(const struct mm_struct *mm)
 {
-	const struct mm_struct___atomic *old = (const void *)mm;
-	__s64 pages;
-
-	/* 6.1's verifier cannot follow a direct load into an array of a typedef. */
-	if (bpf_core_type_exists(struct mm_rss_stat___atomic))
-		pages = BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
-			BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter);
-	else
-		pages = mm->rss_stat[MM_ANONPAGES].count + mm->rss_stat[MM_SHMEMPAGES].count;
-
-	return pages > 0 ? pages << page_shift : 0;
+	return compat_pages_bytes(COMPAT_PAGES(mm, MM_ANONPAGES) + COMPAT_PAGES(mm, MM_SHMEMPAGES));
 }
 
 /* A process's number in the pid namespace at a level, or 0 if it lives above that level. */

@@ -4,6 +4,7 @@
  * fault often reuses its page. A task that changes CPU in between is not matched.
  */
 #include "compat.h"
+#include "maps.h"
 
 #include <bpf/bpf_tracing.h>
 

@@ -66,7 +66,6 @@ struct {
 } hw_alarms __weak SEC(".maps");
 
 /* Defined in settings.bpf.c. */
-extern const volatile __u32 page_shift;
 extern const volatile __u64 pid_namespace_inode;
 
 static __always_inline struct hw_total *total_get(void)

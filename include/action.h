@@ -54,6 +54,7 @@ enum reason {
 	REASON_TIMEOUT,
 	REASON_DONE,
 	REASON_FAILED,
+	REASON_DAEMON, /* highwaterd has chosen the job */
 	REASONS,
 };
 

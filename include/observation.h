@@ -41,6 +41,8 @@ enum observation_kind {
 	OBSERVED_CONTINUE,
 	/* The run is to end. A second one cuts the grace short. */
 	OBSERVED_INTERRUPT,
+	/* The daemon is stopping this job, for the sake of the host: job. */
+	OBSERVED_EVICTED,
 	OBSERVED_KINDS,
 };
 

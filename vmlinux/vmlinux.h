@@ -37,6 +37,7 @@ enum {
 
 enum {
 	MM_ANONPAGES = 1,
+	MM_SWAPENTS = 2,
 	MM_SHMEMPAGES = 3,
 	NR_MM_COUNTERS = 4,
 };
@@ -48,6 +49,7 @@ enum {
 
 enum {
 	PF_EXITING = 4,
+	PF_KTHREAD = 0x200000,
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -91,13 +93,71 @@ struct pid {
 
 struct signal_struct {
 	atomic_t live;
+	short oom_score_adj;
+	struct tty_struct *tty;
+};
+
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+typedef struct {
+	unsigned int val;
+} kuid_t;
+
+struct cred {
+	kuid_t uid;
+};
+
+struct super_block {
+	unsigned long s_magic;
+};
+
+struct inode {
+	struct super_block *i_sb;
+};
+
+struct address_space {
+	struct inode *host;
+};
+
+struct folio {
+	struct address_space *mapping;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 struct task_struct {
 	unsigned int flags;
 	int pid;
 	int tgid;
+	int exit_state;
+	char comm[16];
 	__u64 start_time;
+	__u64 start_boottime;
+	const struct cred *real_cred;
+	struct css_set *cgroups;
 	struct mm_struct *mm;
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;

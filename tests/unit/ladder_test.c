@@ -236,7 +236,20 @@ TEST(time_suspended_counts_toward_no_deadline)
 	assert_did_not(ACTION_STOP, 0);
 }
 
-RUN_TESTS(T(a_ramp_holds_admission_two_polls_before_the_budget),
+TEST(a_job_that_the_daemon_stops_is_requeued_whatever_it_returns)
+{
+	SCRIPT(script_config(2), 2);
+	SETTLE(100, 300);
+
+	script_see(s, (struct observation){ .kind = OBSERVED_EVICTED, .job = 2 });
+	assert_why(ACTION_STOP, 2, REASON_DAEMON);
+	script_end(s, 2, 0);
+	assert_did(ACTION_REQUEUE, 2);
+	assert_did_not(ACTION_STOP, 1);
+}
+
+RUN_TESTS(T(a_job_that_the_daemon_stops_is_requeued_whatever_it_returns),
+	  T(a_ramp_holds_admission_two_polls_before_the_budget),
 	  T(a_projection_stops_the_youngest_but_never_the_oldest), T(an_estimate_costs_nothing),
 	  T(the_youngest_waits_until_max_wait),
 	  T(an_older_job_that_grows_a_little_does_not_stop_a_paused_one),

@@ -56,6 +56,10 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 	case OBSERVED_KILLED:
 		stop_killed(policy, job, seen);
 		break;
+	case OBSERVED_EVICTED:
+		if (job_is_live(job))
+			stop_for_limit(policy, job, REASON_DAEMON, budget_line_bytes(policy));
+		break;
 	case OBSERVED_EXITED:
 		if (job_is_live(job))
 			job->now.deadline_ns =

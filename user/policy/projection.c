@@ -2,9 +2,8 @@
  * Where usage will be two polls from now. Growth is taken over the last poll's length, so a burst
  * is not mistaken for a trend, and it falls to nothing one poll after the samples cease.
  */
+#include "policy/rungs.h"
 #include "policy/state.h"
-
-#define POLLS_AHEAD 2
 
 static int64_t projection_since_mark_bytes(const struct job *job)
 {

@@ -1,12 +1,6 @@
 /* Stopping an attempt: SIGTERM, SIGKILL, and the warning if even that fails. None of it waits. */
+#include "policy/rungs.h"
 #include "policy/state.h"
-
-/* Room for a SIGTERM handler to tidy up in. */
-#define HANDLER_BYTES (4 * MIB)
-
-/* How long SIGKILL may take: a base, and the time to free a large address space page by page. */
-#define KILL_BASE_NS (2 * SECOND_NS)
-#define KILL_NS_PER_GIB (200 * MS_NS)
 
 /*
  * An estimate must never cost a job. Says whether a job's usage, or with NULL that of all jobs,
@@ -63,7 +57,7 @@ static enum fate stop_judge(struct policy *policy, struct job *job, struct actio
 
 	/* It has had the budget to itself, so another attempt would go the same way. */
 	if (job->stops >= policy->config.max_stops &&
-	    (reason == REASON_KILL_LINE || reason == REASON_OOM))
+	    (reason == REASON_KILL_LINE || reason == REASON_OOM || reason == REASON_DAEMON))
 		return FATE_FINISH;
 
 	return ++job->stops >= policy->config.max_stops ? FATE_REQUEUE_ALONE : FATE_REQUEUE;
@@ -107,8 +101,7 @@ void stop_kill(struct policy *policy, struct job *job, enum reason reason)
 					     .usage_bytes = job->now.usage_bytes,
 					     .duration_ns = policy->config.grace_ns });
 	job->state = JOB_KILLED;
-	job->now.deadline_ns =
-		policy->now_ns + KILL_BASE_NS + job->now.usage_bytes / GIB * KILL_NS_PER_GIB;
+	job->now.deadline_ns = policy->now_ns + rungs_kill_ns(job->now.usage_bytes);
 }
 
 /*

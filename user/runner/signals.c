@@ -1,6 +1,7 @@
 /* Signals to the runner. `run` ends or suspends its jobs; `exec` passes them to its command. */
 #include "base/clock.h"
 #include "base/log.h"
+#include "host/eviction.h"
 #include "runner/loop.h"
 
 /* How long Ctrl-Z waits for its message to be printed, and for attempts that are just starting. */
@@ -74,6 +75,39 @@ static int signals_on_forwarded(UNUSED sd_event_source *source, const struct sig
 	return 0;
 }
 
+static int signals_on_eviction(UNUSED sd_event_source *source, const struct signalfd_siginfo *info,
+			       void *context)
+{
+	struct runner *runner = context;
+
+	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
+		const struct slot *slot = &runner->slots[i];
+
+		if (slot->job && slot->reaper == info->ssi_int)
+			dispatch_observe(
+				runner,
+				(struct observation){ .kind = OBSERVED_EVICTED, .job = slot->job },
+				NULL);
+	}
+	return 0;
+}
+
+/* It goes before the news of the job's end, which would otherwise count as a failure. */
+static int signals_add_eviction(struct runner *runner)
+{
+	sd_event_source *source = NULL;
+	int err;
+
+	/* One that comes after the loop has ended must not end the runner. */
+	signal(EVICTION_SIGNAL, SIG_IGN);
+	err = sd_event_add_signal(runner->loop, &source, EVICTION_SIGNAL | SD_EVENT_SIGNAL_PROCMASK,
+				  signals_on_eviction, runner);
+	err = err ?: sd_event_source_set_priority(source, SD_EVENT_PRIORITY_IMPORTANT);
+	err = err ?: sd_event_source_set_floating(source, true);
+	sd_event_source_unref(source);
+	return MIN(err, 0);
+}
+
 static int signals_add(struct runner *runner, int signal, sd_event_signal_handler_t handler)
 {
 	struct sigaction before;
@@ -101,7 +135,7 @@ int signals_start(struct runner *runner)
 		{ SIGTSTP, signals_on_job_control, NULL },
 		{ SIGCONT, signals_on_job_control, NULL },
 	};
-	int err = 0;
+	int err = signals_add_eviction(runner);
 
 	/* A closed stdout is an error to report, with jobs to end first. */
 	signal(SIGPIPE, SIG_IGN);

@@ -1,15 +1,12 @@
-/* The BPF source, and the only file that knows libbpf. Nothing is pinned: it all ends with us. */
+/* The BPF source. Nothing is pinned: it all ends with us. */
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
-#include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 
-#include "base/log.h"
 #include "host/process.h"
+#include "sensor/loader.h"
 #include "sensor/source.h"
 
 #include "hw_bpf.skel.h"
@@ -19,16 +16,6 @@ struct bpf_state {
 	struct ring_buffer *rings;
 	sd_event_source *wake;
 };
-
-/* With --verbose, libbpf and the verifier say why a load has failed. */
-__attribute__((format(printf, 2, 0))) static int bpf_print(enum libbpf_print_level level,
-							   const char *format, va_list arguments)
-{
-	if (level != LIBBPF_WARN || geteuid() || !log_wants(LOG_LEVEL_VERBOSE))
-		return 0;
-
-	return vfprintf(stderr, format, arguments);
-}
 
 static int bpf_configure(const struct sensor *sensor, struct hw_bpf *skeleton)
 {
@@ -43,7 +30,7 @@ static int bpf_configure(const struct sensor *sensor, struct hw_bpf *skeleton)
 		       bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots);
 }
 
-/* One missing hook would fail the whole load. These only make the guard quicker, so they may be. */
+/* These only make the guard quicker. */
 static void bpf_drop_missing_hooks(struct hw_bpf *skeleton)
 {
 	struct bpf_program *optional[] = {
@@ -51,38 +38,8 @@ static void bpf_drop_missing_hooks(struct hw_bpf *skeleton)
 		skeleton->progs.hw_direct,     skeleton->progs.hw_kswapd,
 		skeleton->progs.hw_memcg,      skeleton->progs.hw_oom_victim
 	};
-	struct btf *kernel = btf__load_vmlinux_btf();
 
-	for (size_t i = 0; kernel && i < ARRAY_SIZE(optional); i++) {
-		const char *hook = basename(bpf_program__section_name(optional[i]));
-		char type[80];
-
-		snprintf(type, sizeof(type), "btf_trace_%s", hook);
-		if (btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0)
-			continue;
-
-		bpf_program__set_autoload(optional[i], false);
-		log_line(LOG_LEVEL_VERBOSE, "this kernel has no %s tracepoint", hook);
-	}
-	btf__free(kernel);
-}
-
-static size_t bpf_array_bytes(const struct bpf_map *map)
-{
-	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
-}
-
-/* Children of the runner must not keep a way to write the lines. */
-static void *bpf_map_array(const struct bpf_map *map)
-{
-	void *array = mmap(NULL, bpf_array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
-			   bpf_map__fd(map), 0);
-
-	if (array == MAP_FAILED)
-		return NULL;
-
-	madvise(array, bpf_array_bytes(map), MADV_DONTFORK);
-	return array;
+	loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
 }
 
 static int bpf_open(struct sensor *sensor)
@@ -94,7 +51,7 @@ static int bpf_open(struct sensor *sensor)
 	if (!state)
 		return -ENOMEM;
 
-	libbpf_set_print(bpf_print);
+	loader_route_messages();
 	state->skeleton = hw_bpf__open();
 	if (!state->skeleton)
 		return last_error();
@@ -104,8 +61,8 @@ static int bpf_open(struct sensor *sensor)
 	if (err)
 		return err;
 
-	sensor->total = bpf_map_array(state->skeleton->maps.hw_total);
-	sensor->jobs = bpf_map_array(state->skeleton->maps.hw_jobs);
+	sensor->total = loader_map_array(state->skeleton->maps.hw_total);
+	sensor->jobs = loader_map_array(state->skeleton->maps.hw_jobs);
 	if (!sensor->total || !sensor->jobs)
 		return last_error();
 
@@ -119,10 +76,10 @@ static void bpf_close(struct sensor *sensor)
 	if (!state)
 		return;
 
-	if (sensor->total)
-		munmap(TAKE(sensor->total), bpf_array_bytes(state->skeleton->maps.hw_total));
-	if (sensor->jobs)
-		munmap(TAKE(sensor->jobs), bpf_array_bytes(state->skeleton->maps.hw_jobs));
+	if (state->skeleton) {
+		loader_unmap_array(state->skeleton->maps.hw_total, TAKE(sensor->total));
+		loader_unmap_array(state->skeleton->maps.hw_jobs, TAKE(sensor->jobs));
+	}
 	sd_event_source_disable_unref(state->wake);
 	ring_buffer__free(state->rings);
 	hw_bpf__destroy(state->skeleton);

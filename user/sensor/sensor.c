@@ -1,15 +1,7 @@
 /* Chooses a source, and keeps the ledger's lines and slots as the runner sets them. */
 #include "base/log.h"
+#include "sensor/loader.h"
 #include "sensor/source.h"
-
-static const char *sensor_explain_failure(int err)
-{
-	if (err == -EPERM)
-		return "loading BPF needs root";
-	if (err == -ESRCH)
-		return "this kernel has no BTF";
-	return "this kernel rejects the BPF programs";
-}
 
 static int sensor_open_source(struct sensor *sensor)
 {
@@ -21,10 +13,10 @@ static int sensor_open_source(struct sensor *sensor)
 		if (!err)
 			return 0;
 		if (sensor->config.kind == SENSOR_BPF)
-			return log_errno(err, "--sensor bpf: %s", sensor_explain_failure(err));
+			return log_errno(err, "--sensor bpf: %s", loader_explain_failure(err));
 
 		source_bpf.close(sensor);
-		sensor->fallback_reason = sensor_explain_failure(err);
+		sensor->fallback_reason = loader_explain_failure(err);
 	}
 
 	sensor->source = &source_poll;

@@ -19,7 +19,7 @@ static const char *const observation_names[OBSERVED_KINDS + 1] = {
 	[OBSERVED_KILLED] = "killed",	    [OBSERVED_EXITED] = "exited",
 	[OBSERVED_ENDED] = "ended",	    [OBSERVED_DEADLINE] = "deadline",
 	[OBSERVED_SUSPEND] = "suspend",	    [OBSERVED_CONTINUE] = "continue",
-	[OBSERVED_INTERRUPT] = "interrupt",
+	[OBSERVED_INTERRUPT] = "interrupt", [OBSERVED_EVICTED] = "evicted",
 };
 
 static const char *const action_names[ACTION_KINDS + 1] = {
@@ -60,6 +60,7 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_LEFTOVERS] = "leftovers",
 	[REASON_DONE] = "done",
 	[REASON_FAILED] = "failed",
+	[REASON_DAEMON] = "daemon",
 };
 
 static const char *const fate_names[FATES + 1] = {
@@ -82,6 +83,7 @@ static const char *const cause_names[CAUSES + 1] = {
 	[CAUSE_MEMCG_RECLAIM] = "memcg_reclaim",
 	[CAUSE_OOM_VICTIM] = "oom_victim",
 	[CAUSE_CGROUP_EVENT] = "cgroup_event",
+	[CAUSE_PRESSURE] = "pressure",
 };
 
 /* Its size tells a bool, an enum and a uint64_t apart. */

@@ -176,6 +176,10 @@ static void explain_stop_cause(const struct story *story)
 		say(story, "it grew by %s (--margin) after its brake, to %s",
 		    SIZE(action->limit_bytes), SIZE(action->usage_bytes));
 		break;
+	case REASON_DAEMON:
+		say(story, "highwaterd found the host short of memory, with this job at %s",
+		    SIZE(action->usage_bytes));
+		break;
 	case REASON_OOM:
 		say(story, "the kernel's OOM killer took one of its processes, at %s",
 		    SIZE(action->usage_bytes));
