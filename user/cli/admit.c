@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "cli/plan.h"
 #include "cli/rules.h"
+#include "cli/words.h"
 #include "host/psi.h"
 #include "policy/pressure.h"
 
@@ -95,10 +96,7 @@ static int admit_main(const struct settings *settings, char **words)
 	AUTO_CLOSE int proc_fd = file_open_folder_fd(AT_FDCWD, "/proc");
 	struct admit admit = { .settings = settings };
 	struct memory_reading host;
-	int result = words[0] ?
-			     log_fail(-EINVAL, "admit takes no '%s'. Try 'highwater admit --help'",
-				      words[0]) :
-			     plan_open_host(proc_fd, &admit.memory, &host);
+	int result = words_refuse("admit", words) ?: plan_open_host(proc_fd, &admit.memory, &host);
 
 	if (!result) {
 		admit.pressure_path = plan_find_pressure(settings, admit.memory);

@@ -11,6 +11,7 @@
 #include "host/account.h"
 #include "host/process.h"
 #include "host/psi.h"
+#include "view/metrics.h"
 
 static int live_read_host(struct live *live)
 {
@@ -78,7 +79,8 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 						       .lock_fd = -1,
 						       .single = policy.single,
 						       .site = &live->site },
-					   .record_path = settings->record.text } };
+					   .record_path = settings->record.text,
+					   .metrics_path = settings->metrics.text } };
 	if (settings->quiet.given || settings->verbose.given)
 		log_set_level(settings->quiet.given ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
 
@@ -99,6 +101,7 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 		      rules_make(settings, &live->host, &live->site, &live->runner.policy,
 				 &live->rules);
 	err = err ?: live_check_file("--summary", settings->summary.text);
+	err = err ?: metrics_check(settings->metrics.text);
 	return err ?: live_check_file("--record", settings->record.text);
 }
 
@@ -107,6 +110,7 @@ static void live_register(struct live *live)
 {
 	int err = registry_join(live->runner.keeper.proc_fd, REGISTRY_RUNNER, &live->registration);
 
+	live->runner.listen_fd = live->registration.listen_fd;
 	if (err)
 		log_line(
 			LOG_LEVEL_VERBOSE,

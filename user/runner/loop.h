@@ -4,6 +4,7 @@
 #include "runner/runner.h"
 #include "runner/slot.h"
 #include "trace/trace.h"
+#include "view/publisher.h"
 #include "view/roster.h"
 
 struct runner {
@@ -13,6 +14,7 @@ struct runner {
 	struct policy *policy;
 	struct trace_writer *trace;
 	struct worker *printer;
+	struct publisher *publisher;
 	struct roster roster;
 	struct keeper keeper;
 	struct slot_host slot_host;
@@ -20,6 +22,7 @@ struct runner {
 
 	uint64_t began_ns;
 	uint64_t line_bytes;
+	uint64_t waiting_jobs;
 
 	/* jobs that the policy has started, and we could not */
 	uint64_t unlaunched[POLICY_MAX_SLOTS];
@@ -40,6 +43,9 @@ bool runner_settle_failure(struct runner *runner);
 void dispatch_record(struct runner *runner, const struct record *record);
 int dispatch_observe(struct runner *runner, struct observation observation, const char *name);
 void dispatch_report(void *context, struct slot *slot, struct message *message);
+
+/* publish.c */
+int publish_start(struct runner *runner);
 
 /* signals.c */
 int signals_start(struct runner *runner);

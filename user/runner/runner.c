@@ -26,6 +26,11 @@ uint64_t runner_budget_bytes(const struct runner *runner)
 	return MIN(runner->config->policy.budget_bytes, runner->line_bytes);
 }
 
+void runner_note_waiting(struct runner *runner, uint64_t jobs)
+{
+	runner->waiting_jobs = jobs;
+}
+
 struct worker *runner_printer(const struct runner *runner)
 {
 	return runner->printer;
@@ -98,6 +103,7 @@ static enum runner_wish runner_prepare(struct runner *runner)
 	if (runner_settle_failure(runner))
 		return RUNNER_CALL_AGAIN;
 
+	publisher_tick(runner->publisher);
 	signals_suspend_when_ready(runner);
 	deadline_ns = policy_deadline_ns(runner->policy);
 	timer_arm(runner->deadline,
@@ -151,6 +157,7 @@ static int runner_open(struct runner *runner)
 	err = err ?: runner_open_slots(runner);
 	err = err ?: printer_start(&runner->printer);
 	err = err ?: runner_watch_worker(runner, runner->printer);
+	err = err ?: publish_start(runner);
 	err = err ?: config->client.begin(config->client.context, runner);
 	err = err   ?:
 		      sensor_start(config->sensor, runner->loop, config->policy.margin_bytes,
@@ -203,6 +210,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 
 	result->output_stalled = runner->stalled;
 	runner_summarize(runner, result);
+	publisher_close(runner->publisher);
 	if (!runner->stalled)
 		printer_finish(runner->printer);
 

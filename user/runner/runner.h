@@ -44,7 +44,8 @@ struct runner_config {
 	struct policy_config policy;
 	struct keeper_config keeper;
 	struct sensor *sensor;
-	const char *record_path; /* or NULL */
+	const char *record_path, *metrics_path; /* or NULL */
+	int listen_fd;				/* where viewers connect, or -1 */
 	struct runner_client client;
 };
 
@@ -63,6 +64,9 @@ int runner_submit(struct runner *runner, const struct observation *submit, const
 		  void *data);
 const struct policy *runner_policy(const struct runner *runner);
 uint64_t runner_budget_bytes(const struct runner *runner);
+
+/* How many jobs are still to be submitted, for viewers. */
+void runner_note_waiting(struct runner *runner, uint64_t jobs);
 
 /* The thread that owns stdout and stderr while the run lasts. */
 struct worker *runner_printer(const struct runner *runner);

@@ -1,0 +1,14 @@
+/* For the subcommands that take nothing but flags. */
+#pragma once
+
+#include "base/log.h"
+
+/* Logs. */
+static inline int words_refuse(const char *subcommand, char **words)
+{
+	if (!words[0])
+		return 0;
+
+	return log_fail(-EINVAL, "%s takes no '%s'. Try 'highwater %s --help'", subcommand,
+			words[0], subcommand);
+}
