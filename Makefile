@@ -88,4 +88,4 @@ include $(wildcard tools/make/*.mk)
 print-%:
 	@echo $($*)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name unpacked -prune -o -type f -name '*.d' -print 2>/dev/null)

@@ -18,6 +18,7 @@ setup() {
 	cd "$WORK" || return
 	# So that whatever else this machine is doing holds no test.
 	export HIGHWATER_PRESSURE_FILE=$WORK/pressure
+	export HIGHWATER_RUNTIME_DIR=$WORK/run
 	set_pressure 0
 	SHM=/dev/shm/${WORK##*/}
 	mkdir "$SHM"

@@ -95,9 +95,12 @@ int process_read(int process_fd, struct process *process)
 int process_signal(int proc_fd, const struct process *process, int signal)
 {
 	AUTO_CLOSE int fd = process_open(proc_fd, process->pid);
-	struct process now;
+	struct process now = { 0 };
+	int err = fd < 0 ? fd : process_read(fd, &now);
 
-	if (fd < 0 || process_read(fd, &now) || now.start_ticks != process->start_ticks)
+	if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
+		return err;
+	if (err || now.start_ticks != process->start_ticks)
 		return -ESRCH;
 
 	return pidfd_send_signal(fd, signal, NULL, 0) ? last_error() : 0;
