@@ -69,26 +69,23 @@ static int spawn_redirect(const struct launch *launch, const int spool_fds[2])
 	return 0;
 }
 
-/* In the child. Returns only on failure, with the exit status. */
+/*
+ * In the child, which may be running in the reaper's memory. Returns only on failure, with the exit
+ * status.
+ */
 static int spawn_execute(const struct keeper_config *config, const struct launch *launch,
-			 const int spool_fds[2])
+			 char *const *argv, const int spool_fds[2])
 {
-	AUTO_FREE char **argv =
-		calloc(argz_count(launch->argv.argz, launch->argv.size) + 1, sizeof(*argv));
 	struct rlimit address_space = { launch->options.limits.pvmem_bytes,
 					launch->options.limits.pvmem_bytes };
-	char attempt[24];
 	int err;
 
-	if (!argv || (!config->single && spawn_redirect(launch, spool_fds)))
+	if (!config->single && spawn_redirect(launch, spool_fds))
 		return EXIT_CANNOT_RUN;
 
 	/* For when the runner, the keeper and the reaper are all killed at once. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 
-	snprintf(attempt, sizeof(attempt), "%" PRIu64, launch->options.attempt);
-	setenv("HIGHWATER_ATTEMPT", attempt, 1);
-	argz_extract(launch->argv.argz, launch->argv.size, argv);
 	if (address_space.rlim_cur && setrlimit(RLIMIT_AS, &address_space))
 		return log_fail(EXIT_CANNOT_RUN, "cannot set pvmem: %s", strerror(errno));
 
@@ -97,6 +94,40 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 
 	err = log_errno(last_error(), "cannot run '%s'", argv[0]);
 	return err == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+/*
+ * Copying the reaper's address space is a fifth of what a short job costs, so the child borrows it.
+ * glibc cannot do that into a cgroup. And exec's child is in the caller's process group, where
+ * Ctrl-Z could suspend it, and the reaper with it.
+ */
+static pid_t spawn_fork(const struct keeper_config *config, const struct launch *launch,
+			const struct confinement *confinement, char *const *argv,
+			const int spool_fds[2])
+{
+	bool borrows = confinement->fd < 0 && !config->single;
+	/* NOLINTNEXTLINE: the reaper has one thread and no signal handlers */
+	pid_t pid = borrows ? vfork() : confine_fork(confinement);
+
+	if (!pid)
+		_exit(spawn_execute(config, launch, argv, spool_fds)); /* NOLINT: as above */
+
+	return pid < 0 ? last_error() : pid;
+}
+
+static pid_t spawn_command(const struct keeper_config *config, const struct launch *launch,
+			   const struct confinement *confinement, const int spool_fds[2])
+{
+	AUTO_FREE char **argv =
+		calloc(argz_count(launch->argv.argz, launch->argv.size) + 1, sizeof(*argv));
+	char attempt[24];
+
+	snprintf(attempt, sizeof(attempt), "%" PRIu64, launch->options.attempt);
+	if (!argv || setenv("HIGHWATER_ATTEMPT", attempt, 1))
+		return -ENOMEM;
+
+	argz_extract(launch->argv.argz, launch->argv.size, argv);
+	return spawn_fork(config, launch, confinement, argv, spool_fds);
 }
 
 pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
@@ -117,9 +148,6 @@ pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct la
 	if (err)
 		return spawn_fail(ended, err, "set up the cgroup", confinement->name);
 
-	pid = confine_fork(confinement);
-	if (!pid)
-		_exit(spawn_execute(config, launch, spool_fds));
-
-	return pid < 0 ? spawn_fail(ended, last_error(), "fork for", launch->argv.argz) : pid;
+	pid = spawn_command(config, launch, confinement, spool_fds);
+	return pid < 0 ? spawn_fail(ended, pid, "fork for", launch->argv.argz) : pid;
 }
