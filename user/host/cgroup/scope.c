@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <sys/xattr.h>
 #include <systemd/sd-bus.h>
 #include <systemd/sd-daemon.h>
@@ -10,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/cgroup/affinity.h"
 #include "host/keyfile.h"
 
 #define BUS_TIMEOUT_US 10000000
@@ -113,9 +113,9 @@ static int cgroup_scope_start(const struct cgroup_path *path, const char *name)
 
 int cgroup_scope_enter(int proc_fd, struct cgroup_path *path)
 {
-	cpu_set_t cpus[8];
+	struct affinity affinity;
 	char name[64];
-	int err = sched_getaffinity(0, sizeof(cpus), cpus) ? last_error() : 0;
+	int err = affinity_save(&affinity);
 
 	snprintf(name, sizeof(name), "highwater-%d-%" PRIx32 ".scope", getpid(), arc4random());
 	err = err ?: cgroup_scope_start(path, name);
@@ -124,10 +124,8 @@ int cgroup_scope_enter(int proc_fd, struct cgroup_path *path)
 	for (int try = 0; !err && try < ARRIVAL_TRIES; try++) {
 		free(TAKE(path->folder));
 		err = cgroup_path_find(proc_fd, path);
-
-		/* The move may have changed our cpuset, and with it the CPUs that jobs inherit. */
 		if (!err && strstr(path->folder, name))
-			return sched_setaffinity(0, sizeof(cpus), cpus) ? last_error() : 0;
+			return affinity_restore(&affinity);
 		usleep(ARRIVAL_PAUSE_US);
 	}
 	return err ?: -ETIMEDOUT;

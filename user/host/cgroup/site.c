@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/cgroup/affinity.h"
 #include "host/cgroup/base.h"
 #include "host/cgroup/group.h"
 #include "host/cgroup/scope.h"
@@ -138,16 +138,14 @@ int cgroup_site_open(int proc_fd, const struct cgroup_wish *wish, struct cgroup_
 
 int cgroup_site_enter(const struct cgroup_site *site)
 {
-	cpu_set_t cpus[8];
+	struct affinity affinity;
 	int err;
 
 	if (site->keeper_fd < 0)
 		return 0;
 
-	/* On 6.1 a move to another cpuset undoes taskset, which jobs are to inherit. */
-	err = sched_getaffinity(0, sizeof(cpus), cpus) ? last_error() :
-							 file_write_all(site->keeper_fd, "0", 1);
-	return err ?: sched_setaffinity(0, sizeof(cpus), cpus) ? last_error() : 0;
+	err = affinity_save(&affinity) ?: file_write_all(site->keeper_fd, "0", 1);
+	return err ?: affinity_restore(&affinity);
 }
 
 void cgroup_site_raise_backstop(struct cgroup_site *site, uint64_t bytes, bool shmem_was_left)
