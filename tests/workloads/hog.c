@@ -96,6 +96,16 @@ static void step_touch(void)
 	touch(number() * MIB);
 }
 
+static void step_churn(void)
+{
+	long times = number(), bytes = number() * MIB;
+
+	while (times--) {
+		touch(bytes);
+		munmap(last_block, last_bytes);
+	}
+}
+
 static void step_huge(void)
 {
 	long bytes = number() * MIB;
@@ -337,6 +347,11 @@ static void step_count(void)
 	count = (atomic_long *)map(PAGE, MAP_SHARED, fd);
 }
 
+static void step_raise(void)
+{
+	raise((int)number());
+}
+
 static void step_say(void)
 {
 	dprintf(STDOUT_FILENO, "%s\n", word());
@@ -386,6 +401,7 @@ static const struct {
 	void (*run)(void);
 } steps[] = {
 	{ "touch", step_touch },	       /* SIZE: with 4 KiB pages */
+	{ "churn", step_churn },	       /* N SIZE: touches and frees it, N times */
 	{ "huge", step_huge },		       /* SIZE: with huge pages */
 	{ "populate", step_populate },	       /* SIZE */
 	{ "mlock", step_mlock },	       /* SIZE */
@@ -416,6 +432,7 @@ static const struct {
 	{ "say", step_say },	 /* TEXT */
 	{ "name", step_name },	 /* TEXT */
 	{ "exit", step_exit },	 /* STATUS */
+	{ "raise", step_raise }, /* SIGNAL */
 	{ "on-term", step_on_term },
 	{ "first", step_first },
 	{ "end", step_end },
