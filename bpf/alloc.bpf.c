@@ -4,6 +4,7 @@
  * A copy is certain, and is booked as usage. The rest is a gross count, which includes pages that
  * are freed at once. That only wakes user space, unless the alarm goes unanswered.
  */
+#include "batch.h"
 #include "brake.h"
 #include "compat.h"
 
@@ -18,9 +19,11 @@
 #define UNANSWERED_NS 100000000
 
 static __always_inline void alloc_book_copy(struct hw_total *total, struct hw_job *job,
-					    struct hw_proc *proc, __s64 bytes)
+					    struct hw_proc *proc)
 {
-	if (__sync_fetch_and_add(&proc->copy_batch_bytes, bytes) + bytes < BATCH_BYTES)
+	__s64 bytes;
+
+	if (proc->copy_batch_bytes < BATCH_BYTES)
 		return;
 
 	bytes = __sync_lock_test_and_set(&proc->copy_batch_bytes, 0);
@@ -41,11 +44,11 @@ static __always_inline bool alloc_may_have_crossed(const struct hw_total *total,
 }
 
 static __always_inline void alloc_book_gross(struct hw_total *total, struct hw_job *job,
-					     struct hw_proc *proc, __s64 bytes)
+					     struct hw_proc *proc)
 {
 	__u64 now_ns, woken_ns;
 
-	if (__sync_fetch_and_add(&proc->gross_batch_bytes, bytes) + bytes < BATCH_BYTES)
+	if (proc->gross_batch_bytes < BATCH_BYTES)
 		return;
 
 	ledger_add_gross(total, job, proc);
@@ -60,37 +63,54 @@ static __always_inline void alloc_book_gross(struct hw_total *total, struct hw_j
 		brake_apply(total, job, proc, proc->rss_bytes, CAUSE_ALLOCATION);
 }
 
-SEC("tp_btf/mm_page_alloc")
-int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
+static __always_inline void alloc_gather(struct hw_cpu *cpu, const struct hw_job *job,
+					 struct hw_proc *proc, __s64 bytes, bool movable)
 {
-	struct task_struct *current = bpf_get_current_task_btf();
-	__s64 bytes = 1LL << (order + page_shift);
-	struct hw_total *total;
-	struct hw_proc *proc;
-	struct hw_job *job;
-	__u32 *writer;
-
-	if (compat_is_anonymous_page(flags) || compat_is_file_cache(flags, bytes))
-		return 0;
-
-	proc = proc_get(current);
-	job = proc ? job_get(proc->slot) : NULL;
-	total = total_get();
-	writer = writer_get();
-	if (!proc || !job || !total || !writer)
-		return 0;
-
-	if (job->forks > 0 && *writer == (__u32)current->pid && compat_is_movable(flags)) {
-		*writer = 0;
-		alloc_book_copy(total, job, proc, bytes);
-		return 0;
+	if (movable && cpu->writer == (__u32)bpf_get_current_task_btf()->pid && job->forks > 0) {
+		cpu->writer = 0;
+		cpu->batch.copy_bytes += bytes;
+		return;
 	}
 
 	/* A huge page counts only if RSS has not claimed it by the time of the next one. */
 	if (bytes >= HUGE_PAGE_BYTES)
 		bytes = __sync_lock_test_and_set(&proc->huge_page_bytes, bytes);
-	if (compat_is_movable(flags))
-		__sync_fetch_and_add(&proc->shmem_bytes, bytes);
-	alloc_book_gross(total, job, proc, bytes);
+	if (movable)
+		cpu->batch.shmem_bytes += bytes;
+	cpu->batch.gross_bytes += bytes;
+}
+
+SEC("tp_btf/mm_page_alloc")
+int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
+{
+	__s64 bytes = 1LL << (order + page_shift);
+	struct hw_total *total;
+	struct hw_proc *proc;
+	struct hw_cpu *cpu;
+	struct hw_job *job;
+	bool claimed;
+
+	if (compat_is_anonymous_page(flags) || compat_is_file_cache(flags, bytes))
+		return 0;
+
+	proc = proc_get(bpf_get_current_task_btf());
+	if (!proc)
+		return 0;
+
+	job = job_get(proc->slot);
+	total = total_get();
+	cpu = cpu_get();
+	if (!job || !total || !cpu)
+		return 0;
+
+	/* A process that never keeps a CPU for a whole batch is checked when it comes back. */
+	claimed = batch_claim(total, job, proc, &cpu->batch);
+	alloc_gather(cpu, job, proc, bytes, compat_is_movable(flags));
+	if (!claimed && !batch_is_full(&cpu->batch))
+		return 0;
+
+	batch_move(&cpu->batch, proc);
+	alloc_book_copy(total, job, proc);
+	alloc_book_gross(total, job, proc);
 	return 0;
 }

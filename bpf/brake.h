@@ -6,6 +6,8 @@
 
 #include "ledger.h"
 
+#define EEXIST 17
+
 static __always_inline void brake_count_failure(struct hw_total *total, long err)
 {
 	if (err)
@@ -24,7 +26,7 @@ static __always_inline void brake_kill(struct hw_total *total, struct hw_job *jo
  * Suspends the process, or kills it if it has grown by the margin since then.
  *
  * The signal goes before the note in hw_braked, and user space takes the note before it sends
- * SIGCONT. So a process that ends up suspended always has a note.
+ * SIGCONT. So a process that ends up suspended always has a note, or its job is marked as unnoted.
  */
 static __always_inline void brake_apply(struct hw_total *total, struct hw_job *job,
 					const struct hw_proc *self, __s64 rss_bytes,
@@ -35,6 +37,7 @@ static __always_inline void brake_apply(struct hw_total *total, struct hw_job *j
 				 .unmapped_bytes = self->shmem_bytes + self->copied_bytes };
 	__u32 pid = self->pid;
 	const struct hw_brake *first = bpf_map_lookup_elem(&hw_braked, &pid);
+	int err;
 
 	/* 6.1 books a thread's last faults as it exits, when it takes no more signals. */
 	if (bpf_get_current_task_btf()->flags & PF_EXITING)
@@ -52,8 +55,12 @@ static __always_inline void brake_apply(struct hw_total *total, struct hw_job *j
 	 */
 	if (!job->wake_only)
 		brake_count_failure(total, bpf_send_signal_thread(SIGSTOP));
-	if (bpf_map_update_elem(&hw_braked, &pid, &note, BPF_NOEXIST))
+
+	err = (int)bpf_map_update_elem(&hw_braked, &pid, &note, BPF_NOEXIST);
+	if (err == -EEXIST)
 		return;
+	if (err)
+		job->unnoted = true;
 
 	__sync_fetch_and_add(&job->brakes, 1);
 	ledger_alarm(total, job, self, cause);

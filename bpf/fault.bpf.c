@@ -11,10 +11,11 @@
 SEC("tp_btf/page_fault_user")
 int BPF_PROG(hw_page_fault, unsigned long address, void *registers, unsigned long error_code)
 {
-	__u32 *writer = writer_get();
+	struct hw_cpu *cpu = cpu_get();
 
-	if (writer)
-		*writer = compat_is_write_to_present(error_code) ? bpf_get_current_task_btf()->pid :
-								   0;
+	if (!cpu)
+		return 0;
+
+	cpu->writer = compat_is_write_to_present(error_code) ? bpf_get_current_task_btf()->pid : 0;
 	return 0;
 }

@@ -46,13 +46,12 @@ struct {
 	__type(value, struct hw_brake);
 } hw_braked __weak SEC(".maps");
 
-/* The thread whose last page fault on this CPU was a write to a present page, or 0. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, __u32);
-} hw_writers __weak SEC(".maps");
+	__type(value, struct hw_cpu);
+} hw_cpus __weak SEC(".maps");
 
 /* Two rings, so that a flood of samples cannot crowd out an alarm. */
 struct {
@@ -66,6 +65,7 @@ struct {
 } hw_alarms __weak SEC(".maps");
 
 /* Defined in settings.bpf.c. */
+extern const volatile __s64 cpu_batch_bytes;
 extern const volatile __u64 pid_namespace_inode;
 
 static __always_inline struct hw_total *total_get(void)
@@ -75,11 +75,11 @@ static __always_inline struct hw_total *total_get(void)
 	return bpf_map_lookup_elem(&hw_total, &key);
 }
 
-static __always_inline __u32 *writer_get(void)
+static __always_inline struct hw_cpu *cpu_get(void)
 {
 	__u32 key = 0;
 
-	return bpf_map_lookup_elem(&hw_writers, &key);
+	return bpf_map_lookup_elem(&hw_cpus, &key);
 }
 
 static __always_inline struct hw_job *job_get(__u32 slot)

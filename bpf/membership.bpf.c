@@ -47,10 +47,12 @@ static __always_inline void membership_join(const struct task_struct *task, __u3
 		return;
 
 	job->changes++;
-	if (bpf_map_update_elem(&hw_procs, &tgid, &proc, BPF_ANY))
+	if (bpf_map_update_elem(&hw_procs, &tgid, &proc, BPF_ANY)) {
 		__sync_fetch_and_add(&total->processes_untracked, 1);
-	else if (forked)
+		job->untracked = true;
+	} else if (forked) {
 		__sync_fetch_and_add(&job->forks, 1);
+	}
 }
 
 /* Takes a process's address space off the books, at exec or exit. */

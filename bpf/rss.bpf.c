@@ -55,12 +55,36 @@ static __always_inline __s64 rss_update(struct hw_proc *proc, __s64 rss_bytes)
 	return charged_bytes - __sync_lock_test_and_set(&proc->charged_bytes, charged_bytes);
 }
 
+/*
+ * The process that owns an address space, if that has changed in size. The kernel's counter moves
+ * once in a batch of faults, and the others end at the first test, having written nothing.
+ */
+static __always_inline struct hw_proc *rss_find_changed(const struct mm_struct *mm, __s64 rss_bytes)
+{
+	struct hw_cpu *cpu = cpu_get();
+	struct task_struct *owner;
+	struct hw_proc *proc;
+
+	if (!cpu || (cpu->address_space == (__u64)mm && cpu->rss_bytes == rss_bytes))
+		return NULL;
+
+	/* While fork or exec builds an address space, or exit tears it down, nobody runs in it. */
+	owner = mm->owner;
+	if (!owner || owner->mm != mm)
+		return NULL;
+
+	cpu->address_space = (__u64)mm;
+	cpu->rss_bytes = rss_bytes;
+	proc = proc_get(owner);
+	return proc && proc->rss_bytes != rss_bytes ? proc : NULL;
+}
+
 SEC("tp_btf/rss_stat")
 int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 {
-	struct task_struct *current, *owner;
 	__s64 rss_bytes, grown_bytes;
 	struct hw_proc *proc, *self;
+	struct task_struct *current;
 	struct hw_total *total;
 	struct hw_job *job;
 	__u64 now_ns;
@@ -68,17 +92,9 @@ int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 	if (member != MM_ANONPAGES && member != MM_SHMEMPAGES)
 		return 0;
 
-	/* While fork or exec builds an address space, or exit tears it down, nobody runs in it. */
-	owner = mm->owner;
-	if (!owner || owner->mm != mm)
-		return 0;
-
-	proc = proc_get(owner);
-	if (!proc)
-		return 0;
-
 	rss_bytes = compat_rss_bytes(mm);
-	if (rss_bytes == proc->rss_bytes)
+	proc = rss_find_changed(mm, rss_bytes);
+	if (!proc)
 		return 0;
 
 	total = total_get();

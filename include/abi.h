@@ -24,7 +24,7 @@ struct hw_total {
 	__u64 processes_untracked; /* hw_procs was full */
 };
 
-/* hw_jobs: the attempt in each slot. Mapped into user space. */
+/* hw_jobs: the attempt in each slot, in two cache lines of its own. Mapped into user space. */
 struct hw_job {
 	__u64 job;	   /* 0 while the slot is free */
 	__s64 usage_bytes; /* the last measurement, plus the growth since */
@@ -44,8 +44,11 @@ struct hw_job {
 	__u32 wake_only;	/* on a terminal: an alarm and the kill line, but no SIGSTOP */
 	enum cause alarm_cause; /* of the last alarm */
 	enum cause kill_cause;
-	__u32 unused;
+	__u32 untracked; /* hw_procs had no room for one of its processes */
+	__u64 unnoted;	 /* hw_braked had no room for one that has been suspended */
 };
+
+_Static_assert(sizeof(struct hw_job) == 128, "two jobs must not share a cache line");
 
 /* hw_procs: every process of every job, by its pid in the initial namespace. */
 struct hw_proc {
@@ -76,6 +79,26 @@ struct hw_brake {
 	/* at the brake. The kill line is the margin above this, or above the next */
 	__s64 rss_bytes;
 	__s64 unmapped_bytes; /* shmem_bytes + copied_bytes */
+};
+
+/* What one process has allocated on a CPU, and has yet to be added to its entry in hw_procs. */
+struct hw_batch {
+	__u32 tgid;
+	__u32 slot;
+	__u64 start_ns;
+	__u64 job;
+	__s64 copy_bytes;
+	__s64 gross_bytes;
+	__s64 shmem_bytes; /* part of gross_bytes */
+};
+
+/* hw_cpus: all that is written at every page fault. Each CPU has its own. */
+struct hw_cpu {
+	__u64 address_space; /* the last one that rss_stat has followed here, */
+	__s64 rss_bytes;     /* and its size then */
+	__u32 writer;	     /* the thread whose last fault here was a write to a present page */
+	__u32 unused;
+	struct hw_batch batch;
 };
 
 /* A record of hw_samples or hw_alarms. It only points at a slot: the facts are in hw_jobs. */
