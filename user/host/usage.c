@@ -19,6 +19,7 @@ struct rss {
 
 struct rss_sum {
 	uint64_t bytes;
+	uint64_t largest_bytes;
 	uint64_t shareable_bytes;
 	uint64_t shmem_bytes; /* the most in one process */
 	uint64_t file_bytes;
@@ -87,6 +88,7 @@ static struct rss_sum usage_sum_rss(int proc_fd, const struct process_list *list
 		struct rss rss = usage_read_rss(proc_fd, list->at[i].thread);
 
 		sum.bytes += rss.anon_bytes + rss.shmem_bytes;
+		sum.largest_bytes = MAX(sum.largest_bytes, rss.anon_bytes + rss.shmem_bytes);
 		sum.shareable_bytes += rss.shmem_bytes + (list->at[i].forked ? rss.anon_bytes : 0);
 		sum.file_bytes = MAX(sum.file_bytes, rss.file_bytes);
 		sum.shmem_bytes = MAX(sum.shmem_bytes, rss.shmem_bytes);
@@ -144,6 +146,8 @@ int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage)
 		*usage = (struct usage){ .bytes = sum.bytes,
 					 .shmem_bytes = sum.shmem_bytes,
 					 .file_bytes = sum.file_bytes };
+		usage->is_one_process =
+			!sum.shareable_bytes && sum.bytes <= sum.largest_bytes + SHARED_NOISE_BYTES;
 		if (!exact && sum.shareable_bytes <= SHARED_NOISE_BYTES)
 			return 0;
 
@@ -159,4 +163,16 @@ int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage)
 	}
 	usage->bytes = least_bytes;
 	return 0;
+}
+
+uint64_t usage_read_lazy_count(int proc_fd)
+{
+	char text[KEYFILE_BYTES];
+	uint64_t pages;
+
+	if (file_read(proc_fd, "vmstat", text, sizeof(text)) ||
+	    keyfile_find(text, "pglazyfree", &pages))
+		return UINT64_MAX;
+
+	return pages;
 }

@@ -10,6 +10,7 @@ struct usage {
 	uint64_t file_bytes;  /* the most that one process has mapped, which is no usage */
 	bool exact;
 	bool has_lazy_pages; /* so only an exact figure is any good */
+	bool is_one_process; /* but for some small ones, with which it shares nothing */
 };
 
 /*
@@ -17,3 +18,9 @@ struct usage {
  * asked to be exact or when the processes may share pages.
  */
 int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage);
+
+/*
+ * How many pages anyone on the host has ever given up with MADV_FREE, or UINT64_MAX if that is not
+ * known. While this stands still, RSS gains no such pages.
+ */
+uint64_t usage_read_lazy_count(int proc_fd);

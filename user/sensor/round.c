@@ -17,9 +17,12 @@
 #define REST_FACTOR 8
 
 struct round {
+	uint64_t began_ns;
 	uint64_t grown_bytes;
 	int64_t correction_bytes;
 	uint64_t cpu_ns;
+	bool answering; /* an alarm or the policy waits, so no job is measured that is merely due */
+	bool has_lazy_count;
 	bool has_news;
 };
 
@@ -54,24 +57,56 @@ static void round_check_kills(struct sensor *sensor, struct watch *watch, enum c
 
 static bool round_is_due(const struct sensor *sensor, const struct watch *watch, uint64_t now_ns)
 {
+	const struct hw_job *job = &sensor->jobs[watch_slot(sensor, watch)];
+
 	if (now_ns < watch->rest_until_ns)
 		return false;
 
-	return !sensor_has_brake(sensor) || watch->shmem_moved ||
+	return !sensor_has_brake(sensor) || watch->shmem_moved || LEDGER_READ(job->untracked) ||
 	       now_ns - watch->measured_ns >= QUIET_NS ||
-	       LEDGER_READ(sensor->jobs[watch_slot(sensor, watch)].changes) != watch->changes;
+	       LEDGER_READ(job->changes) != watch->changes;
 }
 
-static int round_read_usage(const struct sensor *sensor, const struct watch *watch, bool exact,
-			    struct usage *usage)
+/*
+ * A walk of the page tables would be most of the time from an alarm to its action. All that it can
+ * tell of a single process is how much has been freed lazily, and often nobody has done that.
+ */
+static int round_read_tree_exactly(struct sensor *sensor, struct watch *watch, struct round *round,
+				   struct usage *usage)
+{
+	int proc_fd = sensor->config.proc_fd;
+	int err;
+
+	if (!round->has_lazy_count)
+		sensor->lazy_count = usage_read_lazy_count(proc_fd);
+	round->has_lazy_count = true;
+
+	if (sensor->lazy_count == watch->lazy_count && sensor->lazy_count != UINT64_MAX) {
+		err = usage_measure(proc_fd, watch->reaper, false, usage);
+		usage->exact |= usage->is_one_process;
+		if (err || usage->exact)
+			return err;
+	}
+
+	err = usage_measure(proc_fd, watch->reaper, true, usage);
+	if (!err && !usage->has_lazy_pages)
+		watch->lazy_count = sensor->lazy_count;
+	return err;
+}
+
+static int round_read_usage(struct sensor *sensor, struct watch *watch, bool exact,
+			    struct round *round, struct usage *usage)
 {
 	int err;
 
 	if (watch->cgroup_fd >= 0)
 		return cgroup_measure(watch->cgroup_fd, usage);
 
-	err = usage_measure(sensor->config.proc_fd, watch->reaper, exact || watch->has_lazy_pages,
-			    usage);
+	if (exact && !watch->has_lazy_pages)
+		err = round_read_tree_exactly(sensor, watch, round, usage);
+	else
+		err = usage_measure(sensor->config.proc_fd, watch->reaper, watch->has_lazy_pages,
+				    usage);
 	if (err)
 		return err;
 
@@ -87,12 +122,12 @@ static struct usage round_measure(struct sensor *sensor, struct watch *watch, bo
 {
 	const struct hw_job *job = &sensor->jobs[watch_slot(sensor, watch)];
 	uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	struct usage usage;
+	struct usage usage = { 0 };
 	int err;
 
 	watch->changes = LEDGER_READ(job->changes);
 	watch->shmem_moved = false;
-	err = round_read_usage(sensor, watch, exact, &usage);
+	err = round_read_usage(sensor, watch, exact, round, &usage);
 	if (err == -ENOENT || err == -ENODEV)
 		return (struct usage){ .exact = true };
 	if (err)
@@ -122,7 +157,8 @@ static void round_visit(struct sensor *sensor, struct watch *watch, bool urgent,
 	int64_t correction_bytes;
 	struct usage usage;
 
-	if (!exact && !alarmed && !urgent && !round_is_due(sensor, watch, clock_now_ns()))
+	if (!exact && !alarmed && !urgent &&
+	    (round->answering || !round_is_due(sensor, watch, round->began_ns)))
 		return;
 
 	watch->brakes = brakes;
@@ -175,7 +211,8 @@ static void round_read_pressure(struct sensor *sensor, struct observation *poll)
 static void round_run(struct sensor *sensor, struct observation end, bool requested)
 {
 	struct memory_reading reading;
-	struct round round = { 0 };
+	struct round round = { .began_ns = clock_now_ns(),
+			       .answering = requested && end.kind == OBSERVED_MEASURED };
 	uint64_t total_bytes = 0;
 
 	for_each_watch(watch, sensor)
@@ -191,7 +228,8 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 	if (end.kind == OBSERVED_POLL)
 		round_read_pressure(sensor, &end);
 
-	shmem_estimate(sensor, NULL);
+	if (!round.answering || shmem_is_in_play(sensor))
+		shmem_estimate(sensor, NULL);
 	for_each_watch(watch, sensor) {
 		round_visit(sensor, watch, end.cause == CAUSE_CGROUP_EVENT, &round);
 		total_bytes += watch->usage_bytes;
@@ -265,6 +303,7 @@ int round_start(struct sensor *sensor, sd_event *loop)
 	sd_event_source_set_enabled(sensor->request, SD_EVENT_OFF);
 	sensor->available_bytes = reading.available_bytes;
 	memory_read_shmem(sensor->config.memory, &sensor->host_shmem_bytes);
+	sensor->lazy_count = usage_read_lazy_count(sensor->config.proc_fd);
 	sensor->poll_due_ns = clock_now_ns() + sensor->config.poll_ns;
 	round_schedule(sensor, &(struct round){ 0 }, sensor->poll_due_ns);
 	return 0;

@@ -105,7 +105,10 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t c
 {
 	struct watch *watch = &sensor->watches[slot];
 
-	*watch = (struct watch){ .reaper = watch->reaper, .job = job, .cgroup_fd = -1 };
+	*watch = (struct watch){ .reaper = watch->reaper,
+				 .job = job,
+				 .cgroup_fd = -1,
+				 .lazy_count = sensor->lazy_count };
 	sensor->jobs[slot].job = job;
 	sensor->jobs[slot].cap_bytes = cap_bytes ? (int64_t)cap_bytes : HW_NO_LINE;
 	sensor->jobs[slot].wake_only = sensor->config.wake_only;

@@ -90,3 +90,15 @@ void shmem_estimate(struct sensor *sensor, struct watch *ended)
 
 	sensor->host_shmem_bytes = now_bytes;
 }
+
+/* Whether a new estimate could make a difference to any job. */
+bool shmem_is_in_play(struct sensor *sensor)
+{
+	for_each_watch(watch, sensor) {
+		int64_t bytes = LEDGER_READ(sensor->jobs[watch_slot(sensor, watch)].shmem_bytes);
+
+		if (watch->shmem_bytes || watch->suspect_bytes + (uint64_t)bytes > NOISE_BYTES)
+			return true;
+	}
+	return !sensor_has_brake(sensor);
+}

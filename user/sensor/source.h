@@ -22,6 +22,7 @@ struct watch {
 	uint64_t file_bytes;
 	uint64_t shmem_bytes, suspect_bytes; /* see shmem.c */
 	uint64_t oom_kills;
+	uint64_t lazy_count; /* the host's, when the job was last known to have no such pages */
 	uint64_t measured_ns;
 	/* a costly measurement is not repeated before this, unless asked for */
 	uint64_t rest_until_ns;
@@ -59,6 +60,7 @@ struct sensor {
 	sd_event_source *timer, *request, *events;
 	enum cause shortage; /* what the requested round is for, if not for a job */
 	uint64_t host_shmem_bytes;
+	uint64_t lazy_count;	   /* see usage_read_lazy_count() */
 	const char *pressure_path; /* or NULL */
 	uint64_t poll_due_ns;
 	uint64_t round_due_ns;
@@ -97,6 +99,7 @@ int events_start(struct sensor *sensor, sd_event *loop);
 
 /* shmem.c. ended is an attempt that has just ended, or NULL. */
 void shmem_estimate(struct sensor *sensor, struct watch *ended);
+bool shmem_is_in_play(struct sensor *sensor);
 
 /* ledger.c */
 uint64_t ledger_usage_bytes(const struct hw_job *job);
