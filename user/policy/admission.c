@@ -126,10 +126,7 @@ static void admission_start(struct policy *policy, struct job *job)
 	for (struct job *older = job->older; older; older = older->older)
 		older->passed++;
 
-	job->state = JOB_RUNNING;
-	job->now = (struct attempt_state){ .started_ns = policy->now_ns };
-	policy->totals.queued--;
-	policy->totals.active++;
+	job_activate(policy, job);
 	policy->past_holds = 0;
 
 	/* The line may come down with a second job, and must be in place before it. */

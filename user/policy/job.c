@@ -56,9 +56,35 @@ struct job *job_insert_after(struct policy *policy, struct job *model)
 	return job;
 }
 
+/* A queued job begins an attempt. */
+void job_activate(struct policy *policy, struct job *job)
+{
+	struct job **bucket = &policy->buckets[job->id % JOB_BUCKETS];
+
+	job->state = JOB_RUNNING;
+	job->now = (struct attempt_state){ .started_ns = policy->now_ns };
+	job->next_in_bucket = *bucket;
+	*bucket = job;
+	policy->totals.queued--;
+	policy->totals.active++;
+}
+
+/* An active job is queued again. */
+void job_deactivate(struct policy *policy, struct job *job)
+{
+	struct job **link = &policy->buckets[job->id % JOB_BUCKETS];
+
+	while (*link != job)
+		link = &(*link)->next_in_bucket;
+	*link = job->next_in_bucket;
+	job->state = JOB_QUEUED;
+	policy->totals.active--;
+	policy->totals.queued++;
+}
+
 struct job *job_find_active(const struct policy *policy, uint64_t id)
 {
-	for_each_active_job(job, policy) {
+	for (struct job *job = policy->buckets[id % JOB_BUCKETS]; job; job = job->next_in_bucket) {
 		if (job->id == id)
 			return job;
 	}
@@ -76,10 +102,9 @@ struct job *job_oldest_live(const struct policy *policy)
 
 void job_remove(struct policy *policy, struct job *job)
 {
-	if (job->state == JOB_QUEUED)
-		policy->totals.queued--;
-	else
-		policy->totals.active--;
+	if (job->state != JOB_QUEUED)
+		job_deactivate(policy, job);
+	policy->totals.queued--;
 
 	if (job == policy->oldest)
 		policy->oldest = job->younger;

@@ -28,12 +28,10 @@ static void outcome_requeue(struct policy *policy, struct job *job, struct actio
 	if (fate != FATE_NONE && fate != FATE_FINISH)
 		estimate_note_stop(policy, job);
 
-	job->state = JOB_QUEUED;
+	job_deactivate(policy, job);
 	job->alone |= fate == FATE_REQUEUE_ALONE;
 	job->yielding = end.reason == REASON_ROOM || end.reason == REASON_PROJECTION;
 	job->passed = 0;
-	policy->totals.active--;
-	policy->totals.queued++;
 
 	end.kind = ACTION_REQUEUE;
 	end.limit_bytes = fate == FATE_SPLIT ? 0 : job->reservation_bytes;

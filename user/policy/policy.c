@@ -8,6 +8,9 @@
 /* Jobs beyond the slots that are kept queued, for admission to hold back or to fill a gap with. */
 #define LOOKAHEAD_JOBS 2
 
+/* Up to this many active jobs, every observation is decided on. See policy_may_wait(). */
+#define CROWD_JOBS 32
+
 int policy_new(const struct policy_config *config, struct policy **policy)
 {
 	size_t actions = config->slots * ACTIONS_PER_SLOT + ACTIONS_PER_RUN;
@@ -22,6 +25,7 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 	(*policy)->config = *config;
 	(*policy)->batch_items = MAX(config->batch_items, 1);
 	(*policy)->granted_bytes = UINT64_MAX;
+	(*policy)->deadline_ns = UINT64_MAX;
 	budget_follow(*policy, config->available_bytes);
 	return 0;
 }
@@ -121,6 +125,47 @@ static void policy_decide(struct policy *policy, bool polled)
 	budget_grant(policy);
 }
 
+/*
+ * A decision looks at every job. So in a crowd, what is not urgent shares one: an estimate, which
+ * the brake stands behind, and a new job that has no slot. The next poll decides in any case.
+ */
+static bool policy_may_wait(struct policy *policy, enum observation_kind kind)
+{
+	bool no_slot = policy->totals.active == policy->config.slots;
+
+	return (kind == OBSERVED_SAMPLE || (kind == OBSERVED_SUBMIT && no_slot)) &&
+	       ++policy->undecided * CROWD_JOBS < policy->totals.active;
+}
+
+static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct job *job)
+{
+	uint64_t deadline_ns = job->state == JOB_PAUSED ? 0 : job->now.deadline_ns;
+
+	deadline_ns = deadline_ns ?: UINT64_MAX;
+	if (job->state != JOB_RUNNING || !policy->config.timeout_ns)
+		return deadline_ns;
+
+	return MIN(deadline_ns,
+		   job->now.started_ns + job->now.waited_ns + policy->config.timeout_ns);
+}
+
+static void policy_sum_up(struct policy *policy)
+{
+	uint64_t usage_bytes = 0, paused = 0, deadline_ns = UINT64_MAX;
+
+	for_each_active_job(job, policy) {
+		job->now.exact = false;
+		usage_bytes += job->now.usage_bytes;
+		paused += job->state == JOB_PAUSED;
+		deadline_ns = MIN(deadline_ns, policy_job_deadline_ns(policy, job));
+	}
+
+	policy->totals.usage_bytes = usage_bytes;
+	policy->totals.paused = paused;
+	policy->deadline_ns = policy->suspended ? UINT64_MAX : deadline_ns;
+	policy->undecided = 0;
+}
+
 int policy_step(struct policy *policy, const struct observation *observation,
 		const struct action **actions)
 {
@@ -137,44 +182,32 @@ int policy_step(struct policy *policy, const struct observation *observation,
 		return err;
 
 	/* In the middle of a round, some figures are new and some are old. */
-	if (observation->kind == OBSERVED_USAGE)
+	if (observation->kind == OBSERVED_USAGE || policy_may_wait(policy, observation->kind))
 		return 0;
 
 	if (!policy->suspended)
 		policy_decide(policy, observation->kind == OBSERVED_POLL);
 
-	policy->totals.usage_bytes = budget_used_bytes(policy);
-	policy->totals.paused = 0;
-	for_each_active_job(job, policy) {
-		job->now.exact = false;
-		policy->totals.paused += job->state == JOB_PAUSED;
-	}
+	policy_sum_up(policy);
 	return (int)policy->action_count;
 }
 
 uint64_t policy_deadline_ns(const struct policy *policy)
 {
-	uint64_t deadline_ns = UINT64_MAX;
-
-	if (policy->suspended)
-		return deadline_ns;
-
-	for_each_active_job(job, policy) {
-		if (job->now.deadline_ns && job->state != JOB_PAUSED)
-			deadline_ns = MIN(deadline_ns, job->now.deadline_ns);
-		if (job->state == JOB_RUNNING && policy->config.timeout_ns)
-			deadline_ns = MIN(deadline_ns, job->now.started_ns + job->now.waited_ns +
-							       policy->config.timeout_ns);
-	}
-	return deadline_ns;
+	return policy->deadline_ns;
 }
 
 bool policy_wants_jobs(const struct policy *policy)
 {
-	uint64_t fresh = 0;
+	uint64_t queued = 0, fresh = 0;
 
-	for_each_job(job, policy)
+	for_each_job_youngest_first(job, policy) {
+		if (queued == policy->totals.queued)
+			break;
+
+		queued += job->state == JOB_QUEUED;
 		fresh += job->state == JOB_QUEUED && !job->attempts;
+	}
 
 	return !policy->ending && !policy->draining && fresh < LOOKAHEAD_JOBS;
 }

@@ -7,6 +7,8 @@
 #include "policy/policy.h"
 #include "policy/pressure.h"
 
+#define JOB_BUCKETS 1024
+
 enum job_state {
 	JOB_QUEUED,
 	JOB_RUNNING,
@@ -45,6 +47,7 @@ struct attempt_state {
 
 struct job {
 	struct job *older, *younger;
+	struct job *next_in_bucket; /* while it is active */
 	uint64_t id;
 	enum job_state state;
 	uint64_t cap_bytes;
@@ -79,13 +82,16 @@ struct estimate {
 struct policy {
 	struct policy_config config;
 	struct policy_totals totals;
-	struct job *oldest, *youngest; /* queued and active jobs together */
+	struct job *oldest, *youngest;	  /* queued and active jobs together */
+	struct job *buckets[JOB_BUCKETS]; /* the active ones, by number */
 	uint64_t last_id;
 
 	uint64_t now_ns;
 	uint64_t polled_ns;
 	uint64_t progress_ns; /* when a job last ran */
 	uint64_t suspended_ns;
+	uint64_t deadline_ns;
+	uint64_t undecided; /* observations since the last decision */
 
 	uint64_t room_bytes;	/* the jobs' usage + available - reserve */
 	uint64_t ceiling_bytes; /* the most that room_bytes has been */
@@ -140,6 +146,8 @@ static inline void policy_emit(struct policy *policy, struct action action)
 /* job.c: the list of jobs */
 int job_submit(struct policy *policy, const struct observation *submit);
 struct job *job_insert_after(struct policy *policy, struct job *model);
+void job_activate(struct policy *policy, struct job *job);
+void job_deactivate(struct policy *policy, struct job *job);
 struct job *job_find_active(const struct policy *policy, uint64_t id);
 struct job *job_oldest_live(const struct policy *policy);
 void job_remove(struct policy *policy, struct job *job);

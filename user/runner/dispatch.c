@@ -3,9 +3,14 @@
 #include "runner/loop.h"
 #include "view/explain.h"
 
-/* With job 0, a free slot. */
+/* With job 0, the first free slot. */
 static struct slot *dispatch_find_slot(const struct runner *runner, uint64_t job)
 {
+	struct slot *likely = &runner->slots[runner->slot_host.hints[job % SLOT_HINTS]];
+
+	if (job && likely->job == job)
+		return likely;
+
 	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
 		if (runner->slots[i].job == job)
 			return &runner->slots[i];
@@ -120,6 +125,13 @@ void dispatch_record(struct runner *runner, const struct record *record)
 		client->tap(client->context, record);
 }
 
+/* Every job has these, and only --verbose shows them. */
+static bool dispatch_is_routine(const struct action *action)
+{
+	return action->kind == ACTION_START ||
+	       (action->kind == ACTION_FINISH && action->reason == REASON_DONE);
+}
+
 static void dispatch_tell(struct runner *runner, const struct action *action)
 {
 	struct explanation explanation;
@@ -131,6 +143,9 @@ static void dispatch_tell(struct runner *runner, const struct action *action)
 							  (char *)roster_name(&runner->roster,
 									      action->other) :
 							  NULL });
+	if (dispatch_is_routine(action) && !log_wants(LOG_LEVEL_VERBOSE))
+		return;
+
 	explain_action(action, &runner->config->policy, &runner->roster, &explanation);
 	if (*explanation.text)
 		log_line(explanation.level, "%s", explanation.text);
@@ -143,6 +158,14 @@ static void dispatch_renew_pause(const struct runner *runner, uint64_t job)
 
 	if (slot && slot->intent == SLOT_PAUSE)
 		slot_pause(slot);
+}
+
+static void dispatch_catch_up(const struct runner *runner)
+{
+	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
+		if (runner->slots[i].job && runner->slots[i].overdue)
+			slot_carry_out_intent(&runner->slots[i]);
+	}
 }
 
 int dispatch_observe(struct runner *runner, struct observation observation, const char *name)
@@ -160,6 +183,8 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 		dispatch_act(runner, &actions[i]);
 	if (observation.kind == OBSERVED_USAGE && !observation.exact)
 		dispatch_renew_pause(runner, observation.job);
+	if (observation.kind == OBSERVED_POLL)
+		dispatch_catch_up(runner);
 
 	dispatch_record(runner, &(struct record){ .type = RECORD_OBSERVATION,
 						  .observation = observation,

@@ -10,8 +10,9 @@
 #include "host/psi.h"
 #include "sensor/source.h"
 
-/* A job in which BPF has seen nothing happen is still measured this often. */
+/* A job in which BPF has seen nothing happen is still measured this often, or less in a crowd. */
 #define QUIET_NS SECOND_NS
+#define QUIET_NS_PER_SLOT (10 * MS_NS)
 
 /* Unasked, measuring a job takes at most one part in this many of the runner's time. */
 #define REST_FACTOR 8
@@ -58,12 +59,13 @@ static void round_check_kills(struct sensor *sensor, struct watch *watch, enum c
 static bool round_is_due(const struct sensor *sensor, const struct watch *watch, uint64_t now_ns)
 {
 	const struct hw_job *job = &sensor->jobs[watch_slot(sensor, watch)];
+	uint64_t quiet_ns = MAX(QUIET_NS, sensor->config.slots * QUIET_NS_PER_SLOT);
 
 	if (now_ns < watch->rest_until_ns)
 		return false;
 
 	return !sensor_has_brake(sensor) || watch->shmem_moved || LEDGER_READ(job->untracked) ||
-	       now_ns - watch->measured_ns >= QUIET_NS ||
+	       now_ns - watch->measured_ns >= quiet_ns ||
 	       LEDGER_READ(job->changes) != watch->changes;
 }
 
