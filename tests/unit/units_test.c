@@ -46,6 +46,16 @@ TEST(what_is_no_size_is_refused)
 		assert_non_null(units_parse_size(bad[i], &bytes));
 }
 
+TEST(more_digits_than_a_double_holds_are_no_number)
+{
+	char digits[400] = "";
+	double number;
+
+	memset(digits, '9', sizeof(digits) - 1);
+	assert_non_null(units_parse_number(digits, &number));
+	assert_non_null(units_parse_percent(digits, &number));
+}
+
 TEST(a_bare_duration_is_seconds)
 {
 	uint64_t ns;
@@ -77,5 +87,5 @@ TEST(escaping_keeps_printable_text_only)
 }
 
 RUN_TESTS(T(sizes_are_powers_of_1024_in_any_spelling), T(what_is_no_size_is_refused),
-	  T(a_bare_duration_is_seconds), T(figures_read_well),
-	  T(escaping_keeps_printable_text_only))
+	  T(more_digits_than_a_double_holds_are_no_number), T(a_bare_duration_is_seconds),
+	  T(figures_read_well), T(escaping_keeps_printable_text_only))

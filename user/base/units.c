@@ -23,7 +23,7 @@ static bool units_split(const char *text, struct quantity *quantity)
 	text += strspn(text, " \t");
 	length = strspn(text, "0123456789.");
 	quantity->number = strtod(text, &end);
-	if (!length || end != text + length)
+	if (!length || end != text + length || isinf(quantity->number))
 		return false;
 
 	end += strspn(end, " \t");
