@@ -12,12 +12,6 @@ struct walk {
 	struct process_list *list;
 };
 
-/* A process that has gone is no error. Running out of memory or descriptors is. */
-static int tree_unless_gone(int err)
-{
-	return err == -ENOMEM || err == -EMFILE || err == -ENFILE ? err : 0;
-}
-
 static int tree_add_child(const struct walk *walk, pid_t parent, pid_t pid)
 {
 	AUTO_CLOSE int fd = process_open(walk->proc_fd, pid);
@@ -99,7 +93,7 @@ int tree_signal(int proc_fd, pid_t root, int signal)
 	int err = tree_list(proc_fd, root, &list);
 
 	for (size_t i = 0; i < list.count; i++)
-		process_signal(proc_fd, &list.at[i], signal);
+		err = tree_unless_gone(process_signal(proc_fd, &list.at[i], signal)) ?: err;
 	return err;
 }
 

@@ -32,10 +32,7 @@ static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 
 	slot->cgroup_fd = cgroup_fd;
 	sensor_confine(slot->host->sensor, slot->index, cgroup_fd);
-	if (slot->intent == SLOT_PAUSE)
-		slot_pause(slot);
-	else if (slot->intent == SLOT_STOP)
-		slot_stop(slot, slot->kill_bytes);
+	slot_carry_out_intent(slot);
 }
 
 static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
@@ -103,7 +100,9 @@ int slot_launch(struct slot *slot, const struct launch *launch)
 	slot->job = launch->options.job;
 	slot->command = (struct process){ 0 };
 	slot->intent = SLOT_RUN;
+	slot->overdue = false;
 	slot->paused.count = 0;
+	slot->host->hints[slot->job % SLOT_HINTS] = (uint16_t)slot->index;
 	sensor_begin(slot->host->sensor, slot->index, slot->job, launch->options.limits.mem.bytes);
 
 	/* If the reaper has died, its channel is about to say so. */
@@ -114,51 +113,82 @@ int slot_launch(struct slot *slot, const struct launch *launch)
 	return 0;
 }
 
-void slot_pause(struct slot *slot)
+static int slot_suspend_tree(struct slot *slot)
 {
 	CLEANUP(process_list_free) struct process_list list = { 0 };
 	int proc_fd = slot->host->proc_fd;
+	int err = tree_list(proc_fd, slot->reaper, &list);
 
+	for (size_t i = 0; !err && i < list.count; i++) {
+		const struct process *process = &list.at[i];
+
+		if (!process->stopped)
+			err = process_list_add(&slot->paused, process) ?:
+				      tree_unless_gone(process_signal(proc_fd, process, SIGSTOP));
+	}
+	return err;
+}
+
+void slot_pause(struct slot *slot)
+{
 	slot->intent = SLOT_PAUSE;
 
 	/* Unlike SIGSTOP, the freezer cannot be seen by a parent, or undone by SIGCONT. */
-	if (!slot->command.pid || slot_order_cgroup(slot, "cgroup.freeze", "1"))
-		return;
-
-	tree_list(proc_fd, slot->reaper, &list);
-	for (size_t i = 0; i < list.count; i++) {
-		const struct process *process = &list.at[i];
-
-		if (!process->stopped && !process_list_add(&slot->paused, process))
-			process_signal(proc_fd, process, SIGSTOP);
-	}
+	slot->overdue = slot->command.pid && !slot_order_cgroup(slot, "cgroup.freeze", "1") &&
+			slot_suspend_tree(slot);
 }
 
 /* Children first, so that a shell does not wake to find its child suspended. */
+static int slot_wake(struct slot *slot)
+{
+	int err = sensor_lift_brake(slot->host->sensor, slot->index);
+
+	if (!err && slot->cgroup_fd >= 0)
+		err = tree_unless_gone(cgroup_write(slot->cgroup_fd, "cgroup.freeze", "0"));
+
+	while (!err && slot->paused.count) {
+		const struct process *last = &slot->paused.at[slot->paused.count - 1];
+
+		err = tree_unless_gone(process_signal(slot->host->proc_fd, last, SIGCONT));
+		slot->paused.count -= !err;
+	}
+	return err;
+}
+
 void slot_resume(struct slot *slot)
 {
+	bool stop_is_overdue = slot->intent == SLOT_STOP && slot->overdue;
+
 	if (slot->intent == SLOT_PAUSE)
 		slot->intent = SLOT_RUN;
 
-	sensor_lift_brake(slot->host->sensor, slot->index);
-	slot_order_cgroup(slot, "cgroup.freeze", "0");
-	while (slot->paused.count)
-		process_signal(slot->host->proc_fd, &slot->paused.at[--slot->paused.count],
-			       SIGCONT);
+	slot->overdue = stop_is_overdue || slot_wake(slot);
 }
 
 /* SIGTERM is pending before the brake comes off, so a process that does not catch it never runs. */
 void slot_stop(struct slot *slot, uint64_t kill_bytes)
 {
+	int proc_fd = slot->host->proc_fd;
+
 	slot->intent = SLOT_STOP;
 	slot->kill_bytes = kill_bytes;
 	if (!slot->command.pid)
 		return;
 
-	tree_signal(slot->host->proc_fd, slot->reaper, SIGTERM);
+	slot->overdue = tree_signal(proc_fd, slot->reaper, SIGTERM);
 	sensor_set_kill_line(slot->host->sensor, slot->index, kill_bytes);
-	slot_resume(slot);
-	tree_signal(slot->host->proc_fd, slot->reaper, SIGCONT);
+	slot->overdue =
+		slot->overdue || slot_wake(slot) || tree_signal(proc_fd, slot->reaper, SIGCONT);
+}
+
+void slot_carry_out_intent(struct slot *slot)
+{
+	if (slot->intent == SLOT_PAUSE)
+		slot_pause(slot);
+	else if (slot->intent == SLOT_STOP)
+		slot_stop(slot, slot->kill_bytes);
+	else if (slot->overdue)
+		slot_resume(slot);
 }
 
 /* The reaper does the slow part: releasing memory, and going on until nothing is left. */

@@ -5,7 +5,7 @@
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 
-#include "host/process.h"
+#include "host/tree.h"
 #include "sensor/loader.h"
 #include "sensor/source.h"
 
@@ -26,6 +26,7 @@ static int bpf_configure(const struct sensor *sensor, struct hw_bpf *skeleton)
 
 	skeleton->rodata->pid_namespace_inode = namespace.st_ino;
 	skeleton->rodata->page_shift = (__u32)__builtin_ctz((unsigned int)getpagesize());
+	skeleton->rodata->cpu_batch_bytes = (__s64)sensor_batch_bytes();
 	return bpf_map__set_max_entries(skeleton->maps.hw_jobs, sensor->config.slots) ?:
 		       bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots);
 }
@@ -42,6 +43,24 @@ static void bpf_drop_missing_hooks(struct hw_bpf *skeleton)
 	loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
 }
 
+/* A careful load first asks which hooks the kernel has, and lets libbpf say what goes wrong. */
+static int bpf_load(const struct sensor *sensor, struct bpf_state *state, bool careful)
+{
+	if (careful)
+		loader_route_messages();
+	else
+		libbpf_set_print(NULL);
+
+	hw_bpf__destroy(state->skeleton);
+	state->skeleton = hw_bpf__open();
+	if (!state->skeleton)
+		return last_error();
+
+	if (careful)
+		bpf_drop_missing_hooks(state->skeleton);
+	return bpf_configure(sensor, state->skeleton) ?: hw_bpf__load(state->skeleton);
+}
+
 static int bpf_open(struct sensor *sensor)
 {
 	struct bpf_state *state = calloc(1, sizeof(*state));
@@ -51,13 +70,10 @@ static int bpf_open(struct sensor *sensor)
 	if (!state)
 		return -ENOMEM;
 
-	loader_route_messages();
-	state->skeleton = hw_bpf__open();
-	if (!state->skeleton)
-		return last_error();
-
-	bpf_drop_missing_hooks(state->skeleton);
-	err = bpf_configure(sensor, state->skeleton) ?: hw_bpf__load(state->skeleton);
+	/* Asking parses the kernel's BTF a second time, which would be a third of the start-up. */
+	err = bpf_load(sensor, state, false);
+	if (err && err != -EPERM)
+		err = bpf_load(sensor, state, true);
 	if (err)
 		return err;
 
@@ -159,31 +175,62 @@ static int bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool ad
 /*
  * Exit deletes a note. So if it is still there after the pidfd is open, that is the same process.
  */
-static void bpf_resume(const struct sensor *sensor, int braked_fd, pid_t pid)
+static int bpf_resume(const struct sensor *sensor, int braked_fd, pid_t pid)
 {
 	AUTO_CLOSE int pidfd = process_open(sensor->config.proc_fd, pid);
 
+	if (tree_unless_gone(pidfd))
+		return pidfd;
+
 	if (!bpf_map_delete_elem(braked_fd, &pid) && pidfd >= 0 && !sensor->config.wake_only)
 		pidfd_send_signal(pidfd, SIGCONT, NULL, 0);
+	return 0;
 }
 
-static void bpf_lift_brake(struct sensor *sensor, uint32_t slot)
+/* There is no telling which process it was, so all of the job's are resumed. */
+static int bpf_resume_unnoted(struct sensor *sensor, uint32_t slot)
+{
+	__u64 *unnoted = &sensor->jobs[slot].unnoted;
+	int err;
+
+	if (!__atomic_exchange_n(unnoted, false, __ATOMIC_SEQ_CST) || sensor->config.wake_only)
+		return 0;
+
+	err = tree_signal(sensor->config.proc_fd, sensor->watches[slot].reaper, SIGCONT);
+	if (err)
+		LEDGER_WRITE(*unnoted, true);
+	return err;
+}
+
+static int bpf_lift_brake(struct sensor *sensor, uint32_t slot)
 {
 	CLEANUP(process_list_free) struct process_list braked = { 0 };
 	const struct bpf_state *state = sensor->source_state;
 	int fd = bpf_map__fd(state->skeleton->maps.hw_braked);
 	struct process process = { 0 };
 	struct hw_brake brake;
+	int err = 0;
 
 	/* Listed first, since one that is resumed may be braked, and turn up, again at once. */
 	while (!bpf_map_get_next_key(fd, &process.pid, &process.pid)) {
-		if (!bpf_map_lookup_elem(fd, &process.pid, &brake) && brake.slot == slot &&
-		    process_list_add(&braked, &process))
-			bpf_resume(sensor, fd, process.pid);
+		if (!bpf_map_lookup_elem(fd, &process.pid, &brake) && brake.slot == slot)
+			err = process_list_add(&braked, &process) ?: err;
 	}
 
 	for (size_t i = 0; i < braked.count; i++)
-		bpf_resume(sensor, fd, braked.at[i].pid);
+		err = bpf_resume(sensor, fd, braked.at[i].pid) ?: err;
+	return bpf_resume_unnoted(sensor, slot) ?: err;
+}
+
+static void bpf_for_each_hook(const struct sensor *sensor, sensor_hook_visitor *visit,
+			      void *context)
+{
+	const struct bpf_state *state = sensor->source_state;
+	const struct bpf_object_skeleton *parts = state->skeleton->skeleton;
+
+	for (int i = 0; i < parts->prog_cnt; i++)
+		visit(context, basename(bpf_program__section_name(*parts->progs[i].prog)),
+		      *parts->progs[i].link);
 }
 
 static uint64_t bpf_interval_ns(UNUSED const struct sensor *sensor, UNUSED uint64_t grown_bytes)
@@ -198,5 +245,6 @@ const struct source source_bpf = {
 	.close = bpf_close,
 	.adopt = bpf_adopt,
 	.lift_brake = bpf_lift_brake,
+	.for_each_hook = bpf_for_each_hook,
 	.interval_ns = bpf_interval_ns,
 };

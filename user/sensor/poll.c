@@ -32,8 +32,9 @@ static int poll_adopt(UNUSED struct sensor *sensor, UNUSED uint32_t slot, UNUSED
 	return 0;
 }
 
-static void poll_lift_brake(UNUSED struct sensor *sensor, UNUSED uint32_t slot)
+static int poll_lift_brake(UNUSED struct sensor *sensor, UNUSED uint32_t slot)
 {
+	return 0;
 }
 
 static uint64_t poll_interval_ns(const struct sensor *sensor, uint64_t grown_bytes)

@@ -84,6 +84,12 @@ const char *sensor_fallback_reason(const struct sensor *sensor)
 	return sensor->fallback_reason;
 }
 
+void sensor_for_each_hook(const struct sensor *sensor, sensor_hook_visitor *visit, void *context)
+{
+	if (sensor->source->for_each_hook)
+		sensor->source->for_each_hook(sensor, visit, context);
+}
+
 void sensor_watch_pressure(struct sensor *sensor, const char *path)
 {
 	sensor->pressure_path = path;
@@ -163,9 +169,9 @@ void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_by
 	LEDGER_WRITE(sensor->jobs[slot].kill_bytes, (int64_t)kill_bytes);
 }
 
-void sensor_lift_brake(struct sensor *sensor, uint32_t slot)
+int sensor_lift_brake(struct sensor *sensor, uint32_t slot)
 {
-	sensor->source->lift_brake(sensor, slot);
+	return sensor->source->lift_brake(sensor, slot);
 }
 
 void sensor_request(struct sensor *sensor, uint64_t job)

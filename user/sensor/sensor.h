@@ -1,6 +1,7 @@
 /* The sensor turns the kernel's events and its own measurements into observations. */
 #pragma once
 
+#include <sys/sysinfo.h>
 #include <sys/types.h>
 #include <systemd/sd-event.h>
 
@@ -31,6 +32,15 @@ typedef void sensor_observer(void *context, struct observation observation);
 
 struct sensor;
 
+/*
+ * How much each CPU gathers before it adds to a counter that all share. That is the kernel's rule
+ * for RSS, and BPF follows it for other memory: the more CPUs, the more seldom each one writes.
+ */
+static inline uint64_t sensor_batch_bytes(void)
+{
+	return MAX(32, 2 * (uint64_t)get_nprocs()) * (uint64_t)getpagesize();
+}
+
 /* The only step that needs privilege. Logs. */
 int sensor_open(const struct sensor_config *config, struct sensor **sensor);
 int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
@@ -42,6 +52,10 @@ const char *sensor_name(const struct sensor *sensor);
 
 /* Why SENSOR_AUTO did not get BPF, or NULL. */
 const char *sensor_fallback_reason(const struct sensor *sensor);
+
+/* Names each tracepoint that the BPF sensor would use. The poll sensor has none. */
+typedef void sensor_hook_visitor(void *context, const char *hook, bool attached);
+void sensor_for_each_hook(const struct sensor *sensor, sensor_hook_visitor *visit, void *context);
 
 /* Each poll reads this file. It is borrowed. Call before sensor_start(). */
 void sensor_watch_pressure(struct sensor *sensor, const char *path);
@@ -71,8 +85,8 @@ void sensor_grant(struct sensor *sensor, uint64_t line_bytes);
 /* Replaces a job's brake with a kill line, for the time of a stop. */
 void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes);
 
-/* Resumes what BPF has suspended, and nothing else. */
-void sensor_lift_brake(struct sensor *sensor, uint32_t slot);
+/* Resumes what BPF has suspended, and nothing else. After an error, call it again later. */
+int sensor_lift_brake(struct sensor *sensor, uint32_t slot);
 
 /* Asks for an exact measurement of one job, or of all if it is 0, as the loop's next step. */
 void sensor_request(struct sensor *sensor, uint64_t job);

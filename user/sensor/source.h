@@ -39,7 +39,10 @@ struct source {
 	int (*start)(struct sensor *sensor, sd_event *loop);
 	void (*close)(struct sensor *sensor);
 	int (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
-	void (*lift_brake)(struct sensor *sensor, uint32_t slot);
+	int (*lift_brake)(struct sensor *sensor, uint32_t slot);
+	/* NULL if it has none. */
+	void (*for_each_hook)(const struct sensor *sensor, sensor_hook_visitor *visit,
+			      void *context);
 	/*
 	 * How soon to measure again, given the last round's growth. UINT64_MAX for the next poll.
 	 */
