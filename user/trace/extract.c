@@ -3,15 +3,8 @@
 #include "trace/profile.h"
 #include "view/roster.h"
 
-struct course {
-	struct profile *profile; /* owned by the list */
-	uint64_t usage_bytes;
-	uint64_t running_ns, since_ns;
-	bool running;
-};
-
 struct extraction {
-	struct roster courses;
+	struct roster courses; /* their profiles belong to the list */
 	struct profile **tail;
 	uint64_t now_ns;
 };
@@ -36,29 +29,8 @@ static int extract_begin(struct extraction *extraction, uint64_t job,
 	return 0;
 }
 
-/* Books the time since the last call, at the usage that was known then. */
-static int extract_advance(const struct extraction *extraction, struct course *course)
+static void course_observe(struct course *course, const struct observation *seen)
 {
-	uint64_t passed_ns = course->running ? extraction->now_ns - course->since_ns : 0;
-
-	course->since_ns = extraction->now_ns;
-	course->running_ns += passed_ns;
-	return passed_ns ? profile_add(course->profile, course->usage_bytes, course->running_ns) :
-			   0;
-}
-
-static int extract_observation(struct extraction *extraction, const struct observation *seen)
-{
-	struct course *course = roster_data(&extraction->courses, seen->job);
-	int err;
-
-	extraction->now_ns = MAX(extraction->now_ns, seen->time_ns);
-	if (seen->kind == OBSERVED_SUBMIT && !course)
-		return extract_begin(extraction, seen->job, seen);
-	if (!course)
-		return 0;
-
-	err = extract_advance(extraction, course);
 	if (seen->kind == OBSERVED_USAGE || seen->kind == OBSERVED_SAMPLE)
 		course->usage_bytes = seen->usage_bytes;
 	if (seen->kind == OBSERVED_ENDED) {
@@ -66,39 +38,69 @@ static int extract_observation(struct extraction *extraction, const struct obser
 		course->profile->status = seen->status;
 		course->running = false;
 	}
-	return err;
 }
 
-static int extract_action(struct extraction *extraction, const struct action *action)
+static int course_act(struct course *course, const struct action *action)
 {
-	struct course *course = roster_data(&extraction->courses, action->job);
-	int err = course ? extract_advance(extraction, course) : 0;
-
-	if (!course || err)
-		return err;
-
 	switch (action->kind) {
 	case ACTION_START:
 		course->profile->count = 0;
-		*course = (struct course){ course->profile, .since_ns = extraction->now_ns,
+		*course = (struct course){ course->profile, .since_ns = course->since_ns,
 					   .running = true };
 		return 0;
 	case ACTION_PAUSE:
 	case ACTION_RESUME:
 		course->running = action->kind == ACTION_RESUME;
 		return 0;
-	case ACTION_SPLIT:
-		return extract_begin(extraction, action->other, &course->profile->request);
 	case ACTION_FINISH:
 		/* The peak may have come after the last sample. */
 		course->profile->finished = action->reason != REASON_INTERRUPT;
-		err = profile_add(course->profile, action->usage_bytes, course->running_ns + 1);
-		roster_remove(&extraction->courses, action->job);
-		free(course);
-		return err;
+		return profile_add(course->profile, action->usage_bytes, course->running_ns + 1);
 	default:
 		return 0;
 	}
+}
+
+int course_follow(struct course *course, const struct record *record, uint64_t now_ns)
+{
+	uint64_t passed_ns = course->running ? now_ns - course->since_ns : 0;
+
+	/* The time since the last record goes to the usage that was known then. */
+	course->since_ns = now_ns;
+	course->running_ns += passed_ns;
+	if (passed_ns && profile_add(course->profile, course->usage_bytes, course->running_ns))
+		return -ENOMEM;
+	if (record->type == RECORD_ACTION)
+		return course_act(course, &record->action);
+
+	course_observe(course, &record->observation);
+	return 0;
+}
+
+static int extract_record(struct extraction *extraction, const struct record *record)
+{
+	struct course *course = roster_data(&extraction->courses, record_job(record));
+	const struct observation *seen = &record->observation;
+	const struct action *action = &record->action;
+	int err;
+
+	if (record->type != RECORD_ACTION) {
+		extraction->now_ns = MAX(extraction->now_ns, seen->time_ns);
+		if (seen->kind == OBSERVED_SUBMIT && !course)
+			return extract_begin(extraction, seen->job, seen);
+	}
+
+	err = course ? course_follow(course, record, extraction->now_ns) : 0;
+	if (!course || err || record->type != RECORD_ACTION)
+		return err;
+
+	if (action->kind == ACTION_SPLIT)
+		return extract_begin(extraction, action->other, &course->profile->request);
+	if (action->kind == ACTION_FINISH) {
+		roster_remove(&extraction->courses, action->job);
+		free(course);
+	}
+	return 0;
 }
 
 static void extract_drop_unfinished(struct profile **link)
@@ -123,9 +125,7 @@ int profile_extract(struct trace_reader *reader, struct profile **first)
 
 	*first = NULL;
 	while (!(err = trace_reader_next(reader, &record)) && record.type != RECORD_END) {
-		err = record.type == RECORD_ACTION ?
-			      extract_action(&extraction, &record.action) :
-			      extract_observation(&extraction, &record.observation);
+		err = extract_record(&extraction, &record);
 		if (err) {
 			log_error("the trace does not fit in memory");
 			break;

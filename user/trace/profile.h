@@ -18,6 +18,23 @@ struct profile {
 	struct profile_step *steps;
 };
 
+/* Follows one attempt through the records about its job, and adds to a profile. */
+struct course {
+	struct profile *profile;
+	uint64_t usage_bytes;
+	uint64_t running_ns, since_ns;
+	bool running;
+};
+
+/* ACTION_START begins the profile afresh. */
+int course_follow(struct course *course, const struct record *record, uint64_t now_ns);
+
+/* The job that an observation or an action is about, or 0. */
+static inline uint64_t record_job(const struct record *record)
+{
+	return record->type == RECORD_ACTION ? record->action.job : record->observation.job;
+}
+
 /* A line such as {"name": "a", "step_ms": 2000, "bytes": [...]}. Returns NULL, or what is wrong. */
 const char *profile_parse(const char *line, struct profile **profile);
 
@@ -34,4 +51,8 @@ static inline uint64_t profile_duration_ns(const struct profile *profile)
 
 /* Holds bytes from the end of the last step until then. */
 int profile_add(struct profile *profile, uint64_t bytes, uint64_t until_ns);
+
+/* Joins the steps that differ least, at the higher usage, until there are no more than this. */
+void profile_thin(struct profile *profile, size_t most);
+
 void profile_free(void *profile);

@@ -1,5 +1,7 @@
 #include "trace/simulate.h"
 
+#include <math.h>
+
 #include "base/log.h"
 #include "policy/order.h"
 #include "view/roster.h"
@@ -243,9 +245,29 @@ static bool simulate_settle_one(struct stage *stage)
 	return false;
 }
 
+/* Jobs that want more CPUs than there are all slow down by the same factor. */
+static double simulate_slowdown(const struct stage *stage)
+{
+	double wanted_cpus = 0;
+
+	if (!stage->simulation->cpus)
+		return 1;
+
+	for (uint64_t i = 0; i < stage->config->slots; i++) {
+		const struct actor *actor = &stage->actors[i];
+
+		if (simulate_runs(actor))
+			wanted_cpus += (double)actor->profile->cpu_ns /
+				       (double)profile_duration_ns(actor->profile);
+	}
+	return MAX(wanted_cpus / (double)stage->simulation->cpus, 1);
+}
+
 static void simulate_pass_time(struct stage *stage)
 {
-	uint64_t ns = stage->poll_due_ns - stage->now_ns;
+	double slowdown = simulate_slowdown(stage);
+	uint64_t to_poll_ns = stage->poll_due_ns - stage->now_ns;
+	uint64_t ns = (uint64_t)ceil((double)to_poll_ns / slowdown); /* of the jobs' own time */
 
 	for_each_actor(actor, stage) {
 		if (simulate_runs(actor))
@@ -255,7 +277,7 @@ static void simulate_pass_time(struct stage *stage)
 	for_each_actor(actor, stage)
 		actor->running_ns += simulate_runs(actor) ? ns : 0;
 
-	stage->now_ns += ns;
+	stage->now_ns += MIN((uint64_t)ceil((double)ns * slowdown), to_poll_ns);
 	if (stage->now_ns == stage->poll_due_ns) {
 		stage->poll_due_ns += stage->config->poll_ns;
 		simulate_measure(stage, OBSERVED_POLL);

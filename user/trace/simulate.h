@@ -1,6 +1,6 @@
 /*
- * Runs profiles through the policy, in simulated time. Each job has a CPU to itself, the brake is
- * exact, SIGTERM works at once, and no other program takes memory.
+ * Runs profiles through the policy, in simulated time. The brake is exact, SIGTERM works at once,
+ * and no other program takes memory.
  */
 #pragma once
 
@@ -13,6 +13,7 @@ struct simulation {
 	int (*next)(void *context, struct profile **profile);
 	void *context;
 	uint64_t cap_bytes; /* for every job, if not 0 */
+	uint64_t cpus;	    /* that the jobs share; with 0, each has all that it wants */
 	bool history;	    /* as if the jobs had been run before */
 };
 
