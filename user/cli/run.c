@@ -86,6 +86,14 @@ static void run_plan_halt(const struct value *halt, const struct batch *batch,
 						 halt->number / HALT_COUNT;
 }
 
+static uint64_t run_usable_cpus(void)
+{
+	struct value all = { 0 };
+
+	value_jobs(NULL, "100%", &all);
+	return all.number;
+}
+
 static int run_prepare(struct live *live, char **words, struct batch *batch)
 {
 	const struct settings *settings = live->settings;
@@ -99,21 +107,27 @@ static int run_prepare(struct live *live, char **words, struct batch *batch)
 			batch->recipe.output, .columns = batch->recipe.command.columns });
 	if (!err && joblog)
 		err = live_check_file("--joblog", joblog + (*joblog == '+'));
+	if (err)
+		return err;
 
+	run_plan_halt(&settings->halt, batch, &live->runner.policy);
+	batch->chronicle.cpus = run_usable_cpus();
 	request = run_state_request(settings, batch);
+	request.facts = (struct run_facts){ .config = live->runner.policy,
+					    .cpus = batch->chronicle.cpus,
+					    .items = items_total(&batch->items) };
 	batch->courier = (struct courier){ .recipe = &batch->recipe,
 					   .state = &batch->state,
 					   .joblog_path = joblog,
 					   .keep_order = settings->keep_order.given,
 					   .tag = settings->tag.given,
 					   .line_buffer = settings->line_buffer.given };
-	err = err ?: state_open(&request, &batch->state, &batch->queue.history);
+	err = state_open(&request, &batch->state, &batch->queue.history);
 	if (!err && joblog)
 		err = joblog_open(joblog, request.resume, &batch->courier.joblog);
 	if (err)
 		return err;
 
-	run_plan_halt(&settings->halt, batch, &live->runner.policy);
 	live->runner.client = batch_client(batch);
 	live->runner.keeper.lock_fd = batch->state.lock_fd;
 	return 0;
@@ -168,6 +182,7 @@ static int run_main(const struct settings *settings, char **words)
 
 	result = (settings->dry_run.given ? run_dry : run_live)(settings, words, &batch);
 	free(batch.folder);
+	chronicle_free(&batch.chronicle);
 	queue_free(&batch.queue);
 	items_free(&batch.items);
 	command_free(&batch.recipe.command);

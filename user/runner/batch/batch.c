@@ -16,16 +16,23 @@
 #define STATUS_NS (200 * MS_NS)
 #define PROGRESS_LINE_NS (60 * SECOND_NS)
 
-static int batch_submit(struct batch *batch, struct batch_job *job)
+static struct observation batch_request(const struct batch *batch, const struct batch_job *job,
+					uint64_t id)
 {
 	const struct item *first = job->items;
-	struct observation submit = limits_submit(
-		first->argv.size ? &first->limits : &batch->recipe.limits, ++batch->last_job);
-	int err;
+	struct observation submit =
+		limits_submit(first->argv.size ? &first->limits : &batch->recipe.limits, id);
 
 	submit.items = job->count > 1 ? job->count : 0;
 	submit.expected_bytes = job->count > 1 ? 0 : first->expected_bytes;
-	err = runner_submit(batch->runner, &submit, job->name, job);
+	return submit;
+}
+
+static int batch_submit(struct batch *batch, struct batch_job *job)
+{
+	struct observation submit = batch_request(batch, job, ++batch->last_job);
+	int err = runner_submit(batch->runner, &submit, job->name, job);
+
 	return err ? log_errno(err, "cannot queue a job") : 0;
 }
 
@@ -112,6 +119,7 @@ static int batch_describe(void *context, void *data, uint32_t slot, struct launc
 		return err;
 
 	job->slot = slot;
+	job->request = batch_request(batch, job, 0);
 	job->started_at_ns = clock_read_ns(CLOCK_REALTIME);
 	launch->options.limits = job->items->argv.size ? job->items->limits : batch->recipe.limits;
 	launch->options.stdout_is_draft =
@@ -130,17 +138,21 @@ static void batch_conclude(void *context, void *data, const struct action *actio
 	struct batch *batch = context;
 	struct batch_job *job = data;
 	enum reason reason = action->reason;
+	struct episode *episode;
 
 	if (action->kind == ACTION_HALT)
 		batch->halt = *action;
 	if (action->kind == ACTION_HALT || !job || !job->spool)
 		return;
 
+	episode = chronicle_end_episode(&batch->chronicle, action,
+					policy_totals(runner_policy(batch->runner))->wall_ns);
+
 	job->stops += reason != REASON_DONE && reason != REASON_FAILED &&
 		      reason != REASON_TIMEOUT && reason != REASON_INTERRUPT;
 	batch->finished_items +=
 		action->kind == ACTION_FINISH && reason != REASON_INTERRUPT ? job->count : 0;
-	if (courier_post(&batch->courier, job, action))
+	if (courier_post(&batch->courier, job, action, episode))
 		runner_fail(batch->runner, log_errno(-ENOMEM, "cannot deliver a job's output"));
 }
 
@@ -151,6 +163,26 @@ static void *batch_split(void *context, void *data, uint64_t kept, const char **
 
 	*name = rest ? rest->name : "";
 	return rest;
+}
+
+static void batch_post_chapter(struct batch *batch, bool last)
+{
+	struct chapter chapter;
+
+	if (chronicle_take_chapter(&batch->chronicle, last, &chapter))
+		courier_post_chapter(&batch->courier, &chapter);
+}
+
+static void batch_tap(void *context, const struct record *record)
+{
+	struct batch *batch = context;
+
+	chronicle_note(
+		&batch->chronicle, record,
+		&(struct chronicle_scene){ .totals = policy_totals(runner_policy(batch->runner)),
+					   .budget_bytes = runner_budget_bytes(batch->runner),
+					   .more_input = !batch->input_end });
+	batch_post_chapter(batch, false);
 }
 
 static int batch_begin(void *context, struct runner *runner)
@@ -182,8 +214,10 @@ static int batch_end(void *context, struct summary *summary, bool delivered)
 	int err;
 
 	batch->state.undelivered = !delivered || courier->err;
-	if (delivered)
+	if (delivered) {
+		batch_post_chapter(batch, true);
 		courier_finish(courier);
+	}
 
 	totals->done -= courier->unusable + courier->lost;
 	totals->failed += courier->unusable;
@@ -197,7 +231,7 @@ static int batch_end(void *context, struct summary *summary, bool delivered)
 	if (!delivered || courier->err)
 		return err;
 
-	return journal_end_run(batch->state.journal, complete && !batch->state.forgot) ?: err;
+	return journal_end_run(batch->state.journal, !complete, batch->state.forgot) ?: err;
 }
 
 struct runner_client batch_client(struct batch *batch)
@@ -207,6 +241,7 @@ struct runner_client batch_client(struct batch *batch)
 				       .describe = batch_describe,
 				       .conclude = batch_conclude,
 				       .split = batch_split,
+				       .tap = batch_tap,
 				       .end = batch_end,
 				       .context = batch };
 }

@@ -13,6 +13,7 @@ struct batch {
 	struct queue queue;
 	struct state state;
 	struct courier courier;
+	struct chronicle chronicle;
 
 	struct runner *runner;
 	uint64_t total_items; /* UINT64_MAX if not known */

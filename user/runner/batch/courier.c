@@ -13,19 +13,29 @@
 /* With less than this free, a job's writes to the spool may have been lost. */
 #define FULL_BYTES (64 * KIB)
 
-static int courier_check_disk(const struct courier *courier)
+struct posted_chapter {
+	struct work work;
+	struct courier *courier;
+	struct chapter chapter;
+};
+
+static bool courier_disk_is_full(const struct courier *courier)
 {
-	const char *folder = courier->state->spool_folder;
 	struct statvfs disk;
 
-	if (statvfs(folder, &disk) || !disk.f_blocks ||
-	    (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize >= FULL_BYTES)
+	return !statvfs(courier->state->spool_folder, &disk) && disk.f_blocks &&
+	       (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize < FULL_BYTES;
+}
+
+static int courier_check_disk(const struct courier *courier)
+{
+	if (!courier_disk_is_full(courier))
 		return 0;
 
 	return log_fail(
 		-ENOSPC,
 		"the disk of %s is full. Make room, or choose another --state, and --resume",
-		folder);
+		courier->state->spool_folder);
 }
 
 static void courier_demote(struct delivery *delivery)
@@ -103,14 +113,18 @@ static void courier_print(struct courier *courier, struct delivery *delivery)
 		worker_post(courier->printer, &delivery->work);
 }
 
-static void courier_commit(struct courier *courier)
+static void courier_check_journal(struct courier *courier, int err)
 {
-	int err = courier->journal_failed ? 0 : journal_commit(courier->state->journal);
-
 	if (err) {
 		courier->journal_failed = true;
 		courier->err = err;
 	}
+}
+
+static void courier_commit(struct courier *courier)
+{
+	if (!courier->journal_failed)
+		courier_check_journal(courier, journal_commit(courier->state->journal));
 
 	for (struct delivery *next = TAKE(courier->uncommitted), *delivery; (delivery = next);) {
 		next = delivery->next;
@@ -133,14 +147,11 @@ static void courier_receive(struct work *work)
 {
 	struct delivery *delivery = (struct delivery *)work;
 	struct courier *courier = delivery->courier;
-	int err = courier->journal_failed     ? 0 :
-		  courier_check_disk(courier) ?:
-						courier_record(delivery);
 
-	if (err) {
-		courier->journal_failed = true;
-		courier->err = err;
-	}
+	if (!courier->journal_failed)
+		courier_check_journal(courier,
+				      courier_check_disk(courier) ?: courier_record(delivery));
+	episode_free(TAKE(delivery->job->episode));
 
 	if (!courier->uncommitted)
 		courier->uncommitted_tail = &courier->uncommitted;
@@ -149,6 +160,32 @@ static void courier_receive(struct work *work)
 
 	if (worker_backlog(courier->worker) == 1 || ++courier->uncommitted_count == MAX_TRANSACTION)
 		courier_commit(courier);
+}
+
+/* A job may fill the disk for a while, and a gap in a report is no reason to end the run. */
+static void courier_receive_chapter(struct work *work)
+{
+	AUTO_FREE struct posted_chapter *posted = (struct posted_chapter *)work;
+	struct courier *courier = posted->courier;
+
+	if (!courier->journal_failed && !courier_disk_is_full(courier))
+		courier_check_journal(
+			courier, journal_add_chapter(courier->state->journal, &posted->chapter));
+	if (worker_backlog(courier->worker) == 1)
+		courier_commit(courier);
+}
+
+void courier_post_chapter(struct courier *courier, const struct chapter *chapter)
+{
+	struct posted_chapter *posted = malloc(sizeof(*posted));
+
+	if (!posted)
+		return;
+
+	*posted = (struct posted_chapter){ .work.run = courier_receive_chapter,
+					   .courier = courier,
+					   .chapter = *chapter };
+	worker_post(courier->worker, &posted->work);
 }
 
 int courier_start(struct courier *courier)
@@ -188,14 +225,18 @@ void courier_tail(struct courier *courier)
 		worker_post(courier->printer, &courier->tail);
 }
 
-int courier_post(struct courier *courier, struct batch_job *job, const struct action *end)
+int courier_post(struct courier *courier, struct batch_job *job, const struct action *end,
+		 struct episode *episode)
 {
 	struct delivery *delivery = courier_wrap(
 		courier, job, end->kind == ACTION_FINISH ? job : batch_job_copy_attempt(job));
 
-	if (!delivery)
+	if (!delivery) {
+		episode_free(episode);
 		return -ENOMEM;
+	}
 
+	delivery->job->episode = episode;
 	delivery->end = *end;
 	delivery->work.run = courier_receive;
 	worker_post(courier->worker, &delivery->work);
@@ -221,5 +262,6 @@ bool courier_release(struct courier *courier)
 
 void courier_finish(struct courier *courier)
 {
-	worker_finish(TAKE(courier->worker));
+	worker_finish(courier->worker);
+	courier->worker = NULL;
 }

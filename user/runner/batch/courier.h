@@ -51,8 +51,12 @@ int courier_start(struct courier *courier);
 int courier_follow(struct courier *courier, const struct batch_job *job);
 void courier_tail(struct courier *courier);
 
-/* Takes the job with ACTION_FINISH, and a copy of what it needs with ACTION_REQUEUE. */
-int courier_post(struct courier *courier, struct batch_job *job, const struct action *end);
+/* Takes the episode, and the job with ACTION_FINISH. With ACTION_REQUEUE it copies what it needs.
+ */
+int courier_post(struct courier *courier, struct batch_job *job, const struct action *end,
+		 struct episode *episode);
+
+void courier_post_chapter(struct courier *courier, const struct chapter *chapter);
 
 size_t courier_backlog(struct courier *courier);
 

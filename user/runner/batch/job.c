@@ -1,5 +1,7 @@
 #include "runner/batch/job.h"
 
+#include <sys/stat.h>
+
 #include "base/text.h"
 
 #define NAME_BYTES 100
@@ -70,6 +72,7 @@ struct batch_job *batch_job_copy_attempt(const struct batch_job *job)
 
 	*copy = *job;
 	copy->items = NULL;
+	copy->episode = NULL;
 	copy->path = copy->draft = NULL;
 	copy->name = strdup(job->name);
 	copy->spool = strdup(job->spool);
@@ -88,11 +91,30 @@ void batch_job_free(void *data)
 		return;
 
 	item_free(job->items);
+	episode_free(job->episode);
 	free(job->name);
 	free(job->path);
 	free(job->draft);
 	free(job->spool);
 	free(job);
+}
+
+uint64_t batch_job_input_bytes(const struct batch_job *job)
+{
+	uint64_t total_bytes = 0, files = 0;
+
+	for (const struct item *item = job->items; item; item = item->next) {
+		for_each_string(column, &item->columns) {
+			struct stat file;
+
+			if (stat(column, &file) || !S_ISREG(file.st_mode))
+				continue;
+
+			total_bytes += (uint64_t)file.st_size;
+			files++;
+		}
+	}
+	return files ? total_bytes : UINT64_MAX;
 }
 
 static int batch_job_values(const struct batch_job *job, struct strings *columns,

@@ -1,6 +1,7 @@
 /* A job of `run`: its items, and the command and file names that they make. */
 #pragma once
 
+#include "runner/batch/chronicle.h"
 #include "runner/input/command.h"
 #include "runner/input/items.h"
 
@@ -26,7 +27,9 @@ struct batch_job {
 	uint64_t tries;
 	char *draft, *spool;
 	uint32_t slot;
-	uint64_t started_at_ns; /* since 1970 */
+	uint64_t started_at_ns;	    /* since 1970 */
+	struct observation request; /* its OBSERVED_SUBMIT, but for the number */
+	struct episode *episode;    /* from its end until the journal has it */
 };
 
 /* Takes the items. */
@@ -36,10 +39,13 @@ struct batch_job *batch_job_new(const struct recipe *recipe, struct item *items,
 struct batch_job *batch_job_split(const struct recipe *recipe, struct batch_job *job,
 				  uint64_t kept);
 
-/* All but the items, for an attempt that the job itself will outlive. */
+/* All but the items and the episode, for an attempt that the job itself will outlive. */
 struct batch_job *batch_job_copy_attempt(const struct batch_job *job);
 
 void batch_job_free(void *data);
+
+/* The size of the regular files that its items name, or UINT64_MAX if there are none. It blocks. */
+uint64_t batch_job_input_bytes(const struct batch_job *job);
 
 int batch_job_argv(const struct recipe *recipe, const struct batch_job *job, struct strings *argv);
 

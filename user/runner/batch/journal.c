@@ -1,11 +1,11 @@
 #include "runner/batch/journal.h"
 
-#include <sqlite3.h>
 #include <stdarg.h>
+#include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "trace/trace.h"
+#include "runner/batch/journal_db.h"
 
 #define APPLICATION_ID 0x68776a6c /* "hwjl" */
 #define BUSY_TIMEOUT_MS 60000
@@ -16,16 +16,29 @@
 /* There is no WAL, because the state may be on NFS. */
 static const char schema[] =
 	"CREATE TABLE runs(id INTEGER PRIMARY KEY AUTOINCREMENT, command TEXT, resumed INTEGER,"
-	" started_at_ns INTEGER, ended_at_ns INTEGER, complete INTEGER DEFAULT 0);"
+	" started_at_ns INTEGER, ended_at_ns INTEGER, complete INTEGER DEFAULT 0,"
+	" cut_short INTEGER DEFAULT 1, host TEXT, cpus INTEGER, items INTEGER, settings TEXT);"
 	"CREATE TABLE items(key INTEGER PRIMARY KEY, item BLOB, run INTEGER, done INTEGER,"
 	" duration_ns INTEGER, peak_bytes INTEGER);"
 	"CREATE TABLE attempts(run INTEGER, job INTEGER, attempt INTEGER, items INTEGER, name TEXT,"
 	" started_at_ns INTEGER, duration_ns INTEGER, cpu_ns INTEGER, peak_bytes INTEGER, reason TEXT,"
-	" status INTEGER, after_split INTEGER, output TEXT, tag TEXT, PRIMARY KEY(run, job, attempt)) WITHOUT ROWID;"
+	" status INTEGER, after_split INTEGER, output TEXT, tag TEXT, last INTEGER, position INTEGER,"
+	" slot INTEGER, input_bytes INTEGER, from_ns INTEGER, until_ns INTEGER, cap_bytes INTEGER,"
+	" request TEXT, steps BLOB, pauses BLOB, PRIMARY KEY(run, job, attempt)) WITHOUT ROWID;"
+	"CREATE TABLE spans(run INTEGER, until_ns INTEGER, peak_bytes INTEGER, budget_bytes INTEGER,"
+	" running_ns INTEGER, limiter TEXT, PRIMARY KEY(run, until_ns)) WITHOUT ROWID;"
+	"CREATE TABLE limiters(run INTEGER, limiter TEXT, wall_ns INTEGER, few_ns INTEGER,"
+	" idle_ns INTEGER, PRIMARY KEY(run, limiter)) WITHOUT ROWID;"
 	"CREATE TABLE outputs(path TEXT PRIMARY KEY, run INTEGER) WITHOUT ROWID;"
 	"PRAGMA application_id = " TEXT_OF(APPLICATION_ID) ";"
 							   "PRAGMA user_version = " TEXT_OF(
 								   JOURNAL_VERSION) ";";
+
+#define LONG_AGO \
+	" WHERE run < (SELECT id FROM runs WHERE NOT resumed ORDER BY id DESC LIMIT 1 OFFSET 9);"
+
+static const char prune[] = "DELETE FROM attempts" LONG_AGO "DELETE FROM spans" LONG_AGO
+			    "DELETE FROM limiters" LONG_AGO;
 
 enum query {
 	QUERY_IDENTITY,
@@ -34,10 +47,11 @@ enum query {
 	QUERY_COUNT,
 	QUERY_HISTORY,
 	QUERY_BEGIN_RUN,
-	QUERY_PRUNE,
 	QUERY_END_RUN,
 	QUERY_ATTEMPT,
 	QUERY_ITEM,
+	QUERY_SPAN,
+	QUERY_LIMITER,
 	QUERY_OUTPUT,
 	QUERY_RETRACT_ATTEMPT,
 	QUERY_RETRACT_ITEM,
@@ -59,11 +73,16 @@ static const char *const queries[QUERIES] = {
 	[QUERY_HISTORY] =
 		"SELECT key, done * (run >= ?1), duration_ns / 1000000 + 1, (peak_bytes + 1048575) >> 20"
 		" FROM items ORDER BY key",
-	[QUERY_BEGIN_RUN] = "INSERT INTO runs(command, resumed, started_at_ns) VALUES(?, ?, ?)",
-	[QUERY_PRUNE] = "DELETE FROM attempts WHERE run < (SELECT id FROM runs WHERE NOT resumed"
-			" ORDER BY id DESC LIMIT 1 OFFSET 9)",
-	[QUERY_END_RUN] = "UPDATE runs SET ended_at_ns = ?, complete = ? WHERE id = ?",
-	[QUERY_ATTEMPT] = "INSERT INTO attempts VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[QUERY_BEGIN_RUN] =
+		"INSERT INTO runs(command, resumed, started_at_ns, host, cpus, items, settings)"
+		" VALUES(?, ?, ?, ?, ?, nullif(?, -1), ?)",
+	[QUERY_END_RUN] =
+		"UPDATE runs SET ended_at_ns = ?, complete = ?, cut_short = ? WHERE id = ?",
+	[QUERY_ATTEMPT] =
+		"INSERT INTO attempts VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+		" nullif(?, -1), ?, ?, ?, ?, ?, ?)",
+	[QUERY_SPAN] = "INSERT INTO spans VALUES(?, ?, ?, ?, ?, ?)",
+	[QUERY_LIMITER] = "REPLACE INTO limiters VALUES(?, ?, ?, ?, ?)",
 	[QUERY_ITEM] =
 		"INSERT INTO items VALUES(?1, ?2, ?3, ?4, iif(?4, ?5, NULL), ?6) ON CONFLICT DO UPDATE SET"
 		" done = iif(run >= ?7, done, 0) + ?4, run = ?3, duration_ns = iif(?4, ?5, duration_ns), peak_bytes = ?6",
@@ -76,16 +95,9 @@ static const char *const queries[QUERIES] = {
 		"SELECT output, tag FROM attempts WHERE run = ? AND job = ? AND attempt = ? AND reason = 'done'",
 };
 
-struct journal {
-	sqlite3 *db;
-	sqlite3_stmt *statements[QUERIES];
-	uint64_t run;
-	uint64_t epoch; /* successes from runs before this one do not count */
-	bool empty;
-	char path[];
-};
+_Static_assert(QUERIES <= JOURNAL_MAX_QUERIES, "struct journal has too few statements");
 
-static int journal_fail(const struct journal *journal)
+int journal_fail(const struct journal *journal)
 {
 	int code = sqlite3_errcode(journal->db);
 
@@ -113,7 +125,8 @@ static int journal_step(const struct journal *journal, enum query query)
 }
 
 /*
- * Binds and takes the first step. types has i for a uint64_t, t for text, and b for struct strings.
+ * Binds and takes the first step. types has i for a uint64_t, t for text, and b for a blob's
+ * address and its size.
  */
 static int journal_query(struct journal *journal, enum query query, const char *types, ...)
 {
@@ -132,9 +145,9 @@ static int journal_query(struct journal *journal, enum query query, const char *
 			sqlite3_bind_text(*statement, i + 1, va_arg(values, const char *), -1,
 					  SQLITE_STATIC);
 		} else {
-			const struct strings *list = va_arg(values, const struct strings *);
+			const void *blob = va_arg(values, const void *);
 
-			sqlite3_bind_blob64(*statement, i + 1, list->argz, less(list->size, 1),
+			sqlite3_bind_blob64(*statement, i + 1, blob, va_arg(values, size_t),
 					    SQLITE_STATIC);
 		}
 	}
@@ -199,7 +212,8 @@ int journal_open(const char *path, bool read_only, struct journal **journal)
 		return journal_fail(new);
 
 	sqlite3_busy_timeout(new->db, BUSY_TIMEOUT_MS);
-	err = journal_execute(new, "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE") ?:
+	err = journal_execute(new, "PRAGMA synchronous = NORMAL")		    ?:
+		      journal_execute(new, read_only ? "BEGIN" : "BEGIN IMMEDIATE") ?:
 		      journal_check(new);
 	journal_release(new);
 	if (!err && new->empty && !read_only)
@@ -254,45 +268,92 @@ int journal_commit(struct journal *journal)
 	return sqlite3_get_autocommit(journal->db) ? 0 : journal_execute(journal, "COMMIT");
 }
 
-int64_t journal_begin_run(struct journal *journal, const char *command, bool resume)
+int64_t journal_begin_run(struct journal *journal, const char *command, bool resume,
+			  const struct run_facts *facts)
 {
-	int err = journal_begin(journal) ?:
-			  journal_query(journal, QUERY_BEGIN_RUN, "tii", command, (uint64_t)resume,
-					clock_read_ns(CLOCK_REALTIME));
+	AUTO_FREE char *settings =
+		record_encode(&(struct record){ .type = RECORD_HEADER, .config = facts->config });
+	struct utsname host = { 0 };
+	int err;
+
+	uname(&host);
+	err = journal_begin(journal) ?:
+		      journal_query(journal, QUERY_BEGIN_RUN, "tiitiit", command, (uint64_t)resume,
+				    clock_read_ns(CLOCK_REALTIME), host.nodename, facts->cpus,
+				    facts->items, settings);
 
 	journal->run = (uint64_t)sqlite3_last_insert_rowid(journal->db);
 	if (!resume)
 		journal->epoch = journal->run;
 
-	err = err ?: journal_query(journal, QUERY_PRUNE, "") ?: journal_commit(journal);
+	err = err ?: journal_execute(journal, prune) ?: journal_commit(journal);
 	return err ?: (int64_t)journal->run;
 }
 
-int journal_end_run(struct journal *journal, bool complete)
+int journal_end_run(struct journal *journal, bool cut_short, bool forgot)
 {
-	return journal_query(journal, QUERY_END_RUN, "iii", clock_read_ns(CLOCK_REALTIME),
-			     (uint64_t)complete, journal->run);
+	return journal_query(journal, QUERY_END_RUN, "iiii", clock_read_ns(CLOCK_REALTIME),
+			     (uint64_t)(!cut_short && !forgot), (uint64_t)cut_short, journal->run);
+}
+
+int journal_add_chapter(struct journal *journal, const struct chapter *chapter)
+{
+	int err = journal_begin(journal);
+
+	for (size_t i = 0; !err && i < chapter->span_count; i++) {
+		const struct span *span = &chapter->spans[i];
+
+		err = journal_query(journal, QUERY_SPAN, "iiiiit", journal->run, span->until_ns,
+				    span->peak_bytes, span->budget_bytes, span->running_ns,
+				    limiter_names[span->limiter]);
+	}
+	for (size_t i = 0; !err && i < LIMITERS; i++) {
+		const struct limited *limited = &chapter->limited[i];
+
+		if (limited->wall_ns)
+			err = journal_query(journal, QUERY_LIMITER, "itiii", journal->run,
+					    limiter_names[i], limited->wall_ns, limited->few_ns,
+					    limited->idle_ns);
+	}
+	return err;
+}
+
+static int journal_insert_attempt(struct journal *journal, const struct batch_job *job,
+				  const struct action *end, const char *tag)
+{
+	const struct episode *episode = job->episode ?: &(struct episode){ 0 };
+	const struct profile *profile = &episode->profile;
+	AUTO_FREE char *request = record_encode(
+		&(struct record){ .type = RECORD_OBSERVATION, .observation = job->request });
+
+	return journal_query(journal, QUERY_ATTEMPT, "iiiitiiiitiittiiiiiiitbb", journal->run,
+			     end->job, job->tries, end->items, job->name, job->started_at_ns,
+			     end->duration_ns, end->cpu_ns, end->usage_bytes,
+			     record_reason_name(end->reason), end->status, (uint64_t)end->was_split,
+			     job->path, tag, (uint64_t)(end->kind == ACTION_FINISH), job->position,
+			     (uint64_t)job->slot, batch_job_input_bytes(job), episode->time.from_ns,
+			     episode->time.until_ns, episode->cap_bytes, request, profile->steps,
+			     profile->count * sizeof(*profile->steps), episode->pauses,
+			     episode->pause_count * sizeof(*episode->pauses));
 }
 
 int journal_add_attempt(struct journal *journal, const struct batch_job *job,
 			const struct action *end, const char *tag)
 {
 	uint64_t done = end->reason == REASON_DONE;
-	int err = journal_begin(journal) ?:
-			  journal_query(journal, QUERY_ATTEMPT, "iiiitiiiitiitt", journal->run,
-					end->job, job->tries, end->items, job->name,
-					job->started_at_ns, end->duration_ns, end->cpu_ns,
-					end->usage_bytes, record_reason_name(end->reason),
-					end->status, (uint64_t)end->was_split, job->path, tag);
+	int err = journal_begin(journal) ?: journal_insert_attempt(journal, job, end, tag);
 
 	if (end->kind != ACTION_FINISH || end->reason == REASON_INTERRUPT)
 		return err;
 
-	for (const struct item *item = job->items; item && !err; item = item->next)
-		err = journal_query(journal, QUERY_ITEM, "ibiiiii", item->key,
-				    item->argv.size ? &item->argv : &item->columns, journal->run,
-				    done, end->duration_ns / job->count, end->usage_bytes,
+	for (const struct item *item = job->items; item && !err; item = item->next) {
+		const struct strings *text = item->argv.size ? &item->argv : &item->columns;
+
+		err = journal_query(journal, QUERY_ITEM, "ibiiiii", item->key, text->argz,
+				    (size_t)less(text->size, 1), journal->run, done,
+				    end->duration_ns / job->count, end->usage_bytes,
 				    journal->epoch);
+	}
 	return err;
 }
 

@@ -1,5 +1,5 @@
 /*
- * The journal of one command: its runs, items and attempts. It is the only part that knows SQLite.
+ * The journal of one command: its runs, items and attempts. Only the journal's files know SQLite.
  * One thread at a time may use it. Every function logs its own errors, with the file's name.
  */
 #pragma once
@@ -12,6 +12,13 @@
 
 struct journal;
 
+/* What is known of a run as it begins. */
+struct run_facts {
+	struct policy_config config;
+	uint64_t cpus;	/* that it may use */
+	uint64_t items; /* with those that it will skip; UINT64_MAX if not known */
+};
+
 /* Creates it if need be, unless it is only to be read. A damaged or newer one is left untouched. */
 int journal_open(const char *path, bool read_only, struct journal **journal);
 void journal_close(struct journal *journal);
@@ -19,10 +26,14 @@ void journal_close(struct journal *journal);
 int journal_read_history(struct journal *journal, struct history *history);
 
 /* Returns the run's number. */
-int64_t journal_begin_run(struct journal *journal, const char *command, bool resume);
+int64_t journal_begin_run(struct journal *journal, const char *command, bool resume,
+			  const struct run_facts *facts);
 
-/* complete: every item of the input has had its turn. */
-int journal_end_run(struct journal *journal, bool complete);
+/* cut_short: some item of the input has not had its turn. forgot is as in struct state. */
+int journal_end_run(struct journal *journal, bool cut_short, bool forgot);
+
+/* Adds to the open transaction, or begins one. */
+int journal_add_chapter(struct journal *journal, const struct chapter *chapter);
 
 /*
  * Adds to the open transaction, or begins one. job->items count as done if the reason is

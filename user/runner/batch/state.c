@@ -1,6 +1,7 @@
 #include "runner/batch/state.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "base/file.h"
@@ -12,11 +13,32 @@
 #define LOCK_TRIES 300
 #define LOCK_PAUSE_US 10000
 
+#define SHARD_PREFIX "shard-"
+#define KEY_DIGITS 16
+
 char *state_shard_folder(const char *folder, struct shard shard)
 {
-	return shard.count ? text_format("%s/" STATE_SHARD_PREFIX "%" PRIu64 "-of-%" PRIu64, folder,
+	return shard.count ? text_format("%s/" SHARD_PREFIX "%" PRIu64 "-of-%" PRIu64, folder,
 					 shard.number, shard.count) :
 			     strdup(folder);
+}
+
+bool state_parse_shard(const char *name, struct shard *shard)
+{
+	char *rest;
+
+	if (fnmatch(SHARD_PREFIX "[1-9]*([0-9])-of-[1-9]*([0-9])", name, FNM_EXTMATCH))
+		return false;
+
+	shard->number = strtoull(name + strlen(SHARD_PREFIX), &rest, 10);
+	shard->count = strtoull(rest + strlen("-of-"), NULL, 10);
+	return shard->number <= shard->count;
+}
+
+bool state_parse_journal(const char *name, uint64_t *key)
+{
+	*key = strtoull(name, NULL, 16);
+	return strspn(name, "0123456789abcdef") == KEY_DIGITS && !strcmp(name + KEY_DIGITS, ".db");
 }
 
 int state_create(const char *folder)
@@ -36,16 +58,25 @@ static uint64_t state_command_key(const struct recipe *recipe)
 	return key;
 }
 
+static char *state_key_path(const char *folder, uint64_t key, const char *suffix)
+{
+	return text_format("%s/%0*" PRIx64 "%s", folder, KEY_DIGITS, key, suffix);
+}
+
 static char *state_path(const struct state_request *request, const char *suffix)
 {
-	return text_format("%s/%016" PRIx64 "%s", request->folder,
-			   state_command_key(request->recipe), suffix);
+	return state_key_path(request->folder, state_command_key(request->recipe), suffix);
 }
 
 /* One byte of one file for each key, so no lock files pile up. NFS supports this. */
+static struct flock state_key_lock(uint64_t key, short type)
+{
+	return (struct flock){ .l_type = type, .l_start = (off_t)(key >> 2), .l_len = 1 };
+}
+
 static int state_lock(int fd, uint64_t key, short type, int tries)
 {
-	struct flock lock = { .l_type = type, .l_start = (off_t)(key >> 2), .l_len = 1 };
+	struct flock lock = state_key_lock(key, type);
 
 	while (fcntl(fd, F_OFD_SETLK, &lock)) {
 		if (errno != EAGAIN && errno != EACCES)
@@ -87,7 +118,7 @@ static int state_begin_run(const struct state_request *request, struct state *st
 			   const char *prefix)
 {
 	AUTO_FREE char *command = strings_join(&request->recipe->command.words);
-	int64_t run = journal_begin_run(state->journal, command, request->resume);
+	int64_t run = journal_begin_run(state->journal, command, request->resume, &request->facts);
 	int err;
 
 	if (run < 0)
@@ -128,6 +159,35 @@ int state_read_history(const struct state_request *request, struct history *hist
 	if (path && !access(path, F_OK))
 		err = journal_open(path, true, &journal) ?: journal_read_history(journal, history);
 	journal_close(journal);
+	return err;
+}
+
+static bool state_is_in_use(const char *folder, uint64_t key)
+{
+	AUTO_FREE char *path = text_format("%s/lock", folder);
+	AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	struct flock lock = state_key_lock(key, F_WRLCK);
+
+	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+}
+
+int state_read_past(const char *folder, uint64_t key, bool details, struct past_runs *runs)
+{
+	AUTO_FREE char *path = state_key_path(folder, key, ".db");
+	/* Asked before and after, or a run that starts or ends in between would seem killed. */
+	bool in_use = state_is_in_use(folder, key);
+	struct journal *journal = NULL;
+	size_t first = runs->count;
+	int err = path ? journal_open(path, true, &journal) : log_errno(-ENOMEM, "--state");
+
+	err = err ?: journal_read_past(journal, details, runs);
+	journal_close(journal);
+	in_use |= state_is_in_use(folder, key);
+
+	for (size_t i = first; i < runs->count; i++) {
+		runs->all[i].key = key;
+		runs->all[i].running = in_use && i + 1 == runs->count && !runs->all[i].ended;
+	}
 	return err;
 }
 

@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "runner/batch/journal.h"
-
-#define STATE_SHARD_PREFIX "shard-"
+#include "runner/batch/past.h"
 
 struct state {
 	struct journal *journal;
@@ -22,10 +20,15 @@ struct state_request {
 	/* the same command may run twice at once, but not on the same items */
 	uint64_t items_identity;
 	bool resume;
+	struct run_facts facts;
 };
 
 /* The folder that a shard has to itself, or a copy of the name if there are none. Allocated. */
 char *state_shard_folder(const char *folder, struct shard shard);
+
+/* Whether this is the name of a shard's folder, or of a journal, and if so of which. */
+bool state_parse_shard(const char *name, struct shard *shard);
+bool state_parse_journal(const char *name, uint64_t *key);
 
 /* Creates the folder, and checks that it can be written. All of these log. */
 int state_create(const char *folder);
@@ -35,5 +38,8 @@ int state_open(const struct state_request *request, struct state *state, struct 
 
 /* Only looks, for --dry-run. */
 int state_read_history(const struct state_request *request, struct history *history);
+
+/* As journal_read_past(), and it marks a run that is still going on. */
+int state_read_past(const char *folder, uint64_t key, bool details, struct past_runs *runs);
 
 void state_close(struct state *state);
