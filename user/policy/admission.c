@@ -123,7 +123,7 @@ static void admission_start(struct policy *policy, struct job *job)
 {
 	split_to_size(policy, job);
 	policy->paced = true;
-	for (struct job *older = job->older; older; older = older->older)
+	for (struct job *older = job_oldest_queued(policy); older != job; older = older->younger)
 		older->passed++;
 
 	job_activate(policy, job);
@@ -151,7 +151,7 @@ static struct action admission_fill(struct policy *policy)
 {
 	struct action first = { 0 };
 
-	for_each_job(job, policy) {
+	for (struct job *job = job_oldest_queued(policy); job; job = job->younger) {
 		struct action hold;
 
 		if (policy->totals.active >= policy->config.slots)

@@ -100,6 +100,20 @@ struct job *job_oldest_live(const struct policy *policy)
 	return NULL;
 }
 
+/* Sought from the young end, where the queued jobs nearly always are. */
+struct job *job_oldest_queued(const struct policy *policy)
+{
+	uint64_t left = policy->totals.queued;
+
+	for_each_job_youngest_first(job, policy) {
+		if (!left)
+			break;
+		if (job->state == JOB_QUEUED && !--left)
+			return job;
+	}
+	return NULL;
+}
+
 void job_remove(struct policy *policy, struct job *job)
 {
 	if (job->state != JOB_QUEUED)

@@ -55,7 +55,7 @@ static void outcome_finish(struct policy *policy, struct job *job, struct action
 	policy_emit(policy, end);
 	job_remove(policy, job);
 
-	for_each_job(other, policy)
+	for (struct job *other = job_oldest_queued(policy); other; other = other->younger)
 		other->yielding = false;
 	halt_check(policy, &end);
 }

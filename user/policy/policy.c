@@ -8,7 +8,7 @@
 /* Jobs beyond the slots that are kept queued, for admission to hold back or to fill a gap with. */
 #define LOOKAHEAD_JOBS 2
 
-/* Up to this many active jobs, every observation is decided on. See policy_may_wait(). */
+/* Up to this many active jobs, every observation is decided on in full. */
 #define CROWD_JOBS 32
 
 int policy_new(const struct policy_config *config, struct policy **policy)
@@ -117,11 +117,20 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 	}
 }
 
-static void policy_decide(struct policy *policy, bool polled)
+/* Jobs that come and go take nobody past a line, so in a crowd the ladder waits for other news. */
+static bool policy_is_only_turnover(const struct policy *policy, enum observation_kind kind)
 {
-	stop_advance(policy);
-	ladder_climb(policy);
-	admission_run(policy, polled);
+	return (kind == OBSERVED_SUBMIT || kind == OBSERVED_ENDED) &&
+	       policy->totals.active > CROWD_JOBS && !policy->totals.paused;
+}
+
+static void policy_decide(struct policy *policy, enum observation_kind kind)
+{
+	if (!policy_is_only_turnover(policy, kind)) {
+		stop_advance(policy);
+		ladder_climb(policy);
+	}
+	admission_run(policy, kind == OBSERVED_POLL);
 	budget_grant(policy);
 }
 
@@ -186,7 +195,7 @@ int policy_step(struct policy *policy, const struct observation *observation,
 		return 0;
 
 	if (!policy->suspended)
-		policy_decide(policy, observation->kind == OBSERVED_POLL);
+		policy_decide(policy, observation->kind);
 
 	policy_sum_up(policy);
 	return (int)policy->action_count;
@@ -199,15 +208,10 @@ uint64_t policy_deadline_ns(const struct policy *policy)
 
 bool policy_wants_jobs(const struct policy *policy)
 {
-	uint64_t queued = 0, fresh = 0;
+	uint64_t fresh = 0;
 
-	for_each_job_youngest_first(job, policy) {
-		if (queued == policy->totals.queued)
-			break;
-
-		queued += job->state == JOB_QUEUED;
+	for (struct job *job = job_oldest_queued(policy); job; job = job->younger)
 		fresh += job->state == JOB_QUEUED && !job->attempts;
-	}
 
 	return !policy->ending && !policy->draining && fresh < LOOKAHEAD_JOBS;
 }

@@ -150,6 +150,7 @@ void job_activate(struct policy *policy, struct job *job);
 void job_deactivate(struct policy *policy, struct job *job);
 struct job *job_find_active(const struct policy *policy, uint64_t id);
 struct job *job_oldest_live(const struct policy *policy);
+struct job *job_oldest_queued(const struct policy *policy);
 void job_remove(struct policy *policy, struct job *job);
 uint64_t job_running_ns(const struct policy *policy, const struct job *job);
 
