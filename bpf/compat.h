@@ -19,16 +19,24 @@ struct mm_struct___atomic {
 } __attribute__((preserve_access_index));
 
 /*
+ * Asked of mm_struct, which every kernel has. To find that a type does not exist, libbpf would
+ * search the BTF of every module.
+ */
+static __always_inline bool compat_has_atomic_rss(void)
+{
+	return bpf_core_field_exists(((struct mm_struct___atomic *)0)->rss_stat.count);
+}
+
+/*
  * One counter, in pages. The index is a constant because a variable one would bake in this build's
  * stride. A third layout fails both relocations, and so the load. A per-CPU counter's shared part
  * lags by up to a batch on each CPU, and can be negative. 6.1's verifier cannot follow a direct
  * load into an array of a typedef.
  */
-#define COMPAT_PAGES(mm, member)                                        \
-	(bpf_core_type_exists(struct mm_rss_stat___atomic) ?            \
-		 BPF_CORE_READ((const struct mm_struct___atomic *)(mm), \
-			       rss_stat.count[member].counter) :        \
-		 (mm)->rss_stat[member].count)
+#define COMPAT_PAGES(mm, member)                                                          \
+	(compat_has_atomic_rss() ? BPF_CORE_READ((const struct mm_struct___atomic *)(mm), \
+						 rss_stat.count[member].counter) :        \
+				   (mm)->rss_stat[member].count)
 
 static __always_inline __s64 compat_pages_bytes(__s64 pages)
 {
