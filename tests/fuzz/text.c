@@ -1,0 +1,106 @@
+/* The parsers of what people write, and of traces. */
+#include <math.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "fuzz.h"
+#include "runner/input/template.h"
+#include "trace/profile.h"
+#include "view/explain.h"
+
+#define MAX_SLOTS 64
+
+void fuzz_units(const struct strings *fields)
+{
+	const char *text = fields->argz;
+	AUTO_FREE char *escaped = text_escape(text);
+	uint64_t value, again;
+	double number;
+	bool truth;
+
+	REQUIRE(!strchr(escaped, '\n') && !strchr(escaped, '\033'));
+	if (!units_parse_size(text, &value))
+		REQUIRE(value <= UNITS_MAX_BYTES && !units_parse_size(SIZE(value), &again));
+	if (!units_parse_duration(text, &value))
+		REQUIRE(value <= UNITS_MAX_NS && !units_parse_duration(DURATION(value), &again));
+	if (!units_parse_count(text, &value))
+		REQUIRE(value <= UINT32_MAX);
+	if (!units_parse_percent(text, &number))
+		REQUIRE(isfinite(number) && number >= 0);
+	if (!units_parse_number(text, &number))
+		REQUIRE(isfinite(number) && number >= 0);
+	units_parse_boolean(text, &truth);
+}
+
+/* The first field is the template, and the others are an item's columns. */
+void fuzz_template(const struct strings *fields)
+{
+	size_t length = strlen(fields->argz) + 1;
+	const struct strings columns = { length < fields->size ? fields->argz + length : NULL,
+					 fields->size - length };
+	const struct template_values values = { &columns, "a draft", 7, 2 };
+	struct template template = { .text = fields->argz, .columns = 3 };
+	CLEANUP(strings_free) struct strings words = { 0 };
+
+	REQUIRE(template_prefix_length(template) < length);
+	REQUIRE(!template_expand_words(template, &values, &words));
+	if (!template_uses(template, NULL))
+		REQUIRE(words.size == length && !strcmp(words.argz, template.text));
+
+	template.shell = true;
+	free(template_expand_shell(template, &values, false));
+	free(template_expand_shell(template, &values, true));
+}
+
+/* What has been read once must come out the same when it is written and read again. */
+static void fuzz_round_trip(const struct record *record)
+{
+	AUTO_FREE char *line = record_encode(record);
+	AUTO_FREE char *again = NULL;
+	struct record copy;
+
+	REQUIRE(line && !record_decode(line, &copy));
+	again = record_encode(&copy);
+	REQUIRE(!strcmp(line, again));
+	free(copy.name);
+}
+
+static void fuzz_step(struct policy *policy, const struct policy_config *config,
+		      const struct observation *observation)
+{
+	const struct roster nobody = { 0 };
+	struct explanation explanation;
+	const struct action *actions;
+	int count = policy_step(policy, observation, &actions);
+
+	for (int i = 0; i < count; i++)
+		explain_action(&actions[i], config, &nobody, &explanation);
+	policy_deadline_ns(policy);
+}
+
+/* Each line is tried as a profile and as a record. The policy gets the records, as in a replay. */
+void fuzz_trace(const struct strings *fields)
+{
+	struct policy *policy = NULL;
+	struct policy_config config;
+
+	for (char *rest = fields->argz, *line; (line = strsep(&rest, "\n"));) {
+		struct profile *profile;
+		struct record record;
+
+		profile_parse(line, &profile);
+		profile_free(profile);
+		if (record_decode(line, &record))
+			continue;
+
+		fuzz_round_trip(&record);
+		if (record.type == RECORD_HEADER && !policy && record.config.slots <= MAX_SLOTS) {
+			config = record.config;
+			policy_new(&config, &policy);
+		} else if (record.type == RECORD_OBSERVATION && policy) {
+			fuzz_step(policy, &config, &record.observation);
+		}
+		free(record.name);
+	}
+	policy_free(policy);
+}
