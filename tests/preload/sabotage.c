@@ -1,0 +1,86 @@
+/*
+ * A library to preload into highwater, which makes things fail that are hard to break from outside.
+ * A fault is on while the current folder has a file named for it:
+ *
+ *   broken-rings    BPF finds both rings full       (these four count when BPF is loaded)
+ *   broken-signals  the kernel refuses BPF's signals
+ *   broken-procs    hw_procs holds one process
+ *   broken-notes    hw_braked holds one process
+ *   broken-fsync    fsync() and fdatasync() give EIO
+ *   broken-pwrite   the journal's writes give ENOSPC
+ */
+#include <bpf/libbpf.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define REAL(function) ((typeof(function) *)dlsym(RTLD_NEXT, #function))
+
+/* Jobs are left whole. */
+__attribute__((constructor)) static void stay_in_this_program(void)
+{
+	unsetenv("LD_PRELOAD");
+}
+
+static bool is_on(const char *fault)
+{
+	return !access(fault, F_OK);
+}
+
+/* Each call of the helper becomes an instruction that only sets its result. */
+static void fail_helper(struct bpf_object *object, enum bpf_func_id helper, int err)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, object)
+	{
+		struct bpf_insn *code = (struct bpf_insn *)bpf_program__insns(program);
+
+		for (size_t i = 0; i < bpf_program__insn_cnt(program); i++) {
+			if (code[i].code == (BPF_JMP | BPF_CALL) && !code[i].src_reg &&
+			    code[i].imm == (int)helper)
+				code[i] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV,
+							     .imm = err };
+		}
+	}
+}
+
+int bpf_object__load_skeleton(struct bpf_object_skeleton *skeleton)
+{
+	struct bpf_object *object = *skeleton->obj;
+
+	if (is_on("broken-rings"))
+		fail_helper(object, BPF_FUNC_ringbuf_output, -EAGAIN);
+	if (is_on("broken-signals")) {
+		fail_helper(object, BPF_FUNC_send_signal, -EBUSY);
+		fail_helper(object, BPF_FUNC_send_signal_thread, -EBUSY);
+	}
+	if (is_on("broken-procs"))
+		bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "hw_procs"), 1);
+	if (is_on("broken-notes"))
+		bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "hw_braked"), 1);
+
+	return REAL(bpf_object__load_skeleton)(skeleton);
+}
+
+static int fail(int err)
+{
+	errno = err;
+	return -1;
+}
+
+int fsync(int fd)
+{
+	return is_on("broken-fsync") ? fail(EIO) : REAL(fsync)(fd);
+}
+
+int fdatasync(int fildes)
+{
+	return is_on("broken-fsync") ? fail(EIO) : REAL(fdatasync)(fildes);
+}
+
+ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
+{
+	return is_on("broken-pwrite") ? fail(ENOSPC) : REAL(pwrite64)(fd, buf, n, offset);
+}
