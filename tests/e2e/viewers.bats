@@ -5,7 +5,6 @@
 load helpers
 load viewers
 
-export HIGHWATER_RUNTIME_DIR=run
 HOSTILE=$'<b>"x\\y"\n\e[31m\xe2\x82 ) R 1'
 
 # One job runs, one is paused and one is queued, until the file finish exists.

@@ -52,7 +52,7 @@ static int top_fit(const char *line)
 static void top_put(int row, attr_t attributes, const char *line)
 {
 	mvhline(row, 0, ' ' | attributes, COLS);
-	attrset(attributes);
+	attrset((int)attributes);
 	mvaddnstr(row, 0, line, top_fit(line));
 	attrset(A_NORMAL);
 }

@@ -125,13 +125,13 @@ static void publish_counts(const struct runner *runner, struct snapshot_totals *
 	totals->peak_bytes = MAX(counted->peak_bytes, counted->usage_bytes);
 }
 
-static void publish_fill(void *context, struct snapshot *snapshot, bool with_jobs)
+static void publish_describe(void *context, struct snapshot_totals *totals)
 {
 	const struct runner *runner = context;
 	const struct inspection seen = inspect_policy(runner->policy);
 	const struct sensor_losses losses = sensor_losses(runner->config->sensor);
-	struct snapshot_totals *totals = &snapshot->totals;
 
+	totals->poll_ns = runner->config->policy.poll_ns;
 	totals->budget_bytes = seen.line_bytes;
 	totals->projected_bytes = seen.projected_bytes;
 	totals->reserve_bytes = runner->config->policy.reserve_bytes;
@@ -141,8 +141,14 @@ static void publish_fill(void *context, struct snapshot *snapshot, bool with_job
 	SNAPSHOT_SAY(totals->sensor, "%s", sensor_name(runner->config->sensor));
 	publish_counts(runner, totals);
 	publish_hold(runner, &seen, totals);
-	if (with_jobs)
-		inspect_jobs(runner->policy, publish_job, &(struct listing){ runner, snapshot });
+}
+
+/* Only its user and root can reach a runner's socket. */
+static void publish_list(void *context, struct snapshot *snapshot, UNUSED uid_t viewer)
+{
+	const struct runner *runner = context;
+
+	inspect_jobs(runner->policy, publish_job, &(struct listing){ runner, snapshot });
 }
 
 int publish_start(struct runner *runner)
@@ -150,7 +156,8 @@ int publish_start(struct runner *runner)
 	const struct publisher_config config = { .listen_fd = runner->config->listen_fd,
 						 .metrics_path = runner->config->metrics_path,
 						 .metrics_ns = METRICS_NS,
-						 .fill = publish_fill,
+						 .describe = publish_describe,
+						 .list = publish_list,
 						 .context = runner };
 
 	return publisher_open(&config, runner->loop, &runner->publisher);

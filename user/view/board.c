@@ -91,8 +91,9 @@ static void board_job(const struct board *board, const struct snapshot_job *job,
 			 SIZE(rate < 0 ? -(uint64_t)rate : (uint64_t)rate));
 	if (job->attempt > 1)
 		snprintf(attempt, sizeof(attempt), " (attempt %" PRIu64 ")", job->attempt);
-	board_line(board, style, ROW, pid, state, SIZE(job->usage_bytes), SIZE(job->peak_bytes),
-		   growth, SIZE(job->projected_bytes), job->name, attempt);
+	board_line(board, style, ROW, pid, state, SIZE(job->usage_bytes),
+		   job->id ? SIZE(job->peak_bytes) : "-", growth, SIZE(job->projected_bytes),
+		   job->name, attempt);
 }
 
 /* A reason that the hold or the job above has given already is not repeated. */

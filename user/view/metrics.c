@@ -94,13 +94,9 @@ static void metrics_print_common(const struct page *page, const struct snapshot_
 	};
 
 	metrics_print_list(page, metrics, ARRAY_SIZE(metrics));
-	metrics_print_head(page, "jobs", "Jobs, or the daemon's processes, in each state");
-	for (uint64_t state = 0; state < SNAPSHOT_STATES; state++)
-		fprintf(page->out, "highwater_jobs{source=\"%s\",state=\"%s\"} %" PRIu64 "\n",
-			page->source, snapshot_state_name(state), totals->in_state[state]);
 }
 
-static void metrics_print_outcomes(const struct page *page, const struct snapshot_totals *totals)
+static void metrics_print_jobs(const struct page *page, const struct snapshot_totals *totals)
 {
 	const struct metric metrics[] = {
 		{ "jobs_done_total", "Jobs that have succeeded", (double)totals->done },
@@ -113,6 +109,10 @@ static void metrics_print_outcomes(const struct page *page, const struct snapsho
 	};
 
 	metrics_print_list(page, metrics, ARRAY_SIZE(metrics));
+	metrics_print_head(page, "jobs", "Jobs in each state");
+	for (uint64_t state = 0; state < SNAPSHOT_STATES; state++)
+		fprintf(page->out, "highwater_jobs{source=\"%s\",state=\"%s\"} %" PRIu64 "\n",
+			page->source, snapshot_state_name(state), totals->in_state[state]);
 }
 
 static int metrics_print(int fd, const char *path, const struct snapshot_totals *totals, bool ended)
@@ -128,7 +128,7 @@ static int metrics_print(int fd, const char *path, const struct snapshot_totals 
 
 	metrics_print_common(&page, totals, ended);
 	if (!totals->is_daemon)
-		metrics_print_outcomes(&page, totals);
+		metrics_print_jobs(&page, totals);
 
 	/* The collector runs as a user of its own. */
 	err = fchmod(fd, 0644) || ferror(page.out) ? last_error() : 0;

@@ -2,6 +2,7 @@
 
 #include <argz.h>
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -10,75 +11,98 @@
 #include "view/metrics.h"
 
 /* Any user may ask the daemon, and must not be able to keep it busy. */
-#define VIEWERS_PER_SECOND 50
+#define VIEWERS_PER_SECOND 20
 
-struct publisher {
+/* Each of these two belongs to its thread while that has work. */
+struct reply {
 	struct work work;
-	struct snapshot_totals posted; /* the writer's, while it has work */
-	bool ended, failing;
-
-	struct publisher_config config;
-	sd_event_source *listener;
-	struct worker *writer;
-	uint64_t opened_ns, due_ns;
-	char command[sizeof(((struct snapshot_totals *)NULL)->command)];
+	const struct publisher_config *config;
+	int fd;
+	uid_t viewer;
 	struct snapshot snapshot; /* here, so that a viewer causes no allocation */
 };
 
-static void publisher_fill(struct publisher *publisher, bool with_jobs)
-{
-	struct snapshot *snapshot = &publisher->snapshot;
+struct metrics {
+	struct work work;
+	const char *path;
+	struct snapshot_totals totals;
+	bool ended, failing;
+};
 
-	memset(snapshot, 0, snapshot_size(0));
-	snapshot->totals.version = SNAPSHOT_VERSION;
-	snapshot->totals.uptime_ns = clock_now_ns() - publisher->opened_ns;
-	memcpy(snapshot->totals.command, publisher->command, sizeof(publisher->command));
-	publisher->config.fill(publisher->config.context, snapshot, with_jobs);
+struct publisher {
+	struct publisher_config config;
+	sd_event_source *listener, *replied;
+	struct worker *lister, *writer;
+	uint64_t opened_ns, due_ns;
+	struct snapshot_totals blank;
+	struct metrics metrics;
+	struct reply reply;
+};
+
+static void publisher_describe(const struct publisher *publisher, struct snapshot_totals *totals)
+{
+	*totals = publisher->blank;
+	totals->uptime_ns = clock_now_ns() - publisher->opened_ns;
+	publisher->config.describe(publisher->config.context, totals);
 }
 
-/* Nor is another user shown the command line, which hidepid may be there to hide. */
-static void publisher_withhold(struct snapshot *snapshot, uid_t viewer)
+static void publisher_reply(struct work *work)
 {
-	uint64_t kept = 0;
+	struct reply *reply = (struct reply *)work;
+	struct snapshot *snapshot = &reply->snapshot;
 
-	if (!viewer || viewer == geteuid())
-		return;
+	/* hidepid may be there to keep the command line from other users. */
+	if (reply->viewer && reply->viewer != geteuid())
+		SNAPSHOT_SAY(snapshot->totals.command, "%s", program_invocation_short_name);
 
-	SNAPSHOT_SAY(snapshot->totals.command, "%s", program_invocation_short_name);
-	for (uint64_t i = 0; i < snapshot->count; i++) {
-		if (snapshot->jobs[i].uid == viewer)
-			snapshot->jobs[kept++] = snapshot->jobs[i];
-	}
-	snapshot->count = kept;
+	snapshot->count = 0;
+	reply->config->list(reply->config->context, snapshot, reply->viewer);
+	send(reply->fd, snapshot, snapshot_size(snapshot->count), MSG_NOSIGNAL);
+	close(reply->fd);
 }
 
-static int publisher_on_viewer(UNUSED sd_event_source *source, int listen_fd,
-			       UNUSED uint32_t events, void *context)
+static int publisher_on_viewer(sd_event_source *listener, int listen_fd, UNUSED uint32_t events,
+			       void *context)
 {
 	AUTO_CLOSE int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	struct publisher *publisher = context;
-	struct snapshot *snapshot = &publisher->snapshot;
+	struct reply *reply = &publisher->reply;
 	struct ucred viewer;
 	socklen_t size = sizeof(viewer);
 
 	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &viewer, &size))
 		return 0;
 
-	publisher_fill(publisher, true);
-	publisher_withhold(snapshot, viewer.uid);
-	send(fd, snapshot, snapshot_size(snapshot->count), MSG_NOSIGNAL);
-	return 0;
+	reply->fd = fd_take(&fd);
+	reply->viewer = viewer.uid;
+	publisher_describe(publisher, &reply->snapshot.totals);
+	if (!publisher->lister) {
+		publisher_reply(&reply->work);
+		return 0;
+	}
+
+	worker_post(publisher->lister, &reply->work);
+	return sd_event_source_set_enabled(listener, SD_EVENT_OFF);
+}
+
+static int publisher_on_replied(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
+				void *context)
+{
+	const struct publisher *publisher = context;
+	eventfd_t count;
+
+	eventfd_read(fd, &count);
+	return sd_event_source_set_enabled(publisher->listener, SD_EVENT_ON);
 }
 
 static void publisher_write_metrics(struct work *work)
 {
-	struct publisher *publisher = (struct publisher *)work;
-	const char *path = publisher->config.metrics_path;
-	int err = metrics_write(path, &publisher->posted, publisher->ended);
+	struct metrics *metrics = (struct metrics *)work;
+	int err = metrics_write(metrics->path, &metrics->totals, metrics->ended);
 
-	if (err && !publisher->failing)
-		log_error("--metrics: cannot write %s: %s", path, strerror(-err));
-	publisher->failing = err;
+	if (err && !metrics->failing)
+		log_error("--metrics: cannot write %s: %s", metrics->path, strerror(-err));
+	metrics->failing = err;
 }
 
 void publisher_tick(struct publisher *publisher)
@@ -88,20 +112,19 @@ void publisher_tick(struct publisher *publisher)
 		return;
 
 	publisher->due_ns = clock_now_ns() + publisher->config.metrics_ns;
-	publisher_fill(publisher, false);
-	publisher->posted = publisher->snapshot.totals;
-	worker_post(publisher->writer, &publisher->work);
+	publisher_describe(publisher, &publisher->metrics.totals);
+	worker_post(publisher->writer, &publisher->metrics.work);
 }
 
-static void publisher_read_command(struct publisher *publisher)
+static void publisher_read_command(struct snapshot_totals *totals)
 {
 	AUTO_CLOSE int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-	char words[sizeof(publisher->command)] = "";
+	char words[sizeof(totals->command)] = "";
 	ssize_t size = fd < 0 ? 0 : read(fd, words, sizeof(words) - 1);
 	size_t skipped = strlen(words);
 
 	argz_stringify(words, (size_t)MAX(size, 0), ' ');
-	SNAPSHOT_SAY(publisher->command, "%s%s", program_invocation_short_name, words + skipped);
+	SNAPSHOT_SAY(totals->command, "%s%s", program_invocation_short_name, words + skipped);
 }
 
 static int publisher_listen(struct publisher *publisher, sd_event *loop)
@@ -109,32 +132,43 @@ static int publisher_listen(struct publisher *publisher, sd_event *loop)
 	int err = sd_event_add_io(loop, &publisher->listener, publisher->config.listen_fd, EPOLLIN,
 				  publisher_on_viewer, publisher);
 
+	err = err   ?:
+		      sd_event_source_set_ratelimit(publisher->listener, SECOND_NS / US_NS,
+						    VIEWERS_PER_SECOND);
+	if (err || !publisher->config.list_is_slow)
+		return err;
+
+	err = worker_start(&publisher->lister);
 	return err   ?:
-		       sd_event_source_set_ratelimit(publisher->listener, SECOND_NS / US_NS,
-						     VIEWERS_PER_SECOND);
+		       sd_event_add_io(loop, &publisher->replied, worker_idle_fd(publisher->lister),
+				       EPOLLIN, publisher_on_replied, publisher);
 }
 
 int publisher_open(const struct publisher_config *config, sd_event *loop,
 		   struct publisher **publisher)
 {
-	AUTO_FREE struct publisher *new = calloc(1, sizeof(*new));
+	struct publisher *new = calloc(1, sizeof(*new));
 	int err;
 
 	if (!new)
 		return -ENOMEM;
 
-	new->work.run = publisher_write_metrics;
 	new->config = *config;
 	new->opened_ns = clock_now_ns();
-	publisher_read_command(new);
+	new->blank.version = SNAPSHOT_VERSION;
+	publisher_read_command(&new->blank);
+	new->reply.work.run = publisher_reply;
+	new->reply.config = &new->config;
+	new->metrics.work.run = publisher_write_metrics;
+	new->metrics.path = config->metrics_path;
 
 	err = config->listen_fd < 0 ? 0 : publisher_listen(new, loop);
 	if (!err && config->metrics_path)
 		err = worker_start(&new->writer);
 	if (err)
-		sd_event_source_disable_unref(new->listener);
+		publisher_close(new);
 	else
-		*publisher = TAKE(new);
+		*publisher = new;
 	return err;
 }
 
@@ -144,12 +178,13 @@ void publisher_close(struct publisher *publisher)
 		return;
 
 	sd_event_source_disable_unref(publisher->listener);
+	sd_event_source_disable_unref(publisher->replied);
+	worker_finish(publisher->lister);
 	if (publisher->writer) {
 		worker_finish(publisher->writer);
-		publisher_fill(publisher, false);
-		publisher->posted = publisher->snapshot.totals;
-		publisher->ended = true;
-		publisher_write_metrics(&publisher->work);
+		publisher_describe(publisher, &publisher->metrics.totals);
+		publisher->metrics.ended = true;
+		publisher_write_metrics(&publisher->metrics.work);
 	}
 	free(publisher);
 }

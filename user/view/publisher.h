@@ -12,8 +12,11 @@ struct publisher_config {
 	int listen_fd;		  /* borrowed from the registry, or -1 */
 	const char *metrics_path; /* or NULL */
 	uint64_t metrics_ns;	  /* how often it is rewritten */
-	/* Gets a blank snapshot. Unless with_jobs, only its totals are wanted. */
-	void (*fill)(void *context, struct snapshot *snapshot, bool with_jobs);
+	/* Gets totals that are blank but for the uptime and the command. */
+	void (*describe)(void *context, struct snapshot_totals *totals);
+	/* After that, adds the jobs that this user may see. */
+	void (*list)(void *context, struct snapshot *snapshot, uid_t viewer);
+	bool list_is_slow; /* so it is called on a thread of its own, for one viewer at a time */
 	void *context;
 };
 

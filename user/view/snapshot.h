@@ -23,9 +23,8 @@ enum snapshot_state {
 
 /* A runner's job, or a process that the daemon watches. */
 struct snapshot_job {
-	uint64_t id; /* the job's number; 0 for a process */
+	uint64_t id; /* the job's number; 0 for a process, whose peak is not known */
 	uint64_t pid;
-	uint64_t uid; /* only this user and root are shown it */
 	uint64_t state;
 	uint64_t attempt;
 	uint64_t usage_bytes, peak_bytes, projected_bytes, cap_bytes;
@@ -37,7 +36,7 @@ struct snapshot_job {
 struct snapshot_totals {
 	uint64_t version;
 	uint64_t is_daemon;
-	uint64_t uptime_ns;
+	uint64_t uptime_ns, poll_ns;
 	/* For the daemon, usage is all that is not available, and the budget all but the reserve.
 	 */
 	uint64_t usage_bytes, projected_bytes, peak_bytes, budget_bytes, reserve_bytes;
