@@ -52,6 +52,8 @@ static void batch_report_progress(struct batch *batch, uint64_t now_ns)
 	};
 	AUTO_FREE char *line = NULL;
 
+	runner_note_waiting(batch->runner,
+			    howmany(progress.waiting_items, batch->recipe.batch_items));
 	if (now_ns - batch->reported_ns < (on_terminal ? STATUS_NS : PROGRESS_LINE_NS) ||
 	    !log_wants(LOG_LEVEL_INFO) || worker_backlog(batch->courier.printer))
 		return;

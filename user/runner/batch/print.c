@@ -157,6 +157,10 @@ int print_rest(struct printout *printout, bool with_stdout, bool recovering)
 	struct sink sink = { .fd = STDOUT_FILENO };
 	int err = 0;
 
+	/* The spool stays, so that --resume prints it. */
+	if (with_stdout && fd < 0 && fd != -ENOENT)
+		return fd;
+
 	if (fd >= 0 && lseek(fd, 0, SEEK_END) > printout->out.offset) {
 		sink.skip_bytes = recovering ? print_find_present_bytes(printout, fd) : 0;
 		if (sink.skip_bytes != UINT64_MAX)
