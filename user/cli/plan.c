@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "host/psi.h"
 #include "policy/limits.h"
+#include "sensor/sensor.h"
 
 /* Faults that are under way when the brake comes on must not reach the kill line. */
 #define MARGIN_FLOOR_BYTES (8 * MIB)
@@ -54,9 +55,7 @@ uint64_t plan_room_bytes(const struct policy_config *config)
 /* The kernel's RSS counter may lag by a batch of pages on every CPU. */
 static uint64_t plan_counter_error_bytes(void)
 {
-	uint64_t cpus = (uint64_t)get_nprocs();
-
-	return MAX(32, 2 * cpus) * cpus * (uint64_t)getpagesize();
+	return sensor_batch_bytes() * (uint64_t)get_nprocs();
 }
 
 /* With a cap on every job, that is the line which the margin must be in proportion to. */
