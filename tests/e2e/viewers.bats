@@ -50,6 +50,14 @@ shows() {
 	await status_is '.runners[0].jobs[0] | .rate_bytes_per_s > 0 and .projected_bytes > .usage_bytes'
 }
 
+@test "status counts the items that have not been read yet" {
+	seq 50000 >items
+	start run -j 1 -a items -- hog hang
+	await status_is '.runners[0] | .running == 1 and .queued == 49999'
+	run highwater status
+	[[ $output == *"every slot is taken (--jobs 1)"*" more" ]]
+}
+
 @test "a user sees only their own runners, and root sees all" {
 	share_programs
 	start exec -- hog mark mine hang
@@ -73,7 +81,7 @@ shows() {
 	# /tmp is covered, so everything is named from the current folder.
 	run unshare --mount sh -c 'mount -t tmpfs -o mode=755 none /run && mount --bind tmp /tmp && exec "$@"' - \
 		"${UNPRIVILEGED[@]}" env -u HIGHWATER_RUNTIME_DIR bin/highwater exec --quiet -- \
-		sh -c 'until bin/highwater status | grep nobody; do :; done'
+		bin/highwater status
 	[[ $status == 0 && $output == "runner "*"(nobody, "* && -d tmp/highwater.65534 ]]
 }
 
