@@ -101,8 +101,10 @@ static int round_read_usage(struct sensor *sensor, struct watch *watch, bool exa
 {
 	int err;
 
-	if (watch->cgroup_fd >= 0)
-		return cgroup_measure(watch->cgroup_fd, usage);
+	/* If the cgroup has gone, the processes may only have been moved out of it. */
+	err = watch->cgroup_fd >= 0 ? cgroup_measure(watch->cgroup_fd, usage) : -ENOENT;
+	if (err != -ENOENT && err != -ENODEV)
+		return err;
 
 	if (exact && !watch->has_lazy_pages)
 		err = round_read_tree_exactly(sensor, watch, round, usage);
@@ -118,7 +120,7 @@ static int round_read_usage(struct sensor *sensor, struct watch *watch, bool exa
 	return 0;
 }
 
-/* A cgroup that has gone held nothing. After any other error, the ledger's figure stands. */
+/* After an error, the ledger's figure stands. */
 static struct usage round_measure(struct sensor *sensor, struct watch *watch, bool exact,
 				  struct round *round)
 {
@@ -130,8 +132,6 @@ static struct usage round_measure(struct sensor *sensor, struct watch *watch, bo
 	watch->changes = LEDGER_READ(job->changes);
 	watch->shmem_moved = false;
 	err = round_read_usage(sensor, watch, exact, round, &usage);
-	if (err == -ENOENT || err == -ENODEV)
-		return (struct usage){ .exact = true };
 	if (err)
 		return (struct usage){ .bytes = ledger_usage_bytes(job), .exact = exact };
 
