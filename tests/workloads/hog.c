@@ -229,6 +229,44 @@ static void step_threads(void)
 		pthread_join(ids[i], NULL);
 }
 
+struct part {
+	pthread_t thread;
+	char *start;
+	long bytes;
+};
+
+static void *run_part(void *context)
+{
+	const struct part *part = context;
+
+	write_pages(part->start, part->bytes, PAGE);
+	return NULL;
+}
+
+static void step_everywhere(void)
+{
+	static struct part parts[CPU_SETSIZE];
+	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	int fresh = !strcmp(word(), "touch");
+	long bytes = number() * MIB;
+	char *block = fresh ? map_private(bytes, MADV_NOHUGEPAGE) : last_block;
+	pthread_attr_t pinned;
+
+	pthread_attr_init(&pinned);
+	for (long cpu = 0; cpu < cpus; cpu++) {
+		cpu_set_t only = { 0 };
+
+		CPU_SET(cpu, &only);
+		pthread_attr_setaffinity_np(&pinned, sizeof(only), &only);
+		parts[cpu].bytes = bytes / cpus / PAGE * PAGE;
+		parts[cpu].start = block + cpu * parts[cpu].bytes;
+		check(!pthread_create(&parts[cpu].thread, &pinned, run_part, &parts[cpu]),
+		      "thread");
+	}
+	for (long cpu = 0; cpu < cpus; cpu++)
+		pthread_join(parts[cpu].thread, NULL);
+}
+
 /* The children do the rest of the script, and the parent waits for them. */
 static void step_fork(void)
 {
@@ -409,6 +447,7 @@ static const struct {
 	{ "shared", step_shared },	       /* SIZE: of shmem */
 	{ "ramp", step_ramp },		       /* SIZE MS-PER-MIB */
 	{ "threads", step_threads },	       /* N SIZE-EACH */
+	{ "everywhere", step_everywhere },     /* touch|rewrite SIZE: split among all CPUs */
 	{ "hugetlb", step_hugetlb },	       /* SIZE */
 	{ "memfd", step_memfd },	       /* SIZE: written, and never mapped */
 	{ "memfd-slowly", step_memfd_slowly }, /* SIZE */
