@@ -136,6 +136,16 @@ survives_a_broken_disk() {
 }
 
 @test "output that cannot be read for lack of descriptors is printed by --resume" {
+	sabotage spool
+	hw run --resume -- hog mark ran say ::: whole
+	[[ $status == 255 && -z $output && $stderr == *"Too many open files"* ]]
+
+	rm broken-spool
+	hw run --resume -- hog mark ran say ::: whole
+	[[ $status == 0 && $output == whole && $(wc -l <ran) == 1 ]]
+}
+
+@test "a job that ends while no descriptors are left loses no output" {
 	local batch=(run --resume -- hog mark pid await finish say ::: whole)
 
 	start "${batch[@]}"

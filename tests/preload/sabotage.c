@@ -8,10 +8,14 @@
  *   broken-notes    hw_braked holds one process
  *   broken-fsync    fsync() and fdatasync() give EIO
  *   broken-pwrite   the journal's writes give ENOSPC
+ *   broken-spool    opening a job's spooled stdout to read it gives EMFILE
  */
 #include <bpf/libbpf.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -83,4 +87,18 @@ int fdatasync(int fildes)
 ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset)
 {
 	return is_on("broken-pwrite") ? fail(ENOSPC) : REAL(pwrite64)(fd, buf, n, offset);
+}
+
+int open(const char *file, int oflag, ...)
+{
+	va_list rest;
+	mode_t mode;
+
+	va_start(rest, oflag);
+	mode = oflag & O_CREAT ? va_arg(rest, mode_t) : 0;
+	va_end(rest);
+	if ((oflag & O_ACCMODE) == O_RDONLY && !fnmatch("*.out", file, 0) && is_on("broken-spool"))
+		return fail(EMFILE);
+
+	return REAL(open)(file, oflag, mode);
 }
