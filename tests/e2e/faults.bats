@@ -64,8 +64,9 @@ survives_a_broken_disk() {
 @test "when the kernel refuses BPF's signals, the runner sends its own" {
 	sabotage signals
 	start run -j 2 --verbose --budget 100M ::: 'hog touch 60 mark old await finish say old' \
-		'hog await old ramp 60 2 say young'
-	await logged '^(paused|stopped) hog await'
+		'hog await old mark young ramp 60 2 await finish say young'
+	await logged '^paused hog await'
+	await paused "$(<young)"
 	touch finish
 	finish
 	[[ $status == 0 && $(sort out | xargs) == "old young" ]]
