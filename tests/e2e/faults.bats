@@ -109,6 +109,13 @@ survives_a_broken_disk() {
 	survives_a_broken_disk pwrite 'cannot use the journal'
 }
 
+@test "checking that --output can be written leaves nothing there, even if that is cut short" {
+	mkdir results
+	run strace -o calls -e trace=unlink -e inject=unlink:error=EIO:signal=KILL \
+		highwater run --output 'results/{}' -- echo ::: a
+	[[ -z $(find results -name '.highwater-*') ]]
+}
+
 @test "a job that cannot be resumed for lack of descriptors is resumed later" {
 	start run -- hog mark pid await ::: finish
 	await test -s pid

@@ -49,9 +49,8 @@ int file_write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
-int file_open_nameless(const char *folder)
+static int file_open_and_unlink(const char *folder)
 {
-	/* Not O_TMPFILE, which NFS lacks. */
 	AUTO_FREE char *path = text_format("%s/.highwater-XXXXXX", folder);
 	int fd = path ? mkostemp(path, O_CLOEXEC | O_APPEND) : -1;
 
@@ -60,6 +59,14 @@ int file_open_nameless(const char *folder)
 
 	unlink(path);
 	return fd;
+}
+
+int file_open_nameless(const char *folder)
+{
+	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC | O_APPEND, 0600);
+
+	/* NFS lacks O_TMPFILE. There the file has a name for a moment, and a crash can leave it. */
+	return fd >= 0 ? fd : file_open_and_unlink(folder);
 }
 
 char *file_folder(const char *path)
