@@ -13,37 +13,49 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 DAEMON_LDLIBS := -pthread -lbpf -lsystemd -ljansson -linih -lz -lm
 LDLIBS := $(DAEMON_LDLIBS) -lsqlite3 -lncursesw -ltinfo
 
-BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 USER_SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
-LIBRARY_SOURCES := $(filter-out user/cli/main.c,$(USER_SOURCES))
+LIBRARY_SOURCES := $(filter-out %/main.c,$(USER_SOURCES))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-SKELETON := $(BUILD)/bpf/hw_bpf.skel.h
+SKELETON := $(BUILD)/bpf/hw_bpf.skel.h $(BUILD)/bpf/hw_guard.skel.h
 
 .PHONY: all demo test test-programs lint clean print-%
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/highwater
+all: $(BUILD)/highwater $(BUILD)/highwaterd
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/bpf/hw_bpf.o: $(BPF_SOURCES:%.c=$(BUILD)/%.o)
+$(BUILD)/bpf/hw_bpf.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 	$(BPFTOOL) gen object $@ $^
 
-$(SKELETON): $(BUILD)/bpf/hw_bpf.o
-	$(BPFTOOL) gen skeleton $< name hw_bpf >$@
+$(BUILD)/bpf/hw_guard.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/guard/*.bpf.c))
+	$(BPFTOOL) gen object $@ $^
 
-$(BUILD)/user/sensor/bpf.o $(BUILD)/sanitized/user/sensor/bpf.o: $(SKELETON)
+$(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.o
+	$(BPFTOOL) gen skeleton $< name $* >$@
+
+$(BUILD)/user/sensor/bpf.o $(BUILD)/sanitized/user/sensor/bpf.o: $(BUILD)/bpf/hw_bpf.skel.h
+$(BUILD)/user/sensor/guard/probe.o $(BUILD)/sanitized/user/sensor/guard/probe.o: $(BUILD)/bpf/hw_guard.skel.h
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/highwater: $(USER_SOURCES:%.c=$(BUILD)/%.o)
+# Each program takes from the archive only what it uses.
+$(BUILD)/highwater.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/highwater: $(BUILD)/user/cli/main.o $(BUILD)/highwater.a
 	$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+# No symbol is looked up late, in an emergency.
+$(BUILD)/highwaterd: $(BUILD)/user/cli/daemon/main.o $(BUILD)/highwater.a
+	$(CC) $(LDFLAGS) -Wl,-z,now $^ $(DAEMON_LDLIBS) -o $@
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
@@ -51,7 +63,7 @@ $(BUILD)/sanitized/%.o: %.c
 
 $(BUILD)/sanitized/highwater.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(LIBRARY_SOURCES) $(UNIT_SUPPORT))
 	$(RM) $@
-	$(AR) rcs $@ $^
+	$(AR) qcs $@ $^
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/highwater.a
 	@mkdir -p $(@D)

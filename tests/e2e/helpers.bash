@@ -27,6 +27,7 @@ setup() {
 }
 
 teardown() {
+	[[ $(type -t before_teardown) != function ]] || before_teardown
 	for pid in $runner $helper; do
 		kill -KILL "$pid" 2>/dev/null || true
 		wait "$pid" 2>/dev/null || true

@@ -5,12 +5,18 @@
 #include "base/text.h"
 
 static enum log_level log_level = LOG_LEVEL_INFO;
+static const char *log_prefix = "highwater: ";
 static log_sink *log_diverted;
 static void *log_context;
 
 void log_set_level(enum log_level level)
 {
 	log_level = level;
+}
+
+void log_set_error_prefix(const char *prefix)
+{
+	log_prefix = prefix;
 }
 
 bool log_wants(enum log_level level)
@@ -60,6 +66,6 @@ void log_error(const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	log_write("highwater: ", format, arguments);
+	log_write(log_prefix, format, arguments);
 	va_end(arguments);
 }

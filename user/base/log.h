@@ -15,6 +15,7 @@ enum log_level {
 typedef void log_sink(void *context, char *line);
 
 void log_set_level(enum log_level level);
+void log_set_error_prefix(const char *prefix);
 bool log_wants(enum log_level level);
 
 /* Diverts lines from stderr, for a caller that must not block on it. NULL ends that. */

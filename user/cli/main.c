@@ -1,11 +1,8 @@
 /* Finds the subcommand, and turns its result into the exit status. */
-#include <fcntl.h>
-#include <locale.h>
-#include <signal.h>
-
 #include "base/log.h"
 #include "cli/config.h"
 #include "cli/options.h"
+#include "cli/start.h"
 #include "version.h"
 
 #define EXIT_OWN_ERROR 255
@@ -25,21 +22,6 @@ static void main_print_help(void)
 		       (int)strcspn(subcommands[i]->about, ".\v"), subcommands[i]->about);
 	puts("\n'highwater COMMAND --help' lists a command's options, and 'highwater --version'\n"
 	     "prints the version.");
-}
-
-/* Undoes what a caller may have left that would break us. */
-static void main_prepare_process(void)
-{
-	int fd;
-
-	/* Or a file of ours would get the number of a closed stdout. */
-	do
-		fd = open("/dev/null", O_RDWR);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	fd_close(&fd);
-
-	signal(SIGCHLD, SIG_DFL);
-	setlocale(LC_CTYPE, "C.UTF-8");
 }
 
 static int main_dispatch(const struct subcommand *subcommand, int argc, char **argv)
@@ -62,7 +44,7 @@ static int main_dispatch(const struct subcommand *subcommand, int argc, char **a
 
 int main(int argc, char **argv)
 {
-	main_prepare_process();
+	start_prepare_process();
 	if (argc < 2)
 		return log_fail(EXIT_OWN_ERROR, "no command was given. Try 'highwater --help'");
 

@@ -20,6 +20,17 @@ static int options_key(size_t index)
 	return settings_table[index].letter ?: KEY_FIRST + (int)index;
 }
 
+static error_t options_refuse(const struct setting *setting, const char *text, const char *problem)
+{
+	AUTO_FREE char *flag = setting->name ? text_format("--%s", setting->name) :
+					       text_format("-%c", setting->letter);
+
+	if (!text)
+		return log_fail(EINVAL, "%s %s", flag ?: "", problem);
+
+	return log_fail(EINVAL, "%s: '%s' %s", flag ?: "", text, problem);
+}
+
 static error_t options_on_key(int key, char *text, struct argp_state *state)
 {
 	struct parse *parse = state->input;
@@ -32,8 +43,7 @@ static error_t options_on_key(int key, char *text, struct argp_state *state)
 			continue;
 
 		problem = settings_set(parse->settings, setting, text);
-		return problem ? log_fail(EINVAL, "--%s: '%s' %s", setting->name, text, problem) :
-				 0;
+		return problem ? options_refuse(setting, text, problem) : 0;
 	}
 
 	if (key == ARGP_KEY_INIT) {
@@ -72,7 +82,8 @@ static struct argp_option *options_list(enum scope scope)
 		if (setting->scopes & scope)
 			options[count++] =
 				(struct argp_option){ .name = setting->name,
-						      .key = setting->name ? options_key(i) : 0,
+						      .key = setting->parse ? options_key(i) : 0,
+						      .flags = setting->help ? 0 : OPTION_HIDDEN,
 						      .arg = setting->argument,
 						      .doc = setting->help };
 	}
@@ -85,11 +96,11 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 		  struct settings *settings, char ***words)
 {
 	AUTO_FREE struct argp_option *options = options_list(subcommand->scope);
-	AUTO_FREE char *name = text_format("highwater %s", subcommand->name);
+	AUTO_FREE char *name = subcommand->program ? strdup(subcommand->program) :
+						     text_format("highwater %s", subcommand->name);
 	struct parse parse = { .settings = settings,
 			       .scope = subcommand->scope,
 			       .words = argv + argc };
-	static char program[] = "highwater";
 	const struct argp argp = {
 		.options = options,
 		.parser = options_on_key,
@@ -103,7 +114,7 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 	if (!options || !name)
 		return log_errno(-ENOMEM, "cannot read the options");
 
-	argv[0] = program;
+	argv[0] = (char *)(subcommand->program ?: "highwater");
 	settings_init(settings);
 	err = -argp_parse(&argp, argc, argv,
 			  ARGP_NO_EXIT | ARGP_NO_HELP |

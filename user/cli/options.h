@@ -4,6 +4,7 @@
 #include "cli/settings.h"
 
 struct subcommand {
+	const char *program; /* for the daemon, which has no subcommand's name */
 	const char *name;
 	enum scope scope;
 	const char *usage;  /* one form to a line */

@@ -4,20 +4,46 @@
 #include "base/log.h"
 #include "cli/options.h"
 #include "cli/plan.h"
+#include "trace/incident.h"
+
+static const uint64_t *replay_given(const struct value *value)
+{
+	return value->given ? &value->number : NULL;
+}
+
+static int replay_daemon(const struct settings *settings, struct trace_reader *reader,
+			 const struct record *header)
+{
+	const struct incident_changes changes = { .reserve_bytes = replay_given(&settings->reserve),
+						  .margin_bytes = replay_given(&settings->margin),
+						  .poll_ns = replay_given(&settings->poll),
+						  .grace_ns = replay_given(&settings->grace) };
+
+	if (settings->jobs.given || settings->budget.given || settings->grow.given ||
+	    settings->stop_on.given || settings->max_stops.given || settings->max_wait.given ||
+	    settings->pressure.given || settings->pressure_grace.given)
+		return log_fail(
+			-EINVAL,
+			"a trace of highwaterd takes only --reserve, --margin, --poll and --grace");
+
+	return incident_replay(reader, header, &changes, settings->check.given);
+}
 
 static int replay_main(const struct settings *settings, char **words)
 {
 	struct trace_reader *reader = NULL;
-	struct policy_config config;
+	struct record header;
 	int result;
 
 	if (!words[0] || words[1])
 		return log_fail(-EINVAL, "replay takes one trace. Try 'highwater replay --help'");
 
-	result = trace_reader_open(words[0], &reader, &config);
-	if (!result) {
-		plan_override(settings, &config);
-		result = replay_run(reader, &config, settings->check.given);
+	result = trace_reader_open_any(words[0], &reader, &header);
+	if (!result && record_is_the_daemons(&header)) {
+		result = replay_daemon(settings, reader, &header);
+	} else if (!result) {
+		plan_override(settings, &header.config);
+		result = replay_run(reader, &header.config, settings->check.given);
 	}
 	trace_reader_close(reader);
 	return result;

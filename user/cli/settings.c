@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "cli/daemon/earlyoom.h"
 #include "cli/values.h"
 
 #define AT(member) offsetof(struct settings, member)
@@ -15,6 +16,11 @@
 /* clang-format off */
 #define KEY(section, name, parse, member, initial) \
 	{ name, 0, NULL, parse, AT(member), 0, section, initial, NULL }
+#define DAEMON(name, argument, parse, member, initial, help) \
+	{ name, 0, argument, parse, AT(daemon.member), SCOPE_DAEMON, "daemon", initial, help }
+#define DAEMON_FLAG(name, letter, argument, parse, member, help) \
+	{ name, letter, argument, parse, AT(daemon.member), SCOPE_DAEMON, NULL, NULL, help }
+#define REFUSED(name, letter) DAEMON_FLAG(name, letter, NULL, earlyoom_refuse, refused, NULL)
 #define SECTION(section, member, reserve) \
 	KEY(section, "reserve_amount", value_size, member.reserve_amount, reserve), \
 	KEY(section, "reserve_percent", value_percent, member.reserve_percent, NULL), \
@@ -105,7 +111,67 @@ const struct setting settings_table[] = {
 	{ "pressure-grace", 0, "TIME", value_duration, AT(pressure_grace), ALL | SCOPE_ADMIT, INI, "600s",
 	  "After this long with nothing running, start jobs despite pressure, or give up if there is no room" },
 
-	{ .scopes = LIVE, .help = "Files:" },
+	{ .scopes = SCOPE_DAEMON, .help = "When to stop something:" },
+	DAEMON("cgroup", "PATH", value_path, cgroup, NULL,
+	       "Guard this cgroup, under its limits, and touch no process outside it"),
+	DAEMON("reserve", "SIZE", value_limit, reserve, NULL,
+	       "Act when no more than this is available (default: 10% of memory, at most 1G)..."),
+	DAEMON("swap-reserve", "SIZE", value_size, swap_reserve, NULL,
+	       "...and no more than this is free in swap on disk (default: the reserve, at most half the swap)"),
+	DAEMON("thrash-pressure", "PCT", value_pressure, thrash_pressure, "30",
+	       "Act too, whatever the swap, when PSI full avg10 is above this; 0 is off"),
+	DAEMON("thrash-time", "TIME", value_duration, thrash_time, "10s",
+	       "How long that must last"),
+	DAEMON("thrash-available", "PCT", value_percent, thrash_available, "10",
+	       "It counts only while less than this part of the memory is available"),
+	DAEMON("poll", "TIME", value_poll, poll, "100ms",
+	       "The brake is armed when the reserve is two polls away"),
+
+	{ .scopes = SCOPE_DAEMON, .help = "How to stop it:" },
+	DAEMON("grace", "TIME", value_duration, grace, "2s",
+	       "The time from SIGTERM to SIGKILL"),
+	DAEMON("margin", "SIZE", value_limit, margin, NULL,
+	       "Kill a victim that grows this much after SIGTERM (default: a quarter of the reserve)"),
+	DAEMON("on-stop", "COMMAND", value_text, on_stop, NULL,
+	       "Run COMMAND through sh after each stop, with the victim and the figures in HIGHWATER_ variables"),
+	DAEMON("slurm-requeue", "N", value_count, slurm_requeue, "0",
+	       "Requeue a Slurm job that is stopped, unless it has been restarted N times"),
+
+	{ .scopes = SCOPE_DAEMON, .help = "As in earlyoom:" },
+	DAEMON_FLAG(NULL, 'm', "PCT[,KILL_PCT]", earlyoom_parse_percents, memory_percents,
+		    "The reserve, and the line for SIGKILL (half of it), as parts of the memory"),
+	DAEMON_FLAG(NULL, 's', "PCT[,KILL_PCT]", earlyoom_parse_percents, swap_percents,
+		    "The same for free swap, zram included. 100 means that swap is no reason to wait"),
+	DAEMON_FLAG(NULL, 'M', "KIB[,KILL_KIB]", earlyoom_parse_sizes, memory_sizes,
+		    "As -m, in KiB. Of the two, the lower counts"),
+	DAEMON_FLAG(NULL, 'S', "KIB[,KILL_KIB]", earlyoom_parse_sizes, swap_sizes,
+		    "As -s, in KiB. Of the two, the lower counts"),
+	DAEMON_FLAG(NULL, 'r', "SECONDS", value_duration, report,
+		    "Log the free memory this often (default: 0, for never)"),
+	DAEMON_FLAG(NULL, 'p', NULL, value_text, priority,
+		    "Run with a niceness of -20"),
+	DAEMON_FLAG(NULL, 'N', "PROGRAM", earlyoom_parse_script, script,
+		    "Run PROGRAM after each stop, with EARLYOOM_PID, EARLYOOM_NAME and EARLYOOM_UID"),
+	DAEMON("prefer", "REGEX", earlyoom_parse_regex, prefer, NULL,
+	       "Rank processes with a matching name higher, by 30% of the memory"),
+	DAEMON("avoid", "REGEX", earlyoom_parse_regex, avoid, NULL,
+	       "Rank them lower by as much"),
+	DAEMON("ignore", "REGEX", earlyoom_parse_regex, ignore, NULL,
+	       "Never stop them"),
+	DAEMON_FLAG("dryrun", 0, NULL, value_text, dry_run,
+		    "Log what would be stopped, and signal nothing"),
+	REFUSED(NULL, 'n'), REFUSED(NULL, 'g'), REFUSED(NULL, 'd'), REFUSED(NULL, 'v'),
+	REFUSED(NULL, 'k'), REFUSED(NULL, 'i'), REFUSED(NULL, 'P'), REFUSED("debug", 0),
+	REFUSED("syslog", 0), REFUSED("sort-by-rss", 0), REFUSED("ignore-root-user", 0),
+	REFUSED("kernel-oom", 0), REFUSED("kill-wait", 0),
+
+	{ .scopes = LIVE | SCOPE_DAEMON, .help = "Files:" },
+	DAEMON("record", "FILE", value_path, record, NULL,
+	       "Record a trace for `highwater replay`. The older half of it is kept in FILE.1"),
+	DAEMON("record-limit", "SIZE", value_record_limit, record_limit, "64M",
+	       "What the two files may take together"),
+	DAEMON("metrics", "FILE", value_path, metrics, NULL,
+	       "Keep Prometheus metrics in FILE, for node_exporter's textfile collector"),
 	{ "output", 0, "TEMPLATE", value_path, AT(output), SCOPE_RUN, NULL, NULL,
 	  "Publish what a job wrote to {out}, or else its stdout, at this path when it succeeds" },
 	{ "state", 0, "DIR", value_path, AT(state), LIVE | SCOPE_REPORT, INI, ".highwater",
@@ -118,10 +184,20 @@ const struct setting settings_table[] = {
 	  "Keep Prometheus metrics in FILE, for node_exporter's textfile collector" },
 	{ "html", 0, "FILE", value_path, AT(html), SCOPE_REPORT, NULL, NULL,
 	  "Write the report as one page that needs no other file" },
-	{ "config", 0, "FILE", value_path, AT(config), ASKS | SCOPE_DOCTOR, NULL, NULL,
+	{ "config", 0, "FILE", value_path, AT(config), ASKS | SCOPE_DOCTOR | SCOPE_DAEMON, NULL, NULL,
 	  "Read settings from FILE (default: /etc/highwater.conf)" },
 
-	{ .scopes = ALL, .help = "Other:" },
+	{ .scopes = ALL | SCOPE_DAEMON, .help = "Other:" },
+	DAEMON("max-processes", "N", value_processes, max_processes, "32768",
+	       "How many processes BPF can follow, at about 500 bytes of kernel memory each"),
+	DAEMON_FLAG("release", 0, NULL, value_text, release,
+		    "Resume what a daemon that was killed has left paused, and exit"),
+	DAEMON_FLAG("version", 0, NULL, value_text, version,
+		    "Print the version"),
+	{ "verbose", 0, NULL, value_text, AT(verbose), SCOPE_DAEMON, NULL, NULL,
+	  "Log when the brake is armed, too" },
+	{ "quiet", 0, NULL, value_text, AT(quiet), SCOPE_DAEMON, NULL, NULL,
+	  "Log only stops and errors" },
 	{ "sensor", 0, "auto|bpf|poll", value_choice, AT(sensor), LIVE | SCOPE_SIMULATE, INI, "auto",
 	  "How memory is watched. auto falls back to poll, and bpf does not" },
 	{ "user", 0, "USER", value_text, AT(user), LIVE, NULL, NULL,

@@ -13,6 +13,7 @@ enum scope {
 	SCOPE_STATUS = 64,
 	SCOPE_TOP = 128,
 	SCOPE_DOCTOR = 256,
+	SCOPE_DAEMON = 512,
 };
 
 enum stop_on {
@@ -39,7 +40,18 @@ struct section {
 	struct value enforce_default, exclhost_ignore_default;
 };
 
+/* [daemon]. Some have the names of a runner's settings, but are set apart from them. */
+struct daemon_settings {
+	struct value cgroup, reserve, swap_reserve, margin, poll, grace;
+	struct value thrash_pressure, thrash_time, thrash_available;
+	struct value on_stop, slurm_requeue, max_processes;
+	struct value record, record_limit, metrics, release, version;
+	struct value memory_percents, swap_percents, memory_sizes, swap_sizes;
+	struct value report, priority, script, prefer, avoid, ignore, dry_run, refused;
+};
+
 struct settings {
+	struct daemon_settings daemon;
 	struct value budget, reserve, margin;
 	struct value mem, vmem, swap, pvmem, hugetlb, grow, exclusive;
 	struct section memory, memsw, huge;
@@ -60,7 +72,7 @@ typedef const char *setting_parser(const struct setting *setting, const char *te
 				   struct value *value);
 
 struct setting {
-	const char *name;
+	const char *name; /* NULL for a flag that is only a letter */
 	char letter;
 	const char *argument; /* for the help; a choice lists its words here. NULL for a switch */
 	setting_parser *parse;
@@ -68,7 +80,7 @@ struct setting {
 	unsigned int scopes; /* the subcommands that have it as a flag */
 	const char *section; /* where the INI file may set it, or NULL */
 	const char *initial;
-	const char *help; /* alone, it is a heading */
+	const char *help; /* alone, it is a heading. A flag without it is hidden */
 };
 
 extern const struct setting settings_table[];

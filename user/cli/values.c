@@ -260,3 +260,18 @@ const char *value_shard(UNUSED const struct setting *setting, const char *text, 
 	value->number = shard * SHARDS_MAX + shards - 1;
 	return NULL;
 }
+
+const char *value_record_limit(const struct setting *setting, const char *text, struct value *value)
+{
+	return value_size(setting, text, value)	 ?:
+		       value->number < 256 * KIB ? "must be at least 256K" :
+						   NULL;
+}
+
+const char *value_processes(const struct setting *setting, const char *text, struct value *value)
+{
+	/* The most pids that Linux can have. */
+	return value_positive(setting, text, value) ?:
+		       value->number > 4194304	    ? "is more than the limit of 4194304" :
+						      NULL;
+}

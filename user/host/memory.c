@@ -1,10 +1,13 @@
 #include "host/memory.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "base/units.h"
+#include "host/arc.h"
 #include "host/cgroup/path.h"
 #include "host/keyfile.h"
 
@@ -99,13 +102,26 @@ static int memory_find_ancestors(struct memory *memory)
  */
 static uint64_t memory_read_listed_bytes(int proc_fd)
 {
-	AUTO_FCLOSE FILE *zones = file_open_stream(proc_fd, "zoneinfo");
+	static const char key[] = " count:";
+	AUTO_CLOSE int fd = openat(proc_fd, "zoneinfo", O_RDONLY | O_CLOEXEC);
+	char text[KEYFILE_BYTES];
 	uint64_t pages = 0;
-	char line[256];
+	size_t kept = 0;
+	ssize_t count;
 
-	while (zones && fgets(line, sizeof(line), zones))
-		pages += keyfile_value(line + strspn(line, " "), "count");
+	/* It has lines for each CPU in each zone, so it is read in pieces, and without allocating.
+	 */
+	while (fd >= 0 && (count = read(fd, text + kept, sizeof(text) - 1 - kept)) > 0) {
+		char *end = text + kept + count, *last;
 
+		*end = '\0';
+		last = strrchr(text, '\n') ?: end;
+		for (char *at = text; (at = strstr(at, key)) && at < last;)
+			pages += MIN(strtoull(at + strlen(key), &at, 10), UINT32_MAX);
+
+		kept = last == text ? 0 : (size_t)(end - last);
+		memmove(text, last, kept);
+	}
 	return pages * (uint64_t)getpagesize();
 }
 
@@ -118,6 +134,24 @@ int memory_open(int proc_fd, struct memory **memory)
 	(*memory)->proc_fd = proc_fd;
 	(*memory)->listed_bytes = memory_read_listed_bytes(proc_fd);
 	return memory_find_ancestors(*memory);
+}
+
+int memory_open_cgroup(int proc_fd, const char *folder, struct memory **memory)
+{
+	AUTO_FREE char *path = strdup(folder ?: "");
+	struct statfs mount;
+	int err = 0;
+
+	*memory = calloc(1, sizeof(**memory));
+	if (!*memory || !path)
+		return -ENOMEM;
+
+	**memory = (struct memory){ .proc_fd = proc_fd, .files = &memory_v2 };
+	while (!err && !statfs(path, &mount) && mount.f_type == CGROUP2_SUPER_MAGIC) {
+		err = memory_add_ancestor(*memory, path);
+		*strrchr(path, '/') = '\0';
+	}
+	return err ?: folder && !(*memory)->ancestors ? -EMEDIUMTYPE : 0;
 }
 
 void memory_close(struct memory *memory)
@@ -176,6 +210,7 @@ static void memory_apply_limit(const struct memory_files *files, const struct an
 	reading->total_bytes = MIN(reading->total_bytes, limit_bytes);
 	if (less(limit_bytes, usage_bytes) < reading->available_bytes) {
 		reading->available_bytes = less(limit_bytes, usage_bytes);
+		reading->shmem_bytes = keyfile_value(stat, "shmem");
 		reading->cgroup = ancestor->folder;
 		reading->cgroup_limit_bytes = limit_bytes;
 	}
@@ -219,8 +254,12 @@ int memory_read(const struct memory *memory, struct memory_reading *reading)
 		return -ENODATA;
 
 	reading->available_bytes =
-		less(reading->available_bytes + memory_read_listed_bytes(memory->proc_fd),
+		less(reading->available_bytes + memory_read_listed_bytes(memory->proc_fd) +
+			     arc_read_spare_bytes(memory->proc_fd),
 		     memory->listed_bytes);
+	reading->shmem_bytes = keyfile_value(text, "Shmem");
+	reading->swappable_bytes =
+		keyfile_value(text, "Active(anon)") + keyfile_value(text, "Inactive(anon)");
 
 	/* Containers' stand-ins for meminfo can show more free than there is. */
 	reading->available_bytes = MIN(reading->available_bytes, reading->total_bytes);

@@ -9,6 +9,8 @@ struct memory_reading {
 	const char *cgroup; /* the folder whose limit sets available_bytes, or NULL for the host */
 	uint64_t cgroup_limit_bytes;
 	uint64_t swap_free_bytes, swap_total_bytes;
+	uint64_t swappable_bytes; /* on the host. Locked pages are not */
+	uint64_t shmem_bytes;	  /* where available_bytes is from */
 	uint64_t hugetlb_free_bytes, hugetlb_total_bytes;
 };
 
@@ -16,6 +18,12 @@ struct memory;
 
 /* Borrows proc_fd. The cgroups are those that enclose the process now. */
 int memory_open(int proc_fd, struct memory **memory);
+
+/*
+ * The same for the daemon: under a cgroup of the v2 hierarchy, given by its real path, or with NULL
+ * on the host alone. -EMEDIUMTYPE if the folder is no such cgroup.
+ */
+int memory_open_cgroup(int proc_fd, const char *folder, struct memory **memory);
 void memory_close(struct memory *memory);
 
 /* -ENODATA if meminfo lacks a figure. */

@@ -6,9 +6,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
-int psi_read(int dir_fd, const char *name, uint64_t *pressure)
+static int psi_read_key(int dir_fd, const char *name, const char *key, uint64_t *pressure)
 {
-	static const char key[] = "some avg10=";
 	char text[512];
 	const char *found;
 	double percent;
@@ -28,6 +27,26 @@ int psi_read(int dir_fd, const char *name, uint64_t *pressure)
 
 	*pressure = (uint64_t)round(percent * 100);
 	return 0;
+}
+
+int psi_read(int dir_fd, const char *name, uint64_t *pressure)
+{
+	return psi_read_key(dir_fd, name, "some avg10=", pressure);
+}
+
+int psi_read_full(int dir_fd, const char *name, uint64_t *pressure)
+{
+	return psi_read_key(dir_fd, name, "full avg10=", pressure);
+}
+
+int psi_open_trigger(const char *path)
+{
+	/* Without CAP_SYS_RESOURCE, the window must be a multiple of 2 s. */
+	static const char trigger[] = "full 200000 2000000";
+	AUTO_CLOSE int fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	int err = fd < 0 ? last_error() : file_write_all(fd, trigger, sizeof(trigger));
+
+	return err ?: fd_take(&fd);
 }
 
 /* With psi=0 the files may exist, but cannot be read. Takes the path. */

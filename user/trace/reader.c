@@ -12,6 +12,7 @@ struct trace_reader {
 	const char *path;
 	gzFile file;
 	uint64_t line_number;
+	bool is_the_daemons;
 	char *name;
 	char line[MAX_LINE_BYTES];
 };
@@ -38,16 +39,16 @@ static int trace_reader_decode(struct trace_reader *reader, struct record *recor
 	return err == -EBADMSG && !strchr(line, '\n') && gzgetc(reader->file) < 0 ? -ENODATA : err;
 }
 
-static int trace_reader_read_header(struct trace_reader *reader, struct policy_config *config)
+static int trace_reader_read_header(struct trace_reader *reader, struct record *header)
 {
-	struct record header = { 0 };
-	int err = trace_reader_decode(reader, &header);
+	int err = trace_reader_decode(reader, header);
 
 	if (err == -EPROTONOSUPPORT)
 		return log_fail(
 			err, "%s is from a newer highwater: this one reads traces up to version %d",
 			reader->path, TRACE_VERSION);
-	if (err == -EBADMSG || err == -ENODATA || (!err && header.type != RECORD_HEADER))
+	if (err == -EBADMSG || err == -ENODATA ||
+	    (!err && header->type != RECORD_HEADER && header->type != RECORD_GUARD_HEADER))
 		return log_fail(
 			-EBADMSG,
 			"%s is not a highwater trace: it does not begin with a trace's header",
@@ -55,11 +56,11 @@ static int trace_reader_read_header(struct trace_reader *reader, struct policy_c
 	if (err)
 		return log_errno(err, "cannot read %s", reader->path);
 
-	*config = header.config;
+	reader->is_the_daemons = record_is_the_daemons(header);
 	return 0;
 }
 
-int trace_reader_open(const char *path, struct trace_reader **reader, struct policy_config *config)
+int trace_reader_open_any(const char *path, struct trace_reader **reader, struct record *header)
 {
 	*reader = calloc(1, sizeof(**reader));
 	if (*reader)
@@ -68,7 +69,22 @@ int trace_reader_open(const char *path, struct trace_reader **reader, struct pol
 		return log_errno(last_error(), "cannot read %s", path);
 
 	(*reader)->path = path;
-	return trace_reader_read_header(*reader, config);
+	return trace_reader_read_header(*reader, header);
+}
+
+int trace_reader_open(const char *path, struct trace_reader **reader, struct policy_config *config)
+{
+	struct record header = { 0 };
+	int err = trace_reader_open_any(path, reader, &header);
+
+	if (!err && record_is_the_daemons(&header))
+		return log_fail(
+			-EINVAL,
+			"%s is a trace of highwaterd, which has no jobs in it. Only replay reads those",
+			path);
+
+	*config = header.config;
+	return err;
 }
 
 /* gzip's checksum comes after the last record. */
@@ -90,6 +106,15 @@ int trace_reader_next(struct trace_reader *reader, struct record *record)
 
 	if (!err && record->type == RECORD_END)
 		err = trace_reader_check_end(reader);
+
+	/* The daemon's trace is read while it is being written, and after a crash. */
+	if (err == -ENODATA && reader->is_the_daemons) {
+		*record = (struct record){ .type = RECORD_END };
+		return 0;
+	}
+	if (!err && record->type != RECORD_END &&
+	    record_is_the_daemons(record) != reader->is_the_daemons)
+		err = -EBADMSG;
 
 	if (err == -ENODATA)
 		return log_fail(err, "%s is cut off at line %" PRIu64, reader->path,

@@ -1,16 +1,10 @@
-/*
- * Records to JSON and back. A field that is 0 or false is left out, and an unknown one is passed
- * over. The names here are the format: stored traces depend on them.
- */
-#include <jansson.h>
+/* Records to JSON and back, and the keys and names of a runner's trace. */
 #include <string.h>
 
-#include "trace/trace.h"
+#include "trace/fields.h"
 
 #define FORMAT_NAME "highwater-trace"
-
-/* No real figure comes near it, and it keeps the policy's sums from overflowing. */
-#define MAX_NUMBER (INT64_C(1) << 56)
+#define GUARD_FORMAT_NAME "highwaterd-trace"
 
 static const char *const observation_names[OBSERVED_KINDS + 1] = {
 	[OBSERVED_SUBMIT] = "submit",	    [OBSERVED_SAMPLE] = "sample",
@@ -73,7 +67,7 @@ static const char *const fate_names[FATES + 1] = {
 	[FATE_FINISH] = "finish",
 };
 
-static const char *const cause_names[CAUSES + 1] = {
+const char *const cause_names[CAUSES + 1] = {
 	[CAUSE_NONE] = "none",
 	[CAUSE_RSS] = "rss",
 	[CAUSE_COPY_ON_WRITE] = "copy_on_write",
@@ -86,17 +80,6 @@ static const char *const cause_names[CAUSES + 1] = {
 	[CAUSE_PRESSURE] = "pressure",
 };
 
-/* Its size tells a bool, an enum and a uint64_t apart. */
-struct field {
-	const char *key;
-	size_t offset, size;
-	const char *const *names; /* of an enum's values */
-};
-
-#define NAMED(key, member, names)                                                                 \
-	{                                                                                         \
-		key, offsetof(struct record, member), sizeof(((struct record *)0)->member), names \
-	}
 #define CONFIG(member) NAMED(#member, config.member, NULL)
 #define OBSERVED(member) NAMED(#member, observation.member, NULL)
 #define ACTED(member) NAMED(#member, action.member, NULL)
@@ -186,94 +169,52 @@ static const struct field *const record_fields[] = {
 	[RECORD_HEADER] = config_fields,
 	[RECORD_OBSERVATION] = observation_fields,
 	[RECORD_ACTION] = action_fields,
+	[RECORD_GUARD_HEADER] = guard_header_fields,
+	[RECORD_GUARD_OBSERVATION] = guard_observation_fields,
+	[RECORD_GUARD_ACTION] = guard_action_fields,
 	[RECORD_END] = (const struct field[]){ { 0 } },
 };
 
-static uint64_t field_get(const struct field *field, const struct record *record)
-{
-	const void *member = (const char *)record + field->offset;
-
-	if (field->names)
-		return *(const unsigned int *)member;
-
-	return field->size == sizeof(bool) ? *(const bool *)member : *(const uint64_t *)member;
-}
-
-static json_t *field_encode(const struct field *field, uint64_t value)
-{
-	if (field->names)
-		return json_string(field->names[value]);
-
-	return field->size == sizeof(bool) ? json_true() : json_integer((json_int_t)value);
-}
-
-static int field_decode(const struct field *field, const json_t *value, struct record *record)
-{
-	void *member = (char *)record + field->offset;
-	json_int_t number = json_integer_value(value);
-
-	if (field->names) {
-		for (unsigned int i = 0; json_is_string(value) && field->names[i]; i++) {
-			*(unsigned int *)member = i;
-			if (!strcmp(field->names[i], json_string_value(value)))
-				return 0;
-		}
-		return -EBADMSG;
-	}
-
-	if (field->size == sizeof(bool)) {
-		*(bool *)member = json_is_true(value);
-		return json_is_boolean(value) ? 0 : -EBADMSG;
-	}
-
-	*(uint64_t *)member = (uint64_t)number;
-	return json_is_integer(value) && number >= 0 && number <= MAX_NUMBER ? 0 : -EBADMSG;
-}
-
 char *record_encode(const struct record *record)
 {
-	const struct field *fields = record_fields[record->type];
 	json_auto_t *object = NULL;
-	int failed = 0;
 
 	if (record->type == RECORD_HEADER)
 		object = json_pack("{sssi}", "format", FORMAT_NAME, "version", TRACE_VERSION);
+	else if (record->type == RECORD_GUARD_HEADER)
+		object = json_pack("{sssi}", "format", GUARD_FORMAT_NAME, "version", TRACE_VERSION);
 	else
 		object = record->type == RECORD_END ? json_pack("{sb}", "end", 1) : json_object();
 
-	for (const struct field *field = fields; field->key; field++) {
-		uint64_t value = field_get(field, record);
+	if (fields_encode(record_fields[record->type], record, object) ||
+	    (record->name && json_object_set_new(object, "name", json_string(record->name))))
+		return NULL;
 
-		if (value || field == fields)
-			failed |=
-				json_object_set_new(object, field->key, field_encode(field, value));
-	}
-	if (record->name)
-		failed |= json_object_set_new(object, "name", json_string(record->name));
-
-	return failed ? NULL : json_dumps(object, JSON_COMPACT);
+	return json_dumps(object, JSON_COMPACT);
 }
 
 static int record_identify(json_t *object, struct record *record)
 {
+	static const enum record_type keyed[] = { RECORD_OBSERVATION, RECORD_ACTION,
+						  RECORD_GUARD_OBSERVATION, RECORD_GUARD_ACTION };
 	const char *format;
 	json_int_t version;
 
-	if (json_object_get(object, observation_fields[0].key)) {
-		record->type = RECORD_OBSERVATION;
-	} else if (json_object_get(object, action_fields[0].key)) {
-		record->type = RECORD_ACTION;
-	} else if (json_is_true(json_object_get(object, "end"))) {
-		record->type = RECORD_END;
-	} else {
-		if (json_unpack(object, "{sssI}", "format", &format, "version", &version) ||
-		    strcmp(format, FORMAT_NAME) != 0 || version < 1)
-			return -EBADMSG;
-
-		record->type = RECORD_HEADER;
-		return version > TRACE_VERSION ? -EPROTONOSUPPORT : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(keyed); i++) {
+		record->type = keyed[i];
+		if (json_object_get(object, record_fields[keyed[i]][0].key))
+			return 0;
 	}
-	return 0;
+
+	record->type = RECORD_END;
+	if (json_is_true(json_object_get(object, "end")))
+		return 0;
+	if (json_unpack(object, "{sssI}", "format", &format, "version", &version) || version < 1 ||
+	    (strcmp(format, FORMAT_NAME) != 0 && strcmp(format, GUARD_FORMAT_NAME) != 0))
+		return -EBADMSG;
+
+	record->type = strcmp(format, FORMAT_NAME) ? RECORD_GUARD_HEADER : RECORD_HEADER;
+	return version > TRACE_VERSION ? -EPROTONOSUPPORT : 0;
 }
 
 int record_decode(const char *line, struct record *record)
@@ -285,12 +226,11 @@ int record_decode(const char *line, struct record *record)
 	memset(record, 0, sizeof(*record));
 	err = record_identify(object, record);
 
-	for (const struct field *field = record_fields[record->type]; !err && field->key; field++) {
-		const json_t *value = json_object_get(object, field->key);
-
-		if (value)
-			err = field_decode(field, value, record);
-	}
+	/* The daemon's times count from 1970. */
+	err = err   ?:
+		      fields_decode(record_fields[record->type], object,
+				    record_is_the_daemons(record) ? INT64_MAX : FIELDS_MAX_NUMBER,
+				    record);
 	if (err || !name)
 		return err;
 
@@ -303,13 +243,13 @@ const char *record_reason_name(enum reason reason)
 	return reason_names[reason];
 }
 
+bool record_is_same(const struct record *a, const struct record *b)
+{
+	return a->type == b->type && fields_are_equal(record_fields[a->type], a, b);
+}
+
 bool record_same_action(const struct action *a, const struct action *b)
 {
-	const struct record first = { .action = *a }, second = { .action = *b };
-
-	for (const struct field *field = action_fields; field->key; field++) {
-		if (field_get(field, &first) != field_get(field, &second))
-			return false;
-	}
-	return true;
+	return record_is_same(&(struct record){ .type = RECORD_ACTION, .action = *a },
+			      &(struct record){ .type = RECORD_ACTION, .action = *b });
 }

@@ -30,35 +30,34 @@ static void replay_print(struct replay *replay, const struct action *action, uin
 		printf("%9.3f  %s\n", (double)time_ns / (double)SECOND_NS, text);
 }
 
-static char *replay_quote(const struct action *action)
+int replay_compare_actions(const struct trace_reader *reader, const struct record *recorded,
+			   const struct record *replayed)
 {
-	return action ?
-		       record_encode(&(struct record){ .type = RECORD_ACTION, .action = *action }) :
-		       strdup("nothing");
-}
-
-/* recorded is NULL where the trace goes on to the next observation. */
-static int replay_compare(struct replay *replay, const struct action *recorded)
-{
-	const struct action *replayed = replay->pending_count ? replay->pending : NULL;
 	AUTO_FREE char *was = NULL;
 	AUTO_FREE char *now = NULL;
 
-	if (!recorded && !replayed)
+	if (recorded && replayed ? record_is_same(recorded, replayed) : recorded == replayed)
 		return 0;
 
-	if (recorded && replayed && record_same_action(recorded, replayed)) {
-		replay->pending++;
-		replay->pending_count--;
-		replay->matched++;
-		return 0;
-	}
-
-	was = replay_quote(recorded);
-	now = replay_quote(replayed);
+	was = recorded ? record_encode(recorded) : NULL;
+	now = replayed ? record_encode(replayed) : NULL;
 	log_error("the decisions differ at line %" PRIu64 ": recorded %s, replayed %s",
-		  trace_reader_line(replay->reader), was ?: "?", now ?: "?");
+		  trace_reader_line(reader), was ?: "nothing", now ?: "nothing");
 	return 1;
+}
+
+/* recorded is NULL where the trace goes on to the next observation. */
+static int replay_compare(struct replay *replay, const struct record *recorded)
+{
+	struct record replayed = { .type = RECORD_ACTION };
+
+	if (!replay->pending_count)
+		return replay_compare_actions(replay->reader, recorded, NULL);
+
+	replayed.action = *replay->pending++;
+	replay->pending_count--;
+	replay->matched++;
+	return replay_compare_actions(replay->reader, recorded, &replayed);
 }
 
 static int replay_observe(struct replay *replay, const struct record *record)
@@ -102,8 +101,8 @@ static int replay_records(struct replay *replay)
 	do {
 		result = trace_reader_next(replay->reader, &record);
 		if (!result && replay->check)
-			result = replay_compare(
-				replay, record.type == RECORD_ACTION ? &record.action : NULL);
+			result = replay_compare(replay,
+						record.type == RECORD_ACTION ? &record : NULL);
 		if (!result && record.type == RECORD_ACTION && record.name && !replay->check)
 			roster_add(&replay->roster, record.action.other, record.name, NULL);
 		if (!result && record.type == RECORD_OBSERVATION)

@@ -1,18 +1,28 @@
 /* Writes a trace, through gzip if its name ends in .gz. */
-#include <string.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/text.h"
 #include "base/worker.h"
 #include "trace/trace.h"
 
-/* If the disk falls this far behind, the trace is given up rather than the runner's memory. */
-#define MAX_BACKLOG 100000
+/* If the disk falls this far behind, the trace is given up rather than the program's memory. */
+#define MAX_BACKLOG 50000
+#define MAX_ROLLING_BACKLOG 4000
+
+/* For what is written between the wish for a header and the header. */
+#define ROLL_SLACK_BYTES (32 * KIB)
 
 struct trace_writer {
 	struct worker *worker;
+	const char *path;
 	gzFile file;
-	int err;      /* the worker's */
-	int post_err; /* the poster's */
+	uint64_t roll_bytes; /* 0 for never */
+	bool is_full;
+	atomic_bool wants_header;
+	atomic_int err;
+	bool err_was_taken;
 };
 
 struct entry {
@@ -22,6 +32,31 @@ struct entry {
 	char name[];
 };
 
+static int trace_writer_begin_file(struct trace_writer *writer)
+{
+	AUTO_FREE char *older = text_format("%s.1", writer->path);
+	const char *suffix = strrchr(writer->path, '.');
+	struct stat file;
+
+	if (!older || (writer->file && gzclose(TAKE(writer->file))))
+		return last_error();
+	if (writer->roll_bytes && !lstat(writer->path, &file) && S_ISREG(file.st_mode) &&
+	    rename(writer->path, older))
+		return last_error();
+
+	writer->is_full = false;
+	writer->file = gzopen(writer->path, suffix && !strcmp(suffix, ".gz") ? "we" : "weT");
+	return writer->file ? 0 : last_error();
+}
+
+/* With a flush at each poll or round, a program that is killed leaves all but its last moments. */
+static bool trace_writer_flushes_at(const struct record *record)
+{
+	return record->type == RECORD_HEADER || record->type == RECORD_GUARD_HEADER ||
+	       record->type == RECORD_GUARD_ACTION ||
+	       (record->type == RECORD_OBSERVATION && record->observation.kind == OBSERVED_POLL);
+}
+
 static void trace_writer_write(struct work *work)
 {
 	AUTO_FREE struct entry *entry = (struct entry *)work;
@@ -29,32 +64,30 @@ static void trace_writer_write(struct work *work)
 	const struct record *record = &entry->record;
 	AUTO_FREE char *line = record_encode(record);
 
-	/* With a flush at each poll, a runner that is killed leaves all but its last moments. */
-	bool flush = record->type == RECORD_HEADER || (record->type == RECORD_OBSERVATION &&
-						       record->observation.kind == OBSERVED_POLL);
-
+	if (!writer->err && writer->is_full && record->type == RECORD_GUARD_HEADER)
+		writer->err = trace_writer_begin_file(writer);
 	if (writer->err)
 		return;
 
 	if (!line || gzputs(writer->file, line) < 0 || gzputc(writer->file, '\n') < 0 ||
-	    (flush && gzflush(writer->file, Z_SYNC_FLUSH)))
+	    (trace_writer_flushes_at(record) && gzflush(writer->file, Z_SYNC_FLUSH)))
 		writer->err = last_error();
+	else if (writer->roll_bytes && !writer->is_full &&
+		 gzoffset(writer->file) >= (z_off_t)writer->roll_bytes)
+		writer->wants_header = writer->is_full = true;
 }
 
-int trace_writer_open(const char *path, struct trace_writer **writer)
+int trace_writer_open_rolling(const char *path, uint64_t limit_bytes, struct trace_writer **writer)
 {
 	AUTO_FREE struct trace_writer *new = calloc(1, sizeof(*new));
-	const char *suffix = strrchr(path, '.');
 	int err;
 
 	if (!new)
 		return -ENOMEM;
 
-	new->file = gzopen(path, suffix && !strcmp(suffix, ".gz") ? "we" : "weT");
-	if (!new->file)
-		return last_error();
-
-	err = worker_start(&new->worker);
+	new->path = path;
+	new->roll_bytes = less(limit_bytes / 2, ROLL_SLACK_BYTES);
+	err = trace_writer_begin_file(new) ?: worker_start(&new->worker);
 	if (err) {
 		gzclose(new->file);
 		return err;
@@ -64,18 +97,38 @@ int trace_writer_open(const char *path, struct trace_writer **writer)
 	return 0;
 }
 
+int trace_writer_open(const char *path, struct trace_writer **writer)
+{
+	return trace_writer_open_rolling(path, 0, writer);
+}
+
+bool trace_writer_wants_header(struct trace_writer *writer)
+{
+	return writer && atomic_exchange(&writer->wants_header, false);
+}
+
+int trace_writer_take_error(struct trace_writer *writer)
+{
+	int err = writer && !writer->err_was_taken ? writer->err : 0;
+
+	if (err)
+		writer->err_was_taken = true;
+	return err;
+}
+
 void trace_writer_add(struct trace_writer *writer, const struct record *record)
 {
 	size_t name_size = record->name ? strlen(record->name) + 1 : 0;
 	struct entry *entry = NULL;
 
-	if (!writer || writer->post_err)
+	if (!writer || writer->err)
 		return;
 
-	if (worker_backlog(writer->worker) < MAX_BACKLOG)
+	if (worker_backlog(writer->worker) <
+	    (writer->roll_bytes ? MAX_ROLLING_BACKLOG : MAX_BACKLOG))
 		entry = malloc(sizeof(*entry) + name_size);
 	if (!entry) {
-		writer->post_err = -ENOBUFS;
+		writer->err = -ENOBUFS;
 		return;
 	}
 
@@ -97,7 +150,7 @@ int trace_writer_close(struct trace_writer *writer)
 	trace_writer_add(writer, &(struct record){ .type = RECORD_END });
 	worker_finish(writer->worker);
 
-	err = writer->err ?: writer->post_err;
+	err = writer->err;
 	if (gzclose(writer->file) && !err)
 		err = last_error();
 	free(writer);

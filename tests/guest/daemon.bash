@@ -1,0 +1,90 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# highwaterd runs as $runner and logs to the file log. All else that a test starts is in $GROUP.
+
+load ../guest/helpers
+
+available_mib() {
+	awk -v listed="$(awk '$1 == "count:" { pages += $2 } END { print pages }' /proc/zoneinfo)" \
+		'/^MemAvailable/ { print int($2 / 1024 + listed / 256) }' /proc/meminfo
+}
+
+# guard ARGUMENT...: starts the daemon, and waits until it guards
+guard() {
+	[[ -n ${GROUP:-} ]] || new_cgroup
+	mountpoint -q /sys/fs/bpf || mount -t bpf none /sys/fs/bpf
+	highwaterd --record trace "$@" >out 2>log 3>&- &
+	runner=$!
+	await has_started
+	logged '^guarding'
+}
+
+has_started() {
+	logged '^guarding' || gone "$runner"
+}
+
+# guard_host MIB ARGUMENT...: with the reserve that far away, since emulated page faults are slow
+guard_host() {
+	guard --reserve "$(($(available_mib) - $1))M" "${@:2}"
+}
+
+# guard_cgroup MIB ARGUMENT...: in a new $GROUP, that far from a reserve of 64 MiB
+guard_cgroup() {
+	new_cgroup "$(($1 + 64))M"
+	echo 0 >"$GROUP/memory.swap.max"
+	guard --cgroup "$GROUP" --reserve 64M "${@:2}"
+}
+
+# resident CGROUP COMMAND...: starts it in the background as $pid, in a cgroup below $GROUP
+resident() {
+	[[ -d $GROUP/$1 ]] || mkdir -p "$GROUP/$1"
+	inside "$GROUP/$1" "${@:2}" >/dev/null 3>&- &
+	pid=$!
+}
+
+# settled CGROUP NAME STEP...: the same for a hog that has done its steps, whose pid is in the file NAME
+settled() {
+	resident "$1" hog name "$2" "${@:3}" mark "$2" hang
+	await test -s "$2"
+}
+
+# ends_with STATUS: $pid does
+ends_with() {
+	local status=0
+
+	await gone "$pid"
+	wait "$pid" || status=$?
+	((status == $1))
+}
+
+all_awake() {
+	local pid
+
+	for pid in $(cat "$@"); do
+		awake "$pid" || return
+	done
+}
+
+count_logged() {
+	grep -cE -- "$1" log || true
+}
+
+has_logged() {
+	(($(count_logged "$2") >= $1))
+}
+
+is_empty() {
+	grep -q 'populated 0' "$1/cgroup.events"
+}
+
+# Ends the daemon, after which its log is complete.
+dismiss() {
+	kill -TERM "$runner"
+	finish
+	((status == 0))
+}
+
+before_teardown() {
+	[[ -n ${GROUP:-} ]] || return 0
+	echo 1 >"$GROUP/cgroup.kill"
+	await is_empty "$GROUP"
+}

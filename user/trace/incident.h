@@ -1,0 +1,13 @@
+/* Feeds a trace of the daemon's to its policy again. */
+#pragma once
+
+#include "trace/trace.h"
+
+/* Settings that replace the recorded ones. Each may be NULL. */
+struct incident_changes {
+	const uint64_t *reserve_bytes, *margin_bytes, *poll_ns, *grace_ns;
+};
+
+/* As replay_run(). header is the trace's first record. Logs. */
+int incident_replay(struct trace_reader *reader, const struct record *header,
+		    const struct incident_changes *changes, bool check);
