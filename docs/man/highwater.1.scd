@@ -1,0 +1,115 @@
+highwater(1)
+
+# NAME
+
+highwater - run memory-hungry jobs without running out of memory
+
+# SYNOPSIS
+
+*highwater run* [_OPTION_...] -- _COMMAND_... [*:::* _ITEM_...]++
+*highwater exec* [_OPTION_...] -- _COMMAND_...++
+*highwater* *admit*|*status*|*top*|*report*|*doctor* [_OPTION_...]++
+*highwater* *replay*|*simulate* [_OPTION_...] _TRACE_++
+*highwater* *--help*|*--version*
+
+# DESCRIPTION
+
+highwater runs jobs in parallel within a memory budget. As root, BPF programs
+suspend a job as it reaches the budget or its own cap. highwater then measures,
+and decides which job waits and which is stopped and run again later, so a job
+must be safe to repeat. Without root it polls. Under *sudo*(8), jobs run as the
+user who called it.
+
+Sizes are powers of 1024, such as _512M_ or _1.5G_. Times take _ms_, _s_, _m_
+or _h_.
+
+# RUN
+
+Runs one job for each item. Items follow *:::*, or are the lines of a file or of
+stdin. In the command, *{}* is the item, *{.}* the item without its extension,
+*{/}* its last part, *{//}* its folder, *{1}* its first column, *{#}* the job's
+number and *{out}* the file that will be published. With no placeholder the item
+is appended, and with no command each line is a shell command.
+
+Exits with the number of failed jobs (101 for more than 100), or 255 for an
+error of its own.
+
+; options: highwater run
+
+# EXEC
+
+Runs one command, with the caller's stdin, stdout and terminal. Exits with the
+command's status, 137 after a stop for memory, or 125 for an error of its own.
+
+; options: highwater exec
+
+# ADMIT
+
+Exits with 0 if a job may start now, and with 1 and the reason if not.
+
+; options: highwater admit
+
+# STATUS
+
+Shows the running batches and the daemon. Root sees every runner, and other
+users their own.
+
+; options: highwater status
+
+# TOP
+
+Shows the same every second. The arrow and page keys scroll, and *q* quits.
+
+; options: highwater top
+
+# REPORT
+
+Shows what happened in a batch, and what made it slow.
+
+; options: highwater report
+
+# DOCTOR
+
+Checks what highwater can do on this host. Exits with 1 if the brake does not
+work or there is no room for jobs.
+
+; options: highwater doctor
+
+# REPLAY
+
+Prints the decisions for a recorded trace.
+
+; options: highwater replay
+
+# SIMULATE
+
+Predicts a batch under other settings, from a trace or from profiles.
+
+; options: highwater simulate
+
+# ENVIRONMENT
+
+*HIGHWATER_SHARE_BYTES*, *HIGHWATER_ATTEMPT*
+	Given to each job: the budget over the number of slots, and the attempt,
+	from 1.
+
+*HIGHWATER_PRESSURE_FILE*
+	The PSI file to read memory pressure from.
+
+*HIGHWATER_RUNTIME_DIR*
+	Where runners register, in place of _/run/highwater_.
+
+*NO_COLOR*
+	Turns colour off in *top*.
+
+# EXAMPLE
+
+```
+sudo highwater run --budget 8G --output 'sorted/{/}' \\
+	-- sort -o {out} {} ::: logs/*.txt
+```
+
+# SEE ALSO
+
+*highwater.conf*(5), *highwaterd*(8), and the manual, which starts at
+_share/doc/highwater/README.md_ under the prefix of the installation.

@@ -1,0 +1,48 @@
+#!/usr/bin/env bats
+# What is committed builds, installs and packages. Nothing is installed on this machine.
+# shellcheck disable=SC2154
+
+load ../e2e/helpers
+
+setup_file() {
+	export CLONE=$BATS_FILE_TMPDIR/clone
+	git -c safe.directory='*' clone -q "file://$ROOT" "$CLONE"
+	make -s -C "$CLONE" deb
+	mv "$CLONE"/build/*.deb "$BATS_FILE_TMPDIR/highwater.deb"
+}
+
+@test "a clone installs under PREFIX in DESTDIR, and uninstalls" {
+	make -s -C "$CLONE" install "DESTDIR=$WORK/a root" PREFIX=/opt/hw
+	cd "a root/opt/hw"
+	[[ $(bin/highwater --version) == "highwater "* && $(sbin/highwaterd --version) == highwaterd* ]]
+	grep -q '^ExecStart=/opt/hw/sbin/highwaterd' lib/systemd/system/highwaterd.service
+	MANPATH=$PWD/share/man man -w highwater highwaterd highwater.conf
+	[[ -s share/bash-completion/completions/highwaterd && -s share/doc/highwater/docs/running.md ]]
+
+	make -s -C "$CLONE" uninstall "DESTDIR=$WORK/a root" PREFIX=/opt/hw
+	[[ -z $(find "$WORK/a root" ! -type d) ]]
+}
+
+@test "the package runs a batch with BPF, with no checkout in sight" {
+	dpkg-deb -x "$BATS_FILE_TMPDIR/highwater.deb" unpacked
+	seq 1500000 | tee a b c >d
+	# shellcheck disable=SC2016
+	run --separate-stderr unshare --mount sh -c 'for hidden in "$0" "$1" /usr/include; do mount -t tmpfs none "$hidden"; done
+		PATH=$PWD/unpacked/usr/bin:/usr/bin
+		highwater run --config unpacked/etc/highwater.conf --sensor bpf --budget 150M -j 4 --summary summary \
+			--output "sorted/{}" -- sort -rn -S 100M -o {out} {} ::: a b c d' "$CLONE" "$ROOT"
+	((status == 0))
+	summary_is '.sensor == "bpf" and .done == 4'
+	tac d | cmp - sorted/d
+}
+
+@test "the package neither enables nor starts the daemon" {
+	dpkg-deb -R "$BATS_FILE_TMPDIR/highwater.deb" unpacked
+	[[ -s unpacked/lib/systemd/system/highwaterd.service && -z $(find unpacked -name '*.wants') ]]
+	run -1 grep -E '^[^#]* (enable|start|restart|preset) ' unpacked/DEBIAN/{postinst,prerm,postrm}
+}
+
+@test "lintian finds no error but the missing copyright file" {
+	run lintian --allow-root --fail-on error --suppress-tags no-copyright-file "$BATS_FILE_TMPDIR/highwater.deb"
+	((status == 0))
+}
