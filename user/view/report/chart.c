@@ -18,7 +18,7 @@
 #define LANES_MAX_HEIGHT 320.0
 #define LANE_MAX_HEIGHT 20.0
 #define AXIS_HEIGHT 26.0
-#define CHARACTER_WIDTH 6.8
+#define NAME_MIN_WIDTH 56.0
 
 /* Narrower attempts of one kind are drawn as one bar, so the page grows with its area only. */
 #define BAR_MIN_WIDTH 3.0
@@ -220,13 +220,20 @@ static void chart_write_bar(const struct chart *chart, const struct bar *bar)
 	const struct past_attempt *attempt = bar->first;
 	struct interval time = { attempt->time.from_ns, bar->until_ns };
 	const char *ending = ending_names[chart_ending(attempt)];
+	uint64_t pixel_ns = (uint64_t)((double)chart->run->wall_ns / (RIGHT - LEFT));
+	bool narrow = bar->count > 1 || chart_width(chart, time) < BAR_MIN_WIDTH;
 	FILE *out = chart->out;
 
 	/* A sliver is left between two attempts, so that they do not read as one. */
-	if (bar->count == 1 && chart_width(chart, time) > BAR_MIN_WIDTH)
-		time.until_ns -= (uint64_t)((double)chart->run->wall_ns / (RIGHT - LEFT));
+	if (!narrow)
+		time.until_ns -= pixel_ns;
 
-	chart_open_box(chart, ending, time, chart_lane_y(chart, attempt), chart_bar_height(chart));
+	/* And one that went wrong stays visible, however short it was. */
+	if (narrow && attempt->reason != REASON_DONE)
+		time.from_ns = less(time.until_ns, MAX(time.until_ns - time.from_ns, 3 * pixel_ns));
+
+	chart_open_box(chart, narrow && attempt->reason == REASON_DONE ? "short" : ending, time,
+		       chart_lane_y(chart, attempt), chart_bar_height(chart));
 	if (bar->count > 1) {
 		fprintf(out, "<title>%" PRIu64 " short attempts, %s</title></rect>\n", bar->count,
 			ending);
@@ -283,7 +290,7 @@ static void chart_write_details(const struct chart *chart, const struct past_att
 			DURATION(less(pause.until_ns, pause.from_ns)));
 	}
 
-	if (chart->lane_height < LANE_MAX_HEIGHT * 0.75 || width < 6 * CHARACTER_WIDTH)
+	if (chart->lane_height < LANE_MAX_HEIGHT * 0.75 || width < NAME_MIN_WIDTH)
 		return;
 
 	/* A drawing of its own cuts the name off at the bar's end. */

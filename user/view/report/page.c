@@ -8,8 +8,9 @@
 
 #define MAX_CHARTS 12
 #define MAX_LISTED 10
+#define FEW_ATTEMPTS 50
 
-/* The hues are from Okabe and Ito's palette, which readers with colour blindness can tell apart. */
+/* Blue stands against orange, and not green against red, for readers with colour blindness. */
 static const char head[] =
 	"<!doctype html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
 	"<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
@@ -39,7 +40,8 @@ static const char head[] =
 	".usage { --c: #56b4e9; fill: var(--c); opacity: .75 }\n"
 	".line { --c: var(--ink); stroke: var(--c); stroke-width: 1.5 }\n"
 	".legend .line { height: 2px; vertical-align: middle } .above { fill: var(--ink) }\n"
-	".done { --c: #0072b2 } .stopped { --c: #d55e00 } .failed { --c: #8c2f63 }\n"
+	".done { --c: #0072b2 } .stopped { --c: #d55e00 } .failed { --c: #c2185b }\n"
+	".short { --c: #a5c8e1 }\n"
 	".interrupted { --c: #6c7683 } .paused { --c: #f0c93c } .budget { --c: #e69f00 }\n"
 	".pressure { --c: #cc79a7 } .other_programs { --c: #7b5aa6 } .alone { --c: #9c6b30 }\n"
 	".jobs { --c: #009e73 } .pacing { --c: #9fd6c2 } .input { --c: #4b5d73 } .tail { --c: #b8c0ca }\n"
@@ -107,6 +109,8 @@ static void page_write_legend(const struct past_run *run, FILE *out)
 	page_write_key(out, "usage", "usage");
 	page_write_key(out, "line", "budget");
 	page_write_key(out, "done", "done");
+	if (run->attempt_count > FEW_ATTEMPTS)
+		page_write_key(out, "short", "done, too short to draw apart");
 	page_write_key(out, "paused", "paused");
 	page_write_key(out, "stopped", "stopped for memory");
 	page_write_key(out, "failed", "failed");
