@@ -6,12 +6,12 @@ load helpers
 
 # reports JQ-CONDITION
 reports() {
-	highwater report --json >report
-	jq -e "def mib: . / $MIB; def cause(c): .findings[] | select(.cause == c); $1" report >/dev/null
+	highwater report --json >json
+	jq -e "def mib: . / $MIB; def cause(c): .findings[] | select(.cause == c); $1" json >/dev/null
 }
 
 report_is() {
-	reports "$1" || { cat report && false; }
+	reports "$1" || { cat json && false; }
 }
 
 # says PATTERN: both the text and the page do
@@ -106,7 +106,7 @@ says() {
 	hw run echo ::: a
 	hw run true ::: a b
 	report_is '.command == "true {}" and [.other_commands[].command] == ["echo {}"]'
-	[[ $(highwater report "$(jq -r '.other_commands[0].key[:6]' report)") == 'echo {}'* ]]
+	[[ $(highwater report "$(jq -r '.other_commands[0].key[:6]' json)") == 'echo {}'* ]]
 }
 
 @test "hostile names stay text in every form of the report" {

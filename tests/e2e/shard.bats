@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --shard: each item in exactly one shard, and a state for each.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 
 load helpers
 

@@ -96,7 +96,7 @@ static void chart_write_time_axis(const struct chart *chart)
 	static const struct {
 		uint64_t ns, from_ns;
 		const char *name;
-	} units[] = { { 3600 * SECOND_NS, 5 * 3600 * SECOND_NS, "h" },
+	} units[] = { { 3600 * SECOND_NS, 18000 * SECOND_NS, "h" },
 		      { 60 * SECOND_NS, 600 * SECOND_NS, "min" },
 		      { SECOND_NS, SECOND_NS, "s" },
 		      { MS_NS, 0, "ms" } };

@@ -1,6 +1,4 @@
 /* Finds the journals in a state folder and its shards, picks a command, and reads its runs. */
-#include <inttypes.h>
-
 #include "base/log.h"
 #include "base/text.h"
 #include "runner/batch/state.h"
@@ -19,28 +17,45 @@ static int gather_read(const char *folder, struct shard shard, uint64_t key, boo
 	return err;
 }
 
-/* Adds the newest run of each journal whose name starts with the prefix. */
-static int gather_survey(const char *folder, struct shard shard, const char *prefix,
-			 struct past_runs *newest)
+struct survey {
+	const char *folder;
+	const char *prefix;	  /* of the journals' names */
+	struct past_runs *newest; /* gets one run from each */
+};
+
+static int gather_visit_all(const struct survey *survey, struct shard shard,
+			    int (*visit)(const struct survey *, struct shard, const char *))
 {
-	AUTO_FREE char *own = state_shard_folder(folder, shard);
+	AUTO_FREE char *own = state_shard_folder(survey->folder, shard);
 	struct dirent **entries = NULL;
 	int count = own ? scandir(own, &entries, NULL, versionsort) : -1;
-	int err = count < 0 ? log_errno(last_error(), "--state: cannot read %s", own ?: folder) : 0;
+	int err = count < 0 ? log_errno(last_error(), "--state: cannot read %s", own ?: "") : 0;
 
 	for (int i = 0; i < count; i++) {
-		const char *name = entries[i]->d_name;
-		struct shard inner;
-		uint64_t key;
-
-		if (!err && state_parse_journal(name, &key) && text_starts_with(name, prefix))
-			err = gather_read(folder, shard, key, false, newest);
-		else if (!err && !shard.count && state_parse_shard(name, &inner))
-			err = gather_survey(folder, inner, prefix, newest);
+		err = err ?: visit(survey, shard, entries[i]->d_name);
 		free(entries[i]);
 	}
 	free(entries);
 	return err;
+}
+
+static int gather_visit_journal(const struct survey *survey, struct shard shard, const char *name)
+{
+	uint64_t key;
+
+	if (!state_parse_journal(name, &key) || !text_starts_with(name, survey->prefix))
+		return 0;
+
+	return gather_read(survey->folder, shard, key, false, survey->newest);
+}
+
+static int gather_visit_top(const struct survey *survey, struct shard none, const char *name)
+{
+	struct shard shard;
+
+	return state_parse_shard(name, &shard) ?
+		       gather_visit_all(survey, shard, gather_visit_journal) :
+		       gather_visit_journal(survey, none, name);
 }
 
 static const struct past_run *gather_choose(const struct past_runs *newest)
@@ -81,7 +96,8 @@ static void gather_keep_others(struct past_runs *newest, uint64_t chosen_key)
 
 int report_gather(struct report *report, const char *key)
 {
-	int err = gather_survey(report->folder, (struct shard){ 0 }, key ?: "", &report->others);
+	const struct survey survey = { report->folder, key ?: "", &report->others };
+	int err = gather_visit_all(&survey, (struct shard){ 0 }, gather_visit_top);
 	const struct past_run *chosen = gather_choose(&report->others);
 
 	if (!err && key && !chosen)
