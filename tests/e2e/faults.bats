@@ -109,9 +109,9 @@ survives_a_broken_disk() {
 	survives_a_broken_disk pwrite 'cannot use the journal'
 }
 
-@test "checking that --output can be written leaves nothing there, even if that is cut short" {
+@test "checking that --output can be written leaves nothing there, even if it never gets to unlink" {
 	mkdir results
-	run strace -o calls -e trace=unlink -e inject=unlink:error=EIO:signal=KILL \
+	run strace -o calls -e inject=unlink,unlinkat:error=EIO \
 		highwater run --output 'results/{}' -- echo ::: a
 	[[ -z $(find results -name '.highwater-*') ]]
 }
