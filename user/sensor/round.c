@@ -64,7 +64,7 @@ static bool round_is_due(const struct sensor *sensor, const struct watch *watch,
 	if (now_ns < watch->rest_until_ns)
 		return false;
 
-	return !sensor_has_brake(sensor) || watch->shmem_moved || LEDGER_READ(job->untracked) ||
+	return !sensor_has_brake(sensor) || shmem_has_moved(watch) || LEDGER_READ(job->untracked) ||
 	       now_ns - watch->measured_ns >= quiet_ns ||
 	       LEDGER_READ(job->changes) != watch->changes;
 }
@@ -130,7 +130,7 @@ static struct usage round_measure(struct sensor *sensor, struct watch *watch, bo
 	int err;
 
 	watch->changes = LEDGER_READ(job->changes);
-	watch->shmem_moved = false;
+	watch->measured_shmem_bytes = watch->shmem_bytes;
 	err = round_read_usage(sensor, watch, exact, round, &usage);
 	if (err)
 		return (struct usage){ .bytes = ledger_usage_bytes(job), .exact = exact };

@@ -43,7 +43,6 @@ static void shmem_charge(struct sensor *sensor, uint64_t grown_bytes)
 					   (double)total_bytes);
 		watch->shmem_bytes += bytes;
 		watch->suspect_bytes -= bytes;
-		watch->shmem_moved |= bytes > 0;
 	}
 }
 
@@ -69,7 +68,6 @@ static void shmem_credit(struct sensor *sensor, uint64_t freed_bytes, struct wat
 		watch->shmem_bytes =
 			(uint64_t)((double)watch->shmem_bytes *
 				   (double)less(total_bytes, freed_bytes) / (double)total_bytes);
-		watch->shmem_moved = true;
 	}
 }
 
@@ -89,6 +87,13 @@ void shmem_estimate(struct sensor *sensor, struct watch *ended)
 		return;
 
 	sensor->host_shmem_bytes = now_bytes;
+}
+
+/* Every job has a few suspect pages, and another program's tmpfs must not get them all measured. */
+bool shmem_has_moved(const struct watch *watch)
+{
+	return watch->shmem_bytes > watch->measured_shmem_bytes + NOISE_BYTES ||
+	       watch->measured_shmem_bytes > watch->shmem_bytes + NOISE_BYTES;
 }
 
 /* Whether a new estimate could make a difference to any job. */

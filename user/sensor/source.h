@@ -21,6 +21,7 @@ struct watch {
 	uint64_t usage_bytes; /* as last observed */
 	uint64_t file_bytes;
 	uint64_t shmem_bytes, suspect_bytes; /* see shmem.c */
+	uint64_t measured_shmem_bytes;	     /* the first, as it stood at the last measurement */
 	uint64_t oom_kills;
 	uint64_t lazy_count; /* the host's, when the job was last known to have no such pages */
 	uint64_t measured_ns;
@@ -29,7 +30,6 @@ struct watch {
 	/* the ledger's counts, as far as they have been observed */
 	uint32_t changes, brakes, kills;
 	bool has_lazy_pages;
-	bool shmem_moved;
 	bool wanted; /* exactly, in the next round */
 };
 
@@ -102,6 +102,7 @@ int events_start(struct sensor *sensor, sd_event *loop);
 
 /* shmem.c. ended is an attempt that has just ended, or NULL. */
 void shmem_estimate(struct sensor *sensor, struct watch *ended);
+bool shmem_has_moved(const struct watch *watch);
 bool shmem_is_in_play(struct sensor *sensor);
 
 /* ledger.c */
