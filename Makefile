@@ -19,7 +19,7 @@ UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 SKELETON := $(BUILD)/bpf/hw_bpf.skel.h $(BUILD)/bpf/hw_guard.skel.h
 
-.PHONY: all demo test test-programs lint clean print-%
+.PHONY: all demo test test-slow test-programs lint clean print-%
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -85,6 +85,11 @@ test:
 	@tools/install-deps build demo package test
 	@$(MAKE) -s -j$$(nproc) test-programs
 	@tools/test
+
+test-slow:
+	@tools/install-deps build demo package test slow
+	@$(MAKE) -s -j$$(nproc) test-programs
+	@tools/test --slow
 
 lint:
 	@tools/install-deps build test lint

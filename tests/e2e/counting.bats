@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=guest,poll
+# bats file_tags=guest:old,poll
 # What counts as a job's usage, and what does not.
 # shellcheck disable=SC2154
 

@@ -37,7 +37,7 @@ load helpers
 	summary_is '.stops == 0 and (.peak_bytes | mib > 285)'
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:new
 @test "the youngest job waits, and goes on when there is room" {
 	start run -j 2 --budget 150M --stop-on budget ::: \
 		'hog touch 100 mark old await finish' 'hog mark young await old ramp 100 1 say young'
@@ -60,7 +60,7 @@ load helpers
 	[[ -s term ]]
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:new
 @test "a victim that catches SIGTERM and keeps growing is killed before the grace ends" {
 	hw exec --mem 64M --grace 1h -- hog on-term ramp 400 2 hang end ramp 100 1 hang
 	[[ $status == 137 && $stderr == *"kept growing after SIGTERM"* ]]

@@ -51,7 +51,7 @@ ends_by() {
 	ends_by HUP
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:old
 @test "after SIGKILL to the runner, the keeper ends every job and then itself" {
 	start_with_a_paused_job
 	pgrep -P "$runner" >keeper
@@ -84,7 +84,7 @@ ends_by() {
 	all_gone pid
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:old
 @test "Ctrl-Z pauses every job, and fg hands them back to the policy" {
 	start_with_a_paused_job
 	kill -TSTP "$runner"

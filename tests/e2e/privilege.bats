@@ -32,7 +32,7 @@ as_sudoer() {
 	[[ ! -e started ]]
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:new
 @test "--user runs jobs with no capabilities, and the brake still works" {
 	share_programs
 	hw run --user nobody -j 1 --mem 100M ::: 'id -un; id -Gn; echo $USER; grep -E "Cap(Prm|Eff|Amb)" /proc/self/status | cut -f 2 | uniq' \

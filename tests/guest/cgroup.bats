@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=guest
+# bats file_tags=guest:old
 # A cgroup for each attempt, wherever highwater starts, and none left afterwards.
 # shellcheck disable=SC2154,SC2016,SC2034
 

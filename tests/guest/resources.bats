@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=guest
+# bats file_tags=guest:new
 # Swap, huge pages and NUMA nodes.
 # shellcheck disable=SC2154
 

@@ -117,7 +117,7 @@ static uint64_t memory_read_listed_bytes(int proc_fd)
 		*end = '\0';
 		last = strrchr(text, '\n') ?: end;
 		for (char *at = text; (at = strstr(at, key)) && at < last;)
-			pages += MIN(strtoull(at + strlen(key), &at, 10), UINT32_MAX);
+			pages += (uint32_t)strtoul(at + strlen(key), &at, 10);
 
 		kept = last == text ? 0 : (size_t)(end - last);
 		memmove(text, last, kept);

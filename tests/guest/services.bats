@@ -1,0 +1,95 @@
+#!/usr/bin/env bats
+# bats file_tags=slow
+# highwaterd beside real programs, and under real systemd.
+# shellcheck disable=SC2154,SC2016
+
+load daemon
+
+@test "a compile, and copying files larger than memory, cause no pause and no stop" {
+	guard
+	for source in "$ROOT"/user/base/{units,file}.c; do
+		resident . cc -O2 -D_GNU_SOURCE -I"$ROOT/user" -S "$source" -o /dev/null
+		compiles+=("$pid")
+	done
+	dd if=/dev/zero of=large bs=1M count=1100 status=none
+	cp --sparse=never large copy
+	wait "${compiles[@]}"
+	dismiss
+	grep -q '"cause":"kswapd"' trace
+	(($(count_logged 'paused|stopp') == 0))
+}
+
+@test "beside PostgreSQL, connections cause no pause, and a runaway query costs only its backend" {
+	export LD_LIBRARY_PATH=$ROOT/build/unpacked/postgresql/usr/lib/x86_64-linux-gnu
+	export PGHOST=$WORK PGUSER=nobody PGDATABASE=postgres
+	# Nobody may be unable to reach the checkout.
+	cp -r "$ROOT/build/unpacked/postgresql/usr" .
+	PATH=$(echo "$WORK"/usr/lib/postgresql/*/bin):$PATH
+	as_nobody=(setpriv --reuid nobody --regid nogroup --clear-groups)
+	"${as_nobody[@]}" initdb --no-sync --no-locale -A trust data >/dev/null
+
+	new_cgroup
+	resident postgresql.service "${as_nobody[@]}" postgres -D data -k "$WORK" -h '' -c shared_buffers=96MB -c fsync=off -c jit=off 2>server
+	await pg_isready -q
+	psql -qc "create extension pg_prewarm; create table t (a text); alter table t alter a set storage plain;
+		insert into t select repeat('x', 1000) from generate_series(1, 70000)"
+
+	# Each connection maps more of the shared buffers than there is room left.
+	guard_host 60
+	mkfifo commands
+	psql -qAt <>commands >answers 3>&- &
+	helper=$!
+	for _ in 1 2 3 4 5 6; do
+		[[ $(psql -At -c "select pg_prewarm('t')" -c 'select count(*) from t' | tail -n 1) == 70000 ]]
+	done
+	(($(count_logged 'paused|stopped') == 0))
+
+	run psql -c "set work_mem = '4GB'" -c "select count(distinct a || i) from t, generate_series(1, 100) i"
+	[[ $output == *"terminating connection due to administrator command"* ]]
+	echo 'select 42;' >commands
+	await grep -qx 42 answers
+	dismiss
+	(($(count_logged 'stopped postgres') == 1 && $(count_logged 'stopped|killed') == 1))
+	run ! grep -q 'terminating any other active server processes' server
+}
+
+in_systemd() {
+	nsenter --all --target "$init" "$@"
+}
+
+main_pid_is_new() {
+	[[ $(in_systemd systemctl show -P SubState highwaterd) == running && $(in_systemd systemctl show -P MainPID highwaterd) != "$1" ]]
+}
+
+@test "under systemd the unit starts hardened, stops a runaway service, and comes back after SIGKILL" {
+	new_cgroup
+	mkdir units sbin
+	cp "$ROOT/build/highwaterd" "$ROOT/build/workloads/hog" sbin
+	cp "$ROOT/tools/packaging/highwaterd.service" units
+	mkdir units/highwaterd.service.d
+	printf '[Service]\nEnvironment="HIGHWATERD_ARGS=--reserve %dM"\nStandardError=append:/run/log\n' $(($(available_mib) - 150)) >units/highwaterd.service.d/test.conf
+	echo '[Unit]' | tee units/{sysinit,basic}.target >/dev/null
+	printf '[Service]\nExecStart=/run/sbin/hog fork 4 ramp 200 4 hang\n' >units/runaway.service
+
+	(in_container 'mount -t tmpfs none /run && mount -t tmpfs none /var/lib && mount -t tmpfs none /var/tmp
+		mount -t bpf none /sys/fs/bpf && cp -r units sbin /run && mkdir -m 1777 /run/highwater
+		mount --bind /run/sbin /usr/sbin
+		SYSTEMD_UNIT_PATH=/run/units container=test exec /lib/systemd/systemd --unit=highwaterd.service') >boot 2>&1 3>&- &
+	helper=$!
+	await pgrep -P "$helper" -x systemd
+	init=$(pgrep -P "$helper" -x systemd)
+	ln -s "/proc/$init/root/run/log" log
+	await logged '^guarding'
+	await main_pid_is_new 0
+
+	first=$(in_systemd systemctl show -P MainPID highwaterd)
+	in_systemd cat "/proc/$first/status" >status
+	grep -qP '^Seccomp:\t2' status
+	grep -qP '^NoNewPrivs:\t1' status
+	in_systemd systemctl start runaway
+	await logged 'service /system.slice/runaway.service has gone'
+
+	in_systemd systemctl kill -s KILL highwaterd
+	await main_pid_is_new "$first"
+	[[ $(in_systemd ls /sys/fs/bpf | grep -c highwaterd) == 1 ]]
+}

@@ -1,0 +1,112 @@
+#!/usr/bin/env bats
+# highwaterd itself: its start, its settings, and what happens when it is held up or killed.
+# shellcheck disable=SC2154,SC2016
+
+load daemon
+
+keeper() {
+	pgrep -P "$runner" hw-keeper
+}
+
+# With the daemon suspended, only BPF is left to act.
+brake_a_runaway() {
+	kill -STOP "$runner"
+	resident . hog ramp 110 3 mark passed hang
+	await suspended "$pid"
+}
+
+# bats test_tags=guest
+@test "BPF brakes by itself, but never the excluded, and SIGKILL of the daemon resumes" {
+	guard_cgroup 80
+	brake_a_runaway
+	resident . choom -n -1000 -- hog touch 15 mark excluded hang
+	await test -s excluded
+
+	kill -KILL "$runner"
+	await test -s passed
+	await no_pin_is_left
+}
+
+no_pin_is_left() {
+	! compgen -G '/sys/fs/bpf/highwaterd-*' >/dev/null
+}
+
+# bats test_tags=slow
+@test "the daemon replaces a dead keeper, and --release resumes after both were killed" {
+	guard_cgroup 80
+	kill -KILL "$(keeper)"
+	await logged 'the keeper has died'
+	brake_a_runaway
+	highwaterd --release
+	kill -KILL "$(keeper)" "$runner"
+	finish
+	suspended "$pid"
+
+	highwaterd --release
+	await test -s passed
+	no_pin_is_left
+}
+
+# bats test_tags=guest:old
+@test "the daemon reloads at SIGHUP, keeps its settings after a bad file, and is alone" {
+	printf '[daemon]\nreserve = 20M\n' >conf
+	guard --config conf
+	printf '[daemon]\nreserve = lots\n' >conf
+	kill -HUP "$runner"
+	await logged 'old settings stay'
+	logged "conf:2: reserve: 'lots'"
+
+	printf '[daemon]\nreserve = 30M\n' >conf
+	kill -HUP "$runner"
+	await logged '^reloaded .* acting at 30 of'
+
+	run --separate-stderr highwaterd
+	refused 1 'another highwaterd is guarding the host'
+}
+
+# bats test_tags=guest:new
+@test "a filter that forbids the daemon's kill path is found at its start" {
+	run --separate-stderr forbid errno highwaterd
+	refused 1 'rehearsal of a stop has failed.*pidfd_send_signal.*not permitted'
+	run --separate-stderr forbid kill highwaterd
+	refused 1 'rehearsal of a stop has failed.*SIGSYS'
+}
+
+# bats test_tags=slow
+@test "the daemon says what it cannot see, and in a pid namespace touches nothing outside" {
+	run --separate-stderr unshare --pid --fork highwaterd
+	refused 1 'does not show this pid namespace'
+	run --separate-stderr unshare --mount sh -c 'mount -t proc -o hidepid=2,gid=7 proc /proc &&
+		exec setpriv --bounding-set -sys_ptrace highwaterd'
+	refused 1 '/proc hides other processes'
+
+	new_cgroup 150M
+	inside "$GROUP" unshare --pid --fork --kill-child --mount-proc sh -c 'highwaterd --cgroup "$0" --reserve 64M &
+		hog await go; hog name insider ramp 300 3; hog hang' "$GROUP" 2>log 3>&- &
+	await logged '^guarding'
+	logged 'this is a pid namespace'
+	settled . outsider touch 60
+	touch go
+	await logged 'insider \(pid [0-9]\) has gone'
+	all_awake outsider
+}
+
+# bats test_tags=slow
+@test "a hook that hangs delays no stop, the daemon waits for no disk, and its trace keeps to its limit" {
+	guard_cgroup 40 --on-stop 'exec hog mark hooks await end' --ignore '^a|b$' --record-limit 256K -r 0.01
+	await test -s trace.1
+	before=$(cut -d ' ' -f 12 "/proc/$runner/stat")
+	for stops in 1 2; do
+		resident . hog touch 300 hang
+		await has_lines "$stops" hooks
+	done
+	touch end
+	[[ $(cut -d ' ' -f 12 "/proc/$runner/stat") == "$before" ]]
+	grep -qE '^VmLck:\s+[1-9]' "/proc/$runner/status"
+
+	dismiss
+	logged '^memory available'
+	(($(cat trace trace.1 | wc -c) <= 256 * 1024))
+	highwater replay --check trace
+	highwater replay --check trace.1
+}

@@ -1,0 +1,28 @@
+/* forbid errno|kill COMMAND...: runs a command under a filter that forbids pidfd_send_signal. */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pidfd_send_signal, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	if (argc < 3)
+		return 2;
+	if (!strcmp(argv[1], "kill"))
+		rules[2].k = SECCOMP_RET_KILL_PROCESS;
+	if (!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		   &(struct sock_fprog){ sizeof(rules) / sizeof(*rules), rules }))
+		execvp(argv[2], argv + 2);
+	return 2;
+}
