@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
 # With Debian's slurmctld, slurmd and munge. tools/test-slurm runs these in the guest.
-# shellcheck disable=SC2154,SC2016,SC2034
+# shellcheck disable=SC2154,SC2016
 
-load ../guest/helpers
+load ../guest/daemon
 load slurm
 
 setup_file() {
@@ -15,7 +15,7 @@ teardown_file() {
 
 join_cluster() {
 	share_programs
-	PATH=$PATH:$SLURM_ROOT/usr/bin
+	PATH=$PATH:$SLURM_ROOT/usr/bin:$ROOT/build
 }
 
 # submit SBATCH-ARGUMENT...: as a user without privileges, and prints the job's number
@@ -64,9 +64,7 @@ queue_is() {
 	neighbour=$(submit --mem 200M --wrap 'hog touch 100 mark neighbour await go mark lived')
 	await test -s neighbour
 
-	"$ROOT/build/highwaterd" --reserve 900M --slurm-requeue 1 2>log 3>&- &
-	helper=$!
-	await logged 'BPF sensor'
+	guard_host 250 --slurm-requeue 1
 	runaway=$(submit --mem 3000M --wrap 'echo "${SLURM_RESTART_COUNT:-0}" >>starts; hog ramp 2000 5')
 	await logged "requeued Slurm job $runaway \(1 of 1\)"
 	await logged "Slurm job $runaway is not requeued"
@@ -77,5 +75,5 @@ queue_is() {
 	touch go
 	await queue_is ""
 	[[ -s lived && $(scontrol show job "$neighbour") == *JobState=COMPLETED*Restarts=0* ]]
-	cat log >&3
+	dismiss
 }
