@@ -34,12 +34,7 @@ void admission_note_pressure(struct policy *policy, const struct observation *po
 /* What keeps every job from starting, whatever its size. */
 static struct action admission_check_running(const struct policy *policy, bool polled)
 {
-	struct action hold = { .usage_bytes = projection_total_bytes(policy),
-			       .limit_bytes = budget_shared_bytes(policy) };
-
-	/* A hold for the projection lasts to the next poll, so that it cannot flap. */
-	if (hold.usage_bytes > hold.limit_bytes || (policy->hold == REASON_PROJECTION && !polled))
-		hold.reason = REASON_PROJECTION;
+	struct action hold = { .limit_bytes = budget_shared_bytes(policy) };
 
 	for_each_active_job(job, policy) {
 		if (job->state == JOB_SURVIVOR)
@@ -48,7 +43,12 @@ static struct action admission_check_running(const struct policy *policy, bool p
 			return (struct action){ .reason = REASON_ALONE, .job = job->id };
 		if (job->state != JOB_RUNNING)
 			hold.reason = REASON_BUDGET;
+		hold.usage_bytes += projection_job_bytes(policy, job);
 	}
+
+	/* A hold for the projection lasts to the next poll, so that it cannot flap. */
+	if (hold.usage_bytes > hold.limit_bytes || (policy->hold == REASON_PROJECTION && !polled))
+		hold.reason = hold.reason ?: REASON_PROJECTION;
 	return hold;
 }
 
@@ -100,7 +100,7 @@ static struct action admission_check_job(const struct policy *policy, const stru
 		hold.reason = REASON_BUDGET;
 	} else if (policy->paced && !policy->learned.anything && !job->cap_is_reserved) {
 		hold.reason = REASON_PACING;
-	} else {
+	} else if (job->reserved_swap_bytes || job->reserved_hugetlb_bytes) {
 		return admission_check_other_resources(policy, job);
 	}
 	return hold;

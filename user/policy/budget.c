@@ -56,6 +56,10 @@ uint64_t budget_line_bytes(const struct policy *policy)
  */
 uint64_t budget_brake_bytes(const struct policy *policy)
 {
+	/* Within a step this count only rises, so it may be too high but never too low. */
+	if (!policy->totals.paused)
+		return budget_line_bytes(policy);
+
 	for_each_active_job(job, policy) {
 		if (job->state == JOB_PAUSED && policy->totals.active > 1)
 			return budget_line_bytes(policy) + TOLERANCE_BYTES;

@@ -12,6 +12,7 @@ void pause_begin(struct policy *policy, struct job *job, struct action why)
 	}
 
 	job->state = JOB_PAUSED;
+	policy->totals.paused++;
 	job->now.paused_ns = policy->now_ns;
 	job->now.braked = false;
 

@@ -40,10 +40,15 @@ void projection_roll(struct policy *policy)
 
 uint64_t projection_job_bytes(const struct policy *policy, const struct job *job)
 {
-	int64_t growth_bytes = projection_growth_bytes(policy, job);
 	uint64_t usage_bytes = job->now.usage_bytes;
 	uint64_t projected_bytes;
+	int64_t growth_bytes;
 
+	/* Most jobs of a crowd are level, and need no division. */
+	if (!job->now.growth.last_poll_bytes && !projection_since_mark_bytes(job))
+		return usage_bytes;
+
+	growth_bytes = projection_growth_bytes(policy, job);
 	if (job->state != JOB_RUNNING || growth_bytes <= 0)
 		return usage_bytes;
 

@@ -26,44 +26,47 @@ struct growth {
 
 /* What starts afresh with each attempt. */
 struct attempt_state {
-	uint64_t started_ns;
-	uint64_t paused_ns;   /* when the present pause began */
-	uint64_t waited_ns;   /* in earlier pauses */
-	uint64_t deadline_ns; /* of the grace, or of leftovers; 0 for none */
 	uint64_t usage_bytes;
+	struct growth growth;
+	uint64_t promised_bytes;     /* the usage that it was resumed to reach */
+	uint64_t deadline_ns;	     /* of the grace, or of leftovers; 0 for none */
+	uint64_t polls, level_polls; /* that it has run for, and the last of them without growing */
+	bool exact;		     /* usage_bytes was measured exactly in this round */
+
+	uint64_t started_ns;
+	uint64_t paused_ns; /* when the present pause began */
+	uint64_t waited_ns; /* in earlier pauses */
 	uint64_t shmem_bytes, swap_bytes;
 	uint64_t peak_bytes;
-	uint64_t fit_bytes;	 /* its usage when the total last fitted the line */
-	uint64_t promised_bytes; /* the usage that it was resumed to reach */
+	uint64_t fit_bytes; /* its usage when the total last fitted the line */
 	uint64_t kill_bytes;
-	uint64_t polls, level_polls; /* that it has run for, and the last of them without growing */
-	double byte_polls;	     /* its usage, summed over those */
-	struct growth growth;
+	double byte_polls;  /* its usage, summed over its polls */
 	struct action stop; /* why it is being stopped */
-	bool exact;	    /* usage_bytes was measured exactly in this round */
 	bool braked;
 	bool victim; /* scratch, while victims are chosen */
 };
 
+/* What each step reads of every job comes first, here and in `now`, to share few cache lines. */
 struct job {
 	struct job *older, *younger;
+	enum job_state state;
+	bool alone;
+	uint64_t cap_bytes;
+	uint64_t expected_bytes; /* from history */
+	uint64_t wanted_bytes;	 /* a guess, from its last stop */
+	uint64_t reservation_bytes, reserved_swap_bytes, reserved_hugetlb_bytes;
+	struct attempt_state now;
+
 	struct job *next_in_bucket; /* while it is active */
 	uint64_t id;
-	enum job_state state;
-	uint64_t cap_bytes;
 	uint64_t swap_bytes; /* the most that it may have */
-	uint64_t reservation_bytes, reserved_swap_bytes, reserved_hugetlb_bytes;
 	uint64_t attempts;
 	uint64_t stops, failures;
 	uint64_t items;
-	uint64_t expected_bytes; /* from history */
-	uint64_t wanted_bytes;	 /* a guess, from its last stop */
-	uint64_t passed;	 /* by younger jobs, since it began to wait for room */
-	bool cap_is_reserved;	 /* it asked for its cap, and so was promised that much */
+	uint64_t passed;      /* by younger jobs, since it began to wait for room */
+	bool cap_is_reserved; /* it asked for its cap, and so was promised that much */
 	bool exclusive, was_split;
-	bool alone;
 	bool yielding; /* requeued, and those it made room for are still growing */
-	struct attempt_state now;
 };
 
 /* From the attempts so far. */
