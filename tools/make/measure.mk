@@ -6,7 +6,7 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/*.c) \
 	$(addprefix user/,base/file.c base/log.c base/text.c base/units.c host/cgroup/group.c \
 		host/cgroup/path.c host/keyfile.c host/memory.c host/process.c host/psi.c host/tree.c \
 		host/usage.c runner/input/shell.c runner/input/template.c trace/profile.c trace/record.c \
-		view/explain.c view/roster.c)
+		trace/fields.c trace/guard_fields.c view/explain.c view/roster.c)
 
 .PHONY: bench fuzz soak
 
