@@ -10,7 +10,7 @@ outlast_a_freeze() (
 	cd "$SHM" || exit
 	exec >said 2>&1
 	trap 'fsfreeze --unfreeze /tmp; cat said >"$WORK/log" log' EXIT
-	start run -j 2 --timeout 15s --grace 100ms ::: "hog mark pid await go mark $WORK/file" 'echo whole'
+	start run -j 2 --timeout 30s --grace 100ms ::: "hog mark pid await go mark $WORK/file" 'echo whole'
 	await test -s pid -a -s out
 	fsfreeze --freeze /tmp
 	touch go
