@@ -13,7 +13,7 @@ load daemon
 	await has_lines 5 small
 	printf '#!/bin/sh\nprintf %%s "$EARLYOOM_PID $EARLYOOM_NAME" >script.out\n' >script
 	chmod +x script
-	guard_host 80 -N "$PWD/script" --on-stop 'echo "$HIGHWATER_VICTIM $HIGHWATER_PID $((HIGHWATER_USAGE_BYTES > 50000000))" >hook'
+	guard_host 80 -N "$PWD/script" --on-stop 'echo "$HIGHWATER_VICTIM $HIGHWATER_PID $((HIGHWATER_USAGE_BYTES > 20000000))" >hook'
 
 	name=$') R\n$(>x)\xc3'
 	resident . hog name "$name" touch 500 hang

@@ -247,9 +247,3 @@ bool record_is_same(const struct record *a, const struct record *b)
 {
 	return a->type == b->type && fields_are_equal(record_fields[a->type], a, b);
 }
-
-bool record_same_action(const struct action *a, const struct action *b)
-{
-	return record_is_same(&(struct record){ .type = RECORD_ACTION, .action = *a },
-			      &(struct record){ .type = RECORD_ACTION, .action = *b });
-}

@@ -47,7 +47,6 @@ char *record_encode(const struct record *record);
 int record_decode(const char *line, struct record *record);
 const char *record_reason_name(enum reason reason);
 bool record_is_same(const struct record *a, const struct record *b);
-bool record_same_action(const struct action *a, const struct action *b);
 
 /* writer.c. A thread of its own does the writing, so a slow disk delays no decision. */
 struct trace_writer;
