@@ -32,9 +32,9 @@ static struct limit_rules rules_from(const char *ini)
 	settings.config.text = path;
 	assert_int_equal(config_load(&settings), 0);
 	assert_int_equal(plan_make(&settings, &host, &config), 0);
-	assert_int_equal(rules_make(&settings, &host, &(struct cgroup_site){ .limits_swap = true },
-				    &config, &rules),
-			 0);
+	assert_int_equal(
+		rules_make(&settings, &host, (struct enforceable){ .swap = true }, &config, &rules),
+		0);
 	settings_free(&settings);
 	return rules;
 }

@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -169,4 +170,12 @@ FILE *file_open_stream(int dir_fd, const char *name)
 	if (stream)
 		fd_take(&fd);
 	return stream;
+}
+
+void file_raise_limit(void)
+{
+	struct rlimit files;
+
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }

@@ -29,3 +29,6 @@ int file_remove_tree(const char *path);
 int file_open_folder_fd(int dir_fd, const char *name);
 DIR *file_open_folder(int dir_fd, const char *name);
 FILE *file_open_stream(int dir_fd, const char *name);
+
+/* Raises this process's limit on descriptors as far as it may. */
+void file_raise_limit(void);

@@ -69,6 +69,15 @@ static inline int fd_take(int *fd)
 	return taken;
 }
 
+/*
+ * Returns an array from malloc with room for one more than count, or NULL if it must stay as it is.
+ * It doubles at each power of two, so no capacity needs to be kept.
+ */
+static inline void *array_make_room(void *array, size_t count, size_t size)
+{
+	return powerof2(count) ? reallocarray(array, MAX(2 * count, 4), size) : array;
+}
+
 /* The failure of the last library call, as a negative errno. Never 0. */
 static inline int last_error(void)
 {

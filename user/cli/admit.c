@@ -23,7 +23,6 @@ struct admit {
 /* Whoever starts the job enforces its limits. Here they only have to fit. */
 static int admit_check_room(struct admit *admit, const struct memory_reading *host)
 {
-	const struct cgroup_site anything = { .limits_swap = true, .fenced = true };
 	const struct settings *settings = admit->settings;
 	struct request request = rules_request(settings);
 	struct policy_config config = { 0 };
@@ -31,7 +30,7 @@ static int admit_check_room(struct admit *admit, const struct memory_reading *ho
 	struct limits limits;
 
 	plan_fill(settings, host, &config);
-	rules_make(settings, host, &anything, &config, &rules);
+	rules_make(settings, host, ENFORCEABLE_ALL, &config, &rules);
 	if (limits_resolve(&rules, &request, &limits, &admit->reason))
 		return -EBUSY;
 	if (!rules.mem.for_jobs_bytes)

@@ -59,6 +59,18 @@ static int live_open_sensor(struct live *live)
 	return err;
 }
 
+static struct enforceable live_enforceable(const struct live *live)
+{
+	const struct cgroup_site *site = &live->site;
+
+	/* With no huge pages there is no need for the controller, and no request fits anyway. */
+	return (struct enforceable){ .swap = site->limits_swap,
+				     .hugetlb = site->limits_hugetlb ||
+						(site->jobs_fd >= 0 &&
+						 !live->host.hugetlb_total_bytes),
+				     .fences = site->fenced };
+}
+
 int live_check_file(const char *flag, const char *path)
 {
 	int err = path ? file_check_writable(path) : 0;
@@ -98,8 +110,8 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 	if (policy.single && !settings->pressure.given)
 		live->runner.policy.pressure = 0;
 	err = err   ?:
-		      rules_make(settings, &live->host, &live->site, &live->runner.policy,
-				 &live->rules);
+		      rules_make(settings, &live->host, live_enforceable(live),
+				 &live->runner.policy, &live->rules);
 	err = err ?: live_check_file("--summary", settings->summary.text);
 	err = err ?: metrics_check(settings->metrics.text);
 	return err ?: live_check_file("--record", settings->record.text);

@@ -41,13 +41,12 @@ static uint64_t rules_left_bytes(const struct section *section, uint64_t free_by
 }
 
 int rules_make(const struct settings *settings, const struct memory_reading *host,
-	       const struct cgroup_site *site, struct policy_config *config,
-	       struct limit_rules *rules)
+	       struct enforceable can, struct policy_config *config, struct limit_rules *rules)
 {
 	uint64_t room_bytes = plan_room_bytes(config);
 	struct rlimit address_space = { RLIM_INFINITY, RLIM_INFINITY };
 
-	if (settings->mem_fences.number && !site->fenced)
+	if (settings->mem_fences.number && !can.fences)
 		return log_fail(
 			-EOPNOTSUPP,
 			"mem_fences cannot be enforced here: that needs cgroup v2 with the cpuset controller, and the right to create cgroups");
@@ -63,15 +62,9 @@ int rules_make(const struct settings *settings, const struct memory_reading *hos
 				      config->budget_given ? MIN(config->budget_bytes, room_bytes) :
 							     room_bytes,
 				      true),
-		.swap = rules_resource(&settings->memsw, config->swap_budget_bytes,
-				       site->limits_swap),
-		/*
-		 * With no huge pages there is no need for the controller, and no request fits
-		 * anyway.
-		 */
-		.hugetlb = rules_resource(
-			&settings->huge, config->hugetlb_budget_bytes,
-			site->limits_hugetlb || (site->jobs_fd >= 0 && !host->hugetlb_total_bytes)),
+		.swap = rules_resource(&settings->memsw, config->swap_budget_bytes, can.swap),
+		.hugetlb =
+			rules_resource(&settings->huge, config->hugetlb_budget_bytes, can.hugetlb),
 		.admits_swap = settings->manage_cgswap.number,
 		.manages_address_space = settings->manage_rlimit_as.number,
 		.address_space_bytes = address_space.rlim_max,

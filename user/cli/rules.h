@@ -2,18 +2,24 @@
 #pragma once
 
 #include "cli/settings.h"
-#include "host/cgroup/site.h"
 #include "host/memory.h"
 #include "policy/limits.h"
 #include "policy/policy.h"
+
+/* Which of a job's limits the cgroups that it will run in can hold it to. */
+struct enforceable {
+	bool swap, hugetlb, fences;
+};
+
+/* For a command that starts no job itself. */
+#define ENFORCEABLE_ALL ((struct enforceable){ .swap = true, .hugetlb = true, .fences = true })
 
 /* Lifts an inherited address-space limit, for the jobs to inherit in turn. Call it while root. */
 void rules_lift_address_space(const struct settings *settings);
 
 /* Also gives config the swap and the huge pages that there are to admit jobs on. Logs. */
 int rules_make(const struct settings *settings, const struct memory_reading *host,
-	       const struct cgroup_site *site, struct policy_config *config,
-	       struct limit_rules *rules);
+	       struct enforceable can, struct policy_config *config, struct limit_rules *rules);
 
 /* What the flags ask for each job. */
 struct request rules_request(const struct settings *settings);

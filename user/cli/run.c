@@ -57,16 +57,13 @@ static struct state_request run_state_request(const struct settings *settings,
 
 static int run_dry(const struct settings *settings, char **words, struct batch *batch)
 {
-	const struct cgroup_site anything = { .limits_swap = true,
-					      .limits_hugetlb = true,
-					      .fenced = true };
 	struct policy_config config = { 0 };
 	struct state_request request;
 	struct memory_reading host;
 	struct limit_rules rules;
 	int err = plan_read_host(&host) ?: plan_make(settings, &host, &config);
 
-	err = err ?: rules_make(settings, &host, &anything, &config, &rules);
+	err = err ?: rules_make(settings, &host, ENFORCEABLE_ALL, &config, &rules);
 	err = err ?: run_read_inputs(settings, words, &rules, batch);
 	request = run_state_request(settings, batch);
 	if (!err && request.resume)

@@ -4,11 +4,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/printer.h"
 #include "base/timer.h"
 #include "guard/loop.h"
 #include "guard/rehearsal.h"
 #include "guard/residence.h"
-#include "runner/printer.h"
 #include "sensor/guard/paused.h"
 
 static void guard_schedule_report(const struct guard *guard)

@@ -117,15 +117,12 @@ void process_kill_and_release(int proc_fd, const struct process *process)
 
 int process_list_add(struct process_list *list, const struct process *process)
 {
-	if (list->count == list->capacity) {
-		size_t capacity = MAX(list->capacity * 2, 16);
-		struct process *at = reallocarray(list->at, capacity, sizeof(*at));
+	struct process *at = array_make_room(list->at, list->count, sizeof(*at));
 
-		if (!at)
-			return -ENOMEM;
-		list->at = at;
-		list->capacity = capacity;
-	}
+	if (!at)
+		return -ENOMEM;
+
+	list->at = at;
 	list->at[list->count++] = *process;
 	return 0;
 }

@@ -18,7 +18,7 @@ struct process {
 
 struct process_list {
 	struct process *at;
-	size_t count, capacity;
+	size_t count;
 };
 
 /* Opens /proc, and checks that it belongs to this pid namespace and lists children. Logs. */

@@ -1,13 +1,13 @@
 /* Sets the loop up, keeps it fed, and takes it down. */
 #include <inttypes.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
+#include "base/printer.h"
 #include "base/timer.h"
 #include "runner/loop.h"
-#include "runner/printer.h"
 
 int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
 		  void *data)
@@ -119,13 +119,8 @@ static enum runner_wish runner_prepare(struct runner *runner)
 
 static int runner_open_slots(struct runner *runner)
 {
-	struct rlimit files;
-
 	/* Each slot takes two descriptors. The keeper, forked before, keeps the old limit. */
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	file_raise_limit();
 
 	runner->slot_host = (struct slot_host){ .loop = runner->loop,
 						.sensor = runner->config->sensor,

@@ -8,20 +8,18 @@
 
 int profile_add(struct profile *profile, uint64_t bytes, uint64_t until_ns)
 {
-	if (profile->count && profile->steps[profile->count - 1].bytes == bytes) {
-		profile->steps[profile->count - 1].until_ns = until_ns;
+	struct profile_step *steps = profile->steps;
+
+	if (profile->count && steps[profile->count - 1].bytes == bytes) {
+		steps[profile->count - 1].until_ns = until_ns;
 		return 0;
 	}
 
-	if (profile->count == profile->capacity) {
-		size_t capacity = MAX(profile->capacity * 2, 4);
-		struct profile_step *steps = reallocarray(profile->steps, capacity, sizeof(*steps));
+	steps = array_make_room(steps, profile->count, sizeof(*steps));
+	if (!steps)
+		return -ENOMEM;
 
-		if (!steps)
-			return -ENOMEM;
-		profile->steps = steps;
-		profile->capacity = capacity;
-	}
+	profile->steps = steps;
 	profile->steps[profile->count++] = (struct profile_step){ bytes, until_ns };
 	return 0;
 }

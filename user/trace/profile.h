@@ -14,7 +14,7 @@ struct profile {
 	uint64_t cpu_ns;
 	uint64_t status;
 	bool finished; /* in the trace that it comes from */
-	size_t count, capacity;
+	size_t count;
 	struct profile_step *steps;
 };
 

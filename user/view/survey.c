@@ -2,15 +2,15 @@
 
 #include <poll.h>
 #include <pwd.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 
 static int survey_add(void *context, const struct registry_peer *peer)
 {
 	struct survey *survey = context;
-	struct answer *answers = reallocarray(survey->answers, survey->count + 1, sizeof(*answers));
+	struct answer *answers = array_make_room(survey->answers, survey->count, sizeof(*answers));
 
 	if (!answers) {
 		close(peer->fd);
@@ -80,12 +80,10 @@ static int survey_compare(const void *a, const void *b)
 int survey_take(uint64_t patience_ns, struct survey *survey)
 {
 	uint64_t deadline_ns = clock_now_ns() + patience_ns;
-	struct rlimit files;
 	int err;
 
 	/* All are asked before any is waited for, which takes a descriptor each. */
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	file_raise_limit();
 
 	*survey = (struct survey){ 0 };
 	err = registry_for_each(survey_add, survey);

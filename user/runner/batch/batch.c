@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/printer.h"
 #include "base/text.h"
 #include "runner/batch/output.h"
-#include "runner/printer.h"
 #include "view/progress.h"
 
 /* With this much output waiting for a slow reader or a slow disk, no more items are taken. */

@@ -173,10 +173,10 @@ static const struct table limiter_table = {
 	sizeof(struct limiter_row)
 };
 
-/* Adds an element of zeros. The array doubles whenever its count is a power of two. */
+/* Adds an element of zeros. */
 static void *past_extend(void **array, size_t *count, size_t size)
 {
-	char *grown = powerof2(*count) ? reallocarray(*array, MAX(*count * 2, 1), size) : *array;
+	char *grown = array_make_room(*array, *count, size);
 
 	if (!grown)
 		return NULL;

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/printer.h"
 #include "base/text.h"
 #include "runner/keeper/spool.h"
-#include "runner/printer.h"
 
 #define BLOCK_BYTES (64 * KIB)
 

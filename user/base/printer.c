@@ -1,4 +1,4 @@
-#include "runner/printer.h"
+#include "base/printer.h"
 
 #include <sys/ioctl.h>
 
