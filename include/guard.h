@@ -28,7 +28,7 @@ struct suspect {
 	uint64_t growth_bytes; /* how much of that came in a run of growth that is still going on */
 
 	uint64_t pid, start_ticks, uid;
-	uint64_t own_usage_bytes, own_growth_bytes, rate_bytes_per_s;
+	uint64_t own_usage_bytes, own_growth_bytes, own_shmem_bytes, rate_bytes_per_s;
 	uint64_t weight; /* 1000 + oom_score_adj */
 	bool preferred, avoided;
 	char name[GUARD_NAME_BYTES];
@@ -54,6 +54,8 @@ enum guard_observation_kind {
 	/* ...which ends like GUARD_SAW_ROOM, with the growth of everybody, excluded or not, in
 	 * suspect */
 	GUARD_SAW_CENSUS,
+	/* BPF has killed a process of the victim, at its kill line. room is the last one. */
+	GUARD_SAW_KILL,
 	GUARD_OBSERVATION_KINDS,
 };
 

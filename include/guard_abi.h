@@ -16,7 +16,7 @@ struct hw_host {
 	__u64 woken_ns;	   /* when a wake-up went out that is still unanswered, or 0 */
 	__u64 reclaim_interval_ns; /* the least between two wake-ups for reclaim */
 	__u64 reclaim_ns;	   /* of the last */
-	__u64 brakes;
+	__u64 brakes, kills;
 	__u64 alarms_dropped;
 	__u64 signals_failed;
 	__u64 updates_untracked; /* hw_tasks was full */
@@ -77,6 +77,6 @@ struct hw_resident {
 	__s64 rate_bytes_per_s;
 	__u32 uid;
 	__s32 oom_score_adj;
-	__u8 excluded, outside, has_terminal, paused, condemned, exiting, unused[2];
+	__u8 excluded, outside, has_terminal, paused, condemned, exiting, untracked, unused;
 	char name[16];
 };

@@ -44,6 +44,14 @@ static __always_inline void brake_suspend(struct hw_host *host, const struct tas
 	host_wake(host, CAUSE_RSS);
 }
 
+static __always_inline void brake_kill(struct hw_host *host)
+{
+	__sync_fetch_and_add(&host->kills, 1);
+	if (bpf_send_signal(SIGKILL))
+		__sync_fetch_and_add(&host->signals_failed, 1);
+	host_wake(host, CAUSE_RSS);
+}
+
 /* Called when the current process, which is a guarded one, has grown. */
 static __always_inline void brake_enforce(struct hw_host *host, const struct hw_task *entry,
 					  __u64 now_ns)
@@ -57,8 +65,8 @@ static __always_inline void brake_enforce(struct hw_host *host, const struct hw_
 
 	/* A victim must run, to handle SIGTERM. */
 	if (mark) {
-		if (task_booked_bytes(entry) > mark->kill_bytes && bpf_send_signal(SIGKILL))
-			__sync_fetch_and_add(&host->signals_failed, 1);
+		if (task_booked_bytes(entry) > mark->kill_bytes)
+			brake_kill(host);
 		return;
 	}
 

@@ -36,6 +36,7 @@ static __always_inline void census_measure(const struct task_struct *task,
 	resident->rss_bytes = task_rss_bytes(mm);
 	resident->booked_bytes = resident->rss_bytes;
 	resident->mapped_shmem_bytes = compat_pages_bytes(COMPAT_PAGES(mm, MM_SHMEMPAGES));
+	resident->untracked = !entry;
 	if (!entry)
 		return;
 

@@ -63,9 +63,10 @@ int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 	if (member != MM_ANONPAGES || !owner || owner->mm != mm)
 		return 0;
 
+	/* With hw_tasks full, the daemon polls for as long as such a process changes. */
 	entry = task_get(owner);
 	if (!entry)
-		return 0;
+		return pace_wake(CAUSE_RSS);
 
 	rss_bytes = task_rss_bytes(mm);
 	before_bytes = entry->rss_bytes;

@@ -98,3 +98,17 @@ static __always_inline void pace_add_rate(struct hw_task *entry, __s64 bytes, __
 	entry->rate_span_bytes = 0;
 	entry->rate_ns = now_ns;
 }
+
+/* For what has no amount to book. It wakes the daemon once in a poll at most. */
+static __always_inline int pace_wake(enum cause cause)
+{
+	struct hw_host *host = host_get();
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (!host || pace_since_ns(host->reclaim_ns, now_ns) < host->reclaim_interval_ns)
+		return 0;
+
+	host->reclaim_ns = now_ns;
+	host_wake(host, cause);
+	return 0;
+}

@@ -65,7 +65,7 @@ load daemon
 @test "the daemon waits for a slow victim, and kills one that keeps growing before the grace ends" {
 	guard_cgroup 80 --grace 1h
 	settled . idle touch 20
-	resident . hog on-term mark asked await leave end touch 300 hang
+	resident . hog on-term mark asked await leave exit 143 end touch 300 hang
 	await test -s asked
 	touch leave
 	ends_with 143
@@ -73,7 +73,7 @@ load daemon
 	resident . hog on-term touch 300 end touch 300 hang
 	ends_with 137
 	dismiss
-	(($(count_logged stopped) == 2))
+	(($(count_logged stopped) == 2 && $(count_logged '^killed hog.*--margin') == 1))
 	all_awake idle
 	grep -qx 'oom_kill 0' "$GROUP/memory.events"
 }

@@ -155,15 +155,18 @@ TEST(one_victim_goes_at_a_time_and_the_others_wait_for_its_memory)
 
 TEST(sigkill_comes_after_the_grace_or_early_and_a_survivor_is_given_up)
 {
-	struct host slow = host_new(100), growing, critical;
+	struct host slow = host_new(100), growing, killed, critical;
 
 	slow.suspects[0] = process(7, 300, 300);
 	wake(&slow, 100, 0);
-	growing = critical = slow;
+	growing = killed = critical = slow;
 
 	growing.left.usage_bytes = 326 * MIB;
 	wake(&growing, 20, 0);
 	assert_int_equal(growing.last[GUARD_KILL].reason, GUARD_KILL_LINE);
+
+	see(&killed, (struct guard_observation){ .kind = GUARD_SAW_KILL });
+	assert_int_equal(killed.last[GUARD_KILL].reason, GUARD_KILL_LINE);
 
 	critical.room.available_bytes = 49 * MIB;
 	wake(&critical, 20, 0);
@@ -230,6 +233,25 @@ TEST(idle_processes_are_spared_for_tmpfs_but_not_for_an_excluded_grower)
 	host.room.available_bytes = 65 * MIB;
 	wake(&host, 100, 30);
 	assert_int_equal(host.counts[GUARD_STOP], 1);
+}
+
+TEST(files_that_outlive_a_victim_do_not_cost_the_next_in_rank)
+{
+	struct host host = host_new(100);
+
+	host.suspects[0] = process(7, 300, 300);
+	host.suspects[0].own_shmem_bytes = host.room.shmem_bytes = 290 * MIB;
+	wake(&host, 100, 0);
+
+	host.left.processes = 0;
+	host.suspects[0] = process(8, 20, 10);
+	wait_ms(&host, 3000);
+	assert_int_equal(host.counts[GUARD_STOP], 1);
+	assert_int_equal(host.last[GUARD_SPARE].reason, GUARD_SHMEM);
+
+	host.room.available_bytes = 75 * MIB;
+	wake(&host, 100, 25);
+	assert_int_equal(host.last[GUARD_STOP].suspect.pid, 8);
 }
 
 TEST(with_nothing_growing_a_passing_shortage_costs_nobody)
@@ -312,6 +334,7 @@ RUN_TESTS(T(the_brake_is_armed_two_polls_before_the_reserve_and_stops_nothing),
 	  T(a_service_goes_whole_unless_one_process_causes_most_of_its_growth),
 	  T(a_runner_has_the_first_turn_with_its_own_job),
 	  T(idle_processes_are_spared_for_tmpfs_but_not_for_an_excluded_grower),
+	  T(files_that_outlive_a_victim_do_not_cost_the_next_in_rank),
 	  T(with_nothing_growing_a_passing_shortage_costs_nobody),
 	  T(with_swap_to_spare_only_lasting_thrashing_stops_anything),
 	  T(earlyooms_flags_have_its_meanings))

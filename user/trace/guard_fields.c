@@ -17,10 +17,8 @@ const char *const guard_reason_names[GUARD_REASONS + 1] = {
 };
 
 static const char *const observation_names[GUARD_OBSERVATION_KINDS + 1] = {
-	[GUARD_SAW_ROOM] = "room",
-	[GUARD_SAW_BRAKE] = "brake",
-	[GUARD_SAW_SUSPECT] = "suspect",
-	[GUARD_SAW_CENSUS] = "census",
+	[GUARD_SAW_ROOM] = "room",     [GUARD_SAW_BRAKE] = "brake", [GUARD_SAW_SUSPECT] = "suspect",
+	[GUARD_SAW_CENSUS] = "census", [GUARD_SAW_KILL] = "kill",
 };
 
 static const char *const action_names[GUARD_ACTION_KINDS + 1] = {
@@ -44,12 +42,13 @@ static const char *const phase_names[PHASES + 1] = {
 	IN(room, available_bytes), IN(room, swap_free_bytes), IN(room, swap_total_bytes), \
 		IN(room, shmem_bytes), IN(room, pressure)
 
-#define SUSPECT(it)                                                                           \
-	NAMED("unit", it.unit, guard_unit_names), IN(it, group), IN(it, processes),           \
-		IN(it, usage_bytes), IN(it, growth_bytes), IN(it, pid), IN(it, start_ticks),  \
-		IN(it, uid), IN(it, own_usage_bytes), IN(it, own_growth_bytes),               \
-		IN(it, rate_bytes_per_s), IN(it, weight), IN(it, preferred), IN(it, avoided), \
-		NAMED("process", it.name, NULL), IN(it, cgroup)
+#define SUSPECT(it)                                                                          \
+	NAMED("unit", it.unit, guard_unit_names), IN(it, group), IN(it, processes),          \
+		IN(it, usage_bytes), IN(it, growth_bytes), IN(it, pid), IN(it, start_ticks), \
+		IN(it, uid), IN(it, own_usage_bytes), IN(it, own_growth_bytes),              \
+		IN(it, own_shmem_bytes), IN(it, rate_bytes_per_s), IN(it, weight),           \
+		IN(it, preferred), IN(it, avoided), NAMED("process", it.name, NULL),         \
+		IN(it, cgroup)
 
 const struct field guard_header_fields[] = {
 	CONFIG(total_bytes),

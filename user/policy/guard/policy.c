@@ -143,6 +143,21 @@ static void guard_choose(struct guard_policy *policy, const struct guard_observa
 	}
 }
 
+/*
+ * If the victim's files in tmpfs have outlived it, the shortage is still its doing. Whoever else
+ * has grown lately must not pay for that.
+ */
+static void guard_excuse_remains(struct guard_policy *policy, const struct guard_observation *seen)
+{
+	const struct suspect *victim = &policy->state.victim;
+
+	if (victim->own_shmem_bytes > victim->own_usage_bytes / 2 &&
+	    lines_room_bytes(policy, &seen->room) <
+		    MIN(victim->own_shmem_bytes, lines_reserve_bytes(policy)) / 4 &&
+	    lines_excuse(policy, &seen->room, EXCUSED_FLOOR(policy->config.reserve_bytes)))
+		guard_emit_for_victim(policy, seen, GUARD_SPARE, GUARD_SHMEM);
+}
+
 static void guard_advance_stop(struct guard_policy *policy, const struct guard_observation *seen)
 {
 	struct guard_state *state = &policy->state;
@@ -153,6 +168,7 @@ static void guard_advance_stop(struct guard_policy *policy, const struct guard_o
 				      seen->suspect.processes ? GUARD_SURVIVOR : GUARD_GONE,
 				      state->reason);
 		state->phase = PHASE_WATCHING;
+		guard_excuse_remains(policy, seen);
 
 		/* The pressure is an average, which takes a while to show the relief. */
 		state->thrashing_ns = 0;
@@ -219,6 +235,11 @@ void guard_policy_step(struct guard_policy *policy, const struct guard_observati
 	state->now_ns = MAX(state->now_ns, seen->time_ns);
 	if (seen->kind == GUARD_SAW_SUSPECT) {
 		guard_consider(policy, &seen->suspect);
+		return;
+	}
+	if (seen->kind == GUARD_SAW_KILL) {
+		if (state->phase == PHASE_STOPPING)
+			guard_kill(policy, seen, GUARD_KILL_LINE);
 		return;
 	}
 	if (seen->kind == GUARD_SAW_BRAKE) {

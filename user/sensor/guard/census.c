@@ -10,7 +10,7 @@
 #define GROUP_PROBES 64
 
 struct member {
-	uint64_t usage_bytes, growth_bytes, rate_bytes_per_s;
+	uint64_t usage_bytes, growth_bytes, shmem_bytes, rate_bytes_per_s;
 	uint64_t start_ticks;
 	uint32_t pid, uid, weight;
 	char name[16];
@@ -64,6 +64,7 @@ static struct member census_make_member(const struct census *census,
 		.weight = (uint32_t)(1000 + resident->oom_score_adj),
 	};
 
+	member.shmem_bytes = member.usage_bytes - (uint64_t)resident->rss_bytes;
 	memcpy(member.name, resident->name, sizeof(member.name));
 	return member;
 }
@@ -106,6 +107,7 @@ static struct suspect census_make_suspect(const struct group *group, enum guard_
 				    .uid = lead->uid,
 				    .own_usage_bytes = lead->usage_bytes,
 				    .own_growth_bytes = lead->growth_bytes,
+				    .own_shmem_bytes = lead->shmem_bytes,
 				    .rate_bytes_per_s = lead->rate_bytes_per_s,
 				    .weight = lead->weight };
 	memcpy(suspect.name, lead->name, sizeof(lead->name));
@@ -179,7 +181,9 @@ static void census_visit(void *context, const struct hw_resident *resident)
 			   HW_HOST_NO_LINE);
 
 	census->result->processes++;
-	census->result->growth_bytes += member.growth_bytes;
+	/* Any of an untracked process may be growth, so there is no time to wait and see. */
+	census->result->growth_bytes +=
+		resident->untracked ? member.usage_bytes : member.growth_bytes;
 	group = census_find_group(census, resident);
 	if (group)
 		group->shielded |= resident->excluded || ignored || avoided ||

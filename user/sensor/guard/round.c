@@ -137,6 +137,16 @@ static void round_take_census(struct sentry *sentry)
 	sentry->observer(sentry->context, &seen);
 }
 
+static void round_report_kill(struct sentry *sentry)
+{
+	uint64_t kills = HOST_READ(probe_host(sentry->probe)->kills);
+	struct guard_observation seen = { .kind = GUARD_SAW_KILL, .room = sentry->room };
+
+	if (kills != sentry->kills)
+		sentry->observer(sentry->context, &seen);
+	sentry->kills = kills;
+}
+
 void sentry_round(struct sentry *sentry, enum cause cause)
 {
 	struct guard_observation seen = { .kind = GUARD_SAW_ROOM, .cause = cause };
@@ -150,6 +160,7 @@ void sentry_round(struct sentry *sentry, enum cause cause)
 						      &(struct tally){ sentry, &seen.suspect }))
 		seen.suspect.processes++;
 
+	round_report_kill(sentry);
 	round_measure(sentry, &seen);
 	sentry->observer(sentry->context, &seen);
 	if (sentry->census_wanted)

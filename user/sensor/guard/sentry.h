@@ -40,7 +40,7 @@ struct sentry {
 	struct guard_room room; /* the last */
 	int64_t measured_bytes; /* hw_host.grown_bytes, just before that */
 	uint64_t shmem_floor_bytes, shmem_floor_ns;
-	uint64_t brakes;
+	uint64_t brakes, kills; /* hw_host's, as far as they have been observed */
 	bool census_wanted;
 };
 
