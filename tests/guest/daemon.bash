@@ -57,9 +57,10 @@ ends_with() {
 }
 
 all_awake() {
-	local pid
+	local pids pid
 
-	for pid in $(cat "$@"); do
+	pids=$(cat "$@")
+	for pid in $pids; do
 		awake "$pid" || return
 	done
 }

@@ -64,7 +64,7 @@ main_pid_is_new() {
 @test "under systemd the unit starts hardened, stops a runaway service, and comes back after SIGKILL" {
 	new_cgroup
 	mkdir units sbin
-	cp "$ROOT/build/highwaterd" "$ROOT/build/workloads/hog" sbin
+	cp "$ROOT"/build/{highwater,highwaterd,workloads/hog} sbin
 	cp "$ROOT/tools/packaging/highwaterd.service" units
 	mkdir units/highwaterd.service.d
 	printf '[Service]\nEnvironment="HIGHWATERD_ARGS=--reserve %dM"\nStandardError=append:/run/log\n' $(($(available_mib) - 150)) >units/highwaterd.service.d/test.conf
@@ -86,6 +86,7 @@ main_pid_is_new() {
 	in_systemd cat "/proc/$first/status" >status
 	grep -qP '^Seccomp:\t2' status
 	grep -qP '^NoNewPrivs:\t1' status
+	in_systemd env -u HIGHWATER_RUNTIME_DIR /run/sbin/highwater status --json | jq -e ".daemons[0] | .pid == $first and .usage_bytes > 0"
 	in_systemd systemctl start runaway
 	await logged 'service /system.slice/runaway.service has gone'
 
