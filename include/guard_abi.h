@@ -10,10 +10,11 @@
 
 /* hw_host: all guarded processes together. One entry, mapped into user space. */
 struct hw_host {
-	__s64 grown_bytes; /* net, since the daemon started. The next two are values of it */
-	__s64 wake_bytes;  /* user space measures here */
-	__s64 line_bytes;  /* the reserve is reached here */
-	__u64 woken_ns;	   /* when a wake-up went out that is still unanswered, or 0 */
+	__s64 grown_bytes;  /* net, since the daemon started. The next two are values of it */
+	__s64 wake_bytes;   /* user space measures here */
+	__s64 line_bytes;   /* the reserve is reached here */
+	__s64 margin_bytes; /* this far past it, every grower counts as fast */
+	__u64 woken_ns;	    /* when a wake-up went out that is still unanswered, or 0 */
 	__u64 reclaim_interval_ns; /* the least between two wake-ups for reclaim */
 	__u64 reclaim_ns;	   /* of the last */
 	__u64 brakes, kills;

@@ -16,6 +16,14 @@ static __always_inline bool brake_is_due(const struct hw_host *host, __u64 now_n
 	       (host->armed || (woken_ns && pace_since_ns(woken_ns, now_ns) > UNANSWERED_NS));
 }
 
+/* Many processes can be fast together, and starve the daemon, while each of them is slow. */
+static __always_inline bool brake_applies_to(const struct hw_host *host,
+					     const struct hw_task *entry)
+{
+	return entry->burst_bytes >= BURST_FAST_BYTES ||
+	       host->grown_bytes > host->line_bytes + host->margin_bytes;
+}
+
 /*
  * A note is made sure of on both sides of the signal. Before, since with a full map nobody would
  * resume the process. After, since user space may have taken the note and sent SIGCONT in between.
@@ -71,7 +79,6 @@ static __always_inline void brake_enforce(struct hw_host *host, const struct hw_
 	}
 
 	/* To a shell on a terminal, SIGSTOP is Ctrl-Z: it would go on to its next command. */
-	if (entry->burst_bytes >= BURST_FAST_BYTES && brake_is_due(host, now_ns) &&
-	    !current->signal->tty)
+	if (brake_is_due(host, now_ns) && brake_applies_to(host, entry) && !current->signal->tty)
 		brake_suspend(host, current, entry, pid);
 }

@@ -27,6 +27,25 @@ brake_a_runaway() {
 	await no_pin_is_left
 }
 
+all_suspended() {
+	local pid
+
+	while read -r pid; do
+		suspended "$pid" || return
+	done <"$1"
+}
+
+# bats test_tags=guest:new
+@test "BPF brakes processes that are fast only together" {
+	guard_cgroup 40
+	resident . hog fork 20 mark crowd await go ramp 20 300 hang
+	await has_lines 20 crowd
+	kill -STOP "$runner"
+	touch go
+	await all_suspended crowd
+	grep -qx 'max 0' "$GROUP/memory.events"
+}
+
 no_pin_is_left() {
 	! compgen -G '/sys/fs/bpf/highwaterd-*' >/dev/null
 }

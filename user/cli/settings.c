@@ -149,7 +149,7 @@ const struct setting settings_table[] = {
 	DAEMON_FLAG(NULL, 'r', "SECONDS", value_duration, report,
 		    "Log the free memory this often (default: 0, for never)"),
 	DAEMON_FLAG(NULL, 'p', NULL, value_text, priority,
-		    "Run with a niceness of -20"),
+		    "Has no effect: the niceness is always -20"),
 	DAEMON_FLAG(NULL, 'N', "PROGRAM", earlyoom_parse_script, script,
 		    "Run PROGRAM after each stop, with EARLYOOM_PID, EARLYOOM_NAME and EARLYOOM_UID"),
 	DAEMON("prefer", "REGEX", earlyoom_parse_regex, prefer, NULL,

@@ -112,7 +112,7 @@ static void publish_process(struct snapshot *snapshot, const struct hw_resident 
 	job->projected_bytes = job->usage_bytes;
 	SNAPSHOT_SAY(job->name, "%s", resident->name);
 	if (job->state == SNAPSHOT_PAUSED)
-		SNAPSHOT_SAY(job->reason, "it grew fast as the reserve was reached");
+		SNAPSHOT_SAY(job->reason, "it grew as the reserve was reached");
 	else if (job->state == SNAPSHOT_STOPPING)
 		SNAPSHOT_SAY(job->reason, "it has been told to end: the log has the figures");
 	else

@@ -111,7 +111,7 @@ static void verdict_write(FILE *out, const struct guard_action *action,
 	case GUARD_PAUSE:
 		fputs("paused ", out);
 		verdict_name(out, &action->suspect);
-		fprintf(out, ": it was growing fast, at %s, when the reserve of %s was reached",
+		fprintf(out, ": it was growing, at %s, when the reserve of %s was reached",
 			SIZE(action->suspect.own_usage_bytes), SIZE(action->reserve_bytes));
 		break;
 	case GUARD_RESUME:

@@ -72,6 +72,7 @@ int charter_draw_up(struct charter *charter, const struct memory *memory)
 			   .slurm_requeues = settings->slurm_requeue.number },
 		.report_ns = settings->report.number ? MAX(settings->report.number, 10 * MS_NS) : 0,
 	};
+	charter->rules.sentry.margin_bytes = config->margin_bytes;
 	if (config->reserve_bytes >= host.total_bytes)
 		return log_fail(-EINVAL, "a reserve of %s leaves nothing of the %s that there is",
 				SIZE(config->reserve_bytes), SIZE(host.total_bytes));

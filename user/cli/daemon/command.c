@@ -161,8 +161,9 @@ static int daemon_guard(struct daemon *daemon)
 	if (err)
 		return err;
 
-	if (settings->daemon.priority.given && setpriority(PRIO_PROCESS, 0, -20))
-		log_errno(last_error(), "-p: cannot raise the priority, and goes on without");
+	/* With a fair share of the CPU, it would be slowest when most processes run away. */
+	if (setpriority(PRIO_PROCESS, 0, -20))
+		log_errno(last_error(), "cannot raise the priority, and goes on without");
 
 	setup.sentry.probe.proc_fd = daemon->proc_fd;
 	setup.sentry.probe.max_processes = (uint32_t)settings->daemon.max_processes.number;

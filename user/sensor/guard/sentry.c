@@ -37,6 +37,7 @@ void sentry_set_rules(struct sentry *sentry, const struct sentry_rules *rules)
 {
 	sentry->rules = *rules;
 	probe_host(sentry->probe)->reclaim_interval_ns = rules->poll_ns;
+	probe_host(sentry->probe)->margin_bytes = (int64_t)rules->margin_bytes;
 	probe_clear_exemptions(sentry->probe);
 }
 

@@ -10,7 +10,7 @@
 struct sentry_rules {
 	struct census_patterns patterns;
 	uint64_t poll_ns;
-	uint64_t total_bytes;
+	uint64_t total_bytes, margin_bytes;
 	bool counts_all_swap; /* as earlyoom does, zram and all */
 	bool never_brakes;
 };
