@@ -2,6 +2,7 @@
 
 #include <sys/statvfs.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "runner/batch/delivery.h"
 #include "runner/batch/joblog.h"
@@ -9,6 +10,10 @@
 
 /* Results that arrive during one commit share the next, up to this many. */
 #define MAX_TRANSACTION 256
+
+/* A commit takes as much CPU as a short job, so results that follow one closely wait for company.
+ */
+#define COMMIT_INTERVAL_NS (20 * MS_NS)
 
 /* With less than this free, a job's writes to the spool may have been lost. */
 #define FULL_BYTES (64 * KIB)
@@ -141,6 +146,17 @@ static void courier_commit(struct courier *courier)
 		courier_print(courier, delivery);
 	}
 	courier->uncommitted_count = 0;
+	courier->committed_ns = clock_now_ns();
+}
+
+/* Says whether the work in hand is the last for now. */
+static bool courier_linger(const struct courier *courier)
+{
+	uint64_t left_ns = less(courier->committed_ns + COMMIT_INTERVAL_NS, clock_now_ns());
+
+	if (left_ns && worker_backlog(courier->worker) == 1)
+		nanosleep(&(struct timespec){ .tv_nsec = (long)left_ns }, NULL);
+	return worker_backlog(courier->worker) == 1;
 }
 
 static void courier_receive(struct work *work)
@@ -158,7 +174,7 @@ static void courier_receive(struct work *work)
 	*courier->uncommitted_tail = delivery;
 	courier->uncommitted_tail = &delivery->next;
 
-	if (worker_backlog(courier->worker) == 1 || ++courier->uncommitted_count == MAX_TRANSACTION)
+	if (++courier->uncommitted_count == MAX_TRANSACTION || courier_linger(courier))
 		courier_commit(courier);
 }
 

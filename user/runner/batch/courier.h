@@ -37,6 +37,7 @@ struct courier {
 	/* The worker's: in the open transaction */
 	struct delivery *uncommitted, **uncommitted_tail;
 	size_t uncommitted_count;
+	uint64_t committed_ns;
 	bool journal_failed;
 
 	/* The printer's: with --line-buffer, the attempts under way */
