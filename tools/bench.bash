@@ -48,6 +48,24 @@ cpu_ns() {
 	cut -d ' ' -f 1 "/proc/$1/schedstat"
 }
 
+count_wakeups() {
+	cat /proc/"$1"/task/*/status | awk '/^voluntary_ctxt/ { sum += $2 } END { print sum }'
+}
+
+# wakeups_per_s PID SECONDS: of all its threads, once it has settled
+wakeups_per_s() {
+	local before
+
+	sleep 2
+	before=$(count_wakeups "$1")
+	sleep "$2"
+	calculate %.2f "($(count_wakeups "$1") - $before) / $2"
+}
+
+resident_mib() {
+	awk '/^VmRSS/ { printf "%.1f\n", $2 / 1024 }' "/proc/$1/status"
+}
+
 # await COMMAND...: until it succeeds, which must be within a minute
 await() {
 	local deadline=$((SECONDS + 60))

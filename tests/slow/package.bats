@@ -42,6 +42,18 @@ setup_file() {
 	run -1 grep -E '^[^#]* (enable|start|restart|preset) ' unpacked/DEBIAN/{postinst,prerm,postrm}
 }
 
+@test "dpkg installs and purges the package, in a root of its own" {
+	mkdir -p root/var/lib/dpkg
+	dpkg=(dpkg --root "$WORK/root" --log /dev/null --force-script-chrootless --force-depends)
+	"${dpkg[@]}" --install "$BATS_FILE_TMPDIR/highwater.deb"
+	[[ -x root/usr/sbin/highwaterd && -s root/etc/highwater.conf && ! -e root/etc/systemd ]]
+
+	mkdir -p root/etc/systemd/system/multi-user.target.wants
+	ln -s /lib/systemd/system/highwaterd.service root/etc/systemd/system/multi-user.target.wants
+	"${dpkg[@]}" --purge highwater
+	[[ -z $(find root -name 'highwater*') ]]
+}
+
 @test "lintian finds no error but the missing copyright file" {
 	run lintian --allow-root --fail-on error --suppress-tags no-copyright-file "$BATS_FILE_TMPDIR/highwater.deb"
 	((status == 0))

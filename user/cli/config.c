@@ -41,6 +41,10 @@ static char *config_read_line(char *line, int size, void *context)
 		if (config->err)
 			return NULL;
 		line[length++] = (char)next;
+
+		/* A no-break space comes with text that was copied from a web page. */
+		if (length >= 2 && !memcmp(line + length - 2, "\u00a0", 2))
+			line[--length - 1] = ' ';
 	}
 	if (next == '\r' && (next = getc(config->file)) != '\n')
 		ungetc(next, config->file);
