@@ -98,7 +98,7 @@ refuses_line() {
 }
 
 @test "a configuration as people type it is the same configuration" {
-	printf '\xef\xbb\xbf# site\r\n\r\n  [ Memory ]\r\n\tDEFAULT="64 mb"  # small\r\n  Enforce-Default: TRUE' >conf
+	printf '\xef\xbb\xbf# site\r\n\r\n  [ Memory ]\r\n\tDEFAULT\xc2\xa0=\xc2\xa0"64 mb"  # small\r\n  Enforce-Default: TRUE' >conf
 	hw exec --config conf -- hog touch 100
 	[[ $status == 137 && $stderr == *"cap of 64 MiB"* ]]
 }

@@ -8,6 +8,8 @@
 #include "host/cgroup/path.h"
 #include "host/memory.h"
 #include "host/psi.h"
+#include "host/swap.h"
+#include "host/unit.h"
 
 static void fuzz_write(const char *path, const char *text)
 {
@@ -35,22 +37,24 @@ static void fuzz_read_host(int proc_fd)
 	uint64_t bytes;
 
 	REQUIRE(!memory_open(proc_fd, &memory));
-	if (!memory_read(memory, &reading))
+	if (!memory_read(memory, &reading)) {
+		swap_keep_real(proc_fd, &reading);
 		REQUIRE(reading.available_bytes <= reading.total_bytes);
+		REQUIRE(reading.swap_free_bytes <= reading.swap_total_bytes);
+	}
 	memory_read_shmem(memory, &bytes);
 	memory_close(memory);
 }
 
 void fuzz_proc(const struct strings *fields)
 {
-	static const char *const paths[] = { "proc/3/stat",
-					     "proc/2/status",
-					     "proc/2/smaps_rollup",
-					     "proc/meminfo",
-					     "proc/zoneinfo",
-					     "proc/vmstat",
-					     NULL };
+	static const char *const paths[] = { "proc/3/stat",	    "proc/2/status",
+					     "proc/2/smaps_rollup", "proc/meminfo",
+					     "proc/zoneinfo",	    "proc/vmstat",
+					     "proc/swaps",	    "proc/spl/kstat/zfs/arcstats",
+					     "proc/3/cgroup",	    NULL };
 	AUTO_CLOSE int proc_fd = -1, process_fd = -1;
+	char cgroup[GUARD_CGROUP_BYTES];
 	struct process process;
 	struct usage usage;
 
@@ -64,6 +68,9 @@ void fuzz_proc(const struct strings *fields)
 	REQUIRE(!usage_measure(proc_fd, 1, true, &usage) && usage.bytes <= INT64_MAX);
 	usage_read_lazy_count(proc_fd);
 	fuzz_read_host(proc_fd);
+
+	unit_read_cgroup(proc_fd, 3, cgroup);
+	REQUIRE(unit_of_cgroup(cgroup) != UNIT_SLURM_JOB || unit_slurm_job(cgroup));
 }
 
 void fuzz_cgroup(const struct strings *fields)
@@ -74,6 +81,7 @@ void fuzz_cgroup(const struct strings *fields)
 		"memory.max",	   "cgroup.controllers", NULL
 	};
 	struct cgroup_path path = { 0 };
+	uint64_t pressure;
 	struct usage usage;
 
 	fuzz_write_all(paths, fields);
@@ -84,5 +92,6 @@ void fuzz_cgroup(const struct strings *fields)
 	REQUIRE(!cgroup_measure(AT_FDCWD, &usage) && usage.bytes <= INT64_MAX);
 	REQUIRE(cgroup_read_oom(AT_FDCWD).reached_bytes <= INT64_MAX);
 	REQUIRE(cgroup_read_own_pressure(AT_FDCWD) <= 10000);
+	REQUIRE(psi_read_full(AT_FDCWD, "memory.pressure", &pressure) || pressure <= 10000);
 	cgroup_has_controller(AT_FDCWD, "memory");
 }

@@ -7,6 +7,7 @@
 #include "runner/input/template.h"
 #include "trace/profile.h"
 #include "view/explain.h"
+#include "view/verdict.h"
 
 #define MAX_SLOTS 64
 
@@ -78,9 +79,25 @@ static void fuzz_step(struct policy *policy, const struct policy_config *config,
 	policy_deadline_ns(policy);
 }
 
+static void fuzz_guard(struct guard_policy *policy, const struct record *record)
+{
+	bool armed = false;
+
+	if (record->type == RECORD_GUARD_HEADER) {
+		policy->config = record->guard_header.config;
+		policy->state = record->guard_header.state;
+		free(verdict_describe_rules(&policy->config));
+	} else if (record->type == RECORD_GUARD_OBSERVATION) {
+		guard_policy_step(policy, &record->guard_observation);
+		for (size_t i = 0; i < policy->action_count; i++)
+			free(verdict_text(&policy->actions[i], &policy->config, &armed));
+	}
+}
+
 /* Each line is tried as a profile and as a record. The policy gets the records, as in a replay. */
 void fuzz_trace(const struct strings *fields)
 {
+	struct guard_policy guard = { 0 };
 	struct policy *policy = NULL;
 	struct policy_config config;
 
@@ -94,6 +111,7 @@ void fuzz_trace(const struct strings *fields)
 			continue;
 
 		fuzz_round_trip(&record);
+		fuzz_guard(&guard, &record);
 		if (record.type == RECORD_HEADER && !policy && record.config.slots <= MAX_SLOTS) {
 			config = record.config;
 			policy_new(&config, &policy);

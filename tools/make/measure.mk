@@ -2,11 +2,12 @@
 
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c) \
-	$(filter-out user/policy/inspect.c,$(wildcard user/policy/*.c)) \
+	$(filter-out user/policy/inspect.c,$(wildcard user/policy/*.c user/policy/*/*.c)) \
 	$(addprefix user/,base/file.c base/log.c base/text.c base/units.c host/arc.c host/cgroup/group.c \
-		host/cgroup/path.c host/keyfile.c host/memory.c host/process.c host/psi.c host/tree.c \
-		host/usage.c runner/input/shell.c runner/input/template.c trace/profile.c trace/record.c \
-		trace/fields.c trace/guard_fields.c view/explain.c view/roster.c)
+		host/cgroup/path.c host/keyfile.c host/memory.c host/process.c host/psi.c host/registry.c \
+		host/swap.c host/tree.c host/unit.c host/usage.c runner/input/shell.c runner/input/template.c \
+		trace/profile.c trace/record.c trace/fields.c trace/guard_fields.c view/explain.c \
+		view/roster.c view/verdict.c)
 
 .PHONY: bench fuzz soak
 
