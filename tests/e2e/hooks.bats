@@ -42,3 +42,32 @@ load helpers
 		'mount --bind btf /sys/kernel/btf/vmlinux && highwater exec --sensor bpf --verbose --mem 64M hog touch 200'
 	[[ $status == 137 && $stderr == *"no page_fault_user tracepoint"*"no mark_victim tracepoint"* ]]
 }
+
+count_links() {
+	grep -rl '^link_type' "/proc/$runner/fdinfo" | wc -l
+}
+
+has_links() {
+	(($(count_links) == $1))
+}
+
+@test "far from any line two hooks wait, until memory turns up that RSS does not show" {
+	share_programs
+	for steps in "memfd 100" "touch 100 fork 1 rewrite 100"; do
+		# shellcheck disable=SC2086
+		start exec --user nobody --poll 10ms -- hog mark pid await go $steps hang
+		await test -s pid
+		before=$(count_links)
+		touch go
+		await has_links $((before + 2))
+		kill "$runner"
+		finish
+		rm pid go
+	done
+}
+
+@test "with the budget in reach, every hook is on before the first job" {
+	unleash "--budget 64M --margin 100M" memfd-slowly 300
+	await suspended "$(<pid)"
+	[[ ! -e survived ]]
+}

@@ -76,7 +76,7 @@ static void checkup_note_hook(void *context, const char *name, bool attached)
 	strings_add(attached ? &checkup->attached_hooks : &checkup->missing_hooks, name);
 }
 
-static struct finding checkup_hooks(struct checkup *checkup, const struct sensor *sensor)
+static struct finding checkup_hooks(struct checkup *checkup, struct sensor *sensor)
 {
 	AUTO_FREE char *missing = NULL;
 	size_t count;

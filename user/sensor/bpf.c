@@ -82,7 +82,28 @@ static int bpf_open(struct sensor *sensor)
 	if (!sensor->total || !sensor->jobs)
 		return last_error();
 
+	bpf_program__set_autoattach(state->skeleton->progs.hw_page_fault, false);
+	bpf_program__set_autoattach(state->skeleton->progs.hw_page_alloc, false);
 	return hw_bpf__attach(state->skeleton);
+}
+
+/* It takes no privilege, since the program has been loaded. The skeleton owns the link. */
+static int bpf_attach_late(const struct bpf_program *program, struct bpf_link **link)
+{
+	if (*link || !bpf_program__autoload(program))
+		return 0;
+
+	*link = bpf_program__attach(program);
+	return *link ? 0 : last_error();
+}
+
+static int bpf_hook_allocations(struct sensor *sensor)
+{
+	struct hw_bpf *skeleton = ((struct bpf_state *)sensor->source_state)->skeleton;
+
+	return bpf_attach_late(skeleton->progs.hw_page_fault, &skeleton->links.hw_page_fault) ?:
+		       bpf_attach_late(skeleton->progs.hw_page_alloc,
+				       &skeleton->links.hw_page_alloc);
 }
 
 static void bpf_close(struct sensor *sensor)
@@ -245,6 +266,7 @@ const struct source source_bpf = {
 	.close = bpf_close,
 	.adopt = bpf_adopt,
 	.lift_brake = bpf_lift_brake,
+	.hook_allocations = bpf_hook_allocations,
 	.for_each_hook = bpf_for_each_hook,
 	.interval_ns = bpf_interval_ns,
 };

@@ -232,6 +232,8 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 
 	if (!round.answering || shmem_is_in_play(sensor))
 		shmem_estimate(sensor, NULL);
+	if (end.kind != OBSERVED_MEASURED)
+		reach_review(sensor);
 	for_each_watch(watch, sensor) {
 		round_visit(sensor, watch, end.cause == CAUSE_CGROUP_EVENT, &round);
 		total_bytes += watch->usage_bytes;

@@ -84,8 +84,9 @@ const char *sensor_fallback_reason(const struct sensor *sensor)
 	return sensor->fallback_reason;
 }
 
-void sensor_for_each_hook(const struct sensor *sensor, sensor_hook_visitor *visit, void *context)
+void sensor_for_each_hook(struct sensor *sensor, sensor_hook_visitor *visit, void *context)
 {
+	reach_arm(sensor);
 	if (sensor->source->for_each_hook)
 		sensor->source->for_each_hook(sensor, visit, context);
 }
@@ -118,6 +119,8 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t c
 	sensor->jobs[slot].job = job;
 	sensor->jobs[slot].cap_bytes = cap_bytes ? (int64_t)cap_bytes : HW_NO_LINE;
 	sensor->jobs[slot].wake_only = sensor->config.wake_only;
+	if (cap_bytes)
+		reach_arm(sensor);
 	round_hasten(sensor);
 }
 
@@ -162,6 +165,7 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot, const struct
 void sensor_grant(struct sensor *sensor, uint64_t line_bytes)
 {
 	LEDGER_WRITE(sensor->total->line_bytes, (int64_t)line_bytes);
+	reach_review(sensor);
 }
 
 void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes)

@@ -53,9 +53,10 @@ const char *sensor_name(const struct sensor *sensor);
 /* Why SENSOR_AUTO did not get BPF, or NULL. */
 const char *sensor_fallback_reason(const struct sensor *sensor);
 
-/* Names each tracepoint that the BPF sensor would use. The poll sensor has none. */
+/* Attaches each tracepoint that the BPF sensor would use, and names it. The poll sensor has none.
+ */
 typedef void sensor_hook_visitor(void *context, const char *hook, bool attached);
-void sensor_for_each_hook(const struct sensor *sensor, sensor_hook_visitor *visit, void *context);
+void sensor_for_each_hook(struct sensor *sensor, sensor_hook_visitor *visit, void *context);
 
 /* Each poll reads this file. It is borrowed. Call before sensor_start(). */
 void sensor_watch_pressure(struct sensor *sensor, const char *path);

@@ -18,7 +18,7 @@ static uint64_t shmem_suspect_bytes(struct sensor *sensor, uint32_t slot)
 	struct watch *watch = &sensor->watches[slot];
 	__s64 *allocated_bytes = &sensor->jobs[slot].shmem_bytes;
 
-	if (!sensor_has_brake(sensor))
+	if (!sensor->sees_allocations)
 		return less(tmpfs_open_bytes(sensor->config.proc_fd, watch->reaper),
 			    watch->shmem_bytes);
 
@@ -44,6 +44,7 @@ static void shmem_charge(struct sensor *sensor, uint64_t grown_bytes)
 		watch->shmem_bytes += bytes;
 		watch->suspect_bytes -= bytes;
 	}
+	reach_arm(sensor);
 }
 
 /* first, if there is one, has just ended, and so is the likeliest to have freed it. */

@@ -40,7 +40,8 @@ struct source {
 	void (*close)(struct sensor *sensor);
 	int (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
 	int (*lift_brake)(struct sensor *sensor, uint32_t slot);
-	/* NULL if it has none. */
+	/* These two are NULL if it has no hooks. After an error, the first may be called again. */
+	int (*hook_allocations)(struct sensor *sensor);
 	void (*for_each_hook)(const struct sensor *sensor, sensor_hook_visitor *visit,
 			      void *context);
 	/*
@@ -67,7 +68,8 @@ struct sensor {
 	const char *pressure_path; /* or NULL */
 	uint64_t poll_due_ns;
 	uint64_t round_due_ns;
-	uint64_t available_bytes;
+	uint64_t available_bytes, most_available_bytes;
+	bool sees_allocations; /* see reach.c */
 
 	struct watch watches[];
 };
@@ -96,6 +98,10 @@ int round_start(struct sensor *sensor, sd_event *loop);
 void round_hasten(struct sensor *sensor);
 void round_request(struct sensor *sensor, enum cause shortage);
 void round_report_kills(struct sensor *sensor, struct watch *watch, struct cgroup_oom oom);
+
+/* reach.c. The first turns the hooks on, and the second does so if it is time. */
+void reach_arm(struct sensor *sensor);
+void reach_review(struct sensor *sensor);
 
 /* events.c */
 int events_start(struct sensor *sensor, sd_event *loop);
