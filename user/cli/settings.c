@@ -131,7 +131,7 @@ const struct setting settings_table[] = {
 	DAEMON("grace", "TIME", value_duration, grace, "2s",
 	       "The time from SIGTERM to SIGKILL"),
 	DAEMON("margin", "SIZE", value_limit, margin, NULL,
-	       "Kill a victim that grows this much after SIGTERM (default: a quarter of the reserve)"),
+	       "Kill a victim that grows this much after SIGTERM, and brake slow growers this far past the reserve (default: a quarter of the reserve)"),
 	DAEMON("on-stop", "COMMAND", value_text, on_stop, NULL,
 	       "Run COMMAND through sh after each stop, with the victim and the figures in HIGHWATER_ variables"),
 	DAEMON("slurm-requeue", "N", value_count, slurm_requeue, "0",

@@ -1,6 +1,6 @@
 /*
  * When the hooks for memory that RSS does not show come on. They fire at every page fault on the
- * host, and are two thirds of what highwater costs it. So they wait for as long as polls are soon
+ * host, and are about half of what highwater costs it. So they wait for as long as polls are soon
  * enough: no line is within reach, and no such memory has turned up. Once on, they stay on.
  */
 #include "sensor/source.h"

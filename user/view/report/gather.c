@@ -17,45 +17,45 @@ static int gather_read(const char *folder, struct shard shard, uint64_t key, boo
 	return err;
 }
 
-struct survey {
+struct search {
 	const char *folder;
 	const char *prefix;	  /* of the journals' names */
 	struct past_runs *newest; /* gets one run from each */
 };
 
-static int gather_visit_all(const struct survey *survey, struct shard shard,
-			    int (*visit)(const struct survey *, struct shard, const char *))
+static int gather_visit_all(const struct search *search, struct shard shard,
+			    int (*visit)(const struct search *, struct shard, const char *))
 {
-	AUTO_FREE char *own = state_shard_folder(survey->folder, shard);
+	AUTO_FREE char *own = state_shard_folder(search->folder, shard);
 	struct dirent **entries = NULL;
 	int count = own ? scandir(own, &entries, NULL, versionsort) : -1;
 	int err = count < 0 ? log_errno(last_error(), "--state: cannot read %s", own ?: "") : 0;
 
 	for (int i = 0; i < count; i++) {
-		err = err ?: visit(survey, shard, entries[i]->d_name);
+		err = err ?: visit(search, shard, entries[i]->d_name);
 		free(entries[i]);
 	}
 	free(entries);
 	return err;
 }
 
-static int gather_visit_journal(const struct survey *survey, struct shard shard, const char *name)
+static int gather_visit_journal(const struct search *search, struct shard shard, const char *name)
 {
 	uint64_t key;
 
-	if (!state_parse_journal(name, &key) || !text_starts_with(name, survey->prefix))
+	if (!state_parse_journal(name, &key) || !text_starts_with(name, search->prefix))
 		return 0;
 
-	return gather_read(survey->folder, shard, key, false, survey->newest);
+	return gather_read(search->folder, shard, key, false, search->newest);
 }
 
-static int gather_visit_top(const struct survey *survey, struct shard none, const char *name)
+static int gather_visit_top(const struct search *search, struct shard none, const char *name)
 {
 	struct shard shard;
 
 	return state_parse_shard(name, &shard) ?
-		       gather_visit_all(survey, shard, gather_visit_journal) :
-		       gather_visit_journal(survey, none, name);
+		       gather_visit_all(search, shard, gather_visit_journal) :
+		       gather_visit_journal(search, none, name);
 }
 
 static const struct past_run *gather_choose(const struct past_runs *newest)
@@ -96,8 +96,8 @@ static void gather_keep_others(struct past_runs *newest, uint64_t chosen_key)
 
 int report_gather(struct report *report, const char *key)
 {
-	const struct survey survey = { report->folder, key ?: "", &report->others };
-	int err = gather_visit_all(&survey, (struct shard){ 0 }, gather_visit_top);
+	const struct search search = { report->folder, key ?: "", &report->others };
+	int err = gather_visit_all(&search, (struct shard){ 0 }, gather_visit_top);
 	const struct past_run *chosen = gather_choose(&report->others);
 
 	if (!err && key && !chosen)
