@@ -5,7 +5,7 @@
  */
 #include "sensor/source.h"
 
-/* About twice what one CPU has been seen to write to tmpfs. */
+/* Three times what one EPYC core was measured to write to a memfd. */
 #define CPU_BYTES_PER_S (4.0 * (double)GIB)
 
 /* One poll to notice, and one to spare. */

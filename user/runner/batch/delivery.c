@@ -21,7 +21,7 @@ struct delivery *delivery_new(struct courier *courier, struct batch_job *job)
 	return delivery;
 }
 
-void delivery_free(struct delivery *delivery)
+static void delivery_free(struct delivery *delivery)
 {
 	batch_job_free(delivery->job);
 	free(delivery->tag);

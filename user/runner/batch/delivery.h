@@ -15,7 +15,6 @@ struct delivery {
 
 /* Takes the job. */
 struct delivery *delivery_new(struct courier *courier, struct batch_job *job);
-void delivery_free(struct delivery *delivery);
 
 /* On the printer's thread. */
 void delivery_follow(struct work *work);

@@ -19,7 +19,8 @@ static int command_check_file(const char *path)
 	return S_ISREG(status.st_mode) && !access(path, X_OK) ? 0 : -EACCES;
 }
 
-int command_find_program(const char *program)
+/* Whether execvp() would find something to run: 0, -ENOENT or -EACCES. */
+static int command_find_program(const char *program)
 {
 	AUTO_FREE char *folders = strdup(getenv("PATH") ?: "/bin:/usr/bin");
 	char *rest = folders;

@@ -32,6 +32,3 @@ char *command_show_argv(const struct strings *argv);
 
 /* The arguments that make sh run a script. */
 int command_add_shell(struct strings *argv, const char *script);
-
-/* Whether execvp() would find something to run: 0, -ENOENT or -EACCES. */
-int command_find_program(const char *program);
