@@ -44,25 +44,36 @@ load helpers
 }
 
 count_links() {
-	grep -rl '^link_type' "/proc/$runner/fdinfo" | wc -l
+	grep -rls '^link_type' "/proc/$runner/fdinfo" | wc -l
 }
 
 has_links() {
 	(($(count_links) == $1))
 }
 
+# idle_job OPTION STEP...: ends the last one, and starts a job that waits for the file go
+idle_job() {
+	[[ -z $runner ]] || { kill "$runner" && finish; }
+	rm -f pid go
+	start exec --user nobody --poll 10ms "$1" -- hog mark pid await go "${@:2}" hang
+	await test -s pid
+}
+
+# Another program's memory can turn the hooks on too, so this may take more than one try.
+starts_with_links() {
+	idle_job --quiet "${@:2}"
+	has_links "$1"
+}
+
 @test "far from any line two hooks wait, until memory turns up that RSS does not show" {
 	share_programs
-	for steps in "memfd 100" "touch 100 fork 1 rewrite 100"; do
+	idle_job --mem=64M
+	all=$(count_links)
+	for steps in "memfd 150" "touch 150 fork 1 rewrite 150"; do
 		# shellcheck disable=SC2086
-		start exec --user nobody --poll 10ms -- hog mark pid await go $steps hang
-		await test -s pid
-		before=$(count_links)
+		await starts_with_links $((all - 2)) $steps
 		touch go
-		await has_links $((before + 2))
-		kill "$runner"
-		finish
-		rm pid go
+		await has_links "$all"
 	done
 }
 

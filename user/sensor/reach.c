@@ -11,7 +11,7 @@
 /* One poll to notice, and one to spare. */
 #define POLLS 2
 
-/* Available memory may fall by this much more than the ledger rises. */
+/* Available memory may fall by this much more than RSS rises. */
 #define UNEXPLAINED_BYTES (64 * MIB)
 
 void reach_arm(struct sensor *sensor)
@@ -35,13 +35,17 @@ static double reach_bytes(const struct sensor *sensor)
 void reach_review(struct sensor *sensor)
 {
 	int64_t usage_bytes = LEDGER_READ(sensor->total->usage_bytes);
-	int64_t taken_bytes = (int64_t)less(sensor->most_available_bytes, sensor->available_bytes);
+	int64_t unexplained_bytes =
+		(int64_t)less(sensor->most_available_bytes, sensor->available_bytes) - usage_bytes;
 
 	if (sensor->sees_allocations || !sensor_has_brake(sensor))
 		return;
 
+	for_each_watch(watch, sensor)
+		unexplained_bytes += watch->unseen_bytes;
+
 	sensor->most_available_bytes = MAX(sensor->most_available_bytes, sensor->available_bytes);
-	if (taken_bytes - usage_bytes > (int64_t)UNEXPLAINED_BYTES ||
+	if (unexplained_bytes > (int64_t)UNEXPLAINED_BYTES ||
 	    (double)(sensor->total->line_bytes - usage_bytes) < reach_bytes(sensor))
 		reach_arm(sensor);
 }

@@ -170,6 +170,7 @@ static void round_visit(struct sensor *sensor, struct watch *watch, bool urgent,
 	usage = round_measure(sensor, watch, exact, round);
 	correction_bytes = ledger_correct(sensor, slot, before_bytes, usage.bytes);
 	round->correction_bytes += correction_bytes;
+	watch->unseen_bytes += correction_bytes;
 	round->grown_bytes += less(usage.bytes, watch->usage_bytes);
 
 	seen.usage_bytes = usage.bytes;

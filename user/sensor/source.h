@@ -22,6 +22,7 @@ struct watch {
 	uint64_t file_bytes;
 	uint64_t shmem_bytes, suspect_bytes; /* see shmem.c */
 	uint64_t measured_shmem_bytes;	     /* the first, as it stood at the last measurement */
+	int64_t unseen_bytes;		     /* what measurements have added to the ledger */
 	uint64_t oom_kills;
 	uint64_t lazy_count; /* the host's, when the job was last known to have no such pages */
 	uint64_t measured_ns;
