@@ -1,10 +1,10 @@
 #!/usr/bin/env bats
-# bats file_tags=guest
 # Memory really runs out here.
 # shellcheck disable=SC2154,SC2016
 
 load helpers
 
+# bats test_tags=guest
 @test "overruns of every kind are stopped before the kernel's OOM killer has to act" {
 	bystander touch 200
 	before=$(oom_kills)
@@ -14,6 +14,7 @@ load helpers
 	awake "$helper"
 }
 
+# bats test_tags=guest:old
 @test "two runs that each take the default budget both finish" {
 	before=$(oom_kills)
 	highwater run --state other -- hog ramp 550 2 say ::: first >out 2>first.log 3>&- &
@@ -31,6 +32,7 @@ lowered_the_line() {
 	trace_has "[., .[1:]] | transpose | any(.[0].saw == \"shortage\" and .[0].cause == \"$1\" and .[1].do == \"grant\")"
 }
 
+# bats test_tags=guest:old
 @test "kswapd makes the budget follow at once" {
 	start exec --poll 60s -- hog mark pid hang
 	await test -s pid
@@ -38,6 +40,7 @@ lowered_the_line() {
 	lowered_the_line kswapd
 }
 
+# bats test_tags=guest:new
 @test "direct reclaim makes the budget follow at once" {
 	start exec --poll 60s -- hog mark pid hang
 	await test -s pid
@@ -47,6 +50,7 @@ lowered_the_line() {
 	lowered_the_line direct_reclaim
 }
 
+# bats test_tags=guest:new
 @test "reclaim in an enclosing cgroup makes the budget follow at once" {
 	new_cgroup 200M
 	mkdir "$GROUP/job" "$GROUP/other"
@@ -57,6 +61,7 @@ lowered_the_line() {
 	lowered_the_line memcg_reclaim
 }
 
+# bats test_tags=guest
 @test "an OOM kill is blamed on its job, which is requeued whatever its shell returns" {
 	# With no memory controller to be had here, only mark_victim can tell.
 	new_cgroup
@@ -73,12 +78,14 @@ lowered_the_line() {
 	trace_has 'any(.cause == "oom_victim")'
 }
 
+# bats test_tags=guest
 @test "without BPF, the cgroup's events and memory.max stand behind a cap" {
 	SENSOR=poll hw exec --poll 60s --mem 64M -- sh -c 'hog touch 300 | cat'
 	[[ $status == 137 && $stderr == *"past its cap of 64 MiB"* ]]
 	trace_has 'any(.cause == "cgroup_event")'
 }
 
+# bats test_tags=guest
 @test "a cgroup's events bring a measurement forward" {
 	# File cache takes the job to memory.max, but never to the OOM killer.
 	SENSOR=poll hw exec --poll 60s --mem 64M -- hog touch 80 write file 100 hang

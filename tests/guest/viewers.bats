@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=guest
+# bats file_tags=guest:old
 # The daemon in status, the metrics and bpftool.
 # shellcheck disable=SC2154
 
