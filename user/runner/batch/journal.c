@@ -265,7 +265,11 @@ static int journal_begin(const struct journal *journal)
 
 int journal_commit(struct journal *journal)
 {
-	return sqlite3_get_autocommit(journal->db) ? 0 : journal_execute(journal, "COMMIT");
+	int err = sqlite3_get_autocommit(journal->db) ? 0 : journal_execute(journal, "COMMIT");
+
+	/* Or its cache would grow with the journal. The kernel has the same pages. */
+	sqlite3_db_release_memory(journal->db);
+	return err;
 }
 
 int64_t journal_begin_run(struct journal *journal, const char *command, bool resume,
