@@ -122,13 +122,18 @@ load daemon
 	settled . other touch 40
 	settled . sacred touch 45
 	await all_gone lamb
-	dismiss
 	all_awake sacred other
+
+	resident . hog name sacred touch 35 mark sacred hang
+	await all_gone other
+	await has_lines 2 sacred
+	dismiss
+	all_awake sacred
 
 	guard --cgroup "$GROUP" --reserve 64M --dryrun
 	settled . grower touch 40
 	await logged 'would stop grower'
-	all_awake grower sacred other
+	all_awake grower sacred
 	(($(count_logged paused) == 0))
 }
 

@@ -85,9 +85,9 @@ no_pin_is_left() {
 
 # bats test_tags=guest:new
 @test "a filter that forbids the daemon's kill path is found at its start" {
-	run --separate-stderr forbid errno highwaterd
+	run --separate-stderr timeout "$PATIENCE_S" forbid errno highwaterd
 	refused 1 'rehearsal of a stop has failed.*pidfd_send_signal.*not permitted'
-	run --separate-stderr forbid kill highwaterd
+	run --separate-stderr timeout "$PATIENCE_S" forbid kill highwaterd
 	refused 1 'rehearsal of a stop has failed.*SIGSYS'
 }
 
