@@ -8,15 +8,16 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wimplicit-fallthrough
 USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Iinclude -Iuser -isystem $(BUILD)/bpf
-BPF_FLAGS := -std=gnu17 -target bpf -mcpu=v3 -O2 -g -Wall -Iinclude -Ivmlinux
+BPF_FLAGS := -std=gnu17 -target bpf -mcpu=v3 -O2 -g -Wall -Ibpf -Iinclude -Ivmlinux
+TEST_FLAGS := -Itests/unit
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 DAEMON_LDLIBS := -pthread -lbpf -lsystemd -ljansson -linih -lz -lm
 LDLIBS := $(DAEMON_LDLIBS) -lsqlite3 -lncursesw -ltinfo
 
-USER_SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
+USER_SOURCES := $(sort $(shell find user -name '*.c'))
 LIBRARY_SOURCES := $(filter-out %/main.c,$(USER_SOURCES))
-UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
-UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_SOURCES := $(sort $(shell find tests/unit -name '*_test.c'))
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(shell find tests/unit -name '*.c'))
 SKELETON := $(BUILD)/bpf/hw_bpf.skel.h $(BUILD)/bpf/hw_guard.skel.h
 
 .PHONY: all demo test test-slow test-programs lint clean print-%
@@ -29,17 +30,17 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/bpf/hw_bpf.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
+$(BUILD)/bpf/hw_bpf.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/runner/*.bpf.c))
 	$(BPFTOOL) gen object $@ $^
 
-$(BUILD)/bpf/hw_guard.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/guard/*.bpf.c))
+$(BUILD)/bpf/hw_guard.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/daemon/*.bpf.c))
 	$(BPFTOOL) gen object $@ $^
 
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.o
 	$(BPFTOOL) gen skeleton $< name $* >$@
 
-$(BUILD)/user/sensor/bpf.o $(BUILD)/sanitized/user/sensor/bpf.o: $(BUILD)/bpf/hw_bpf.skel.h
-$(BUILD)/user/sensor/guard/probe.o $(BUILD)/sanitized/user/sensor/guard/probe.o: $(BUILD)/bpf/hw_guard.skel.h
+$(BUILD)/user/runner/sensor/bpf.o $(BUILD)/sanitized/user/runner/sensor/bpf.o: $(BUILD)/bpf/hw_bpf.skel.h
+$(BUILD)/user/daemon/sensor/bpf.o $(BUILD)/sanitized/user/daemon/sensor/bpf.o: $(BUILD)/bpf/hw_guard.skel.h
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -59,7 +60,7 @@ $(BUILD)/highwaterd: $(BUILD)/user/cli/daemon/main.o $(BUILD)/highwater.a
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(USER_FLAGS) -Wall $(SANITIZE) -MMD -MP -c $< -o $@
+	$(CC) $(USER_FLAGS) $(TEST_FLAGS) -Wall $(SANITIZE) -MMD -MP -c $< -o $@
 
 $(BUILD)/sanitized/highwater.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(LIBRARY_SOURCES) $(UNIT_SUPPORT))
 	$(RM) $@
@@ -84,24 +85,24 @@ demo:
 test:
 	@tools/install-deps build demo package test
 	@$(MAKE) -s -j$$(nproc) test-programs
-	@tools/test
+	@tools/test/run
 
 test-slow:
 	@tools/install-deps build demo package test slow
 	@$(MAKE) -s -j$$(nproc) test-programs
-	@tools/test --slow
+	@tools/test/run --slow
 
 lint:
 	@tools/install-deps build test lint
 	@$(MAKE) -s $(SKELETON)
-	@tools/lint
+	@tools/lint/run
 
 clean:
 	$(RM) -r $(BUILD)
 
 include $(wildcard tools/make/*.mk)
 
-# For tools/lint, which must compile as the build does.
+# For tools/lint/run, which must compile as the build does.
 print-%:
 	@echo $($*)
 

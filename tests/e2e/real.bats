@@ -8,7 +8,7 @@ setup_file() {
 	export BATCH BUDGET
 	BATCH=$(mktemp -d /tmp/highwater-test.XXXXXX)
 	chmod 755 "$BATCH"
-	"$ROOT/tools/sample-batch" "$BATCH"
+	"$ROOT/tools/bench/sample-batch" "$BATCH"
 	cd "$BATCH" || return
 	while read -r command; do
 		/usr/bin/time -a -o peaks -f %M sh -c "$command" </dev/null

@@ -48,7 +48,7 @@ runs() {
 }
 
 @test "after SIGKILL at random moments, every output is there once and whole" {
-	"$ROOT/tools/soak" --short
+	"$ROOT/tools/test/soak" --short
 }
 
 @test "--resume touches no process that has an old job's pid" {

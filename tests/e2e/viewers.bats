@@ -148,7 +148,7 @@ shows() {
 	metric_is jobs_done_total 3
 	metric_is budget_bytes $((150 * MIB))
 	[[ $(stat -c %a batch.prom*) == 644 ]]
-	"$("$ROOT/tools/unpack" prometheus prometheus)/usr/bin/promtool" check metrics <batch.prom
+	"$("$ROOT/tools/guest/unpack" prometheus prometheus)/usr/bin/promtool" check metrics <batch.prom
 }
 
 @test "a metrics file that cannot be written is refused, or reported once if that comes later" {

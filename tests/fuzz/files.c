@@ -3,13 +3,13 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "daemon/sensor/unit.h"
 #include "fuzz.h"
 #include "host/cgroup/group.h"
 #include "host/cgroup/path.h"
 #include "host/memory.h"
 #include "host/psi.h"
 #include "host/swap.h"
-#include "host/unit.h"
 
 static void fuzz_write(const char *path, const char *text)
 {

@@ -1,4 +1,4 @@
-/* libFuzzer's entry points. FUZZ_TARGET names the target, and tools/fuzz runs each in turn. */
+/* libFuzzer's entry points. FUZZ_TARGET names the target, and tools/test/fuzz runs each in turn. */
 #include <locale.h>
 #include <string.h>
 

@@ -3,11 +3,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "daemon/messages.h"
 #include "fuzz.h"
 #include "runner/input/template.h"
-#include "trace/profile.h"
-#include "view/explain.h"
-#include "view/verdict.h"
+#include "runner/messages.h"
+#include "simulate/profile.h"
 
 #define MAX_SLOTS 64
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # These tests change cgroups, swap and sysctls, and exhaust memory. They run only in the guest.
 
-[[ -n ${IN_GUEST:-} ]] || { echo "run these through tools/test 6.1 or tools/test 6.12" && exit 1; }
+[[ -n ${IN_GUEST:-} ]] || { echo "run these through tools/test/run 6.1 or tools/test/run 6.12" && exit 1; }
 
 load ../e2e/helpers
 

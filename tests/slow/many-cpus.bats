@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The error of the per-CPU batches, in a guest with many CPUs: tools/test-stress starts it. The
+# The error of the per-CPU batches, in a guest with many CPUs: tools/test/stress starts it. The
 # runner is suspended, so BPF's figure is the only one. The workload counts what it has touched.
 # shellcheck disable=SC2154
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# With Debian's slurmctld, slurmd and munge. tools/test-slurm runs these in the guest.
+# With Debian's slurmctld, slurmd and munge. tools/test/slurm runs these in the guest.
 # shellcheck disable=SC2154,SC2016
 
 load ../guest/daemon

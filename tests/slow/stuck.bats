@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The faults that need a kernel of their own: tools/test-stress starts the guest.
+# The faults that need a kernel of their own: tools/test/stress starts the guest.
 # shellcheck disable=SC2154
 
 load ../guest/helpers

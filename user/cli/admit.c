@@ -5,12 +5,12 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "cli/limit_rules.h"
 #include "cli/options.h"
-#include "cli/plan.h"
-#include "cli/rules.h"
+#include "cli/policy_config.h"
 #include "cli/words.h"
 #include "host/psi.h"
-#include "policy/pressure.h"
+#include "runner/policy/pressure.h"
 
 struct admit {
 	const struct settings *settings;

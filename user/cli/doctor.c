@@ -1,8 +1,8 @@
 /* highwater doctor */
-#include "cli/checkup.h"
+#include "base/json.h"
 #include "cli/options.h"
 #include "cli/words.h"
-#include "view/json.h"
+#include "doctor/checks.h"
 
 static const char *const check_names[CHECKS] = {
 	[CHECK_KERNEL] = "kernel", [CHECK_BTF] = "btf",		  [CHECK_PRIVILEGES] = "privileges",

@@ -1,9 +1,9 @@
 /* highwater exec */
+#include "runner/exec.h"
 #include "base/log.h"
+#include "cli/limit_rules.h"
 #include "cli/live.h"
 #include "cli/options.h"
-#include "cli/rules.h"
-#include "runner/single.h"
 
 static int exec_main(const struct settings *settings, char **words)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/settings.h"
-#include "runner/batch/job.h"
+#include "runner/input/job.h"
 
 /* rules is for a manifest. Logs. */
 int inputs_open(const struct settings *settings, char **words, const struct limit_rules *rules,

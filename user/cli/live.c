@@ -6,12 +6,12 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/plan.h"
-#include "cli/rules.h"
+#include "cli/limit_rules.h"
+#include "cli/policy_config.h"
 #include "host/account.h"
 #include "host/process.h"
 #include "host/psi.h"
-#include "view/metrics.h"
+#include "status/metrics.h"
 
 static int live_read_host(struct live *live)
 {

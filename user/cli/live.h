@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/settings.h"
-#include "host/registry.h"
 #include "runner/runner.h"
+#include "status/registry.h"
 
 struct live {
 	const struct settings *settings;

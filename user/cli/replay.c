@@ -1,10 +1,10 @@
 /* highwater replay */
-#include "trace/replay.h"
+#include "runner/replay.h"
 
 #include "base/log.h"
 #include "cli/options.h"
-#include "cli/plan.h"
-#include "trace/incident.h"
+#include "cli/policy_config.h"
+#include "daemon/replay.h"
 
 static const uint64_t *replay_given(const struct value *value)
 {

@@ -1,5 +1,5 @@
 /* highwater report */
-#include "view/report/report.h"
+#include "report/report.h"
 
 #include "base/log.h"
 #include "cli/options.h"

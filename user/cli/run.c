@@ -4,15 +4,15 @@
 
 #include "base/log.h"
 #include "cli/inputs.h"
+#include "cli/limit_rules.h"
 #include "cli/live.h"
 #include "cli/options.h"
-#include "cli/plan.h"
-#include "cli/rules.h"
+#include "cli/policy_config.h"
 #include "cli/values.h"
-#include "runner/batch/batch.h"
-#include "runner/batch/dry_run.h"
-#include "runner/batch/joblog.h"
-#include "runner/batch/output.h"
+#include "runner/batch.h"
+#include "runner/input/dry_run.h"
+#include "runner/output/draft.h"
+#include "runner/output/joblog.h"
 
 /* As in GNU parallel. */
 #define EXIT_MANY_FAILED 101

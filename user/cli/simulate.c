@@ -1,5 +1,5 @@
 /* highwater simulate */
-#include "trace/simulate.h"
+#include "simulate/simulate.h"
 
 #include <inttypes.h>
 
@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/options.h"
-#include "cli/plan.h"
+#include "cli/policy_config.h"
 
 struct supply {
 	struct profile *list; /* from a trace */

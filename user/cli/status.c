@@ -1,8 +1,8 @@
 /* highwater status */
+#include "base/json.h"
 #include "cli/options.h"
 #include "cli/words.h"
-#include "view/board.h"
-#include "view/json.h"
+#include "status/table.h"
 
 #define PATIENCE_NS (2 * SECOND_NS)
 

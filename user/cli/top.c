@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "cli/options.h"
 #include "cli/words.h"
-#include "view/board.h"
+#include "status/table.h"
 
 #define REFRESH_NS SECOND_NS
 #define PATIENCE_NS (500 * MS_NS)

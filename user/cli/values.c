@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "policy/policy.h"
+#include "runner/policy/policy.h"
 
 /* "As many as possible" stops here, since each job takes two processes and three descriptors. */
 #define JOBS_UNLIMITED 256

@@ -1,7 +1,7 @@
 /* Hands each observation to the policy, and carries out the actions. The trace taps both. */
 #include "base/clock.h"
 #include "runner/loop.h"
-#include "view/explain.h"
+#include "runner/messages.h"
 
 /* With job 0, the first free slot. */
 static struct slot *dispatch_find_slot(const struct runner *runner, uint64_t job)

@@ -1,11 +1,11 @@
 /* The runner's state, for the files that make up its loop. */
 #pragma once
 
+#include "runner/job_map.h"
+#include "runner/process/slot.h"
 #include "runner/runner.h"
-#include "runner/slot.h"
+#include "status/server.h"
 #include "trace/trace.h"
-#include "view/publisher.h"
-#include "view/roster.h"
 
 struct runner {
 	struct runner_config *config;

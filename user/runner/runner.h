@@ -4,10 +4,10 @@
 #pragma once
 
 #include "base/worker.h"
-#include "runner/keeper/keeper.h"
-#include "runner/keeper/launch.h"
-#include "sensor/sensor.h"
-#include "view/summary.h"
+#include "runner/process/keeper.h"
+#include "runner/process/launch.h"
+#include "runner/sensor/sensor.h"
+#include "runner/summary.h"
 
 struct record;
 struct runner;

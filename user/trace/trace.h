@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/util.h"
-#include "policy/guard/policy.h"
-#include "policy/policy.h"
+#include "daemon/policy/policy.h"
+#include "runner/policy/policy.h"
 
 #define TRACE_VERSION 1
 

@@ -8,10 +8,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/config.h"
-#include "cli/daemon/charter.h"
 #include "cli/daemon/command.h"
+#include "cli/daemon/config.h"
+#include "daemon/sensor/paused.h"
 #include "host/process.h"
-#include "sensor/guard/paused.h"
 #include "version.h"
 
 #define LOCK_FOLDER "/run/highwaterd"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "policy/guard/lines.h"
+#include "daemon/policy/lines.h"
 
 struct pair {
 	double term, kill;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/settings.h"
-#include "policy/guard/policy.h"
+#include "daemon/policy/policy.h"
 
 /* -m and -s take PERCENT[,KILL_PERCENT], and -M and -S the same in KiB. */
 setting_parser earlyoom_parse_percents, earlyoom_parse_sizes;

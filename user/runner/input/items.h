@@ -4,9 +4,9 @@
 #include <regex.h>
 
 #include "base/strings.h"
-#include "policy/limits.h"
 #include "runner/input/lines.h"
 #include "runner/input/shard.h"
+#include "runner/policy/limits.h"
 
 #define ITEMS_MAX_SOURCES 32
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
-#include "policy/limits.h"
+#include "runner/policy/limits.h"
 
 struct manifest_job {
 	char *name;	  /* as given, or else the command */

@@ -1,0 +1,66 @@
+/* The daemon's maps, weak so that linking leaves one of each. guard_abi.h describes the values. */
+#pragma once
+
+#include "common/compat.h"
+#include "daemon_abi.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct hw_host);
+} hw_host __weak SEC(".maps");
+
+/* The hashes are preallocated: they must work when memory is short. User space sets their size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct hw_task);
+} hw_tasks __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct hw_mark);
+} hw_marks __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct hw_pause);
+} hw_paused __weak SEC(".maps");
+
+/* The thread whose last page fault on this CPU was a write to a present page, or 0. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} hw_copiers __weak SEC(".maps");
+
+/* A record is only a cause: the facts are in the maps, so a dropped one is only late. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} hw_wakeups __weak SEC(".maps");
+
+/* Defined in settings.bpf.c. */
+extern const volatile __u64 pid_namespace_inode;
+extern const volatile __u64 guarded_cgroup_id;
+
+static __always_inline struct hw_host *host_get(void)
+{
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(&hw_host, &key);
+}
+
+static __always_inline void host_wake(struct hw_host *host, enum cause cause)
+{
+	if (bpf_ringbuf_output(&hw_wakeups, &cause, sizeof(cause), BPF_RB_FORCE_WAKEUP))
+		__sync_fetch_and_add(&host->alarms_dropped, 1);
+}

@@ -1,0 +1,96 @@
+/*
+ * Lists every process in one pass, when the daemon reads the iterator. Unlike /proc it takes no
+ * lock of an address space, so a thrashing process cannot hold it up. A process that has no entry,
+ * because the map is full, is listed with its size alone.
+ */
+#include "daemon/growth_rate.h"
+#include "daemon/task.h"
+
+#define ANCESTORS_MAX 32
+
+/* "hw-reape", as a little-endian number. User space checks who it really is. */
+#define REAPER_NAME 0x65706165722d7768ULL
+
+static __always_inline __u32 census_find_reaper(const struct hw_host *host,
+						const struct task_struct *task)
+{
+	const struct task_struct *next = BPF_CORE_READ(task, real_parent);
+
+	for (int depth = 0; depth < ANCESTORS_MAX && BPF_CORE_READ(next, tgid) > 1; depth++) {
+		__u64 name = 0;
+
+		bpf_core_read(&name, sizeof(name), &next->comm);
+		if (name == REAPER_NAME)
+			return task_pid(host, next);
+		next = BPF_CORE_READ(next, real_parent);
+	}
+	return 0;
+}
+
+static __always_inline void census_measure(const struct task_struct *task,
+					   const struct mm_struct *mm, struct hw_resident *resident)
+{
+	const struct hw_task *entry = task_get(task);
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	resident->rss_bytes = task_rss_bytes(mm);
+	resident->booked_bytes = resident->rss_bytes;
+	resident->mapped_shmem_bytes = compat_pages_bytes(COMPAT_PAGES(mm, MM_SHMEMPAGES));
+	resident->untracked = !entry;
+	if (!entry)
+		return;
+
+	/* A process that the brake holds has not stopped growing of its own accord. */
+	if (resident->paused)
+		now_ns = entry->burst_ns;
+
+	resident->booked_bytes = task_booked_bytes(entry);
+	resident->shmem_bytes = entry->shmem_bytes;
+	resident->growth_bytes = pace_streak_bytes(&entry->growth, now_ns);
+	resident->shmem_growth_bytes = pace_streak_bytes(&entry->shmem_growth, now_ns);
+	if (pace_since_ns(entry->rate_ns, now_ns) < SECOND_NS)
+		resident->rate_bytes_per_s = entry->rate_bytes_per_s;
+}
+
+SEC("iter/task")
+int hwd_census(struct bpf_iter__task *context)
+{
+	const struct task_struct *task = context->task;
+	struct hw_host *host = host_get();
+	struct hw_resident resident = {};
+	const struct hw_mark *mark;
+	const struct mm_struct *mm;
+
+	if (!task || !host || task->flags & PF_KTHREAD || task->exit_state)
+		return 0;
+
+	/*
+	 * An address space is listed under its owner, which is another thread once the leader has
+	 * left. A thread that has let go of it may still be freeing it.
+	 */
+	mm = task->mm;
+	if (mm && mm->owner != task && task->pid != task->tgid)
+		return 0;
+
+	host->namespace_level = bpf_get_current_task_btf()->thread_pid->level;
+	resident.pid = task_pid(host, task);
+	mark = task_mark(task, resident.pid);
+
+	resident.reaper = census_find_reaper(host, task);
+	resident.start_ticks = task_start_ticks(task);
+	resident.cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	resident.uid = BPF_CORE_READ(task, real_cred, uid.val);
+	resident.oom_score_adj = task->signal->oom_score_adj;
+	resident.excluded = task_is_excluded(host, task, resident.pid);
+	resident.outside = !task_is_guarded(task);
+	resident.has_terminal = task->signal->tty != NULL;
+	resident.paused = bpf_map_lookup_elem(&hw_paused, &resident.pid) != NULL;
+	resident.condemned = mark && mark->kill_bytes != HW_HOST_NO_LINE;
+	resident.exiting = (task->flags & PF_EXITING) != 0;
+	bpf_probe_read_kernel_str(resident.name, sizeof(resident.name), task->group_leader->comm);
+	if (mm && mm->owner == task)
+		census_measure(task, mm, &resident);
+
+	bpf_seq_write(context->meta->seq, &resident, sizeof(resident));
+	return 0;
+}

@@ -1,0 +1,100 @@
+/* Who a process is: its entry, its number for the daemon, and whether it may be touched at all. */
+#pragma once
+
+#include "daemon/maps.h"
+
+#define CGROUP_MAX_DEPTH 32
+#define OOM_SCORE_ADJ_MIN (-1000)
+#define NS_PER_TICK 10000000
+
+/* Swap counts, or swapping would hide a leak. */
+static __always_inline __s64 task_rss_bytes(const struct mm_struct *mm)
+{
+	return compat_pages_bytes(COMPAT_PAGES(mm, MM_ANONPAGES) + COMPAT_PAGES(mm, MM_SWAPENTS));
+}
+
+/* An entry that outlived its process, by a missed exit, matches nobody. */
+static __always_inline struct hw_task *task_find(const struct task_struct *task)
+{
+	__u32 tgid = task->tgid;
+	struct hw_task *entry = bpf_map_lookup_elem(&hw_tasks, &tgid);
+
+	return entry && entry->start_ns == task->group_leader->start_time ? entry : NULL;
+}
+
+/*
+ * Entries are made on first sight. That covers alike a fork, a process from before the daemon, and
+ * one that once met a full map.
+ */
+static __always_inline struct hw_task *task_get(const struct task_struct *task)
+{
+	struct hw_task *entry = task_find(task);
+	struct hw_task fresh = {};
+	__u32 tgid = task->tgid;
+	struct hw_host *host;
+
+	if (entry || !task->mm || task->flags & (PF_EXITING | PF_KTHREAD))
+		return entry;
+
+	fresh.start_ns = task->group_leader->start_time;
+	fresh.rss_bytes = task_rss_bytes(task->mm);
+	fresh.inherited_bytes = fresh.rss_bytes;
+	if (!bpf_map_update_elem(&hw_tasks, &tgid, &fresh, BPF_ANY))
+		return bpf_map_lookup_elem(&hw_tasks, &tgid);
+
+	host = host_get();
+	if (host)
+		host->updates_untracked++;
+	return NULL;
+}
+
+static __always_inline __s64 task_booked_bytes(const struct hw_task *entry)
+{
+	return entry->rss_bytes + entry->copied_bytes + entry->shmem_bytes;
+}
+
+/* 0 for a process outside the daemon's pid namespace. */
+static __always_inline __u32 task_pid(const struct hw_host *host, const struct task_struct *task)
+{
+	__u32 inode = 0;
+	__u32 pid = compat_pid_at(task, host->namespace_level, &inode);
+
+	return inode == pid_namespace_inode ? pid : 0;
+}
+
+/* As /proc/PID/stat gives it. */
+static __always_inline __u64 task_start_ticks(const struct task_struct *task)
+{
+	return task->group_leader->start_boottime / NS_PER_TICK;
+}
+
+static __always_inline bool task_is_guarded(const struct task_struct *task)
+{
+	const struct cgroup *cgroup;
+
+	if (!guarded_cgroup_id)
+		return true;
+
+	cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	for (int depth = 0; cgroup && depth < CGROUP_MAX_DEPTH; depth++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == guarded_cgroup_id)
+			return true;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return false;
+}
+
+/* bpf_send_signal() checks no permission, so this is all that stands before it. */
+static __always_inline bool task_is_excluded(const struct hw_host *host,
+					     const struct task_struct *task, __u32 pid)
+{
+	return pid <= 1 || pid == host->daemon_pid || pid == host->keeper_pid ||
+	       task->flags & PF_KTHREAD || task->signal->oom_score_adj == OOM_SCORE_ADJ_MIN;
+}
+
+static __always_inline const struct hw_mark *task_mark(const struct task_struct *task, __u32 pid)
+{
+	const struct hw_mark *mark = bpf_map_lookup_elem(&hw_marks, &pid);
+
+	return mark && mark->start_ticks == task_start_ticks(task) ? mark : NULL;
+}

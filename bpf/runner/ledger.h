@@ -1,0 +1,86 @@
+/* Adds growth to a job and to the total, and tells user space about it. */
+#pragma once
+
+#include "runner/maps.h"
+
+/* A sample goes out for every eighth of the way to the nearest line, within these bounds. */
+#define SAMPLE_MIN_BYTES (1LL << 20)
+#define SAMPLE_MAX_BYTES (32LL << 20)
+#define SAMPLE_MIN_NS 1000000
+
+static __always_inline void ledger_add(struct hw_total *total, struct hw_job *job, __s64 bytes)
+{
+	__s64 job_bytes = __sync_fetch_and_add(&job->usage_bytes, bytes) + bytes;
+	__s64 total_bytes = __sync_fetch_and_add(&total->usage_bytes, bytes) + bytes;
+
+	/* A lost race costs the peaks one step. */
+	if (job_bytes > job->peak_bytes)
+		job->peak_bytes = job_bytes;
+	if (total_bytes > total->peak_bytes)
+		total->peak_bytes = total_bytes;
+	job->changes++;
+}
+
+/* Passes on the allocations that a process has gathered. */
+static __always_inline void ledger_add_gross(struct hw_total *total, struct hw_job *job,
+					     struct hw_proc *proc)
+{
+	__s64 bytes = __sync_lock_test_and_set(&proc->gross_batch_bytes, 0);
+	__s64 shmem_bytes = proc->shmem_bytes;
+
+	shmem_bytes -= __sync_lock_test_and_set(&proc->shmem_added_bytes, shmem_bytes);
+	__sync_fetch_and_add(&job->shmem_bytes, shmem_bytes);
+	__sync_fetch_and_add(&job->gross_bytes, bytes);
+	__sync_fetch_and_add(&total->gross_bytes, bytes);
+	job->changes++;
+}
+
+/* What the job may still take. Negative once it, or the total, is past a line. */
+static __always_inline __s64 ledger_room_bytes(const struct hw_total *total,
+					       const struct hw_job *job)
+{
+	__s64 job_bytes = job->cap_bytes - job->usage_bytes;
+	__s64 total_bytes = total->line_bytes - total->usage_bytes;
+
+	return job_bytes < total_bytes ? job_bytes : total_bytes;
+}
+
+static __always_inline void ledger_sample(struct hw_total *total, struct hw_job *job,
+					  const struct hw_proc *proc, __u64 now_ns)
+{
+	struct hw_event event = { .job = job->job, .slot = proc->slot };
+	__s64 moved_bytes = job->usage_bytes - job->sampled_bytes;
+
+	if (moved_bytes < 0)
+		moved_bytes = -moved_bytes;
+	if (moved_bytes < SAMPLE_MIN_BYTES || now_ns - job->sampled_ns < SAMPLE_MIN_NS)
+		return;
+	if (moved_bytes < SAMPLE_MAX_BYTES && moved_bytes * 8 < ledger_room_bytes(total, job))
+		return;
+
+	job->sampled_bytes = job->usage_bytes;
+	job->sampled_ns = now_ns;
+	if (bpf_ringbuf_output(&hw_samples, &event, sizeof(event), 0))
+		__sync_fetch_and_add(&total->samples_dropped, 1);
+}
+
+static __always_inline void ledger_alarm(struct hw_total *total, struct hw_job *job,
+					 const struct hw_proc *proc, enum cause cause)
+{
+	struct hw_event event = { .job = job->job, .slot = proc->slot, .cause = cause };
+
+	job->alarm_cause = cause;
+	if (bpf_ringbuf_output(&hw_alarms, &event, sizeof(event), BPF_RB_FORCE_WAKEUP))
+		__sync_fetch_and_add(&total->alarms_dropped, 1);
+}
+
+/* A process is being killed for memory, so its attempt has failed. */
+static __always_inline void ledger_note_kill(struct hw_total *total, struct hw_job *job,
+					     const struct hw_proc *proc, __s64 rss_bytes,
+					     enum cause cause)
+{
+	job->killed_rss_bytes = rss_bytes;
+	job->kill_cause = cause;
+	__sync_fetch_and_add(&job->kills, 1);
+	ledger_alarm(total, job, proc, cause);
+}

@@ -1,0 +1,144 @@
+/*
+ * Keeps hw_procs: a reaper's child joins the reaper's slot, and a member's child joins its
+ * parent's. Sessions, process groups and reparenting play no part, so they are no way out. A
+ * process that a job asks some server to start does not descend from the job, and is not seen.
+ */
+#include "common/compat.h"
+#include "runner/ledger.h"
+
+#include <bpf/bpf_tracing.h>
+
+/* The depth of highwater's pid namespace, which is that of its reapers. */
+static __u32 namespace_level;
+
+static __always_inline const __u32 *membership_reaper_slot(const struct task_struct *task)
+{
+	__u32 level = task->thread_pid->level;
+	__u32 inode = 0;
+	__u32 pid = compat_pid_at(task, level, &inode);
+
+	if (inode != pid_namespace_inode)
+		return NULL;
+
+	namespace_level = level;
+	return bpf_map_lookup_elem(&hw_reapers, &pid);
+}
+
+static __always_inline void membership_join(const struct task_struct *task, __u32 slot,
+					    __s64 inherited_bytes, bool forked)
+{
+	struct hw_total *total = total_get();
+	struct hw_job *job = job_get(slot);
+	__u32 tgid = task->tgid;
+	__u32 inode;
+	struct hw_proc proc = {
+		.pid = compat_pid_at(task, namespace_level, &inode),
+		.slot = slot,
+		.start_ns = task->start_time,
+		.rss_bytes = inherited_bytes,
+		.peak_bytes = inherited_bytes,
+		.inherited_bytes = inherited_bytes,
+		.rate_rss_bytes = inherited_bytes,
+		.rate_ns = bpf_ktime_get_ns(),
+		.forked = forked,
+	};
+
+	if (!total || !job)
+		return;
+
+	job->changes++;
+	if (bpf_map_update_elem(&hw_procs, &tgid, &proc, BPF_ANY)) {
+		__sync_fetch_and_add(&total->processes_untracked, 1);
+		job->untracked = true;
+	} else if (forked) {
+		__sync_fetch_and_add(&job->forks, 1);
+	}
+}
+
+/* Takes a process's address space off the books, at exec or exit. */
+static __always_inline void membership_settle(struct hw_proc *proc)
+{
+	__s64 charged_bytes = __sync_lock_test_and_set(&proc->charged_bytes, 0);
+	struct hw_total *total = total_get();
+	struct hw_job *job = job_get(proc->slot);
+
+	if (!total || !job)
+		return;
+
+	if (__sync_lock_test_and_set(&proc->forked, 0))
+		__sync_fetch_and_add(&job->forks, -1);
+
+	/* Its children may still hold its pages. If not, the next measurement gives them back. */
+	if (proc->has_forked && job->forks > 0)
+		charged_bytes = 0;
+
+	charged_bytes += __sync_lock_test_and_set(&proc->copied_bytes, 0);
+	ledger_add_gross(total, job, proc);
+	ledger_add(total, job, -charged_bytes);
+	ledger_sample(total, job, proc, bpf_ktime_get_ns());
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(hw_fork, struct task_struct *parent, struct task_struct *child)
+{
+	struct hw_proc *member;
+	const __u32 *slot;
+
+	if (child->tgid == parent->tgid)
+		return 0;
+
+	member = proc_get(parent);
+	if (member && child->mm == parent->mm) {
+		membership_join(child, member->slot, 0, false);
+	} else if (member) {
+		member->has_forked = true;
+		membership_join(child, member->slot, compat_rss_bytes(child->mm), true);
+	} else {
+		slot = membership_reaper_slot(parent);
+		if (slot)
+			membership_join(child, *slot, compat_rss_bytes(child->mm), false);
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(hw_exec, struct task_struct *task)
+{
+	struct hw_proc *proc = proc_get(task);
+
+	if (proc) {
+		membership_settle(proc);
+		proc->rss_bytes = 0;
+		proc->inherited_bytes = 0;
+		proc->has_forked = false;
+		return 0;
+	}
+
+	/* A second chance for a process whose fork was missed, or met a full map. */
+	proc = proc_get(task->real_parent);
+	if (proc)
+		membership_join(task, proc->slot, 0, false);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(hw_exit, struct task_struct *task)
+{
+	__u32 tgid = task->tgid;
+	struct hw_proc *proc;
+	__u32 pid;
+
+	/* This fires for each thread, and the leader need not be the last. */
+	if (task->signal->live.counter)
+		return 0;
+
+	proc = proc_get(task);
+	if (!proc)
+		return 0;
+
+	pid = proc->pid;
+	membership_settle(proc);
+	bpf_map_delete_elem(&hw_braked, &pid);
+	bpf_map_delete_elem(&hw_procs, &tgid);
+	return 0;
+}

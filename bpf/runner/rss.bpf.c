@@ -1,0 +1,123 @@
+/*
+ * Follows each address space's anonymous and shmem RSS, and brakes it at a line.
+ *
+ * An address space is booked to its owner, so one that vfork lends out counts once. RSS counts
+ * shared memory once for each process that maps it, so the sum is a tripwire, which user space
+ * corrects by measuring. alloc.bpf.c sees what RSS misses.
+ */
+#include "common/compat.h"
+#include "runner/brake.h"
+
+#include <bpf/bpf_tracing.h>
+
+/* The counters move in steps, so a rate over less than this would be noise. */
+#define RATE_SPAN_NS 10000000ULL
+
+/*
+ * Shmem that is allocated by a fault comes off the gross count when RSS shows it. Mapping pages
+ * that exist already would do the same, so the credit is bounded.
+ */
+#define GROSS_CREDIT_BYTES (512LL << 10)
+
+static __always_inline void rss_update_rate(struct hw_proc *proc, __s64 rss_bytes, __u64 now_ns)
+{
+	__s64 span_ns = (__s64)(now_ns - proc->rate_ns);
+	__s64 grown_bytes = rss_bytes - proc->rate_rss_bytes;
+
+	if (span_ns < (__s64)RATE_SPAN_NS)
+		return;
+
+	/* BPF has no signed division. */
+	proc->rate_bytes_per_s =
+		grown_bytes > 0 ? (__s64)((__u64)grown_bytes * 1000000 / ((__u64)span_ns / 1000)) :
+				  0;
+	proc->rate_rss_bytes = rss_bytes;
+	proc->rate_ns = now_ns;
+}
+
+/* Returns the growth. Absolute values are stored, so the next run makes up for a missed one. */
+static __always_inline __s64 rss_update(struct hw_proc *proc, __s64 rss_bytes)
+{
+	__s64 charged_bytes;
+
+	if (rss_bytes - proc->rss_bytes >= HUGE_PAGE_BYTES / 2)
+		proc->huge_page_bytes = 0;
+
+	proc->rss_bytes = rss_bytes;
+	if (rss_bytes > proc->peak_bytes)
+		proc->peak_bytes = rss_bytes;
+
+	/* Dropping inherited pages frees nothing, and growing back from there is growth. */
+	if (rss_bytes < proc->inherited_bytes)
+		proc->inherited_bytes = rss_bytes;
+
+	charged_bytes = rss_bytes - proc->inherited_bytes;
+	return charged_bytes - __sync_lock_test_and_set(&proc->charged_bytes, charged_bytes);
+}
+
+/*
+ * The process that owns an address space, if that has changed in size. The kernel's counter moves
+ * once in a batch of faults, and the others end at the first test, having written nothing.
+ */
+static __always_inline struct hw_proc *rss_find_changed(const struct mm_struct *mm, __s64 rss_bytes)
+{
+	struct hw_cpu *cpu = cpu_get();
+	struct task_struct *owner;
+	struct hw_proc *proc;
+
+	if (!cpu || (cpu->address_space == (__u64)mm && cpu->rss_bytes == rss_bytes))
+		return NULL;
+
+	/* While fork or exec builds an address space, or exit tears it down, nobody runs in it. */
+	owner = mm->owner;
+	if (!owner || owner->mm != mm)
+		return NULL;
+
+	cpu->address_space = (__u64)mm;
+	cpu->rss_bytes = rss_bytes;
+	proc = proc_get(owner);
+	return proc && proc->rss_bytes != rss_bytes ? proc : NULL;
+}
+
+SEC("tp_btf/rss_stat")
+int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
+{
+	__s64 rss_bytes, grown_bytes;
+	struct hw_proc *proc, *self;
+	struct task_struct *current;
+	struct hw_total *total;
+	struct hw_job *job;
+	__u64 now_ns;
+
+	if (member != MM_ANONPAGES && member != MM_SHMEMPAGES)
+		return 0;
+
+	rss_bytes = compat_rss_bytes(mm);
+	proc = rss_find_changed(mm, rss_bytes);
+	if (!proc)
+		return 0;
+
+	total = total_get();
+	job = job_get(proc->slot);
+	if (!total || !job)
+		return 0;
+
+	now_ns = bpf_ktime_get_ns();
+	grown_bytes = rss_update(proc, rss_bytes);
+	if (member == MM_SHMEMPAGES && grown_bytes > 0 &&
+	    proc->gross_batch_bytes > -GROSS_CREDIT_BYTES)
+		__sync_fetch_and_add(&proc->gross_batch_bytes, -grown_bytes);
+	rss_update_rate(proc, rss_bytes, now_ns);
+	ledger_add(total, job, grown_bytes);
+
+	/* Reclaim, khugepaged and debuggers change address spaces that are not their own. */
+	current = bpf_get_current_task_btf();
+	if (grown_bytes > 0 && current->mm == mm) {
+		self = proc_get(current);
+		if (self)
+			brake_enforce(total, job, self, rss_bytes, CAUSE_RSS);
+	}
+
+	ledger_sample(total, job, proc, now_ns);
+	return 0;
+}

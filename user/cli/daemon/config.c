@@ -1,0 +1,98 @@
+#include "cli/daemon/config.h"
+
+#include "base/log.h"
+#include "base/units.h"
+#include "cli/daemon/earlyoom.h"
+#include "daemon/hook.h"
+#include "daemon/policy/lines.h"
+#include "rules/defaults.h"
+
+static struct guard_config charter_make_config(const struct daemon_settings *settings,
+					       uint64_t total_bytes)
+{
+	struct guard_config config = {
+		.total_bytes = total_bytes,
+		.reserve_bytes = settings->reserve.given ? settings->reserve.number :
+							   MIN(GIB, total_bytes / 10),
+		.poll_ns = settings->poll.number,
+		.grace_ns = settings->grace.number,
+		.thrash_pressure = settings->thrash_pressure.number,
+		.thrash_ns = settings->thrash_time.number,
+		.thrash_available_bytes =
+			(uint64_t)((double)total_bytes * settings->thrash_available.percent / 100),
+		.dry_run = settings->dry_run.given,
+	};
+
+	/* While the host swaps, next to nothing is available, and the free swap is all the reserve
+	 * there is. */
+	config.swap_reserve_bytes =
+		settings->swap_reserve.given ? settings->swap_reserve.number : config.reserve_bytes;
+	config.swap_reserve_part = settings->swap_reserve.given ? LINES_WHOLE : LINES_WHOLE / 2;
+	config.kill_reserve_bytes = config.reserve_bytes / 2;
+	config.kill_swap_reserve_bytes = config.swap_reserve_bytes / 2;
+	config.kill_swap_reserve_part = config.swap_reserve_part / 2;
+
+	earlyoom_override(settings, &config);
+	config.margin_bytes =
+		settings->margin.number ?: MAX(config.reserve_bytes / 4, HANDLER_BYTES);
+	return config;
+}
+
+static int charter_compile(const struct value *value, regex_t *regex, const regex_t **pattern)
+{
+	if (!value->given)
+		return 0;
+	if (regcomp(regex, value->text, EARLYOOM_REGEX_FLAGS))
+		return log_errno(-ENOMEM, "cannot compile '%s'", value->text);
+
+	*pattern = regex;
+	return 0;
+}
+
+int charter_draw_up(struct charter *charter, const struct memory *memory)
+{
+	const struct daemon_settings *settings = &charter->settings.daemon;
+	struct census_patterns *patterns = &charter->rules.sentry.patterns;
+	const struct guard_config *config = &charter->rules.policy;
+	struct memory_reading host;
+	int err = memory_read(memory, &host);
+
+	if (err)
+		return log_errno(err, "cannot tell how much memory is available");
+
+	charter->rules = (struct guard_rules){
+		.policy = charter_make_config(settings, host.total_bytes),
+		.sentry = { .poll_ns = settings->poll.number,
+			    .total_bytes = host.total_bytes,
+			    .counts_all_swap =
+				    settings->swap_percents.given || settings->swap_sizes.given,
+			    .never_brakes = settings->dry_run.given },
+		.hooks = { .on_stop = settings->on_stop.text,
+			   .script = settings->script.text,
+			   .slurm_requeues = settings->slurm_requeue.number },
+		.report_ns = settings->report.number ? MAX(settings->report.number, 10 * MS_NS) : 0,
+	};
+	charter->rules.sentry.margin_bytes = config->margin_bytes;
+	if (config->reserve_bytes >= host.total_bytes)
+		return log_fail(-EINVAL, "a reserve of %s leaves nothing of the %s that there is",
+				SIZE(config->reserve_bytes), SIZE(host.total_bytes));
+	if (strlen(settings->on_stop.text ?: "") >= HOOK_MAX_BYTES)
+		return log_fail(-EINVAL, "--on-stop is longer than the limit of %d bytes",
+				HOOK_MAX_BYTES - 1);
+
+	err = charter_compile(&settings->prefer, &charter->prefer, &patterns->prefer);
+	err = err ?: charter_compile(&settings->avoid, &charter->avoid, &patterns->avoid);
+	return err ?: charter_compile(&settings->ignore, &charter->ignore, &patterns->ignore);
+}
+
+void charter_free(struct charter *charter)
+{
+	if (!charter)
+		return;
+
+	regfree(&charter->prefer);
+	regfree(&charter->avoid);
+	regfree(&charter->ignore);
+	settings_free(&charter->settings);
+	free(charter);
+}

@@ -1,0 +1,61 @@
+#include "daemon/memlock.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+
+/* For regexec(), and for the messages that follow an action. */
+#define HEAP_BYTES (128 * KIB)
+#define STACK_BYTES (192 * KIB)
+
+/* A larger mapping is a thread's stack, of which it needs little. */
+#define WRITABLE_MAX_BYTES (2 * MIB)
+
+int residence_set_oom_score(const char *score)
+{
+	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? last_error() : file_write_all(fd, score, strlen(score));
+}
+
+static void residence_grow_stack_and_heap(void)
+{
+	AUTO_FREE char *heap = malloc(HEAP_BYTES);
+	char stack[STACK_BYTES];
+
+	explicit_bzero(stack, sizeof(stack));
+	if (heap)
+		explicit_bzero(heap, HEAP_BYTES);
+}
+
+/* A line of maps is "start-end permissions offset device inode path". */
+static void residence_bring_in(char *line)
+{
+	uintptr_t start = strtoul(line, &line, 16), end = strtoul(line + 1, &line, 16);
+
+	if (!strncmp(line, " rw-p", 5) && end - start <= WRITABLE_MAX_BYTES)
+		madvise((void *)start, end - start, MADV_POPULATE_WRITE);
+	else if (strstr(line, "/highwaterd") || strstr(line, "/libc.so"))
+		madvise((void *)start, end - start, MADV_POPULATE_READ);
+}
+
+int residence_lock(void)
+{
+	AUTO_FCLOSE FILE *maps = fopen("/proc/self/maps", "re");
+	char line[512];
+
+	/* What loading BPF took is given back, and after that nothing is. */
+	malloc_trim(0);
+	mallopt(M_TRIM_THRESHOLD, -1);
+	mallopt(M_MMAP_MAX, 0);
+	if (!maps || mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT))
+		return last_error();
+
+	residence_grow_stack_and_heap();
+	while (fgets(line, sizeof(line), maps))
+		residence_bring_in(line);
+	return 0;
+}

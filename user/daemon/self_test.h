@@ -1,0 +1,7 @@
+/* Stops a child of the daemon's own, so that whatever forbids that is found at the start. */
+#pragma once
+
+#include "daemon/sensor/sensor.h"
+
+/* Logs. */
+int rehearsal_run(const struct sentry *sentry);

@@ -1,0 +1,157 @@
+#include "daemon/sensor/bpf.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "host/bpf_loader.h"
+
+#include "hw_guard.skel.h"
+
+struct probe {
+	struct hw_guard *skeleton;
+	struct hw_host *host;
+	struct ring_buffer *ring;
+	enum cause cause;
+};
+
+static int probe_configure(const struct probe_config *config, struct hw_guard *skeleton)
+{
+	struct bpf_program *optional[] = {
+		skeleton->progs.hwd_page_fault, skeleton->progs.hwd_page_alloc,
+		skeleton->progs.hwd_lru_insert, skeleton->progs.hwd_direct,
+		skeleton->progs.hwd_kswapd,	skeleton->progs.hwd_memcg
+	};
+	struct bpf_map *tables[] = { skeleton->maps.hw_tasks, skeleton->maps.hw_marks,
+				     skeleton->maps.hw_paused };
+	struct stat namespace;
+	int err = 0;
+
+	if (fstatat(config->proc_fd, "self/ns/pid", &namespace, 0))
+		return last_error();
+
+	skeleton->rodata->pid_namespace_inode = namespace.st_ino;
+	skeleton->rodata->guarded_cgroup_id = config->cgroup_id;
+	skeleton->rodata->page_shift = (__u32)__builtin_ctz((unsigned int)getpagesize());
+	loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
+	for (size_t i = 0; !err && i < ARRAY_SIZE(tables); i++)
+		err = bpf_map__set_max_entries(tables[i], config->max_processes);
+	return err;
+}
+
+static int probe_on_record(void *context, void *record, UNUSED size_t size)
+{
+	struct probe *probe = context;
+
+	probe->cause = *(const enum cause *)record;
+	return 0;
+}
+
+static int probe_load(const struct probe_config *config, struct probe *probe)
+{
+	int err;
+
+	loader_route_messages();
+	probe->skeleton = hw_guard__open();
+	if (!probe->skeleton)
+		return last_error();
+
+	err = probe_configure(config, probe->skeleton) ?: hw_guard__load(probe->skeleton);
+	if (err)
+		return err;
+
+	probe->host = loader_map_array(probe->skeleton->maps.hw_host);
+	probe->ring = ring_buffer__new(bpf_map__fd(probe->skeleton->maps.hw_wakeups),
+				       probe_on_record, probe, NULL);
+	if (!probe->host || !probe->ring)
+		return last_error();
+
+	*probe->host = (struct hw_host){ .wake_bytes = HW_HOST_NO_LINE,
+					 .line_bytes = HW_HOST_NO_LINE,
+					 .reclaim_interval_ns = SECOND_NS,
+					 .daemon_pid = (__u32)getpid() };
+	return hw_guard__attach(probe->skeleton);
+}
+
+int probe_open(const struct probe_config *config, struct probe **probe)
+{
+	int err;
+
+	*probe = calloc(1, sizeof(**probe));
+	err = *probe ? probe_load(config, *probe) : -ENOMEM;
+	return err ? log_errno(err, "%s", loader_explain_failure(err)) : 0;
+}
+
+void probe_close(struct probe *probe)
+{
+	if (probe && probe->skeleton) {
+		loader_unmap_array(probe->skeleton->maps.hw_host, probe->host);
+		ring_buffer__free(probe->ring);
+		hw_guard__destroy(probe->skeleton);
+	}
+	free(probe);
+}
+
+struct hw_host *probe_host(const struct probe *probe)
+{
+	return probe->host;
+}
+
+int probe_wake_fd(const struct probe *probe)
+{
+	return ring_buffer__epoll_fd(probe->ring);
+}
+
+enum cause probe_take_cause(struct probe *probe)
+{
+	probe->cause = CAUSE_NONE;
+	ring_buffer__consume(probe->ring);
+	return probe->cause;
+}
+
+int probe_for_each_resident(const struct probe *probe, probe_visitor *visitor, void *context)
+{
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(probe->skeleton->links.hwd_census));
+	struct hw_resident residents[128];
+	ssize_t size;
+
+	if (fd < 0)
+		return fd;
+
+	while ((size = TEMP_FAILURE_RETRY(read(fd, residents, sizeof(residents)))) > 0) {
+		for (size_t i = 0; i < (size_t)size / sizeof(*residents); i++)
+			visitor(context, &residents[i]);
+	}
+	return size ? last_error() : 0;
+}
+
+void probe_mark(const struct probe *probe, pid_t pid, uint64_t start_ticks, int64_t kill_bytes)
+{
+	const struct hw_mark mark = { .start_ticks = start_ticks, .kill_bytes = kill_bytes };
+
+	bpf_map_update_elem(bpf_map__fd(probe->skeleton->maps.hw_marks), &pid, &mark, BPF_ANY);
+}
+
+void probe_clear_exemptions(const struct probe *probe)
+{
+	int fd = bpf_map__fd(probe->skeleton->maps.hw_marks);
+	struct hw_mark mark;
+	pid_t pid = 0;
+
+	/* After a key that has been deleted, the walk starts again. */
+	while (!bpf_map_get_next_key(fd, &pid, &pid)) {
+		if (!bpf_map_lookup_elem(fd, &pid, &mark) && mark.kill_bytes == HW_HOST_NO_LINE)
+			bpf_map_delete_elem(fd, &pid);
+	}
+}
+
+int probe_paused_fd(const struct probe *probe)
+{
+	return bpf_map__fd(probe->skeleton->maps.hw_paused);
+}
+
+int probe_host_fd(const struct probe *probe)
+{
+	return bpf_map__fd(probe->skeleton->maps.hw_host);
+}

@@ -1,0 +1,180 @@
+/* The daemon's state, as a snapshot for status, top and --metrics. */
+#include "base/log.h"
+#include "daemon/loop.h"
+#include "daemon/policy/lines.h"
+#include "daemon/policy/rank.h"
+#include "rules/defaults.h"
+#include "status/metrics.h"
+#include "status/registry.h"
+#include "status/server.h"
+
+/* Each renewal wakes the writer's thread. */
+#define METRICS_NS (10 * SECOND_NS)
+
+#define LISTED_PROCESSES 16
+
+struct publication {
+	struct registration registration;
+	struct publisher *publisher;
+	uint64_t peak_bytes;
+};
+
+struct shortlist {
+	uid_t viewer;
+	uint64_t *in_state;
+	size_t count;
+	struct hw_resident residents[LISTED_PROCESSES + 1];
+};
+
+static uint64_t publish_usage_bytes(const struct guard *guard)
+{
+	return less(guard->policy.config.total_bytes, guard->sentry.room.available_bytes);
+}
+
+/* Every user is shown this, so it names nobody. */
+static const char *publish_alert(const struct guard_state *state)
+{
+	if (state->phase != PHASE_WATCHING)
+		return state->reason == GUARD_THRASHING ?
+			       "memory is thrashing, and the cause is being stopped" :
+			       "the reserve has been reached, and the cause is being stopped";
+	if (state->excused_bytes)
+		return "the reserve is lowered, since no stop would give it back";
+	if (state->short_ns)
+		return "the reserve has been reached";
+	if (state->now_ns < state->armed_until_ns)
+		return "usage is projected to reach the reserve, so the brake is armed";
+
+	return state->thrashing_ns ? "memory is thrashing" : "";
+}
+
+static void publish_describe(void *context, struct snapshot_totals *totals)
+{
+	const struct guard *guard = context;
+	const struct guard_policy *policy = &guard->policy;
+	const struct hw_host *host = probe_host(guard->sentry.probe);
+
+	totals->is_daemon = true;
+	totals->poll_ns = policy->config.poll_ns;
+	totals->usage_bytes = publish_usage_bytes(guard);
+	totals->projected_bytes = totals->usage_bytes + POLLS_AHEAD * policy->state.last_poll_bytes;
+	totals->peak_bytes = MAX(guard->publication->peak_bytes, totals->usage_bytes);
+	totals->reserve_bytes = lines_reserve_bytes(policy);
+	totals->budget_bytes = less(policy->config.total_bytes, totals->reserve_bytes);
+	totals->pressure = guard->sentry.room.pressure;
+	totals->stops = guard->actions[GUARD_STOP];
+	totals->events_dropped = host->alarms_dropped;
+	totals->processes_untracked = host->updates_untracked;
+	SNAPSHOT_SAY(totals->sensor, "bpf");
+	SNAPSHOT_SAY(totals->hold, "%s", publish_alert(&policy->state));
+}
+
+static enum snapshot_state publish_state(const struct hw_resident *resident)
+{
+	if (resident->condemned)
+		return SNAPSHOT_STOPPING;
+
+	return resident->paused ? SNAPSHOT_PAUSED : SNAPSHOT_RUNNING;
+}
+
+static uint64_t publish_rank(const struct hw_resident *resident)
+{
+	if (publish_state(resident) != SNAPSHOT_RUNNING)
+		return UINT64_MAX;
+
+	return rank_bytes(census_usage_bytes(resident, 0), (uint64_t)resident->growth_bytes);
+}
+
+static void publish_consider(void *context, const struct hw_resident *resident)
+{
+	struct shortlist *list = context;
+	size_t place = list->count;
+
+	if (resident->outside || !resident->pid || (list->viewer && resident->uid != list->viewer))
+		return;
+
+	list->in_state[publish_state(resident)]++;
+	for (; place && publish_rank(&list->residents[place - 1]) < publish_rank(resident); place--)
+		list->residents[place] = list->residents[place - 1];
+	list->residents[place] = *resident;
+	list->count = MIN(list->count + 1, LISTED_PROCESSES);
+}
+
+static void publish_process(struct snapshot *snapshot, const struct hw_resident *resident)
+{
+	double ahead_s = POLLS_AHEAD * (double)snapshot->totals.poll_ns / (double)SECOND_NS;
+	struct snapshot_job *job = snapshot_add(snapshot);
+
+	job->pid = resident->pid;
+	job->state = publish_state(resident);
+	job->usage_bytes = census_usage_bytes(resident, 0);
+	job->rate_bytes_per_s = resident->rate_bytes_per_s;
+	job->projected_bytes = job->usage_bytes;
+	SNAPSHOT_SAY(job->name, "%s", resident->name);
+	if (job->state == SNAPSHOT_PAUSED)
+		SNAPSHOT_SAY(job->reason, "it grew as the reserve was reached");
+	else if (job->state == SNAPSHOT_STOPPING)
+		SNAPSHOT_SAY(job->reason, "it has been told to end: the log has the figures");
+	else
+		job->projected_bytes += (uint64_t)((double)MAX(job->rate_bytes_per_s, 0) * ahead_s);
+}
+
+/* On the publisher's thread, so it reads nothing of the guard's but the probe. */
+static void publish_list(void *context, struct snapshot *snapshot, uid_t viewer)
+{
+	const struct guard *guard = context;
+	struct shortlist list = { .viewer = viewer, .in_state = snapshot->totals.in_state };
+
+	probe_for_each_resident(guard->sentry.probe, publish_consider, &list);
+	for (size_t i = 0; i < list.count; i++)
+		publish_process(snapshot, &list.residents[i]);
+}
+
+int publish_open(struct guard *guard)
+{
+	struct publisher_config config = { .metrics_path = guard->setup->metrics_path,
+					   .metrics_ns = METRICS_NS,
+					   .describe = publish_describe,
+					   .list = publish_list,
+					   .list_is_slow = true,
+					   .context = guard };
+	struct publication *new = calloc(1, sizeof(*new));
+	int err;
+
+	guard->publication = new;
+	if (!new)
+		return log_errno(-ENOMEM, "cannot set up the daemon");
+
+	err = registry_join(guard->setup->sentry.probe.proc_fd, REGISTRY_DAEMON,
+			    &new->registration);
+	if (err)
+		log_line(LOG_LEVEL_INFO,
+			 "cannot register in %s (%s), so status will not see the daemon",
+			 registry_folder(), strerror(-err));
+
+	config.listen_fd = new->registration.listen_fd;
+	err = metrics_check(config.metrics_path);
+	if (err)
+		return err;
+
+	err = publisher_open(&config, guard->loop, &new->publisher);
+	return err ? log_errno(err, "cannot set up the daemon") : 0;
+}
+
+void publish_tick(struct guard *guard)
+{
+	struct publication *publication = guard->publication;
+
+	publication->peak_bytes = MAX(publication->peak_bytes, publish_usage_bytes(guard));
+	publisher_tick(publication->publisher);
+}
+
+void publish_close(struct guard *guard)
+{
+	if (!guard->publication)
+		return;
+
+	publisher_close(guard->publication->publisher);
+	registry_leave(&guard->publication->registration);
+	free(TAKE(guard->publication));
+}

@@ -1,7 +1,0 @@
-/* Stops a child of the daemon's own, so that whatever forbids that is found at the start. */
-#pragma once
-
-#include "sensor/guard/sentry.h"
-
-/* Logs. */
-int rehearsal_run(const struct sentry *sentry);

@@ -1,0 +1,284 @@
+/* Names what has cost the batch time or results, with its figures and the flag to change. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "report/report.h"
+
+/* Idle slots are worth a word from this part of the time, and from this much of it. */
+#define NOTABLE_PART 0.03
+#define NOTABLE_NS (100 * MS_NS)
+
+/* A job that comes this near its cap may already lose its file cache to it. */
+#define NEAR_CAP 0.8
+
+static const struct {
+	const char *why, *flag, *advice;
+} remedies[LIMITERS] = {
+	[LIMITER_BUDGET] = { "the budget held jobs back", "--budget", "" },
+	[LIMITER_PRESSURE] = { "memory pressure held new jobs", "--pressure",
+			       "Find what else loads this host, or raise --pressure" },
+	[LIMITER_OTHERS] = { "other programs had the memory", "--reserve",
+			     "Run when the host is quieter, or lower --reserve" },
+	[LIMITER_ALONE] = { "a job ran alone, or waited to", "--max-stops",
+			    "Raise --max-stops or --budget, or leave out --exclusive" },
+	[LIMITER_PACING] = { "jobs started one to a poll, as none had been measured yet", "--mem",
+			     "With --mem, they start at once" },
+	[LIMITER_INPUT] = { "the next item had not come, or the output had not been taken", "-a",
+			    "Give the items as a file with -a, and send the output to a file" },
+	[LIMITER_TAIL] = { "the last jobs ran with nothing left to start", "--state",
+			   "With the same --state the next run starts the longest first, unless it has -k, --halt or -n" },
+	[LIMITER_SUSPEND] = { "highwater was suspended", NULL, "Leave it running, as with bg" },
+};
+
+static struct finding *diagnose_add(struct report *report, const char *cause, const char *flag,
+				    uint64_t cost_ns)
+{
+	struct finding *finding = &report->findings[report->finding_count++];
+
+	*finding = (struct finding){ .cause = cause, .flag = flag, .cost_ns = cost_ns };
+	return finding;
+}
+
+static bool diagnose_is_notable(const struct report *report, uint64_t cost_ns)
+{
+	return cost_ns >= NOTABLE_NS &&
+	       report_ratio(cost_ns, report->tally.summary.totals.wall_ns) >= NOTABLE_PART;
+}
+
+static double diagnose_percent(const struct report *report, enum limiter limiter)
+{
+	return 100 * report_ratio(report->tally.limited[limiter].wall_ns, report->tally.run_ns);
+}
+
+/* The wall time that so much of the jobs' time takes. */
+static uint64_t diagnose_spread_ns(const struct report *report, uint64_t job_ns)
+{
+	const struct tally *tally = &report->tally;
+	uint64_t slots = report->main->facts.config.slots * tally->shards;
+
+	return job_ns / MAX(MIN(slots, tally->summary.totals.jobs), 1);
+}
+
+static uint64_t diagnose_saving_ns(const struct report *report, enum change change,
+				   uint64_t otherwise_ns)
+{
+	for (size_t i = 0; i < report->whatif_count; i++) {
+		if (report->whatifs[i].change == change)
+			return less(report->tally.summary.totals.wall_ns,
+				    report->whatifs[i].wall_ns);
+	}
+	return otherwise_ns;
+}
+
+/* Slots that there are no jobs for cost nothing, and nor do those that there is no CPU time for. */
+static uint64_t diagnose_idle_ns(const struct report *report, enum limiter limiter)
+{
+	uint64_t total_ns = 0;
+
+	for_each_run(run, &report->runs) {
+		const struct limited *limited = &run->limited[limiter];
+		struct policy_totals totals = report_run_totals(run);
+		uint64_t slots = run->facts.config.slots;
+		uint64_t useful = run->cut_short ? slots : MAX(MIN(slots, totals.jobs), 1);
+
+		total_ns +=
+			MIN(less(limited->idle_ns, limited->wall_ns * (slots - useful)) / useful,
+			    less(run->wall_ns, totals.cpu_ns / run->facts.cpus));
+	}
+	return total_ns / report->tally.shards;
+}
+
+static void diagnose_advise_budget(const struct report *report, struct finding *finding)
+{
+	const struct policy_config *config = &report->main->facts.config;
+
+	if (report_room_bytes(config) > config->budget_bytes + config->budget_bytes / 20)
+		finding->advice =
+			PHRASE("Raise --budget from %s (up to %s)", SIZE(config->budget_bytes),
+			       SIZE(report_room_bytes(config)));
+	else
+		finding->advice = PHRASE(
+			"This host has no more room: use a larger one, or several with --shard");
+}
+
+static void diagnose_budget(const struct report *report, struct finding *finding)
+{
+	const struct tally *tally = &report->tally;
+
+	if (!tally->done.attempts || tally->reserved_bytes / 3 * 2 <= tally->done.peak_bytes) {
+		diagnose_advise_budget(report, finding);
+		return;
+	}
+
+	finding->flag = "--mem";
+	finding->advice = PHRASE(
+		"Lower --mem, which is reserved in full: it is %s, and no job used more than %s",
+		SIZE(tally->reserved_bytes), SIZE(tally->done.peak_bytes));
+}
+
+static void diagnose_idle(struct report *report, enum limiter limiter)
+{
+	const struct limited *limited = &report->tally.limited[limiter];
+	uint64_t cost_ns = diagnose_idle_ns(report, limiter);
+	uint64_t slots = report->main->facts.config.slots;
+	struct finding *finding;
+
+	if (!diagnose_is_notable(report, cost_ns))
+		return;
+
+	finding = diagnose_add(report, limiter_names[limiter], remedies[limiter].flag, cost_ns);
+	finding->account =
+		PHRASE("For %.0f%% of the time %s, and %.1f of %" PRIu64 " slot%s stood idle",
+		       diagnose_percent(report, limiter), remedies[limiter].why,
+		       report_ratio(limited->idle_ns, limited->wall_ns), slots, text_plural(slots));
+	finding->advice = PHRASE("%s", remedies[limiter].advice);
+
+	if (limiter == LIMITER_BUDGET) {
+		diagnose_budget(report, finding);
+	} else if (limiter == LIMITER_TAIL &&
+		   diagnose_saving_ns(report, CHANGE_LONGEST_FIRST, cost_ns) < cost_ns / 4) {
+		finding->flag = report->main->facts.config.batch_items > 1 ? "-n" : NULL;
+		finding->advice = PHRASE("Another order would gain little: %s",
+					 finding->flag ? "lower -n" :
+							 "cut the longest items into smaller ones");
+	}
+}
+
+static void diagnose_slots(struct report *report)
+{
+	const struct run_facts *facts = &report->main->facts;
+	uint64_t full_ns = report->tally.limited[LIMITER_SLOTS].wall_ns / report->tally.shards;
+	uint64_t cost_ns = diagnose_saving_ns(
+		report, CHANGE_JOBS, less(full_ns, full_ns / facts->cpus * facts->config.slots));
+	struct finding *finding;
+
+	if (facts->config.slots >= facts->cpus || !diagnose_is_notable(report, cost_ns))
+		return;
+
+	finding = diagnose_add(report, limiter_names[LIMITER_SLOTS], "-j", cost_ns);
+	finding->account =
+		PHRASE("-j %" PRIu64 " is below the %" PRIu64
+		       " usable CPUs, and for %.0f%% of the time jobs waited only for a slot",
+		       facts->config.slots, facts->cpus, diagnose_percent(report, LIMITER_SLOTS));
+	finding->advice = PHRASE("Raise -j to %" PRIu64 ", or leave it out", facts->cpus);
+}
+
+/* Returns its cost. */
+static uint64_t diagnose_cap(struct report *report)
+{
+	const struct policy_config *config = &report->main->facts.config;
+	const struct tally *tally = &report->tally;
+	const struct work_done *stopped = &tally->stopped_at_cap;
+	uint64_t share_bytes = MIN(config->budget_bytes, report_room_bytes(config)) / config->slots;
+	bool far_below = tally->cap_bytes <= share_bytes / 2;
+	bool near = report_ratio(tally->done.peak_bytes, tally->cap_bytes) >= NEAR_CAP;
+	struct finding *finding;
+
+	if (!stopped->attempts && !(far_below && near))
+		return 0;
+
+	finding = diagnose_add(report, "cap", "--mem",
+			       MAX(diagnose_saving_ns(report, CHANGE_NO_CAP, 0),
+				   diagnose_spread_ns(report, stopped->duration_ns)));
+	finding->lost_jobs = tally->failed_at_cap;
+	finding->account = PHRASE(
+		"The cap of %s is %s a job's share of %s. ", SIZE(tally->cap_bytes),
+		far_below ? "far below" : "too low, though not far below", SIZE(share_bytes));
+	if (stopped->attempts)
+		phrase_append(&finding->account,
+			      "It stopped %" PRIu64 " attempt%s, after %s of work",
+			      stopped->attempts, text_plural(stopped->attempts),
+			      DURATION(stopped->duration_ns));
+	else
+		phrase_append(&finding->account, "It has stopped nothing, but a job reached %s",
+			      SIZE(tally->done.peak_bytes));
+
+	finding->advice =
+		PHRASE("%sRaise --mem, or set no cap: the budget guards the host without one",
+		       far_below ? "Was it meant for a smaller machine? " : "");
+	return finding->cost_ns;
+}
+
+static void diagnose_too_big(struct report *report)
+{
+	uint64_t count = report->tally.summary.totals.too_big;
+	struct finding *finding;
+
+	if (!count)
+		return;
+
+	finding = diagnose_add(report, "too_big", "--budget", 0);
+	finding->lost_jobs = count;
+	finding->account =
+		PHRASE("%" PRIu64 " job%s did not fit even alone, and reached %s", count,
+		       text_plural(count), SIZE(report->tally.stopped_otherwise.peak_bytes));
+	diagnose_advise_budget(report, finding);
+}
+
+static void diagnose_stops(struct report *report)
+{
+	const struct policy_totals *totals = &report->tally.summary.totals;
+	const struct work_done *stopped = &report->tally.stopped_otherwise;
+	struct finding *finding;
+
+	if (stopped->attempts <= totals->too_big)
+		return;
+
+	finding = diagnose_add(report, "stops", "--budget",
+			       diagnose_spread_ns(report, stopped->duration_ns));
+	finding->account = PHRASE(
+		"%" PRIu64 " stop%s for memory lost %s of work and %s of CPU time, %.0f%% of all",
+		stopped->attempts, text_plural(stopped->attempts), DURATION(stopped->duration_ns),
+		DURATION(stopped->cpu_ns), 100 * report_ratio(stopped->cpu_ns, totals->cpu_ns));
+	finding->advice = PHRASE("Raise --budget, or lower -j so that fewer jobs grow at once");
+}
+
+/* Splits at a cap are part of the cap's cost, so they never rank above it. */
+static void diagnose_splits(struct report *report, uint64_t cap_cost_ns)
+{
+	const struct tally *tally = &report->tally;
+	uint64_t after_ns = report_item_ns(tally, true), other_ns = report_item_ns(tally, false);
+	uint64_t cost_ns = diagnose_spread_ns(report, less(after_ns, other_ns) *
+							      tally->done_after_split.items);
+	bool at_cap = tally->stopped_at_cap.attempts > tally->stopped_otherwise.attempts;
+	struct finding *finding;
+
+	if (!after_ns || !other_ns)
+		return;
+
+	finding = diagnose_add(report, "splits", at_cap ? "--mem" : "-n",
+			       at_cap ? MIN(cost_ns, less(cap_cost_ns, 1)) : cost_ns);
+	finding->account =
+		PHRASE("An item took %s in the %" PRIu64
+		       " jobs that followed a split, and %s in the others",
+		       DURATION(after_ns), tally->done_after_split.attempts, DURATION(other_ns));
+	finding->advice =
+		PHRASE("%s, so that batches stay whole", at_cap ? "Raise --mem" : "Lower -n or -j");
+}
+
+static int diagnose_compare(const void *a, const void *b)
+{
+	const struct finding *first = a, *second = b;
+
+	if (first->lost_jobs != second->lost_jobs)
+		return first->lost_jobs > second->lost_jobs ? -1 : 1;
+
+	return (first->cost_ns < second->cost_ns) - (first->cost_ns > second->cost_ns);
+}
+
+void report_diagnose(struct report *report)
+{
+	if (!report->main)
+		return;
+
+	diagnose_too_big(report);
+	diagnose_splits(report, diagnose_cap(report));
+	diagnose_stops(report);
+	diagnose_slots(report);
+	for (enum limiter limiter = 0; limiter < LIMITERS; limiter++) {
+		if (remedies[limiter].why)
+			diagnose_idle(report, limiter);
+	}
+	qsort(report->findings, report->finding_count, sizeof(*report->findings), diagnose_compare);
+}

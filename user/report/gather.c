@@ -1,0 +1,129 @@
+/* Finds the journals in a state folder and its shards, picks a command, and reads its runs. */
+#include "base/log.h"
+#include "base/text.h"
+#include "report/report.h"
+#include "runner/output/state.h"
+
+static int gather_read(const char *folder, struct shard shard, uint64_t key, bool details,
+		       struct past_runs *runs)
+{
+	AUTO_FREE char *own = state_shard_folder(folder, shard);
+	size_t first = runs->count;
+	int err = own ? state_read_past(own, key, details, runs) :
+			log_errno(-ENOMEM, "cannot read %s", folder);
+
+	for (size_t i = first; i < runs->count; i++)
+		runs->all[i].shard = shard;
+	return err;
+}
+
+struct search {
+	const char *folder;
+	const char *prefix;	  /* of the journals' names */
+	struct past_runs *newest; /* gets one run from each */
+};
+
+static int gather_visit_all(const struct search *search, struct shard shard,
+			    int (*visit)(const struct search *, struct shard, const char *))
+{
+	AUTO_FREE char *own = state_shard_folder(search->folder, shard);
+	struct dirent **entries = NULL;
+	int count = own ? scandir(own, &entries, NULL, versionsort) : -1;
+	int err = count < 0 ? log_errno(last_error(), "--state: cannot read %s", own ?: "") : 0;
+
+	for (int i = 0; i < count; i++) {
+		err = err ?: visit(search, shard, entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	return err;
+}
+
+static int gather_visit_journal(const struct search *search, struct shard shard, const char *name)
+{
+	uint64_t key;
+
+	if (!state_parse_journal(name, &key) || !text_starts_with(name, search->prefix))
+		return 0;
+
+	return gather_read(search->folder, shard, key, false, search->newest);
+}
+
+static int gather_visit_top(const struct search *search, struct shard none, const char *name)
+{
+	struct shard shard;
+
+	return state_parse_shard(name, &shard) ?
+		       gather_visit_all(search, shard, gather_visit_journal) :
+		       gather_visit_journal(search, none, name);
+}
+
+static const struct past_run *gather_choose(const struct past_runs *newest)
+{
+	const struct past_run *chosen = newest->all;
+
+	for_each_run(run, newest) {
+		if (run->started_at_ns > chosen->started_at_ns)
+			chosen = run;
+	}
+	return chosen;
+}
+
+static bool gather_has_command(const struct past_run *runs, size_t count, uint64_t key)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (runs[i].key == key)
+			return true;
+	}
+	return false;
+}
+
+/* Keeps one run of each command but the chosen one. */
+static void gather_keep_others(struct past_runs *newest, uint64_t chosen_key)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < newest->count; i++) {
+		struct past_run *run = &newest->all[i];
+
+		if (run->key == chosen_key || gather_has_command(newest->all, kept, run->key))
+			past_run_free(run);
+		else
+			newest->all[kept++] = *run;
+	}
+	newest->count = kept;
+}
+
+int report_gather(struct report *report, const char *key)
+{
+	const struct search search = { report->folder, key ?: "", &report->others };
+	int err = gather_visit_all(&search, (struct shard){ 0 }, gather_visit_top);
+	const struct past_run *chosen = gather_choose(&report->others);
+
+	if (!err && key && !chosen)
+		return log_fail(-ENOENT, "no journal in %s has a name that starts with '%s'",
+				report->folder, key);
+	if (err || !chosen)
+		return err;
+
+	for_each_run(run, &report->others) {
+		if (!err && run->key == chosen->key && run->shard.count == chosen->shard.count)
+			err = gather_read(report->folder, run->shard, run->key, true,
+					  &report->runs);
+	}
+	gather_keep_others(&report->others, chosen->key);
+	return err;
+}
+
+static void gather_free(struct past_runs *runs)
+{
+	for (size_t i = 0; i < runs->count; i++)
+		past_run_free(&runs->all[i]);
+	free(runs->all);
+}
+
+void report_free(struct report *report)
+{
+	gather_free(&report->runs);
+	gather_free(&report->others);
+}

@@ -1,0 +1,149 @@
+/* The report as JSON. json_pack() fails on a NULL member, so an error passes up to the top. */
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "base/text.h"
+#include "report/words.h"
+
+#define COUNT(number) ((json_int_t)(number))
+
+static const char *const change_names[] = {
+	[CHANGE_BUDGET] = "budget",
+	[CHANGE_JOBS] = "jobs",
+	[CHANGE_NO_CAP] = "no_cap",
+	[CHANGE_LONGEST_FIRST] = "longest_first",
+};
+
+/* To the microsecond, since an item can take less than a millisecond. */
+static double report_seconds(uint64_t ns)
+{
+	return round(report_ratio(ns, US_NS)) / 1e6;
+}
+
+static double report_rounded(double fraction)
+{
+	return round(fraction * 1000) / 1000;
+}
+
+static json_t *report_finding(const struct report *report, size_t i)
+{
+	const struct finding *finding = &report->findings[i];
+
+	return json_pack("{ss sI sf ss? ss ss}", "cause", finding->cause, "lost_jobs",
+			 COUNT(finding->lost_jobs), "cost_s", report_seconds(finding->cost_ns),
+			 "flag", finding->flag, "text", finding->account.text, "advice",
+			 finding->advice.text);
+}
+
+static json_t *report_whatif(const struct report *report, size_t i)
+{
+	const struct whatif *whatif = &report->whatifs[i];
+
+	return json_pack("{ss so sf ss?}", "change", change_names[whatif->change], "value",
+			 whatif->value ? json_integer(COUNT(whatif->value)) : json_null(), "wall_s",
+			 report_seconds(whatif->wall_ns), "caveat", whatif->caveat);
+}
+
+static json_t *report_run(const struct report *report, size_t i)
+{
+	const struct past_run *run = &report->runs.all[i];
+	const struct policy_config *config = &run->facts.config;
+	struct policy_totals totals = report_run_totals(run);
+
+	return json_pack(
+		"{sI sI ss ss sI sf sI sI sI sI sI sI ss}", "shard", COUNT(run->shard.number),
+		"run", COUNT(run->id), "state", batch_state_names[report_run_state(run)], "host",
+		run->host, "started_at_s", COUNT(run->started_at_ns / SECOND_NS), "wall_s",
+		report_seconds(run->wall_ns), "done", COUNT(totals.done), "stops",
+		COUNT(totals.stops), "slots", COUNT(config->slots), "cpus", COUNT(run->facts.cpus),
+		"budget_bytes", COUNT(config->budget_bytes), "peak_bytes", COUNT(totals.peak_bytes),
+		"sensor", config->has_brake ? "bpf" : "poll");
+}
+
+static json_t *report_other(const struct report *report, size_t i)
+{
+	const struct past_run *run = &report->others.all[i];
+
+	return json_pack("{so ss}", "key", json_sprintf("%016" PRIx64, run->key), "command",
+			 run->command);
+}
+
+static json_t *report_list(const struct report *report, size_t count,
+			   json_t *(*element)(const struct report *, size_t))
+{
+	json_auto_t *list = json_array();
+
+	for (size_t i = 0; i < count; i++) {
+		if (json_array_append_new(list, element(report, i)))
+			return NULL;
+	}
+	return TAKE(list);
+}
+
+static json_t *report_few(const struct tally *tally)
+{
+	json_auto_t *object = json_pack("{sf}", "all",
+					report_rounded(report_ratio(tally->few_ns, tally->run_ns)));
+
+	for (enum limiter limiter = LIMITER_SLOTS; limiter < LIMITERS; limiter++) {
+		double part = report_ratio(tally->limited[limiter].few_ns, tally->run_ns);
+
+		if (json_object_set_new(object, limiter_names[limiter],
+					json_real(report_rounded(part))))
+			return NULL;
+	}
+	return TAKE(object);
+}
+
+static json_t *report_correlation(const struct fit *fit)
+{
+	return fit_is_known(fit) ? json_real(report_rounded(fit_correlation(fit))) : json_null();
+}
+
+static json_t *report_item_cost(const struct tally *tally, bool after_split)
+{
+	uint64_t ns = report_item_ns(tally, after_split);
+
+	return ns ? json_real(report_seconds(ns)) : json_null();
+}
+
+static json_t *report_totals(const struct tally *tally)
+{
+	const struct policy_totals *totals = &tally->summary.totals;
+
+	return json_pack(
+		"{sI sI sI sI so sI sI sI sf sf sf}", "jobs", COUNT(totals->jobs), "done",
+		COUNT(totals->done), "failed", COUNT(totals->failed), "too_big",
+		COUNT(totals->too_big), "unfinished",
+		tally->total_is_unknown ? json_null() : json_integer(COUNT(totals->queued)),
+		"stops", COUNT(totals->stops), "budget_bytes", COUNT(tally->summary.budget_bytes),
+		"peak_bytes", COUNT(totals->peak_bytes), "wall_s", report_seconds(totals->wall_ns),
+		"cpu_s", report_seconds(totals->cpu_ns), "lost_cpu_s",
+		report_seconds(totals->lost_cpu_ns));
+}
+
+int report_write_json(const struct report *report, FILE *out)
+{
+	const struct tally *tally = &report->tally;
+	const struct past_run *main = report->main;
+	json_auto_t *object = json_pack(
+		"{ss ss? sI so so so so s{so so} s{so so so} so so}", "state",
+		batch_state_names[report->state], "command", main ? main->command : NULL, "shards",
+		COUNT(main ? main->shard.count : 0), "totals", report_totals(tally), "findings",
+		report_list(report, report->finding_count, report_finding), "what_if",
+		report_list(report, report->whatif_count, report_whatif), "few_running",
+		report_few(tally), "item_s", "after_split", report_item_cost(tally, true), "others",
+		report_item_cost(tally, false), "time_correlation", "peak_memory",
+		report_correlation(&tally->fits[PREDICTOR_PEAK]), "input_size",
+		report_correlation(&tally->fits[PREDICTOR_INPUT]), "item_count",
+		report_correlation(&tally->fits[PREDICTOR_ITEMS]), "runs",
+		report_list(report, report->runs.count, report_run), "other_commands",
+		report_list(report, report->others.count, report_other));
+	AUTO_FREE char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+
+	if (!text)
+		return -ENOMEM;
+
+	fprintf(out, "%s\n", text);
+	return 0;
+}

@@ -1,0 +1,93 @@
+/* The report as text. */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "report/words.h"
+
+static void plain_write_findings(const struct report *report, FILE *out)
+{
+	if (report->finding_count)
+		fputs("\nWhat it cost, largest first\n", out);
+	else if (report->tally.done.attempts)
+		fputs("\nNo setting has cost it time that is worth naming.\n", out);
+
+	for (size_t i = 0; i < report->finding_count; i++) {
+		const struct finding *finding = &report->findings[i];
+
+		fprintf(out, "%9s  %s.\n%9s  %s.\n", words_cost(finding).text,
+			finding->account.text, "", finding->advice.text);
+	}
+}
+
+static void plain_write_whatifs(const struct report *report, FILE *out)
+{
+	if (report->whatif_count)
+		fputs("\nWhat the same jobs would take, by simulation\n", out);
+
+	for (size_t i = 0; i < report->whatif_count; i++) {
+		const struct whatif *whatif = &report->whatifs[i];
+
+		fprintf(out, "  %-20s%8s  %s\n", words_change(whatif).text,
+			DURATION(whatif->wall_ns), words_gain(report, whatif).text);
+	}
+}
+
+static void plain_write_predictors(const struct report *report, FILE *out)
+{
+	if (!report->tally.done.attempts)
+		return;
+
+	fputs("\nWhat predicts a job's time\n", out);
+	for (enum predictor predictor = 0; predictor < PREDICTORS; predictor++)
+		fprintf(out, "  %-20s%s\n", predictor_labels[predictor],
+			words_fit(&report->tally, predictor).text);
+}
+
+static void plain_write_runs(const struct report *report, FILE *out)
+{
+	if (report->runs.count < 2)
+		return;
+
+	fputs("\nRuns\n", out);
+	for_each_run(run, &report->runs) {
+		struct policy_totals totals = report_run_totals(run);
+
+		fprintf(out, "  %-20s%s on %s: %s after %s, %" PRIu64 " done\n",
+			words_run(run).text, words_start(run).text, run->host,
+			batch_state_names[report_run_state(run)], DURATION(run->wall_ns),
+			totals.done);
+	}
+}
+
+static void plain_write_others(const struct report *report, FILE *out)
+{
+	if (report->others.count)
+		fputs("\nOther commands in this state, for 'highwater report KEY'\n", out);
+
+	for_each_run(run, &report->others)
+		fprintf(out, "  %016" PRIx64 "    %s\n", run->key, words_command(run));
+}
+
+int report_write_text(const struct report *report, FILE *out)
+{
+	AUTO_FREE char *totals = summary_line(&report->tally.summary);
+	struct phrase state = words_state(report);
+
+	if (!totals)
+		return -ENOMEM;
+
+	if (report->main)
+		fprintf(out, "%s\n%s\n", words_command(report->main), words_settings(report).text);
+	if (*state.text)
+		fprintf(out, "%s\n", state.text);
+	if (!report->main)
+		return 0;
+
+	fprintf(out, "%s\n%s\n", totals, words_few(report).text);
+	plain_write_findings(report, out);
+	plain_write_whatifs(report, out);
+	plain_write_predictors(report, out);
+	plain_write_runs(report, out);
+	plain_write_others(report, out);
+	return 0;
+}

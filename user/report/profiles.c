@@ -1,0 +1,196 @@
+#include "report/profiles.h"
+
+#include "base/log.h"
+
+/* With this part of the CPUs' time taken, jobs have waited for them. */
+#define SATURATED 0.85
+
+/* What a job is to do in the simulation, in the shape of some attempt. */
+struct role {
+	const struct past_attempt *shape;
+	uint64_t duration_ns, cpu_ns, peak_bytes;
+};
+
+static double cast_bin_ns(const struct cast *cast)
+{
+	return (double)(cast->run->wall_ns + 1) / CAST_BINS;
+}
+
+static size_t cast_bin(const struct cast *cast, uint64_t time_ns)
+{
+	return MIN((size_t)((double)time_ns / cast_bin_ns(cast)), CAST_BINS - 1);
+}
+
+static void cast_spread(struct cast *cast, const struct past_attempt *attempt)
+{
+	double from_ns = (double)attempt->time.from_ns, until_ns = (double)attempt->time.until_ns;
+	size_t last = cast_bin(cast, attempt->time.until_ns);
+	double bin_ns = cast_bin_ns(cast);
+
+	for (size_t bin = cast_bin(cast, attempt->time.from_ns); bin <= last; bin++) {
+		double part = (fmin(until_ns, (double)(bin + 1) * bin_ns) -
+			       fmax(from_ns, (double)bin * bin_ns)) /
+			      fmax(until_ns - from_ns, 1);
+
+		cast->busy_ns[bin + 1] += part * (double)attempt->duration_ns;
+		cast->cpu_ns[bin + 1] += part * (double)attempt->cpu_ns;
+	}
+}
+
+/* The simulation shares the CPUs out itself, so the time spent waiting for one must come off. */
+static uint64_t cast_own_ns(const struct cast *cast, const struct past_attempt *attempt)
+{
+	size_t first = cast_bin(cast, attempt->time.from_ns);
+	size_t end = cast_bin(cast, attempt->time.until_ns) + 1;
+	double supply_ns = (double)((end - first) * cast->run->facts.cpus) * cast_bin_ns(cast);
+	double crowding = (cast->busy_ns[end] - cast->busy_ns[first]) / supply_ns;
+	uint64_t waited_ns = (uint64_t)((double)attempt->cpu_ns * fmax(crowding - 1, 0));
+
+	if (cast->cpu_ns[end] - cast->cpu_ns[first] < SATURATED * supply_ns)
+		return attempt->duration_ns;
+
+	return attempt->duration_ns - MIN(waited_ns, less(attempt->duration_ns, attempt->cpu_ns));
+}
+
+void cast_prepare(struct cast *cast)
+{
+	for_each_attempt(attempt, cast->run)
+		cast_spread(cast, attempt);
+	for (size_t bin = 0; bin < CAST_BINS; bin++) {
+		cast->busy_ns[bin + 1] += cast->busy_ns[bin];
+		cast->cpu_ns[bin + 1] += cast->cpu_ns[bin];
+	}
+
+	for_each_attempt(attempt, cast->run) {
+		cast->was_cut |= attempt->reason == REASON_CAP && attempt->items > 1;
+		if (attempt->reason != REASON_DONE)
+			continue;
+
+		fit_add(&cast->time_by_items, attempt->items, cast_own_ns(cast, attempt));
+		fit_add(&cast->peak_by_items, attempt->items, attempt->peak_bytes);
+	}
+}
+
+/*
+ * The simulation makes its own stops for the budget. A stop at a cap is played as a job that ends
+ * there, since that also holds for a batch, which the simulation cannot cut.
+ */
+static bool cast_wants(const struct cast *cast, const struct past_attempt *attempt)
+{
+	if (attempt->reason == REASON_CAP)
+		return attempt->last || !cast->no_cap;
+
+	return attempt->reason != REASON_INTERRUPT &&
+	       (attempt->last || !report_is_stop(attempt->reason));
+}
+
+static const struct past_attempt *cast_peek(struct cast *cast)
+{
+	const struct past_run *run = cast->run;
+
+	while (cast->next < run->attempt_count && !cast_wants(cast, &run->attempts[cast->next]))
+		cast->next++;
+	return cast->next < run->attempt_count ? &run->attempts[cast->next] : NULL;
+}
+
+static struct role cast_take(struct cast *cast)
+{
+	const struct past_attempt *attempt = &cast->run->attempts[cast->next++];
+	struct role role = { attempt, cast_own_ns(cast, attempt), attempt->cpu_ns,
+			     attempt->peak_bytes };
+
+	if (cast->no_cap && attempt->reason == REASON_CAP) {
+		uint64_t usual_ns = (uint64_t)cast->time_by_items.mean_y;
+
+		cast->caveat =
+			"a guess: jobs that failed at the cap are taken to be like the others";
+		role.cpu_ns = (uint64_t)((double)role.cpu_ns *
+					 fmax(report_ratio(usual_ns, role.duration_ns), 1));
+		role.duration_ns = MAX(role.duration_ns, usual_ns);
+	}
+	if (attempt->reason == REASON_TOO_BIG)
+		role.peak_bytes = MIN(role.peak_bytes, less(cast->budget_bytes, MIB));
+	return role;
+}
+
+/* Joined, two batches pay for one start, and hold what does not grow with the items only once. */
+static void cast_join(struct cast *cast, struct role *role, struct role more)
+{
+	uint64_t apart_ns = role->duration_ns + more.duration_ns;
+	uint64_t shared_bytes =
+		MIN(fit_fixed_part(&cast->peak_by_items), MIN(role->peak_bytes, more.peak_bytes));
+
+	if (!fit_is_known(&cast->time_by_items) && !cast->caveat)
+		cast->caveat =
+			"it may gain more: all batches had one size, so the cost of a start is not known";
+
+	role->duration_ns = apart_ns - MIN(fit_fixed_part(&cast->time_by_items),
+					   MIN(role->duration_ns, more.duration_ns));
+	role->cpu_ns = (uint64_t)((double)(role->cpu_ns + more.cpu_ns) *
+				  report_ratio(role->duration_ns, apart_ns));
+	role->peak_bytes += more.peak_bytes - shared_bytes;
+}
+
+/* Without the cap, the items would have stayed in the batches that -n makes. */
+static void cast_mend(struct cast *cast, struct role *role)
+{
+	uint64_t size = MAX(cast->run->facts.config.batch_items, 1);
+	const struct past_attempt *next;
+
+	while (role->shape->last && (next = cast_peek(cast)) && next->last &&
+	       next->position / size == role->shape->position / size)
+		cast_join(cast, role, cast_take(cast));
+}
+
+static int cast_add_steps(const struct role *role, struct profile *profile)
+{
+	const struct past_attempt *shape = role->shape;
+	uint64_t shape_ns = shape->step_count ? shape->steps[shape->step_count - 1].until_ns : 0;
+	uint64_t most_bytes = MIN(role->peak_bytes, profile->request.cap_bytes - 1);
+	double growth = report_ratio(role->peak_bytes, shape->peak_bytes);
+	int err = 0;
+
+	for (size_t i = 0; !err && i < shape->step_count; i++) {
+		double part = fmin(report_ratio(shape->steps[i].until_ns, shape_ns), 1);
+		uint64_t until_ns = (uint64_t)(part * (double)role->duration_ns);
+		uint64_t bytes =
+			(uint64_t)fmin((double)shape->steps[i].bytes * growth, (double)most_bytes);
+
+		/* A job that ended before it was measured has only its peak. */
+		if (shape->step_count <= 2 && !bytes)
+			bytes = most_bytes;
+		err = profile_add(profile, bytes, MAX(until_ns, profile_duration_ns(profile) + 1));
+	}
+	return err || profile->count ? err :
+				       profile_add(profile, most_bytes, role->duration_ns + 1);
+}
+
+int cast_next(void *context, struct profile **profile)
+{
+	struct cast *cast = context;
+	struct observation *request;
+	struct role role;
+
+	if (!cast_peek(cast))
+		return -ENODATA;
+
+	role = cast_take(cast);
+	if (cast->no_cap && cast->was_cut)
+		cast_mend(cast, &role);
+
+	*profile = calloc(1, sizeof(**profile));
+	if (!*profile)
+		return log_errno(-ENOMEM, "cannot simulate");
+
+	(*profile)->cpu_ns = role.cpu_ns;
+	request = &(*profile)->request;
+	*request = role.shape->request;
+	request->items = 0;
+	request->cap_bytes = cast->no_cap ? 0 : role.shape->cap_bytes;
+	request->reserved_bytes = request->reserved_bytes ? request->cap_bytes : 0;
+	if (!cast_add_steps(&role, *profile))
+		return 0;
+
+	profile_free(*profile);
+	return log_errno(-ENOMEM, "cannot simulate");
+}

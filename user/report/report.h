@@ -1,0 +1,126 @@
+/*
+ * The report on a batch: a command's newest run and those that it has resumed, in every shard.
+ * gather.c reads it, tally.c, whatif.c and diagnose.c add to it, and the rest only print it.
+ */
+#pragma once
+
+#include "journal/past.h"
+#include "report/fit.h"
+#include "report/phrase.h"
+#include "runner/summary.h"
+
+#define REPORT_MAX_WHATIFS 5
+#define REPORT_MAX_FINDINGS (LIMITERS + 4)
+
+#define for_each_run(it, runs) \
+	for (const struct past_run *it = (runs)->all; it < (runs)->all + (runs)->count; it++)
+#define for_each_attempt(it, run)                             \
+	for (const struct past_attempt *it = (run)->attempts; \
+	     it < (run)->attempts + (run)->attempt_count; it++)
+
+/* A batch is in the last of these that one of its shards is in. */
+enum batch_state {
+	BATCH_EMPTY,
+	BATCH_FINISHED,
+	BATCH_PARTIAL, /* some shard has not started */
+	BATCH_INTERRUPTED,
+	BATCH_RUNNING,
+};
+
+enum predictor {
+	PREDICTOR_PEAK,
+	PREDICTOR_INPUT,
+	PREDICTOR_ITEMS,
+	PREDICTORS,
+};
+
+/* Sums over some kind of attempt. */
+struct work_done {
+	uint64_t attempts, items, duration_ns, cpu_ns;
+	uint64_t peak_bytes; /* the highest */
+};
+
+struct tally {
+	struct summary summary; /* its unfinished jobs count as queued */
+	bool total_is_unknown;
+	uint64_t shards; /* that have started; 1 without --shard */
+	uint64_t run_ns; /* of all runs together */
+	uint64_t few_ns;
+	struct limited limited[LIMITERS];
+	struct work_done done, done_after_split, stopped_at_cap, stopped_otherwise;
+	uint64_t failed_at_cap;
+	uint64_t cap_bytes;	 /* the lowest, among those that have stopped a job if any has */
+	uint64_t reserved_bytes; /* the most that a job has asked for */
+	struct fit fits[PREDICTORS];
+};
+
+enum change {
+	CHANGE_NOTHING,
+	CHANGE_BUDGET,
+	CHANGE_JOBS,
+	CHANGE_NO_CAP,
+	CHANGE_LONGEST_FIRST,
+};
+
+struct whatif {
+	enum change change;
+	uint64_t value; /* bytes, or jobs */
+	uint64_t wall_ns;
+	const char *caveat; /* or NULL */
+};
+
+struct finding {
+	const char *cause, *flag;
+	uint64_t lost_jobs; /* these come before any time */
+	uint64_t cost_ns;   /* of wall time, for each shard */
+	struct phrase account, advice;
+};
+
+struct report {
+	const char *folder;
+	struct past_runs runs;	 /* by shard, and then oldest first */
+	struct past_runs others; /* the newest run of each other command */
+
+	enum batch_state state;
+	const struct past_run *main; /* the longest, whose settings stand for all. NULL if empty */
+	struct tally tally;
+	struct whatif whatifs[REPORT_MAX_WHATIFS];
+	struct finding findings[REPORT_MAX_FINDINGS];
+	size_t whatif_count, finding_count;
+};
+
+/*
+ * These are the steps, in order. key picks a command's journal by the start of its name; with NULL
+ * it is the command that started last. Those that can fail log.
+ */
+int report_gather(struct report *report, const char *key);
+void report_tally(struct report *report);
+int report_simulate(struct report *report);
+void report_diagnose(struct report *report);
+void report_free(struct report *report);
+
+/* tally.c */
+enum batch_state report_run_state(const struct past_run *run);
+struct policy_totals report_run_totals(const struct past_run *run);
+bool report_is_stop(enum reason reason);
+/* What an item has taken in the jobs that followed a split, or in the others. 0 if there are none.
+ */
+uint64_t report_item_ns(const struct tally *tally, bool after_split);
+/* UINT64_MAX if the attempt has none. */
+uint64_t report_predictor_value(const struct past_attempt *attempt, enum predictor predictor);
+bool report_ends_shard(const struct report *report, const struct past_run *run);
+
+/* These leave the stream's errors to the caller, and fail only for lack of memory. */
+int report_write_text(const struct report *report, FILE *out);
+int report_write_json(const struct report *report, FILE *out);
+int report_write_html(const struct report *report, FILE *out);
+
+static inline double report_ratio(uint64_t part, uint64_t whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}
+
+static inline uint64_t report_room_bytes(const struct policy_config *config)
+{
+	return less(config->available_bytes, config->reserve_bytes);
+}

@@ -1,0 +1,154 @@
+/* How long the batch would take with one setting changed, from simulations of its runs. */
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "report/profiles.h"
+#include "simulate/simulate.h"
+
+/* A long run is simulated with longer polls, so that it needs no more than about this many. */
+#define MAX_POLLS 20000
+
+/* A host with this much more room than the budget is worth asking about. */
+#define USEFUL_GROWTH 1.2
+
+struct outcome {
+	uint64_t wall_ns, unsuccessful;
+};
+
+/* The jobs' failures and retries are in the cast already. */
+static struct policy_config whatif_config(const struct past_run *run, const struct whatif *whatif)
+{
+	struct policy_config config = run->facts.config;
+
+	config.halt_count = config.tries = config.timeout_ns = config.grow_percent = 0;
+	config.batch_items = 1;
+	config.poll_ns = MAX(config.poll_ns, run->wall_ns / MAX_POLLS);
+	if (whatif->change == CHANGE_JOBS)
+		config.slots = whatif->value;
+	if (whatif->change == CHANGE_BUDGET) {
+		config.budget_bytes = whatif->value;
+		config.budget_given = true;
+		config.available_bytes = MAX(config.available_bytes,
+					     config.budget_bytes + config.reserve_bytes + MIB);
+	}
+	return config;
+}
+
+static int whatif_play(struct cast *cast, const struct whatif *whatif, struct outcome *outcome)
+{
+	const struct policy_config config = whatif_config(cast->run, whatif);
+	const struct simulation simulation = { .config = &config,
+					       .next = cast_next,
+					       .context = cast,
+					       .cpus = cast->run->facts.cpus,
+					       .history = whatif->change == CHANGE_LONGEST_FIRST };
+	struct summary summary = { 0 };
+	int err;
+
+	cast->next = 0;
+	cast->caveat = NULL;
+	cast->no_cap = whatif->change == CHANGE_NO_CAP;
+	err = simulate_run(&simulation, &summary);
+	*outcome = (struct outcome){ summary.totals.wall_ns,
+				     summary.totals.jobs - summary.totals.done };
+	return err;
+}
+
+/*
+ * What the simulation of the run as it was leaves out, such as holds for pressure, is taken to
+ * stay. If that simulation is too slow instead, the other is taken to be too slow by the same
+ * factor.
+ */
+static uint64_t whatif_calibrate_ns(uint64_t real_ns, uint64_t same_ns, uint64_t changed_ns)
+{
+	return same_ns <= real_ns ? changed_ns + (real_ns - same_ns) :
+				    (uint64_t)((double)changed_ns * report_ratio(real_ns, same_ns));
+}
+
+/* Adds to each what-if's time for this shard. One in which more jobs fail gets no change. */
+static int whatif_add_run(struct report *report, const struct past_run *run, uint64_t *shard_ns)
+{
+	struct cast cast = { .run = run, .budget_bytes = run->facts.config.budget_bytes };
+	struct outcome same, changed;
+	int err;
+
+	cast_prepare(&cast);
+	err = whatif_play(&cast, &(struct whatif){ .change = CHANGE_NOTHING }, &same);
+
+	for (size_t i = 0; !err && i < report->whatif_count; i++) {
+		struct whatif *whatif = &report->whatifs[i];
+
+		if (whatif->change == CHANGE_NOTHING)
+			continue;
+
+		err = whatif_play(&cast, whatif, &changed);
+		shard_ns[i] += whatif_calibrate_ns(run->wall_ns, same.wall_ns, changed.wall_ns);
+		whatif->wall_ns = MAX(whatif->wall_ns, shard_ns[i]);
+		whatif->caveat = whatif->caveat ?: cast.caveat;
+		if (changed.unsuccessful > same.unsuccessful)
+			whatif->change = CHANGE_NOTHING;
+	}
+	return err;
+}
+
+static struct whatif *whatif_add(struct report *report, enum change change, uint64_t value)
+{
+	struct whatif *whatif = &report->whatifs[report->whatif_count++];
+
+	*whatif = (struct whatif){ .change = change, .value = value };
+	return whatif;
+}
+
+static void whatif_plan(struct report *report)
+{
+	const struct run_facts *facts = &report->main->facts;
+	uint64_t room_bytes = report_room_bytes(&facts->config) / MIB * MIB;
+	uint64_t budget_bytes = MIN(facts->config.budget_bytes, room_bytes) / MIB * MIB;
+	uint64_t slots = facts->config.slots;
+
+	whatif_add(report, CHANGE_JOBS,
+		   MIN(slots < facts->cpus ? facts->cpus : slots * 2, POLICY_MAX_SLOTS));
+	if (report_ratio(room_bytes, budget_bytes) >= USEFUL_GROWTH)
+		whatif_add(report, CHANGE_BUDGET, MIN(budget_bytes * 2, room_bytes));
+	else
+		whatif_add(report, CHANGE_BUDGET, budget_bytes * 2)->caveat = "on a larger host";
+
+	/* A request that is over the budget is refused. */
+	if (budget_bytes / 2 >= MAX(report->tally.reserved_bytes, MIB))
+		whatif_add(report, CHANGE_BUDGET, budget_bytes / 2);
+	if (report->tally.cap_bytes)
+		whatif_add(report, CHANGE_NO_CAP, 0);
+	whatif_add(report, CHANGE_LONGEST_FIRST, 0);
+}
+
+static int whatif_compare(const void *a, const void *b)
+{
+	const struct whatif *first = a, *second = b;
+
+	if (!first->change != !second->change)
+		return first->change ? -1 : 1;
+
+	return (first->wall_ns > second->wall_ns) - (first->wall_ns < second->wall_ns);
+}
+
+int report_simulate(struct report *report)
+{
+	uint64_t shard_ns[REPORT_MAX_WHATIFS] = { 0 };
+	int err = 0;
+
+	if (!report->tally.done.attempts)
+		return 0;
+
+	whatif_plan(report);
+	for_each_run(run, &report->runs) {
+		err = err ?: whatif_add_run(report, run, shard_ns);
+		if (report_ends_shard(report, run))
+			memset(shard_ns, 0, sizeof(shard_ns));
+	}
+
+	qsort(report->whatifs, report->whatif_count, sizeof(*report->whatifs), whatif_compare);
+	while (report->whatif_count && !report->whatifs[report->whatif_count - 1].change)
+		report->whatif_count--;
+	return err;
+}

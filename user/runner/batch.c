@@ -1,0 +1,249 @@
+#include "runner/batch.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/printer.h"
+#include "base/text.h"
+#include "runner/output/draft.h"
+#include "runner/output/progress.h"
+
+/* With this much output waiting for a slow reader or a slow disk, no more items are taken. */
+#define MAX_BACKLOG 256
+
+#define TAIL_NS (20 * MS_NS)
+#define STATUS_NS (200 * MS_NS)
+#define PROGRESS_LINE_NS (60 * SECOND_NS)
+
+static struct observation batch_request(const struct batch *batch, const struct batch_job *job,
+					uint64_t id)
+{
+	const struct item *first = job->items;
+	struct observation submit =
+		limits_submit(first->argv.size ? &first->limits : &batch->recipe.limits, id);
+
+	submit.items = job->count > 1 ? job->count : 0;
+	submit.expected_bytes = job->count > 1 ? 0 : first->expected_bytes;
+	return submit;
+}
+
+static int batch_submit(struct batch *batch, struct batch_job *job)
+{
+	struct observation submit = batch_request(batch, job, ++batch->last_job);
+	int err = runner_submit(batch->runner, &submit, job->name, job);
+
+	return err ? log_errno(err, "cannot queue a job") : 0;
+}
+
+static void batch_report_progress(struct batch *batch, uint64_t now_ns)
+{
+	const struct policy_totals *totals = policy_totals(runner_policy(batch->runner));
+	bool on_terminal = printer_has_status_line();
+	struct progress progress = {
+		.totals = totals,
+		.budget_bytes = runner_budget_bytes(batch->runner),
+		.finished_items = batch->finished_items,
+		.total_items = batch->total_items == UINT64_MAX ?
+				       0 :
+				       less(batch->total_items, batch->queue.skipped),
+		.waiting_items = less(batch->total_items == UINT64_MAX ? 0 : batch->total_items,
+				      batch->queue.skipped + batch->queue.position)
+	};
+	AUTO_FREE char *line = NULL;
+
+	runner_note_waiting(batch->runner,
+			    howmany(progress.waiting_items, batch->recipe.batch_items));
+	if (now_ns - batch->reported_ns < (on_terminal ? STATUS_NS : PROGRESS_LINE_NS) ||
+	    !log_wants(LOG_LEVEL_INFO) || worker_backlog(batch->courier.printer))
+		return;
+
+	batch->reported_ns = now_ns;
+	line = progress_line(&progress);
+	if (line && on_terminal)
+		printer_show_status(batch->courier.printer, TAKE(line));
+	else if (line)
+		log_line(LOG_LEVEL_INFO, "%s", line);
+}
+
+static enum runner_wish batch_feed(void *context, struct runner *runner)
+{
+	const struct policy *policy = runner_policy(runner);
+	struct batch *batch = context;
+	uint64_t now_ns = clock_now_ns();
+	int err = 0;
+
+	while (!err && !batch->input_end && !batch->courier.err && policy_wants_jobs(policy) &&
+	       courier_backlog(&batch->courier) < MAX_BACKLOG) {
+		struct batch_job *job;
+
+		err = queue_next(&batch->queue, policy_batch_items(policy), &job) ?:
+			      batch_submit(batch, job);
+		batch->input_end = err == -EAGAIN || err == -EINTR ? 0 : err;
+	}
+
+	if (batch->courier.line_buffer && now_ns - batch->tailed_ns >= TAIL_NS) {
+		batch->tailed_ns = now_ns;
+		courier_tail(&batch->courier);
+	}
+	batch_report_progress(batch, now_ns);
+
+	if (batch->courier.err)
+		runner_fail(runner, batch->courier.err);
+	if (err == -EINTR)
+		return RUNNER_CALL_AGAIN;
+
+	if (courier_backlog(&batch->courier) || !policy_is_idle(policy) ||
+	    (!batch->input_end && policy_wants_jobs(policy)))
+		return RUNNER_WAIT;
+
+	return courier_release(&batch->courier) ? RUNNER_CALL_AGAIN : RUNNER_DONE;
+}
+
+static int batch_name_files(const struct batch *batch, struct batch_job *job, uint64_t id)
+{
+	free(TAKE(job->spool));
+	free(TAKE(job->draft));
+	job->tries++;
+	job->spool =
+		text_format("%s/%" PRIu64 ".%" PRIu64, batch->state.spool_folder, id, job->tries);
+	job->draft = job->path ? output_draft_path(job->path, id, job->tries) : NULL;
+	return job->spool && (job->draft || !job->path) ? 0 : -ENOMEM;
+}
+
+static int batch_describe(void *context, void *data, uint32_t slot, struct launch *launch)
+{
+	struct batch *batch = context;
+	struct batch_job *job = data;
+	int err = job ? batch_name_files(batch, job, launch->options.job) : -ENOMEM;
+
+	if (err)
+		return err;
+
+	job->slot = slot;
+	job->request = batch_request(batch, job, 0);
+	job->started_at_ns = clock_read_ns(CLOCK_REALTIME);
+	launch->options.limits = job->items->argv.size ? job->items->limits : batch->recipe.limits;
+	launch->options.stdout_is_draft =
+		job->draft && !(batch->recipe.command.uses & TEMPLATE_OUT);
+
+	err = strings_add(&launch->paths, job->spool) ?:
+		      job->draft		      ? strings_add(&launch->paths, job->draft) :
+							0;
+	if (!err && batch->courier.line_buffer)
+		err = courier_follow(&batch->courier, job);
+	return err ?: batch_job_argv(&batch->recipe, job, &launch->argv);
+}
+
+static void batch_conclude(void *context, void *data, const struct action *action)
+{
+	struct batch *batch = context;
+	struct batch_job *job = data;
+	enum reason reason = action->reason;
+	struct episode *episode;
+
+	if (action->kind == ACTION_HALT)
+		batch->halt = *action;
+	if (action->kind == ACTION_HALT || !job || !job->spool)
+		return;
+
+	episode = chronicle_end_episode(&batch->chronicle, action,
+					policy_totals(runner_policy(batch->runner))->wall_ns);
+
+	job->stops += reason != REASON_DONE && reason != REASON_FAILED &&
+		      reason != REASON_TIMEOUT && reason != REASON_INTERRUPT;
+	batch->finished_items +=
+		action->kind == ACTION_FINISH && reason != REASON_INTERRUPT ? job->count : 0;
+	if (courier_post(&batch->courier, job, action, episode))
+		runner_fail(batch->runner, log_errno(-ENOMEM, "cannot deliver a job's output"));
+}
+
+static void *batch_split(void *context, void *data, uint64_t kept, const char **name)
+{
+	struct batch *batch = context;
+	struct batch_job *rest = data ? batch_job_split(&batch->recipe, data, kept) : NULL;
+
+	*name = rest ? rest->name : "";
+	return rest;
+}
+
+static void batch_post_chapter(struct batch *batch, bool last)
+{
+	struct chapter chapter;
+
+	if (chronicle_take_chapter(&batch->chronicle, last, &chapter))
+		courier_post_chapter(&batch->courier, &chapter);
+}
+
+static void batch_tap(void *context, const struct record *record)
+{
+	struct batch *batch = context;
+
+	chronicle_note(
+		&batch->chronicle, record,
+		&(struct chronicle_scene){ .totals = policy_totals(runner_policy(batch->runner)),
+					   .budget_bytes = runner_budget_bytes(batch->runner),
+					   .more_input = !batch->input_end });
+	batch_post_chapter(batch, false);
+}
+
+static int batch_begin(void *context, struct runner *runner)
+{
+	struct batch *batch = context;
+	const struct worker *reader;
+	int err;
+
+	batch->runner = runner;
+	batch->reported_ns = clock_now_ns();
+	batch->total_items = items_total(&batch->items);
+	batch->courier.printer = runner_printer(runner);
+
+	err = courier_start(&batch->courier) ?: runner_watch_worker(runner, batch->courier.worker);
+	if (err || !batch->items.lines)
+		return err;
+
+	return lines_start(batch->items.lines, &reader) ?: runner_watch_worker(runner, reader);
+}
+
+static int batch_end(void *context, struct summary *summary, bool delivered)
+{
+	struct batch *batch = context;
+	struct courier *courier = &batch->courier;
+	struct policy_totals *totals = &summary->totals;
+	uint64_t taken = batch->queue.skipped + batch->queue.position;
+	bool complete =
+		batch->input_end == -ENODATA && batch->finished_items == batch->queue.position;
+	int err;
+
+	batch->state.undelivered = !delivered || courier->err;
+	if (delivered) {
+		batch_post_chapter(batch, true);
+		courier_finish(courier);
+	}
+
+	totals->done -= courier->unusable + courier->lost;
+	totals->failed += courier->unusable;
+	summary->skipped = batch->queue.skipped;
+
+	/* What a run that broke off never reached is unfinished too. */
+	if (batch->total_items != UINT64_MAX)
+		totals->jobs += howmany(less(batch->total_items, taken), batch->recipe.batch_items);
+
+	err = courier->err ?: batch->input_end == -ENODATA ? 0 : batch->input_end;
+	if (!delivered || courier->err)
+		return err;
+
+	return journal_end_run(batch->state.journal, !complete, batch->state.forgot) ?: err;
+}
+
+struct runner_client batch_client(struct batch *batch)
+{
+	return (struct runner_client){ .begin = batch_begin,
+				       .feed = batch_feed,
+				       .describe = batch_describe,
+				       .conclude = batch_conclude,
+				       .split = batch_split,
+				       .tap = batch_tap,
+				       .end = batch_end,
+				       .context = batch };
+}

@@ -1,0 +1,34 @@
+#include "runner/input/dry_run.h"
+
+#include "base/log.h"
+
+/* Takes the job. */
+static int dry_run_print(const struct recipe *recipe, struct batch_job *job, bool tag)
+{
+	AUTO_FREE char *command = batch_job_show(recipe, job);
+	AUTO_FREE char *label = tag ? batch_job_tag(job) : NULL;
+
+	batch_job_free(job);
+	if (!command || printf("%s%s%s\n", label ?: "", tag ? "\t" : "", command) < 0)
+		return log_errno(last_error(), "cannot write to stdout");
+
+	return 0;
+}
+
+int dry_run(struct queue *queue, bool tag)
+{
+	int err;
+
+	do {
+		struct batch_job *job;
+
+		err = queue_next(queue, queue->recipe->batch_items, &job) ?:
+			      dry_run_print(queue->recipe, job, tag);
+		if (err == -EAGAIN) {
+			fflush(stdout);
+			lines_wait(queue->items->lines);
+		}
+	} while (!err || err == -EAGAIN || err == -EINTR);
+
+	return err == -ENODATA ? 0 : err;
+}

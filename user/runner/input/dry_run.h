@@ -1,0 +1,7 @@
+/* --dry-run: prints each job's command, and runs nothing. */
+#pragma once
+
+#include "runner/input/queue.h"
+
+/* Logs. */
+int dry_run(struct queue *queue, bool tag);

@@ -1,0 +1,11 @@
+/* --joblog: GNU parallel's columns, and then the peak memory and the stops. */
+#pragma once
+
+#include "runner/input/job.h"
+#include "runner/policy/action.h"
+
+/* Appends with resume, or if the path begins with a +, as in GNU parallel. Logs. */
+int joblog_open(const char *path, bool resume, FILE **log);
+
+int joblog_add(FILE *log, const struct recipe *recipe, const struct batch_job *job,
+	       const struct action *end);

@@ -1,0 +1,34 @@
+#include "runner/output/progress.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+/* At the pace so far. */
+static char *progress_time_left(const struct progress *progress)
+{
+	double left = (double)less(progress->total_items, progress->finished_items);
+
+	if (!progress->total_items || !progress->finished_items)
+		return NULL;
+
+	return text_format("; %s left",
+			   DURATION((uint64_t)((double)progress->totals->wall_ns * left /
+					       (double)progress->finished_items)));
+}
+
+char *progress_line(const struct progress *progress)
+{
+	const struct policy_totals *totals = progress->totals;
+	uint64_t failed = totals->failed + totals->too_big;
+	AUTO_FREE char *failures = failed ? text_format(", %" PRIu64 " failed", failed) : NULL;
+	AUTO_FREE char *time_left = progress_time_left(progress);
+
+	return text_format("%" PRIu64 " done%s, %" PRIu64 " running, %" PRIu64 " paused, %" PRIu64
+			   "%s queued; %s%s",
+			   totals->done, failures ?: "", totals->active - totals->paused,
+			   totals->paused, totals->queued + progress->waiting_items,
+			   progress->total_items ? "" : "+",
+			   PART(totals->usage_bytes, progress->budget_bytes), time_left ?: "");
+}

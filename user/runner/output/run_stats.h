@@ -1,0 +1,103 @@
+/*
+ * What a report needs of a run, gathered from the records that a trace would hold. It does no I/O
+ * and reads no clock, and its memory depends only on the number of slots.
+ */
+#pragma once
+
+#include "runner/job_map.h"
+#include "simulate/profile.h"
+
+#define CHRONICLE_STEPS 24
+#define CHRONICLE_PAUSES 8
+#define CHRONICLE_SPANS 16
+
+/* Why no more jobs run at some moment. */
+enum limiter {
+	LIMITER_NONE,
+	LIMITER_SLOTS, /* all are taken, and more jobs wait */
+	LIMITER_BUDGET,
+	LIMITER_PRESSURE,
+	LIMITER_OTHERS,
+	LIMITER_ALONE,
+	LIMITER_PACING,
+	LIMITER_INPUT, /* or the reader of the output */
+	LIMITER_TAIL,
+	LIMITER_SUSPEND,
+	LIMITERS,
+};
+
+/* As the journal and JSON have them. Ends with NULL. */
+extern const char *const limiter_names[LIMITERS + 1];
+
+struct limited {
+	uint64_t wall_ns;
+	uint64_t few_ns;  /* the part of that with at most half of the slots, or CPUs, at work */
+	uint64_t idle_ns; /* summed over the slots that had no running job */
+};
+
+/* A stretch of the run, from the end of the one before. Times count from the run's start. */
+struct span {
+	uint64_t until_ns;
+	uint64_t peak_bytes;
+	uint64_t budget_bytes; /* at its lowest */
+	uint64_t running_ns;   /* summed over the jobs */
+	enum limiter limiter;  /* the one that lasted longest */
+};
+
+/* What is new for the journal: some spans, and the totals so far. */
+struct chapter {
+	struct span spans[CHRONICLE_SPANS];
+	size_t span_count;
+	struct limited limited[LIMITERS];
+};
+
+struct interval {
+	uint64_t from_ns, until_ns;
+};
+
+/* How one attempt went. */
+struct episode {
+	struct interval time;
+	uint64_t cap_bytes; /* --grow may have raised it */
+	struct profile profile;
+	struct course course;
+	struct interval pauses[CHRONICLE_PAUSES]; /* the longest ones */
+	size_t pause_count;
+	uint64_t paused_ns; /* when the present pause began, or 0 */
+};
+
+/* How the run stands after a record. */
+struct chronicle_scene {
+	const struct policy_totals *totals;
+	uint64_t budget_bytes;
+	bool more_input;
+};
+
+struct chronicle {
+	uint64_t cpus; /* the caller sets this */
+
+	uint64_t slots, budget_bytes;
+	uint64_t now_ns, span_from_ns, chapter_from_ns;
+	uint64_t running;
+	enum limiter limiter;
+	enum reason hold, pause;
+	bool suspended, ending;
+
+	struct roster episodes;
+	struct span span;
+	uint64_t span_limited_ns[LIMITERS];
+	struct chapter chapter;
+};
+
+void chronicle_note(struct chronicle *chronicle, const struct record *record,
+		    const struct chronicle_scene *scene);
+
+/* Ends the job's episode, and hands it over. NULL if there was no memory for one. */
+struct episode *chronicle_end_episode(struct chronicle *chronicle, const struct action *end,
+				      uint64_t now_ns);
+
+/* Fills in a chapter if one is due, and says so. The last one is always due. */
+bool chronicle_take_chapter(struct chronicle *chronicle, bool last, struct chapter *chapter);
+
+void chronicle_free(struct chronicle *chronicle);
+void episode_free(void *episode);

@@ -1,0 +1,194 @@
+/* Which queued job starts, and if none may, why not. */
+#include "runner/policy/state.h"
+
+/* A job that is still ramping up will soon take what it needs, so that much is already spent. */
+static uint64_t admission_committed_bytes(const struct policy *policy,
+					  const struct estimate *estimate)
+{
+	uint64_t total_bytes = 0;
+
+	for_each_active_job(job, policy)
+		total_bytes += MAX(MAX(projection_job_bytes(policy, job), job->now.promised_bytes),
+				   estimate_need_bytes(estimate, job));
+
+	return total_bytes;
+}
+
+void admission_note_pressure(struct policy *policy, const struct observation *poll)
+{
+	bool had_escaped = policy->gate.escaped;
+
+	policy->paced = false;
+	policy->pressure = less(poll->pressure, poll->own_pressure);
+	pressure_update(&policy->gate,
+			&(struct pressure_reading){ .time_ns = policy->now_ns,
+						    .pressure = policy->pressure,
+						    .threshold = policy->config.pressure,
+						    .grace_ns = policy->config.pressure_grace_ns,
+						    .idle = !policy->totals.active });
+	if (policy->gate.escaped && !had_escaped)
+		policy_emit(policy,
+			    (struct action){ .kind = ACTION_ESCAPE, .pressure = policy->pressure });
+}
+
+/* What keeps every job from starting, whatever its size. */
+static struct action admission_check_running(const struct policy *policy, bool polled)
+{
+	struct action hold = { .limit_bytes = budget_shared_bytes(policy) };
+
+	for_each_active_job(job, policy) {
+		if (job->state == JOB_SURVIVOR)
+			return (struct action){ .reason = REASON_SURVIVOR, .job = job->id };
+		if (job->alone)
+			return (struct action){ .reason = REASON_ALONE, .job = job->id };
+		if (job->state != JOB_RUNNING)
+			hold.reason = REASON_BUDGET;
+		hold.usage_bytes += projection_job_bytes(policy, job);
+	}
+
+	/* A hold for the projection lasts to the next poll, so that it cannot flap. */
+	if (hold.usage_bytes > hold.limit_bytes || (policy->hold == REASON_PROJECTION && !polled))
+		hold.reason = hold.reason ?: REASON_PROJECTION;
+	return hold;
+}
+
+/* Swap and huge pages are resources of their own: memory that is free cannot stand in for them. */
+static struct action admission_check_other_resources(const struct policy *policy,
+						     const struct job *job)
+{
+	struct action swap = { .reason = REASON_SWAP,
+			       .job = job->id,
+			       .usage_bytes = job->reserved_swap_bytes,
+			       .limit_bytes = policy->config.swap_budget_bytes };
+	struct action hugetlb = { .reason = REASON_HUGETLB,
+				  .job = job->id,
+				  .usage_bytes = job->reserved_hugetlb_bytes,
+				  .limit_bytes = policy->config.hugetlb_budget_bytes };
+
+	for_each_active_job(other, policy) {
+		swap.usage_bytes += other->reserved_swap_bytes;
+		hugetlb.usage_bytes += other->reserved_hugetlb_bytes;
+	}
+
+	if (swap.usage_bytes > swap.limit_bytes)
+		return swap;
+
+	return hugetlb.usage_bytes > hugetlb.limit_bytes ? hugetlb : (struct action){ 0 };
+}
+
+/* What keeps this job from starting. */
+static struct action admission_check_job(const struct policy *policy, const struct job *job)
+{
+	struct estimate estimate = estimate_make(policy);
+	struct action hold = { .job = job->id,
+			       .usage_bytes = admission_committed_bytes(policy, &estimate) +
+					      estimate_need_bytes(&estimate, job),
+			       .limit_bytes = budget_shared_bytes(policy) };
+
+	if (policy->gate.holding && (policy->totals.active || !policy->gate.escaped))
+		return (struct action){ .reason = REASON_PRESSURE, .pressure = policy->pressure };
+
+	if (!policy->totals.active) {
+		if (budget_is_squeezed(policy,
+				       MAX(job->reservation_bytes, budget_useful_bytes(policy))))
+			hold.reason = REASON_OTHERS;
+	} else if (job->alone) {
+		hold.reason = REASON_ALONE;
+	} else if (hold.usage_bytes > hold.limit_bytes) {
+		hold.reason = REASON_RESERVATION;
+	} else if (job->yielding) {
+		hold.reason = REASON_BUDGET;
+	} else if (policy->paced && !policy->learned.anything && !job->cap_is_reserved) {
+		hold.reason = REASON_PACING;
+	} else if (job->reserved_swap_bytes || job->reserved_hugetlb_bytes) {
+		return admission_check_other_resources(policy, job);
+	}
+	return hold;
+}
+
+static void admission_announce(struct policy *policy, struct action hold)
+{
+	if (hold.reason == policy->hold)
+		return;
+
+	policy->hold = hold.reason;
+	hold.kind = hold.reason ? ACTION_HOLD : ACTION_RELEASE;
+	hold.count = policy->totals.queued;
+	hold.repeated = hold.reason && policy->past_holds & UINT64_C(1) << hold.reason;
+	policy->past_holds |= UINT64_C(1) << hold.reason;
+	policy_emit(policy, hold);
+}
+
+static void admission_start(struct policy *policy, struct job *job)
+{
+	split_to_size(policy, job);
+	policy->paced = true;
+	for (struct job *older = job_oldest_queued(policy); older != job; older = older->younger)
+		older->passed++;
+
+	job_activate(policy, job);
+	policy->past_holds = 0;
+
+	/* The line may come down with a second job, and must be in place before it. */
+	budget_grant(policy);
+	policy_emit(policy, (struct action){ .kind = ACTION_START,
+					     .job = job->id,
+					     .count = ++job->attempts,
+					     .items = job->items,
+					     .usage_bytes = job->reservation_bytes,
+					     .limit_bytes = job->cap_bytes });
+}
+
+/* Younger jobs may fill the gaps while a requeued one waits, but only once for each slot. */
+static bool admission_may_be_passed(const struct policy *policy, const struct job *job)
+{
+	return job->attempts && !job->alone && policy->totals.active &&
+	       job->passed < policy->config.slots;
+}
+
+/* Starts what fits, oldest first. Returns why the first job that does not fit has to wait. */
+static struct action admission_fill(struct policy *policy)
+{
+	struct action first = { 0 };
+
+	for (struct job *job = job_oldest_queued(policy); job; job = job->younger) {
+		struct action hold;
+
+		if (policy->totals.active >= policy->config.slots)
+			break;
+		if (job->state != JOB_QUEUED)
+			continue;
+
+		hold = admission_check_job(policy, job);
+		if (!hold.reason) {
+			admission_announce(policy, first);
+			admission_start(policy, job);
+			if (job->alone)
+				break;
+			continue;
+		}
+
+		if (!first.reason)
+			first = hold;
+		if (!admission_may_be_passed(policy, job))
+			break;
+	}
+	return first;
+}
+
+void admission_run(struct policy *policy, bool polled)
+{
+	struct action hold = admission_check_running(policy, polled);
+
+	if (polled && !hold.reason &&
+	    projection_total_bytes(policy) <= budget_used_bytes(policy) + MIB) {
+		for_each_job(job, policy)
+			job->yielding = false;
+	}
+
+	if (!policy->totals.active)
+		hold.reason = REASON_NONE;
+	if (!hold.reason)
+		hold = admission_fill(policy);
+	admission_announce(policy, hold);
+}

@@ -1,0 +1,99 @@
+/*
+ * What a job is taken to need, when it has asked for nothing. The brake makes a wrong guess cheap,
+ * and idle memory is not, so the guess starts below the mean usage so far. It moves toward the mean
+ * peak as stops waste work. The constants come from tools/bench/admission.
+ */
+#include "runner/policy/state.h"
+
+/* The means follow roughly this many of the latest attempts. */
+#define MEMORY_ATTEMPTS 64
+
+#define OPTIMISM 0.6
+
+/* When this part of all running time has been lost, the guess has gone this far toward the peak. */
+#define LOSS_AT_FULL_CAUTION 0.04
+#define FULL_CAUTION 0.5
+
+/* A job that was stopped wanted more than it had reached. */
+#define REQUEUED_FACTOR 1.5
+
+/* A running job is a fair sample of the others after this long. */
+#define SAMPLE_POLLS 50
+
+/* A job has levelled off when it has grown by less than this in each of some polls in a row. */
+#define LEVEL_BYTES (512 * KIB)
+#define LEVEL_POLLS 3
+
+void estimate_note_poll(struct policy *policy)
+{
+	for_each_active_job(job, policy) {
+		bool level = job->now.growth.last_poll_bytes < (int64_t)LEVEL_BYTES;
+
+		if (job->state != JOB_RUNNING)
+			continue;
+
+		job->now.polls++;
+		job->now.byte_polls += (double)job->now.usage_bytes;
+		job->now.level_polls = level ? job->now.level_polls + 1 : 0;
+		policy->learned.run_polls++;
+		policy->learned.anything |= job->now.level_polls >= LEVEL_POLLS;
+	}
+}
+
+void estimate_note_end(struct policy *policy, const struct job *job)
+{
+	double peak_bytes = (double)job->now.peak_bytes;
+	double mean_bytes =
+		job->now.polls ? job->now.byte_polls / (double)job->now.polls : peak_bytes;
+	struct learned *learned = &policy->learned;
+
+	learned->anything = true;
+	learned->attempts = MIN(learned->attempts + 1, MEMORY_ATTEMPTS);
+	learned->mean_bytes += (mean_bytes - learned->mean_bytes) / learned->attempts;
+	learned->peak_bytes += (peak_bytes - learned->peak_bytes) / learned->attempts;
+}
+
+void estimate_note_stop(struct policy *policy, struct job *job)
+{
+	double wanted_bytes = (double)job->now.peak_bytes * REQUEUED_FACTOR;
+
+	policy->learned.lost_polls += (double)job->now.polls;
+	job->wanted_bytes = MIN((uint64_t)wanted_bytes, policy->config.budget_bytes);
+}
+
+struct estimate estimate_make(const struct policy *policy)
+{
+	const struct learned *learned = &policy->learned;
+	double loss = learned->lost_polls / MAX(learned->run_polls, 1);
+	double caution = FULL_CAUTION * MIN(loss / LOSS_AT_FULL_CAUTION, 1);
+	double guess_bytes =
+		learned->mean_bytes * OPTIMISM * (1 - caution) + learned->peak_bytes * caution;
+	double total_bytes = guess_bytes * learned->attempts;
+	double count = learned->attempts;
+
+	/* Without these, a batch of long jobs would teach nothing for hours. */
+	for_each_active_job(job, policy) {
+		if (job->now.polls >= SAMPLE_POLLS) {
+			total_bytes += (double)job->now.usage_bytes;
+			count++;
+		}
+	}
+
+	return (struct estimate){
+		.typical_bytes = count > 0 ? (uint64_t)(total_bytes / count) : 0,
+		.part_of_peak =
+			(1 + (learned->peak_bytes > 0 ? guess_bytes / learned->peak_bytes : 1)) / 2,
+	};
+}
+
+/* History only moves the guess. What is safe is still decided by measuring. */
+uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *job)
+{
+	uint64_t guess_bytes =
+		job->expected_bytes ?
+			(uint64_t)((double)job->expected_bytes * estimate->part_of_peak) :
+			estimate->typical_bytes;
+
+	guess_bytes = MIN(MAX(guess_bytes, job->wanted_bytes), job->cap_bytes ?: UINT64_MAX);
+	return MAX(job->reservation_bytes, guess_bytes);
+}

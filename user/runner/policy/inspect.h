@@ -1,0 +1,36 @@
+/* A look at the policy's state, for views. It changes nothing. */
+#pragma once
+
+#include "runner/policy/policy.h"
+
+struct inspection {
+	enum reason hold;
+	uint64_t line_bytes;
+	uint64_t projected_bytes;
+	uint64_t pressure;
+};
+
+enum inspected_state {
+	INSPECTED_QUEUED,
+	INSPECTED_RUNNING,
+	INSPECTED_PAUSED,
+	INSPECTED_STOPPING,
+};
+
+struct inspected_job {
+	uint64_t id;
+	enum inspected_state state;
+	uint64_t attempts;
+	uint64_t usage_bytes, peak_bytes, projected_bytes, cap_bytes;
+	uint64_t need_bytes;	  /* what admission would set aside for it */
+	int64_t rate_bytes_per_s; /* over the last poll */
+	uint64_t paused_ns;	  /* for how long */
+	const struct action *stop;
+};
+
+typedef void inspect_visitor(void *context, const struct inspected_job *job);
+
+struct inspection inspect_policy(const struct policy *policy);
+
+/* The jobs that have an attempt, and then the queued ones, each oldest first. */
+void inspect_jobs(const struct policy *policy, inspect_visitor *visitor, void *context);

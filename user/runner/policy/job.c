@@ -1,0 +1,141 @@
+/* The list of jobs, in order of seniority. A job keeps its place when it is requeued. */
+#include "runner/policy/state.h"
+
+int job_submit(struct policy *policy, const struct observation *submit)
+{
+	struct job *job;
+
+	if (submit->job <= policy->last_id || submit->job >= POLICY_FIRST_SPLIT_JOB)
+		return 0;
+
+	policy->last_id = submit->job;
+	policy->totals.jobs++;
+	if (policy->ending || policy->draining)
+		return 0;
+
+	job = malloc(sizeof(*job));
+	if (!job)
+		return -ENOMEM;
+
+	*job = (struct job){
+		.older = policy->youngest,
+		.id = submit->job,
+		.cap_bytes = submit->cap_bytes,
+		.swap_bytes = submit->swap_bytes,
+		.reservation_bytes = submit->reserved_bytes,
+		.reserved_swap_bytes = submit->reserved_swap_bytes,
+		.reserved_hugetlb_bytes = submit->reserved_hugetlb_bytes,
+		.cap_is_reserved = submit->reserved_bytes,
+		.items = MAX(submit->items, 1),
+		.expected_bytes = submit->expected_bytes,
+		.exclusive = submit->exclusive,
+		.alone = submit->exclusive,
+	};
+	if (!policy->oldest)
+		policy->progress_ns = policy->now_ns;
+
+	*(job->older ? &job->older->younger : &policy->oldest) = job;
+	policy->youngest = job;
+	policy->totals.queued++;
+	return 0;
+}
+
+/* A copy of a queued job, next to it in seniority. */
+struct job *job_insert_after(struct policy *policy, struct job *model)
+{
+	struct job *job = malloc(sizeof(*job));
+
+	if (!job)
+		return NULL;
+
+	*job = *model;
+	job->older = model;
+	*(job->younger ? &job->younger->older : &policy->youngest) = job;
+	model->younger = job;
+	policy->totals.queued++;
+	return job;
+}
+
+/* A queued job begins an attempt. */
+void job_activate(struct policy *policy, struct job *job)
+{
+	struct job **bucket = &policy->buckets[job->id % JOB_BUCKETS];
+
+	job->state = JOB_RUNNING;
+	job->now = (struct attempt_state){ .started_ns = policy->now_ns };
+	job->next_in_bucket = *bucket;
+	*bucket = job;
+	policy->totals.queued--;
+	policy->totals.active++;
+}
+
+/* An active job is queued again. */
+void job_deactivate(struct policy *policy, struct job *job)
+{
+	struct job **link = &policy->buckets[job->id % JOB_BUCKETS];
+
+	while (*link != job)
+		link = &(*link)->next_in_bucket;
+	*link = job->next_in_bucket;
+	job->state = JOB_QUEUED;
+	policy->totals.active--;
+	policy->totals.queued++;
+}
+
+struct job *job_find_active(const struct policy *policy, uint64_t id)
+{
+	for (struct job *job = policy->buckets[id % JOB_BUCKETS]; job; job = job->next_in_bucket) {
+		if (job->id == id)
+			return job;
+	}
+	return NULL;
+}
+
+struct job *job_oldest_live(const struct policy *policy)
+{
+	for_each_job(job, policy) {
+		if (job_is_live(job))
+			return job;
+	}
+	return NULL;
+}
+
+/* Sought from the young end, where the queued jobs nearly always are. */
+struct job *job_oldest_queued(const struct policy *policy)
+{
+	uint64_t left = policy->totals.queued;
+
+	for_each_job_youngest_first(job, policy) {
+		if (!left)
+			break;
+		if (job->state == JOB_QUEUED && !--left)
+			return job;
+	}
+	return NULL;
+}
+
+void job_remove(struct policy *policy, struct job *job)
+{
+	if (job->state != JOB_QUEUED)
+		job_deactivate(policy, job);
+	policy->totals.queued--;
+
+	if (job == policy->oldest)
+		policy->oldest = job->younger;
+	else
+		job->older->younger = job->younger;
+
+	if (job == policy->youngest)
+		policy->youngest = job->older;
+	else
+		job->younger->older = job->older;
+	free(job);
+}
+
+/* How long this attempt has run, less its pauses. */
+uint64_t job_running_ns(const struct policy *policy, const struct job *job)
+{
+	uint64_t until_ns = job->state == JOB_PAUSED ? job->now.paused_ns : policy->now_ns;
+
+	return less(until_ns, job->now.started_ns + job->now.waited_ns);
+}

@@ -1,0 +1,171 @@
+/* The ladder: caps, then the budget, then the projection. */
+#include "runner/policy/state.h"
+
+/* Less than this is a shell starting its next command, or two ways of measuring that disagree. */
+#define GROWTH_NOISE_BYTES (256 * KIB)
+
+/* The kernel fills a swap limit only to within a huge page. */
+#define SWAP_SLACK_BYTES (2 * MIB)
+
+/* Which limit, if any, a job of this size has passed by itself. */
+enum reason ladder_limit_passed(const struct policy *policy, const struct job *job,
+				uint64_t usage_bytes, uint64_t *limit_bytes)
+{
+	/* While it has swap left, the kernel is about to move the excess there. */
+	uint64_t swap_left_bytes = less(job->swap_bytes, job->now.swap_bytes + SWAP_SLACK_BYTES);
+
+	if (job->cap_bytes &&
+	    usage_bytes > job->cap_bytes + MIN(swap_left_bytes, policy->config.margin_bytes)) {
+		*limit_bytes = job->cap_bytes;
+		return REASON_CAP;
+	}
+	if (usage_bytes > budget_alone_bytes(policy) && !budget_is_squeezed(policy, usage_bytes)) {
+		*limit_bytes = budget_alone_bytes(policy);
+		return REASON_TOO_BIG;
+	}
+	return REASON_NONE;
+}
+
+static void ladder_check_limits(struct policy *policy)
+{
+	for_each_active_job(job, policy) {
+		uint64_t limit_bytes;
+		enum reason reason =
+			ladder_limit_passed(policy, job, job->now.usage_bytes, &limit_bytes);
+
+		if (reason && job_is_live(job) && stop_confirm(policy, job))
+			stop_for_limit(policy, job, reason, limit_bytes);
+	}
+}
+
+/*
+ * The brake names the job that crossed the line. Without it, any job that grew since the total
+ * last fitted may be the one.
+ */
+static void ladder_note_fit(struct policy *policy, bool over)
+{
+	if (!over || (policy->config.has_brake && !policy->was_over)) {
+		for_each_active_job(job, policy)
+			job->now.fit_bytes = job->now.usage_bytes;
+	}
+	policy->was_over = over;
+}
+
+static void ladder_lift_brake(struct policy *policy, struct job *job)
+{
+	job->now.braked = false;
+	policy_emit(policy, (struct action){ .kind = ACTION_RESUME,
+					     .reason = REASON_FALSE_ALARM,
+					     .job = job->id,
+					     .usage_bytes = job->now.usage_bytes });
+}
+
+/* Past the line, whoever grows waits. Under it, a brake was a false alarm. */
+static void ladder_check_growers(struct policy *policy)
+{
+	struct action why = { .usage_bytes = budget_used_bytes(policy),
+			      .limit_bytes = budget_line_bytes(policy) };
+	bool over = why.usage_bytes > budget_brake_bytes(policy);
+
+	why.reason = budget_is_squeezed(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
+	ladder_note_fit(policy, over);
+
+	for_each_active_job(job, policy) {
+		bool grew = job->now.usage_bytes > job->now.fit_bytes + GROWTH_NOISE_BYTES;
+
+		if (job->state != JOB_RUNNING)
+			continue;
+
+		if (over && (job->now.braked || grew)) {
+			if (stop_confirm(policy, NULL))
+				pause_begin(policy, job, why);
+		} else if (job->now.braked && !policy->asked) {
+			ladder_lift_brake(policy, job);
+		}
+	}
+}
+
+/*
+ * Usage can stand far past the line with nobody growing: the line has come down, or a jump was
+ * missed.
+ */
+static void ladder_check_excess(struct policy *policy)
+{
+	struct action why = { .usage_bytes = budget_used_bytes(policy),
+			      .limit_bytes = budget_line_bytes(policy) };
+	uint64_t excess_bytes = less(why.usage_bytes, why.limit_bytes);
+	struct job *oldest = job_oldest_live(policy);
+
+	if (!oldest || excess_bytes <= policy->config.margin_bytes || stop_is_pending(policy))
+		return;
+
+	why.reason = budget_is_squeezed(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
+	if (policy->totals.active > 1)
+		victim_make_room(policy, oldest, excess_bytes, why);
+	else if (excess_bytes > policy->config.reserve_bytes / 2 && stop_confirm(policy, NULL))
+		stop_begin(policy, oldest, why);
+}
+
+static void ladder_check_projection(struct policy *policy)
+{
+	struct action why = { .reason = REASON_PROJECTION,
+			      .usage_bytes = projection_total_bytes(policy),
+			      .limit_bytes = budget_line_bytes(policy) };
+	const struct job *oldest = job_oldest_live(policy);
+
+	if (why.usage_bytes <= why.limit_bytes || stop_is_pending(policy) ||
+	    why.usage_bytes <= budget_used_bytes(policy) + GROWTH_NOISE_BYTES)
+		return;
+
+	if (budget_is_squeezed(policy, why.usage_bytes))
+		why.reason = REASON_OTHERS;
+
+	/* The youngest goes, whatever it holds: it may be the one about to grow. */
+	for_each_job_youngest_first(job, policy) {
+		if (job == oldest)
+			break;
+		if (!job_is_live(job) || job->cap_is_reserved)
+			continue;
+
+		if (stop_confirm(policy, NULL))
+			stop_begin(policy, job, why);
+		break;
+	}
+}
+
+static void ladder_check_progress(struct policy *policy)
+{
+	uint64_t stalled_ns;
+
+	for_each_active_job(job, policy) {
+		if (job->state == JOB_RUNNING)
+			policy->progress_ns = policy->now_ns;
+	}
+
+	stalled_ns = policy->now_ns - policy->progress_ns;
+	if (!policy->oldest || policy->ending || stop_is_pending(policy) ||
+	    stalled_ns <= policy->config.pressure_grace_ns)
+		return;
+	if (policy->hold != REASON_SURVIVOR && !budget_is_squeezed(policy, UINT64_MAX))
+		return;
+
+	policy_emit(policy,
+		    (struct action){ .kind = ACTION_GIVE_UP,
+				     .reason = policy->hold == REASON_SURVIVOR ? REASON_SURVIVOR :
+										 REASON_OTHERS,
+				     .limit_bytes = policy->room_bytes,
+				     .ceiling_bytes = policy->ceiling_bytes,
+				     .duration_ns = stalled_ns });
+	stop_everything(policy);
+}
+
+void ladder_climb(struct policy *policy)
+{
+	ladder_check_limits(policy);
+	ladder_check_growers(policy);
+	pause_review(policy);
+	ladder_check_excess(policy);
+	if (policy->config.stop_on_projection)
+		ladder_check_projection(policy);
+	ladder_check_progress(policy);
+}

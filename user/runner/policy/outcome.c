@@ -1,0 +1,101 @@
+/* What becomes of a job when an attempt has ended: it is finished, or back in the queue. */
+#include "runner/policy/state.h"
+
+/* What a job that was stopped for memory reserves from now on. */
+static uint64_t outcome_reservation_bytes(const struct policy *policy, const struct job *job)
+{
+	const struct action *stop = &job->now.stop;
+	uint64_t reached_bytes = MAX(job->reservation_bytes, job->now.peak_bytes);
+
+	/* To start again in the same room would only be stopped at the same place. */
+	if (stop->reason == REASON_OTHERS)
+		return MAX(job->reservation_bytes,
+			   job->now.peak_bytes + budget_useful_bytes(policy));
+	if (stop->fate == FATE_REQUEUE_GROWN && job->cap_is_reserved)
+		reached_bytes = stop->grown_bytes;
+
+	return MIN(reached_bytes, policy->config.budget_bytes);
+}
+
+static void outcome_requeue(struct policy *policy, struct job *job, struct action end)
+{
+	enum fate fate = job->now.stop.fate;
+
+	job->reservation_bytes = outcome_reservation_bytes(policy, job);
+	if (fate == FATE_REQUEUE_GROWN)
+		job->cap_bytes = job->now.stop.grown_bytes;
+
+	if (fate != FATE_NONE && fate != FATE_FINISH)
+		estimate_note_stop(policy, job);
+
+	job_deactivate(policy, job);
+	job->alone |= fate == FATE_REQUEUE_ALONE;
+	job->yielding = end.reason == REASON_ROOM || end.reason == REASON_PROJECTION;
+	job->passed = 0;
+
+	end.kind = ACTION_REQUEUE;
+	end.limit_bytes = fate == FATE_SPLIT ? 0 : job->reservation_bytes;
+	policy_emit(policy, end);
+	if (fate == FATE_SPLIT)
+		split_after_stop(policy, job, end.reason);
+}
+
+static void outcome_finish(struct policy *policy, struct job *job, struct action end)
+{
+	if (end.reason == REASON_DONE) {
+		policy->totals.done++;
+		split_note_success(policy, job);
+	} else if (end.reason == REASON_TOO_BIG) {
+		policy->totals.too_big++;
+	} else if (end.reason != REASON_INTERRUPT) {
+		policy->totals.failed++;
+	}
+
+	end.kind = ACTION_FINISH;
+	policy_emit(policy, end);
+	job_remove(policy, job);
+
+	for (struct job *other = job_oldest_queued(policy); other; other = other->younger)
+		other->yielding = false;
+	halt_check(policy, &end);
+}
+
+void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended)
+{
+	const struct action *stop = &job->now.stop;
+	bool own_end = job_is_live(job) || stop->reason == REASON_LEFTOVERS;
+	struct action end = { .reason = !own_end      ? stop->reason :
+					ended->status ? REASON_FAILED :
+							REASON_DONE,
+			      .job = job->id,
+			      .count = job->attempts,
+			      .items = job->items,
+			      .status = ended->status,
+			      .usage_bytes = job->now.peak_bytes,
+			      .duration_ns = job_running_ns(policy, job),
+			      .cpu_ns = ended->cpu_ns,
+			      .was_split = job->was_split };
+	bool failed = end.reason == REASON_FAILED || end.reason == REASON_TIMEOUT;
+	bool again = failed ? ++job->failures < policy->config.tries :
+			      !own_end && stop->fate != FATE_FINISH;
+
+	policy->totals.cpu_ns += ended->cpu_ns;
+	if (own_end)
+		estimate_note_end(policy, job);
+	else if (!failed && end.reason != REASON_INTERRUPT)
+		policy->totals.lost_cpu_ns += ended->cpu_ns;
+
+	if (!own_end && ended->shmem_bytes >= MIB)
+		policy_emit(policy, (struct action){ .kind = ACTION_SHMEM_LEFT,
+						     .job = job->id,
+						     .shmem_bytes = ended->shmem_bytes });
+
+	if (again && !policy->ending) {
+		outcome_requeue(policy, job, end);
+		return;
+	}
+
+	if (again && !failed)
+		end.reason = REASON_INTERRUPT;
+	outcome_finish(policy, job, end);
+}

@@ -1,0 +1,231 @@
+/* The entry point: notes what was observed, and then lets each part of the policy decide. */
+#include "runner/policy/state.h"
+
+/* In one step, the most that can happen to one slot, and to the run as a whole. */
+#define ACTIONS_PER_SLOT 8
+#define ACTIONS_PER_RUN 16
+
+/* Jobs beyond the slots that are kept queued, for admission to hold back or to fill a gap with. */
+#define LOOKAHEAD_JOBS 2
+
+/* Up to this many active jobs, every observation is decided on in full. */
+#define CROWD_JOBS 32
+
+int policy_new(const struct policy_config *config, struct policy **policy)
+{
+	size_t actions = config->slots * ACTIONS_PER_SLOT + ACTIONS_PER_RUN;
+
+	if (!config->slots || config->slots > POLICY_MAX_SLOTS || !config->poll_ns)
+		return -EINVAL;
+
+	*policy = calloc(1, sizeof(**policy) + actions * sizeof(struct action));
+	if (!*policy)
+		return -ENOMEM;
+
+	(*policy)->config = *config;
+	(*policy)->batch_items = MAX(config->batch_items, 1);
+	(*policy)->granted_bytes = UINT64_MAX;
+	(*policy)->deadline_ns = UINT64_MAX;
+	budget_follow(*policy, config->available_bytes);
+	return 0;
+}
+
+void policy_free(struct policy *policy)
+{
+	while (policy && policy->oldest)
+		job_remove(policy, policy->oldest);
+	free(policy);
+}
+
+static void policy_note_peak(struct policy *policy, uint64_t peak_bytes)
+{
+	policy->totals.peak_bytes = MAX(policy->totals.peak_bytes, peak_bytes);
+}
+
+static void policy_note_job(struct policy *policy, struct job *job, const struct observation *seen)
+{
+	switch (seen->kind) {
+	case OBSERVED_SAMPLE:
+		job->now.usage_bytes = seen->usage_bytes;
+		break;
+	case OBSERVED_USAGE:
+		job->now.usage_bytes = seen->usage_bytes;
+		job->now.peak_bytes =
+			MAX(job->now.peak_bytes, MAX(seen->usage_bytes, seen->peak_bytes));
+		job->now.shmem_bytes = seen->shmem_bytes;
+		job->now.swap_bytes = seen->swap_bytes;
+		job->now.exact = seen->exact;
+		job->now.braked |= seen->braked;
+		break;
+	case OBSERVED_KILLED:
+		stop_killed(policy, job, seen);
+		break;
+	case OBSERVED_EVICTED:
+		if (job_is_live(job))
+			stop_for_limit(policy, job, REASON_DAEMON, budget_line_bytes(policy));
+		break;
+	case OBSERVED_EXITED:
+		if (job_is_live(job))
+			job->now.deadline_ns =
+				(job->state == JOB_PAUSED ? job->now.paused_ns : policy->now_ns) +
+				policy->config.grace_ns;
+		break;
+	case OBSERVED_ENDED:
+		job->now.peak_bytes = MAX(job->now.peak_bytes, seen->peak_bytes);
+		policy_note_peak(policy, job->now.peak_bytes);
+		outcome_decide(policy, job, seen);
+		break;
+	default:
+		break;
+	}
+}
+
+static int policy_note(struct policy *policy, const struct observation *seen)
+{
+	struct job *job;
+
+	switch (seen->kind) {
+	case OBSERVED_SUBMIT:
+		return job_submit(policy, seen);
+	case OBSERVED_POLL:
+		projection_roll(policy);
+		estimate_note_poll(policy);
+		admission_note_pressure(policy, seen);
+		__attribute__((fallthrough));
+	case OBSERVED_SHORTAGE:
+		budget_follow(policy, seen->available_bytes);
+		__attribute__((fallthrough));
+	case OBSERVED_MEASURED:
+		policy_note_peak(policy, seen->peak_bytes);
+		policy->round_over = true;
+		policy->asked = false;
+		return 0;
+	case OBSERVED_SUSPEND:
+		pause_suspend(policy);
+		return 0;
+	case OBSERVED_CONTINUE:
+		pause_continue(policy);
+		return 0;
+	case OBSERVED_INTERRUPT:
+		stop_everything(policy);
+		return 0;
+	default:
+		job = job_find_active(policy, seen->job);
+		if (job)
+			policy_note_job(policy, job, seen);
+		return 0;
+	}
+}
+
+/* Jobs that come and go take nobody past a line, so in a crowd the ladder waits for other news. */
+static bool policy_is_only_turnover(const struct policy *policy, enum observation_kind kind)
+{
+	return (kind == OBSERVED_SUBMIT || kind == OBSERVED_ENDED) &&
+	       policy->totals.active > CROWD_JOBS && !policy->totals.paused;
+}
+
+static void policy_decide(struct policy *policy, enum observation_kind kind)
+{
+	if (!policy_is_only_turnover(policy, kind)) {
+		stop_advance(policy);
+		ladder_climb(policy);
+	}
+	admission_run(policy, kind == OBSERVED_POLL);
+	budget_grant(policy);
+}
+
+/*
+ * A decision looks at every job. So in a crowd, what is not urgent shares one: an estimate, which
+ * the brake stands behind, and a new job that has no slot. The next poll decides in any case.
+ */
+static bool policy_may_wait(struct policy *policy, enum observation_kind kind)
+{
+	bool no_slot = policy->totals.active == policy->config.slots;
+
+	return (kind == OBSERVED_SAMPLE || (kind == OBSERVED_SUBMIT && no_slot)) &&
+	       ++policy->undecided * CROWD_JOBS < policy->totals.active;
+}
+
+static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct job *job)
+{
+	uint64_t deadline_ns = job->state == JOB_PAUSED ? 0 : job->now.deadline_ns;
+
+	deadline_ns = deadline_ns ?: UINT64_MAX;
+	if (job->state != JOB_RUNNING || !policy->config.timeout_ns)
+		return deadline_ns;
+
+	return MIN(deadline_ns,
+		   job->now.started_ns + job->now.waited_ns + policy->config.timeout_ns);
+}
+
+static void policy_sum_up(struct policy *policy)
+{
+	uint64_t usage_bytes = 0, paused = 0, deadline_ns = UINT64_MAX;
+
+	for_each_active_job(job, policy) {
+		job->now.exact = false;
+		usage_bytes += job->now.usage_bytes;
+		paused += job->state == JOB_PAUSED;
+		deadline_ns = MIN(deadline_ns, policy_job_deadline_ns(policy, job));
+	}
+
+	policy->totals.usage_bytes = usage_bytes;
+	policy->totals.paused = paused;
+	policy->deadline_ns = policy->suspended ? UINT64_MAX : deadline_ns;
+	policy->undecided = 0;
+}
+
+int policy_step(struct policy *policy, const struct observation *observation,
+		const struct action **actions)
+{
+	int err;
+
+	policy->now_ns = MAX(policy->now_ns, observation->time_ns);
+	policy->totals.wall_ns = policy->now_ns;
+	policy->action_count = 0;
+	policy->round_over = false;
+	*actions = policy->actions;
+
+	err = policy_note(policy, observation);
+	if (err)
+		return err;
+
+	/* In the middle of a round, some figures are new and some are old. */
+	if (observation->kind == OBSERVED_USAGE || policy_may_wait(policy, observation->kind))
+		return 0;
+
+	if (!policy->suspended)
+		policy_decide(policy, observation->kind);
+
+	policy_sum_up(policy);
+	return (int)policy->action_count;
+}
+
+uint64_t policy_deadline_ns(const struct policy *policy)
+{
+	return policy->deadline_ns;
+}
+
+bool policy_wants_jobs(const struct policy *policy)
+{
+	uint64_t fresh = 0;
+
+	for (struct job *job = job_oldest_queued(policy); job; job = job->younger)
+		fresh += job->state == JOB_QUEUED && !job->attempts;
+
+	return !policy->ending && !policy->draining && fresh < LOOKAHEAD_JOBS;
+}
+
+bool policy_is_idle(const struct policy *policy)
+{
+	for_each_job(job, policy) {
+		if (job->state != JOB_SURVIVOR || !policy->ending)
+			return false;
+	}
+	return true;
+}
+
+const struct policy_totals *policy_totals(const struct policy *policy)
+{
+	return &policy->totals;
+}

@@ -1,0 +1,73 @@
+/*
+ * The policy: state and an observation in, actions out. It does no I/O and reads no clock, so the
+ * same observations always give the same actions. Any observation is safe at any time: one about
+ * a job that is not running is ignored.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "runner/policy/action.h"
+#include "runner/policy/observation.h"
+
+#define POLICY_MAX_SLOTS 4096
+
+/* The policy numbers the second halves of batches itself, from here. */
+#define POLICY_FIRST_SPLIT_JOB (UINT64_C(1) << 40)
+
+struct policy_config {
+	uint64_t slots;
+	uint64_t budget_bytes;
+	uint64_t available_bytes; /* at the start */
+	uint64_t reserve_bytes;
+	uint64_t margin_bytes;
+	uint64_t swap_budget_bytes, hugetlb_budget_bytes;
+	uint64_t grow_percent; /* of a cap that has been passed; 0 if the job then fails */
+	uint64_t poll_ns;
+	uint64_t grace_ns;
+	uint64_t max_wait_ns;
+	uint64_t pressure_grace_ns;
+	uint64_t max_stops;
+	uint64_t pressure; /* above this, in hundredths of a percent, admission is held; 0 is off */
+	uint64_t batch_items; /* -n */
+	uint64_t tries;	      /* --retries: how often a job may fail in all */
+	uint64_t timeout_ns;  /* 0 for none */
+	uint64_t halt_count;  /* 0 for never */
+	bool halt_on_failure, halt_on_success, halt_now;
+	uint64_t seed;	   /* keeps two runners on one host from giving way at the same moment */
+	bool budget_given; /* if not, a job alone may pass the budget */
+	bool stop_on_projection;
+	bool has_brake;
+	bool single;	  /* exec: nothing is requeued */
+	bool never_pause; /* exec on a terminal */
+};
+
+struct policy_totals {
+	uint64_t jobs, done, failed, too_big, stops;
+	uint64_t queued, active, paused;
+	uint64_t usage_bytes;
+	uint64_t peak_bytes;
+	uint64_t cpu_ns, lost_cpu_ns;
+	uint64_t wall_ns;
+};
+
+struct policy;
+
+int policy_new(const struct policy_config *config, struct policy **policy);
+void policy_free(struct policy *policy);
+
+/* Returns how many actions there are, or -ENOMEM. They last until the next call. */
+int policy_step(struct policy *policy, const struct observation *observation,
+		const struct action **actions);
+
+/* When the policy needs OBSERVED_DEADLINE, or UINT64_MAX. Longer waits go by the polls. */
+uint64_t policy_deadline_ns(const struct policy *policy);
+
+/* Whether it has use for another submit now, and how many items that job should have. */
+bool policy_wants_jobs(const struct policy *policy);
+uint64_t policy_batch_items(const struct policy *policy);
+
+/* No job is queued, and none has a process that can still be ended. */
+bool policy_is_idle(const struct policy *policy);
+
+const struct policy_totals *policy_totals(const struct policy *policy);

@@ -1,0 +1,83 @@
+/* Batches of several items. One that needs too much is cut in halves, which never join again. */
+#include "runner/policy/state.h"
+
+/* After this many batches in a row have succeeded at the present size, it doubles. */
+#define RECOVERY_SUCCESSES 8
+
+/*
+ * The second half is a new job of the same seniority. Without memory for it, the job stays whole.
+ */
+static struct job *split_in_two(struct policy *policy, struct job *job, uint64_t kept,
+				enum reason reason)
+{
+	struct job *rest = job_insert_after(policy, job);
+
+	if (!rest)
+		return NULL;
+
+	rest->id = POLICY_FIRST_SPLIT_JOB + policy->splits++;
+	rest->items = job->items - kept;
+	job->items = kept;
+	policy->totals.jobs++;
+	policy_emit(policy, (struct action){ .kind = ACTION_SPLIT,
+					     .reason = reason,
+					     .job = job->id,
+					     .other = rest->id,
+					     .items = kept });
+	return rest;
+}
+
+/* Whether a stop shows that the batch itself is too much, rather than that the host is busy. */
+bool split_is_called_for(const struct policy *policy, const struct job *job, enum reason reason)
+{
+	uint64_t share_bytes = policy->config.budget_bytes / policy->config.slots;
+
+	if (job->items < 2 || reason == REASON_OTHERS)
+		return false;
+
+	return reason == REASON_CAP || reason == REASON_TOO_BIG ||
+	       (!job->cap_is_reserved &&
+		MAX(job->now.peak_bytes, job->now.usage_bytes) > share_bytes);
+}
+
+/* Call with the job back in the queue. Neither half keeps its stops or what it had reached. */
+void split_after_stop(struct policy *policy, struct job *job, enum reason reason)
+{
+	uint64_t half = (job->items + 1) / 2;
+
+	/*
+	 * The hunt for one heavy item goes down to 1, and later batches should not follow it there.
+	 */
+	if (!job->was_split)
+		policy->batch_items = MIN(policy->batch_items, half);
+	policy->batch_successes = 0;
+
+	job->was_split = true;
+	job->stops = 0;
+	job->expected_bytes = job->wanted_bytes = 0;
+	job->attempts = 0;
+	job->alone = job->exclusive;
+	job->reservation_bytes = job->cap_is_reserved ? job->cap_bytes : 0;
+	split_in_two(policy, job, half, reason);
+}
+
+/* A batch that was put together before the size came down is trimmed as it starts. */
+void split_to_size(struct policy *policy, struct job *job)
+{
+	if (!job->was_split && !job->attempts && job->items > policy->batch_items)
+		split_in_two(policy, job, policy->batch_items, REASON_NONE);
+}
+
+void split_note_success(struct policy *policy, const struct job *job)
+{
+	if (job->items < policy->batch_items || ++policy->batch_successes < RECOVERY_SUCCESSES)
+		return;
+
+	policy->batch_successes = 0;
+	policy->batch_items = MIN(policy->batch_items * 2, MAX(policy->config.batch_items, 1));
+}
+
+uint64_t policy_batch_items(const struct policy *policy)
+{
+	return policy->batch_items;
+}

@@ -1,0 +1,223 @@
+/*
+ * The policy's state, and what its files offer each other. Nothing outside policy/ includes this.
+ */
+#pragma once
+
+#include "base/util.h"
+#include "runner/policy/policy.h"
+#include "runner/policy/pressure.h"
+
+#define JOB_BUCKETS 1024
+
+enum job_state {
+	JOB_QUEUED,
+	JOB_RUNNING,
+	JOB_PAUSED,
+	JOB_STOPPING, /* has had SIGTERM */
+	JOB_KILLED,   /* has had SIGKILL */
+	JOB_SURVIVOR, /* and is still there */
+};
+
+/* Growth over a window of one poll that slides: this poll so far, plus the rest of the last. */
+struct growth {
+	uint64_t mark_bytes;
+	int64_t last_poll_bytes;
+};
+
+/* What starts afresh with each attempt. */
+struct attempt_state {
+	uint64_t usage_bytes;
+	struct growth growth;
+	uint64_t promised_bytes;     /* the usage that it was resumed to reach */
+	uint64_t deadline_ns;	     /* of the grace, or of leftovers; 0 for none */
+	uint64_t polls, level_polls; /* that it has run for, and the last of them without growing */
+	bool exact;		     /* usage_bytes was measured exactly in this round */
+
+	uint64_t started_ns;
+	uint64_t paused_ns; /* when the present pause began */
+	uint64_t waited_ns; /* in earlier pauses */
+	uint64_t shmem_bytes, swap_bytes;
+	uint64_t peak_bytes;
+	uint64_t fit_bytes; /* its usage when the total last fitted the line */
+	uint64_t kill_bytes;
+	double byte_polls;  /* its usage, summed over its polls */
+	struct action stop; /* why it is being stopped */
+	bool braked;
+	bool victim; /* scratch, while victims are chosen */
+};
+
+/* What each step reads of every job comes first, here and in `now`, to share few cache lines. */
+struct job {
+	struct job *older, *younger;
+	enum job_state state;
+	bool alone;
+	uint64_t cap_bytes;
+	uint64_t expected_bytes; /* from history */
+	uint64_t wanted_bytes;	 /* a guess, from its last stop */
+	uint64_t reservation_bytes, reserved_swap_bytes, reserved_hugetlb_bytes;
+	struct attempt_state now;
+
+	struct job *next_in_bucket; /* while it is active */
+	uint64_t id;
+	uint64_t swap_bytes; /* the most that it may have */
+	uint64_t attempts;
+	uint64_t stops, failures;
+	uint64_t items;
+	uint64_t passed;      /* by younger jobs, since it began to wait for room */
+	bool cap_is_reserved; /* it asked for its cap, and so was promised that much */
+	bool exclusive, was_split;
+	bool yielding; /* requeued, and those it made room for are still growing */
+};
+
+/* From the attempts so far. */
+struct learned {
+	double attempts; /* that the means are over */
+	double mean_bytes, peak_bytes;
+	double run_polls, lost_polls;
+	bool anything; /* some attempt has finished or levelled off */
+};
+
+struct estimate {
+	uint64_t typical_bytes;
+	double part_of_peak; /* for a job whose peak is known from history */
+};
+
+struct policy {
+	struct policy_config config;
+	struct policy_totals totals;
+	struct job *oldest, *youngest;	  /* queued and active jobs together */
+	struct job *buckets[JOB_BUCKETS]; /* the active ones, by number */
+	uint64_t last_id;
+
+	uint64_t now_ns;
+	uint64_t polled_ns;
+	uint64_t progress_ns; /* when a job last ran */
+	uint64_t suspended_ns;
+	uint64_t deadline_ns;
+	uint64_t undecided; /* observations since the last decision */
+
+	uint64_t room_bytes;	/* the jobs' usage + available - reserve */
+	uint64_t ceiling_bytes; /* the most that room_bytes has been */
+	uint64_t granted_bytes;
+
+	struct learned learned;
+	bool paced; /* a job has started since the last poll */
+
+	uint64_t batch_items, batch_successes, splits;
+	uint64_t halt_tally;
+	uint64_t pressure;
+	struct pressure_gate gate;
+
+	enum reason hold;
+	uint64_t past_holds; /* a bit for each reason, since the last start */
+	bool round_over;     /* this step ends a round of measurements */
+	bool asked;	     /* ACTION_MEASURE is out, and no round has ended since */
+	bool was_over;	     /* the total was past the line at the last step */
+	bool suspended;
+	bool draining; /* no new job starts */
+	bool ending;
+
+	size_t action_count;
+	struct action actions[];
+};
+
+#define for_each_job(it, policy) for (struct job *it = (policy)->oldest; it; it = it->younger)
+#define for_each_job_youngest_first(it, policy) \
+	for (struct job *it = (policy)->youngest; it; it = it->older)
+#define for_each_active_job(it, policy)                              \
+	for (struct job *it = job_next_active((policy)->oldest); it; \
+	     it = job_next_active(it->younger))
+
+static inline struct job *job_next_active(struct job *job)
+{
+	while (job && job->state == JOB_QUEUED)
+		job = job->younger;
+	return job;
+}
+
+/* It has an attempt that nobody has begun to stop. */
+static inline bool job_is_live(const struct job *job)
+{
+	return job->state == JOB_RUNNING || job->state == JOB_PAUSED;
+}
+
+static inline void policy_emit(struct policy *policy, struct action action)
+{
+	policy->actions[policy->action_count++] = action;
+}
+
+/* job.c: the list of jobs */
+int job_submit(struct policy *policy, const struct observation *submit);
+struct job *job_insert_after(struct policy *policy, struct job *model);
+void job_activate(struct policy *policy, struct job *job);
+void job_deactivate(struct policy *policy, struct job *job);
+struct job *job_find_active(const struct policy *policy, uint64_t id);
+struct job *job_oldest_live(const struct policy *policy);
+struct job *job_oldest_queued(const struct policy *policy);
+void job_remove(struct policy *policy, struct job *job);
+uint64_t job_running_ns(const struct policy *policy, const struct job *job);
+
+/* projection.c */
+void projection_roll(struct policy *policy);
+uint64_t projection_job_bytes(const struct policy *policy, const struct job *job);
+uint64_t projection_total_bytes(const struct policy *policy);
+
+/* budget.c: the lines */
+void budget_follow(struct policy *policy, uint64_t available_bytes);
+uint64_t budget_used_bytes(const struct policy *policy);
+uint64_t budget_shared_bytes(const struct policy *policy);
+uint64_t budget_alone_bytes(const struct policy *policy);
+uint64_t budget_line_bytes(const struct policy *policy);
+uint64_t budget_brake_bytes(const struct policy *policy);
+uint64_t budget_useful_bytes(const struct policy *policy);
+bool budget_is_squeezed(const struct policy *policy, uint64_t wanted_bytes);
+void budget_grant(struct policy *policy);
+
+/* stop.c: from the decision to stop an attempt until it has ended */
+bool stop_confirm(struct policy *policy, const struct job *job);
+void stop_begin(struct policy *policy, struct job *job, struct action why);
+void stop_for_limit(struct policy *policy, struct job *job, enum reason reason,
+		    uint64_t limit_bytes);
+void stop_kill(struct policy *policy, struct job *job, enum reason reason);
+void stop_killed(struct policy *policy, struct job *job, const struct observation *killed);
+void stop_everything(struct policy *policy);
+void stop_advance(struct policy *policy);
+bool stop_is_pending(const struct policy *policy);
+
+/* outcome.c */
+void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended);
+
+/* victim.c */
+void victim_make_room(struct policy *policy, const struct job *needy, uint64_t need_bytes,
+		      struct action why);
+
+/* ladder.c */
+enum reason ladder_limit_passed(const struct policy *policy, const struct job *job,
+				uint64_t usage_bytes, uint64_t *limit_bytes);
+void ladder_climb(struct policy *policy);
+
+/* pause.c */
+void pause_begin(struct policy *policy, struct job *job, struct action why);
+void pause_review(struct policy *policy);
+void pause_suspend(struct policy *policy);
+void pause_continue(struct policy *policy);
+
+/* estimate.c */
+void estimate_note_poll(struct policy *policy);
+void estimate_note_end(struct policy *policy, const struct job *job);
+void estimate_note_stop(struct policy *policy, struct job *job);
+struct estimate estimate_make(const struct policy *policy);
+uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *job);
+
+/* split.c */
+bool split_is_called_for(const struct policy *policy, const struct job *job, enum reason reason);
+void split_after_stop(struct policy *policy, struct job *job, enum reason reason);
+void split_to_size(struct policy *policy, struct job *job);
+void split_note_success(struct policy *policy, const struct job *job);
+
+/* halt.c */
+void halt_check(struct policy *policy, const struct action *finish);
+
+/* admission.c */
+void admission_note_pressure(struct policy *policy, const struct observation *poll);
+void admission_run(struct policy *policy, bool polled);

@@ -1,0 +1,202 @@
+/* Stopping an attempt: SIGTERM, SIGKILL, and the warning if even that fails. None of it waits. */
+#include "rules/defaults.h"
+#include "runner/policy/state.h"
+
+/*
+ * An estimate must never cost a job. Says whether a job's usage, or with NULL that of all jobs,
+ * has just been measured exactly, and asks for that if not.
+ */
+bool stop_confirm(struct policy *policy, const struct job *job)
+{
+	bool exact = policy->round_over;
+
+	for_each_active_job(other, policy) {
+		if (!job || other == job)
+			exact &= other->now.exact;
+	}
+
+	if (!exact && !policy->asked) {
+		policy->asked = true;
+		policy_emit(policy,
+			    (struct action){ .kind = ACTION_MEASURE, .job = job ? job->id : 0 });
+	}
+	return exact;
+}
+
+/* The cap for another attempt under --grow, or 0 if it cannot be raised. */
+static uint64_t stop_grown_cap_bytes(const struct policy *policy, const struct job *job)
+{
+	const struct policy_config *config = &policy->config;
+	uint64_t most_bytes = MIN(config->budget_given ? config->budget_bytes : UINT64_MAX,
+				  policy->ceiling_bytes);
+	double bytes = (double)job->cap_bytes * (double)config->grow_percent / 100;
+	uint64_t grown_bytes = bytes < (double)most_bytes ? (uint64_t)bytes : most_bytes;
+
+	return grown_bytes > job->cap_bytes ? grown_bytes : 0;
+}
+
+/* Counts the stop, if it is the job's own doing, and says what will follow it. */
+static enum fate stop_judge(struct policy *policy, struct job *job, struct action *why)
+{
+	enum reason reason = why->reason;
+
+	if (reason == REASON_INTERRUPT || reason == REASON_LEFTOVERS || reason == REASON_TIMEOUT)
+		return FATE_FINISH;
+
+	policy->totals.stops++;
+	if (split_is_called_for(policy, job, reason))
+		return FATE_SPLIT;
+	if (reason == REASON_TOO_BIG || policy->config.single)
+		return FATE_FINISH;
+	if (reason == REASON_OTHERS)
+		return FATE_REQUEUE_UNCOUNTED;
+	if (reason == REASON_CAP) {
+		why->grown_bytes = stop_grown_cap_bytes(policy, job);
+		return why->grown_bytes ? FATE_REQUEUE_GROWN : FATE_FINISH;
+	}
+
+	/* It has had the budget to itself, so another attempt would go the same way. */
+	if (job->stops >= policy->config.max_stops &&
+	    (reason == REASON_KILL_LINE || reason == REASON_OOM || reason == REASON_DAEMON))
+		return FATE_FINISH;
+
+	return ++job->stops >= policy->config.max_stops ? FATE_REQUEUE_ALONE : FATE_REQUEUE;
+}
+
+/* why holds the reason and its figures. */
+void stop_begin(struct policy *policy, struct job *job, struct action why)
+{
+	why.kind = ACTION_STOP;
+	why.job = job->id;
+	why.fate = stop_judge(policy, job, &why);
+	why.shmem_bytes = job->now.shmem_bytes;
+	why.count = job->stops;
+	why.items = job->items;
+	why.kill_bytes = job->now.usage_bytes + HANDLER_BYTES;
+	why.duration_ns = job_running_ns(policy, job);
+
+	job->state = JOB_STOPPING;
+	job->now.stop = why;
+	job->now.braked = false;
+	job->now.kill_bytes = why.kill_bytes;
+	job->now.deadline_ns = MAX(policy->now_ns + policy->config.grace_ns, 1);
+	policy_emit(policy, why);
+}
+
+void stop_for_limit(struct policy *policy, struct job *job, enum reason reason,
+		    uint64_t limit_bytes)
+{
+	stop_begin(policy, job,
+		   (struct action){ .reason = reason,
+				    .usage_bytes = job->now.usage_bytes,
+				    .limit_bytes = limit_bytes,
+				    .ceiling_bytes = policy->ceiling_bytes });
+}
+
+void stop_kill(struct policy *policy, struct job *job, enum reason reason)
+{
+	policy_emit(policy, (struct action){ .kind = ACTION_KILL,
+					     .reason = reason,
+					     .job = job->id,
+					     .usage_bytes = job->now.usage_bytes,
+					     .duration_ns = policy->config.grace_ns });
+	job->state = JOB_KILLED;
+	job->now.deadline_ns = policy->now_ns + rungs_kill_ns(job->now.usage_bytes);
+}
+
+/*
+ * BPF or the kernel has killed one process, so the attempt has failed whatever its shell returns.
+ */
+void stop_killed(struct policy *policy, struct job *job, const struct observation *killed)
+{
+	bool oom = killed->cause == CAUSE_OOM_VICTIM || killed->cause == CAUSE_CGROUP_EVENT;
+	uint64_t rss_bytes = killed->usage_bytes;
+	uint64_t limit_bytes = policy->config.margin_bytes;
+	enum reason reason;
+
+	if (job->state == JOB_STOPPING)
+		stop_kill(policy, job, REASON_KILL_LINE);
+	if (!job_is_live(job))
+		return;
+
+	/* One process's RSS is a measurement: nothing in it is counted twice. */
+	job->now.usage_bytes = MAX(job->now.usage_bytes, rss_bytes);
+	job->now.peak_bytes = MAX(job->now.peak_bytes, rss_bytes);
+	reason = ladder_limit_passed(policy, job, rss_bytes, &limit_bytes);
+	if (!reason && budget_is_squeezed(policy, budget_used_bytes(policy))) {
+		reason = REASON_OTHERS;
+		limit_bytes = budget_line_bytes(policy);
+	}
+
+	stop_for_limit(policy, job, reason ?: oom ? REASON_OOM : REASON_KILL_LINE, limit_bytes);
+	stop_kill(policy, job, REASON_NONE);
+}
+
+/* Ends the run: nothing more starts, and nothing is requeued. */
+void stop_everything(struct policy *policy)
+{
+	struct job *next = policy->oldest;
+
+	while (next) {
+		struct job *job = next;
+
+		next = job->younger;
+		if (job->state == JOB_QUEUED)
+			job_remove(policy, job);
+		else if (job_is_live(job))
+			stop_begin(policy, job, (struct action){ .reason = REASON_INTERRUPT });
+		else if (job->state == JOB_STOPPING && policy->ending)
+			stop_kill(policy, job, REASON_INTERRUPT);
+	}
+	policy->ending = true;
+	policy->suspended = false;
+}
+
+static void stop_give_up_on(struct policy *policy, struct job *job)
+{
+	job->state = JOB_SURVIVOR;
+	job->now.deadline_ns = 0;
+	policy_emit(policy, (struct action){ .kind = ACTION_SURVIVOR,
+					     .job = job->id,
+					     .usage_bytes = job->now.usage_bytes });
+}
+
+static void stop_advance_job(struct policy *policy, struct job *job)
+{
+	bool due = job->now.deadline_ns && policy->now_ns >= job->now.deadline_ns;
+
+	if (job->state == JOB_RUNNING && policy->config.timeout_ns &&
+	    job_running_ns(policy, job) >= policy->config.timeout_ns) {
+		stop_begin(policy, job, (struct action){ .reason = REASON_TIMEOUT });
+	} else if (job->state == JOB_RUNNING && due) {
+		stop_begin(policy, job, (struct action){ .reason = REASON_LEFTOVERS });
+	} else if (job->state == JOB_KILLED && due) {
+		stop_give_up_on(policy, job);
+	} else if (job->state != JOB_STOPPING) {
+		return;
+	} else if (due) {
+		stop_kill(policy, job, REASON_GRACE);
+	} else if (job->now.usage_bytes > job->now.kill_bytes) {
+		stop_kill(policy, job, REASON_KILL_LINE);
+	} else if (job->now.braked) {
+		/* A brake was already on its way, and would keep SIGTERM from being handled. */
+		job->now.braked = false;
+		policy_emit(policy, (struct action){ .kind = ACTION_RESUME, .job = job->id });
+	}
+}
+
+void stop_advance(struct policy *policy)
+{
+	for_each_active_job(job, policy)
+		stop_advance_job(policy, job);
+}
+
+/* Memory is on its way back, so it is too early to choose another victim. */
+bool stop_is_pending(const struct policy *policy)
+{
+	for_each_active_job(job, policy) {
+		if (job->state == JOB_STOPPING || job->state == JOB_KILLED)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,38 @@
+/* Messages between the runner, the keeper and the reapers, over SOCK_SEQPACKET pairs. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "host/exit_stats.h"
+
+enum message_kind {
+	/* To the keeper */
+	MESSAGE_NEW_REAPER, /* with the reaper's end of its channel */
+	/* To a reaper */
+	MESSAGE_LAUNCH, /* with a file from launch_pack() */
+	MESSAGE_SWEEP,	/* SIGKILL, until nothing is left */
+	/* From a reaper */
+	MESSAGE_READY,	 /* pid is its own */
+	MESSAGE_STARTED, /* pid is the command's; with its cgroup, if it has one */
+	MESSAGE_EXITED,	 /* the command has, but not all its descendants */
+	MESSAGE_ENDED,
+};
+
+struct message {
+	enum message_kind kind;
+	pid_t pid;
+	int status;
+	struct remains remains;
+	char error[256];    /* why the attempt could not start */
+	bool error_is_ours; /* and would be the same for any job */
+	bool has_fd;
+	int fd;
+};
+
+int channel_open(int fds[2]);
+
+/* The descriptor stays the sender's. */
+int channel_send(int fd, const struct message *message);
+
+/* -EPIPE once the other end has gone. Without a descriptor, fd is -1. */
+int channel_receive(int fd, struct message *message);

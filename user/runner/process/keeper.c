@@ -1,0 +1,202 @@
+#include "runner/process/keeper.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "host/tree.h"
+#include "runner/process/reaper.h"
+
+/* What follows runs in the keeper, up to keeper_start(). */
+struct keeper_state {
+	const struct keeper_config *config;
+	int fd, children_fd;
+	struct process_list reapers;
+};
+
+/* What the caller passed down, as with <(...), is for the jobs. The runner's own is not. */
+static void keeper_close_runner_fds(int fd, const struct keeper_config *config)
+{
+	AUTO_CLOSEDIR DIR *fds = file_open_folder(config->proc_fd, "self/fd");
+	const struct dirent *entry;
+
+	while (fds && (entry = readdir(fds))) {
+		int other = (int)strtol(entry->d_name, NULL, 10);
+
+		if (other != fd && other != dirfd(fds) && other != config->proc_fd &&
+		    other != config->lock_fd && other != config->site->jobs_fd &&
+		    other != config->site->leash_fd && fcntl(other, F_GETFD) == FD_CLOEXEC)
+			close(other);
+	}
+}
+
+static bool keeper_is_reaper(const struct keeper_state *keeper, pid_t pid)
+{
+	for (size_t i = 0; i < keeper->reapers.count; i++) {
+		if (keeper->reapers.at[i].pid == pid)
+			return true;
+	}
+	return false;
+}
+
+static void keeper_fork_reaper(struct keeper_state *keeper, int fd)
+{
+	pid_t pid;
+
+	/* Room is made first: a reaper that is not on the list would be taken for an orphan. */
+	if (process_list_add(&keeper->reapers, &(struct process){ 0 }))
+		return;
+
+	pid = fork();
+	if (!pid) {
+		close(keeper->fd);
+		close(keeper->children_fd);
+		reaper_run(fd, keeper->config);
+		_exit(0);
+	}
+	keeper->reapers.at[keeper->reapers.count - 1].pid = pid;
+}
+
+/*
+ * Kills what a dead reaper has left, and says whether there was any. The reaper stays a zombie,
+ * so that its pid cannot pass to a stranger while the runner still takes it for a job's root.
+ */
+static bool keeper_kill_orphans(const struct keeper_state *keeper)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+	bool found = false;
+
+	tree_list(keeper->config->proc_fd, getpid(), &list);
+	for (size_t i = 0; i < list.count; i++) {
+		pid_t pid = list.at[i].pid;
+
+		if (list.at[i].parent != getpid() || keeper_is_reaper(keeper, pid))
+			continue;
+
+		found = true;
+		kill(pid, SIGKILL);
+		tree_kill(keeper->config->proc_fd, pid);
+		waitpid(pid, NULL, WNOHANG | __WALL);
+	}
+	return found;
+}
+
+static void keeper_serve(struct keeper_state *keeper)
+{
+	struct message message;
+	bool sweeping = false;
+
+	for (;;) {
+		if (!reaper_await(keeper->children_fd, keeper->fd, sweeping)) {
+			sweeping = keeper_kill_orphans(keeper);
+			continue;
+		}
+		if (channel_receive(keeper->fd, &message))
+			return;
+
+		keeper_fork_reaper(keeper, message.fd);
+		close(message.fd);
+	}
+}
+
+/* The reapers have seen their own channels close, and are ending their jobs. */
+static void keeper_await_reapers(struct keeper_state *keeper)
+{
+	pid_t pid;
+
+	while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0) {
+		if (!pid)
+			reaper_await(keeper->children_fd, -1, keeper_kill_orphans(keeper));
+	}
+}
+
+static void keeper_run(int fd, const struct keeper_config *config)
+{
+	struct keeper_state keeper = { .config = config, .fd = fd };
+	int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	/* Jobs inherit this stdin. And a pipe that the runner writes to must end when it does. */
+	for (int standard = 0; standard <= STDERR_FILENO; standard++)
+		dup2(null_fd, standard);
+
+	setsid();
+	keeper.children_fd = reaper_become("hw-keeper");
+	if (null_fd < 0 || keeper.children_fd < 0)
+		return;
+
+	keeper_serve(&keeper);
+	keeper_await_reapers(&keeper);
+}
+
+int keeper_start(struct keeper *keeper, const struct keeper_config *config)
+{
+	sigset_t all, before;
+	int fds[2];
+	int err = channel_open(fds);
+
+	if (err)
+		return err;
+
+	/*
+	 * If the keeper is killed, the reapers come to the runner, which leaves their pids taken.
+	 */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+	*keeper = (struct keeper){ .config = config, .pid = fork(), .fd = fds[0] };
+	if (!keeper->pid) {
+		if (cgroup_site_enter(config->site))
+			_exit(EXIT_FAILURE);
+		keeper_close_runner_fds(fds[1], config);
+		(config->single ? reaper_run : keeper_run)(fds[1], config);
+		_exit(0);
+	}
+
+	err = keeper->pid < 0 ? last_error() : 0;
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	close(fds[1]);
+	return err;
+}
+
+static int keeper_request_reaper(const struct keeper *keeper)
+{
+	struct message request = { .kind = MESSAGE_NEW_REAPER, .has_fd = true };
+	int fds[2];
+	int err = channel_open(fds);
+
+	if (err)
+		return err;
+
+	/* If this fails, the new channel reads as closed. */
+	request.fd = fds[1];
+	channel_send(keeper->fd, &request);
+	close(fds[1]);
+	return fds[0];
+}
+
+int keeper_new_reaper(struct keeper *keeper, pid_t *pid)
+{
+	AUTO_CLOSE int fd =
+		!keeper->config->single ? keeper_request_reaper(keeper) : fd_take(&keeper->fd);
+	struct message ready;
+	int err = fd < 0 ? fd : channel_receive(fd, &ready);
+
+	if (err)
+		return err;
+
+	*pid = ready.pid;
+	return fd_take(&fd);
+}
+
+void keeper_finish(struct keeper *keeper, bool wait)
+{
+	if (keeper->pid <= 0)
+		return;
+
+	fd_close(&keeper->fd);
+	if (wait)
+		waitpid(keeper->pid, NULL, 0);
+	keeper->pid = 0;
+}

@@ -1,0 +1,41 @@
+/*
+ * The processes that make sure no job outlives the runner, even if that dies by SIGKILL.
+ *
+ *   runner -> keeper -> one reaper for each slot -> the attempt's processes
+ *
+ * A reaper is the subreaper of one attempt at a time, so that attempt is exactly its descendants,
+ * and has ended when it has no children. The keeper forks reapers, holds the state lock, and
+ * inherits the jobs of a reaper that is killed. Each ends its jobs when its channel closes.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "host/cgroup/run_cgroups.h"
+#include "runner/process/channel.h"
+
+struct keeper_config {
+	int proc_fd;
+	int lock_fd; /* or -1 */
+	struct cgroup_site *site;
+	bool single; /* exec: its job keeps the caller's files and process group */
+	sigset_t job_signal_mask;
+};
+
+struct keeper {
+	const struct keeper_config *config;
+	pid_t pid;
+	int fd;
+};
+
+/*
+ * Call before the runner has threads. exec's job must be born in the caller's session, so there
+ * the keeper is itself the only reaper.
+ */
+int keeper_start(struct keeper *keeper, const struct keeper_config *config);
+
+/* Returns the channel to a new reaper. */
+int keeper_new_reaper(struct keeper *keeper, pid_t *pid);
+
+/* Call with the reapers' channels closed. Waits for every job to be gone, if asked to. */
+void keeper_finish(struct keeper *keeper, bool wait);

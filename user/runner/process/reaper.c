@@ -1,0 +1,149 @@
+#include "runner/process/reaper.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "host/tree.h"
+#include "runner/process/spawn.h"
+#include "runner/process/spool.h"
+
+/* A sweep can miss a process that is just being forked, so it is repeated. */
+#define SWEEP_INTERVAL_MS 20
+
+struct reaper {
+	const struct keeper_config *config;
+	int fd; /* -1 once the runner has gone */
+	struct launch launch;
+	struct confinement confinement;
+	struct message ended;
+	pid_t command; /* 0 once it has exited */
+	bool busy;
+	bool sweeping;
+};
+
+int reaper_become(const char *name)
+{
+	sigset_t children;
+
+	prctl(PR_SET_NAME, name);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	sigemptyset(&children);
+	sigaddset(&children, SIGCHLD);
+	return signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+bool reaper_await(int children_fd, int fd, bool sweeping)
+{
+	struct pollfd fds[] = { { .fd = children_fd, .events = POLLIN },
+				{ .fd = fd, .events = POLLIN } };
+	struct signalfd_siginfo signal;
+
+	poll(fds, ARRAY_SIZE(fds), sweeping ? SWEEP_INTERVAL_MS : -1);
+	while (fds[0].revents && read(children_fd, &signal, sizeof(signal)) < 0 && errno == EINTR)
+		;
+	return fds[1].revents;
+}
+
+static void reaper_end(struct reaper *reaper)
+{
+	confine_remove(&reaper->confinement, &reaper->ended);
+	channel_send(reaper->fd, &reaper->ended);
+
+	/* If the runner has gone, nobody will have a use for these. */
+	if (reaper->fd < 0 && launch_spool(&reaper->launch))
+		spool_discard(launch_spool(&reaper->launch));
+
+	reaper->busy = false;
+	reaper->sweeping = false;
+}
+
+static void reaper_launch(struct reaper *reaper, int launch_fd)
+{
+	reaper->ended = (struct message){ .kind = MESSAGE_ENDED };
+	reaper->busy = true;
+
+	launch_free(&reaper->launch);
+	reaper->command = spawn_attempt(reaper->config, launch_fd, &reaper->launch,
+					&reaper->confinement, &reaper->ended);
+	if (reaper->command < 0) {
+		reaper_end(reaper);
+		return;
+	}
+
+	/* From inside the caller's session, the job's exit could orphan its group: a SIGHUP. */
+	if (reaper->config->single)
+		setsid();
+	channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_STARTED,
+						    .pid = reaper->command,
+						    .fd = reaper->confinement.fd,
+						    .has_fd = reaper->confinement.fd >= 0 });
+}
+
+static void reaper_receive(struct reaper *reaper)
+{
+	struct message message;
+
+	if (channel_receive(reaper->fd, &message)) {
+		fd_close(&reaper->fd);
+		reaper->sweeping = true;
+	} else if (message.kind == MESSAGE_LAUNCH) {
+		reaper_launch(reaper, message.fd);
+		close(message.fd);
+	} else {
+		reaper->sweeping = reaper->busy;
+	}
+}
+
+static void reaper_collect(struct reaper *reaper)
+{
+	struct remains *remains = &reaper->ended.remains;
+	bool exited = false;
+	struct rusage used;
+	int status;
+	pid_t pid;
+
+	while ((pid = wait4(-1, &status, WNOHANG | __WALL, &used)) > 0) {
+		remains->cpu_ns +=
+			clock_timeval_ns(used.ru_utime) + clock_timeval_ns(used.ru_stime);
+		remains->max_rss_bytes =
+			MAX(remains->max_rss_bytes, (uint64_t)used.ru_maxrss * KIB);
+		remains->faults += (uint64_t)used.ru_minflt;
+		if (pid == reaper->command) {
+			reaper->ended.status = status;
+			reaper->command = 0;
+			exited = true;
+		}
+	}
+
+	if (pid < 0)
+		reaper_end(reaper);
+	else if (exited)
+		channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_EXITED });
+}
+
+void reaper_run(int fd, const struct keeper_config *config)
+{
+	struct reaper reaper = { .config = config,
+				 .fd = fd,
+				 .confinement = { .jobs_fd = config->site->jobs_fd, .fd = -1 } };
+	AUTO_CLOSE int children_fd = reaper_become("hw-reaper");
+
+	if (children_fd < 0)
+		return;
+
+	channel_send(fd, &(struct message){ .kind = MESSAGE_READY, .pid = getpid() });
+	while (reaper.fd >= 0 || reaper.busy) {
+		if (reaper_await(children_fd, reaper.fd, reaper.sweeping))
+			reaper_receive(&reaper);
+		if (reaper.busy && reaper.sweeping)
+			tree_kill(config->proc_fd, getpid());
+		if (reaper.busy)
+			reaper_collect(&reaper);
+	}
+
+	launch_free(&reaper.launch);
+}

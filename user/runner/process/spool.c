@@ -1,0 +1,52 @@
+#include "runner/process/spool.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+int spool_open(const char *stem, const char *suffix, int flags)
+{
+	AUTO_FREE char *path = text_format("%s%s", stem, suffix);
+	int fd = path ? open(path, flags | O_CLOEXEC, 0600) : -1;
+
+	return fd < 0 ? last_error() : fd;
+}
+
+void spool_remove(const char *stem, const char *suffix)
+{
+	AUTO_FREE char *path = text_format("%s%s", stem, suffix);
+
+	if (path)
+		unlink(path);
+}
+
+int spool_note_draft(const char *stem, const char *draft)
+{
+	AUTO_FREE char *path = text_format("%s" SPOOL_DRAFT, stem);
+
+	return !path || symlink(draft, path) ? last_error() : 0;
+}
+
+char *spool_read_draft(const char *stem)
+{
+	AUTO_FREE char *path = text_format("%s" SPOOL_DRAFT, stem);
+	char draft[PATH_MAX];
+	ssize_t length = path ? readlink(path, draft, sizeof(draft)) : -1;
+
+	return length < 0 ? NULL : strndup(draft, (size_t)length);
+}
+
+void spool_discard(const char *stem)
+{
+	AUTO_FREE char *draft = spool_read_draft(stem);
+
+	/* Whatever the link says, only a draft is ever removed. */
+	if (draft && text_starts_with(basename(draft), SPOOL_DRAFT_PREFIX))
+		file_remove_tree(draft);
+	if (draft)
+		spool_remove(stem, SPOOL_DRAFT);
+	spool_remove(stem, SPOOL_ERR);
+	spool_remove(stem, SPOOL_OUT);
+}

@@ -1,0 +1,129 @@
+#include "runner/replay.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "runner/messages.h"
+#include "runner/summary.h"
+
+struct replay {
+	struct trace_reader *reader;
+	const struct policy_config *config;
+	struct policy *policy;
+	struct roster roster;
+	bool check;
+
+	/* The last observation's actions, as far as the trace has yet to show them. */
+	const struct action *pending;
+	int pending_count;
+	uint64_t matched;
+};
+
+static void replay_print(struct replay *replay, const struct action *action, uint64_t time_ns)
+{
+	struct explanation explanation;
+	AUTO_FREE char *text = NULL;
+
+	explain_action(action, replay->config, &replay->roster, &explanation);
+	text = *explanation.text ? text_escape(explanation.text) : NULL;
+	if (text)
+		printf("%9.3f  %s\n", (double)time_ns / (double)SECOND_NS, text);
+}
+
+int replay_compare_actions(const struct trace_reader *reader, const struct record *recorded,
+			   const struct record *replayed)
+{
+	AUTO_FREE char *was = NULL;
+	AUTO_FREE char *now = NULL;
+
+	if (recorded && replayed ? record_is_same(recorded, replayed) : recorded == replayed)
+		return 0;
+
+	was = recorded ? record_encode(recorded) : NULL;
+	now = replayed ? record_encode(replayed) : NULL;
+	log_error("the decisions differ at line %" PRIu64 ": recorded %s, replayed %s",
+		  trace_reader_line(reader), was ?: "nothing", now ?: "nothing");
+	return 1;
+}
+
+/* recorded is NULL where the trace goes on to the next observation. */
+static int replay_compare(struct replay *replay, const struct record *recorded)
+{
+	struct record replayed = { .type = RECORD_ACTION };
+
+	if (!replay->pending_count)
+		return replay_compare_actions(replay->reader, recorded, NULL);
+
+	replayed.action = *replay->pending++;
+	replay->pending_count--;
+	replay->matched++;
+	return replay_compare_actions(replay->reader, recorded, &replayed);
+}
+
+static int replay_observe(struct replay *replay, const struct record *record)
+{
+	const struct observation *seen = &record->observation;
+	int count = policy_step(replay->policy, seen, &replay->pending);
+
+	if (count >= 0 && record->name && !replay->check &&
+	    roster_add(&replay->roster, seen->job, record->name, NULL))
+		count = -ENOMEM;
+	if (count < 0)
+		return log_errno(count, "cannot replay");
+
+	replay->pending_count = count;
+	for (int i = 0; i < count && !replay->check; i++)
+		replay_print(replay, &replay->pending[i], seen->time_ns);
+	for (int i = 0; i < count; i++) {
+		if (replay->pending[i].kind == ACTION_FINISH)
+			roster_remove(&replay->roster, replay->pending[i].job);
+	}
+	return 0;
+}
+
+static void replay_conclude(const struct replay *replay)
+{
+	AUTO_FREE char *line =
+		summary_line(&(struct summary){ .totals = *policy_totals(replay->policy),
+						.budget_bytes = replay->config->budget_bytes });
+
+	if (replay->check)
+		printf("all %" PRIu64 " decisions match the recorded ones\n", replay->matched);
+	else if (line)
+		puts(line);
+}
+
+static int replay_records(struct replay *replay)
+{
+	struct record record;
+	int result;
+
+	do {
+		result = trace_reader_next(replay->reader, &record);
+		if (!result && replay->check)
+			result = replay_compare(replay,
+						record.type == RECORD_ACTION ? &record : NULL);
+		if (!result && record.type == RECORD_ACTION && record.name && !replay->check)
+			roster_add(&replay->roster, record.action.other, record.name, NULL);
+		if (!result && record.type == RECORD_OBSERVATION)
+			result = replay_observe(replay, &record);
+	} while (!result && record.type != RECORD_END);
+
+	if (!result)
+		replay_conclude(replay);
+	return result;
+}
+
+int replay_run(struct trace_reader *reader, const struct policy_config *config, bool check)
+{
+	struct replay replay = { .reader = reader, .config = config, .check = check };
+	int result = policy_new(config, &replay.policy);
+
+	if (result)
+		return log_errno(result, "cannot replay with the settings in the trace's header");
+
+	result = replay_records(&replay);
+	roster_free(&replay.roster, NULL);
+	policy_free(replay.policy);
+	return result;
+}

@@ -1,0 +1,272 @@
+/* The BPF source. Nothing is pinned: it all ends with us. */
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+
+#include "host/bpf_loader.h"
+#include "host/tree.h"
+#include "runner/sensor/source.h"
+
+#include "hw_bpf.skel.h"
+
+struct bpf_state {
+	struct hw_bpf *skeleton;
+	struct ring_buffer *rings;
+	sd_event_source *wake;
+};
+
+static int bpf_configure(const struct sensor *sensor, struct hw_bpf *skeleton)
+{
+	struct stat namespace;
+
+	if (fstatat(sensor->config.proc_fd, "self/ns/pid", &namespace, 0))
+		return last_error();
+
+	skeleton->rodata->pid_namespace_inode = namespace.st_ino;
+	skeleton->rodata->page_shift = (__u32)__builtin_ctz((unsigned int)getpagesize());
+	skeleton->rodata->cpu_batch_bytes = (__s64)sensor_batch_bytes();
+	return bpf_map__set_max_entries(skeleton->maps.hw_jobs, sensor->config.slots) ?:
+		       bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots);
+}
+
+/* These only make the guard quicker. */
+static void bpf_drop_missing_hooks(struct hw_bpf *skeleton)
+{
+	struct bpf_program *optional[] = {
+		skeleton->progs.hw_page_fault, skeleton->progs.hw_page_alloc,
+		skeleton->progs.hw_direct,     skeleton->progs.hw_kswapd,
+		skeleton->progs.hw_memcg,      skeleton->progs.hw_oom_victim
+	};
+
+	loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
+}
+
+/* A careful load first asks which hooks the kernel has, and lets libbpf say what goes wrong. */
+static int bpf_load(const struct sensor *sensor, struct bpf_state *state, bool careful)
+{
+	if (careful)
+		loader_route_messages();
+	else
+		libbpf_set_print(NULL);
+
+	hw_bpf__destroy(state->skeleton);
+	state->skeleton = hw_bpf__open();
+	if (!state->skeleton)
+		return last_error();
+
+	if (careful)
+		bpf_drop_missing_hooks(state->skeleton);
+	return bpf_configure(sensor, state->skeleton) ?: hw_bpf__load(state->skeleton);
+}
+
+static int bpf_open(struct sensor *sensor)
+{
+	struct bpf_state *state = calloc(1, sizeof(*state));
+	int err;
+
+	sensor->source_state = state;
+	if (!state)
+		return -ENOMEM;
+
+	/* Asking parses the kernel's BTF a second time, which would be a third of the start-up. */
+	err = bpf_load(sensor, state, false);
+	if (err && err != -EPERM)
+		err = bpf_load(sensor, state, true);
+	if (err)
+		return err;
+
+	sensor->total = loader_map_array(state->skeleton->maps.hw_total);
+	sensor->jobs = loader_map_array(state->skeleton->maps.hw_jobs);
+	if (!sensor->total || !sensor->jobs)
+		return last_error();
+
+	bpf_program__set_autoattach(state->skeleton->progs.hw_page_fault, false);
+	bpf_program__set_autoattach(state->skeleton->progs.hw_page_alloc, false);
+	return hw_bpf__attach(state->skeleton);
+}
+
+/* It takes no privilege, since the program has been loaded. The skeleton owns the link. */
+static int bpf_attach_late(const struct bpf_program *program, struct bpf_link **link)
+{
+	if (*link || !bpf_program__autoload(program))
+		return 0;
+
+	*link = bpf_program__attach(program);
+	return *link ? 0 : last_error();
+}
+
+static int bpf_hook_allocations(struct sensor *sensor)
+{
+	struct hw_bpf *skeleton = ((struct bpf_state *)sensor->source_state)->skeleton;
+
+	return bpf_attach_late(skeleton->progs.hw_page_fault, &skeleton->links.hw_page_fault) ?:
+		       bpf_attach_late(skeleton->progs.hw_page_alloc,
+				       &skeleton->links.hw_page_alloc);
+}
+
+static void bpf_close(struct sensor *sensor)
+{
+	struct bpf_state *state = TAKE(sensor->source_state);
+
+	if (!state)
+		return;
+
+	if (state->skeleton) {
+		loader_unmap_array(state->skeleton->maps.hw_total, TAKE(sensor->total));
+		loader_unmap_array(state->skeleton->maps.hw_jobs, TAKE(sensor->jobs));
+	}
+	sd_event_source_disable_unref(state->wake);
+	ring_buffer__free(state->rings);
+	hw_bpf__destroy(state->skeleton);
+	free(state);
+}
+
+/* NULL for a record of an attempt that has ended since. */
+static struct watch *bpf_event_watch(struct sensor *sensor, const struct hw_event *event)
+{
+	if (event->slot >= sensor->config.slots || !event->job ||
+	    sensor->watches[event->slot].job != event->job)
+		return NULL;
+
+	return &sensor->watches[event->slot];
+}
+
+static int bpf_on_sample(void *context, void *record, UNUSED size_t size)
+{
+	const struct hw_event *event = record;
+	struct sensor *sensor = context;
+	struct watch *watch = bpf_event_watch(sensor, event);
+	uint64_t usage_bytes = watch ? ledger_usage_bytes(&sensor->jobs[event->slot]) : 0;
+
+	if (!watch || usage_bytes == watch->usage_bytes)
+		return 0;
+
+	watch->usage_bytes = usage_bytes;
+	sensor->observer(sensor->context, (struct observation){ .kind = OBSERVED_SAMPLE,
+								.job = watch->job,
+								.usage_bytes = usage_bytes });
+	return 0;
+}
+
+static int bpf_on_alarm(void *context, void *record, UNUSED size_t size)
+{
+	const struct hw_event *event = record;
+
+	if (!event->job)
+		round_request(context, event->cause);
+	else if (bpf_event_watch(context, event))
+		round_request(context, CAUSE_NONE);
+	return 0;
+}
+
+static int bpf_on_wake(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
+		       void *context)
+{
+	const struct bpf_state *state = context;
+
+	ring_buffer__consume(state->rings);
+	return 0;
+}
+
+static int bpf_start(struct sensor *sensor, sd_event *loop)
+{
+	struct bpf_state *state = sensor->source_state;
+
+	state->rings = ring_buffer__new(bpf_map__fd(state->skeleton->maps.hw_alarms), bpf_on_alarm,
+					sensor, NULL);
+	if (!state->rings)
+		return last_error();
+
+	return ring_buffer__add(state->rings, bpf_map__fd(state->skeleton->maps.hw_samples), bpf_on_sample, sensor) ?:
+		       sd_event_add_io(loop, &state->wake, ring_buffer__epoll_fd(state->rings),
+				       EPOLLIN, bpf_on_wake, state);
+}
+
+static int bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted)
+{
+	const struct bpf_state *state = sensor->source_state;
+	int fd = bpf_map__fd(state->skeleton->maps.hw_reapers);
+
+	return adopted ? bpf_map_update_elem(fd, &reaper, &slot, BPF_ANY) :
+			 bpf_map_delete_elem(fd, &reaper);
+}
+
+/*
+ * Exit deletes a note. So if it is still there after the pidfd is open, that is the same process.
+ */
+static int bpf_resume(const struct sensor *sensor, int braked_fd, pid_t pid)
+{
+	AUTO_CLOSE int pidfd = process_open(sensor->config.proc_fd, pid);
+
+	if (tree_unless_gone(pidfd))
+		return pidfd;
+
+	if (!bpf_map_delete_elem(braked_fd, &pid) && pidfd >= 0 && !sensor->config.wake_only)
+		pidfd_send_signal(pidfd, SIGCONT, NULL, 0);
+	return 0;
+}
+
+/* There is no telling which process it was, so all of the job's are resumed. */
+static int bpf_resume_unnoted(struct sensor *sensor, uint32_t slot)
+{
+	__u64 *unnoted = &sensor->jobs[slot].unnoted;
+	int err;
+
+	if (!__atomic_exchange_n(unnoted, false, __ATOMIC_SEQ_CST) || sensor->config.wake_only)
+		return 0;
+
+	err = tree_signal(sensor->config.proc_fd, sensor->watches[slot].reaper, SIGCONT);
+	if (err)
+		LEDGER_WRITE(*unnoted, true);
+	return err;
+}
+
+static int bpf_lift_brake(struct sensor *sensor, uint32_t slot)
+{
+	CLEANUP(process_list_free) struct process_list braked = { 0 };
+	const struct bpf_state *state = sensor->source_state;
+	int fd = bpf_map__fd(state->skeleton->maps.hw_braked);
+	struct process process = { 0 };
+	struct hw_brake brake;
+	int err = 0;
+
+	/* Listed first, since one that is resumed may be braked, and turn up, again at once. */
+	while (!bpf_map_get_next_key(fd, &process.pid, &process.pid)) {
+		if (!bpf_map_lookup_elem(fd, &process.pid, &brake) && brake.slot == slot)
+			err = process_list_add(&braked, &process) ?: err;
+	}
+
+	for (size_t i = 0; i < braked.count; i++)
+		err = bpf_resume(sensor, fd, braked.at[i].pid) ?: err;
+	return bpf_resume_unnoted(sensor, slot) ?: err;
+}
+
+static void bpf_for_each_hook(const struct sensor *sensor, sensor_hook_visitor *visit,
+			      void *context)
+{
+	const struct bpf_state *state = sensor->source_state;
+	const struct bpf_object_skeleton *parts = state->skeleton->skeleton;
+
+	for (int i = 0; i < parts->prog_cnt; i++)
+		visit(context, basename(bpf_program__section_name(*parts->progs[i].prog)),
+		      *parts->progs[i].link);
+}
+
+static uint64_t bpf_interval_ns(UNUSED const struct sensor *sensor, UNUSED uint64_t grown_bytes)
+{
+	return UINT64_MAX;
+}
+
+const struct source source_bpf = {
+	.name = "bpf",
+	.open = bpf_open,
+	.start = bpf_start,
+	.close = bpf_close,
+	.adopt = bpf_adopt,
+	.lift_brake = bpf_lift_brake,
+	.hook_allocations = bpf_hook_allocations,
+	.for_each_hook = bpf_for_each_hook,
+	.interval_ns = bpf_interval_ns,
+};

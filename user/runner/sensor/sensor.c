@@ -1,0 +1,194 @@
+/* Chooses a source, and keeps the ledger's lines and slots as the runner sets them. */
+#include "base/log.h"
+#include "host/bpf_loader.h"
+#include "runner/sensor/source.h"
+
+static int sensor_open_source(struct sensor *sensor)
+{
+	int err;
+
+	if (sensor->config.kind != SENSOR_POLL) {
+		sensor->source = &source_bpf;
+		err = source_bpf.open(sensor);
+		if (!err)
+			return 0;
+		if (sensor->config.kind == SENSOR_BPF)
+			return log_errno(err, "--sensor bpf: %s", loader_explain_failure(err));
+
+		source_bpf.close(sensor);
+		sensor->fallback_reason = loader_explain_failure(err);
+	}
+
+	sensor->source = &source_poll;
+	err = source_poll.open(sensor);
+	return err ? log_errno(err, "cannot set up the poll sensor") : 0;
+}
+
+int sensor_open(const struct sensor_config *config, struct sensor **sensor)
+{
+	struct sensor *new = calloc(1, sizeof(*new) + config->slots * sizeof(struct watch));
+	int err;
+
+	if (!new)
+		return log_errno(-ENOMEM, "cannot set up the sensor");
+
+	new->config = *config;
+	err = sensor_open_source(new);
+	if (err) {
+		sensor_close(new);
+		return err;
+	}
+
+	new->total->line_bytes = HW_NO_LINE;
+	for (uint32_t slot = 0; slot < config->slots; slot++)
+		ledger_clear(new, slot);
+	*sensor = new;
+	return 0;
+}
+
+int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
+		 sensor_observer *observer, void *context)
+{
+	sensor->observer = observer;
+	sensor->context = context;
+	sensor->total->margin_bytes = (int64_t)margin_bytes;
+	return round_start(sensor, loop)	  ?:
+		       events_start(sensor, loop) ?:
+						    sensor->source->start(sensor, loop);
+}
+
+void sensor_close(struct sensor *sensor)
+{
+	if (!sensor)
+		return;
+
+	sd_event_source_disable_unref(sensor->timer);
+	sd_event_source_disable_unref(sensor->request);
+	sd_event_source_disable_unref(sensor->events);
+	sensor->source->close(sensor);
+	free(sensor);
+}
+
+bool sensor_has_brake(const struct sensor *sensor)
+{
+	return sensor->source == &source_bpf;
+}
+
+const char *sensor_name(const struct sensor *sensor)
+{
+	return sensor->source->name;
+}
+
+const char *sensor_fallback_reason(const struct sensor *sensor)
+{
+	return sensor->fallback_reason;
+}
+
+void sensor_for_each_hook(struct sensor *sensor, sensor_hook_visitor *visit, void *context)
+{
+	reach_arm(sensor);
+	if (sensor->source->for_each_hook)
+		sensor->source->for_each_hook(sensor, visit, context);
+}
+
+void sensor_watch_pressure(struct sensor *sensor, const char *path)
+{
+	sensor->pressure_path = path;
+}
+
+int sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper)
+{
+	sensor->watches[slot].reaper = reaper;
+	return sensor->source->adopt(sensor, slot, reaper, true);
+}
+
+void sensor_disown(struct sensor *sensor, uint32_t slot)
+{
+	sensor->source->adopt(sensor, slot, sensor->watches[slot].reaper, false);
+	sensor->watches[slot].reaper = 0;
+}
+
+void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t cap_bytes)
+{
+	struct watch *watch = &sensor->watches[slot];
+
+	*watch = (struct watch){ .reaper = watch->reaper,
+				 .job = job,
+				 .cgroup_fd = -1,
+				 .lazy_count = sensor->lazy_count };
+	sensor->jobs[slot].job = job;
+	sensor->jobs[slot].cap_bytes = cap_bytes ? (int64_t)cap_bytes : HW_NO_LINE;
+	sensor->jobs[slot].wake_only = sensor->config.wake_only;
+	if (cap_bytes)
+		reach_arm(sensor);
+	round_hasten(sensor);
+}
+
+void sensor_confine(struct sensor *sensor, uint32_t slot, int cgroup_fd)
+{
+	sensor->watches[slot].cgroup_fd = cgroup_fd;
+}
+
+/*
+ * Polling misses a spike just before the end, and the kernel's high-water mark does not. But that
+ * includes mapped files, which come in many pages to a fault: it is believed only if there were
+ * about as many faults as pages.
+ */
+static uint64_t sensor_unseen_peak_bytes(const struct watch *watch, const struct remains *remains)
+{
+	uint64_t peak_bytes = less(remains->max_rss_bytes, watch->file_bytes);
+
+	return remains->faults * (uint64_t)getpagesize() >= peak_bytes / 10 * 9 ? peak_bytes : 0;
+}
+
+struct observation sensor_end(struct sensor *sensor, uint32_t slot, const struct remains *remains)
+{
+	struct watch *watch = &sensor->watches[slot];
+	struct observation ended = { .kind = OBSERVED_ENDED,
+				     .job = watch->job,
+				     .cpu_ns = remains->cpu_ns,
+				     .peak_bytes = ledger_collect_peak(
+					     &sensor->jobs[slot].peak_bytes, 0) };
+
+	round_report_kills(sensor, watch, remains->oom);
+	if (!sensor_has_brake(sensor))
+		ended.peak_bytes = sensor_unseen_peak_bytes(watch, remains);
+	if (watch->shmem_bytes)
+		shmem_estimate(sensor, watch);
+	ended.shmem_bytes = remains->shmem_bytes + watch->shmem_bytes;
+
+	watch->job = 0;
+	ledger_clear(sensor, slot);
+	return ended;
+}
+
+void sensor_grant(struct sensor *sensor, uint64_t line_bytes)
+{
+	LEDGER_WRITE(sensor->total->line_bytes, (int64_t)line_bytes);
+	reach_review(sensor);
+}
+
+void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes)
+{
+	LEDGER_WRITE(sensor->jobs[slot].kill_bytes, (int64_t)kill_bytes);
+}
+
+int sensor_lift_brake(struct sensor *sensor, uint32_t slot)
+{
+	return sensor->source->lift_brake(sensor, slot);
+}
+
+void sensor_request(struct sensor *sensor, uint64_t job)
+{
+	for (uint32_t slot = 0; slot < sensor->config.slots; slot++)
+		sensor->watches[slot].wanted |= !job || sensor->watches[slot].job == job;
+	round_request(sensor, CAUSE_NONE);
+}
+
+struct sensor_losses sensor_losses(const struct sensor *sensor)
+{
+	return (struct sensor_losses){ .samples = sensor->total->samples_dropped,
+				       .alarms = sensor->total->alarms_dropped,
+				       .signals = sensor->total->signals_failed,
+				       .processes = sensor->total->processes_untracked };
+}

@@ -1,0 +1,21 @@
+/* The account of a whole run: its closing line, and the JSON of --summary. */
+#pragma once
+
+#include "base/util.h"
+#include "runner/policy/policy.h"
+#include "runner/sensor/sensor.h"
+
+struct summary {
+	struct policy_totals totals;
+	uint64_t budget_bytes;
+	uint64_t skipped;  /* items that an earlier run has done */
+	uint64_t bound_ns; /* in a simulation, the least that any schedule could take */
+	const char *sensor;
+	bool has_cgroups;
+	struct sensor_losses losses;
+};
+
+/* Allocated. */
+char *summary_line(const struct summary *summary);
+
+int summary_write_json(const struct summary *summary, FILE *out);

@@ -1,0 +1,152 @@
+#include "status/metrics.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+
+struct metric {
+	const char *name; /* one that ends in _total is a counter */
+	const char *help;
+	double value;
+};
+
+struct page {
+	FILE *out;
+	const char *source;
+};
+
+int metrics_check(const char *path)
+{
+	AUTO_FREE char *folder = NULL;
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	if (!path)
+		return 0;
+	if (!lstat(path, &status) && !S_ISREG(status.st_mode))
+		return log_fail(-EINVAL,
+				"--metrics: %s is not a regular file, and would be replaced", path);
+
+	folder = file_folder(path);
+	fd = folder ? file_open_nameless(folder) : -ENOMEM;
+	return fd < 0 ? log_errno(fd, "--metrics: cannot write %s", path) : 0;
+}
+
+/* The collector refuses a series that two files have, so each is labelled with its file's name. */
+static char *metrics_source(const char *path)
+{
+	char *source = text_escape(basename(path));
+	char *dot = source ? strrchr(source, '.') : NULL;
+
+	if (dot && !strcmp(dot, ".prom"))
+		*dot = '\0';
+	for (char *next = source; next && (next = strpbrk(next, "\"\\"));)
+		*next = '_';
+	return source;
+}
+
+static void metrics_print_head(const struct page *page, const char *name, const char *help)
+{
+	fprintf(page->out, "# HELP highwater_%s %s.\n# TYPE highwater_%s %s\n", name, help, name,
+		strstr(name, "_total") ? "counter" : "gauge");
+}
+
+static void metrics_print_list(const struct page *page, const struct metric *metrics, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		metrics_print_head(page, metrics[i].name, metrics[i].help);
+		fprintf(page->out, "highwater_%s{source=\"%s\"} %.16g\n", metrics[i].name,
+			page->source, metrics[i].value);
+	}
+}
+
+static double metrics_seconds(uint64_t ns)
+{
+	return (double)ns / (double)SECOND_NS;
+}
+
+static void metrics_print_common(const struct page *page, const struct snapshot_totals *totals,
+				 bool ended)
+{
+	const struct metric metrics[] = {
+		{ "up", "1 until highwater has ended", !ended },
+		{ "uptime_seconds", "How long it has run", metrics_seconds(totals->uptime_ns) },
+		{ "brake", "1 with the BPF sensor, 0 when polling",
+		  !strcmp(totals->sensor, "bpf") },
+		{ "usage_bytes", "Memory in use", (double)totals->usage_bytes },
+		{ "projected_bytes", "Usage two polls from now", (double)totals->projected_bytes },
+		{ "peak_bytes", "The highest usage so far", (double)totals->peak_bytes },
+		{ "budget_bytes", "The line that usage is kept under",
+		  (double)totals->budget_bytes },
+		{ "reserve_bytes", "What is left for the system", (double)totals->reserve_bytes },
+		{ "pressure_ratio", "Memory pressure", (double)totals->pressure / 10000 },
+		{ "holding", "1 while a runner holds new jobs, or the daemon is on alert",
+		  *totals->hold != '\0' },
+		{ "stops_total", "Stops for memory", (double)totals->stops },
+		{ "events_dropped_total", "Samples and alarms that BPF had no room for",
+		  (double)totals->events_dropped },
+		{ "processes_untracked_total", "Processes that BPF's table had no room for",
+		  (double)totals->processes_untracked },
+	};
+
+	metrics_print_list(page, metrics, ARRAY_SIZE(metrics));
+}
+
+static void metrics_print_jobs(const struct page *page, const struct snapshot_totals *totals)
+{
+	const struct metric metrics[] = {
+		{ "jobs_done_total", "Jobs that have succeeded", (double)totals->done },
+		{ "jobs_failed_total", "Jobs that have failed", (double)totals->failed },
+		{ "jobs_too_big_total", "Jobs that did not fit alone", (double)totals->too_big },
+		{ "cpu_seconds_total", "CPU time of the attempts that have ended",
+		  metrics_seconds(totals->cpu_ns) },
+		{ "lost_cpu_seconds_total", "The part of it that was lost to stops",
+		  metrics_seconds(totals->lost_cpu_ns) },
+	};
+
+	metrics_print_list(page, metrics, ARRAY_SIZE(metrics));
+	metrics_print_head(page, "jobs", "Jobs in each state");
+	for (uint64_t state = 0; state < SNAPSHOT_STATES; state++)
+		fprintf(page->out, "highwater_jobs{source=\"%s\",state=\"%s\"} %" PRIu64 "\n",
+			page->source, snapshot_state_name(state), totals->in_state[state]);
+}
+
+static int metrics_print(int fd, const char *path, const struct snapshot_totals *totals, bool ended)
+{
+	AUTO_FREE char *source = metrics_source(path);
+	const struct page page = { .out = source ? fdopen(fd, "w") : NULL, .source = source };
+	int err;
+
+	if (!page.out) {
+		close(fd);
+		return -ENOMEM;
+	}
+
+	metrics_print_common(&page, totals, ended);
+	if (!totals->is_daemon)
+		metrics_print_jobs(&page, totals);
+
+	/* The collector runs as a user of its own. */
+	err = fchmod(fd, 0644) || ferror(page.out) ? last_error() : 0;
+	return fclose(page.out) ? last_error() : err;
+}
+
+int metrics_write(const char *path, const struct snapshot_totals *totals, bool ended)
+{
+	/* The collector reads only names that end in .prom. */
+	AUTO_FREE char *draft = text_format("%s.XXXXXX", path);
+	int fd = draft ? mkostemp(draft, O_CLOEXEC) : -1;
+	int err;
+
+	if (fd < 0)
+		return last_error();
+
+	err = metrics_print(fd, path, totals, ended) ?: rename(draft, path) ? last_error() : 0;
+	if (err)
+		unlink(draft);
+	return err;
+}

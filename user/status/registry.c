@@ -1,0 +1,263 @@
+#include "status/registry.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/file.h"
+
+#define SHARED_FOLDER "/run/highwater"
+#define SHARED_MODE 01777
+#define PRIVATE_FOLDER "/tmp/highwater.%u"
+
+#define SOCKET_TYPE (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
+#define BACKLOG 32
+
+static const char *const role_names[] = {
+	[REGISTRY_RUNNER] = "runner",
+	[REGISTRY_DAEMON] = "daemon",
+};
+
+static const char *registry_chosen_folder(void)
+{
+	const char *chosen = getenv(REGISTRY_VARIABLE);
+
+	return chosen && *chosen ? chosen : NULL;
+}
+
+const char *registry_folder(void)
+{
+	return registry_chosen_folder() ?: SHARED_FOLDER;
+}
+
+/* No thread runs yet that could see the umask. */
+static void registry_make_shared(void)
+{
+	mode_t mask = umask(0);
+
+	mkdir(registry_folder(), SHARED_MODE);
+	umask(mask);
+}
+
+void registry_prepare(void)
+{
+	if (!registry_chosen_folder())
+		registry_make_shared();
+}
+
+/* Anybody could have made a folder of that name first. */
+static int registry_open_private(bool create)
+{
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+	char path[32];
+
+	snprintf(path, sizeof(path), PRIVATE_FOLDER, geteuid());
+	if (create)
+		mkdir(path, 0700);
+
+	fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &status))
+		return last_error();
+
+	return status.st_uid == geteuid() ? fd_take(&fd) : -EPERM;
+}
+
+static int registry_open_for_writing(void)
+{
+	registry_make_shared();
+	if (registry_chosen_folder() || !eaccess(SHARED_FOLDER, R_OK | W_OK | X_OK))
+		return file_open_folder_fd(AT_FDCWD, registry_folder());
+
+	return registry_open_private(true);
+}
+
+static void registry_name(enum registry_role role, const struct process *process,
+			  struct registration *entry)
+{
+	snprintf(entry->name, sizeof(entry->name), "%s.%d.%" PRIu64, role_names[role], process->pid,
+		 process->start_ticks);
+}
+
+static bool registry_parse_name(const char *name, enum registry_role *role, struct process *process)
+{
+	const char *dot = strchr(name, '.');
+	struct registration expected;
+	char *end;
+
+	if (!dot)
+		return false;
+
+	*role = *name == *role_names[REGISTRY_DAEMON] ? REGISTRY_DAEMON : REGISTRY_RUNNER;
+	*process = (struct process){ .pid = (pid_t)strtol(dot + 1, &end, 10) };
+	process->start_ticks = *end ? strtoull(end + 1, NULL, 10) : 0;
+	registry_name(*role, process, &expected);
+	return !strcmp(name, expected.name);
+}
+
+/* Through the descriptor, so that no link is followed and a long path is no problem. */
+static int registry_connect(int folder_fd, const char *name, uid_t *owner)
+{
+	AUTO_CLOSE int entry_fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	if (entry_fd < 0 || fstat(entry_fd, &status))
+		return last_error();
+	if (!S_ISSOCK(status.st_mode))
+		return -ENOTSOCK;
+
+	*owner = status.st_uid;
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", entry_fd);
+	fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		return last_error();
+
+	return fd_take(&fd);
+}
+
+static int registry_read_process(int proc_fd, pid_t pid, struct process *process)
+{
+	AUTO_CLOSE int fd = process_open(proc_fd, pid);
+
+	return fd < 0 ? fd : process_read(fd, process);
+}
+
+/* /proc spares the living a call. It cannot convict: they may be in another pid namespace. */
+static bool registry_is_stale(int proc_fd, int folder_fd, const char *name)
+{
+	struct process named, now = { 0 };
+	enum registry_role role;
+	AUTO_CLOSE int fd = -1;
+	uid_t owner;
+
+	if (!registry_parse_name(name, &role, &named) ||
+	    (!registry_read_process(proc_fd, named.pid, &now) &&
+	     now.start_ticks == named.start_ticks))
+		return false;
+
+	fd = registry_connect(folder_fd, name, &owner);
+	return fd == -ECONNREFUSED;
+}
+
+static void registry_sweep(int proc_fd, int folder_fd)
+{
+	AUTO_CLOSEDIR DIR *folder = file_open_folder(folder_fd, ".");
+	const struct dirent *entry;
+
+	while (folder && (entry = readdir(folder))) {
+		if (registry_is_stale(proc_fd, folder_fd, entry->d_name))
+			unlinkat(folder_fd, entry->d_name, 0);
+	}
+}
+
+static int registry_listen(struct registration *entry, mode_t mode)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s",
+		 entry->folder_fd, entry->name);
+	/* What already has our name is from an earlier boot, or is forged. */
+	unlinkat(entry->folder_fd, entry->name, 0);
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)))
+		return last_error();
+
+	entry->listen_fd = fd_take(&fd);
+	if (fchmodat(entry->folder_fd, entry->name, mode, AT_SYMLINK_NOFOLLOW) ||
+	    listen(entry->listen_fd, BACKLOG))
+		return last_error();
+
+	return 0;
+}
+
+int registry_join(int proc_fd, enum registry_role role, struct registration *registration)
+{
+	struct process self = { 0 };
+	int err;
+
+	*registration = REGISTRATION_NONE;
+	registration->folder_fd = registry_open_for_writing();
+	err = MIN(registration->folder_fd, 0) ?: registry_read_process(proc_fd, getpid(), &self);
+	if (!err) {
+		registry_sweep(proc_fd, registration->folder_fd);
+		registry_name(role, &self, registration);
+		err = registry_listen(registration, role == REGISTRY_DAEMON ? 0666 : 0600);
+	}
+	if (err)
+		registry_leave(registration);
+	return err;
+}
+
+void registry_leave(struct registration *registration)
+{
+	if (registration->listen_fd >= 0)
+		unlinkat(registration->folder_fd, registration->name, 0);
+	fd_close(&registration->listen_fd);
+	fd_close(&registration->folder_fd);
+}
+
+bool registry_has_runner(const struct process *process, uid_t uid)
+{
+	AUTO_CLOSE int folder_fd = file_open_folder_fd(AT_FDCWD, registry_folder());
+	struct registration entry;
+	struct stat status;
+
+	registry_name(REGISTRY_RUNNER, process, &entry);
+	return folder_fd >= 0 && !fstatat(folder_fd, entry.name, &status, AT_SYMLINK_NOFOLLOW) &&
+	       S_ISSOCK(status.st_mode) && status.st_uid == uid;
+}
+
+/* The kernel says who listens. Its pid is 0 if that is outside our pid namespace. */
+static bool registry_is_genuine(const struct registry_peer *peer)
+{
+	struct ucred listener;
+	socklen_t size = sizeof(listener);
+
+	if (peer->role == REGISTRY_DAEMON ? peer->uid : geteuid() && peer->uid != geteuid())
+		return false;
+	if (peer->fd < 0)
+		return peer->fd == -EAGAIN;
+
+	return !getsockopt(peer->fd, SOL_SOCKET, SO_PEERCRED, &listener, &size) &&
+	       listener.pid == peer->pid && listener.uid == peer->uid;
+}
+
+static int registry_visit_folder(int folder_fd, registry_visitor *visitor, void *context)
+{
+	AUTO_CLOSEDIR DIR *folder = folder_fd < 0 ? NULL : file_open_folder(folder_fd, ".");
+	const struct dirent *entry;
+	int err = 0;
+
+	while (!err && folder && (entry = readdir(folder))) {
+		struct registry_peer peer = { 0 };
+		struct process named;
+
+		if (!registry_parse_name(entry->d_name, &peer.role, &named))
+			continue;
+
+		peer.pid = named.pid;
+		peer.fd = registry_connect(folder_fd, entry->d_name, &peer.uid);
+		if (registry_is_genuine(&peer))
+			err = visitor(context, &peer);
+		else
+			fd_close(&peer.fd);
+	}
+	return err;
+}
+
+int registry_for_each(registry_visitor *visitor, void *context)
+{
+	AUTO_CLOSE int shared_fd = file_open_folder_fd(AT_FDCWD, registry_folder());
+	AUTO_CLOSE int private_fd = registry_chosen_folder() ? -1 : registry_open_private(false);
+
+	if (shared_fd < 0 && shared_fd != -ENOENT)
+		return shared_fd;
+
+	return registry_visit_folder(shared_fd, visitor, context) ?:
+		       registry_visit_folder(private_fd, visitor, context);
+}
