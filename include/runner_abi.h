@@ -82,7 +82,7 @@ struct hw_brake {
 };
 
 /* What one process has allocated on a CPU, and has yet to be added to its entry in hw_procs. */
-struct hw_batch {
+struct hw_cpu_buffer {
 	__u32 tgid;
 	__u32 slot;
 	__u64 start_ns;
@@ -98,7 +98,7 @@ struct hw_cpu {
 	__s64 rss_bytes;     /* and its size then */
 	__u32 writer;	     /* the thread whose last fault here was a write to a present page */
 	__u32 unused;
-	struct hw_batch batch;
+	struct hw_cpu_buffer batch;
 };
 
 /* A record of hw_samples or hw_alarms. It only points at a slot: the facts are in hw_jobs. */

@@ -104,12 +104,12 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 		return 0;
 
 	/* A process that never keeps a CPU for a whole batch is checked when it comes back. */
-	claimed = batch_claim(total, job, proc, &cpu->batch);
+	claimed = cpu_buffer_claim(total, job, proc, &cpu->batch);
 	alloc_gather(cpu, job, proc, bytes, compat_is_movable(flags));
-	if (!claimed && !batch_is_full(&cpu->batch))
+	if (!claimed && !cpu_buffer_is_full(&cpu->batch))
 		return 0;
 
-	batch_move(&cpu->batch, proc);
+	cpu_buffer_move(&cpu->batch, proc);
 	alloc_book_copy(total, job, proc);
 	alloc_book_gross(total, job, proc);
 	return 0;

@@ -69,13 +69,13 @@ static void fuzz_round_trip(const struct record *record)
 static void fuzz_step(struct policy *policy, const struct policy_config *config,
 		      const struct observation *observation)
 {
-	const struct roster nobody = { 0 };
-	struct explanation explanation;
+	const struct job_map nobody = { 0 };
+	struct action_message message;
 	const struct action *actions;
 	int count = policy_step(policy, observation, &actions);
 
 	for (int i = 0; i < count; i++)
-		explain_action(&actions[i], config, &nobody, &explanation);
+		messages_for_action(&actions[i], config, &nobody, &message);
 	policy_deadline_ns(policy);
 }
 

@@ -85,7 +85,7 @@ static inline int last_error(void)
 }
 
 /* a - b, or 0 if b is the larger. */
-static inline uint64_t less(uint64_t a, uint64_t b)
+static inline uint64_t saturating_sub(uint64_t a, uint64_t b)
 {
 	return a > b ? a - b : 0;
 }

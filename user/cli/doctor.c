@@ -10,10 +10,10 @@ static const char *const check_names[CHECKS] = {
 	[CHECK_SWAP] = "swap",	   [CHECK_PRESSURE] = "pressure", [CHECK_BUDGET] = "budget",
 };
 
-static void doctor_print(const struct checkup *checkup)
+static void doctor_print(const struct checks *checks)
 {
 	for (size_t i = 0; i < CHECKS; i++) {
-		const struct finding *finding = &checkup->findings[i];
+		const struct finding *finding = &checks->findings[i];
 		AUTO_FREE char *found = text_escape(finding->found ?: "");
 
 		printf("%-6s%-12s%s\n", finding->remedy ? "LACK" : "ok", check_names[i],
@@ -33,12 +33,12 @@ static json_t *doctor_list(const struct strings *strings)
 	return list;
 }
 
-static int doctor_print_json(const struct checkup *checkup)
+static int doctor_print_json(const struct checks *checks)
 {
 	json_auto_t *all = json_object();
 
 	for (size_t i = 0; i < CHECKS; i++) {
-		const struct finding *finding = &checkup->findings[i];
+		const struct finding *finding = &checks->findings[i];
 
 		json_object_set_new(all, check_names[i],
 				    json_pack("{sb so ss? ss?}", "ok", !finding->remedy, "found",
@@ -47,24 +47,24 @@ static int doctor_print_json(const struct checkup *checkup)
 	}
 	json_object_update_new(json_object_get(all, check_names[CHECK_HOOKS]),
 			       json_pack("{so so}", "attached",
-					 doctor_list(&checkup->attached_hooks), "missing",
-					 doctor_list(&checkup->missing_hooks)));
+					 doctor_list(&checks->attached_hooks), "missing",
+					 doctor_list(&checks->missing_hooks)));
 	json_object_set_new(json_object_get(all, check_names[CHECK_BUDGET]), "budget_bytes",
-			    json_integer((json_int_t)checkup->budget_bytes));
+			    json_integer((json_int_t)checks->budget_bytes));
 	return json_print(all);
 }
 
 static int doctor_main(const struct settings *settings, char **words)
 {
-	CLEANUP(checkup_free) struct checkup checkup = { 0 };
-	int err = words_refuse("doctor", words) ?: checkup_run(settings, &checkup);
+	CLEANUP(checks_free) struct checks checks = { 0 };
+	int err = words_refuse("doctor", words) ?: checks_run(settings, &checks);
 
 	if (!err && settings->json.given)
-		err = doctor_print_json(&checkup);
+		err = doctor_print_json(&checks);
 	else if (!err)
-		doctor_print(&checkup);
+		doctor_print(&checks);
 
-	return err ?: checkup.findings[CHECK_BRAKE].remedy || checkup.findings[CHECK_BUDGET].remedy;
+	return err ?: checks.findings[CHECK_BRAKE].remedy || checks.findings[CHECK_BUDGET].remedy;
 }
 
 const struct subcommand subcommand_doctor = {

@@ -7,7 +7,7 @@
 
 static int exec_main(const struct settings *settings, char **words)
 {
-	struct single single = { .argv = words };
+	struct exec exec = { .argv = words };
 	struct request request = rules_request(settings);
 	struct runner_client client;
 	struct live live;
@@ -17,20 +17,20 @@ static int exec_main(const struct settings *settings, char **words)
 		return log_fail(-EINVAL, "no command was given. Try 'highwater exec --help'");
 
 	/* To a shell on a terminal, SIGSTOP is Ctrl-Z: it would go on to its next command. */
-	client = single_client(&single);
+	client = exec_client(&exec);
 	err = live_open(&live, settings,
 			(struct policy_config){ .slots = 1,
-						.single = true,
-						.never_pause = single.terminal_fd >= 0 });
+						.is_exec = true,
+						.never_pause = exec.terminal_fd >= 0 });
 	live.runner.client = client;
-	err = err ?: rules_resolve(&live.rules, &request, &single.limits);
+	err = err ?: rules_resolve(&live.rules, &request, &exec.limits);
 	err = err ?: live_run(&live);
 
 	/* A shell ends its script at Ctrl-C only if the command has died by it. */
-	if (single.finish.reason == REASON_FAILED && single.finish.status == SIGINT)
+	if (exec.finish.reason == REASON_FAILED && exec.finish.status == SIGINT)
 		live.result.signal = SIGINT;
 	live_close(&live);
-	return err ?: single_exit_status(&single);
+	return err ?: exec_exit_status(&exec);
 }
 
 const struct subcommand subcommand_exec = {

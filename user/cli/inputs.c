@@ -69,9 +69,9 @@ static int inputs_open_commands(const struct settings *settings, char **words,
 
 	recipe->command.columns = settings->colsep.given ?
 					  MANY_COLUMNS :
-					  MAX(items->source_count, 1) * recipe->batch_items;
+					  MAX(items->source_count, 1) * recipe->chunk_items;
 	err = err ?: command_init(&recipe->command, words, count, settings->shell_text.text);
-	if (!err && recipe->command.kind == COMMAND_FROM_ITEMS && recipe->batch_items > 1)
+	if (!err && recipe->command.kind == COMMAND_FROM_ITEMS && recipe->chunk_items > 1)
 		return log_fail(-EINVAL, "-n needs a command to give the items to");
 
 	return err || items->source_count ? err : inputs_add_stdin(&recipe->command, items);
@@ -84,7 +84,7 @@ int inputs_open(const struct settings *settings, char **words, const struct limi
 	bool reads_ahead = settings->manifest.given || settings->halt.percent > 0;
 
 	recipe->output = settings->output.text;
-	recipe->batch_items = settings->max_args.number;
+	recipe->chunk_items = settings->max_args.number;
 	items->delimiter = settings->null.given ? '\0' : '\n';
 	items->request = rules_request(settings);
 	if (reads_ahead)
@@ -95,7 +95,7 @@ int inputs_open(const struct settings *settings, char **words, const struct limi
 			       rules_resolve(rules, &items->request, &recipe->limits);
 
 	if (words[0] || settings->shell_text.given || settings->arg_file.given ||
-	    settings->colsep.given || recipe->batch_items > 1)
+	    settings->colsep.given || recipe->chunk_items > 1)
 		return log_fail(
 			-EINVAL,
 			"--manifest gives the commands, so there can be no other command, items, -n or --colsep");

@@ -36,8 +36,9 @@ static struct resource rules_resource(const struct section *section, uint64_t fo
 static uint64_t rules_left_bytes(const struct section *section, uint64_t free_bytes,
 				 uint64_t total_bytes)
 {
-	return less(free_bytes, limits_reserve_bytes(total_bytes, section->reserve_amount.number,
-						     section->reserve_percent.percent));
+	return saturating_sub(free_bytes,
+			      limits_reserve_bytes(total_bytes, section->reserve_amount.number,
+						   section->reserve_percent.percent));
 }
 
 int rules_make(const struct settings *settings, const struct memory_reading *host,

@@ -19,17 +19,17 @@ static int live_read_host(struct live *live)
 }
 
 /* Without cgroups the process tree serves, so failing to get them is no error. */
-static int live_open_site(struct live *live, uid_t owner)
+static int live_open_cgroups(struct live *live, uid_t owner)
 {
-	const struct cgroup_wish wish = { .owner = owner,
-					  .hugetlb = live->host.hugetlb_total_bytes,
-					  .fence = live->settings->mem_fences.number };
+	const struct run_cgroups_config wish = { .owner = owner,
+						 .hugetlb = live->host.hugetlb_total_bytes,
+						 .fence = live->settings->mem_fences.number };
 	int proc_fd = live->runner.keeper.proc_fd;
 	char before[PATH_MAX], after[PATH_MAX];
 	int err;
 
 	file_read(proc_fd, "self/cgroup", before, sizeof(before));
-	err = cgroup_site_open(proc_fd, &wish, &live->site);
+	err = run_cgroups_open(proc_fd, &wish, &live->cgroups);
 	if (err && err != -EOPNOTSUPP)
 		log_line(LOG_LEVEL_VERBOSE,
 			 "cannot create cgroups (%s), so usage comes from the process tree",
@@ -50,7 +50,7 @@ static int live_open_sensor(struct live *live)
 					      .poll_fixed = settings->poll.given,
 					      .wake_only = policy->never_pause,
 					      .proc_fd = live->runner.keeper.proc_fd,
-					      .jobs_cgroup_fd = live->site.jobs_fd,
+					      .jobs_cgroup_fd = live->cgroups.jobs_fd,
 					      .memory = live->memory };
 	int err = sensor_open(&config, &live->runner.sensor);
 
@@ -61,14 +61,14 @@ static int live_open_sensor(struct live *live)
 
 static struct enforceable live_enforceable(const struct live *live)
 {
-	const struct cgroup_site *site = &live->site;
+	const struct run_cgroups *cgroups = &live->cgroups;
 
 	/* With no huge pages there is no need for the controller, and no request fits anyway. */
-	return (struct enforceable){ .swap = site->limits_swap,
-				     .hugetlb = site->limits_hugetlb ||
-						(site->jobs_fd >= 0 &&
+	return (struct enforceable){ .swap = cgroups->limits_swap,
+				     .hugetlb = cgroups->limits_hugetlb ||
+						(cgroups->jobs_fd >= 0 &&
 						 !live->host.hugetlb_total_bytes),
-				     .fences = site->fenced };
+				     .fences = cgroups->fenced };
 }
 
 int live_check_file(const char *flag, const char *path)
@@ -84,13 +84,13 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 	int err;
 
 	*live = (struct live){ .settings = settings,
-			       .site = CGROUP_SITE_NONE,
+			       .cgroups = RUN_CGROUPS_NONE,
 			       .registration = REGISTRATION_NONE,
 			       .runner = { .policy = policy,
 					   .keeper = { .proc_fd = process_open_proc(),
 						       .lock_fd = -1,
-						       .single = policy.single,
-						       .site = &live->site },
+						       .is_exec = policy.is_exec,
+						       .cgroups = &live->cgroups },
 					   .record_path = settings->record.text,
 					   .metrics_path = settings->metrics.text } };
 	if (settings->quiet.given || settings->verbose.given)
@@ -99,7 +99,7 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 	err = MIN(live->runner.keeper.proc_fd, 0);
 	err = err ?: account_find(settings->user.text, &account);
 	err = err ?: live_read_host(live);
-	err = err ?: live_open_site(live, account.uid);
+	err = err ?: live_open_cgroups(live, account.uid);
 	err = err ?: live_open_sensor(live);
 	if (!err)
 		rules_lift_address_space(settings);
@@ -107,7 +107,7 @@ int live_open(struct live *live, const struct settings *settings, struct policy_
 	registry_prepare();
 	err = err ?: account_switch(&account);
 	err = err ?: plan_make(settings, &live->host, &live->runner.policy);
-	if (policy.single && !settings->pressure.given)
+	if (policy.is_exec && !settings->pressure.given)
 		live->runner.policy.pressure = 0;
 	err = err   ?:
 		      rules_make(settings, &live->host, live_enforceable(live),
@@ -139,11 +139,11 @@ static void live_announce(const struct live *live)
 					   text_plural(policy->slots));
 
 	/* exec leaves stderr to its command, unless it guards less well than the user may think. */
-	log_line(policy->single && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s%s, %s%s%s",
-		 budget ?: "", jobs && !policy->single ? jobs : "",
+	log_line(policy->is_exec && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s%s, %s%s%s",
+		 budget ?: "", jobs && !policy->is_exec ? jobs : "",
 		 policy->has_brake ? "BPF sensor" : "poll sensor",
 		 fallback ? " with no brake: " : "", fallback ?: "");
-	if (live->site.jobs_fd < 0 && process_hides_others(live->runner.keeper.proc_fd))
+	if (live->cgroups.jobs_fd < 0 && process_hides_others(live->runner.keeper.proc_fd))
 		log_line(
 			LOG_LEVEL_INFO,
 			"/proc hides other users' processes, so any part of a job that changes user cannot be seen");
@@ -157,7 +157,7 @@ static int live_report(const struct live *live)
 	int err;
 
 	if (line && !live->result.output_stalled)
-		log_line(live->runner.policy.single ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s",
+		log_line(live->runner.policy.is_exec ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s",
 			 line);
 	if (!path)
 		return 0;
@@ -177,8 +177,8 @@ int live_run(struct live *live)
 		 MIN(policy->budget_bytes, plan_room_bytes(policy)) / policy->slots);
 	setenv("HIGHWATER_SHARE_BYTES", share, 1);
 
-	live->pressure_path = policy->single ? psi_find_source(live->memory, PSI_HOST_PATH) :
-					       plan_find_pressure(live->settings, live->memory);
+	live->pressure_path = policy->is_exec ? psi_find_source(live->memory, PSI_HOST_PATH) :
+						plan_find_pressure(live->settings, live->memory);
 	if (live->pressure_path)
 		setenv(PSI_VARIABLE, live->pressure_path, 1);
 	if (policy->pressure)
@@ -196,7 +196,7 @@ void live_close(struct live *live)
 	sigset_t ending;
 
 	sensor_close(live->runner.sensor);
-	cgroup_site_close(&live->site, !live->result.survivors);
+	run_cgroups_close(&live->cgroups, !live->result.survivors);
 	memory_close(live->memory);
 	free(live->pressure_path);
 	fd_close(&live->runner.keeper.proc_fd);

@@ -10,7 +10,7 @@ struct live {
 	struct memory *memory;
 	struct memory_reading host;
 	char *pressure_path;
-	struct cgroup_site site;
+	struct run_cgroups cgroups;
 	struct registration registration;
 	struct limit_rules rules;
 	struct runner_config runner;

@@ -49,7 +49,7 @@ char *plan_find_pressure(const struct settings *settings, const struct memory *m
 
 uint64_t plan_room_bytes(const struct policy_config *config)
 {
-	return less(config->available_bytes, config->reserve_bytes);
+	return saturating_sub(config->available_bytes, config->reserve_bytes);
 }
 
 /* The kernel's RSS counter may lag by a batch of pages on every CPU. */
@@ -63,7 +63,7 @@ static uint64_t plan_margin_bytes(const struct policy_config *config, uint64_t c
 {
 	uint64_t line_bytes = cap_bytes ?: config->budget_bytes;
 	uint64_t margin_bytes = MAX(MAX(32 * MIB, line_bytes / 20), plan_counter_error_bytes());
-	uint64_t spare_bytes = less(plan_room_bytes(config), config->budget_bytes);
+	uint64_t spare_bytes = saturating_sub(plan_room_bytes(config), config->budget_bytes);
 
 	/*
 	 * A job alone may take all the room unless a budget was given. Half the reserve stays free.
@@ -82,7 +82,7 @@ static void plan_apply(const struct settings *settings, struct policy_config *co
 		{ &settings->margin, &config->margin_bytes },
 		{ &settings->grow, &config->grow_percent },
 		{ &settings->pressure, &config->pressure },
-		{ &settings->max_args, &config->batch_items },
+		{ &settings->max_args, &config->chunk_items },
 		{ &settings->retries, &config->tries },
 		{ &settings->timeout, &config->timeout_ns },
 		{ &settings->poll, &config->poll_ns },

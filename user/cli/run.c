@@ -74,7 +74,7 @@ static int run_dry(const struct settings *settings, char **words, struct batch *
 static void run_plan_halt(const struct value *halt, const struct batch *batch,
 			  struct policy_config *policy)
 {
-	double jobs = ceil((double)items_total(&batch->items) / (double)batch->recipe.batch_items);
+	double jobs = ceil((double)items_total(&batch->items) / (double)batch->recipe.chunk_items);
 
 	policy->halt_now = halt->number & HALT_NOW;
 	policy->halt_on_failure = halt->number & HALT_ON_FAILURE;
@@ -100,7 +100,7 @@ static int run_prepare(struct live *live, char **words, struct batch *batch)
 						run_read_inputs(settings, words, &live->rules, batch);
 
 	if (!err && batch->recipe.output)
-		err = output_check_template((struct template){
+		err = draft_check_template((struct template){
 			batch->recipe.output, .columns = batch->recipe.command.columns });
 	if (!err && joblog)
 		err = live_check_file("--joblog", joblog + (*joblog == '+'));
@@ -108,20 +108,20 @@ static int run_prepare(struct live *live, char **words, struct batch *batch)
 		return err;
 
 	run_plan_halt(&settings->halt, batch, &live->runner.policy);
-	batch->chronicle.cpus = run_usable_cpus();
+	batch->run_stats.cpus = run_usable_cpus();
 	request = run_state_request(settings, batch);
 	request.facts = (struct run_facts){ .config = live->runner.policy,
-					    .cpus = batch->chronicle.cpus,
+					    .cpus = batch->run_stats.cpus,
 					    .items = items_total(&batch->items) };
-	batch->courier = (struct courier){ .recipe = &batch->recipe,
-					   .state = &batch->state,
-					   .joblog_path = joblog,
-					   .keep_order = settings->keep_order.given,
-					   .tag = settings->tag.given,
-					   .line_buffer = settings->line_buffer.given };
+	batch->result_writer = (struct result_writer){ .recipe = &batch->recipe,
+						       .state = &batch->state,
+						       .joblog_path = joblog,
+						       .keep_order = settings->keep_order.given,
+						       .tag = settings->tag.given,
+						       .line_buffer = settings->line_buffer.given };
 	err = state_open(&request, &batch->state, &batch->queue.history);
 	if (!err && joblog)
-		err = joblog_open(joblog, request.resume, &batch->courier.joblog);
+		err = joblog_open(joblog, request.resume, &batch->result_writer.joblog);
 	if (err)
 		return err;
 
@@ -160,8 +160,8 @@ static int run_live(const struct settings *settings, char **words, struct batch 
 	err = err ?: live_run(&live);
 	if (!live.result.output_stalled)
 		state_close(&batch->state);
-	if (batch->courier.joblog)
-		fclose(batch->courier.joblog);
+	if (batch->result_writer.joblog)
+		fclose(batch->result_writer.joblog);
 
 	live_close(&live);
 	return err ?: run_exit_status(&live, &batch->halt);
@@ -179,7 +179,7 @@ static int run_main(const struct settings *settings, char **words)
 
 	result = (settings->dry_run.given ? run_dry : run_live)(settings, words, &batch);
 	free(batch.folder);
-	chronicle_free(&batch.chronicle);
+	run_stats_free(&batch.run_stats);
 	queue_free(&batch.queue);
 	items_free(&batch.items);
 	command_free(&batch.recipe.command);

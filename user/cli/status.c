@@ -42,9 +42,9 @@ static json_t *status_snapshot(const struct snapshot *snapshot)
 	/* clang-format on */
 }
 
-static json_t *status_answer(const struct answer *answer)
+static json_t *status_answer(const struct status_reply *answer)
 {
-	AUTO_FREE char *user = survey_user(answer);
+	AUTO_FREE char *user = status_client_user(answer);
 	json_t *object = json_pack("{si so so}", "pid", answer->peer.pid, "user", json_text(user),
 				   "problem", json_text(answer->problem));
 
@@ -53,13 +53,13 @@ static json_t *status_answer(const struct answer *answer)
 	return object;
 }
 
-static int status_print_json(const struct survey *survey)
+static int status_print_json(const struct status_replies *replies)
 {
 	json_auto_t *all = json_pack("{s[] s[]}", "daemons", "runners");
 	int failed = 0;
 
-	for (size_t i = 0; i < survey->count; i++) {
-		const struct answer *answer = &survey->answers[i];
+	for (size_t i = 0; i < replies->count; i++) {
+		const struct status_reply *answer = &replies->answers[i];
 		const char *list = answer->peer.role == REGISTRY_DAEMON ? "daemons" : "runners";
 
 		failed |= json_array_append_new(json_object_get(all, list), status_answer(answer));
@@ -67,26 +67,27 @@ static int status_print_json(const struct survey *survey)
 	return failed ? log_errno(-ENOMEM, "cannot make the JSON") : json_print(all);
 }
 
-static void status_print_line(UNUSED void *context, UNUSED enum board_style style, const char *line)
+static void status_print_line(UNUSED void *context, UNUSED enum status_table_style style,
+			      const char *line)
 {
 	puts(line);
 }
 
 static int status_main(const struct settings *settings, char **words)
 {
-	CLEANUP(survey_free) struct survey survey = { 0 };
+	CLEANUP(status_replies_free) struct status_replies replies = { 0 };
 	int err = words_refuse("status", words);
 
 	if (err)
 		return err;
 
-	err = survey_take(PATIENCE_NS, &survey);
+	err = status_client_query(PATIENCE_NS, &replies);
 	if (err)
 		return log_errno(err, "cannot read %s", registry_folder());
 	if (settings->json.given)
-		return status_print_json(&survey);
+		return status_print_json(&replies);
 
-	board_draw(&survey, status_print_line, NULL);
+	status_table_draw(&replies, status_print_line, NULL);
 	return 0;
 }
 

@@ -14,19 +14,19 @@
 #define PATIENCE_NS (500 * MS_NS)
 
 struct top {
-	struct survey survey;
+	struct status_replies replies;
 	int first; /* the line at the top of the screen */
 	int count; /* of lines so far */
 	bool in_colour;
 };
 
-static attr_t top_attributes(const struct top *top, enum board_style style)
+static attr_t top_attributes(const struct top *top, enum status_table_style style)
 {
-	if (style == BOARD_TITLE)
+	if (style == STATUS_TABLE_TITLE)
 		return A_BOLD;
-	if (style == BOARD_COLUMNS)
+	if (style == STATUS_TABLE_COLUMNS)
 		return A_REVERSE;
-	if (style == BOARD_PLAIN)
+	if (style == STATUS_TABLE_PLAIN)
 		return A_NORMAL;
 
 	return top->in_colour ? (attr_t)COLOR_PAIR(style) : A_BOLD;
@@ -62,7 +62,7 @@ static int top_page_rows(void)
 	return MAX(LINES - 1, 1);
 }
 
-static void top_draw_line(void *context, enum board_style style, const char *line)
+static void top_draw_line(void *context, enum status_table_style style, const char *line)
 {
 	struct top *top = context;
 	int row = top->count++ - top->first;
@@ -71,7 +71,8 @@ static void top_draw_line(void *context, enum board_style style, const char *lin
 		top_put(row, top_attributes(top, style), line);
 }
 
-static void top_count_line(void *context, UNUSED enum board_style style, UNUSED const char *line)
+static void top_count_line(void *context, UNUSED enum status_table_style style,
+			   UNUSED const char *line)
 {
 	++*(int *)context;
 }
@@ -81,11 +82,11 @@ static void top_draw(struct top *top)
 	char footer[80] = "q: quit";
 	int count = 0;
 
-	board_draw(&top->survey, top_count_line, &count);
+	status_table_draw(&top->replies, top_count_line, &count);
 	top->first = MAX(MIN(top->first, count - top_page_rows()), 0);
 	top->count = 0;
 	erase();
-	board_draw(&top->survey, top_draw_line, top);
+	status_table_draw(&top->replies, top_draw_line, top);
 
 	if (count > top_page_rows())
 		snprintf(footer, sizeof(footer), "q: quit   arrows: scroll   lines %d to %d of %d",
@@ -123,14 +124,14 @@ static int top_loop(struct top *top)
 			int err;
 
 			due_ns = clock_now_ns() + REFRESH_NS;
-			survey_free(&top->survey);
-			err = survey_take(PATIENCE_NS, &top->survey);
+			status_replies_free(&top->replies);
+			err = status_client_query(PATIENCE_NS, &top->replies);
 			if (err)
 				return err;
 		}
 		top_scroll(top, key);
 		top_draw(top);
-		timeout((int)(less(due_ns, clock_now_ns()) / MS_NS) + 1);
+		timeout((int)(saturating_sub(due_ns, clock_now_ns()) / MS_NS) + 1);
 	}
 	return 0;
 }
@@ -146,8 +147,8 @@ static void top_set_up(struct top *top)
 	top->in_colour = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
 			 use_default_colors() == OK;
 	if (top->in_colour) {
-		init_pair(BOARD_WAITING, COLOR_YELLOW, -1);
-		init_pair(BOARD_TROUBLE, COLOR_RED, -1);
+		init_pair(STATUS_TABLE_WAITING, COLOR_YELLOW, -1);
+		init_pair(STATUS_TABLE_TROUBLE, COLOR_RED, -1);
 	}
 }
 
@@ -171,7 +172,7 @@ static int top_main(UNUSED const struct settings *settings, char **words)
 	err = top_loop(&top);
 	endwin();
 	delscreen(screen);
-	survey_free(&top.survey);
+	status_replies_free(&top.replies);
 	return err ? log_errno(err, "cannot read %s", registry_folder()) : 0;
 }
 

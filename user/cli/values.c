@@ -70,7 +70,7 @@ const char *value_jobs(UNUSED const struct setting *setting, const char *text, s
 	if (strchr(text, '%'))
 		count = MAX((uint64_t)MIN((double)cpus * percent / 100, UINT32_MAX), 1);
 	else if (relative)
-		count = MAX(*text == '+' ? cpus + count : less(cpus, count), 1);
+		count = MAX(*text == '+' ? cpus + count : saturating_sub(cpus, count), 1);
 
 	value->number = count ?: JOBS_UNLIMITED;
 	return count > POLICY_MAX_SLOTS ? "is more than the limit of 4096 jobs at a time" : NULL;

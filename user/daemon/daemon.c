@@ -130,7 +130,7 @@ static int guard_open(struct guard *guard)
 	if (err)
 		return log_errno(err, "cannot start the keeper");
 
-	err = publish_open(guard) ?: guard_open_trace(guard);
+	err = status_source_open(guard) ?: guard_open_trace(guard);
 	if (err)
 		return err;
 
@@ -150,7 +150,7 @@ static int guard_loop(struct guard *guard)
 
 	while (result >= 0 && sd_event_get_state(guard->loop) != SD_EVENT_FINISHED) {
 		tell_all(guard);
-		publish_tick(guard);
+		status_source_tick(guard);
 		result = sd_event_run(guard->loop, UINT64_MAX);
 	}
 	if (result < 0)
@@ -163,7 +163,7 @@ static int guard_loop(struct guard *guard)
 static void guard_close(struct guard *guard)
 {
 	sd_notify(false, "STOPPING=1");
-	publish_close(guard);
+	status_source_close(guard);
 	sentry_close(&guard->sentry);
 	warden_finish(&guard->warden);
 	trace_writer_close(guard->trace);

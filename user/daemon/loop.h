@@ -40,6 +40,6 @@ void tell_rules(struct guard *guard, const char *opening);
 void tell_memory(const struct guard *guard);
 
 /* publish.c. The first runs before any thread exists, and logs. The second follows each event. */
-int publish_open(struct guard *guard);
-void publish_tick(struct guard *guard);
-void publish_close(struct guard *guard);
+int status_source_open(struct guard *guard);
+void status_source_tick(struct guard *guard);
+void status_source_close(struct guard *guard);

@@ -52,7 +52,7 @@ static void incident_configure(struct incident *incident, const struct guard_con
 	config->poll_ns = MAX(changes->poll_ns ? *changes->poll_ns : config->poll_ns, 1);
 }
 
-/* Who else was considered is half of the explanation. */
+/* Who else was considered is half of the message. */
 static void incident_explain(struct incident *incident, const struct guard_observation *seen)
 {
 	const struct guard_policy *policy = &incident->policy;

@@ -15,7 +15,7 @@
 
 struct publication {
 	struct registration registration;
-	struct publisher *publisher;
+	struct status_server *status_server;
 	uint64_t peak_bytes;
 };
 
@@ -26,13 +26,13 @@ struct shortlist {
 	struct hw_resident residents[LISTED_PROCESSES + 1];
 };
 
-static uint64_t publish_usage_bytes(const struct guard *guard)
+static uint64_t status_source_usage_bytes(const struct guard *guard)
 {
-	return less(guard->policy.config.total_bytes, guard->sentry.room.available_bytes);
+	return saturating_sub(guard->policy.config.total_bytes, guard->sentry.room.available_bytes);
 }
 
 /* Every user is shown this, so it names nobody. */
-static const char *publish_alert(const struct guard_state *state)
+static const char *status_source_alert(const struct guard_state *state)
 {
 	if (state->phase != PHASE_WATCHING)
 		return state->reason == GUARD_THRASHING ?
@@ -48,7 +48,7 @@ static const char *publish_alert(const struct guard_state *state)
 	return state->thrashing_ns ? "memory is thrashing" : "";
 }
 
-static void publish_describe(void *context, struct snapshot_totals *totals)
+static void status_source_describe(void *context, struct snapshot_totals *totals)
 {
 	const struct guard *guard = context;
 	const struct guard_policy *policy = &guard->policy;
@@ -56,20 +56,20 @@ static void publish_describe(void *context, struct snapshot_totals *totals)
 
 	totals->is_daemon = true;
 	totals->poll_ns = policy->config.poll_ns;
-	totals->usage_bytes = publish_usage_bytes(guard);
+	totals->usage_bytes = status_source_usage_bytes(guard);
 	totals->projected_bytes = totals->usage_bytes + POLLS_AHEAD * policy->state.last_poll_bytes;
 	totals->peak_bytes = MAX(guard->publication->peak_bytes, totals->usage_bytes);
 	totals->reserve_bytes = lines_reserve_bytes(policy);
-	totals->budget_bytes = less(policy->config.total_bytes, totals->reserve_bytes);
+	totals->budget_bytes = saturating_sub(policy->config.total_bytes, totals->reserve_bytes);
 	totals->pressure = guard->sentry.room.pressure;
 	totals->stops = guard->actions[GUARD_STOP];
 	totals->events_dropped = host->alarms_dropped;
 	totals->processes_untracked = host->updates_untracked;
 	SNAPSHOT_SAY(totals->sensor, "bpf");
-	SNAPSHOT_SAY(totals->hold, "%s", publish_alert(&policy->state));
+	SNAPSHOT_SAY(totals->hold, "%s", status_source_alert(&policy->state));
 }
 
-static enum snapshot_state publish_state(const struct hw_resident *resident)
+static enum snapshot_state status_source_state(const struct hw_resident *resident)
 {
 	if (resident->condemned)
 		return SNAPSHOT_STOPPING;
@@ -77,15 +77,15 @@ static enum snapshot_state publish_state(const struct hw_resident *resident)
 	return resident->paused ? SNAPSHOT_PAUSED : SNAPSHOT_RUNNING;
 }
 
-static uint64_t publish_rank(const struct hw_resident *resident)
+static uint64_t status_source_rank(const struct hw_resident *resident)
 {
-	if (publish_state(resident) != SNAPSHOT_RUNNING)
+	if (status_source_state(resident) != SNAPSHOT_RUNNING)
 		return UINT64_MAX;
 
 	return rank_bytes(census_usage_bytes(resident, 0), (uint64_t)resident->growth_bytes);
 }
 
-static void publish_consider(void *context, const struct hw_resident *resident)
+static void status_source_consider(void *context, const struct hw_resident *resident)
 {
 	struct shortlist *list = context;
 	size_t place = list->count;
@@ -93,20 +93,22 @@ static void publish_consider(void *context, const struct hw_resident *resident)
 	if (resident->outside || !resident->pid || (list->viewer && resident->uid != list->viewer))
 		return;
 
-	list->in_state[publish_state(resident)]++;
-	for (; place && publish_rank(&list->residents[place - 1]) < publish_rank(resident); place--)
+	list->in_state[status_source_state(resident)]++;
+	for (; place &&
+	       status_source_rank(&list->residents[place - 1]) < status_source_rank(resident);
+	     place--)
 		list->residents[place] = list->residents[place - 1];
 	list->residents[place] = *resident;
 	list->count = MIN(list->count + 1, LISTED_PROCESSES);
 }
 
-static void publish_process(struct snapshot *snapshot, const struct hw_resident *resident)
+static void status_source_process(struct snapshot *snapshot, const struct hw_resident *resident)
 {
 	double ahead_s = POLLS_AHEAD * (double)snapshot->totals.poll_ns / (double)SECOND_NS;
 	struct snapshot_job *job = snapshot_add(snapshot);
 
 	job->pid = resident->pid;
-	job->state = publish_state(resident);
+	job->state = status_source_state(resident);
 	job->usage_bytes = census_usage_bytes(resident, 0);
 	job->rate_bytes_per_s = resident->rate_bytes_per_s;
 	job->projected_bytes = job->usage_bytes;
@@ -119,25 +121,25 @@ static void publish_process(struct snapshot *snapshot, const struct hw_resident 
 		job->projected_bytes += (uint64_t)((double)MAX(job->rate_bytes_per_s, 0) * ahead_s);
 }
 
-/* On the publisher's thread, so it reads nothing of the guard's but the probe. */
-static void publish_list(void *context, struct snapshot *snapshot, uid_t viewer)
+/* On the status_server's thread, so it reads nothing of the guard's but the probe. */
+static void status_source_list(void *context, struct snapshot *snapshot, uid_t viewer)
 {
 	const struct guard *guard = context;
 	struct shortlist list = { .viewer = viewer, .in_state = snapshot->totals.in_state };
 
-	probe_for_each_resident(guard->sentry.probe, publish_consider, &list);
+	probe_for_each_resident(guard->sentry.probe, status_source_consider, &list);
 	for (size_t i = 0; i < list.count; i++)
-		publish_process(snapshot, &list.residents[i]);
+		status_source_process(snapshot, &list.residents[i]);
 }
 
-int publish_open(struct guard *guard)
+int status_source_open(struct guard *guard)
 {
-	struct publisher_config config = { .metrics_path = guard->setup->metrics_path,
-					   .metrics_ns = METRICS_NS,
-					   .describe = publish_describe,
-					   .list = publish_list,
-					   .list_is_slow = true,
-					   .context = guard };
+	struct status_server_config config = { .metrics_path = guard->setup->metrics_path,
+					       .metrics_ns = METRICS_NS,
+					       .describe = status_source_describe,
+					       .list = status_source_list,
+					       .list_is_slow = true,
+					       .context = guard };
 	struct publication *new = calloc(1, sizeof(*new));
 	int err;
 
@@ -157,24 +159,24 @@ int publish_open(struct guard *guard)
 	if (err)
 		return err;
 
-	err = publisher_open(&config, guard->loop, &new->publisher);
+	err = status_server_open(&config, guard->loop, &new->status_server);
 	return err ? log_errno(err, "cannot set up the daemon") : 0;
 }
 
-void publish_tick(struct guard *guard)
+void status_source_tick(struct guard *guard)
 {
 	struct publication *publication = guard->publication;
 
-	publication->peak_bytes = MAX(publication->peak_bytes, publish_usage_bytes(guard));
-	publisher_tick(publication->publisher);
+	publication->peak_bytes = MAX(publication->peak_bytes, status_source_usage_bytes(guard));
+	status_server_tick(publication->status_server);
 }
 
-void publish_close(struct guard *guard)
+void status_source_close(struct guard *guard)
 {
 	if (!guard->publication)
 		return;
 
-	publisher_close(guard->publication->publisher);
+	status_server_close(guard->publication->status_server);
 	registry_leave(&guard->publication->registration);
 	free(TAKE(guard->publication));
 }

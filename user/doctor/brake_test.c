@@ -5,9 +5,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define GROWTH_BYTES (3 * TRIAL_CAP_BYTES)
+#define GROWTH_BYTES (3 * BRAKE_TEST_CAP_BYTES)
 
-static void trial_grow(volatile uint64_t *touched_bytes)
+static void brake_test_grow(volatile uint64_t *touched_bytes)
 {
 	volatile char *block = mmap(NULL, GROWTH_BYTES, PROT_READ | PROT_WRITE,
 				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -20,7 +20,7 @@ static void trial_grow(volatile uint64_t *touched_bytes)
 }
 
 /* Nothing reads the sensor's alarms meanwhile, so it is the kernel alone that stops the child. */
-static int trial_watch_child(uint64_t *touched_bytes)
+static int brake_test_watch_child(uint64_t *touched_bytes)
 {
 	pid_t child = fork();
 	int status = 0;
@@ -28,7 +28,7 @@ static int trial_watch_child(uint64_t *touched_bytes)
 	if (child < 0)
 		return last_error();
 	if (!child) {
-		trial_grow(touched_bytes);
+		brake_test_grow(touched_bytes);
 		_exit(0);
 	}
 
@@ -40,11 +40,11 @@ static int trial_watch_child(uint64_t *touched_bytes)
 	return WSTOPSIG(status) == SIGSTOP ? 0 : -EINTR;
 }
 
-static void trial_ignore(UNUSED void *context, UNUSED struct observation observation)
+static void brake_test_ignore(UNUSED void *context, UNUSED struct observation observation)
 {
 }
 
-int trial_run(struct sensor *sensor, uint64_t *touched_bytes)
+int brake_test_run(struct sensor *sensor, uint64_t *touched_bytes)
 {
 	CLEANUP(sd_event_unrefp) sd_event *loop = NULL;
 	uint64_t *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
@@ -54,11 +54,12 @@ int trial_run(struct sensor *sensor, uint64_t *touched_bytes)
 	if (shared == MAP_FAILED)
 		return last_error();
 
-	err = sd_event_new(&loop) ?: sensor_start(sensor, loop, GROWTH_BYTES, trial_ignore, NULL);
+	err = sd_event_new(&loop) ?:
+				    sensor_start(sensor, loop, GROWTH_BYTES, brake_test_ignore, NULL);
 	err = err ?: sensor_adopt(sensor, 0, getpid());
 	if (!err) {
-		sensor_begin(sensor, 0, 1, TRIAL_CAP_BYTES);
-		err = trial_watch_child(shared);
+		sensor_begin(sensor, 0, 1, BRAKE_TEST_CAP_BYTES);
+		err = brake_test_watch_child(shared);
 		sensor_disown(sensor, 0);
 	}
 	*touched_bytes = *shared;

@@ -3,10 +3,10 @@
 
 #include "runner/sensor/sensor.h"
 
-#define TRIAL_CAP_BYTES (16 * MIB)
+#define BRAKE_TEST_CAP_BYTES (16 * MIB)
 
 /*
  * Uses up slot 0 of a sensor that has not been started. Says how much the child had touched when it
  * was suspended. -ERANGE if it never was.
  */
-int trial_run(struct sensor *sensor, uint64_t *touched_bytes);
+int brake_test_run(struct sensor *sensor, uint64_t *touched_bytes);

@@ -21,12 +21,12 @@ struct finding {
 	const char *consequence, *remedy; /* NULL unless something is lacking */
 };
 
-struct checkup {
+struct checks {
 	struct finding findings[CHECKS];
 	struct strings attached_hooks, missing_hooks;
 	uint64_t budget_bytes;
 };
 
 /* Logs. */
-int checkup_run(const struct settings *settings, struct checkup *checkup);
-void checkup_free(struct checkup *checkup);
+int checks_run(const struct settings *settings, struct checks *checks);
+void checks_free(struct checks *checks);

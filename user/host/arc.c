@@ -25,5 +25,5 @@ uint64_t arc_read_spare_bytes(int proc_fd)
 	if (file_read(proc_fd, "spl/kstat/zfs/arcstats", text, sizeof(text)))
 		return 0;
 
-	return less(arc_value(text, "\nsize "), arc_value(text, "\nc_min "));
+	return saturating_sub(arc_value(text, "\nsize "), arc_value(text, "\nc_min "));
 }

@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 
-__attribute__((format(printf, 2, 0))) static int loader_print(enum libbpf_print_level level,
-							      const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static int
+bpf_loader_print(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	if (level != LIBBPF_WARN || geteuid() || !log_wants(LOG_LEVEL_VERBOSE))
 		return 0;
@@ -14,12 +14,12 @@ __attribute__((format(printf, 2, 0))) static int loader_print(enum libbpf_print_
 	return vfprintf(stderr, format, arguments);
 }
 
-void loader_route_messages(void)
+void bpf_loader_route_messages(void)
 {
-	libbpf_set_print(loader_print);
+	libbpf_set_print(bpf_loader_print);
 }
 
-void loader_drop_missing_hooks(struct bpf_program *const *optional, size_t count)
+void bpf_loader_drop_missing_hooks(struct bpf_program *const *optional, size_t count)
 {
 	struct btf *kernel = btf__load_vmlinux_btf();
 
@@ -37,30 +37,30 @@ void loader_drop_missing_hooks(struct bpf_program *const *optional, size_t count
 	btf__free(kernel);
 }
 
-static size_t loader_array_bytes(const struct bpf_map *map)
+static size_t bpf_loader_array_bytes(const struct bpf_map *map)
 {
 	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
 }
 
-void *loader_map_array(const struct bpf_map *map)
+void *bpf_loader_map_array(const struct bpf_map *map)
 {
-	void *array = mmap(NULL, loader_array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+	void *array = mmap(NULL, bpf_loader_array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
 			   bpf_map__fd(map), 0);
 
 	if (array == MAP_FAILED)
 		return NULL;
 
-	madvise(array, loader_array_bytes(map), MADV_DONTFORK);
+	madvise(array, bpf_loader_array_bytes(map), MADV_DONTFORK);
 	return array;
 }
 
-void loader_unmap_array(const struct bpf_map *map, void *array)
+void bpf_loader_unmap_array(const struct bpf_map *map, void *array)
 {
 	if (array)
-		munmap(array, loader_array_bytes(map));
+		munmap(array, bpf_loader_array_bytes(map));
 }
 
-const char *loader_explain_failure(int err)
+const char *bpf_loader_explain_failure(int err)
 {
 	if (err == -EPERM)
 		return "loading BPF needs root";

@@ -3,7 +3,7 @@
 
 #include "host/cgroup/group.h"
 
-struct remains {
+struct exit_stats {
 	/* From wait4() */
 	uint64_t cpu_ns, max_rss_bytes, faults;
 	/* From its cgroup, if it had one */

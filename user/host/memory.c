@@ -205,11 +205,12 @@ static void memory_apply_limit(const struct memory_files *files, const struct an
 		return;
 
 	for (size_t i = 0; i < ARRAY_SIZE(files->reclaimable) && files->reclaimable[i]; i++)
-		usage_bytes = less(usage_bytes, keyfile_value(stat, files->reclaimable[i]));
+		usage_bytes =
+			saturating_sub(usage_bytes, keyfile_value(stat, files->reclaimable[i]));
 
 	reading->total_bytes = MIN(reading->total_bytes, limit_bytes);
-	if (less(limit_bytes, usage_bytes) < reading->available_bytes) {
-		reading->available_bytes = less(limit_bytes, usage_bytes);
+	if (saturating_sub(limit_bytes, usage_bytes) < reading->available_bytes) {
+		reading->available_bytes = saturating_sub(limit_bytes, usage_bytes);
 		reading->shmem_bytes = keyfile_value(stat, "shmem");
 		reading->cgroup = ancestor->folder;
 		reading->cgroup_limit_bytes = limit_bytes;
@@ -226,7 +227,8 @@ static void memory_apply_swap_limit(const struct ancestor *ancestor, struct memo
 		return;
 
 	reading->swap_total_bytes = MIN(reading->swap_total_bytes, limit_bytes);
-	reading->swap_free_bytes = MIN(reading->swap_free_bytes, less(limit_bytes, used_bytes));
+	reading->swap_free_bytes =
+		MIN(reading->swap_free_bytes, saturating_sub(limit_bytes, used_bytes));
 }
 
 /* Huge pages of the default size. Those that somebody has reserved still count as free there. */
@@ -235,8 +237,8 @@ static void memory_read_hugetlb(const char *meminfo, struct memory_reading *read
 	uint64_t page_bytes = keyfile_value(meminfo, "Hugepagesize");
 
 	reading->hugetlb_total_bytes = keyfile_value(meminfo, "HugePages_Total") * page_bytes;
-	reading->hugetlb_free_bytes = less(keyfile_value(meminfo, "HugePages_Free"),
-					   keyfile_value(meminfo, "HugePages_Rsvd")) *
+	reading->hugetlb_free_bytes = saturating_sub(keyfile_value(meminfo, "HugePages_Free"),
+						     keyfile_value(meminfo, "HugePages_Rsvd")) *
 				      page_bytes;
 }
 
@@ -253,10 +255,10 @@ int memory_read(const struct memory *memory, struct memory_reading *reading)
 	    keyfile_find(text, "MemAvailable", &reading->available_bytes))
 		return -ENODATA;
 
-	reading->available_bytes =
-		less(reading->available_bytes + memory_read_listed_bytes(memory->proc_fd) +
-			     arc_read_spare_bytes(memory->proc_fd),
-		     memory->listed_bytes);
+	reading->available_bytes = saturating_sub(
+		reading->available_bytes + memory_read_listed_bytes(memory->proc_fd) +
+			arc_read_spare_bytes(memory->proc_fd),
+		memory->listed_bytes);
 	reading->shmem_bytes = keyfile_value(text, "Shmem");
 	reading->swappable_bytes =
 		keyfile_value(text, "Active(anon)") + keyfile_value(text, "Inactive(anon)");

@@ -29,7 +29,7 @@ void swap_keep_real(int proc_fd, struct memory_reading *reading)
 		size_kib = MIN(size_kib, UNITS_MAX_BYTES / KIB);
 		used_kib = strtoull(figures, NULL, 10);
 		total_bytes += size_kib * KIB;
-		free_bytes += less(size_kib, used_kib) * KIB;
+		free_bytes += saturating_sub(size_kib, used_kib) * KIB;
 	}
 
 	reading->swap_total_bytes = MIN(reading->swap_total_bytes, total_bytes);

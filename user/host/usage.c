@@ -117,9 +117,9 @@ static void usage_sum_pss(int proc_fd, const struct process_list *list, struct u
 			lazy_bytes = keyfile_value(text, "LazyFree");
 		}
 
-		sum_bytes += less(pss_bytes, lazy_bytes);
-		largest_bytes =
-			MAX(largest_bytes, less(rss.anon_bytes + rss.shmem_bytes, lazy_bytes));
+		sum_bytes += saturating_sub(pss_bytes, lazy_bytes);
+		largest_bytes = MAX(largest_bytes,
+				    saturating_sub(rss.anon_bytes + rss.shmem_bytes, lazy_bytes));
 		usage->has_lazy_pages |= lazy_bytes > SHARED_NOISE_BYTES;
 	}
 

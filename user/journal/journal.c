@@ -300,19 +300,19 @@ int journal_end_run(struct journal *journal, bool cut_short, bool forgot)
 			     (uint64_t)(!cut_short && !forgot), (uint64_t)cut_short, journal->run);
 }
 
-int journal_add_chapter(struct journal *journal, const struct chapter *chapter)
+int journal_add_flush(struct journal *journal, const struct stats_flush *flush)
 {
 	int err = journal_begin(journal);
 
-	for (size_t i = 0; !err && i < chapter->span_count; i++) {
-		const struct span *span = &chapter->spans[i];
+	for (size_t i = 0; !err && i < flush->span_count; i++) {
+		const struct span *span = &flush->spans[i];
 
 		err = journal_query(journal, QUERY_SPAN, "iiiiit", journal->run, span->until_ns,
 				    span->peak_bytes, span->budget_bytes, span->running_ns,
 				    limiter_names[span->limiter]);
 	}
 	for (size_t i = 0; !err && i < LIMITERS; i++) {
-		const struct limited *limited = &chapter->limited[i];
+		const struct limited *limited = &flush->limited[i];
 
 		if (limited->wall_ns)
 			err = journal_query(journal, QUERY_LIMITER, "itiii", journal->run,
@@ -325,20 +325,21 @@ int journal_add_chapter(struct journal *journal, const struct chapter *chapter)
 static int journal_insert_attempt(struct journal *journal, const struct batch_job *job,
 				  const struct action *end, const char *tag)
 {
-	const struct episode *episode = job->episode ?: &(struct episode){ 0 };
-	const struct profile *profile = &episode->profile;
+	const struct attempt_stats *attempt_stats =
+		job->attempt_stats ?: &(struct attempt_stats){ 0 };
+	const struct profile *profile = &attempt_stats->profile;
 	AUTO_FREE char *request = record_encode(
 		&(struct record){ .type = RECORD_OBSERVATION, .observation = job->request });
 
-	return journal_query(journal, QUERY_ATTEMPT, "iiiitiiiitiittiiiiiiitbb", journal->run,
-			     end->job, job->tries, end->items, job->name, job->started_at_ns,
-			     end->duration_ns, end->cpu_ns, end->usage_bytes,
-			     record_reason_name(end->reason), end->status, (uint64_t)end->was_split,
-			     job->path, tag, (uint64_t)(end->kind == ACTION_FINISH), job->position,
-			     (uint64_t)job->slot, batch_job_input_bytes(job), episode->time.from_ns,
-			     episode->time.until_ns, episode->cap_bytes, request, profile->steps,
-			     profile->count * sizeof(*profile->steps), episode->pauses,
-			     episode->pause_count * sizeof(*episode->pauses));
+	return journal_query(
+		journal, QUERY_ATTEMPT, "iiiitiiiitiittiiiiiiitbb", journal->run, end->job,
+		job->tries, end->items, job->name, job->started_at_ns, end->duration_ns,
+		end->cpu_ns, end->usage_bytes, record_reason_name(end->reason), end->status,
+		(uint64_t)end->was_split, job->path, tag, (uint64_t)(end->kind == ACTION_FINISH),
+		job->position, (uint64_t)job->slot, batch_job_input_bytes(job),
+		attempt_stats->time.from_ns, attempt_stats->time.until_ns, attempt_stats->cap_bytes,
+		request, profile->steps, profile->count * sizeof(*profile->steps),
+		attempt_stats->pauses, attempt_stats->pause_count * sizeof(*attempt_stats->pauses));
 }
 
 int journal_add_attempt(struct journal *journal, const struct batch_job *job,
@@ -354,7 +355,7 @@ int journal_add_attempt(struct journal *journal, const struct batch_job *job,
 		const struct strings *text = item->argv.size ? &item->argv : &item->columns;
 
 		err = journal_query(journal, QUERY_ITEM, "ibiiiii", item->key, text->argz,
-				    (size_t)less(text->size, 1), journal->run, done,
+				    (size_t)saturating_sub(text->size, 1), journal->run, done,
 				    end->duration_ns / job->count, end->usage_bytes,
 				    journal->epoch);
 	}

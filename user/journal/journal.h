@@ -33,7 +33,7 @@ int64_t journal_begin_run(struct journal *journal, const char *command, bool res
 int journal_end_run(struct journal *journal, bool cut_short, bool forgot);
 
 /* Adds to the open transaction, or begins one. */
-int journal_add_chapter(struct journal *journal, const struct chapter *chapter);
+int journal_add_flush(struct journal *journal, const struct stats_flush *flush);
 
 /*
  * Adds to the open transaction, or begins one. job->items count as done if the reason is

@@ -230,7 +230,8 @@ static void chart_write_bar(const struct chart *chart, const struct bar *bar)
 
 	/* And one that went wrong stays visible, however short it was. */
 	if (narrow && attempt->reason != REASON_DONE)
-		time.from_ns = less(time.until_ns, MAX(time.until_ns - time.from_ns, 3 * pixel_ns));
+		time.from_ns = saturating_sub(time.until_ns,
+					      MAX(time.until_ns - time.from_ns, 3 * pixel_ns));
 
 	chart_open_box(chart, narrow && attempt->reason == REASON_DONE ? "short" : ending, time,
 		       chart_lane_y(chart, attempt), chart_bar_height(chart));
@@ -287,7 +288,7 @@ static void chart_write_details(const struct chart *chart, const struct past_att
 
 		chart_open_box(chart, "paused", pause, y, chart_bar_height(chart));
 		fprintf(chart->out, "<title>paused for %s</title></rect>\n",
-			DURATION(less(pause.until_ns, pause.from_ns)));
+			DURATION(saturating_sub(pause.until_ns, pause.from_ns)));
 	}
 
 	if (chart->lane_height < LANE_MAX_HEIGHT * 0.75 || width < NAME_MIN_WIDTH)

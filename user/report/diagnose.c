@@ -65,8 +65,8 @@ static uint64_t diagnose_saving_ns(const struct report *report, enum change chan
 {
 	for (size_t i = 0; i < report->whatif_count; i++) {
 		if (report->whatifs[i].change == change)
-			return less(report->tally.summary.totals.wall_ns,
-				    report->whatifs[i].wall_ns);
+			return saturating_sub(report->tally.summary.totals.wall_ns,
+					      report->whatifs[i].wall_ns);
 	}
 	return otherwise_ns;
 }
@@ -83,8 +83,9 @@ static uint64_t diagnose_idle_ns(const struct report *report, enum limiter limit
 		uint64_t useful = run->cut_short ? slots : MAX(MIN(slots, totals.jobs), 1);
 
 		total_ns +=
-			MIN(less(limited->idle_ns, limited->wall_ns * (slots - useful)) / useful,
-			    less(run->wall_ns, totals.cpu_ns / run->facts.cpus));
+			MIN(saturating_sub(limited->idle_ns, limited->wall_ns * (slots - useful)) /
+				    useful,
+			    saturating_sub(run->wall_ns, totals.cpu_ns / run->facts.cpus));
 	}
 	return total_ns / report->tally.shards;
 }
@@ -138,7 +139,7 @@ static void diagnose_idle(struct report *report, enum limiter limiter)
 		diagnose_budget(report, finding);
 	} else if (limiter == LIMITER_TAIL &&
 		   diagnose_saving_ns(report, CHANGE_LONGEST_FIRST, cost_ns) < cost_ns / 4) {
-		finding->flag = report->main->facts.config.batch_items > 1 ? "-n" : NULL;
+		finding->flag = report->main->facts.config.chunk_items > 1 ? "-n" : NULL;
 		finding->advice = PHRASE("Another order would gain little: %s",
 					 finding->flag ? "lower -n" :
 							 "cut the longest items into smaller ones");
@@ -150,7 +151,8 @@ static void diagnose_slots(struct report *report)
 	const struct run_facts *facts = &report->main->facts;
 	uint64_t full_ns = report->tally.limited[LIMITER_SLOTS].wall_ns / report->tally.shards;
 	uint64_t cost_ns = diagnose_saving_ns(
-		report, CHANGE_JOBS, less(full_ns, full_ns / facts->cpus * facts->config.slots));
+		report, CHANGE_JOBS,
+		saturating_sub(full_ns, full_ns / facts->cpus * facts->config.slots));
 	struct finding *finding;
 
 	if (facts->config.slots >= facts->cpus || !diagnose_is_notable(report, cost_ns))
@@ -239,7 +241,7 @@ static void diagnose_splits(struct report *report, uint64_t cap_cost_ns)
 {
 	const struct tally *tally = &report->tally;
 	uint64_t after_ns = report_item_ns(tally, true), other_ns = report_item_ns(tally, false);
-	uint64_t cost_ns = diagnose_spread_ns(report, less(after_ns, other_ns) *
+	uint64_t cost_ns = diagnose_spread_ns(report, saturating_sub(after_ns, other_ns) *
 							      tally->done_after_split.items);
 	bool at_cap = tally->stopped_at_cap.attempts > tally->stopped_otherwise.attempts;
 	struct finding *finding;
@@ -248,7 +250,7 @@ static void diagnose_splits(struct report *report, uint64_t cap_cost_ns)
 		return;
 
 	finding = diagnose_add(report, "splits", at_cap ? "--mem" : "-n",
-			       at_cap ? MIN(cost_ns, less(cap_cost_ns, 1)) : cost_ns);
+			       at_cap ? MIN(cost_ns, saturating_sub(cap_cost_ns, 1)) : cost_ns);
 	finding->account =
 		PHRASE("An item took %s in the %" PRIu64
 		       " jobs that followed a split, and %s in the others",

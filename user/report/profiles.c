@@ -11,63 +11,66 @@ struct role {
 	uint64_t duration_ns, cpu_ns, peak_bytes;
 };
 
-static double cast_bin_ns(const struct cast *cast)
+static double profiles_bin_ns(const struct profiles *profiles)
 {
-	return (double)(cast->run->wall_ns + 1) / CAST_BINS;
+	return (double)(profiles->run->wall_ns + 1) / PROFILES_BINS;
 }
 
-static size_t cast_bin(const struct cast *cast, uint64_t time_ns)
+static size_t profiles_bin(const struct profiles *profiles, uint64_t time_ns)
 {
-	return MIN((size_t)((double)time_ns / cast_bin_ns(cast)), CAST_BINS - 1);
+	return MIN((size_t)((double)time_ns / profiles_bin_ns(profiles)), PROFILES_BINS - 1);
 }
 
-static void cast_spread(struct cast *cast, const struct past_attempt *attempt)
+static void profiles_spread(struct profiles *profiles, const struct past_attempt *attempt)
 {
 	double from_ns = (double)attempt->time.from_ns, until_ns = (double)attempt->time.until_ns;
-	size_t last = cast_bin(cast, attempt->time.until_ns);
-	double bin_ns = cast_bin_ns(cast);
+	size_t last = profiles_bin(profiles, attempt->time.until_ns);
+	double bin_ns = profiles_bin_ns(profiles);
 
-	for (size_t bin = cast_bin(cast, attempt->time.from_ns); bin <= last; bin++) {
+	for (size_t bin = profiles_bin(profiles, attempt->time.from_ns); bin <= last; bin++) {
 		double part = (fmin(until_ns, (double)(bin + 1) * bin_ns) -
 			       fmax(from_ns, (double)bin * bin_ns)) /
 			      fmax(until_ns - from_ns, 1);
 
-		cast->busy_ns[bin + 1] += part * (double)attempt->duration_ns;
-		cast->cpu_ns[bin + 1] += part * (double)attempt->cpu_ns;
+		profiles->busy_ns[bin + 1] += part * (double)attempt->duration_ns;
+		profiles->cpu_ns[bin + 1] += part * (double)attempt->cpu_ns;
 	}
 }
 
 /* The simulation shares the CPUs out itself, so the time spent waiting for one must come off. */
-static uint64_t cast_own_ns(const struct cast *cast, const struct past_attempt *attempt)
+static uint64_t profiles_own_ns(const struct profiles *profiles, const struct past_attempt *attempt)
 {
-	size_t first = cast_bin(cast, attempt->time.from_ns);
-	size_t end = cast_bin(cast, attempt->time.until_ns) + 1;
-	double supply_ns = (double)((end - first) * cast->run->facts.cpus) * cast_bin_ns(cast);
-	double crowding = (cast->busy_ns[end] - cast->busy_ns[first]) / supply_ns;
+	size_t first = profiles_bin(profiles, attempt->time.from_ns);
+	size_t end = profiles_bin(profiles, attempt->time.until_ns) + 1;
+	double supply_ns =
+		(double)((end - first) * profiles->run->facts.cpus) * profiles_bin_ns(profiles);
+	double crowding = (profiles->busy_ns[end] - profiles->busy_ns[first]) / supply_ns;
 	uint64_t waited_ns = (uint64_t)((double)attempt->cpu_ns * fmax(crowding - 1, 0));
 
-	if (cast->cpu_ns[end] - cast->cpu_ns[first] < SATURATED * supply_ns)
+	if (profiles->cpu_ns[end] - profiles->cpu_ns[first] < SATURATED * supply_ns)
 		return attempt->duration_ns;
 
-	return attempt->duration_ns - MIN(waited_ns, less(attempt->duration_ns, attempt->cpu_ns));
+	return attempt->duration_ns -
+	       MIN(waited_ns, saturating_sub(attempt->duration_ns, attempt->cpu_ns));
 }
 
-void cast_prepare(struct cast *cast)
+void profiles_prepare(struct profiles *profiles)
 {
-	for_each_attempt(attempt, cast->run)
-		cast_spread(cast, attempt);
-	for (size_t bin = 0; bin < CAST_BINS; bin++) {
-		cast->busy_ns[bin + 1] += cast->busy_ns[bin];
-		cast->cpu_ns[bin + 1] += cast->cpu_ns[bin];
+	for_each_attempt(attempt, profiles->run)
+		profiles_spread(profiles, attempt);
+	for (size_t bin = 0; bin < PROFILES_BINS; bin++) {
+		profiles->busy_ns[bin + 1] += profiles->busy_ns[bin];
+		profiles->cpu_ns[bin + 1] += profiles->cpu_ns[bin];
 	}
 
-	for_each_attempt(attempt, cast->run) {
-		cast->was_cut |= attempt->reason == REASON_CAP && attempt->items > 1;
+	for_each_attempt(attempt, profiles->run) {
+		profiles->was_cut |= attempt->reason == REASON_CAP && attempt->items > 1;
 		if (attempt->reason != REASON_DONE)
 			continue;
 
-		fit_add(&cast->time_by_items, attempt->items, cast_own_ns(cast, attempt));
-		fit_add(&cast->peak_by_items, attempt->items, attempt->peak_bytes);
+		fit_add(&profiles->time_by_items, attempt->items,
+			profiles_own_ns(profiles, attempt));
+		fit_add(&profiles->peak_by_items, attempt->items, attempt->peak_bytes);
 	}
 }
 
@@ -75,56 +78,57 @@ void cast_prepare(struct cast *cast)
  * The simulation makes its own stops for the budget. A stop at a cap is played as a job that ends
  * there, since that also holds for a batch, which the simulation cannot cut.
  */
-static bool cast_wants(const struct cast *cast, const struct past_attempt *attempt)
+static bool profiles_wants(const struct profiles *profiles, const struct past_attempt *attempt)
 {
 	if (attempt->reason == REASON_CAP)
-		return attempt->last || !cast->no_cap;
+		return attempt->last || !profiles->no_cap;
 
 	return attempt->reason != REASON_INTERRUPT &&
 	       (attempt->last || !report_is_stop(attempt->reason));
 }
 
-static const struct past_attempt *cast_peek(struct cast *cast)
+static const struct past_attempt *profiles_peek(struct profiles *profiles)
 {
-	const struct past_run *run = cast->run;
+	const struct past_run *run = profiles->run;
 
-	while (cast->next < run->attempt_count && !cast_wants(cast, &run->attempts[cast->next]))
-		cast->next++;
-	return cast->next < run->attempt_count ? &run->attempts[cast->next] : NULL;
+	while (profiles->next < run->attempt_count &&
+	       !profiles_wants(profiles, &run->attempts[profiles->next]))
+		profiles->next++;
+	return profiles->next < run->attempt_count ? &run->attempts[profiles->next] : NULL;
 }
 
-static struct role cast_take(struct cast *cast)
+static struct role profiles_take(struct profiles *profiles)
 {
-	const struct past_attempt *attempt = &cast->run->attempts[cast->next++];
-	struct role role = { attempt, cast_own_ns(cast, attempt), attempt->cpu_ns,
+	const struct past_attempt *attempt = &profiles->run->attempts[profiles->next++];
+	struct role role = { attempt, profiles_own_ns(profiles, attempt), attempt->cpu_ns,
 			     attempt->peak_bytes };
 
-	if (cast->no_cap && attempt->reason == REASON_CAP) {
-		uint64_t usual_ns = (uint64_t)cast->time_by_items.mean_y;
+	if (profiles->no_cap && attempt->reason == REASON_CAP) {
+		uint64_t usual_ns = (uint64_t)profiles->time_by_items.mean_y;
 
-		cast->caveat =
+		profiles->caveat =
 			"a guess: jobs that failed at the cap are taken to be like the others";
 		role.cpu_ns = (uint64_t)((double)role.cpu_ns *
 					 fmax(report_ratio(usual_ns, role.duration_ns), 1));
 		role.duration_ns = MAX(role.duration_ns, usual_ns);
 	}
 	if (attempt->reason == REASON_TOO_BIG)
-		role.peak_bytes = MIN(role.peak_bytes, less(cast->budget_bytes, MIB));
+		role.peak_bytes = MIN(role.peak_bytes, saturating_sub(profiles->budget_bytes, MIB));
 	return role;
 }
 
 /* Joined, two batches pay for one start, and hold what does not grow with the items only once. */
-static void cast_join(struct cast *cast, struct role *role, struct role more)
+static void profiles_join(struct profiles *profiles, struct role *role, struct role more)
 {
 	uint64_t apart_ns = role->duration_ns + more.duration_ns;
-	uint64_t shared_bytes =
-		MIN(fit_fixed_part(&cast->peak_by_items), MIN(role->peak_bytes, more.peak_bytes));
+	uint64_t shared_bytes = MIN(fit_fixed_part(&profiles->peak_by_items),
+				    MIN(role->peak_bytes, more.peak_bytes));
 
-	if (!fit_is_known(&cast->time_by_items) && !cast->caveat)
-		cast->caveat =
+	if (!fit_is_known(&profiles->time_by_items) && !profiles->caveat)
+		profiles->caveat =
 			"it may gain more: all batches had one size, so the cost of a start is not known";
 
-	role->duration_ns = apart_ns - MIN(fit_fixed_part(&cast->time_by_items),
+	role->duration_ns = apart_ns - MIN(fit_fixed_part(&profiles->time_by_items),
 					   MIN(role->duration_ns, more.duration_ns));
 	role->cpu_ns = (uint64_t)((double)(role->cpu_ns + more.cpu_ns) *
 				  report_ratio(role->duration_ns, apart_ns));
@@ -132,17 +136,17 @@ static void cast_join(struct cast *cast, struct role *role, struct role more)
 }
 
 /* Without the cap, the items would have stayed in the batches that -n makes. */
-static void cast_mend(struct cast *cast, struct role *role)
+static void profiles_mend(struct profiles *profiles, struct role *role)
 {
-	uint64_t size = MAX(cast->run->facts.config.batch_items, 1);
+	uint64_t size = MAX(profiles->run->facts.config.chunk_items, 1);
 	const struct past_attempt *next;
 
-	while (role->shape->last && (next = cast_peek(cast)) && next->last &&
+	while (role->shape->last && (next = profiles_peek(profiles)) && next->last &&
 	       next->position / size == role->shape->position / size)
-		cast_join(cast, role, cast_take(cast));
+		profiles_join(profiles, role, profiles_take(profiles));
 }
 
-static int cast_add_steps(const struct role *role, struct profile *profile)
+static int profiles_add_steps(const struct role *role, struct profile *profile)
 {
 	const struct past_attempt *shape = role->shape;
 	uint64_t shape_ns = shape->step_count ? shape->steps[shape->step_count - 1].until_ns : 0;
@@ -165,18 +169,18 @@ static int cast_add_steps(const struct role *role, struct profile *profile)
 				       profile_add(profile, most_bytes, role->duration_ns + 1);
 }
 
-int cast_next(void *context, struct profile **profile)
+int profiles_next(void *context, struct profile **profile)
 {
-	struct cast *cast = context;
+	struct profiles *profiles = context;
 	struct observation *request;
 	struct role role;
 
-	if (!cast_peek(cast))
+	if (!profiles_peek(profiles))
 		return -ENODATA;
 
-	role = cast_take(cast);
-	if (cast->no_cap && cast->was_cut)
-		cast_mend(cast, &role);
+	role = profiles_take(profiles);
+	if (profiles->no_cap && profiles->was_cut)
+		profiles_mend(profiles, &role);
 
 	*profile = calloc(1, sizeof(**profile));
 	if (!*profile)
@@ -186,9 +190,9 @@ int cast_next(void *context, struct profile **profile)
 	request = &(*profile)->request;
 	*request = role.shape->request;
 	request->items = 0;
-	request->cap_bytes = cast->no_cap ? 0 : role.shape->cap_bytes;
+	request->cap_bytes = profiles->no_cap ? 0 : role.shape->cap_bytes;
 	request->reserved_bytes = request->reserved_bytes ? request->cap_bytes : 0;
-	if (!cast_add_steps(&role, *profile))
+	if (!profiles_add_steps(&role, *profile))
 		return 0;
 
 	profile_free(*profile);

@@ -122,5 +122,5 @@ static inline double report_ratio(uint64_t part, uint64_t whole)
 
 static inline uint64_t report_room_bytes(const struct policy_config *config)
 {
-	return less(config->available_bytes, config->reserve_bytes);
+	return saturating_sub(config->available_bytes, config->reserve_bytes);
 }

@@ -36,7 +36,7 @@ struct policy_totals report_run_totals(const struct past_run *run)
 	for (size_t i = 0; i < run->span_count; i++)
 		totals.peak_bytes = MAX(totals.peak_bytes, run->spans[i].peak_bytes);
 
-	totals.failed = less(totals.jobs, totals.done + totals.too_big);
+	totals.failed = saturating_sub(totals.jobs, totals.done + totals.too_big);
 	return totals;
 }
 
@@ -143,8 +143,9 @@ static void tally_end_shard(struct tally *tally, const struct past_run *last,
 		return;
 
 	tally->total_is_unknown |= last->facts.items == UINT64_MAX;
-	items_left = last->facts.items == UINT64_MAX ? 0 : less(last->facts.items, items_over);
-	totals->queued += howmany(items_left, MAX(last->facts.config.batch_items, 1));
+	items_left =
+		last->facts.items == UINT64_MAX ? 0 : saturating_sub(last->facts.items, items_over);
+	totals->queued += howmany(items_left, MAX(last->facts.config.chunk_items, 1));
 }
 
 void report_tally(struct report *report)

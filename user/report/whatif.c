@@ -16,13 +16,13 @@ struct outcome {
 	uint64_t wall_ns, unsuccessful;
 };
 
-/* The jobs' failures and retries are in the cast already. */
+/* The jobs' failures and retries are in the profiles already. */
 static struct policy_config whatif_config(const struct past_run *run, const struct whatif *whatif)
 {
 	struct policy_config config = run->facts.config;
 
 	config.halt_count = config.tries = config.timeout_ns = config.grow_percent = 0;
-	config.batch_items = 1;
+	config.chunk_items = 1;
 	config.poll_ns = MAX(config.poll_ns, run->wall_ns / MAX_POLLS);
 	if (whatif->change == CHANGE_JOBS)
 		config.slots = whatif->value;
@@ -35,20 +35,21 @@ static struct policy_config whatif_config(const struct past_run *run, const stru
 	return config;
 }
 
-static int whatif_play(struct cast *cast, const struct whatif *whatif, struct outcome *outcome)
+static int whatif_play(struct profiles *profiles, const struct whatif *whatif,
+		       struct outcome *outcome)
 {
-	const struct policy_config config = whatif_config(cast->run, whatif);
+	const struct policy_config config = whatif_config(profiles->run, whatif);
 	const struct simulation simulation = { .config = &config,
-					       .next = cast_next,
-					       .context = cast,
-					       .cpus = cast->run->facts.cpus,
+					       .next = profiles_next,
+					       .context = profiles,
+					       .cpus = profiles->run->facts.cpus,
 					       .history = whatif->change == CHANGE_LONGEST_FIRST };
 	struct summary summary = { 0 };
 	int err;
 
-	cast->next = 0;
-	cast->caveat = NULL;
-	cast->no_cap = whatif->change == CHANGE_NO_CAP;
+	profiles->next = 0;
+	profiles->caveat = NULL;
+	profiles->no_cap = whatif->change == CHANGE_NO_CAP;
 	err = simulate_run(&simulation, &summary);
 	*outcome = (struct outcome){ summary.totals.wall_ns,
 				     summary.totals.jobs - summary.totals.done };
@@ -69,12 +70,12 @@ static uint64_t whatif_calibrate_ns(uint64_t real_ns, uint64_t same_ns, uint64_t
 /* Adds to each what-if's time for this shard. One in which more jobs fail gets no change. */
 static int whatif_add_run(struct report *report, const struct past_run *run, uint64_t *shard_ns)
 {
-	struct cast cast = { .run = run, .budget_bytes = run->facts.config.budget_bytes };
+	struct profiles profiles = { .run = run, .budget_bytes = run->facts.config.budget_bytes };
 	struct outcome same, changed;
 	int err;
 
-	cast_prepare(&cast);
-	err = whatif_play(&cast, &(struct whatif){ .change = CHANGE_NOTHING }, &same);
+	profiles_prepare(&profiles);
+	err = whatif_play(&profiles, &(struct whatif){ .change = CHANGE_NOTHING }, &same);
 
 	for (size_t i = 0; !err && i < report->whatif_count; i++) {
 		struct whatif *whatif = &report->whatifs[i];
@@ -82,10 +83,10 @@ static int whatif_add_run(struct report *report, const struct past_run *run, uin
 		if (whatif->change == CHANGE_NOTHING)
 			continue;
 
-		err = whatif_play(&cast, whatif, &changed);
+		err = whatif_play(&profiles, whatif, &changed);
 		shard_ns[i] += whatif_calibrate_ns(run->wall_ns, same.wall_ns, changed.wall_ns);
 		whatif->wall_ns = MAX(whatif->wall_ns, shard_ns[i]);
-		whatif->caveat = whatif->caveat ?: cast.caveat;
+		whatif->caveat = whatif->caveat ?: profiles.caveat;
 		if (changed.unsuccessful > same.unsuccessful)
 			whatif->change = CHANGE_NOTHING;
 	}

@@ -65,8 +65,8 @@ struct phrase words_settings(const struct report *report)
 		       SIZE(facts->config.budget_bytes), facts->config.slots, facts->cpus,
 		       text_plural(facts->cpus));
 
-	if (facts->config.batch_items > 1)
-		phrase_append(&phrase, ", -n %" PRIu64, facts->config.batch_items);
+	if (facts->config.chunk_items > 1)
+		phrase_append(&phrase, ", -n %" PRIu64, facts->config.chunk_items);
 	if (report->tally.cap_bytes)
 		phrase_append(&phrase, ", cap %s", SIZE(report->tally.cap_bytes));
 	phrase_append(&phrase, ", %s sensor", facts->config.has_brake ? "BPF" : "poll");

@@ -46,22 +46,23 @@ static void batch_report_progress(struct batch *batch, uint64_t now_ns)
 		.finished_items = batch->finished_items,
 		.total_items = batch->total_items == UINT64_MAX ?
 				       0 :
-				       less(batch->total_items, batch->queue.skipped),
-		.waiting_items = less(batch->total_items == UINT64_MAX ? 0 : batch->total_items,
-				      batch->queue.skipped + batch->queue.position)
+				       saturating_sub(batch->total_items, batch->queue.skipped),
+		.waiting_items =
+			saturating_sub(batch->total_items == UINT64_MAX ? 0 : batch->total_items,
+				       batch->queue.skipped + batch->queue.position)
 	};
 	AUTO_FREE char *line = NULL;
 
 	runner_note_waiting(batch->runner,
-			    howmany(progress.waiting_items, batch->recipe.batch_items));
+			    howmany(progress.waiting_items, batch->recipe.chunk_items));
 	if (now_ns - batch->reported_ns < (on_terminal ? STATUS_NS : PROGRESS_LINE_NS) ||
-	    !log_wants(LOG_LEVEL_INFO) || worker_backlog(batch->courier.printer))
+	    !log_wants(LOG_LEVEL_INFO) || worker_backlog(batch->result_writer.printer))
 		return;
 
 	batch->reported_ns = now_ns;
 	line = progress_line(&progress);
 	if (line && on_terminal)
-		printer_show_status(batch->courier.printer, TAKE(line));
+		printer_show_status(batch->result_writer.printer, TAKE(line));
 	else if (line)
 		log_line(LOG_LEVEL_INFO, "%s", line);
 }
@@ -73,31 +74,32 @@ static enum runner_wish batch_feed(void *context, struct runner *runner)
 	uint64_t now_ns = clock_now_ns();
 	int err = 0;
 
-	while (!err && !batch->input_end && !batch->courier.err && policy_wants_jobs(policy) &&
-	       courier_backlog(&batch->courier) < MAX_BACKLOG) {
+	while (!err && !batch->input_end && !batch->result_writer.err &&
+	       policy_wants_jobs(policy) &&
+	       result_writer_backlog(&batch->result_writer) < MAX_BACKLOG) {
 		struct batch_job *job;
 
-		err = queue_next(&batch->queue, policy_batch_items(policy), &job) ?:
+		err = queue_next(&batch->queue, policy_chunk_items(policy), &job) ?:
 			      batch_submit(batch, job);
 		batch->input_end = err == -EAGAIN || err == -EINTR ? 0 : err;
 	}
 
-	if (batch->courier.line_buffer && now_ns - batch->tailed_ns >= TAIL_NS) {
+	if (batch->result_writer.line_buffer && now_ns - batch->tailed_ns >= TAIL_NS) {
 		batch->tailed_ns = now_ns;
-		courier_tail(&batch->courier);
+		result_writer_tail(&batch->result_writer);
 	}
 	batch_report_progress(batch, now_ns);
 
-	if (batch->courier.err)
-		runner_fail(runner, batch->courier.err);
+	if (batch->result_writer.err)
+		runner_fail(runner, batch->result_writer.err);
 	if (err == -EINTR)
 		return RUNNER_CALL_AGAIN;
 
-	if (courier_backlog(&batch->courier) || !policy_is_idle(policy) ||
+	if (result_writer_backlog(&batch->result_writer) || !policy_is_idle(policy) ||
 	    (!batch->input_end && policy_wants_jobs(policy)))
 		return RUNNER_WAIT;
 
-	return courier_release(&batch->courier) ? RUNNER_CALL_AGAIN : RUNNER_DONE;
+	return result_writer_release(&batch->result_writer) ? RUNNER_CALL_AGAIN : RUNNER_DONE;
 }
 
 static int batch_name_files(const struct batch *batch, struct batch_job *job, uint64_t id)
@@ -107,7 +109,7 @@ static int batch_name_files(const struct batch *batch, struct batch_job *job, ui
 	job->tries++;
 	job->spool =
 		text_format("%s/%" PRIu64 ".%" PRIu64, batch->state.spool_folder, id, job->tries);
-	job->draft = job->path ? output_draft_path(job->path, id, job->tries) : NULL;
+	job->draft = job->path ? draft_path(job->path, id, job->tries) : NULL;
 	return job->spool && (job->draft || !job->path) ? 0 : -ENOMEM;
 }
 
@@ -130,8 +132,8 @@ static int batch_describe(void *context, void *data, uint32_t slot, struct launc
 	err = strings_add(&launch->paths, job->spool) ?:
 		      job->draft		      ? strings_add(&launch->paths, job->draft) :
 							0;
-	if (!err && batch->courier.line_buffer)
-		err = courier_follow(&batch->courier, job);
+	if (!err && batch->result_writer.line_buffer)
+		err = result_writer_follow(&batch->result_writer, job);
 	return err ?: batch_job_argv(&batch->recipe, job, &launch->argv);
 }
 
@@ -140,21 +142,21 @@ static void batch_conclude(void *context, void *data, const struct action *actio
 	struct batch *batch = context;
 	struct batch_job *job = data;
 	enum reason reason = action->reason;
-	struct episode *episode;
+	struct attempt_stats *attempt_stats;
 
 	if (action->kind == ACTION_HALT)
 		batch->halt = *action;
 	if (action->kind == ACTION_HALT || !job || !job->spool)
 		return;
 
-	episode = chronicle_end_episode(&batch->chronicle, action,
-					policy_totals(runner_policy(batch->runner))->wall_ns);
+	attempt_stats = run_stats_end_attempt(&batch->run_stats, action,
+					      policy_totals(runner_policy(batch->runner))->wall_ns);
 
 	job->stops += reason != REASON_DONE && reason != REASON_FAILED &&
 		      reason != REASON_TIMEOUT && reason != REASON_INTERRUPT;
 	batch->finished_items +=
 		action->kind == ACTION_FINISH && reason != REASON_INTERRUPT ? job->count : 0;
-	if (courier_post(&batch->courier, job, action, episode))
+	if (result_writer_post(&batch->result_writer, job, action, attempt_stats))
 		runner_fail(batch->runner, log_errno(-ENOMEM, "cannot deliver a job's output"));
 }
 
@@ -167,24 +169,24 @@ static void *batch_split(void *context, void *data, uint64_t kept, const char **
 	return rest;
 }
 
-static void batch_post_chapter(struct batch *batch, bool last)
+static void batch_post_flush(struct batch *batch, bool last)
 {
-	struct chapter chapter;
+	struct stats_flush flush;
 
-	if (chronicle_take_chapter(&batch->chronicle, last, &chapter))
-		courier_post_chapter(&batch->courier, &chapter);
+	if (run_stats_take_flush(&batch->run_stats, last, &flush))
+		result_writer_post_flush(&batch->result_writer, &flush);
 }
 
 static void batch_tap(void *context, const struct record *record)
 {
 	struct batch *batch = context;
 
-	chronicle_note(
-		&batch->chronicle, record,
-		&(struct chronicle_scene){ .totals = policy_totals(runner_policy(batch->runner)),
+	run_stats_note(
+		&batch->run_stats, record,
+		&(struct run_stats_scene){ .totals = policy_totals(runner_policy(batch->runner)),
 					   .budget_bytes = runner_budget_bytes(batch->runner),
 					   .more_input = !batch->input_end });
-	batch_post_chapter(batch, false);
+	batch_post_flush(batch, false);
 }
 
 static int batch_begin(void *context, struct runner *runner)
@@ -196,9 +198,10 @@ static int batch_begin(void *context, struct runner *runner)
 	batch->runner = runner;
 	batch->reported_ns = clock_now_ns();
 	batch->total_items = items_total(&batch->items);
-	batch->courier.printer = runner_printer(runner);
+	batch->result_writer.printer = runner_printer(runner);
 
-	err = courier_start(&batch->courier) ?: runner_watch_worker(runner, batch->courier.worker);
+	err = result_writer_start(&batch->result_writer) ?:
+		      runner_watch_worker(runner, batch->result_writer.worker);
 	if (err || !batch->items.lines)
 		return err;
 
@@ -208,29 +211,30 @@ static int batch_begin(void *context, struct runner *runner)
 static int batch_end(void *context, struct summary *summary, bool delivered)
 {
 	struct batch *batch = context;
-	struct courier *courier = &batch->courier;
+	struct result_writer *result_writer = &batch->result_writer;
 	struct policy_totals *totals = &summary->totals;
 	uint64_t taken = batch->queue.skipped + batch->queue.position;
 	bool complete =
 		batch->input_end == -ENODATA && batch->finished_items == batch->queue.position;
 	int err;
 
-	batch->state.undelivered = !delivered || courier->err;
+	batch->state.undelivered = !delivered || result_writer->err;
 	if (delivered) {
-		batch_post_chapter(batch, true);
-		courier_finish(courier);
+		batch_post_flush(batch, true);
+		result_writer_finish(result_writer);
 	}
 
-	totals->done -= courier->unusable + courier->lost;
-	totals->failed += courier->unusable;
+	totals->done -= result_writer->unusable + result_writer->lost;
+	totals->failed += result_writer->unusable;
 	summary->skipped = batch->queue.skipped;
 
 	/* What a run that broke off never reached is unfinished too. */
 	if (batch->total_items != UINT64_MAX)
-		totals->jobs += howmany(less(batch->total_items, taken), batch->recipe.batch_items);
+		totals->jobs += howmany(saturating_sub(batch->total_items, taken),
+					batch->recipe.chunk_items);
 
-	err = courier->err ?: batch->input_end == -ENODATA ? 0 : batch->input_end;
-	if (!delivered || courier->err)
+	err = result_writer->err ?: batch->input_end == -ENODATA ? 0 : batch->input_end;
+	if (!delivered || result_writer->err)
 		return err;
 
 	return journal_end_run(batch->state.journal, !complete, batch->state.forgot) ?: err;

@@ -12,8 +12,8 @@ struct batch {
 	struct items items;
 	struct queue queue;
 	struct state state;
-	struct courier courier;
-	struct chronicle chronicle;
+	struct result_writer result_writer;
+	struct run_stats run_stats;
 
 	struct runner *runner;
 	uint64_t total_items; /* UINT64_MAX if not known */

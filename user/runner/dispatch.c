@@ -25,12 +25,12 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 		.options = { .job = start->job,
 			     .attempt = start->count,
 			     .margin_bytes = runner->config->policy.margin_bytes,
-			     .limits_swap = runner->config->keeper.site->limits_swap,
-			     .limits_hugetlb = runner->config->keeper.site->limits_hugetlb }
+			     .limits_swap = runner->config->keeper.cgroups->limits_swap,
+			     .limits_hugetlb = runner->config->keeper.cgroups->limits_hugetlb }
 	};
 	const struct runner_client *client = &runner->config->client;
 	struct slot *slot = dispatch_find_slot(runner, 0);
-	int err = client->describe(client->context, roster_data(&runner->roster, start->job),
+	int err = client->describe(client->context, job_map_data(&runner->job_map, start->job),
 				   slot->index, &launch);
 
 	/* --grow may have raised it. */
@@ -41,7 +41,7 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 		return;
 
 	if (!runner->err)
-		log_error("cannot start %s: %s", roster_name(&runner->roster, start->job),
+		log_error("cannot start %s: %s", job_map_name(&runner->job_map, start->job),
 			  err == -EPIPE ? "the keeper has died, or cannot fork" : strerror(-err));
 	runner_fail(runner, err);
 	runner->unlaunched[runner->unlaunched_count++] = start->job;
@@ -52,10 +52,10 @@ static void dispatch_split(struct runner *runner, const struct action *split)
 {
 	const struct runner_client *client = &runner->config->client;
 	const char *name;
-	void *rest = client->split(client->context, roster_data(&runner->roster, split->job),
+	void *rest = client->split(client->context, job_map_data(&runner->job_map, split->job),
 				   split->items, &name);
 
-	roster_add(&runner->roster, split->other, name, rest);
+	job_map_add(&runner->job_map, split->other, name, rest);
 }
 
 static void dispatch_signal(struct slot *slot, const struct action *action)
@@ -73,7 +73,7 @@ static void dispatch_signal(struct slot *slot, const struct action *action)
 /* memory.max stands behind the kill line, with as much room again. */
 static void dispatch_raise_backstop(const struct runner *runner, bool shmem_was_left)
 {
-	cgroup_site_raise_backstop(runner->config->keeper.site,
+	run_cgroups_raise_backstop(runner->config->keeper.cgroups,
 				   runner->line_bytes + 2 * runner->config->policy.margin_bytes,
 				   shmem_was_left);
 }
@@ -98,7 +98,7 @@ static void dispatch_act(struct runner *runner, const struct action *action)
 	case ACTION_REQUEUE:
 	case ACTION_FINISH:
 	case ACTION_HALT:
-		client->conclude(client->context, roster_data(&runner->roster, action->job),
+		client->conclude(client->context, job_map_data(&runner->job_map, action->job),
 				 action);
 		break;
 	case ACTION_SPLIT:
@@ -134,21 +134,21 @@ static bool dispatch_is_routine(const struct action *action)
 
 static void dispatch_tell(struct runner *runner, const struct action *action)
 {
-	struct explanation explanation;
+	struct action_message message;
 
 	dispatch_record(runner,
 			&(struct record){ .type = RECORD_ACTION,
 					  .action = *action,
 					  .name = action->kind == ACTION_SPLIT ?
-							  (char *)roster_name(&runner->roster,
-									      action->other) :
+							  (char *)job_map_name(&runner->job_map,
+									       action->other) :
 							  NULL });
 	if (dispatch_is_routine(action) && !log_wants(LOG_LEVEL_VERBOSE))
 		return;
 
-	explain_action(action, &runner->config->policy, &runner->roster, &explanation);
-	if (*explanation.text)
-		log_line(explanation.level, "%s", explanation.text);
+	messages_for_action(action, &runner->config->policy, &runner->job_map, &message);
+	if (*message.text)
+		log_line(message.level, "%s", message.text);
 }
 
 /* A paused job that still changes has a process which the pause missed, or somebody resumed. */
@@ -193,7 +193,7 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 		dispatch_tell(runner, &actions[i]);
 	for (int i = 0; i < count; i++) {
 		if (actions[i].kind == ACTION_FINISH)
-			roster_remove(&runner->roster, actions[i].job);
+			job_map_remove(&runner->job_map, actions[i].job);
 	}
 	return 0;
 }
@@ -209,7 +209,7 @@ void dispatch_report(void *context, struct slot *slot, struct message *message)
 	}
 
 	if (*message->error && !(message->error_is_ours && runner->err))
-		log_error("%s: %s", roster_name(&runner->roster, slot->job), message->error);
+		log_error("%s: %s", job_map_name(&runner->job_map, slot->job), message->error);
 	if (message->error_is_ours) {
 		runner_fail(runner, -EIO);
 		runner_settle_failure(runner);
@@ -219,7 +219,7 @@ void dispatch_report(void *context, struct slot *slot, struct message *message)
 	 * The slot is freed first: a last kill may be observed now, and there is nobody to signal.
 	 */
 	slot->job = 0;
-	seen = sensor_end(runner->config->sensor, slot->index, &message->remains);
+	seen = sensor_end(runner->config->sensor, slot->index, &message->exit_stats);
 	seen.status = (uint64_t)message->status;
 	dispatch_raise_backstop(runner, seen.shmem_bytes);
 

@@ -8,83 +8,83 @@
 
 #define EXIT_SIGNALED 128
 
-static bool single_was_stopped(const struct single *single)
+static bool exec_was_stopped(const struct exec *exec)
 {
-	enum reason reason = single->finish.reason;
+	enum reason reason = exec->finish.reason;
 
 	return reason != REASON_DONE && reason != REASON_FAILED;
 }
 
-static int single_begin(UNUSED void *context, UNUSED struct runner *runner)
+static int exec_begin(UNUSED void *context, UNUSED struct runner *runner)
 {
 	return 0;
 }
 
-static enum runner_wish single_feed(void *context, struct runner *runner)
+static enum runner_wish exec_feed(void *context, struct runner *runner)
 {
-	struct single *single = context;
-	struct observation submit = limits_submit(&single->limits, 1);
+	struct exec *exec = context;
+	struct observation submit = limits_submit(&exec->limits, 1);
 	AUTO_FREE char *name = NULL;
 
-	if (single->submitted)
+	if (exec->submitted)
 		return RUNNER_DONE;
 
-	single->submitted = true;
-	name = text_escape(basename(single->argv[0]));
+	exec->submitted = true;
+	name = text_escape(basename(exec->argv[0]));
 	if (!name || runner_submit(runner, &submit, name, NULL))
-		runner_fail(runner, log_errno(-ENOMEM, "cannot start %s", single->argv[0]));
+		runner_fail(runner, log_errno(-ENOMEM, "cannot start %s", exec->argv[0]));
 	return RUNNER_DONE;
 }
 
-static int single_describe(void *context, UNUSED void *data, UNUSED uint32_t slot,
-			   struct launch *launch)
+static int exec_describe(void *context, UNUSED void *data, UNUSED uint32_t slot,
+			 struct launch *launch)
 {
-	const struct single *single = context;
+	const struct exec *exec = context;
 
-	launch->options.limits = single->limits;
-	return -argz_create(single->argv, &launch->argv.argz, &launch->argv.size);
+	launch->options.limits = exec->limits;
+	return -argz_create(exec->argv, &launch->argv.argz, &launch->argv.size);
 }
 
-static void single_conclude(void *context, UNUSED void *data, const struct action *action)
+static void exec_conclude(void *context, UNUSED void *data, const struct action *action)
 {
-	struct single *single = context;
+	struct exec *exec = context;
 
-	single->finish = *action;
+	exec->finish = *action;
 }
 
-static int single_end(void *context, UNUSED struct summary *summary, UNUSED bool delivered)
+static int exec_end(void *context, UNUSED struct summary *summary, UNUSED bool delivered)
 {
-	struct single *single = context;
-	bool killed = single_was_stopped(single) || WIFSIGNALED((int)single->finish.status);
+	struct exec *exec = context;
+	bool killed = exec_was_stopped(exec) || WIFSIGNALED((int)exec->finish.status);
 
 	/* From the background, the modes are the shell's. */
-	if (single->terminal_fd >= 0 && killed && tcgetpgrp(single->terminal_fd) == getpgrp())
-		tcsetattr(single->terminal_fd, TCSANOW, &single->modes);
-	fd_close(&single->terminal_fd);
+	if (exec->terminal_fd >= 0 && killed && tcgetpgrp(exec->terminal_fd) == getpgrp())
+		tcsetattr(exec->terminal_fd, TCSANOW, &exec->modes);
+	fd_close(&exec->terminal_fd);
 	return 0;
 }
 
-struct runner_client single_client(struct single *single)
+struct runner_client exec_client(struct exec *exec)
 {
-	single->terminal_fd = -1;
-	for (int fd = 0; fd <= STDERR_FILENO && single->terminal_fd < 0; fd++) {
-		if (!tcgetattr(fd, &single->modes))
-			single->terminal_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	exec->terminal_fd = -1;
+	for (int fd = 0; fd <= STDERR_FILENO && exec->terminal_fd < 0; fd++) {
+		if (!tcgetattr(fd, &exec->modes))
+			exec->terminal_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	}
 
-	return (struct runner_client){ .begin = single_begin,
-				       .feed = single_feed,
-				       .describe = single_describe,
-				       .conclude = single_conclude,
-				       .end = single_end,
-				       .context = single };
+	return (struct runner_client){ .begin = exec_begin,
+				       .feed = exec_feed,
+				       .describe = exec_describe,
+				       .conclude = exec_conclude,
+				       .end = exec_end,
+				       .context = exec };
 }
 
-int single_exit_status(const struct single *single)
+int exec_exit_status(const struct exec *exec)
 {
-	int status = (int)single->finish.status;
+	int status = (int)exec->finish.status;
 
-	if (single_was_stopped(single))
+	if (exec_was_stopped(exec))
 		return EXIT_SIGNALED + SIGKILL;
 
 	return WIFSIGNALED(status) ? EXIT_SIGNALED + WTERMSIG(status) : WEXITSTATUS(status);

@@ -5,7 +5,7 @@
 
 #include "runner/runner.h"
 
-struct single {
+struct exec {
 	/* The caller fills these in. */
 	char *const *argv;
 	struct limits limits;
@@ -17,7 +17,7 @@ struct single {
 };
 
 /* Notes the terminal's modes, to put them back if the command is killed before it can. */
-struct runner_client single_client(struct single *single);
+struct runner_client exec_client(struct exec *exec);
 
 /* The command's status as a shell would give it, or 137 after a stop for memory. */
-int single_exit_status(const struct single *single);
+int exec_exit_status(const struct exec *exec);

@@ -9,22 +9,22 @@ struct listing {
 	char name[];
 };
 
-static int roster_compare(const void *a, const void *b)
+static int job_map_compare(const void *a, const void *b)
 {
 	const struct listing *first = a, *second = b;
 
 	return (first->job > second->job) - (first->job < second->job);
 }
 
-static struct listing *roster_find(const struct roster *roster, uint64_t job)
+static struct listing *job_map_find(const struct job_map *job_map, uint64_t job)
 {
 	struct listing **node =
-		tfind(&(struct listing){ .job = job }, &roster->root, roster_compare);
+		tfind(&(struct listing){ .job = job }, &job_map->root, job_map_compare);
 
 	return node ? *node : NULL;
 }
 
-int roster_add(struct roster *roster, uint64_t job, const char *name, void *data)
+int job_map_add(struct job_map *job_map, uint64_t job, const char *name, void *data)
 {
 	size_t size = strlen(name) + 1;
 	struct listing *listing = malloc(sizeof(*listing) + size);
@@ -36,57 +36,57 @@ int roster_add(struct roster *roster, uint64_t job, const char *name, void *data
 	listing->data = data;
 	memcpy(listing->name, name, size);
 
-	roster_remove(roster, job);
-	if (tsearch(listing, &roster->root, roster_compare))
+	job_map_remove(job_map, job);
+	if (tsearch(listing, &job_map->root, job_map_compare))
 		return 0;
 
 	free(listing);
 	return -ENOMEM;
 }
 
-const char *roster_name(const struct roster *roster, uint64_t job)
+const char *job_map_name(const struct job_map *job_map, uint64_t job)
 {
-	const struct listing *listing = roster_find(roster, job);
+	const struct listing *listing = job_map_find(job_map, job);
 
 	return listing ? listing->name : "a job";
 }
 
-void *roster_data(const struct roster *roster, uint64_t job)
+void *job_map_data(const struct job_map *job_map, uint64_t job)
 {
-	const struct listing *listing = roster_find(roster, job);
+	const struct listing *listing = job_map_find(job_map, job);
 
 	return listing ? listing->data : NULL;
 }
 
-static void roster_note_first(const void *node, VISIT visit, void *first)
+static void job_map_note_first(const void *node, VISIT visit, void *first)
 {
 	if ((visit == postorder || visit == leaf) && !*(void **)first)
 		*(void **)first = (*(struct listing *const *)node)->data;
 }
 
-void *roster_first(const struct roster *roster)
+void *job_map_first(const struct job_map *job_map)
 {
 	void *first = NULL;
 
-	twalk_r(roster->root, roster_note_first, (void *)&first);
+	twalk_r(job_map->root, job_map_note_first, (void *)&first);
 	return first;
 }
 
-void roster_remove(struct roster *roster, uint64_t job)
+void job_map_remove(struct job_map *job_map, uint64_t job)
 {
-	AUTO_FREE struct listing *listing = roster_find(roster, job);
+	AUTO_FREE struct listing *listing = job_map_find(job_map, job);
 
 	if (listing)
-		tdelete(listing, &roster->root, roster_compare);
+		tdelete(listing, &job_map->root, job_map_compare);
 }
 
-void roster_free(struct roster *roster, void (*free_data)(void *data))
+void job_map_free(struct job_map *job_map, void (*free_data)(void *data))
 {
-	while (roster->root) {
-		const struct listing *listing = *(struct listing **)roster->root;
+	while (job_map->root) {
+		const struct listing *listing = *(struct listing **)job_map->root;
 
 		if (free_data)
 			free_data(listing->data);
-		roster_remove(roster, listing->job);
+		job_map_remove(job_map, listing->job);
 	}
 }

@@ -3,16 +3,16 @@
 
 #include "base/util.h"
 
-struct roster {
+struct job_map {
 	void *root;
 };
 
 /* Copies the name. data stays the caller's. */
-int roster_add(struct roster *roster, uint64_t job, const char *name, void *data);
-const char *roster_name(const struct roster *roster, uint64_t job);
-void *roster_data(const struct roster *roster, uint64_t job);
+int job_map_add(struct job_map *job_map, uint64_t job, const char *name, void *data);
+const char *job_map_name(const struct job_map *job_map, uint64_t job);
+void *job_map_data(const struct job_map *job_map, uint64_t job);
 /* The data of the lowest number, or NULL. */
-void *roster_first(const struct roster *roster);
-void roster_remove(struct roster *roster, uint64_t job);
+void *job_map_first(const struct job_map *job_map);
+void job_map_remove(struct job_map *job_map, uint64_t job);
 /* free_data may be NULL. */
-void roster_free(struct roster *roster, void (*free_data)(void *data));
+void job_map_free(struct job_map *job_map, void (*free_data)(void *data));

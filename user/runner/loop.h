@@ -14,8 +14,8 @@ struct runner {
 	struct policy *policy;
 	struct trace_writer *trace;
 	struct worker *printer;
-	struct publisher *publisher;
-	struct roster roster;
+	struct status_server *status_server;
+	struct job_map job_map;
 	struct keeper keeper;
 	struct slot_host slot_host;
 	struct slot *slots;
@@ -45,7 +45,7 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 void dispatch_report(void *context, struct slot *slot, struct message *message);
 
 /* publish.c */
-int publish_start(struct runner *runner);
+int status_source_start(struct runner *runner);
 
 /* signals.c */
 int signals_start(struct runner *runner);

@@ -5,10 +5,10 @@
 #include "runner/job_map.h"
 #include "runner/policy/policy.h"
 
-struct explanation {
+struct action_message {
 	enum log_level level;
 	char text[KIB]; /* empty for an action that is only bookkeeping */
 };
 
-void explain_action(const struct action *action, const struct policy_config *config,
-		    const struct roster *roster, struct explanation *explanation);
+void messages_for_action(const struct action *action, const struct policy_config *config,
+			 const struct job_map *job_map, struct action_message *message);

@@ -10,7 +10,7 @@ struct replay {
 	struct trace_reader *reader;
 	const struct policy_config *config;
 	struct policy *policy;
-	struct roster roster;
+	struct job_map job_map;
 	bool check;
 
 	/* The last observation's actions, as far as the trace has yet to show them. */
@@ -21,11 +21,11 @@ struct replay {
 
 static void replay_print(struct replay *replay, const struct action *action, uint64_t time_ns)
 {
-	struct explanation explanation;
+	struct action_message message;
 	AUTO_FREE char *text = NULL;
 
-	explain_action(action, replay->config, &replay->roster, &explanation);
-	text = *explanation.text ? text_escape(explanation.text) : NULL;
+	messages_for_action(action, replay->config, &replay->job_map, &message);
+	text = *message.text ? text_escape(message.text) : NULL;
 	if (text)
 		printf("%9.3f  %s\n", (double)time_ns / (double)SECOND_NS, text);
 }
@@ -66,7 +66,7 @@ static int replay_observe(struct replay *replay, const struct record *record)
 	int count = policy_step(replay->policy, seen, &replay->pending);
 
 	if (count >= 0 && record->name && !replay->check &&
-	    roster_add(&replay->roster, seen->job, record->name, NULL))
+	    job_map_add(&replay->job_map, seen->job, record->name, NULL))
 		count = -ENOMEM;
 	if (count < 0)
 		return log_errno(count, "cannot replay");
@@ -76,7 +76,7 @@ static int replay_observe(struct replay *replay, const struct record *record)
 		replay_print(replay, &replay->pending[i], seen->time_ns);
 	for (int i = 0; i < count; i++) {
 		if (replay->pending[i].kind == ACTION_FINISH)
-			roster_remove(&replay->roster, replay->pending[i].job);
+			job_map_remove(&replay->job_map, replay->pending[i].job);
 	}
 	return 0;
 }
@@ -104,7 +104,7 @@ static int replay_records(struct replay *replay)
 			result = replay_compare(replay,
 						record.type == RECORD_ACTION ? &record : NULL);
 		if (!result && record.type == RECORD_ACTION && record.name && !replay->check)
-			roster_add(&replay->roster, record.action.other, record.name, NULL);
+			job_map_add(&replay->job_map, record.action.other, record.name, NULL);
 		if (!result && record.type == RECORD_OBSERVATION)
 			result = replay_observe(replay, &record);
 	} while (!result && record.type != RECORD_END);
@@ -123,7 +123,7 @@ int replay_run(struct trace_reader *reader, const struct policy_config *config, 
 		return log_errno(result, "cannot replay with the settings in the trace's header");
 
 	result = replay_records(&replay);
-	roster_free(&replay.roster, NULL);
+	job_map_free(&replay.job_map, NULL);
 	policy_free(replay.policy);
 	return result;
 }

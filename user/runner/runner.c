@@ -12,7 +12,7 @@
 int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
 		  void *data)
 {
-	return roster_add(&runner->roster, submit->job, name, data) ?:
+	return job_map_add(&runner->job_map, submit->job, name, data) ?:
 		       dispatch_observe(runner, *submit, name);
 }
 
@@ -103,7 +103,7 @@ static enum runner_wish runner_prepare(struct runner *runner)
 	if (runner_settle_failure(runner))
 		return RUNNER_CALL_AGAIN;
 
-	publisher_tick(runner->publisher);
+	status_server_tick(runner->status_server);
 	signals_suspend_when_ready(runner);
 	deadline_ns = policy_deadline_ns(runner->policy);
 	timer_arm(runner->deadline,
@@ -152,7 +152,7 @@ static int runner_open(struct runner *runner)
 	err = err ?: runner_open_slots(runner);
 	err = err ?: printer_start(&runner->printer);
 	err = err ?: runner_watch_worker(runner, runner->printer);
-	err = err ?: publish_start(runner);
+	err = err ?: status_source_start(runner);
 	err = err ?: config->client.begin(config->client.context, runner);
 	err = err   ?:
 		      sensor_start(config->sensor, runner->loop, config->policy.margin_bytes,
@@ -178,7 +178,7 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 
 	*summary = (struct summary){ .budget_bytes = config->policy.budget_bytes,
 				     .sensor = sensor_name(config->sensor),
-				     .has_cgroups = config->keeper.site->jobs_fd >= 0,
+				     .has_cgroups = config->keeper.cgroups->jobs_fd >= 0,
 				     .losses = sensor_losses(config->sensor) };
 	if (runner->policy)
 		summary->totals = *policy_totals(runner->policy);
@@ -205,7 +205,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 
 	result->output_stalled = runner->stalled;
 	runner_summarize(runner, result);
-	publisher_close(runner->publisher);
+	status_server_close(runner->status_server);
 	if (!runner->stalled)
 		printer_finish(runner->printer);
 
@@ -215,7 +215,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 	result->survivors = survivors;
 
 	free(runner->slots);
-	roster_free(&runner->roster, NULL);
+	job_map_free(&runner->job_map, NULL);
 	policy_free(runner->policy);
 	sd_event_source_unref(runner->deadline);
 	sd_event_unref(runner->loop);

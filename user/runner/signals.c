@@ -142,7 +142,7 @@ int signals_start(struct runner *runner)
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(handlers); i++) {
 		sd_event_signal_handler_t handler =
-			runner->config->policy.single ? handlers[i].exec : handlers[i].run;
+			runner->config->policy.is_exec ? handlers[i].exec : handlers[i].run;
 
 		if (handler)
 			err = signals_add(runner, handlers[i].signal, handler);

@@ -24,8 +24,8 @@ static const char *const holds[REASONS] = {
 	[REASON_SURVIVOR] = "a job has survived SIGKILL",
 };
 
-static void publish_hold(const struct runner *runner, const struct inspection *seen,
-			 struct snapshot_totals *totals)
+static void status_source_hold(const struct runner *runner, const struct inspection *seen,
+			       struct snapshot_totals *totals)
 {
 	if (seen->hold == REASON_PRESSURE)
 		SNAPSHOT_SAY(totals->hold, "memory pressure is %g%% (--pressure %g)",
@@ -36,8 +36,8 @@ static void publish_hold(const struct runner *runner, const struct inspection *s
 			     holds[seen->hold] ?: "a paused or stopped job waits for room");
 }
 
-static void publish_why_queued(const struct listing *listing, const struct inspected_job *seen,
-			       struct snapshot_job *job)
+static void status_source_why_queued(const struct listing *listing,
+				     const struct inspected_job *seen, struct snapshot_job *job)
 {
 	const struct runner *runner = listing->runner;
 	const char *hold = listing->snapshot->totals.hold;
@@ -51,16 +51,16 @@ static void publish_why_queued(const struct listing *listing, const struct inspe
 		SNAPSHOT_SAY(job->reason, "every slot is taken (--jobs %" PRIu64 ")", slots);
 }
 
-static void publish_state(const struct listing *listing, const struct inspected_job *seen,
-			  struct snapshot_job *job)
+static void status_source_state(const struct listing *listing, const struct inspected_job *seen,
+				struct snapshot_job *job)
 {
 	const struct snapshot_totals *totals = &listing->snapshot->totals;
 	const struct runner *runner = listing->runner;
-	struct explanation explanation;
+	struct action_message message;
 
 	if (seen->state == INSPECTED_QUEUED) {
 		job->state = SNAPSHOT_QUEUED;
-		publish_why_queued(listing, seen, job);
+		status_source_why_queued(listing, seen, job);
 	} else if (seen->state == INSPECTED_PAUSED) {
 		job->state = SNAPSHOT_PAUSED;
 		SNAPSHOT_SAY(job->reason, "has waited %s for room to grow, with usage at %s",
@@ -68,12 +68,13 @@ static void publish_state(const struct listing *listing, const struct inspected_
 			     PART(totals->usage_bytes, totals->budget_bytes));
 	} else if (seen->state == INSPECTED_STOPPING) {
 		job->state = SNAPSHOT_STOPPING;
-		explain_action(seen->stop, &runner->config->policy, &runner->roster, &explanation);
-		SNAPSHOT_SAY(job->reason, "%s", explanation.text);
+		messages_for_action(seen->stop, &runner->config->policy, &runner->job_map,
+				    &message);
+		SNAPSHOT_SAY(job->reason, "%s", message.text);
 	}
 }
 
-static uint64_t publish_pid(const struct runner *runner, uint64_t job)
+static uint64_t status_source_pid(const struct runner *runner, uint64_t job)
 {
 	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
 		if (runner->slots[i].job == job)
@@ -82,7 +83,7 @@ static uint64_t publish_pid(const struct runner *runner, uint64_t job)
 	return 0;
 }
 
-static void publish_job(void *context, const struct inspected_job *seen)
+static void status_source_job(void *context, const struct inspected_job *seen)
 {
 	const struct listing *listing = context;
 	struct snapshot_job *job = snapshot_add(listing->snapshot);
@@ -91,18 +92,18 @@ static void publish_job(void *context, const struct inspected_job *seen)
 		return;
 
 	job->id = seen->id;
-	job->pid = publish_pid(listing->runner, seen->id);
+	job->pid = status_source_pid(listing->runner, seen->id);
 	job->attempt = seen->attempts;
 	job->usage_bytes = seen->usage_bytes;
 	job->peak_bytes = seen->peak_bytes;
 	job->projected_bytes = seen->projected_bytes;
 	job->cap_bytes = seen->cap_bytes;
 	job->rate_bytes_per_s = seen->rate_bytes_per_s;
-	SNAPSHOT_SAY(job->name, "%s", roster_name(&listing->runner->roster, seen->id));
-	publish_state(listing, seen, job);
+	SNAPSHOT_SAY(job->name, "%s", job_map_name(&listing->runner->job_map, seen->id));
+	status_source_state(listing, seen, job);
 }
 
-static void publish_counts(const struct runner *runner, struct snapshot_totals *totals)
+static void status_source_counts(const struct runner *runner, struct snapshot_totals *totals)
 {
 	const struct policy_totals *counted = policy_totals(runner->policy);
 	uint64_t *in_state = totals->in_state;
@@ -112,7 +113,7 @@ static void publish_counts(const struct runner *runner, struct snapshot_totals *
 			runner->slots[i].job && runner->slots[i].intent == SLOT_STOP;
 	in_state[SNAPSHOT_PAUSED] = counted->paused;
 	in_state[SNAPSHOT_RUNNING] =
-		less(counted->active, counted->paused + in_state[SNAPSHOT_STOPPING]);
+		saturating_sub(counted->active, counted->paused + in_state[SNAPSHOT_STOPPING]);
 	in_state[SNAPSHOT_QUEUED] = counted->queued + runner->waiting_jobs;
 
 	totals->done = counted->done;
@@ -125,7 +126,7 @@ static void publish_counts(const struct runner *runner, struct snapshot_totals *
 	totals->peak_bytes = MAX(counted->peak_bytes, counted->usage_bytes);
 }
 
-static void publish_describe(void *context, struct snapshot_totals *totals)
+static void status_source_describe(void *context, struct snapshot_totals *totals)
 {
 	const struct runner *runner = context;
 	const struct inspection seen = inspect_policy(runner->policy);
@@ -139,26 +140,26 @@ static void publish_describe(void *context, struct snapshot_totals *totals)
 	totals->events_dropped = losses.samples + losses.alarms;
 	totals->processes_untracked = losses.processes;
 	SNAPSHOT_SAY(totals->sensor, "%s", sensor_name(runner->config->sensor));
-	publish_counts(runner, totals);
-	publish_hold(runner, &seen, totals);
+	status_source_counts(runner, totals);
+	status_source_hold(runner, &seen, totals);
 }
 
 /* Only its user and root can reach a runner's socket. */
-static void publish_list(void *context, struct snapshot *snapshot, UNUSED uid_t viewer)
+static void status_source_list(void *context, struct snapshot *snapshot, UNUSED uid_t viewer)
 {
 	const struct runner *runner = context;
 
-	inspect_jobs(runner->policy, publish_job, &(struct listing){ runner, snapshot });
+	inspect_jobs(runner->policy, status_source_job, &(struct listing){ runner, snapshot });
 }
 
-int publish_start(struct runner *runner)
+int status_source_start(struct runner *runner)
 {
-	const struct publisher_config config = { .listen_fd = runner->config->listen_fd,
-						 .metrics_path = runner->config->metrics_path,
-						 .metrics_ns = METRICS_NS,
-						 .describe = publish_describe,
-						 .list = publish_list,
-						 .context = runner };
+	const struct status_server_config config = { .listen_fd = runner->config->listen_fd,
+						     .metrics_path = runner->config->metrics_path,
+						     .metrics_ns = METRICS_NS,
+						     .describe = status_source_describe,
+						     .list = status_source_list,
+						     .context = runner };
 
-	return publisher_open(&config, runner->loop, &runner->publisher);
+	return status_server_open(&config, runner->loop, &runner->status_server);
 }

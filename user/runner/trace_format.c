@@ -99,7 +99,7 @@ static const struct field config_fields[] = {
 	CONFIG(pressure_grace_ns),
 	CONFIG(max_stops),
 	CONFIG(pressure),
-	CONFIG(batch_items),
+	NAMED("batch_items", config.chunk_items, NULL),
 	CONFIG(tries),
 	CONFIG(timeout_ns),
 	CONFIG(halt_count),
@@ -110,7 +110,7 @@ static const struct field config_fields[] = {
 	CONFIG(budget_given),
 	CONFIG(stop_on_projection),
 	CONFIG(has_brake),
-	CONFIG(single),
+	NAMED("single", config.is_exec, NULL),
 	CONFIG(never_pause),
 	{ 0 },
 };

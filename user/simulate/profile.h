@@ -19,7 +19,7 @@ struct profile {
 };
 
 /* Follows one attempt through the records about its job, and adds to a profile. */
-struct course {
+struct profile_recorder {
 	struct profile *profile;
 	uint64_t usage_bytes;
 	uint64_t running_ns, since_ns;
@@ -27,7 +27,8 @@ struct course {
 };
 
 /* ACTION_START begins the profile afresh. */
-int course_follow(struct course *course, const struct record *record, uint64_t now_ns);
+int profile_recorder_follow(struct profile_recorder *recorder, const struct record *record,
+			    uint64_t now_ns);
 
 /* The job that an observation or an action is about, or 0. */
 static inline uint64_t record_job(const struct record *record)

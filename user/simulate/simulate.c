@@ -22,7 +22,7 @@ struct stage {
 	const struct simulation *simulation;
 	const struct policy_config *config;
 	struct policy *policy;
-	struct roster profiles;
+	struct job_map profiles;
 	struct order order;
 	uint64_t now_ns, poll_due_ns, line_bytes, used_bytes, submitted;
 	double total_ns, byte_ns, longest_ns;
@@ -52,11 +52,11 @@ static void simulate_act(struct stage *stage, const struct action *action)
 	} else if (action->kind == ACTION_MEASURE) {
 		stage->asked = true;
 	} else if (action->kind == ACTION_FINISH) {
-		profile_free(roster_data(&stage->profiles, action->job));
-		roster_remove(&stage->profiles, action->job);
+		profile_free(job_map_data(&stage->profiles, action->job));
+		job_map_remove(&stage->profiles, action->job);
 	} else if (actor && action->kind == ACTION_START) {
 		*actor = (struct actor){ .job = action->job,
-					 .profile = roster_data(&stage->profiles, action->job),
+					 .profile = job_map_data(&stage->profiles, action->job),
 					 .cap_bytes = action->limit_bytes ?: UINT64_MAX };
 	} else if (actor && (action->kind == ACTION_PAUSE || action->kind == ACTION_RESUME)) {
 		actor->paused = action->kind == ACTION_PAUSE;
@@ -94,11 +94,11 @@ static void simulate_measure(struct stage *stage, enum observation_kind kind)
 							   .exact = exact,
 							   .braked = actor->braked });
 	}
-	simulate_tell(stage,
-		      (struct observation){ .kind = kind,
-					    .peak_bytes = stage->used_bytes,
-					    .available_bytes = less(stage->config->available_bytes,
-								    stage->used_bytes) });
+	simulate_tell(stage, (struct observation){
+				     .kind = kind,
+				     .peak_bytes = stage->used_bytes,
+				     .available_bytes = saturating_sub(
+					     stage->config->available_bytes, stage->used_bytes) });
 }
 
 /* Adds the profile to the lower bound, and returns its peak. */
@@ -130,7 +130,7 @@ static int simulate_submit(struct stage *stage, struct profile *profile)
 	if (simulation->cap_bytes)
 		submit.cap_bytes = submit.reserved_bytes = simulation->cap_bytes;
 
-	err = roster_add(&stage->profiles, submit.job, "", profile);
+	err = job_map_add(&stage->profiles, submit.job, "", profile);
 	if (err)
 		profile_free(profile);
 	return err ?: simulate_tell(stage, submit);
@@ -192,8 +192,8 @@ static void simulate_end(struct stage *stage, struct actor *actor)
 static void simulate_grow(struct stage *stage, struct actor *actor)
 {
 	uint64_t wanted_bytes = actor->profile->steps[actor->step].bytes;
-	uint64_t room_bytes = MIN(less(stage->line_bytes, stage->used_bytes),
-				  less(actor->cap_bytes, actor->usage_bytes));
+	uint64_t room_bytes = MIN(saturating_sub(stage->line_bytes, stage->used_bytes),
+				  saturating_sub(actor->cap_bytes, actor->usage_bytes));
 
 	if (!stage->config->has_brake || wanted_bytes <= actor->usage_bytes + room_bytes) {
 		simulate_set_usage(stage, actor, wanted_bytes);
@@ -327,7 +327,7 @@ int simulate_run(const struct simulation *simulation, struct summary *summary)
 	};
 
 	order_free(&stage->order, profile_free);
-	roster_free(&stage->profiles, profile_free);
+	job_map_free(&stage->profiles, profile_free);
 	policy_free(policy);
 	return err;
 }

@@ -7,28 +7,29 @@
 #include "base/file.h"
 #include "base/text.h"
 
-static int survey_add(void *context, const struct registry_peer *peer)
+static int status_client_add(void *context, const struct registry_peer *peer)
 {
-	struct survey *survey = context;
-	struct answer *answers = array_make_room(survey->answers, survey->count, sizeof(*answers));
+	struct status_replies *replies = context;
+	struct status_reply *answers =
+		array_make_room(replies->answers, replies->count, sizeof(*answers));
 
 	if (!answers) {
 		close(peer->fd);
 		return -ENOMEM;
 	}
 
-	survey->answers = answers;
-	answers[survey->count++] = (struct answer){ .peer = *peer };
+	replies->answers = answers;
+	answers[replies->count++] = (struct status_reply){ .peer = *peer };
 	return 0;
 }
 
-static int survey_receive(int fd, uint64_t deadline_ns, struct snapshot *snapshot)
+static int status_client_receive(int fd, uint64_t deadline_ns, struct snapshot *snapshot)
 {
 	size_t size = 0;
 	ssize_t count = 1;
 
 	while (count > 0 && size < sizeof(*snapshot)) {
-		int wait_ms = (int)(less(deadline_ns, clock_now_ns()) / MS_NS);
+		int wait_ms = (int)(saturating_sub(deadline_ns, clock_now_ns()) / MS_NS);
 
 		if (TEMP_FAILURE_RETRY(
 			    poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, wait_ms)) <= 0)
@@ -40,7 +41,7 @@ static int survey_receive(int fd, uint64_t deadline_ns, struct snapshot *snapsho
 	return size ? snapshot_accept(snapshot, size) : -ECONNRESET;
 }
 
-static const char *survey_explain(int err)
+static const char *status_client_explain(int err)
 {
 	switch (err) {
 	case -EAGAIN:
@@ -54,15 +55,15 @@ static const char *survey_explain(int err)
 	}
 }
 
-static void survey_hear(struct answer *answer, uint64_t deadline_ns)
+static void status_client_read_reply(struct status_reply *answer, uint64_t deadline_ns)
 {
 	AUTO_FREE struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
 	int err = snapshot ? MIN(answer->peer.fd, 0) : -ENOMEM;
 
-	err = err ?: survey_receive(answer->peer.fd, deadline_ns, snapshot);
+	err = err ?: status_client_receive(answer->peer.fd, deadline_ns, snapshot);
 	fd_close(&answer->peer.fd);
 	if (err) {
-		answer->problem = survey_explain(err);
+		answer->problem = status_client_explain(err);
 		return;
 	}
 
@@ -70,14 +71,14 @@ static void survey_hear(struct answer *answer, uint64_t deadline_ns)
 	answer->snapshot = TAKE(snapshot);
 }
 
-static int survey_compare(const void *a, const void *b)
+static int status_client_compare(const void *a, const void *b)
 {
-	const struct answer *first = a, *second = b;
+	const struct status_reply *first = a, *second = b;
 
 	return (int)second->peer.role - (int)first->peer.role ?: first->peer.pid - second->peer.pid;
 }
 
-int survey_take(uint64_t patience_ns, struct survey *survey)
+int status_client_query(uint64_t patience_ns, struct status_replies *replies)
 {
 	uint64_t deadline_ns = clock_now_ns() + patience_ns;
 	int err;
@@ -85,24 +86,25 @@ int survey_take(uint64_t patience_ns, struct survey *survey)
 	/* All are asked before any is waited for, which takes a descriptor each. */
 	file_raise_limit();
 
-	*survey = (struct survey){ 0 };
-	err = registry_for_each(survey_add, survey);
-	for (size_t i = 0; i < survey->count; i++)
-		survey_hear(&survey->answers[i], deadline_ns);
-	if (survey->count)
-		qsort(survey->answers, survey->count, sizeof(*survey->answers), survey_compare);
+	*replies = (struct status_replies){ 0 };
+	err = registry_for_each(status_client_add, replies);
+	for (size_t i = 0; i < replies->count; i++)
+		status_client_read_reply(&replies->answers[i], deadline_ns);
+	if (replies->count)
+		qsort(replies->answers, replies->count, sizeof(*replies->answers),
+		      status_client_compare);
 	return err;
 }
 
-void survey_free(struct survey *survey)
+void status_replies_free(struct status_replies *replies)
 {
-	for (size_t i = 0; i < survey->count; i++)
-		free(survey->answers[i].snapshot);
-	free(survey->answers);
-	*survey = (struct survey){ 0 };
+	for (size_t i = 0; i < replies->count; i++)
+		free(replies->answers[i].snapshot);
+	free(replies->answers);
+	*replies = (struct status_replies){ 0 };
 }
 
-char *survey_user(const struct answer *answer)
+char *status_client_user(const struct status_reply *answer)
 {
 	const struct passwd *entry = getpwuid(answer->peer.uid);
 

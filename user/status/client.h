@@ -4,21 +4,21 @@
 #include "status/registry.h"
 #include "status/snapshot.h"
 
-struct answer {
+struct status_reply {
 	struct registry_peer peer;
 	struct snapshot *snapshot; /* NULL if there is a problem */
 	const char *problem;
 };
 
 /* Daemons first, and then by pid. */
-struct survey {
-	struct answer *answers;
+struct status_replies {
+	struct status_reply *answers;
 	size_t count;
 };
 
 /* Waits no longer than patience_ns for all of them together. */
-int survey_take(uint64_t patience_ns, struct survey *survey);
-void survey_free(struct survey *survey);
+int status_client_query(uint64_t patience_ns, struct status_replies *replies);
+void status_replies_free(struct status_replies *replies);
 
 /* The name of the user who runs it, or the number. Allocated. */
-char *survey_user(const struct answer *answer);
+char *status_client_user(const struct status_reply *answer);

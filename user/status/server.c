@@ -16,7 +16,7 @@
 /* Each of these two belongs to its thread while that has work. */
 struct reply {
 	struct work work;
-	const struct publisher_config *config;
+	const struct status_server_config *config;
 	int fd;
 	uid_t viewer;
 	struct snapshot snapshot; /* here, so that a viewer causes no allocation */
@@ -29,8 +29,8 @@ struct metrics {
 	bool ended, failing;
 };
 
-struct publisher {
-	struct publisher_config config;
+struct status_server {
+	struct status_server_config config;
 	sd_event_source *listener, *replied;
 	struct worker *lister, *writer;
 	uint64_t opened_ns, due_ns;
@@ -39,14 +39,15 @@ struct publisher {
 	struct reply reply;
 };
 
-static void publisher_describe(const struct publisher *publisher, struct snapshot_totals *totals)
+static void status_server_describe(const struct status_server *status_server,
+				   struct snapshot_totals *totals)
 {
-	*totals = publisher->blank;
-	totals->uptime_ns = clock_now_ns() - publisher->opened_ns;
-	publisher->config.describe(publisher->config.context, totals);
+	*totals = status_server->blank;
+	totals->uptime_ns = clock_now_ns() - status_server->opened_ns;
+	status_server->config.describe(status_server->config.context, totals);
 }
 
-static void publisher_reply(struct work *work)
+static void status_server_reply(struct work *work)
 {
 	struct reply *reply = (struct reply *)work;
 	struct snapshot *snapshot = &reply->snapshot;
@@ -61,12 +62,12 @@ static void publisher_reply(struct work *work)
 	close(reply->fd);
 }
 
-static int publisher_on_viewer(sd_event_source *listener, int listen_fd, UNUSED uint32_t events,
-			       void *context)
+static int status_server_on_viewer(sd_event_source *listener, int listen_fd, UNUSED uint32_t events,
+				   void *context)
 {
 	AUTO_CLOSE int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	struct publisher *publisher = context;
-	struct reply *reply = &publisher->reply;
+	struct status_server *status_server = context;
+	struct reply *reply = &status_server->reply;
 	struct ucred viewer;
 	socklen_t size = sizeof(viewer);
 
@@ -75,27 +76,27 @@ static int publisher_on_viewer(sd_event_source *listener, int listen_fd, UNUSED 
 
 	reply->fd = fd_take(&fd);
 	reply->viewer = viewer.uid;
-	publisher_describe(publisher, &reply->snapshot.totals);
-	if (!publisher->lister) {
-		publisher_reply(&reply->work);
+	status_server_describe(status_server, &reply->snapshot.totals);
+	if (!status_server->lister) {
+		status_server_reply(&reply->work);
 		return 0;
 	}
 
-	worker_post(publisher->lister, &reply->work);
+	worker_post(status_server->lister, &reply->work);
 	return sd_event_source_set_enabled(listener, SD_EVENT_OFF);
 }
 
-static int publisher_on_replied(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
-				void *context)
+static int status_server_on_replied(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
+				    void *context)
 {
-	const struct publisher *publisher = context;
+	const struct status_server *status_server = context;
 	eventfd_t count;
 
 	eventfd_read(fd, &count);
-	return sd_event_source_set_enabled(publisher->listener, SD_EVENT_ON);
+	return sd_event_source_set_enabled(status_server->listener, SD_EVENT_ON);
 }
 
-static void publisher_write_metrics(struct work *work)
+static void status_server_write_metrics(struct work *work)
 {
 	struct metrics *metrics = (struct metrics *)work;
 	int err = metrics_write(metrics->path, &metrics->totals, metrics->ended);
@@ -105,18 +106,18 @@ static void publisher_write_metrics(struct work *work)
 	metrics->failing = err;
 }
 
-void publisher_tick(struct publisher *publisher)
+void status_server_tick(struct status_server *status_server)
 {
-	if (!publisher->writer || clock_now_ns() < publisher->due_ns ||
-	    worker_backlog(publisher->writer))
+	if (!status_server->writer || clock_now_ns() < status_server->due_ns ||
+	    worker_backlog(status_server->writer))
 		return;
 
-	publisher->due_ns = clock_now_ns() + publisher->config.metrics_ns;
-	publisher_describe(publisher, &publisher->metrics.totals);
-	worker_post(publisher->writer, &publisher->metrics.work);
+	status_server->due_ns = clock_now_ns() + status_server->config.metrics_ns;
+	status_server_describe(status_server, &status_server->metrics.totals);
+	worker_post(status_server->writer, &status_server->metrics.work);
 }
 
-static void publisher_read_command(struct snapshot_totals *totals)
+static void status_server_read_command(struct snapshot_totals *totals)
 {
 	AUTO_CLOSE int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
 	char words[sizeof(totals->command)] = "";
@@ -127,27 +128,28 @@ static void publisher_read_command(struct snapshot_totals *totals)
 	SNAPSHOT_SAY(totals->command, "%s%s", program_invocation_short_name, words + skipped);
 }
 
-static int publisher_listen(struct publisher *publisher, sd_event *loop)
+static int status_server_listen(struct status_server *status_server, sd_event *loop)
 {
-	int err = sd_event_add_io(loop, &publisher->listener, publisher->config.listen_fd, EPOLLIN,
-				  publisher_on_viewer, publisher);
+	int err = sd_event_add_io(loop, &status_server->listener, status_server->config.listen_fd,
+				  EPOLLIN, status_server_on_viewer, status_server);
 
 	err = err   ?:
-		      sd_event_source_set_ratelimit(publisher->listener, SECOND_NS / US_NS,
+		      sd_event_source_set_ratelimit(status_server->listener, SECOND_NS / US_NS,
 						    VIEWERS_PER_SECOND);
-	if (err || !publisher->config.list_is_slow)
+	if (err || !status_server->config.list_is_slow)
 		return err;
 
-	err = worker_start(&publisher->lister);
+	err = worker_start(&status_server->lister);
 	return err   ?:
-		       sd_event_add_io(loop, &publisher->replied, worker_idle_fd(publisher->lister),
-				       EPOLLIN, publisher_on_replied, publisher);
+		       sd_event_add_io(loop, &status_server->replied,
+				       worker_idle_fd(status_server->lister), EPOLLIN,
+				       status_server_on_replied, status_server);
 }
 
-int publisher_open(const struct publisher_config *config, sd_event *loop,
-		   struct publisher **publisher)
+int status_server_open(const struct status_server_config *config, sd_event *loop,
+		       struct status_server **status_server)
 {
-	struct publisher *new = calloc(1, sizeof(*new));
+	struct status_server *new = calloc(1, sizeof(*new));
 	int err;
 
 	if (!new)
@@ -156,35 +158,35 @@ int publisher_open(const struct publisher_config *config, sd_event *loop,
 	new->config = *config;
 	new->opened_ns = clock_now_ns();
 	new->blank.version = SNAPSHOT_VERSION;
-	publisher_read_command(&new->blank);
-	new->reply.work.run = publisher_reply;
+	status_server_read_command(&new->blank);
+	new->reply.work.run = status_server_reply;
 	new->reply.config = &new->config;
-	new->metrics.work.run = publisher_write_metrics;
+	new->metrics.work.run = status_server_write_metrics;
 	new->metrics.path = config->metrics_path;
 
-	err = config->listen_fd < 0 ? 0 : publisher_listen(new, loop);
+	err = config->listen_fd < 0 ? 0 : status_server_listen(new, loop);
 	if (!err && config->metrics_path)
 		err = worker_start(&new->writer);
 	if (err)
-		publisher_close(new);
+		status_server_close(new);
 	else
-		*publisher = new;
+		*status_server = new;
 	return err;
 }
 
-void publisher_close(struct publisher *publisher)
+void status_server_close(struct status_server *status_server)
 {
-	if (!publisher)
+	if (!status_server)
 		return;
 
-	sd_event_source_disable_unref(publisher->listener);
-	sd_event_source_disable_unref(publisher->replied);
-	worker_finish(publisher->lister);
-	if (publisher->writer) {
-		worker_finish(publisher->writer);
-		publisher_describe(publisher, &publisher->metrics.totals);
-		publisher->metrics.ended = true;
-		publisher_write_metrics(&publisher->metrics.work);
+	sd_event_source_disable_unref(status_server->listener);
+	sd_event_source_disable_unref(status_server->replied);
+	worker_finish(status_server->lister);
+	if (status_server->writer) {
+		worker_finish(status_server->writer);
+		status_server_describe(status_server, &status_server->metrics.totals);
+		status_server->metrics.ended = true;
+		status_server_write_metrics(&status_server->metrics.work);
 	}
-	free(publisher);
+	free(status_server);
 }

@@ -8,7 +8,7 @@
 
 #include "status/snapshot.h"
 
-struct publisher_config {
+struct status_server_config {
 	int listen_fd;		  /* borrowed from the registry, or -1 */
 	const char *metrics_path; /* or NULL */
 	uint64_t metrics_ns;	  /* how often it is rewritten */
@@ -20,13 +20,13 @@ struct publisher_config {
 	void *context;
 };
 
-struct publisher;
+struct status_server;
 
-int publisher_open(const struct publisher_config *config, sd_event *loop,
-		   struct publisher **publisher);
+int status_server_open(const struct status_server_config *config, sd_event *loop,
+		       struct status_server **status_server);
 
 /* Renews the metrics if they are due. It has no timer, so call it whenever the loop is awake. */
-void publisher_tick(struct publisher *publisher);
+void status_server_tick(struct status_server *status_server);
 
-/* Writes the last metrics, and waits for that. publisher may be NULL. */
-void publisher_close(struct publisher *publisher);
+/* Writes the last metrics, and waits for that. status_server may be NULL. */
+void status_server_close(struct status_server *status_server);

@@ -8,13 +8,14 @@
 #define BAR_CELLS 20
 #define ROW "%7s %-8s %9s %9s %11s %9s  %s%s"
 
-struct board {
-	board_pen *pen;
+struct status_table {
+	status_table_printer *pen;
 	void *context;
 };
 
 PRINTF(3)
-static void board_line(const struct board *board, enum board_style style, const char *format, ...)
+static void status_table_line(const struct status_table *table, enum status_table_style style,
+			      const char *format, ...)
 {
 	AUTO_FREE char *escaped = NULL;
 	AUTO_FREE char *line = NULL;
@@ -24,10 +25,11 @@ static void board_line(const struct board *board, enum board_style style, const 
 	line = text_vformat(format, arguments);
 	va_end(arguments);
 	escaped = line ? text_escape(line) : NULL;
-	board->pen(board->context, style, escaped ?: "");
+	table->pen(table->context, style, escaped ?: "");
 }
 
-static void board_usage(const struct board *board, const struct snapshot_totals *totals)
+static void status_table_usage(const struct status_table *table,
+			       const struct snapshot_totals *totals)
 {
 	double cell_bytes = (double)totals->budget_bytes / BAR_CELLS;
 	char bar[BAR_CELLS + 1] = "";
@@ -40,12 +42,13 @@ static void board_usage(const struct board *board, const struct snapshot_totals 
 		else
 			bar[i] = (double)totals->projected_bytes > middle_bytes ? '+' : '.';
 	}
-	board_line(board, BOARD_PLAIN, "[%s] %s, projected %s, peak %s", bar,
-		   PART(totals->usage_bytes, totals->budget_bytes), SIZE(totals->projected_bytes),
-		   SIZE(totals->peak_bytes));
+	status_table_line(table, STATUS_TABLE_PLAIN, "[%s] %s, projected %s, peak %s", bar,
+			  PART(totals->usage_bytes, totals->budget_bytes),
+			  SIZE(totals->projected_bytes), SIZE(totals->peak_bytes));
 }
 
-static void board_counts(const struct board *board, const struct snapshot_totals *totals)
+static void status_table_counts(const struct status_table *table,
+				const struct snapshot_totals *totals)
 {
 	const struct {
 		uint64_t count;
@@ -65,22 +68,24 @@ static void board_counts(const struct board *board, const struct snapshot_totals
 			snprintf(text + strlen(text), sizeof(text) - strlen(text),
 				 ", %" PRIu64 " %s", counts[i].count, counts[i].what);
 	}
-	board_line(board, BOARD_PLAIN, "%" PRIu64 " %s%s; %" PRIu64 " stop%s; pressure %g%%; %s",
-		   totals->in_state[SNAPSHOT_RUNNING], totals->is_daemon ? "watched" : "running",
-		   text, totals->stops, text_plural(totals->stops), (double)totals->pressure / 100,
-		   strcmp(totals->sensor, "bpf") ? "poll sensor" : "BPF sensor");
+	status_table_line(table, STATUS_TABLE_PLAIN,
+			  "%" PRIu64 " %s%s; %" PRIu64 " stop%s; pressure %g%%; %s",
+			  totals->in_state[SNAPSHOT_RUNNING],
+			  totals->is_daemon ? "watched" : "running", text, totals->stops,
+			  text_plural(totals->stops), (double)totals->pressure / 100,
+			  strcmp(totals->sensor, "bpf") ? "poll sensor" : "BPF sensor");
 }
 
-static void board_job(const struct board *board, const struct snapshot_job *job,
-		      enum board_style style)
+static void status_table_job(const struct status_table *table, const struct snapshot_job *job,
+			     enum status_table_style style)
 {
 	const char *state = snapshot_state_name(job->state);
 	int64_t rate = job->rate_bytes_per_s;
 	char pid[24] = "-", growth[80] = "0", attempt[32] = "";
 
 	if (job->state == SNAPSHOT_QUEUED) {
-		board_line(board, style, ROW, pid, state, "-", "-", "-", "-", job->name,
-			   job->attempt ? " (requeued)" : "");
+		status_table_line(table, style, ROW, pid, state, "-", "-", "-", "-", job->name,
+				  job->attempt ? " (requeued)" : "");
 		return;
 	}
 
@@ -91,73 +96,75 @@ static void board_job(const struct board *board, const struct snapshot_job *job,
 			 SIZE(rate < 0 ? -(uint64_t)rate : (uint64_t)rate));
 	if (job->attempt > 1)
 		snprintf(attempt, sizeof(attempt), " (attempt %" PRIu64 ")", job->attempt);
-	board_line(board, style, ROW, pid, state, SIZE(job->usage_bytes),
-		   job->id ? SIZE(job->peak_bytes) : "-", growth, SIZE(job->projected_bytes),
-		   job->name, attempt);
+	status_table_line(table, style, ROW, pid, state, SIZE(job->usage_bytes),
+			  job->id ? SIZE(job->peak_bytes) : "-", growth, SIZE(job->projected_bytes),
+			  job->name, attempt);
 }
 
 /* A reason that the hold or the job above has given already is not repeated. */
-static void board_jobs(const struct board *board, const struct snapshot *snapshot)
+static void status_table_jobs(const struct status_table *table, const struct snapshot *snapshot)
 {
-	static const enum board_style styles[SNAPSHOT_STATES] = {
-		[SNAPSHOT_PAUSED] = BOARD_WAITING,
-		[SNAPSHOT_STOPPING] = BOARD_TROUBLE,
+	static const enum status_table_style styles[SNAPSHOT_STATES] = {
+		[SNAPSHOT_PAUSED] = STATUS_TABLE_WAITING,
+		[SNAPSHOT_STOPPING] = STATUS_TABLE_TROUBLE,
 	};
 	uint64_t total = 0;
 
 	if (snapshot->count)
-		board_line(board, BOARD_COLUMNS, ROW, "PID", "STATE", "USAGE", "PEAK", "GROWTH",
-			   "PROJECTED", "NAME", "");
+		status_table_line(table, STATUS_TABLE_COLUMNS, ROW, "PID", "STATE", "USAGE", "PEAK",
+				  "GROWTH", "PROJECTED", "NAME", "");
 	for (uint64_t i = 0; i < snapshot->count; i++) {
 		const struct snapshot_job *job = &snapshot->jobs[i];
 
-		board_job(board, job, styles[job->state]);
+		status_table_job(table, job, styles[job->state]);
 		if (*job->reason && strcmp(job->reason, i ? job[-1].reason : "") != 0 &&
 		    strcmp(job->reason, snapshot->totals.hold) != 0)
-			board_line(board, styles[job->state], "%8s%s", "", job->reason);
+			status_table_line(table, styles[job->state], "%8s%s", "", job->reason);
 	}
 
 	for (size_t state = 0; state < SNAPSHOT_STATES; state++)
 		total += snapshot->totals.in_state[state];
 	if (snapshot->count && total > snapshot->count)
-		board_line(board, BOARD_PLAIN, "%8sand %" PRIu64 " more", "",
-			   total - snapshot->count);
+		status_table_line(table, STATUS_TABLE_PLAIN, "%8sand %" PRIu64 " more", "",
+				  total - snapshot->count);
 }
 
-static void board_answer(const struct board *board, const struct answer *answer)
+static void status_table_answer(const struct status_table *table, const struct status_reply *answer)
 {
 	const char *role = answer->peer.role == REGISTRY_DAEMON ? "daemon" : "runner";
-	AUTO_FREE char *user = survey_user(answer);
+	AUTO_FREE char *user = status_client_user(answer);
 	const struct snapshot_totals *totals;
 
 	if (!answer->snapshot) {
-		board_line(board, BOARD_TROUBLE, "%s %d (%s): %s", role, answer->peer.pid,
-			   user ?: "", answer->problem);
+		status_table_line(table, STATUS_TABLE_TROUBLE, "%s %d (%s): %s", role,
+				  answer->peer.pid, user ?: "", answer->problem);
 		return;
 	}
 
 	totals = &answer->snapshot->totals;
-	board_line(board, BOARD_TITLE, "%s %d (%s, %s): %s", role, answer->peer.pid, user ?: "",
-		   DURATION(totals->uptime_ns), totals->command);
-	board_usage(board, totals);
-	board_counts(board, totals);
+	status_table_line(table, STATUS_TABLE_TITLE, "%s %d (%s, %s): %s", role, answer->peer.pid,
+			  user ?: "", DURATION(totals->uptime_ns), totals->command);
+	status_table_usage(table, totals);
+	status_table_counts(table, totals);
 	if (*totals->hold)
-		board_line(board, BOARD_WAITING, "%s: %s",
-			   totals->is_daemon ? "on alert" : "holding new jobs", totals->hold);
-	board_jobs(board, answer->snapshot);
+		status_table_line(table, STATUS_TABLE_WAITING, "%s: %s",
+				  totals->is_daemon ? "on alert" : "holding new jobs",
+				  totals->hold);
+	status_table_jobs(table, answer->snapshot);
 }
 
-void board_draw(const struct survey *survey, board_pen *pen, void *context)
+void status_table_draw(const struct status_replies *replies, status_table_printer *pen,
+		       void *context)
 {
-	const struct board board = { pen, context };
+	const struct status_table table = { pen, context };
 
-	if (!survey->count)
-		board_line(&board, BOARD_PLAIN, "%s",
-			   geteuid() ? "no runner of yours and no daemon is running" :
-				       "no runner and no daemon is running");
-	for (size_t i = 0; i < survey->count; i++) {
+	if (!replies->count)
+		status_table_line(&table, STATUS_TABLE_PLAIN, "%s",
+				  geteuid() ? "no runner of yours and no daemon is running" :
+					      "no runner and no daemon is running");
+	for (size_t i = 0; i < replies->count; i++) {
 		if (i)
-			pen(context, BOARD_PLAIN, "");
-		board_answer(&board, &survey->answers[i]);
+			pen(context, STATUS_TABLE_PLAIN, "");
+		status_table_answer(&table, &replies->answers[i]);
 	}
 }

@@ -1,17 +1,18 @@
-/* A survey in lines of text, which status prints and top draws. */
+/* A replies in lines of text, which status prints and top draws. */
 #pragma once
 
 #include "status/client.h"
 
-enum board_style {
-	BOARD_PLAIN,
-	BOARD_TITLE,
-	BOARD_COLUMNS,
-	BOARD_WAITING,
-	BOARD_TROUBLE,
+enum status_table_style {
+	STATUS_TABLE_PLAIN,
+	STATUS_TABLE_TITLE,
+	STATUS_TABLE_COLUMNS,
+	STATUS_TABLE_WAITING,
+	STATUS_TABLE_TROUBLE,
 };
 
 /* line is escaped, and has no newline. */
-typedef void board_pen(void *context, enum board_style style, const char *line);
+typedef void status_table_printer(void *context, enum status_table_style style, const char *line);
 
-void board_draw(const struct survey *survey, board_pen *pen, void *context);
+void status_table_draw(const struct status_replies *replies, status_table_printer *pen,
+		       void *context);

@@ -86,7 +86,7 @@ int trace_writer_open_rolling(const char *path, uint64_t limit_bytes, struct tra
 		return -ENOMEM;
 
 	new->path = path;
-	new->roll_bytes = less(limit_bytes / 2, ROLL_SLACK_BYTES);
+	new->roll_bytes = saturating_sub(limit_bytes / 2, ROLL_SLACK_BYTES);
 	err = trace_writer_begin_file(new) ?: worker_start(&new->worker);
 	if (err) {
 		gzclose(new->file);

@@ -131,7 +131,7 @@ TEST(without_the_cap_the_halves_of_a_batch_share_one_start)
 	struct story story;
 
 	begin(&story, 1, 1);
-	story.run.facts.config.batch_items = 4;
+	story.run.facts.config.chunk_items = 4;
 	for (size_t i = 0; i < ARRAY_SIZE(batches); i++) {
 		struct past_attempt *attempt =
 			add(&story, batches[i].from_s, batches[i].until_s, 0);

@@ -13,7 +13,7 @@
 
 uint64_t lines_reserve_bytes(const struct guard_policy *policy)
 {
-	return less(policy->config.reserve_bytes, policy->state.excused_bytes);
+	return saturating_sub(policy->config.reserve_bytes, policy->state.excused_bytes);
 }
 
 /* What is excused lowers the other lines in proportion. */
@@ -43,10 +43,10 @@ uint64_t lines_room_bytes(const struct guard_policy *policy, const struct guard_
 {
 	const struct guard_config *config = &policy->config;
 
-	return less(room->available_bytes, lines_reserve_bytes(policy)) +
-	       less(room->swap_free_bytes,
-		    lines_swap_bytes(policy, room, config->swap_reserve_bytes,
-				     config->swap_reserve_part));
+	return saturating_sub(room->available_bytes, lines_reserve_bytes(policy)) +
+	       saturating_sub(room->swap_free_bytes,
+			      lines_swap_bytes(policy, room, config->swap_reserve_bytes,
+					       config->swap_reserve_part));
 }
 
 bool lines_are_critical(const struct guard_policy *policy, const struct guard_room *room)
@@ -87,8 +87,8 @@ void lines_follow(struct guard_policy *policy, const struct guard_observation *s
 	}
 
 	state->thrashing_ns = thrashing ? state->thrashing_ns ?: MAX(state->now_ns, 1) : 0;
-	state->excused_bytes =
-		MIN(state->excused_bytes, less(config->reserve_bytes, room->available_bytes / 2));
+	state->excused_bytes = MIN(state->excused_bytes, saturating_sub(config->reserve_bytes,
+									room->available_bytes / 2));
 	state->short_ns = lines_room_bytes(policy, room) < NOISE_BYTES ?
 				  state->short_ns ?: MAX(state->now_ns, 1) :
 				  0;
@@ -101,7 +101,7 @@ enum guard_reason lines_emergency(const struct guard_policy *policy, const struc
 	if (lines_room_bytes(policy, room) < NOISE_BYTES)
 		return GUARD_RESERVE;
 	if (state->thrashing_ns &&
-	    less(state->now_ns, state->thrashing_ns) >= policy->config.thrash_ns)
+	    saturating_sub(state->now_ns, state->thrashing_ns) >= policy->config.thrash_ns)
 		return GUARD_THRASHING;
 
 	return GUARD_NO_REASON;

@@ -36,7 +36,8 @@ static void guard_emit_for_victim(struct guard_policy *policy, const struct guar
 		   (struct guard_action){ .kind = kind,
 					  .reason = reason,
 					  .limit_bytes = policy->config.margin_bytes,
-					  .duration_ns = less(state->now_ns, state->stopped_ns),
+					  .duration_ns =
+						  saturating_sub(state->now_ns, state->stopped_ns),
 					  .suspect = state->victim });
 }
 
@@ -93,7 +94,7 @@ static enum guard_reason guard_objection(const struct guard_policy *policy,
 {
 	const struct suspect *best = &policy->state.victim;
 	uint64_t reserve_bytes = policy->config.reserve_bytes;
-	uint64_t lacking_bytes = less(reserve_bytes, census->room.available_bytes);
+	uint64_t lacking_bytes = saturating_sub(reserve_bytes, census->room.available_bytes);
 
 	if (guard_has_found_cause(policy))
 		return GUARD_NO_REASON;
@@ -211,8 +212,8 @@ static void guard_conclude(struct guard_policy *policy, const struct guard_obser
 	if (state->paused_ns && watching) {
 		guard_emit(policy, seen,
 			   (struct guard_action){ .kind = GUARD_RESUME,
-						  .duration_ns =
-							  less(state->now_ns, state->paused_ns) });
+						  .duration_ns = saturating_sub(
+							  state->now_ns, state->paused_ns) });
 		state->paused_ns = 0;
 	}
 }

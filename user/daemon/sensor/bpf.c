@@ -34,7 +34,7 @@ static int probe_configure(const struct probe_config *config, struct hw_guard *s
 	skeleton->rodata->pid_namespace_inode = namespace.st_ino;
 	skeleton->rodata->guarded_cgroup_id = config->cgroup_id;
 	skeleton->rodata->page_shift = (__u32)__builtin_ctz((unsigned int)getpagesize());
-	loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
+	bpf_loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
 	for (size_t i = 0; !err && i < ARRAY_SIZE(tables); i++)
 		err = bpf_map__set_max_entries(tables[i], config->max_processes);
 	return err;
@@ -52,7 +52,7 @@ static int probe_load(const struct probe_config *config, struct probe *probe)
 {
 	int err;
 
-	loader_route_messages();
+	bpf_loader_route_messages();
 	probe->skeleton = hw_guard__open();
 	if (!probe->skeleton)
 		return last_error();
@@ -61,7 +61,7 @@ static int probe_load(const struct probe_config *config, struct probe *probe)
 	if (err)
 		return err;
 
-	probe->host = loader_map_array(probe->skeleton->maps.hw_host);
+	probe->host = bpf_loader_map_array(probe->skeleton->maps.hw_host);
 	probe->ring = ring_buffer__new(bpf_map__fd(probe->skeleton->maps.hw_wakeups),
 				       probe_on_record, probe, NULL);
 	if (!probe->host || !probe->ring)
@@ -80,13 +80,13 @@ int probe_open(const struct probe_config *config, struct probe **probe)
 
 	*probe = calloc(1, sizeof(**probe));
 	err = *probe ? probe_load(config, *probe) : -ENOMEM;
-	return err ? log_errno(err, "%s", loader_explain_failure(err)) : 0;
+	return err ? log_errno(err, "%s", bpf_loader_explain_failure(err)) : 0;
 }
 
 void probe_close(struct probe *probe)
 {
 	if (probe && probe->skeleton) {
-		loader_unmap_array(probe->skeleton->maps.hw_host, probe->host);
+		bpf_loader_unmap_array(probe->skeleton->maps.hw_host, probe->host);
 		ring_buffer__free(probe->ring);
 		hw_guard__destroy(probe->skeleton);
 	}

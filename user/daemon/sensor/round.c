@@ -23,7 +23,7 @@ struct tally {
 
 static uint64_t round_shmem_risen_bytes(const struct sentry *sentry)
 {
-	return less(sentry->room.shmem_bytes, sentry->shmem_floor_bytes);
+	return saturating_sub(sentry->room.shmem_bytes, sentry->shmem_floor_bytes);
 }
 
 static void round_follow_shmem(struct sentry *sentry, uint64_t shmem_bytes)

@@ -93,7 +93,8 @@ static struct suspect census_make_suspect(const struct group *group, enum guard_
 	struct suspect suspect;
 
 	if (group->grower.pid &&
-	    rank_is_growing(lead->usage_bytes, less(group->growth_bytes, lead->growth_bytes)) &&
+	    rank_is_growing(lead->usage_bytes,
+			    saturating_sub(group->growth_bytes, lead->growth_bytes)) &&
 	    !rank_is_growing(lead->usage_bytes, lead->growth_bytes))
 		lead = &group->grower;
 

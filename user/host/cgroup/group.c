@@ -102,7 +102,8 @@ int cgroup_measure(int fd, struct usage *usage)
 	mapped_bytes = keyfile_value(stat, "anon") + usage->shmem_bytes;
 	listed_bytes = keyfile_value(stat, "active_anon") + keyfile_value(stat, "inactive_anon") +
 		       keyfile_value(stat, "unevictable");
-	kernel_bytes = less(keyfile_value(stat, "kernel"), keyfile_value(stat, "slab_reclaimable"));
+	kernel_bytes = saturating_sub(keyfile_value(stat, "kernel"),
+				      keyfile_value(stat, "slab_reclaimable"));
 	usage->bytes = MIN(mapped_bytes, listed_bytes) + kernel_bytes + keyfile_value(stat, "sock");
 
 	keyfile_read_number(fd, "memory.swap.current", &usage->swap_bytes);

@@ -14,7 +14,7 @@
 #include "host/cgroup/scope.h"
 #include "host/numa.h"
 
-static int cgroup_site_open_base(int proc_fd)
+static int run_cgroups_open_base(int proc_fd)
 {
 	struct cgroup_path path = { 0 };
 	AUTO_CLOSE int fd = -1;
@@ -37,7 +37,7 @@ static int cgroup_site_open_base(int proc_fd)
 									   fd_take(&fd);
 }
 
-static void cgroup_site_janitor(int base_fd, int leash_fd, const char *name)
+static void run_cgroups_janitor(int base_fd, int liveness_fd, const char *name)
 {
 	sigset_t all;
 	char byte;
@@ -48,7 +48,7 @@ static void cgroup_site_janitor(int base_fd, int leash_fd, const char *name)
 	setsid();
 
 	/* It keeps these two only, so that the runner's pipes end when the runner does. */
-	dup2(leash_fd, STDIN_FILENO);
+	dup2(liveness_fd, STDIN_FILENO);
 	dup2(base_fd, STDOUT_FILENO);
 	closefrom(STDERR_FILENO);
 
@@ -57,51 +57,53 @@ static void cgroup_site_janitor(int base_fd, int leash_fd, const char *name)
 	cgroup_base_tidy(STDOUT_FILENO, name);
 }
 
-static int cgroup_site_start_janitor(struct cgroup_site *site, int base_fd, const char *name)
+static int run_cgroups_start_janitor(struct run_cgroups *cgroups, int base_fd, const char *name)
 {
-	int leash[2];
+	int liveness[2];
 
-	if (pipe2(leash, O_CLOEXEC))
+	if (pipe2(liveness, O_CLOEXEC))
 		return last_error();
 
-	site->leash_fd = leash[1];
-	site->janitor = fork();
-	if (!site->janitor) {
-		cgroup_site_janitor(base_fd, leash[0], name);
+	cgroups->liveness_fd = liveness[1];
+	cgroups->janitor = fork();
+	if (!cgroups->janitor) {
+		run_cgroups_janitor(base_fd, liveness[0], name);
 		_exit(0);
 	}
-	close(leash[0]);
-	return site->janitor < 0 ? -EAGAIN : 0;
+	close(liveness[0]);
+	return cgroups->janitor < 0 ? -EAGAIN : 0;
 }
 
-static int cgroup_site_furnish(struct cgroup_site *site, const char *controllers, uid_t owner)
+static int run_cgroups_create_children(struct run_cgroups *cgroups, const char *controllers,
+				       uid_t owner)
 {
 	AUTO_CLOSE int keeper_fd = -1;
-	int err = cgroup_write(site->run_fd, "cgroup.subtree_control", controllers);
+	int err = cgroup_write(cgroups->run_fd, "cgroup.subtree_control", controllers);
 
-	keeper_fd = err ?: cgroup_create(site->run_fd, "keeper");
-	site->jobs_fd = keeper_fd < 0 ? keeper_fd : cgroup_create(site->run_fd, "jobs");
-	if (site->jobs_fd < 0)
-		return site->jobs_fd;
+	keeper_fd = err ?: cgroup_create(cgroups->run_fd, "keeper");
+	cgroups->jobs_fd = keeper_fd < 0 ? keeper_fd : cgroup_create(cgroups->run_fd, "jobs");
+	if (cgroups->jobs_fd < 0)
+		return cgroups->jobs_fd;
 
-	site->keeper_fd = openat(keeper_fd, "cgroup.procs", O_WRONLY | O_CLOEXEC);
-	site->backstop_fd = openat(site->jobs_fd, "memory.max", O_WRONLY | O_CLOEXEC);
-	site->limits_swap = !faccessat(site->jobs_fd, "memory.swap.max", F_OK, 0);
+	cgroups->keeper_fd = openat(keeper_fd, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+	cgroups->backstop_fd = openat(cgroups->jobs_fd, "memory.max", O_WRONLY | O_CLOEXEC);
+	cgroups->limits_swap = !faccessat(cgroups->jobs_fd, "memory.swap.max", F_OK, 0);
 
 	/*
 	 * Starting a process in another cgroup needs the right to write their common ancestor's
 	 * list.
 	 */
-	if (site->keeper_fd < 0 || site->backstop_fd < 0 ||
-	    fchown(site->jobs_fd, owner, (gid_t)-1) ||
-	    fchownat(site->run_fd, "cgroup.procs", owner, (gid_t)-1, 0))
+	if (cgroups->keeper_fd < 0 || cgroups->backstop_fd < 0 ||
+	    fchown(cgroups->jobs_fd, owner, (gid_t)-1) ||
+	    fchownat(cgroups->run_fd, "cgroup.procs", owner, (gid_t)-1, 0))
 		return last_error();
 
-	return cgroup_write(site->jobs_fd, "cgroup.subtree_control",
-			    site->limits_hugetlb ? "+memory +hugetlb" : "+memory");
+	return cgroup_write(cgroups->jobs_fd, "cgroup.subtree_control",
+			    cgroups->limits_hugetlb ? "+memory +hugetlb" : "+memory");
 }
 
-static int cgroup_site_build(struct cgroup_site *site, int base_fd, const struct cgroup_wish *wish)
+static int run_cgroups_build(struct run_cgroups *cgroups, int base_fd,
+			     const struct run_cgroups_config *wish)
 {
 	AUTO_FREE char *name = text_format(CGROUP_RUN_PREFIX "%d.%" PRIx32, getpid(), arc4random());
 	/* Read first: joining a cpuset resets a process's own choice of CPUs. */
@@ -109,68 +111,70 @@ static int cgroup_site_build(struct cgroup_site *site, int base_fd, const struct
 	char controllers[32];
 	int err = !name ? -ENOMEM : wish->fence ? numa_read_own(&lists) : 0;
 
-	site->limits_hugetlb = wish->hugetlb && cgroup_has_controller(base_fd, "hugetlb");
-	site->fenced = wish->fence && cgroup_has_controller(base_fd, "cpuset");
+	cgroups->limits_hugetlb = wish->hugetlb && cgroup_has_controller(base_fd, "hugetlb");
+	cgroups->fenced = wish->fence && cgroup_has_controller(base_fd, "cpuset");
 	snprintf(controllers, sizeof(controllers), "+memory%s%s",
-		 site->limits_hugetlb ? " +hugetlb" : "", site->fenced ? " +cpuset" : "");
+		 cgroups->limits_hugetlb ? " +hugetlb" : "", cgroups->fenced ? " +cpuset" : "");
 
-	err = err ?: cgroup_site_start_janitor(site, base_fd, name);
-	site->run_fd = err ?: cgroup_base_claim(base_fd, name, controllers);
-	err = site->run_fd < 0 ? site->run_fd : cgroup_site_furnish(site, controllers, wish->owner);
-	if (err || !site->fenced)
+	err = err ?: run_cgroups_start_janitor(cgroups, base_fd, name);
+	cgroups->run_fd = err ?: cgroup_base_claim(base_fd, name, controllers);
+	err = cgroups->run_fd < 0 ? cgroups->run_fd :
+				    run_cgroups_create_children(cgroups, controllers, wish->owner);
+	if (err || !cgroups->fenced)
 		return err;
 
-	return cgroup_write(site->jobs_fd, "cpuset.cpus", lists.cpus) ?:
-		       cgroup_write(site->jobs_fd, "cpuset.mems", lists.nodes);
+	return cgroup_write(cgroups->jobs_fd, "cpuset.cpus", lists.cpus) ?:
+		       cgroup_write(cgroups->jobs_fd, "cpuset.mems", lists.nodes);
 }
 
-int cgroup_site_open(int proc_fd, const struct cgroup_wish *wish, struct cgroup_site *site)
+int run_cgroups_open(int proc_fd, const struct run_cgroups_config *wish,
+		     struct run_cgroups *cgroups)
 {
-	AUTO_CLOSE int base_fd = cgroup_site_open_base(proc_fd);
+	AUTO_CLOSE int base_fd = run_cgroups_open_base(proc_fd);
 	int err;
 
-	*site = CGROUP_SITE_NONE;
-	err = base_fd < 0 ? base_fd : cgroup_site_build(site, base_fd, wish);
+	*cgroups = RUN_CGROUPS_NONE;
+	err = base_fd < 0 ? base_fd : run_cgroups_build(cgroups, base_fd, wish);
 	if (err)
-		cgroup_site_close(site, true);
+		run_cgroups_close(cgroups, true);
 	return err;
 }
 
-int cgroup_site_enter(const struct cgroup_site *site)
+int run_cgroups_enter(const struct run_cgroups *cgroups)
 {
 	struct affinity affinity;
 	int err;
 
-	if (site->keeper_fd < 0)
+	if (cgroups->keeper_fd < 0)
 		return 0;
 
-	err = affinity_save(&affinity) ?: file_write_all(site->keeper_fd, "0", 1);
+	err = affinity_save(&affinity) ?: file_write_all(cgroups->keeper_fd, "0", 1);
 	return err ?: affinity_restore(&affinity);
 }
 
-void cgroup_site_raise_backstop(struct cgroup_site *site, uint64_t bytes, bool shmem_was_left)
+void run_cgroups_raise_backstop(struct run_cgroups *cgroups, uint64_t bytes, bool shmem_was_left)
 {
 	struct usage usage;
 
-	if (site->jobs_fd < 0)
+	if (cgroups->jobs_fd < 0)
 		return;
 
-	if (shmem_was_left && !cgroup_measure(site->jobs_fd, &usage))
-		site->shmem_bytes = usage.shmem_bytes;
+	if (shmem_was_left && !cgroup_measure(cgroups->jobs_fd, &usage))
+		cgroups->shmem_bytes = usage.shmem_bytes;
 
-	bytes += site->shmem_bytes;
-	if (bytes > site->backstop_bytes && dprintf(site->backstop_fd, "%" PRIu64, bytes) > 0)
-		site->backstop_bytes = bytes;
+	bytes += cgroups->shmem_bytes;
+	if (bytes > cgroups->backstop_bytes && dprintf(cgroups->backstop_fd, "%" PRIu64, bytes) > 0)
+		cgroups->backstop_bytes = bytes;
 }
 
-void cgroup_site_close(struct cgroup_site *site, bool wait)
+void run_cgroups_close(struct run_cgroups *cgroups, bool wait)
 {
-	fd_close(&site->jobs_fd);
-	fd_close(&site->keeper_fd);
-	fd_close(&site->backstop_fd);
-	fd_close(&site->run_fd);
-	fd_close(&site->leash_fd);
-	if (wait && site->janitor > 0)
-		waitpid(site->janitor, NULL, 0);
-	*site = CGROUP_SITE_NONE;
+	fd_close(&cgroups->jobs_fd);
+	fd_close(&cgroups->keeper_fd);
+	fd_close(&cgroups->backstop_fd);
+	fd_close(&cgroups->run_fd);
+	fd_close(&cgroups->liveness_fd);
+	if (wait && cgroups->janitor > 0)
+		waitpid(cgroups->janitor, NULL, 0);
+	*cgroups = RUN_CGROUPS_NONE;
 }

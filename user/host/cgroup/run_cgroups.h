@@ -14,37 +14,41 @@
 
 #include "base/util.h"
 
-struct cgroup_wish {
+struct run_cgroups_config {
 	uid_t owner; /* who will create the attempts' cgroups */
 	bool hugetlb;
 	bool fence; /* confine jobs to the NUMA nodes of our CPUs */
 };
 
 /* Without cgroups, every descriptor is -1. */
-struct cgroup_site {
+struct run_cgroups {
 	int jobs_fd;
-	int keeper_fd; /* a cgroup.procs, opened while we had the right to move there */
-	int leash_fd;  /* the janitor starts when nobody has this open */
+	int keeper_fd;	 /* a cgroup.procs, opened while we had the right to move there */
+	int liveness_fd; /* the janitor starts when nobody has this open */
 	int run_fd, backstop_fd;
 	pid_t janitor;
 	uint64_t backstop_bytes, shmem_bytes;
 	bool limits_swap, limits_hugetlb, fenced;
 };
 
-#define CGROUP_SITE_NONE       \
-	((struct cgroup_site){ \
-		.jobs_fd = -1, .keeper_fd = -1, .leash_fd = -1, .run_fd = -1, .backstop_fd = -1 })
+#define RUN_CGROUPS_NONE                          \
+	((struct run_cgroups){ .jobs_fd = -1,     \
+			       .keeper_fd = -1,   \
+			       .liveness_fd = -1, \
+			       .run_fd = -1,      \
+			       .backstop_fd = -1 })
 
 /* Call before threads start, and before root is given up. An error means that there are none. */
-int cgroup_site_open(int proc_fd, const struct cgroup_wish *wish, struct cgroup_site *site);
+int run_cgroups_open(int proc_fd, const struct run_cgroups_config *wish,
+		     struct run_cgroups *cgroups);
 
 /* For the keeper: moves this process into the run's cgroups, if there are any. */
-int cgroup_site_enter(const struct cgroup_site *site);
+int run_cgroups_enter(const struct run_cgroups *cgroups);
 
 /*
  * Makes sure that the jobs' memory.max is at least this, plus the shmem that ended attempts may
  * have left charged there. It is never lowered, since the writer would have to do the reclaim.
  */
-void cgroup_site_raise_backstop(struct cgroup_site *site, uint64_t bytes, bool shmem_was_left);
+void run_cgroups_raise_backstop(struct run_cgroups *cgroups, uint64_t bytes, bool shmem_was_left);
 
-void cgroup_site_close(struct cgroup_site *site, bool wait);
+void run_cgroups_close(struct run_cgroups *cgroups, bool wait);

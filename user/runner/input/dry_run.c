@@ -22,7 +22,7 @@ int dry_run(struct queue *queue, bool tag)
 	do {
 		struct batch_job *job;
 
-		err = queue_next(queue, queue->recipe->batch_items, &job) ?:
+		err = queue_next(queue, queue->recipe->chunk_items, &job) ?:
 			      dry_run_print(queue->recipe, job, tag);
 		if (err == -EAGAIN) {
 			fflush(stdout);

@@ -35,8 +35,8 @@ struct batch_job *batch_job_new(const struct recipe *recipe, struct item *items,
 
 	job->items = items;
 	job->position = position;
-	job->number = before % recipe->batch_items ? IRREGULAR_NUMBERS + items->number :
-						     before / recipe->batch_items + 1;
+	job->number = before % recipe->chunk_items ? IRREGULAR_NUMBERS + items->number :
+						     before / recipe->chunk_items + 1;
 	for (const struct item *item = items; item; item = item->next)
 		job->count++;
 
@@ -72,7 +72,7 @@ struct batch_job *batch_job_copy_attempt(const struct batch_job *job)
 
 	*copy = *job;
 	copy->items = NULL;
-	copy->episode = NULL;
+	copy->attempt_stats = NULL;
 	copy->path = copy->draft = NULL;
 	copy->name = strdup(job->name);
 	copy->spool = strdup(job->spool);
@@ -91,7 +91,7 @@ void batch_job_free(void *data)
 		return;
 
 	item_free(job->items);
-	episode_free(job->episode);
+	attempt_stats_free(job->attempt_stats);
 	free(job->name);
 	free(job->path);
 	free(job->draft);

@@ -10,7 +10,7 @@ struct recipe {
 	struct command command;
 	const char *output;   /* the template, or NULL */
 	struct limits limits; /* unless a manifest gives them */
-	uint64_t batch_items;
+	uint64_t chunk_items;
 };
 
 struct batch_job {
@@ -27,9 +27,9 @@ struct batch_job {
 	uint64_t tries;
 	char *draft, *spool;
 	uint32_t slot;
-	uint64_t started_at_ns;	    /* since 1970 */
-	struct observation request; /* its OBSERVED_SUBMIT, but for the number */
-	struct episode *episode;    /* from its end until the journal has it */
+	uint64_t started_at_ns;		     /* since 1970 */
+	struct observation request;	     /* its OBSERVED_SUBMIT, but for the number */
+	struct attempt_stats *attempt_stats; /* from its end until the journal has it */
 };
 
 /* Takes the items. */
@@ -39,7 +39,7 @@ struct batch_job *batch_job_new(const struct recipe *recipe, struct item *items,
 struct batch_job *batch_job_split(const struct recipe *recipe, struct batch_job *job,
 				  uint64_t kept);
 
-/* All but the items and the episode, for an attempt that the job itself will outlive. */
+/* All but the items and the attempt_stats, for an attempt that the job itself will outlive. */
 struct batch_job *batch_job_copy_attempt(const struct batch_job *job);
 
 void batch_job_free(void *data);

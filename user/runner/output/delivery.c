@@ -1,4 +1,4 @@
-/* The printer's half of the courier. */
+/* The printer's half of the result_writer. */
 #include "runner/output/delivery.h"
 
 #include <stddef.h>
@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "runner/process/spool.h"
 
-struct delivery *delivery_new(struct courier *courier, struct batch_job *job)
+struct delivery *delivery_new(struct result_writer *result_writer, struct batch_job *job)
 {
 	struct delivery *delivery = job ? calloc(1, sizeof(*delivery)) : NULL;
 
@@ -15,7 +15,7 @@ struct delivery *delivery_new(struct courier *courier, struct batch_job *job)
 		return NULL;
 	}
 
-	delivery->courier = courier;
+	delivery->result_writer = result_writer;
 	delivery->job = job;
 	delivery->printout.stem = job->spool;
 	return delivery;
@@ -28,11 +28,11 @@ static void delivery_free(struct delivery *delivery)
 	free(delivery);
 }
 
-static void delivery_check_stdout(struct courier *courier, int err)
+static void delivery_check_stdout(struct result_writer *result_writer, int err)
 {
-	if (err && !courier->stdout_failed) {
-		courier->stdout_failed = true;
-		courier->err = log_errno(err, "cannot write to stdout");
+	if (err && !result_writer->stdout_failed) {
+		result_writer->stdout_failed = true;
+		result_writer->err = log_errno(err, "cannot write to stdout");
 	}
 }
 
@@ -40,25 +40,28 @@ void delivery_follow(struct work *work)
 {
 	struct delivery *delivery = (struct delivery *)work;
 
-	delivery->next = delivery->courier->followed;
-	delivery->courier->followed = delivery;
+	delivery->next = delivery->result_writer->followed;
+	delivery->result_writer->followed = delivery;
 }
 
 void delivery_tail(struct work *work)
 {
-	struct courier *courier = (void *)((char *)work - offsetof(struct courier, tail));
+	struct result_writer *result_writer =
+		(void *)((char *)work - offsetof(struct result_writer, tail));
 
-	for (struct delivery *next = courier->followed; next && !courier->stdout_failed;
+	for (struct delivery *next = result_writer->followed; next && !result_writer->stdout_failed;
 	     next = next->next) {
-		if (!courier->keep_order || next->job->position == courier->printed_position)
-			delivery_check_stdout(courier, print_new_lines(&next->printout));
+		if (!result_writer->keep_order ||
+		    next->job->position == result_writer->printed_position)
+			delivery_check_stdout(result_writer, print_new_lines(&next->printout));
 	}
 }
 
 /* Carries on from where --line-buffer has got to. */
 static void delivery_unfollow(struct delivery *delivery)
 {
-	for (struct delivery **link = &delivery->courier->followed; *link; link = &(*link)->next) {
+	for (struct delivery **link = &delivery->result_writer->followed; *link;
+	     link = &(*link)->next) {
 		struct delivery *followed = *link;
 
 		if (strcmp(followed->job->spool, delivery->job->spool) != 0)
@@ -75,21 +78,21 @@ static void delivery_unfollow(struct delivery *delivery)
 void delivery_print(struct work *work)
 {
 	struct delivery *delivery = (struct delivery *)work;
-	struct courier *courier = delivery->courier;
+	struct result_writer *result_writer = delivery->result_writer;
 	enum reason reason = delivery->end.reason;
 	bool last = delivery->end.kind == ACTION_FINISH;
 	bool whole = reason == REASON_DONE || reason == REASON_FAILED || reason == REASON_TIMEOUT;
 
 	delivery_unfollow(delivery);
 	if (last)
-		courier->printed_position = delivery->job->position + delivery->job->count;
+		result_writer->printed_position = delivery->job->position + delivery->job->count;
 
 	/* The stderr of a job's last attempt may say what went wrong, even if that was stopped. */
-	if (last && reason != REASON_INTERRUPT && !courier->stdout_failed)
-		delivery_check_stdout(courier, print_rest(&delivery->printout, whole, false));
+	if (last && reason != REASON_INTERRUPT && !result_writer->stdout_failed)
+		delivery_check_stdout(result_writer, print_rest(&delivery->printout, whole, false));
 
 	/* The journal has it as done, so --resume must still find it. */
-	if (!courier->stdout_failed || reason != REASON_DONE)
+	if (!result_writer->stdout_failed || reason != REASON_DONE)
 		spool_discard(delivery->job->spool);
 	delivery_free(delivery);
 }

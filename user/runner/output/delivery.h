@@ -1,4 +1,4 @@
-/* One attempt on its way through the courier's threads. */
+/* One attempt on its way through the result_writer's threads. */
 #pragma once
 
 #include "runner/output/result_writer.h"
@@ -6,7 +6,7 @@
 struct delivery {
 	struct work work;
 	struct delivery *next;
-	struct courier *courier;
+	struct result_writer *result_writer;
 	struct batch_job *job; /* owned */
 	struct action end;
 	char *tag;
@@ -14,7 +14,7 @@ struct delivery {
 };
 
 /* Takes the job. */
-struct delivery *delivery_new(struct courier *courier, struct batch_job *job);
+struct delivery *delivery_new(struct result_writer *result_writer, struct batch_job *job);
 
 /* On the printer's thread. */
 void delivery_follow(struct work *work);

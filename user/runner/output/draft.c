@@ -11,7 +11,7 @@
 /* How much of a name's end the draft keeps, leaving room for the prefix within NAME_MAX. */
 #define DRAFT_NAME_BYTES 180
 
-int output_check_template(struct template template)
+int draft_check_template(struct template template)
 {
 	const char *text = template.text;
 	AUTO_FREE char *fixed = text_format("%.*sx", (int)template_prefix_length(template), text);
@@ -28,16 +28,16 @@ int output_check_template(struct template template)
 	return fd < 0 ? log_errno(fd, "--output: cannot write in the folder %s", folder ?: "") : 0;
 }
 
-char *output_draft_path(const char *path, uint64_t job, uint64_t attempt)
+char *draft_path(const char *path, uint64_t job, uint64_t attempt)
 {
 	const char *name = basename(path);
 
 	return text_format("%.*s" SPOOL_DRAFT_PREFIX "%" PRIx32 "-%" PRIu64 ".%" PRIu64 "-%s",
 			   (int)(name - path), path, arc4random(), job, attempt,
-			   name + less(strlen(name), DRAFT_NAME_BYTES));
+			   name + saturating_sub(strlen(name), DRAFT_NAME_BYTES));
 }
 
-int output_secure_draft(const char *name, const char *draft, const char *path)
+int draft_secure(const char *name, const char *draft, const char *path)
 {
 	AUTO_CLOSE int fd = open(draft, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 

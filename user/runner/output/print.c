@@ -26,7 +26,7 @@ struct note {
 
 static int print_write(struct sink *sink, const char *data, size_t size)
 {
-	size_t skipped = MIN(size, less(sink->skip_bytes, sink->bytes));
+	size_t skipped = MIN(size, saturating_sub(sink->skip_bytes, sink->bytes));
 
 	sink->bytes += size;
 	return sink->fd < 0 || skipped == size ?
@@ -141,7 +141,7 @@ static uint64_t print_find_present_bytes(const struct printout *printout, int ou
 	    strncmp(note.stem, basename(printout->stem), sizeof(note.stem)) != 0)
 		return 0;
 	if (!fstat(STDOUT_FILENO, &file) && file.st_dev == note.device && file.st_ino == note.inode)
-		return less((uint64_t)file.st_size, note.size_bytes);
+		return saturating_sub((uint64_t)file.st_size, note.size_bytes);
 
 	print_stream(out_fd, &(struct stream){ 0 }, printout->tag, &counter, false);
 	if (!stat(note.path, &file) && file.st_ino == note.inode &&

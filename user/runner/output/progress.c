@@ -8,7 +8,7 @@
 /* At the pace so far. */
 static char *progress_time_left(const struct progress *progress)
 {
-	double left = (double)less(progress->total_items, progress->finished_items);
+	double left = (double)saturating_sub(progress->total_items, progress->finished_items);
 
 	if (!progress->total_items || !progress->finished_items)
 		return NULL;

@@ -18,44 +18,44 @@
 /* With less than this free, a job's writes to the spool may have been lost. */
 #define FULL_BYTES (64 * KIB)
 
-struct posted_chapter {
+struct posted_flush {
 	struct work work;
-	struct courier *courier;
-	struct chapter chapter;
+	struct result_writer *result_writer;
+	struct stats_flush flush;
 };
 
-static bool courier_disk_is_full(const struct courier *courier)
+static bool result_writer_disk_is_full(const struct result_writer *result_writer)
 {
 	struct statvfs disk;
 
-	return !statvfs(courier->state->spool_folder, &disk) && disk.f_blocks &&
+	return !statvfs(result_writer->state->spool_folder, &disk) && disk.f_blocks &&
 	       (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize < FULL_BYTES;
 }
 
-static int courier_check_disk(const struct courier *courier)
+static int result_writer_check_disk(const struct result_writer *result_writer)
 {
-	if (!courier_disk_is_full(courier))
+	if (!result_writer_disk_is_full(result_writer))
 		return 0;
 
 	return log_fail(
 		-ENOSPC,
 		"the disk of %s is full. Make room, or choose another --state, and --resume",
-		courier->state->spool_folder);
+		result_writer->state->spool_folder);
 }
 
-static void courier_demote(struct delivery *delivery)
+static void result_writer_demote(struct delivery *delivery)
 {
 	delivery->end.reason = REASON_FAILED;
-	delivery->courier->unusable++;
+	delivery->result_writer->unusable++;
 }
 
-static int courier_record(struct delivery *delivery)
+static int result_writer_record(struct delivery *delivery)
 {
-	struct journal *journal = delivery->courier->state->journal;
+	struct journal *journal = delivery->result_writer->state->journal;
 	const struct batch_job *job = delivery->job;
 
 	if (delivery->end.reason == REASON_DONE && job->draft) {
-		int taken = output_secure_draft(job->name, job->draft, job->path) ?
+		int taken = draft_secure(job->name, job->draft, job->path) ?
 				    -ENOENT :
 				    journal_claim_output(journal, job->path);
 
@@ -66,218 +66,225 @@ static int courier_record(struct delivery *delivery)
 		if (taken < 0 && taken != -ENOENT)
 			return taken;
 		if (taken)
-			courier_demote(delivery);
+			result_writer_demote(delivery);
 	}
 	return journal_add_attempt(journal, job, &delivery->end, delivery->tag);
 }
 
-static void courier_publish(struct delivery *delivery)
+static void result_writer_publish(struct delivery *delivery)
 {
-	struct courier *courier = delivery->courier;
+	struct result_writer *result_writer = delivery->result_writer;
 	const struct batch_job *job = delivery->job;
 	int err = 0;
 
 	if (delivery->end.reason == REASON_DONE && job->draft && rename(job->draft, job->path)) {
 		log_error("%s failed: cannot publish %s: %s", job->name, job->path,
 			  strerror(errno));
-		courier_demote(delivery);
-		err = journal_retract(courier->state->journal, job, &delivery->end);
+		result_writer_demote(delivery);
+		err = journal_retract(result_writer->state->journal, job, &delivery->end);
 	}
 
-	if (!err && courier->joblog && !courier->err && delivery->end.kind == ACTION_FINISH &&
-	    delivery->end.reason != REASON_INTERRUPT) {
-		err = joblog_add(courier->joblog, courier->recipe, job, &delivery->end);
+	if (!err && result_writer->joblog && !result_writer->err &&
+	    delivery->end.kind == ACTION_FINISH && delivery->end.reason != REASON_INTERRUPT) {
+		err = joblog_add(result_writer->joblog, result_writer->recipe, job, &delivery->end);
 		if (err)
-			log_error("--joblog: cannot write %s: %s", courier->joblog_path,
+			log_error("--joblog: cannot write %s: %s", result_writer->joblog_path,
 				  strerror(-err));
 	}
 	if (err)
-		courier->err = err;
+		result_writer->err = err;
 }
 
-static void courier_print_from(struct courier *courier, uint64_t position)
+static void result_writer_print_from(struct result_writer *result_writer, uint64_t position)
 {
 	struct delivery *delivery;
 
-	while ((delivery = roster_data(&courier->waiting, position))) {
-		roster_remove(&courier->waiting, position);
+	while ((delivery = job_map_data(&result_writer->waiting, position))) {
+		job_map_remove(&result_writer->waiting, position);
 		position += delivery->job->count;
-		worker_post(courier->printer, &delivery->work);
+		worker_post(result_writer->printer, &delivery->work);
 	}
-	courier->next_position = position;
+	result_writer->next_position = position;
 }
 
 /* With -k it waits for its turn, unless there is no memory to keep it. */
-static void courier_print(struct courier *courier, struct delivery *delivery)
+static void result_writer_print(struct result_writer *result_writer, struct delivery *delivery)
 {
 	delivery->work.run = delivery_print;
-	if (courier->keep_order && delivery->end.kind == ACTION_FINISH &&
-	    !roster_add(&courier->waiting, delivery->job->position, "", delivery))
-		courier_print_from(courier, courier->next_position);
+	if (result_writer->keep_order && delivery->end.kind == ACTION_FINISH &&
+	    !job_map_add(&result_writer->waiting, delivery->job->position, "", delivery))
+		result_writer_print_from(result_writer, result_writer->next_position);
 	else
-		worker_post(courier->printer, &delivery->work);
+		worker_post(result_writer->printer, &delivery->work);
 }
 
-static void courier_check_journal(struct courier *courier, int err)
+static void result_writer_check_journal(struct result_writer *result_writer, int err)
 {
 	if (err) {
-		courier->journal_failed = true;
-		courier->err = err;
+		result_writer->journal_failed = true;
+		result_writer->err = err;
 	}
 }
 
-static void courier_commit(struct courier *courier)
+static void result_writer_commit(struct result_writer *result_writer)
 {
-	if (!courier->journal_failed)
-		courier_check_journal(courier, journal_commit(courier->state->journal));
+	if (!result_writer->journal_failed)
+		result_writer_check_journal(result_writer,
+					    journal_commit(result_writer->state->journal));
 
-	for (struct delivery *next = TAKE(courier->uncommitted), *delivery; (delivery = next);) {
+	for (struct delivery *next = TAKE(result_writer->uncommitted), *delivery;
+	     (delivery = next);) {
 		next = delivery->next;
 
 		/*
 		 * What is not on record is as if it had been interrupted, and --resume runs it
 		 * again.
 		 */
-		if (courier->journal_failed) {
-			courier->lost += delivery->end.reason == REASON_DONE;
+		if (result_writer->journal_failed) {
+			result_writer->lost += delivery->end.reason == REASON_DONE;
 			delivery->end.reason = REASON_INTERRUPT;
 		}
-		courier_publish(delivery);
-		courier_print(courier, delivery);
+		result_writer_publish(delivery);
+		result_writer_print(result_writer, delivery);
 	}
-	courier->uncommitted_count = 0;
-	courier->committed_ns = clock_now_ns();
+	result_writer->uncommitted_count = 0;
+	result_writer->committed_ns = clock_now_ns();
 }
 
 /* Says whether the work in hand is the last for now. */
-static bool courier_linger(const struct courier *courier)
+static bool result_writer_linger(const struct result_writer *result_writer)
 {
-	uint64_t left_ns = less(courier->committed_ns + COMMIT_INTERVAL_NS, clock_now_ns());
+	uint64_t left_ns =
+		saturating_sub(result_writer->committed_ns + COMMIT_INTERVAL_NS, clock_now_ns());
 
-	if (left_ns && worker_backlog(courier->worker) == 1)
+	if (left_ns && worker_backlog(result_writer->worker) == 1)
 		nanosleep(&(struct timespec){ .tv_nsec = (long)left_ns }, NULL);
-	return worker_backlog(courier->worker) == 1;
+	return worker_backlog(result_writer->worker) == 1;
 }
 
-static void courier_receive(struct work *work)
+static void result_writer_receive(struct work *work)
 {
 	struct delivery *delivery = (struct delivery *)work;
-	struct courier *courier = delivery->courier;
+	struct result_writer *result_writer = delivery->result_writer;
 
-	if (!courier->journal_failed)
-		courier_check_journal(courier,
-				      courier_check_disk(courier) ?: courier_record(delivery));
-	episode_free(TAKE(delivery->job->episode));
+	if (!result_writer->journal_failed)
+		result_writer_check_journal(result_writer,
+					    result_writer_check_disk(result_writer) ?:
+						    result_writer_record(delivery));
+	attempt_stats_free(TAKE(delivery->job->attempt_stats));
 
-	if (!courier->uncommitted)
-		courier->uncommitted_tail = &courier->uncommitted;
-	*courier->uncommitted_tail = delivery;
-	courier->uncommitted_tail = &delivery->next;
+	if (!result_writer->uncommitted)
+		result_writer->uncommitted_tail = &result_writer->uncommitted;
+	*result_writer->uncommitted_tail = delivery;
+	result_writer->uncommitted_tail = &delivery->next;
 
-	if (++courier->uncommitted_count == MAX_TRANSACTION || courier_linger(courier))
-		courier_commit(courier);
+	if (++result_writer->uncommitted_count == MAX_TRANSACTION ||
+	    result_writer_linger(result_writer))
+		result_writer_commit(result_writer);
 }
 
 /* A job may fill the disk for a while, and a gap in a report is no reason to end the run. */
-static void courier_receive_chapter(struct work *work)
+static void result_writer_receive_flush(struct work *work)
 {
-	AUTO_FREE struct posted_chapter *posted = (struct posted_chapter *)work;
-	struct courier *courier = posted->courier;
+	AUTO_FREE struct posted_flush *posted = (struct posted_flush *)work;
+	struct result_writer *result_writer = posted->result_writer;
 
-	if (!courier->journal_failed && !courier_disk_is_full(courier))
-		courier_check_journal(
-			courier, journal_add_chapter(courier->state->journal, &posted->chapter));
-	if (worker_backlog(courier->worker) == 1)
-		courier_commit(courier);
+	if (!result_writer->journal_failed && !result_writer_disk_is_full(result_writer))
+		result_writer_check_journal(
+			result_writer,
+			journal_add_flush(result_writer->state->journal, &posted->flush));
+	if (worker_backlog(result_writer->worker) == 1)
+		result_writer_commit(result_writer);
 }
 
-void courier_post_chapter(struct courier *courier, const struct chapter *chapter)
+void result_writer_post_flush(struct result_writer *result_writer, const struct stats_flush *flush)
 {
-	struct posted_chapter *posted = malloc(sizeof(*posted));
+	struct posted_flush *posted = malloc(sizeof(*posted));
 
 	if (!posted)
 		return;
 
-	*posted = (struct posted_chapter){ .work.run = courier_receive_chapter,
-					   .courier = courier,
-					   .chapter = *chapter };
-	worker_post(courier->worker, &posted->work);
+	*posted = (struct posted_flush){ .work.run = result_writer_receive_flush,
+					 .result_writer = result_writer,
+					 .flush = *flush };
+	worker_post(result_writer->worker, &posted->work);
 }
 
-int courier_start(struct courier *courier)
+int result_writer_start(struct result_writer *result_writer)
 {
-	courier->tail.run = delivery_tail;
-	return worker_start(&courier->worker);
+	result_writer->tail.run = delivery_tail;
+	return worker_start(&result_writer->worker);
 }
 
 /* With --tag, the tag is made from the job that has the items. */
-static struct delivery *courier_wrap(struct courier *courier, const struct batch_job *job,
-				     struct batch_job *owned)
+static struct delivery *result_writer_wrap(struct result_writer *result_writer,
+					   const struct batch_job *job, struct batch_job *owned)
 {
-	AUTO_FREE char *tag = courier->tag ? batch_job_tag(job) : NULL;
-	struct delivery *delivery = delivery_new(courier, owned);
+	AUTO_FREE char *tag = result_writer->tag ? batch_job_tag(job) : NULL;
+	struct delivery *delivery = delivery_new(result_writer, owned);
 
 	if (delivery)
 		delivery->printout.tag = delivery->tag = TAKE(tag);
 	return delivery;
 }
 
-int courier_follow(struct courier *courier, const struct batch_job *job)
+int result_writer_follow(struct result_writer *result_writer, const struct batch_job *job)
 {
-	struct delivery *delivery = courier_wrap(courier, job, batch_job_copy_attempt(job));
+	struct delivery *delivery =
+		result_writer_wrap(result_writer, job, batch_job_copy_attempt(job));
 
 	if (!delivery)
 		return -ENOMEM;
 
 	delivery->work.run = delivery_follow;
-	worker_post(courier->printer, &delivery->work);
+	worker_post(result_writer->printer, &delivery->work);
 	return 0;
 }
 
 /* Only the event loop posts this, and only when the last one is done. */
-void courier_tail(struct courier *courier)
+void result_writer_tail(struct result_writer *result_writer)
 {
-	if (!worker_backlog(courier->printer))
-		worker_post(courier->printer, &courier->tail);
+	if (!worker_backlog(result_writer->printer))
+		worker_post(result_writer->printer, &result_writer->tail);
 }
 
-int courier_post(struct courier *courier, struct batch_job *job, const struct action *end,
-		 struct episode *episode)
+int result_writer_post(struct result_writer *result_writer, struct batch_job *job,
+		       const struct action *end, struct attempt_stats *attempt_stats)
 {
-	struct delivery *delivery = courier_wrap(
-		courier, job, end->kind == ACTION_FINISH ? job : batch_job_copy_attempt(job));
+	struct delivery *delivery = result_writer_wrap(
+		result_writer, job, end->kind == ACTION_FINISH ? job : batch_job_copy_attempt(job));
 
 	if (!delivery) {
-		episode_free(episode);
+		attempt_stats_free(attempt_stats);
 		return -ENOMEM;
 	}
 
-	delivery->job->episode = episode;
+	delivery->job->attempt_stats = attempt_stats;
 	delivery->end = *end;
-	delivery->work.run = courier_receive;
-	worker_post(courier->worker, &delivery->work);
+	delivery->work.run = result_writer_receive;
+	worker_post(result_writer->worker, &delivery->work);
 	return 0;
 }
 
-size_t courier_backlog(struct courier *courier)
+size_t result_writer_backlog(struct result_writer *result_writer)
 {
-	size_t backlog = worker_backlog(courier->worker);
+	size_t backlog = worker_backlog(result_writer->worker);
 
-	return backlog + worker_backlog(courier->printer);
+	return backlog + worker_backlog(result_writer->printer);
 }
 
 /* Call with no backlog, so that this is the only thread at work. */
-bool courier_release(struct courier *courier)
+bool result_writer_release(struct result_writer *result_writer)
 {
-	struct delivery *first = roster_first(&courier->waiting);
+	struct delivery *first = job_map_first(&result_writer->waiting);
 
 	if (first)
-		courier_print_from(courier, first->job->position);
+		result_writer_print_from(result_writer, first->job->position);
 	return first;
 }
 
-void courier_finish(struct courier *courier)
+void result_writer_finish(struct result_writer *result_writer)
 {
-	worker_finish(courier->worker);
-	courier->worker = NULL;
+	worker_finish(result_writer->worker);
+	result_writer->worker = NULL;
 }

@@ -15,7 +15,7 @@
 
 struct delivery;
 
-struct courier {
+struct result_writer {
 	/* The caller fills these in. */
 	const struct recipe *recipe;
 	struct state *state;
@@ -31,7 +31,7 @@ struct courier {
 	atomic_uint lost;     /* jobs that succeeded, but could not be recorded */
 
 	/* The worker's: with -k, what has ended before its turn, by position */
-	struct roster waiting;
+	struct job_map waiting;
 	uint64_t next_position;
 
 	/* The worker's: in the open transaction */
@@ -46,22 +46,23 @@ struct courier {
 	bool stdout_failed;
 };
 
-int courier_start(struct courier *courier);
+int result_writer_start(struct result_writer *result_writer);
 
 /* With --line-buffer: an attempt is starting, and it is time to look for new lines. */
-int courier_follow(struct courier *courier, const struct batch_job *job);
-void courier_tail(struct courier *courier);
+int result_writer_follow(struct result_writer *result_writer, const struct batch_job *job);
+void result_writer_tail(struct result_writer *result_writer);
 
-/* Takes the episode, and the job with ACTION_FINISH. With ACTION_REQUEUE it copies what it needs.
+/* Takes the attempt_stats, and the job with ACTION_FINISH. With ACTION_REQUEUE it copies what it
+ * needs.
  */
-int courier_post(struct courier *courier, struct batch_job *job, const struct action *end,
-		 struct episode *episode);
+int result_writer_post(struct result_writer *result_writer, struct batch_job *job,
+		       const struct action *end, struct attempt_stats *attempt_stats);
 
-void courier_post_chapter(struct courier *courier, const struct chapter *chapter);
+void result_writer_post_flush(struct result_writer *result_writer, const struct stats_flush *flush);
 
-size_t courier_backlog(struct courier *courier);
+size_t result_writer_backlog(struct result_writer *result_writer);
 
 /* For when no more jobs will end: with -k, prints what comes after a gap. Says if there was any. */
-bool courier_release(struct courier *courier);
+bool result_writer_release(struct result_writer *result_writer);
 
-void courier_finish(struct courier *courier);
+void result_writer_finish(struct result_writer *result_writer);

@@ -6,8 +6,8 @@
 #define SPAN_DIVISOR 500
 #define SPAN_MIN_NS (90 * MS_NS) /* just under the usual poll */
 
-/* Each chapter costs a commit. */
-#define CHAPTER_MIN_NS SECOND_NS
+/* Each flush costs a commit. */
+#define FLUSH_MIN_NS SECOND_NS
 
 const char *const limiter_names[LIMITERS + 1] = {
 	[LIMITER_NONE] = "none",
@@ -22,7 +22,7 @@ const char *const limiter_names[LIMITERS + 1] = {
 	[LIMITER_SUSPEND] = "suspend",
 };
 
-static enum limiter chronicle_blame(enum reason reason)
+static enum limiter run_stats_blame(enum reason reason)
 {
 	switch (reason) {
 	case REASON_PRESSURE:
@@ -38,100 +38,100 @@ static enum limiter chronicle_blame(enum reason reason)
 	}
 }
 
-static enum limiter chronicle_find_limiter(const struct chronicle *chronicle,
-					   const struct chronicle_scene *scene)
+static enum limiter run_stats_find_limiter(const struct run_stats *run_stats,
+					   const struct run_stats_scene *scene)
 {
 	const struct policy_totals *totals = scene->totals;
 
-	if (chronicle->ending)
+	if (run_stats->ending)
 		return LIMITER_NONE;
-	if (chronicle->suspended)
+	if (run_stats->suspended)
 		return LIMITER_SUSPEND;
 	if (totals->paused)
-		return chronicle_blame(chronicle->pause);
-	if (totals->active >= chronicle->slots)
+		return run_stats_blame(run_stats->pause);
+	if (totals->active >= run_stats->slots)
 		return totals->queued || scene->more_input ? LIMITER_SLOTS : LIMITER_NONE;
 	if (!totals->queued)
 		return scene->more_input ? LIMITER_INPUT : LIMITER_TAIL;
 
 	/* The budget follows other programs down, and then a hold for it is their doing. */
-	if (chronicle_blame(chronicle->hold) == LIMITER_BUDGET &&
-	    scene->budget_bytes < chronicle->budget_bytes / 2)
+	if (run_stats_blame(run_stats->hold) == LIMITER_BUDGET &&
+	    scene->budget_bytes < run_stats->budget_bytes / 2)
 		return LIMITER_OTHERS;
 
-	return chronicle_blame(chronicle->hold);
+	return run_stats_blame(run_stats->hold);
 }
 
 /* Books the time since the last record, as the run stood then. */
-static void chronicle_advance(struct chronicle *chronicle, uint64_t now_ns)
+static void run_stats_advance(struct run_stats *run_stats, uint64_t now_ns)
 {
-	struct limited *limited = &chronicle->chapter.limited[chronicle->limiter];
-	uint64_t passed_ns = less(now_ns, chronicle->now_ns);
+	struct limited *limited = &run_stats->flush.limited[run_stats->limiter];
+	uint64_t passed_ns = saturating_sub(now_ns, run_stats->now_ns);
 
-	chronicle->now_ns += passed_ns;
-	chronicle->span.running_ns += passed_ns * chronicle->running;
-	chronicle->span_limited_ns[chronicle->limiter] += passed_ns;
+	run_stats->now_ns += passed_ns;
+	run_stats->span.running_ns += passed_ns * run_stats->running;
+	run_stats->span_limited_ns[run_stats->limiter] += passed_ns;
 	limited->wall_ns += passed_ns;
-	limited->idle_ns += passed_ns * less(chronicle->slots, chronicle->running);
-	if (chronicle->running * 2 <= MAX(chronicle->slots, chronicle->cpus))
+	limited->idle_ns += passed_ns * saturating_sub(run_stats->slots, run_stats->running);
+	if (run_stats->running * 2 <= MAX(run_stats->slots, run_stats->cpus))
 		limited->few_ns += passed_ns;
 }
 
-static void chronicle_end_span(struct chronicle *chronicle)
+static void run_stats_end_span(struct run_stats *run_stats)
 {
-	uint64_t *limited_ns = chronicle->span_limited_ns;
-	struct span *span = &chronicle->span;
+	uint64_t *limited_ns = run_stats->span_limited_ns;
+	struct span *span = &run_stats->span;
 
 	for (enum limiter limiter = 0; limiter < LIMITERS; limiter++) {
 		if (limited_ns[limiter] > limited_ns[span->limiter])
 			span->limiter = limiter;
 	}
 
-	span->until_ns = chronicle->span_from_ns = chronicle->now_ns;
-	chronicle->chapter.spans[chronicle->chapter.span_count++] = *span;
+	span->until_ns = run_stats->span_from_ns = run_stats->now_ns;
+	run_stats->flush.spans[run_stats->flush.span_count++] = *span;
 	*span = (struct span){ 0 };
-	memset(limited_ns, 0, sizeof(chronicle->span_limited_ns));
+	memset(limited_ns, 0, sizeof(run_stats->span_limited_ns));
 }
 
-static void chronicle_note_observation(struct chronicle *chronicle, const struct observation *seen)
+static void run_stats_note_observation(struct run_stats *run_stats, const struct observation *seen)
 {
 	uint64_t span_ns = MAX(SPAN_MIN_NS, seen->time_ns / SPAN_DIVISOR);
 
-	chronicle_advance(chronicle, seen->time_ns);
-	chronicle->span.peak_bytes = MAX(chronicle->span.peak_bytes, seen->peak_bytes);
-	chronicle->ending |= seen->kind == OBSERVED_INTERRUPT;
+	run_stats_advance(run_stats, seen->time_ns);
+	run_stats->span.peak_bytes = MAX(run_stats->span.peak_bytes, seen->peak_bytes);
+	run_stats->ending |= seen->kind == OBSERVED_INTERRUPT;
 	if (seen->kind == OBSERVED_SUSPEND || seen->kind == OBSERVED_CONTINUE)
-		chronicle->suspended = seen->kind == OBSERVED_SUSPEND;
+		run_stats->suspended = seen->kind == OBSERVED_SUSPEND;
 
 	/* Only a poll is sure to bring the usage of all jobs. One place stays for the last span. */
-	if (seen->kind == OBSERVED_POLL && chronicle->now_ns - chronicle->span_from_ns >= span_ns &&
-	    chronicle->chapter.span_count < CHRONICLE_SPANS - 1)
-		chronicle_end_span(chronicle);
+	if (seen->kind == OBSERVED_POLL && run_stats->now_ns - run_stats->span_from_ns >= span_ns &&
+	    run_stats->flush.span_count < RUN_STATS_SPANS - 1)
+		run_stats_end_span(run_stats);
 }
 
-static void chronicle_begin_episode(struct chronicle *chronicle, const struct action *start)
+static void run_stats_begin_attempt(struct run_stats *run_stats, const struct action *start)
 {
-	struct episode *episode = calloc(1, sizeof(*episode));
+	struct attempt_stats *attempt_stats = calloc(1, sizeof(*attempt_stats));
 
-	if (!episode || roster_add(&chronicle->episodes, start->job, "", episode)) {
-		free(episode);
+	if (!attempt_stats || job_map_add(&run_stats->attempts, start->job, "", attempt_stats)) {
+		free(attempt_stats);
 		return;
 	}
 
-	episode->time.from_ns = chronicle->now_ns;
-	episode->cap_bytes = start->limit_bytes;
-	episode->course.profile = &episode->profile;
+	attempt_stats->time.from_ns = run_stats->now_ns;
+	attempt_stats->cap_bytes = start->limit_bytes;
+	attempt_stats->recorder.profile = &attempt_stats->profile;
 }
 
-static void chronicle_note_action(struct chronicle *chronicle, const struct action *action)
+static void run_stats_note_action(struct run_stats *run_stats, const struct action *action)
 {
-	chronicle->ending |= action->kind == ACTION_HALT || action->kind == ACTION_GIVE_UP;
+	run_stats->ending |= action->kind == ACTION_HALT || action->kind == ACTION_GIVE_UP;
 	if (action->kind == ACTION_HOLD || action->kind == ACTION_RELEASE)
-		chronicle->hold = action->reason;
+		run_stats->hold = action->reason;
 	else if (action->kind == ACTION_PAUSE)
-		chronicle->pause = action->reason;
+		run_stats->pause = action->reason;
 	else if (action->kind == ACTION_START)
-		chronicle_begin_episode(chronicle, action);
+		run_stats_begin_attempt(run_stats, action);
 }
 
 static uint64_t interval_ns(const struct interval *interval)
@@ -139,102 +139,106 @@ static uint64_t interval_ns(const struct interval *interval)
 	return interval->until_ns - interval->from_ns;
 }
 
-static void episode_add_pause(struct episode *episode, struct interval pause)
+static void attempt_stats_add_pause(struct attempt_stats *attempt_stats, struct interval pause)
 {
-	struct interval *shortest = episode->pauses;
+	struct interval *shortest = attempt_stats->pauses;
 
-	if (episode->pause_count < CHRONICLE_PAUSES) {
-		episode->pauses[episode->pause_count++] = pause;
+	if (attempt_stats->pause_count < RUN_STATS_PAUSES) {
+		attempt_stats->pauses[attempt_stats->pause_count++] = pause;
 		return;
 	}
 
-	for (size_t i = 1; i < CHRONICLE_PAUSES; i++) {
-		if (interval_ns(&episode->pauses[i]) < interval_ns(shortest))
-			shortest = &episode->pauses[i];
+	for (size_t i = 1; i < RUN_STATS_PAUSES; i++) {
+		if (interval_ns(&attempt_stats->pauses[i]) < interval_ns(shortest))
+			shortest = &attempt_stats->pauses[i];
 	}
 	if (interval_ns(&pause) > interval_ns(shortest))
 		*shortest = pause;
 }
 
 /* Without memory for a step, the next one covers its time. */
-static void episode_note(struct episode *episode, const struct record *record, uint64_t now_ns)
+static void attempt_stats_note(struct attempt_stats *attempt_stats, const struct record *record,
+			       uint64_t now_ns)
 {
-	course_follow(&episode->course, record, now_ns);
-	profile_thin(&episode->profile, CHRONICLE_STEPS);
+	profile_recorder_follow(&attempt_stats->recorder, record, now_ns);
+	profile_thin(&attempt_stats->profile, RUN_STATS_STEPS);
 	if (record->type != RECORD_ACTION)
 		return;
 
 	if (record->action.kind == ACTION_PAUSE) {
-		episode->paused_ns = episode->paused_ns ?: now_ns;
-	} else if (episode->paused_ns && record->action.kind != ACTION_MEASURE) {
-		episode_add_pause(episode, (struct interval){ episode->paused_ns, now_ns });
-		episode->paused_ns = 0;
+		attempt_stats->paused_ns = attempt_stats->paused_ns ?: now_ns;
+	} else if (attempt_stats->paused_ns && record->action.kind != ACTION_MEASURE) {
+		attempt_stats_add_pause(attempt_stats,
+					(struct interval){ attempt_stats->paused_ns, now_ns });
+		attempt_stats->paused_ns = 0;
 	}
 }
 
-void chronicle_note(struct chronicle *chronicle, const struct record *record,
-		    const struct chronicle_scene *scene)
+void run_stats_note(struct run_stats *run_stats, const struct record *record,
+		    const struct run_stats_scene *scene)
 {
-	struct span *span = &chronicle->span;
-	struct episode *episode;
+	struct span *span = &run_stats->span;
+	struct attempt_stats *attempt_stats;
 
 	if (record->type == RECORD_HEADER) {
-		chronicle->slots = record->config.slots;
-		chronicle->budget_bytes = record->config.budget_bytes;
+		run_stats->slots = record->config.slots;
+		run_stats->budget_bytes = record->config.budget_bytes;
 		return;
 	}
 
 	if (record->type == RECORD_ACTION)
-		chronicle_note_action(chronicle, &record->action);
+		run_stats_note_action(run_stats, &record->action);
 	else
-		chronicle_note_observation(chronicle, &record->observation);
+		run_stats_note_observation(run_stats, &record->observation);
 
-	episode = roster_data(&chronicle->episodes, record_job(record));
-	if (episode)
-		episode_note(episode, record, chronicle->now_ns);
+	attempt_stats = job_map_data(&run_stats->attempts, record_job(record));
+	if (attempt_stats)
+		attempt_stats_note(attempt_stats, record, run_stats->now_ns);
 
 	span->budget_bytes = MIN(span->budget_bytes ?: UINT64_MAX, scene->budget_bytes);
-	chronicle->running =
-		chronicle->suspended ? 0 : less(scene->totals->active, scene->totals->paused);
-	chronicle->limiter = chronicle_find_limiter(chronicle, scene);
+	run_stats->running = run_stats->suspended ?
+				     0 :
+				     saturating_sub(scene->totals->active, scene->totals->paused);
+	run_stats->limiter = run_stats_find_limiter(run_stats, scene);
 }
 
-struct episode *chronicle_end_episode(struct chronicle *chronicle, const struct action *end,
-				      uint64_t now_ns)
+struct attempt_stats *run_stats_end_attempt(struct run_stats *run_stats, const struct action *end,
+					    uint64_t now_ns)
 {
-	struct episode *episode = roster_data(&chronicle->episodes, end->job);
+	struct attempt_stats *attempt_stats = job_map_data(&run_stats->attempts, end->job);
 
-	if (!episode)
+	if (!attempt_stats)
 		return NULL;
 
-	roster_remove(&chronicle->episodes, end->job);
-	episode->time.until_ns = now_ns;
-	episode_note(episode, &(struct record){ .type = RECORD_ACTION, .action = *end }, now_ns);
-	return episode;
+	job_map_remove(&run_stats->attempts, end->job);
+	attempt_stats->time.until_ns = now_ns;
+	attempt_stats_note(attempt_stats, &(struct record){ .type = RECORD_ACTION, .action = *end },
+			   now_ns);
+	return attempt_stats;
 }
 
-bool chronicle_take_chapter(struct chronicle *chronicle, bool last, struct chapter *chapter)
+bool run_stats_take_flush(struct run_stats *run_stats, bool last, struct stats_flush *flush)
 {
-	if (last && chronicle->now_ns > chronicle->span_from_ns)
-		chronicle_end_span(chronicle);
-	if (!chronicle->chapter.span_count ||
-	    (!last && chronicle->now_ns - chronicle->chapter_from_ns < CHAPTER_MIN_NS))
+	if (last && run_stats->now_ns > run_stats->span_from_ns)
+		run_stats_end_span(run_stats);
+	if (!run_stats->flush.span_count ||
+	    (!last && run_stats->now_ns - run_stats->flush_from_ns < FLUSH_MIN_NS))
 		return false;
 
-	*chapter = chronicle->chapter;
-	chronicle->chapter.span_count = 0;
-	chronicle->chapter_from_ns = chronicle->now_ns;
+	*flush = run_stats->flush;
+	run_stats->flush.span_count = 0;
+	run_stats->flush_from_ns = run_stats->now_ns;
 	return true;
 }
 
-void episode_free(void *episode)
+void attempt_stats_free(void *attempt_stats)
 {
-	if (episode)
-		free(((struct episode *)episode)->profile.steps);
-	free(episode);
+	if (attempt_stats)
+		free(((struct attempt_stats *)attempt_stats)->profile.steps);
+	free(attempt_stats);
 }
 
-void chronicle_free(struct chronicle *chronicle)
+void run_stats_free(struct run_stats *run_stats)
 {
-	roster_free(&chronicle->episodes, episode_free);
+	job_map_free(&run_stats->attempts, attempt_stats_free);
 }

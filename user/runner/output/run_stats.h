@@ -7,9 +7,9 @@
 #include "runner/job_map.h"
 #include "simulate/profile.h"
 
-#define CHRONICLE_STEPS 24
-#define CHRONICLE_PAUSES 8
-#define CHRONICLE_SPANS 16
+#define RUN_STATS_STEPS 24
+#define RUN_STATS_PAUSES 8
+#define RUN_STATS_SPANS 16
 
 /* Why no more jobs run at some moment. */
 enum limiter {
@@ -45,8 +45,8 @@ struct span {
 };
 
 /* What is new for the journal: some spans, and the totals so far. */
-struct chapter {
-	struct span spans[CHRONICLE_SPANS];
+struct stats_flush {
+	struct span spans[RUN_STATS_SPANS];
 	size_t span_count;
 	struct limited limited[LIMITERS];
 };
@@ -56,48 +56,48 @@ struct interval {
 };
 
 /* How one attempt went. */
-struct episode {
+struct attempt_stats {
 	struct interval time;
 	uint64_t cap_bytes; /* --grow may have raised it */
 	struct profile profile;
-	struct course course;
-	struct interval pauses[CHRONICLE_PAUSES]; /* the longest ones */
+	struct profile_recorder recorder;
+	struct interval pauses[RUN_STATS_PAUSES]; /* the longest ones */
 	size_t pause_count;
 	uint64_t paused_ns; /* when the present pause began, or 0 */
 };
 
 /* How the run stands after a record. */
-struct chronicle_scene {
+struct run_stats_scene {
 	const struct policy_totals *totals;
 	uint64_t budget_bytes;
 	bool more_input;
 };
 
-struct chronicle {
+struct run_stats {
 	uint64_t cpus; /* the caller sets this */
 
 	uint64_t slots, budget_bytes;
-	uint64_t now_ns, span_from_ns, chapter_from_ns;
+	uint64_t now_ns, span_from_ns, flush_from_ns;
 	uint64_t running;
 	enum limiter limiter;
 	enum reason hold, pause;
 	bool suspended, ending;
 
-	struct roster episodes;
+	struct job_map attempts;
 	struct span span;
 	uint64_t span_limited_ns[LIMITERS];
-	struct chapter chapter;
+	struct stats_flush flush;
 };
 
-void chronicle_note(struct chronicle *chronicle, const struct record *record,
-		    const struct chronicle_scene *scene);
+void run_stats_note(struct run_stats *run_stats, const struct record *record,
+		    const struct run_stats_scene *scene);
 
-/* Ends the job's episode, and hands it over. NULL if there was no memory for one. */
-struct episode *chronicle_end_episode(struct chronicle *chronicle, const struct action *end,
-				      uint64_t now_ns);
+/* Ends the job's attempt_stats, and hands it over. NULL if there was no memory for one. */
+struct attempt_stats *run_stats_end_attempt(struct run_stats *run_stats, const struct action *end,
+					    uint64_t now_ns);
 
-/* Fills in a chapter if one is due, and says so. The last one is always due. */
-bool chronicle_take_chapter(struct chronicle *chronicle, bool last, struct chapter *chapter);
+/* Fills in a flush if one is due, and says so. The last one is always due. */
+bool run_stats_take_flush(struct run_stats *run_stats, bool last, struct stats_flush *flush);
 
-void chronicle_free(struct chronicle *chronicle);
-void episode_free(void *episode);
+void run_stats_free(struct run_stats *run_stats);
+void attempt_stats_free(void *attempt_stats);

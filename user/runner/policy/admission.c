@@ -19,7 +19,7 @@ void admission_note_pressure(struct policy *policy, const struct observation *po
 	bool had_escaped = policy->gate.escaped;
 
 	policy->paced = false;
-	policy->pressure = less(poll->pressure, poll->own_pressure);
+	policy->pressure = saturating_sub(poll->pressure, poll->own_pressure);
 	pressure_update(&policy->gate,
 			&(struct pressure_reading){ .time_ns = policy->now_ns,
 						    .pressure = policy->pressure,

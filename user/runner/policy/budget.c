@@ -21,8 +21,8 @@ uint64_t budget_used_bytes(const struct policy *policy)
 
 void budget_follow(struct policy *policy, uint64_t available_bytes)
 {
-	uint64_t room_bytes =
-		less(budget_used_bytes(policy) + available_bytes, policy->config.reserve_bytes);
+	uint64_t room_bytes = saturating_sub(budget_used_bytes(policy) + available_bytes,
+					     policy->config.reserve_bytes);
 
 	/* Whole MiB, so that noise does not move the line at every poll. */
 	policy->room_bytes = room_bytes / MIB * MIB;

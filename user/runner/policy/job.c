@@ -137,5 +137,5 @@ uint64_t job_running_ns(const struct policy *policy, const struct job *job)
 {
 	uint64_t until_ns = job->state == JOB_PAUSED ? job->now.paused_ns : policy->now_ns;
 
-	return less(until_ns, job->now.started_ns + job->now.waited_ns);
+	return saturating_sub(until_ns, job->now.started_ns + job->now.waited_ns);
 }

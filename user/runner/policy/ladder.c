@@ -12,7 +12,8 @@ enum reason ladder_limit_passed(const struct policy *policy, const struct job *j
 				uint64_t usage_bytes, uint64_t *limit_bytes)
 {
 	/* While it has swap left, the kernel is about to move the excess there. */
-	uint64_t swap_left_bytes = less(job->swap_bytes, job->now.swap_bytes + SWAP_SLACK_BYTES);
+	uint64_t swap_left_bytes =
+		saturating_sub(job->swap_bytes, job->now.swap_bytes + SWAP_SLACK_BYTES);
 
 	if (job->cap_bytes &&
 	    usage_bytes > job->cap_bytes + MIN(swap_left_bytes, policy->config.margin_bytes)) {
@@ -93,7 +94,7 @@ static void ladder_check_excess(struct policy *policy)
 {
 	struct action why = { .usage_bytes = budget_used_bytes(policy),
 			      .limit_bytes = budget_line_bytes(policy) };
-	uint64_t excess_bytes = less(why.usage_bytes, why.limit_bytes);
+	uint64_t excess_bytes = saturating_sub(why.usage_bytes, why.limit_bytes);
 	struct job *oldest = job_oldest_live(policy);
 
 	if (!oldest || excess_bytes <= policy->config.margin_bytes || stop_is_pending(policy))

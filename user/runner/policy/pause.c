@@ -91,7 +91,8 @@ void pause_review(struct policy *policy)
 			pause_end(policy, job);
 
 		if (job->state == JOB_RUNNING)
-			claimed_bytes += less(job->now.promised_bytes, job->now.usage_bytes);
+			claimed_bytes +=
+				saturating_sub(job->now.promised_bytes, job->now.usage_bytes);
 		if (job->state != JOB_PAUSED)
 			continue;
 

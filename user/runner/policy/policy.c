@@ -23,7 +23,7 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 		return -ENOMEM;
 
 	(*policy)->config = *config;
-	(*policy)->batch_items = MAX(config->batch_items, 1);
+	(*policy)->chunk_items = MAX(config->chunk_items, 1);
 	(*policy)->granted_bytes = UINT64_MAX;
 	(*policy)->deadline_ns = UINT64_MAX;
 	budget_follow(*policy, config->available_bytes);

@@ -29,7 +29,7 @@ struct policy_config {
 	uint64_t pressure_grace_ns;
 	uint64_t max_stops;
 	uint64_t pressure; /* above this, in hundredths of a percent, admission is held; 0 is off */
-	uint64_t batch_items; /* -n */
+	uint64_t chunk_items; /* -n */
 	uint64_t tries;	      /* --retries: how often a job may fail in all */
 	uint64_t timeout_ns;  /* 0 for none */
 	uint64_t halt_count;  /* 0 for never */
@@ -38,7 +38,7 @@ struct policy_config {
 	bool budget_given; /* if not, a job alone may pass the budget */
 	bool stop_on_projection;
 	bool has_brake;
-	bool single;	  /* exec: nothing is requeued */
+	bool is_exec;	  /* exec: nothing is requeued */
 	bool never_pause; /* exec on a terminal */
 };
 
@@ -65,7 +65,7 @@ uint64_t policy_deadline_ns(const struct policy *policy);
 
 /* Whether it has use for another submit now, and how many items that job should have. */
 bool policy_wants_jobs(const struct policy *policy);
-uint64_t policy_batch_items(const struct policy *policy);
+uint64_t policy_chunk_items(const struct policy *policy);
 
 /* No job is queued, and none has a process that can still be ended. */
 bool policy_is_idle(const struct policy *policy);

@@ -49,8 +49,8 @@ void split_after_stop(struct policy *policy, struct job *job, enum reason reason
 	 * The hunt for one heavy item goes down to 1, and later batches should not follow it there.
 	 */
 	if (!job->was_split)
-		policy->batch_items = MIN(policy->batch_items, half);
-	policy->batch_successes = 0;
+		policy->chunk_items = MIN(policy->chunk_items, half);
+	policy->chunk_successes = 0;
 
 	job->was_split = true;
 	job->stops = 0;
@@ -64,20 +64,20 @@ void split_after_stop(struct policy *policy, struct job *job, enum reason reason
 /* A batch that was put together before the size came down is trimmed as it starts. */
 void split_to_size(struct policy *policy, struct job *job)
 {
-	if (!job->was_split && !job->attempts && job->items > policy->batch_items)
-		split_in_two(policy, job, policy->batch_items, REASON_NONE);
+	if (!job->was_split && !job->attempts && job->items > policy->chunk_items)
+		split_in_two(policy, job, policy->chunk_items, REASON_NONE);
 }
 
 void split_note_success(struct policy *policy, const struct job *job)
 {
-	if (job->items < policy->batch_items || ++policy->batch_successes < RECOVERY_SUCCESSES)
+	if (job->items < policy->chunk_items || ++policy->chunk_successes < RECOVERY_SUCCESSES)
 		return;
 
-	policy->batch_successes = 0;
-	policy->batch_items = MIN(policy->batch_items * 2, MAX(policy->config.batch_items, 1));
+	policy->chunk_successes = 0;
+	policy->chunk_items = MIN(policy->chunk_items * 2, MAX(policy->config.chunk_items, 1));
 }
 
-uint64_t policy_batch_items(const struct policy *policy)
+uint64_t policy_chunk_items(const struct policy *policy)
 {
-	return policy->batch_items;
+	return policy->chunk_items;
 }

@@ -103,7 +103,7 @@ struct policy {
 	struct learned learned;
 	bool paced; /* a job has started since the last poll */
 
-	uint64_t batch_items, batch_successes, splits;
+	uint64_t chunk_items, chunk_successes, splits;
 	uint64_t halt_tally;
 	uint64_t pressure;
 	struct pressure_gate gate;

@@ -46,7 +46,7 @@ static enum fate stop_judge(struct policy *policy, struct job *job, struct actio
 	policy->totals.stops++;
 	if (split_is_called_for(policy, job, reason))
 		return FATE_SPLIT;
-	if (reason == REASON_TOO_BIG || policy->config.single)
+	if (reason == REASON_TOO_BIG || policy->config.is_exec)
 		return FATE_FINISH;
 	if (reason == REASON_OTHERS)
 		return FATE_REQUEUE_UNCOUNTED;

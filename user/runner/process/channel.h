@@ -22,7 +22,7 @@ struct message {
 	enum message_kind kind;
 	pid_t pid;
 	int status;
-	struct remains remains;
+	struct exit_stats exit_stats;
 	char error[256];    /* why the attempt could not start */
 	bool error_is_ours; /* and would be the same for any job */
 	bool has_fd;

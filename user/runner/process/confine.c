@@ -89,9 +89,9 @@ void confine_remove(struct confinement *confinement, struct message *ended)
 	if (confinement->fd < 0)
 		return;
 
-	ended->remains.oom = cgroup_read_oom(confinement->fd);
+	ended->exit_stats.oom = cgroup_read_oom(confinement->fd);
 	if (!cgroup_measure(confinement->fd, &usage))
-		ended->remains.shmem_bytes = usage.shmem_bytes;
+		ended->exit_stats.shmem_bytes = usage.shmem_bytes;
 
 	fd_close(&confinement->fd);
 	cgroup_remove(confinement->jobs_fd, confinement->name);

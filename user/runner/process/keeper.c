@@ -25,8 +25,8 @@ static void keeper_close_runner_fds(int fd, const struct keeper_config *config)
 		int other = (int)strtol(entry->d_name, NULL, 10);
 
 		if (other != fd && other != dirfd(fds) && other != config->proc_fd &&
-		    other != config->lock_fd && other != config->site->jobs_fd &&
-		    other != config->site->leash_fd && fcntl(other, F_GETFD) == FD_CLOEXEC)
+		    other != config->lock_fd && other != config->cgroups->jobs_fd &&
+		    other != config->cgroups->liveness_fd && fcntl(other, F_GETFD) == FD_CLOEXEC)
 			close(other);
 	}
 }
@@ -147,10 +147,10 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 	sigprocmask(SIG_BLOCK, &all, &before);
 	*keeper = (struct keeper){ .config = config, .pid = fork(), .fd = fds[0] };
 	if (!keeper->pid) {
-		if (cgroup_site_enter(config->site))
+		if (run_cgroups_enter(config->cgroups))
 			_exit(EXIT_FAILURE);
 		keeper_close_runner_fds(fds[1], config);
-		(config->single ? reaper_run : keeper_run)(fds[1], config);
+		(config->is_exec ? reaper_run : keeper_run)(fds[1], config);
 		_exit(0);
 	}
 
@@ -179,7 +179,7 @@ static int keeper_request_reaper(const struct keeper *keeper)
 int keeper_new_reaper(struct keeper *keeper, pid_t *pid)
 {
 	AUTO_CLOSE int fd =
-		!keeper->config->single ? keeper_request_reaper(keeper) : fd_take(&keeper->fd);
+		!keeper->config->is_exec ? keeper_request_reaper(keeper) : fd_take(&keeper->fd);
 	struct message ready;
 	int err = fd < 0 ? fd : channel_receive(fd, &ready);
 

@@ -17,8 +17,8 @@
 struct keeper_config {
 	int proc_fd;
 	int lock_fd; /* or -1 */
-	struct cgroup_site *site;
-	bool single; /* exec: its job keeps the caller's files and process group */
+	struct run_cgroups *cgroups;
+	bool is_exec; /* exec: its job keeps the caller's files and process group */
 	sigset_t job_signal_mask;
 };
 

@@ -75,7 +75,7 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 	}
 
 	/* From inside the caller's session, the job's exit could orphan its group: a SIGHUP. */
-	if (reaper->config->single)
+	if (reaper->config->is_exec)
 		setsid();
 	channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_STARTED,
 						    .pid = reaper->command,
@@ -100,18 +100,18 @@ static void reaper_receive(struct reaper *reaper)
 
 static void reaper_collect(struct reaper *reaper)
 {
-	struct remains *remains = &reaper->ended.remains;
+	struct exit_stats *exit_stats = &reaper->ended.exit_stats;
 	bool exited = false;
 	struct rusage used;
 	int status;
 	pid_t pid;
 
 	while ((pid = wait4(-1, &status, WNOHANG | __WALL, &used)) > 0) {
-		remains->cpu_ns +=
+		exit_stats->cpu_ns +=
 			clock_timeval_ns(used.ru_utime) + clock_timeval_ns(used.ru_stime);
-		remains->max_rss_bytes =
-			MAX(remains->max_rss_bytes, (uint64_t)used.ru_maxrss * KIB);
-		remains->faults += (uint64_t)used.ru_minflt;
+		exit_stats->max_rss_bytes =
+			MAX(exit_stats->max_rss_bytes, (uint64_t)used.ru_maxrss * KIB);
+		exit_stats->faults += (uint64_t)used.ru_minflt;
 		if (pid == reaper->command) {
 			reaper->ended.status = status;
 			reaper->command = 0;
@@ -129,7 +129,7 @@ void reaper_run(int fd, const struct keeper_config *config)
 {
 	struct reaper reaper = { .config = config,
 				 .fd = fd,
-				 .confinement = { .jobs_fd = config->site->jobs_fd, .fd = -1 } };
+				 .confinement = { .jobs_fd = config->cgroups->jobs_fd, .fd = -1 } };
 	AUTO_CLOSE int children_fd = reaper_become("hw-reaper");
 
 	if (children_fd < 0)

@@ -80,7 +80,7 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 					launch->options.limits.pvmem_bytes };
 	int err;
 
-	if (!config->single && spawn_redirect(launch, spool_fds))
+	if (!config->is_exec && spawn_redirect(launch, spool_fds))
 		return EXIT_CANNOT_RUN;
 
 	/* For when the runner, the keeper and the reaper are all killed at once. */
@@ -105,7 +105,7 @@ static pid_t spawn_fork(const struct keeper_config *config, const struct launch 
 			const struct confinement *confinement, char *const *argv,
 			const int spool_fds[2])
 {
-	bool borrows = confinement->fd < 0 && !config->single;
+	bool borrows = confinement->fd < 0 && !config->is_exec;
 	/* NOLINTNEXTLINE: the reaper has one thread and no signal handlers */
 	pid_t pid = borrows ? vfork() : confine_fork(confinement);
 

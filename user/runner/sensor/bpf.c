@@ -40,14 +40,14 @@ static void bpf_drop_missing_hooks(struct hw_bpf *skeleton)
 		skeleton->progs.hw_memcg,      skeleton->progs.hw_oom_victim
 	};
 
-	loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
+	bpf_loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
 }
 
 /* A careful load first asks which hooks the kernel has, and lets libbpf say what goes wrong. */
 static int bpf_load(const struct sensor *sensor, struct bpf_state *state, bool careful)
 {
 	if (careful)
-		loader_route_messages();
+		bpf_loader_route_messages();
 	else
 		libbpf_set_print(NULL);
 
@@ -77,8 +77,8 @@ static int bpf_open(struct sensor *sensor)
 	if (err)
 		return err;
 
-	sensor->total = loader_map_array(state->skeleton->maps.hw_total);
-	sensor->jobs = loader_map_array(state->skeleton->maps.hw_jobs);
+	sensor->total = bpf_loader_map_array(state->skeleton->maps.hw_total);
+	sensor->jobs = bpf_loader_map_array(state->skeleton->maps.hw_jobs);
 	if (!sensor->total || !sensor->jobs)
 		return last_error();
 
@@ -114,8 +114,8 @@ static void bpf_close(struct sensor *sensor)
 		return;
 
 	if (state->skeleton) {
-		loader_unmap_array(state->skeleton->maps.hw_total, TAKE(sensor->total));
-		loader_unmap_array(state->skeleton->maps.hw_jobs, TAKE(sensor->jobs));
+		bpf_loader_unmap_array(state->skeleton->maps.hw_total, TAKE(sensor->total));
+		bpf_loader_unmap_array(state->skeleton->maps.hw_jobs, TAKE(sensor->jobs));
 	}
 	sd_event_source_disable_unref(state->wake);
 	ring_buffer__free(state->rings);

@@ -6,23 +6,23 @@
 #include "runner/sensor/source.h"
 
 /* The file reports a change until it has been read again. */
-static int events_acknowledge(int fd)
+static int cgroup_events_acknowledge(int fd)
 {
 	char text[KIB];
 
 	return pread(fd, text, sizeof(text), 0) < 0 ? last_error() : 0;
 }
 
-static int events_on_change(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
-			    void *context)
+static int cgroup_events_on_change(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
+				   void *context)
 {
 	round_request(context, CAUSE_CGROUP_EVENT);
 
 	/* On an error, as when the cgroup has been removed, sd-event turns the watch off. */
-	return events_acknowledge(fd);
+	return cgroup_events_acknowledge(fd);
 }
 
-int events_start(struct sensor *sensor, sd_event *loop)
+int cgroup_events_start(struct sensor *sensor, sd_event *loop)
 {
 	AUTO_CLOSE int fd = -1;
 	int err;
@@ -31,8 +31,10 @@ int events_start(struct sensor *sensor, sd_event *loop)
 		return 0;
 
 	fd = openat(sensor->config.jobs_cgroup_fd, "memory.events", O_RDONLY | O_CLOEXEC);
-	err = fd < 0 ? last_error() : events_acknowledge(fd);
-	err = err ?: sd_event_add_io(loop, &sensor->events, fd, EPOLLPRI, events_on_change, sensor);
+	err = fd < 0 ? last_error() : cgroup_events_acknowledge(fd);
+	err = err   ?:
+		      sd_event_add_io(loop, &sensor->events, fd, EPOLLPRI, cgroup_events_on_change,
+				      sensor);
 	if (err)
 		return err;
 

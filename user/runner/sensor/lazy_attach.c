@@ -14,7 +14,7 @@
 /* Available memory may fall by this much more than RSS rises. */
 #define UNEXPLAINED_BYTES (64 * MIB)
 
-void reach_arm(struct sensor *sensor)
+void lazy_attach_now(struct sensor *sensor)
 {
 	if (sensor->sees_allocations || !sensor_has_brake(sensor) ||
 	    sensor->source->hook_allocations(sensor))
@@ -26,17 +26,18 @@ void reach_arm(struct sensor *sensor)
 		watch->measured_ns = 0;
 }
 
-static double reach_bytes(const struct sensor *sensor)
+static double lazy_attach_distance_bytes(const struct sensor *sensor)
 {
 	return get_nprocs() * CPU_BYTES_PER_S * POLLS * (double)sensor->config.poll_ns /
 	       (double)SECOND_NS;
 }
 
-void reach_review(struct sensor *sensor)
+void lazy_attach_if_needed(struct sensor *sensor)
 {
 	int64_t usage_bytes = LEDGER_READ(sensor->total->usage_bytes);
 	int64_t unexplained_bytes =
-		(int64_t)less(sensor->most_available_bytes, sensor->available_bytes) - usage_bytes;
+		(int64_t)saturating_sub(sensor->most_available_bytes, sensor->available_bytes) -
+		usage_bytes;
 
 	if (sensor->sees_allocations || !sensor_has_brake(sensor))
 		return;
@@ -46,6 +47,6 @@ void reach_review(struct sensor *sensor)
 
 	sensor->most_available_bytes = MAX(sensor->most_available_bytes, sensor->available_bytes);
 	if (unexplained_bytes > (int64_t)UNEXPLAINED_BYTES ||
-	    (double)(sensor->total->line_bytes - usage_bytes) < reach_bytes(sensor))
-		reach_arm(sensor);
+	    (double)(sensor->total->line_bytes - usage_bytes) < lazy_attach_distance_bytes(sensor))
+		lazy_attach_now(sensor);
 }

@@ -115,7 +115,7 @@ static int round_read_usage(struct sensor *sensor, struct watch *watch, bool exa
 		return err;
 
 	/* What is mapped is probably among what was allocated, so the two are not added. */
-	usage->bytes += less(watch->shmem_bytes, usage->shmem_bytes);
+	usage->bytes += saturating_sub(watch->shmem_bytes, usage->shmem_bytes);
 	usage->shmem_bytes = MAX(usage->shmem_bytes, watch->shmem_bytes);
 	return 0;
 }
@@ -171,7 +171,7 @@ static void round_visit(struct sensor *sensor, struct watch *watch, bool urgent,
 	correction_bytes = ledger_correct(sensor, slot, before_bytes, usage.bytes);
 	round->correction_bytes += correction_bytes;
 	watch->unseen_bytes += correction_bytes;
-	round->grown_bytes += less(usage.bytes, watch->usage_bytes);
+	round->grown_bytes += saturating_sub(usage.bytes, watch->usage_bytes);
 
 	seen.usage_bytes = usage.bytes;
 	seen.swap_bytes = usage.swap_bytes;
@@ -192,7 +192,7 @@ static void round_schedule(struct sensor *sensor, const struct round *last, uint
 	uint64_t now_ns = clock_now_ns();
 
 	interval_ns = MAX(interval_ns, last->cpu_ns * REST_FACTOR);
-	sensor->round_due_ns = now_ns + MIN(interval_ns, less(latest_ns, now_ns));
+	sensor->round_due_ns = now_ns + MIN(interval_ns, saturating_sub(latest_ns, now_ns));
 	timer_arm(sensor->timer, sensor->round_due_ns);
 }
 
@@ -234,7 +234,7 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 	if (!round.answering || shmem_is_in_play(sensor))
 		shmem_estimate(sensor, NULL);
 	if (end.kind != OBSERVED_MEASURED)
-		reach_review(sensor);
+		lazy_attach_if_needed(sensor);
 	for_each_watch(watch, sensor) {
 		round_visit(sensor, watch, end.cause == CAUSE_CGROUP_EVENT, &round);
 		total_bytes += watch->usage_bytes;

@@ -13,10 +13,10 @@ static int sensor_open_source(struct sensor *sensor)
 		if (!err)
 			return 0;
 		if (sensor->config.kind == SENSOR_BPF)
-			return log_errno(err, "--sensor bpf: %s", loader_explain_failure(err));
+			return log_errno(err, "--sensor bpf: %s", bpf_loader_explain_failure(err));
 
 		source_bpf.close(sensor);
-		sensor->fallback_reason = loader_explain_failure(err);
+		sensor->fallback_reason = bpf_loader_explain_failure(err);
 	}
 
 	sensor->source = &source_poll;
@@ -52,9 +52,9 @@ int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 	sensor->observer = observer;
 	sensor->context = context;
 	sensor->total->margin_bytes = (int64_t)margin_bytes;
-	return round_start(sensor, loop)	  ?:
-		       events_start(sensor, loop) ?:
-						    sensor->source->start(sensor, loop);
+	return round_start(sensor, loop)		 ?:
+		       cgroup_events_start(sensor, loop) ?:
+							   sensor->source->start(sensor, loop);
 }
 
 void sensor_close(struct sensor *sensor)
@@ -86,7 +86,7 @@ const char *sensor_fallback_reason(const struct sensor *sensor)
 
 void sensor_for_each_hook(struct sensor *sensor, sensor_hook_visitor *visit, void *context)
 {
-	reach_arm(sensor);
+	lazy_attach_now(sensor);
 	if (sensor->source->for_each_hook)
 		sensor->source->for_each_hook(sensor, visit, context);
 }
@@ -120,7 +120,7 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t c
 	sensor->jobs[slot].cap_bytes = cap_bytes ? (int64_t)cap_bytes : HW_NO_LINE;
 	sensor->jobs[slot].wake_only = sensor->config.wake_only;
 	if (cap_bytes)
-		reach_arm(sensor);
+		lazy_attach_now(sensor);
 	round_hasten(sensor);
 }
 
@@ -134,28 +134,30 @@ void sensor_confine(struct sensor *sensor, uint32_t slot, int cgroup_fd)
  * includes mapped files, which come in many pages to a fault: it is believed only if there were
  * about as many faults as pages.
  */
-static uint64_t sensor_unseen_peak_bytes(const struct watch *watch, const struct remains *remains)
+static uint64_t sensor_unseen_peak_bytes(const struct watch *watch,
+					 const struct exit_stats *exit_stats)
 {
-	uint64_t peak_bytes = less(remains->max_rss_bytes, watch->file_bytes);
+	uint64_t peak_bytes = saturating_sub(exit_stats->max_rss_bytes, watch->file_bytes);
 
-	return remains->faults * (uint64_t)getpagesize() >= peak_bytes / 10 * 9 ? peak_bytes : 0;
+	return exit_stats->faults * (uint64_t)getpagesize() >= peak_bytes / 10 * 9 ? peak_bytes : 0;
 }
 
-struct observation sensor_end(struct sensor *sensor, uint32_t slot, const struct remains *remains)
+struct observation sensor_end(struct sensor *sensor, uint32_t slot,
+			      const struct exit_stats *exit_stats)
 {
 	struct watch *watch = &sensor->watches[slot];
 	struct observation ended = { .kind = OBSERVED_ENDED,
 				     .job = watch->job,
-				     .cpu_ns = remains->cpu_ns,
+				     .cpu_ns = exit_stats->cpu_ns,
 				     .peak_bytes = ledger_collect_peak(
 					     &sensor->jobs[slot].peak_bytes, 0) };
 
-	round_report_kills(sensor, watch, remains->oom);
+	round_report_kills(sensor, watch, exit_stats->oom);
 	if (!sensor_has_brake(sensor))
-		ended.peak_bytes = sensor_unseen_peak_bytes(watch, remains);
+		ended.peak_bytes = sensor_unseen_peak_bytes(watch, exit_stats);
 	if (watch->shmem_bytes)
 		shmem_estimate(sensor, watch);
-	ended.shmem_bytes = remains->shmem_bytes + watch->shmem_bytes;
+	ended.shmem_bytes = exit_stats->shmem_bytes + watch->shmem_bytes;
 
 	watch->job = 0;
 	ledger_clear(sensor, slot);
@@ -165,7 +167,7 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot, const struct
 void sensor_grant(struct sensor *sensor, uint64_t line_bytes)
 {
 	LEDGER_WRITE(sensor->total->line_bytes, (int64_t)line_bytes);
-	reach_review(sensor);
+	lazy_attach_if_needed(sensor);
 }
 
 void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes)

@@ -78,7 +78,8 @@ void sensor_confine(struct sensor *sensor, uint32_t slot, int cgroup_fd);
  * Call when its last process is gone. Observes a kill that has not been reported yet, and returns
  * OBSERVED_ENDED for the caller to complete.
  */
-struct observation sensor_end(struct sensor *sensor, uint32_t slot, const struct remains *remains);
+struct observation sensor_end(struct sensor *sensor, uint32_t slot,
+			      const struct exit_stats *exit_stats);
 
 /* Sets the line for all jobs together. */
 void sensor_grant(struct sensor *sensor, uint64_t line_bytes);

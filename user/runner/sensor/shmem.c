@@ -19,8 +19,8 @@ static uint64_t shmem_suspect_bytes(struct sensor *sensor, uint32_t slot)
 	__s64 *allocated_bytes = &sensor->jobs[slot].shmem_bytes;
 
 	if (!sensor->sees_allocations)
-		return less(tmpfs_open_bytes(sensor->config.proc_fd, watch->reaper),
-			    watch->shmem_bytes);
+		return saturating_sub(tmpfs_open_bytes(sensor->config.proc_fd, watch->reaper),
+				      watch->shmem_bytes);
 
 	return MIN(watch->suspect_bytes, LAG_BYTES) +
 	       (uint64_t)__atomic_exchange_n(allocated_bytes, 0, __ATOMIC_SEQ_CST);
@@ -44,7 +44,7 @@ static void shmem_charge(struct sensor *sensor, uint64_t grown_bytes)
 		watch->shmem_bytes += bytes;
 		watch->suspect_bytes -= bytes;
 	}
-	reach_arm(sensor);
+	lazy_attach_now(sensor);
 }
 
 /* first, if there is one, has just ended, and so is the likeliest to have freed it. */
@@ -66,9 +66,9 @@ static void shmem_credit(struct sensor *sensor, uint64_t freed_bytes, struct wat
 		if (!watch->shmem_bytes || !freed_bytes)
 			continue;
 
-		watch->shmem_bytes =
-			(uint64_t)((double)watch->shmem_bytes *
-				   (double)less(total_bytes, freed_bytes) / (double)total_bytes);
+		watch->shmem_bytes = (uint64_t)((double)watch->shmem_bytes *
+						(double)saturating_sub(total_bytes, freed_bytes) /
+						(double)total_bytes);
 	}
 }
 

@@ -101,11 +101,11 @@ void round_request(struct sensor *sensor, enum cause shortage);
 void round_report_kills(struct sensor *sensor, struct watch *watch, struct cgroup_oom oom);
 
 /* reach.c. The first turns the hooks on, and the second does so if it is time. */
-void reach_arm(struct sensor *sensor);
-void reach_review(struct sensor *sensor);
+void lazy_attach_now(struct sensor *sensor);
+void lazy_attach_if_needed(struct sensor *sensor);
 
 /* events.c */
-int events_start(struct sensor *sensor, sd_event *loop);
+int cgroup_events_start(struct sensor *sensor, sd_event *loop);
 
 /* shmem.c. ended is an attempt that has just ended, or NULL. */
 void shmem_estimate(struct sensor *sensor, struct watch *ended);

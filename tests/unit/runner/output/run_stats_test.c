@@ -4,20 +4,20 @@
 #include "test.h"
 
 struct feed {
-	struct chronicle chronicle;
+	struct run_stats run_stats;
 	struct policy_totals totals;
 	bool more_input;
 };
 
 static void note(struct feed *feed, struct record record)
 {
-	chronicle_note(&feed->chronicle, &record,
-		       &(struct chronicle_scene){ &feed->totals, GIB, feed->more_input });
+	run_stats_note(&feed->run_stats, &record,
+		       &(struct run_stats_scene){ &feed->totals, GIB, feed->more_input });
 }
 
 static void begin(struct feed *feed)
 {
-	feed->chronicle.cpus = 4;
+	feed->run_stats.cpus = 4;
 	note(feed, (struct record){ .config = { .slots = 4, .budget_bytes = GIB } });
 }
 
@@ -39,7 +39,7 @@ static void act(struct feed *feed, enum action_kind kind, enum reason reason)
 TEST(idle_slots_are_booked_to_what_held_them)
 {
 	struct feed feed = { .totals = { .active = 1, .queued = 2 }, .more_input = true };
-	const struct limited *limited = feed.chronicle.chapter.limited;
+	const struct limited *limited = feed.run_stats.flush.limited;
 
 	begin(&feed);
 	act(&feed, ACTION_HOLD, REASON_PRESSURE);
@@ -68,27 +68,27 @@ TEST(a_day_of_polls_makes_few_spans_and_loses_no_time)
 	const uint64_t day_ns = 86400 * SECOND_NS;
 	struct feed feed = { .totals.active = 1 };
 	uint64_t spans = 0, running_ns = 0;
-	struct chapter chapter;
+	struct stats_flush flush;
 
 	begin(&feed);
 	for (uint64_t now_ns = 0; now_ns <= day_ns; now_ns += 100 * MS_NS) {
 		see(&feed, OBSERVED_POLL, now_ns, 0);
-		if (!chronicle_take_chapter(&feed.chronicle, now_ns == day_ns, &chapter))
+		if (!run_stats_take_flush(&feed.run_stats, now_ns == day_ns, &flush))
 			continue;
 
-		spans += chapter.span_count;
-		for (size_t i = 0; i < chapter.span_count; i++)
-			running_ns += chapter.spans[i].running_ns;
+		spans += flush.span_count;
+		for (size_t i = 0; i < flush.span_count; i++)
+			running_ns += flush.spans[i].running_ns;
 	}
 	assert_in_range(spans, 1000, 5000);
 	assert_int_equal(running_ns, day_ns);
 }
 
-TEST(an_episode_keeps_its_spike_and_its_longest_pause)
+TEST(an_attempt_keeps_its_spike_and_its_longest_pause)
 {
 	struct feed feed = { 0 };
 	uint64_t now_ns = 0, spike_ns = 0, pause_ns = 0;
-	struct episode *episode;
+	struct attempt_stats *attempt_stats;
 
 	begin(&feed);
 	act(&feed, ACTION_START, REASON_NONE);
@@ -98,22 +98,22 @@ TEST(an_episode_keeps_its_spike_and_its_longest_pause)
 		see(&feed, OBSERVED_POLL, now_ns += i == 500 ? 99 : 1, 0);
 		act(&feed, ACTION_RESUME, REASON_BUDGET);
 	}
-	episode = chronicle_end_episode(
-		&feed.chronicle, &(struct action){ .kind = ACTION_REQUEUE, .job = 1 }, now_ns);
+	attempt_stats = run_stats_end_attempt(
+		&feed.run_stats, &(struct action){ .kind = ACTION_REQUEUE, .job = 1 }, now_ns);
 
-	assert_int_equal(episode->profile.count, CHRONICLE_STEPS);
-	assert_int_equal(profile_duration_ns(&episode->profile), 10000);
-	for (const struct profile_step *step = episode->profile.steps + 1;
-	     step < episode->profile.steps + CHRONICLE_STEPS; step++)
+	assert_int_equal(attempt_stats->profile.count, RUN_STATS_STEPS);
+	assert_int_equal(profile_duration_ns(&attempt_stats->profile), 10000);
+	for (const struct profile_step *step = attempt_stats->profile.steps + 1;
+	     step < attempt_stats->profile.steps + RUN_STATS_STEPS; step++)
 		spike_ns += step->bytes == 100000 ? step->until_ns - step[-1].until_ns : 0;
-	for (size_t i = 0; i < episode->pause_count; i++)
-		pause_ns += episode->pauses[i].until_ns - episode->pauses[i].from_ns;
+	for (size_t i = 0; i < attempt_stats->pause_count; i++)
+		pause_ns += attempt_stats->pauses[i].until_ns - attempt_stats->pauses[i].from_ns;
 
 	assert_int_equal(spike_ns, 10);
-	assert_int_equal(pause_ns, 99 + CHRONICLE_PAUSES - 1);
-	episode_free(episode);
+	assert_int_equal(pause_ns, 99 + RUN_STATS_PAUSES - 1);
+	attempt_stats_free(attempt_stats);
 }
 
 RUN_TESTS(T(idle_slots_are_booked_to_what_held_them),
 	  T(a_day_of_polls_makes_few_spans_and_loses_no_time),
-	  T(an_episode_keeps_its_spike_and_its_longest_pause))
+	  T(an_attempt_keeps_its_spike_and_its_longest_pause))

@@ -106,7 +106,7 @@ TEST(a_split_halves_later_batches_once_and_they_recover)
 {
 	struct policy_config config = script_config(1);
 
-	config.batch_items = 32;
+	config.chunk_items = 32;
 	SCRIPT(config, 0);
 	submit_batch(s, 32);
 	for (uint64_t kept = 16; kept; kept /= 2) {
@@ -116,7 +116,7 @@ TEST(a_split_halves_later_batches_once_and_they_recover)
 		assert_int_equal(script_did(s, ACTION_SPLIT, 1)->items, kept);
 		assert_int_equal(script_did(s, ACTION_START, 1)->count, 1);
 	}
-	assert_int_equal(policy_batch_items(s->policy), 16);
+	assert_int_equal(policy_chunk_items(s->policy), 16);
 
 	/* The halves keep their seniority, smallest first. */
 	submit_batch(s, 16);
@@ -127,11 +127,11 @@ TEST(a_split_halves_later_batches_once_and_they_recover)
 						    .job = POLICY_FIRST_SPLIT_JOB + half });
 	}
 	for (uint64_t job = 2; job < 9; job++) {
-		assert_int_equal(policy_batch_items(s->policy), 16);
+		assert_int_equal(policy_chunk_items(s->policy), 16);
 		script_end(s, job, 0);
 		submit_batch(s, 16);
 	}
-	assert_int_equal(policy_batch_items(s->policy), 32);
+	assert_int_equal(policy_chunk_items(s->policy), 32);
 }
 
 TEST(the_timeout_does_not_count_pauses)

@@ -94,7 +94,7 @@ static struct observation nonsense(struct world *world)
 	if (seen.kind == OBSERVED_INTERRUPT && world_roll(world, 50))
 		seen.kind = OBSERVED_SUBMIT;
 	world->now_ns += world_roll(world, 300) * MS_NS;
-	seen.time_ns = less(world->now_ns, world_roll(world, 50) * MS_NS);
+	seen.time_ns = saturating_sub(world->now_ns, world_roll(world, 50) * MS_NS);
 	seen.job = seen.kind == OBSERVED_SUBMIT && world->submitted < WORLD_MAX_JOBS ?
 			   ++world->submitted :
 			   world_roll(world, world->submitted + 1);
@@ -153,7 +153,7 @@ static void check_nonsense(uint64_t seed)
 
 	world_init(&world, seed);
 	policy_free(world.policy);
-	world.config.batch_items = MAX_ITEMS;
+	world.config.chunk_items = MAX_ITEMS;
 	world.config.pressure = 1000;
 	world.config.tries = 2;
 	world.config.grow_percent = 150 * world_roll(&world, 2);

@@ -114,7 +114,7 @@ void script_wait(struct script *script, uint64_t ms)
 			continue;
 
 		for (uint64_t job = 1; job <= script->jobs; job++)
-			available_mib = less(available_mib, script->usage_mib[job]);
+			available_mib = saturating_sub(available_mib, script->usage_mib[job]);
 		script_measure(script, false, 0);
 		script_see(script, (struct observation){ .kind = OBSERVED_POLL,
 							 .pressure = script->pressure,

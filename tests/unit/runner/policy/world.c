@@ -173,9 +173,9 @@ static void world_measure(struct world *world, enum observation_kind kind)
 							 .braked = braked });
 	}
 	world_tell(world, NULL,
-		   (struct observation){
-			   .kind = kind,
-			   .available_bytes = less(world->config.available_bytes, taken_bytes) });
+		   (struct observation){ .kind = kind,
+					 .available_bytes = saturating_sub(
+						 world->config.available_bytes, taken_bytes) });
 }
 
 static void world_end(struct world *world, struct world_job *job)
