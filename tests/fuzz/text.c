@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/messages.h"
+#include "daemon/trace_format.h"
 #include "fuzz.h"
 #include "runner/input/template.h"
 #include "runner/messages.h"
@@ -79,19 +80,32 @@ static void fuzz_step(struct policy *policy, const struct policy_config *config,
 	policy_deadline_ns(policy);
 }
 
-static void fuzz_guard(struct guard_policy *policy, const struct record *record)
+static void fuzz_guard(struct guard_policy *policy, const char *text)
 {
+	struct daemon_record record;
+	struct trace_line line = { .body = &record.header };
+	AUTO_FREE char *encoded = NULL;
+	AUTO_FREE char *again = NULL;
 	bool armed = false;
 
-	if (record->type == RECORD_GUARD_HEADER) {
-		policy->config = record->guard_header.config;
-		policy->state = record->guard_header.state;
+	if (trace_decode(&daemon_trace_format, text, &line))
+		return;
+
+	free(line.name);
+	if (line.type == RECORD_HEADER) {
+		policy->config = record.header.config;
+		policy->state = record.header.state;
 		free(verdict_describe_rules(&policy->config));
-	} else if (record->type == RECORD_GUARD_OBSERVATION) {
-		guard_policy_step(policy, &record->guard_observation);
+	} else if (line.type == RECORD_OBSERVATION) {
+		guard_policy_step(policy, &record.observation);
 		for (size_t i = 0; i < policy->action_count; i++)
 			free(verdict_text(&policy->actions[i], &policy->config, &armed));
 	}
+
+	encoded = trace_encode(&daemon_trace_format, line.type, line.body, NULL);
+	REQUIRE(encoded && !trace_decode(&daemon_trace_format, encoded, &line));
+	again = trace_encode(&daemon_trace_format, line.type, line.body, NULL);
+	REQUIRE(!strcmp(encoded, again));
 }
 
 /* Each line is tried as a profile and as a record. The policy gets the records, as in a replay. */
@@ -107,11 +121,12 @@ void fuzz_trace(const struct strings *fields)
 
 		profile_parse(line, &profile);
 		profile_free(profile);
+		fuzz_guard(&guard, line);
 		if (record_decode(line, &record))
 			continue;
 
 		fuzz_round_trip(&record);
-		fuzz_guard(&guard, &record);
+
 		if (record.type == RECORD_HEADER && !policy && record.config.slots <= MAX_SLOTS) {
 			config = record.config;
 			policy_new(&config, &policy);

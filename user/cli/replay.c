@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cli/options.h"
 #include "cli/policy_config.h"
+#include "cli/trace_file.h"
 #include "daemon/replay.h"
 
 static const uint64_t *replay_given(const struct value *value)
@@ -11,13 +12,14 @@ static const uint64_t *replay_given(const struct value *value)
 	return value->given ? &value->number : NULL;
 }
 
-static int replay_daemon(const struct settings *settings, struct trace_reader *reader,
-			 const struct record *header)
+static int replay_daemon(const struct settings *settings, struct trace_reader *reader)
 {
 	const struct incident_changes changes = { .reserve_bytes = replay_given(&settings->reserve),
 						  .margin_bytes = replay_given(&settings->margin),
 						  .poll_ns = replay_given(&settings->poll),
 						  .grace_ns = replay_given(&settings->grace) };
+
+	struct daemon_record header;
 
 	if (settings->jobs.given || settings->budget.given || settings->grow.given ||
 	    settings->stop_on.given || settings->max_stops.given || settings->max_wait.given ||
@@ -26,25 +28,35 @@ static int replay_daemon(const struct settings *settings, struct trace_reader *r
 			-EINVAL,
 			"a trace of highwaterd takes only --reserve, --margin, --poll and --grace");
 
-	return incident_replay(reader, header, &changes, settings->check.given);
+	return daemon_record_read(reader, &header) ?:
+		       incident_replay(reader, &header, &changes, settings->check.given);
+}
+
+static int replay_runner(const struct settings *settings, struct trace_reader *reader)
+{
+	struct record header;
+	int err = record_read(reader, &header);
+
+	if (err)
+		return err;
+
+	plan_override(settings, &header.config);
+	return replay_run(reader, &header.config, settings->check.given);
 }
 
 static int replay_main(const struct settings *settings, char **words)
 {
 	struct trace_reader *reader = NULL;
-	struct record header;
 	int result;
 
 	if (!words[0] || words[1])
 		return log_fail(-EINVAL, "replay takes one trace. Try 'highwater replay --help'");
 
-	result = trace_reader_open_any(words[0], &reader, &header);
-	if (!result && record_is_the_daemons(&header)) {
-		result = replay_daemon(settings, reader, &header);
-	} else if (!result) {
-		plan_override(settings, &header.config);
-		result = replay_run(reader, &header.config, settings->check.given);
-	}
+	result = trace_file_open(words[0], &reader);
+	if (!result && trace_reader_format(reader) == &daemon_trace_format)
+		result = replay_daemon(settings, reader);
+	else if (!result)
+		result = replay_runner(settings, reader);
 	trace_reader_close(reader);
 	return result;
 }

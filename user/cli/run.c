@@ -140,11 +140,11 @@ static int run_exit_status(const struct live *live, const struct action *halt)
 	uint64_t failed = totals->failed + totals->too_big;
 	int status = (int)halt->status;
 
-	if (halt->count && !policy->halt_on_failure)
+	if (halt->ended_jobs && !policy->halt_on_failure)
 		return 0;
-	if (halt->count && live->settings->halt.percent > 0)
+	if (halt->ended_jobs && live->settings->halt.percent > 0)
 		return (int)howmany(failed * 100, totals->jobs);
-	if (halt->count == 1 && halt->reason == REASON_FAILED && WIFEXITED(status))
+	if (halt->ended_jobs == 1 && halt->reason == REASON_FAILED && WIFEXITED(status))
 		return WEXITSTATUS(status);
 
 	return (int)MIN(failed, EXIT_MANY_FAILED);

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "cli/options.h"
 #include "cli/policy_config.h"
+#include "cli/trace_file.h"
 
 struct supply {
 	struct profile *list; /* from a trace */
@@ -55,8 +56,17 @@ static int simulate_open_trace(const struct settings *settings, struct supply *s
 			       struct policy_config *config)
 {
 	struct trace_reader *reader = NULL;
-	int err = trace_reader_open(supply->path, &reader, config) ?:
-			  profile_extract(reader, &supply->list);
+	struct record header = { 0 };
+	int err = trace_file_open(supply->path, &reader);
+
+	if (!err && trace_reader_format(reader) == &daemon_trace_format)
+		err = log_fail(
+			-EINVAL,
+			"%s is a trace of highwaterd, which has no jobs in it. Only replay reads those",
+			supply->path);
+	err = err ?: record_read(reader, &header);
+	err = err ?: profile_extract(reader, &supply->list);
+	*config = header.config;
 
 	trace_reader_close(reader);
 	if (settings->sensor.given) {

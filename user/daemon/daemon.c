@@ -91,10 +91,9 @@ static int guard_add_sources(struct guard *guard)
 static int guard_open_trace(struct guard *guard)
 {
 	const struct guard_setup *setup = guard->setup;
-	int err = setup->record_path ?
-			  trace_writer_open_rolling(setup->record_path, setup->record_limit_bytes,
-						    &guard->trace) :
-			  0;
+	int err = setup->record_path ? trace_writer_open(&daemon_trace_format, setup->record_path,
+							 setup->record_limit_bytes, &guard->trace) :
+				       0;
 
 	return err ? log_errno(err, "--record: cannot write %s", setup->record_path) : 0;
 }

@@ -44,12 +44,12 @@ void act_observe(void *context, struct guard_observation *seen)
 	for (size_t i = 0; i < policy->action_count; i++)
 		act_on(guard, &policy->actions[i]);
 
-	tell_later(guard, &(struct record){ .type = RECORD_GUARD_OBSERVATION,
-					    .guard_observation = *seen });
+	tell_later(guard,
+		   &(struct daemon_record){ .type = RECORD_OBSERVATION, .observation = *seen });
 	for (size_t i = 0; i < policy->action_count; i++) {
 		guard->actions[policy->actions[i].kind]++;
 		warden_notify(&guard->warden, &policy->actions[i], &guard->rules);
-		tell_later(guard, &(struct record){ .type = RECORD_GUARD_ACTION,
-						    .guard_action = policy->actions[i] });
+		tell_later(guard, &(struct daemon_record){ .type = RECORD_ACTION,
+							   .action = policy->actions[i] });
 	}
 }

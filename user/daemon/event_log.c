@@ -20,14 +20,14 @@ static void tell_action(struct guard *guard, const struct guard_action *action)
 static void tell_pending(struct guard *guard)
 {
 	for (size_t i = 0; i < guard->pending_count; i++) {
-		trace_writer_add(guard->trace, &guard->pending[i]);
-		if (guard->pending[i].type == RECORD_GUARD_ACTION)
-			tell_action(guard, &guard->pending[i].guard_action);
+		daemon_record_write(guard->trace, &guard->pending[i]);
+		if (guard->pending[i].type == RECORD_ACTION)
+			tell_action(guard, &guard->pending[i].action);
 	}
 	guard->pending_count = 0;
 }
 
-void tell_later(struct guard *guard, const struct record *record)
+void tell_later(struct guard *guard, const struct daemon_record *record)
 {
 	if (guard->pending_count == GUARD_PENDING_RECORDS)
 		tell_pending(guard);
@@ -53,9 +53,10 @@ static void tell_untracked(struct guard *guard)
 /* A header holds the policy's settings and state, so a replay can begin at any of them. */
 static void tell_header(const struct guard *guard)
 {
-	trace_writer_add(guard->trace, &(struct record){ .type = RECORD_GUARD_HEADER,
-							 .guard_header = { guard->policy.config,
-									   guard->policy.state } });
+	daemon_record_write(
+		guard->trace,
+		&(struct daemon_record){ .type = RECORD_HEADER,
+					 .header = { guard->policy.config, guard->policy.state } });
 }
 
 void tell_all(struct guard *guard)

@@ -10,7 +10,7 @@
 #include "daemon/memlock.h"
 #include "daemon/sensor/unit.h"
 #include "daemon/slurm.h"
-#include "trace/trace.h"
+#include "daemon/trace_format.h"
 
 bool hook_is_due(const struct guard_action *action, const struct guard_hooks *hooks)
 {

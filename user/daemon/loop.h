@@ -3,7 +3,7 @@
 
 #include "daemon/daemon.h"
 #include "daemon/helper.h"
-#include "trace/trace.h"
+#include "daemon/trace_format.h"
 
 /* Words wait for the deeds of a whole round. This holds a census, with a few pauses before it. */
 #define GUARD_PENDING_RECORDS 48
@@ -27,14 +27,14 @@ struct guard {
 	bool told_armed;
 
 	size_t pending_count;
-	struct record pending[GUARD_PENDING_RECORDS];
+	struct daemon_record pending[GUARD_PENDING_RECORDS];
 };
 
 /* act.c */
 void act_observe(void *context, struct guard_observation *seen);
 
 /* tell.c. The first allocates nothing while there is room. */
-void tell_later(struct guard *guard, const struct record *record);
+void tell_later(struct guard *guard, const struct daemon_record *record);
 void tell_all(struct guard *guard);
 void tell_rules(struct guard *guard, const char *opening);
 void tell_memory(const struct guard *guard);

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/messages.h"
-#include "runner/replay.h"
 
 struct incident {
 	struct trace_reader *reader;
@@ -76,55 +75,56 @@ static void incident_explain(struct incident *incident, const struct guard_obser
 }
 
 /* recorded is NULL where the trace goes on to the next observation. */
-static int incident_compare(struct incident *incident, const struct record *recorded)
+static int incident_compare(struct incident *incident, const struct daemon_record *recorded)
 {
-	bool has_more = incident->shown < incident->policy.action_count;
-	struct record replayed = { .type = RECORD_GUARD_ACTION };
+	const struct guard_action *replayed = NULL;
 
-	if (has_more)
-		replayed.guard_action = incident->policy.actions[incident->shown++];
-	incident->matched += has_more;
-	return replay_compare_actions(incident->reader, recorded, has_more ? &replayed : NULL);
+	if (incident->shown < incident->policy.action_count) {
+		replayed = &incident->policy.actions[incident->shown++];
+		incident->matched++;
+	}
+	return trace_reader_compare_actions(incident->reader, recorded ? &recorded->action : NULL,
+					    replayed);
 }
 
-static int incident_take(struct incident *incident, const struct record *record)
+static int incident_take(struct incident *incident, const struct daemon_record *record)
 {
-	if (record->type == RECORD_GUARD_ACTION)
+	if (record->type == RECORD_ACTION)
 		return incident->check ? incident_compare(incident, record) : 0;
 
 	/* A trace may end between an observation and its actions. */
 	if (incident->check && record->type != RECORD_END && incident_compare(incident, NULL))
 		return 1;
 
-	if (record->type == RECORD_GUARD_HEADER) {
-		incident_configure(incident, &record->guard_header.config);
-	} else if (record->type == RECORD_GUARD_OBSERVATION) {
-		guard_policy_step(&incident->policy, &record->guard_observation);
+	if (record->type == RECORD_HEADER) {
+		incident_configure(incident, &record->header.config);
+	} else if (record->type == RECORD_OBSERVATION) {
+		guard_policy_step(&incident->policy, &record->observation);
 		incident->shown = 0;
 		if (!incident->check)
-			incident_explain(incident, &record->guard_observation);
+			incident_explain(incident, &record->observation);
 	}
 	return 0;
 }
 
-int incident_replay(struct trace_reader *reader, const struct record *header,
+int incident_replay(struct trace_reader *reader, const struct daemon_record *header,
 		    const struct incident_changes *changes, bool check)
 {
 	struct incident incident = { .reader = reader,
 				     .changes = changes,
 				     .check = check,
-				     .policy.state = header->guard_header.state };
+				     .policy.state = header->header.state };
 	AUTO_FREE char *rules = NULL;
-	struct record record;
+	struct daemon_record record;
 	int result;
 
-	incident_configure(&incident, &header->guard_header.config);
+	incident_configure(&incident, &header->header.config);
 	rules = verdict_describe_rules(&incident.policy.config);
 	if (!check)
 		printf("highwaterd: %s\n", rules ?: "");
 
 	do
-		result = trace_reader_next(reader, &record) ?: incident_take(&incident, &record);
+		result = daemon_record_read(reader, &record) ?: incident_take(&incident, &record);
 	while (!result && record.type != RECORD_END);
 
 	if (!result && check)

@@ -1,7 +1,7 @@
 /* Feeds a trace of the daemon's to its policy again. */
 #pragma once
 
-#include "trace/trace.h"
+#include "daemon/trace_format.h"
 
 /* Settings that replace the recorded ones. Each may be NULL. */
 struct incident_changes {
@@ -9,5 +9,5 @@ struct incident_changes {
 };
 
 /* As replay_run(). header is the trace's first record. Logs. */
-int incident_replay(struct trace_reader *reader, const struct record *header,
+int incident_replay(struct trace_reader *reader, const struct daemon_record *header,
 		    const struct incident_changes *changes, bool check);

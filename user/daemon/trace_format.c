@@ -1,5 +1,4 @@
-/* The keys and names of the daemon's trace. */
-#include "trace/fields.h"
+#include "daemon/trace_format.h"
 
 const char *const guard_unit_names[UNITS + 1] = {
 	[UNIT_PROCESS] = "process",
@@ -34,9 +33,17 @@ static const char *const phase_names[PHASES + 1] = {
 	[PHASE_KILLED] = "killed",
 };
 
+/* The bodies all start at the union, so offsets count from there. */
+#define NAMED(key, member, names)                                          \
+	{                                                                  \
+		key,                                                       \
+			offsetof(struct daemon_record, member) -           \
+				offsetof(struct daemon_record, header),    \
+			sizeof(((struct daemon_record *)0)->member), names \
+	}
 #define IN(part, member) NAMED(#member, part.member, NULL)
-#define CONFIG(member) IN(guard_header.config, member)
-#define STATE(member) IN(guard_header.state, member)
+#define CONFIG(member) IN(header.config, member)
+#define STATE(member) IN(header.state, member)
 
 #define ROOM(room)                                                                        \
 	IN(room, available_bytes), IN(room, swap_free_bytes), IN(room, swap_total_bytes), \
@@ -50,7 +57,7 @@ static const char *const phase_names[PHASES + 1] = {
 		IN(it, preferred), IN(it, avoided), NAMED("process", it.name, NULL),         \
 		IN(it, cgroup)
 
-const struct field guard_header_fields[] = {
+static const struct field header_fields[] = {
 	CONFIG(total_bytes),
 	CONFIG(reserve_bytes),
 	CONFIG(kill_reserve_bytes),
@@ -65,7 +72,7 @@ const struct field guard_header_fields[] = {
 	CONFIG(thrash_ns),
 	CONFIG(thrash_available_bytes),
 	CONFIG(dry_run),
-	NAMED("phase", guard_header.state.phase, phase_names),
+	NAMED("phase", header.state.phase, phase_names),
 	STATE(now_ns),
 	STATE(excused_bytes),
 	STATE(window_ns),
@@ -78,29 +85,62 @@ const struct field guard_header_fields[] = {
 	STATE(paused_ns),
 	STATE(stopped_ns),
 	STATE(deadline_ns),
-	NAMED("reason", guard_header.state.reason, guard_reason_names),
-	SUSPECT(guard_header.state.victim),
+	NAMED("reason", header.state.reason, guard_reason_names),
+	SUSPECT(header.state.victim),
 	{ 0 },
 };
 
-const struct field guard_observation_fields[] = {
-	NAMED("found", guard_observation.kind, observation_names),
-	NAMED("cause", guard_observation.cause, cause_names),
-	IN(guard_observation, time_ns),
-	IN(guard_observation, grown_bytes),
-	ROOM(guard_observation.room),
-	SUSPECT(guard_observation.suspect),
+static const struct field observation_fields[] = {
+	NAMED("found", observation.kind, observation_names),
+	NAMED("cause", observation.cause, cause_names),
+	IN(observation, time_ns),
+	IN(observation, grown_bytes),
+	ROOM(observation.room),
+	SUSPECT(observation.suspect),
 	{ 0 },
 };
 
-const struct field guard_action_fields[] = {
-	NAMED("did", guard_action.kind, action_names),
-	NAMED("reason", guard_action.reason, guard_reason_names),
-	IN(guard_action, limit_bytes),
-	IN(guard_action, wake_bytes),
-	IN(guard_action, reserve_bytes),
-	IN(guard_action, duration_ns),
-	ROOM(guard_action.room),
-	SUSPECT(guard_action.suspect),
+static const struct field action_fields[] = {
+	NAMED("did", action.kind, action_names),
+	NAMED("reason", action.reason, guard_reason_names),
+	IN(action, limit_bytes),
+	IN(action, wake_bytes),
+	IN(action, reserve_bytes),
+	IN(action, duration_ns),
+	ROOM(action.room),
+	SUSPECT(action.suspect),
 	{ 0 },
 };
+
+/* Every round ends with an action, so a daemon that is killed loses only its last round. */
+static bool daemon_record_flushes(enum record_type type, UNUSED const void *body)
+{
+	return type == RECORD_ACTION;
+}
+
+const struct trace_format daemon_trace_format = {
+	.name = "highwaterd-trace",
+	.version = 1,
+	.layouts = {
+		[RECORD_HEADER] = { header_fields, sizeof(struct daemon_header) },
+		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct guard_observation) },
+		[RECORD_ACTION] = { action_fields, sizeof(struct guard_action) },
+	},
+	.max_ns = INT64_MAX, /* its times count from 1970 */
+	.is_open_ended = true,
+	.flushes_at = daemon_record_flushes,
+};
+
+void daemon_record_write(struct trace_writer *writer, const struct daemon_record *record)
+{
+	trace_writer_add(writer, record->type, &record->header, NULL);
+}
+
+int daemon_record_read(struct trace_reader *reader, struct daemon_record *record)
+{
+	struct trace_line line = { .body = &record->header };
+	int err = trace_reader_next(reader, &line);
+
+	record->type = line.type;
+	return err;
+}

@@ -334,7 +334,7 @@ static int journal_insert_attempt(struct journal *journal, const struct batch_jo
 	return journal_query(
 		journal, QUERY_ATTEMPT, "iiiitiiiitiittiiiiiiitbb", journal->run, end->job,
 		job->tries, end->items, job->name, job->started_at_ns, end->duration_ns,
-		end->cpu_ns, end->usage_bytes, record_reason_name(end->reason), end->status,
+		end->cpu_ns, end->peak_bytes, record_reason_name(end->reason), end->status,
 		(uint64_t)end->was_split, job->path, tag, (uint64_t)(end->kind == ACTION_FINISH),
 		job->position, (uint64_t)job->slot, batch_job_input_bytes(job),
 		attempt_stats->time.from_ns, attempt_stats->time.until_ns, attempt_stats->cap_bytes,
@@ -356,8 +356,7 @@ int journal_add_attempt(struct journal *journal, const struct batch_job *job,
 
 		err = journal_query(journal, QUERY_ITEM, "ibiiiii", item->key, text->argz,
 				    (size_t)saturating_sub(text->size, 1), journal->run, done,
-				    end->duration_ns / job->count, end->usage_bytes,
-				    journal->epoch);
+				    end->duration_ns / job->count, end->peak_bytes, journal->epoch);
 	}
 	return err;
 }

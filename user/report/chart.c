@@ -197,7 +197,7 @@ static enum ending chart_ending(const struct past_attempt *attempt)
 	if (attempt->reason == REASON_INTERRUPT)
 		return ENDING_INTERRUPTED;
 
-	return report_is_stop(attempt->reason) ? ENDING_STOPPED : ENDING_FAILED;
+	return reason_is_stop(attempt->reason) ? ENDING_STOPPED : ENDING_FAILED;
 }
 
 static double chart_lane_y(const struct chart *chart, const struct past_attempt *attempt)

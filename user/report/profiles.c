@@ -84,7 +84,7 @@ static bool profiles_wants(const struct profiles *profiles, const struct past_at
 		return attempt->last || !profiles->no_cap;
 
 	return attempt->reason != REASON_INTERRUPT &&
-	       (attempt->last || !report_is_stop(attempt->reason));
+	       (attempt->last || !reason_is_stop(attempt->reason));
 }
 
 static const struct past_attempt *profiles_peek(struct profiles *profiles)

@@ -102,7 +102,7 @@ void report_free(struct report *report);
 /* tally.c */
 enum batch_state report_run_state(const struct past_run *run);
 struct policy_totals report_run_totals(const struct past_run *run);
-bool report_is_stop(enum reason reason);
+
 /* What an item has taken in the jobs that followed a split, or in the others. 0 if there are none.
  */
 uint64_t report_item_ns(const struct tally *tally, bool after_split);

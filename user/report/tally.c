@@ -1,12 +1,6 @@
 /* The sums over a batch's runs and attempts. */
 #include "report/report.h"
 
-bool report_is_stop(enum reason reason)
-{
-	return reason != REASON_DONE && reason != REASON_FAILED && reason != REASON_TIMEOUT &&
-	       reason != REASON_INTERRUPT;
-}
-
 bool report_ends_shard(const struct report *report, const struct past_run *run)
 {
 	return run + 1 == report->runs.all + report->runs.count ||
@@ -28,9 +22,9 @@ struct policy_totals report_run_totals(const struct past_run *run)
 		totals.jobs += over;
 		totals.done += attempt->reason == REASON_DONE;
 		totals.too_big += over && attempt->reason == REASON_TOO_BIG;
-		totals.stops += report_is_stop(attempt->reason);
+		totals.stops += reason_is_stop(attempt->reason);
 		totals.cpu_ns += attempt->cpu_ns;
-		totals.lost_cpu_ns += report_is_stop(attempt->reason) ? attempt->cpu_ns : 0;
+		totals.lost_cpu_ns += reason_is_stop(attempt->reason) ? attempt->cpu_ns : 0;
 		totals.peak_bytes = MAX(totals.peak_bytes, attempt->peak_bytes);
 	}
 	for (size_t i = 0; i < run->span_count; i++)
@@ -93,7 +87,7 @@ static void tally_add_attempt(struct tally *tally, const struct past_attempt *at
 
 	if (attempt->reason == REASON_DONE)
 		tally_add_success(tally, attempt);
-	else if (report_is_stop(attempt->reason))
+	else if (reason_is_stop(attempt->reason))
 		tally_add_work(at_cap ? &tally->stopped_at_cap : &tally->stopped_otherwise,
 			       attempt);
 }

@@ -153,7 +153,7 @@ struct phrase words_ending(const struct past_attempt *attempt)
 {
 	const char *reason = record_reason_name(attempt->reason);
 
-	return report_is_stop(attempt->reason) ? PHRASE("stopped (%s)", reason) :
+	return reason_is_stop(attempt->reason) ? PHRASE("stopped (%s)", reason) :
 						 PHRASE("%s", reason);
 }
 

@@ -152,8 +152,7 @@ static void batch_conclude(void *context, void *data, const struct action *actio
 	attempt_stats = run_stats_end_attempt(&batch->run_stats, action,
 					      policy_totals(runner_policy(batch->runner))->wall_ns);
 
-	job->stops += reason != REASON_DONE && reason != REASON_FAILED &&
-		      reason != REASON_TIMEOUT && reason != REASON_INTERRUPT;
+	job->stops += reason_is_stop(reason);
 	batch->finished_items +=
 		action->kind == ACTION_FINISH && reason != REASON_INTERRUPT ? job->count : 0;
 	if (result_writer_post(&batch->result_writer, job, action, attempt_stats))

@@ -21,7 +21,7 @@ struct batch {
 	uint64_t finished_items;
 	uint64_t tailed_ns, reported_ns;
 	int input_end;	    /* -ENODATA or a logged error. The jobs before an error still run */
-	struct action halt; /* its count is 0 if there has been none */
+	struct action halt; /* its ended_jobs is 0 if there has been none */
 };
 
 struct runner_client batch_client(struct batch *batch);

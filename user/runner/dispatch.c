@@ -23,7 +23,7 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 	CLEANUP(launch_free)
 	struct launch launch = {
 		.options = { .job = start->job,
-			     .attempt = start->count,
+			     .attempt = start->attempt,
 			     .margin_bytes = runner->config->policy.margin_bytes,
 			     .limits_swap = runner->config->keeper.cgroups->limits_swap,
 			     .limits_hugetlb = runner->config->keeper.cgroups->limits_hugetlb }
@@ -34,7 +34,7 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 				   slot->index, &launch);
 
 	/* --grow may have raised it. */
-	launch.options.limits.mem.bytes = start->limit_bytes;
+	launch.options.limits.mem.bytes = start->cap_bytes;
 	if (!err)
 		err = slot_launch(slot, &launch);
 	if (!err)
@@ -55,7 +55,7 @@ static void dispatch_split(struct runner *runner, const struct action *split)
 	void *rest = client->split(client->context, job_map_data(&runner->job_map, split->job),
 				   split->items, &name);
 
-	job_map_add(&runner->job_map, split->other, name, rest);
+	job_map_add(&runner->job_map, split->new_job, name, rest);
 }
 
 static void dispatch_signal(struct slot *slot, const struct action *action)
@@ -88,9 +88,9 @@ static void dispatch_act(struct runner *runner, const struct action *action)
 		dispatch_start(runner, action);
 		break;
 	case ACTION_GRANT:
-		runner->line_bytes = action->limit_bytes;
+		runner->line_bytes = action->line_bytes;
 		dispatch_raise_backstop(runner, false);
-		sensor_grant(runner->config->sensor, action->limit_bytes);
+		sensor_grant(runner->config->sensor, action->line_bytes);
 		break;
 	case ACTION_MEASURE:
 		sensor_request(runner->config->sensor, action->job);
@@ -120,7 +120,7 @@ void dispatch_record(struct runner *runner, const struct record *record)
 {
 	const struct runner_client *client = &runner->config->client;
 
-	trace_writer_add(runner->trace, record);
+	record_write(runner->trace, record);
 	if (client->tap)
 		client->tap(client->context, record);
 }
@@ -141,7 +141,7 @@ static void dispatch_tell(struct runner *runner, const struct action *action)
 					  .action = *action,
 					  .name = action->kind == ACTION_SPLIT ?
 							  (char *)job_map_name(&runner->job_map,
-									       action->other) :
+									       action->new_job) :
 							  NULL });
 	if (dispatch_is_routine(action) && !log_wants(LOG_LEVEL_VERBOSE))
 		return;

@@ -4,8 +4,8 @@
 #include "runner/job_map.h"
 #include "runner/process/slot.h"
 #include "runner/runner.h"
+#include "runner/trace_format.h"
 #include "status/server.h"
-#include "trace/trace.h"
 
 struct runner {
 	struct runner_config *config;

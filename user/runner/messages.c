@@ -34,9 +34,9 @@ static enum log_level messages_start(const struct formatter *formatter)
 	append(formatter, "started %s", formatter->name);
 	if (action->items > 1)
 		append(formatter, " and %" PRIu64 " more", action->items - 1);
-	if (action->count > 1)
-		append(formatter, " (attempt %" PRIu64 ", %s reserved)", action->count,
-		       SIZE(action->usage_bytes));
+	if (action->attempt > 1)
+		append(formatter, " (attempt %" PRIu64 ", %s reserved)", action->attempt,
+		       SIZE(action->reserved_bytes));
 	return LOG_LEVEL_VERBOSE;
 }
 
@@ -83,7 +83,7 @@ static enum log_level messages_hold(const struct formatter *formatter)
 		append(formatter, "waiting for room, at %s", FIGURES(action));
 		return LOG_LEVEL_VERBOSE;
 	}
-	return action->count && !action->repeated ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
+	return action->queued_jobs && !action->repeated ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
 }
 
 static enum log_level messages_pause(const struct formatter *formatter)
@@ -113,7 +113,7 @@ static enum log_level messages_resume(const struct formatter *formatter)
 	if (action->reason != REASON_BUDGET)
 		return LOG_LEVEL_VERBOSE;
 
-	append(formatter, " after %s: usage is %s", DURATION(action->duration_ns), FIGURES(action));
+	append(formatter, " after %s: usage is %s", DURATION(action->paused_ns), FIGURES(action));
 	return LOG_LEVEL_INFO;
 }
 
@@ -212,7 +212,7 @@ static enum log_level messages_stop_for_memory(const struct formatter *formatter
 	if (action->fate == FATE_REQUEUE_UNCOUNTED)
 		append(formatter, "; requeued until there is room");
 	else
-		append(formatter, "; requeued (%" PRIu64 " of %" PRIu64 ")%s", action->count,
+		append(formatter, "; requeued (%" PRIu64 " of %" PRIu64 ")%s", action->stops,
 		       formatter->config->max_stops,
 		       action->fate == FATE_REQUEUE_ALONE ? ", to run alone" : "");
 	return LOG_LEVEL_INFO;
@@ -261,7 +261,7 @@ static enum log_level messages_kill(const struct formatter *formatter)
 	append(formatter, "killed %s", formatter->name);
 	if (action->reason == REASON_GRACE)
 		append(formatter, ": it was still there %s (--grace) after SIGTERM",
-		       DURATION(action->duration_ns));
+		       DURATION(action->grace_ns));
 	else if (action->reason == REASON_KILL_LINE)
 		append(formatter, ": it kept growing after SIGTERM, to %s",
 		       SIZE(action->usage_bytes));
@@ -279,7 +279,7 @@ static enum log_level messages_finish(const struct formatter *formatter)
 	if (action->reason != REASON_FAILED) {
 		append(formatter, "%s %s after %s, peak %s", formatter->name,
 		       action->reason == REASON_DONE ? "done" : "ended",
-		       DURATION(action->duration_ns), SIZE(action->usage_bytes));
+		       DURATION(action->duration_ns), SIZE(action->peak_bytes));
 		return LOG_LEVEL_VERBOSE;
 	}
 
@@ -303,7 +303,7 @@ static enum log_level messages_requeue(const struct formatter *formatter)
 	}
 
 	append(formatter, "%s is back in the queue, reserving %s", formatter->name,
-	       SIZE(formatter->action->limit_bytes));
+	       SIZE(formatter->action->next_reservation_bytes));
 	return LOG_LEVEL_VERBOSE;
 }
 
@@ -312,12 +312,12 @@ static enum log_level messages_give_up(const struct formatter *formatter)
 	const struct action *action = formatter->action;
 
 	append(formatter, "giving up after %s without progress (--pressure-grace): ",
-	       DURATION(action->duration_ns));
+	       DURATION(action->stalled_ns));
 	if (action->reason == REASON_SURVIVOR)
 		append(formatter, "a job has survived SIGKILL");
 	else
 		append(formatter, "other programs leave the jobs %s",
-		       PART(action->limit_bytes, action->ceiling_bytes));
+		       PART(action->room_bytes, action->ceiling_bytes));
 	return LOG_LEVEL_ERROR;
 }
 
@@ -377,7 +377,7 @@ void messages_for_action(const struct action *action, const struct policy_config
 	const struct formatter formatter = { .action = action,
 					     .config = config,
 					     .name = job_map_name(job_map, action->job),
-					     .other = job_map_name(job_map, action->other),
+					     .other = job_map_name(job_map, action->needy_job),
 					     .out = message };
 
 	message->text[0] = '\0';

@@ -30,34 +30,18 @@ static void replay_print(struct replay *replay, const struct action *action, uin
 		printf("%9.3f  %s\n", (double)time_ns / (double)SECOND_NS, text);
 }
 
-int replay_compare_actions(const struct trace_reader *reader, const struct record *recorded,
-			   const struct record *replayed)
-{
-	AUTO_FREE char *was = NULL;
-	AUTO_FREE char *now = NULL;
-
-	if (recorded && replayed ? record_is_same(recorded, replayed) : recorded == replayed)
-		return 0;
-
-	was = recorded ? record_encode(recorded) : NULL;
-	now = replayed ? record_encode(replayed) : NULL;
-	log_error("the decisions differ at line %" PRIu64 ": recorded %s, replayed %s",
-		  trace_reader_line(reader), was ?: "nothing", now ?: "nothing");
-	return 1;
-}
-
-/* recorded is NULL where the trace goes on to the next observation. */
+/* recorded is NULL if the trace goes on with something other than an action. */
 static int replay_compare(struct replay *replay, const struct record *recorded)
 {
-	struct record replayed = { .type = RECORD_ACTION };
+	const struct action *replayed = NULL;
 
-	if (!replay->pending_count)
-		return replay_compare_actions(replay->reader, recorded, NULL);
-
-	replayed.action = *replay->pending++;
-	replay->pending_count--;
-	replay->matched++;
-	return replay_compare_actions(replay->reader, recorded, &replayed);
+	if (replay->pending_count) {
+		replayed = replay->pending++;
+		replay->pending_count--;
+		replay->matched++;
+	}
+	return trace_reader_compare_actions(replay->reader, recorded ? &recorded->action : NULL,
+					    replayed);
 }
 
 static int replay_observe(struct replay *replay, const struct record *record)
@@ -99,12 +83,12 @@ static int replay_records(struct replay *replay)
 	int result;
 
 	do {
-		result = trace_reader_next(replay->reader, &record);
+		result = record_read(replay->reader, &record);
 		if (!result && replay->check)
 			result = replay_compare(replay,
 						record.type == RECORD_ACTION ? &record : NULL);
 		if (!result && record.type == RECORD_ACTION && record.name && !replay->check)
-			job_map_add(&replay->job_map, record.action.other, record.name, NULL);
+			job_map_add(&replay->job_map, record.action.new_job, record.name, NULL);
 		if (!result && record.type == RECORD_OBSERVATION)
 			result = replay_observe(replay, &record);
 	} while (!result && record.type != RECORD_END);

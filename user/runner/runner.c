@@ -160,7 +160,9 @@ static int runner_open(struct runner *runner)
 	if (err)
 		return log_errno(err, "cannot set up the run");
 
-	err = config->record_path ? trace_writer_open(config->record_path, &runner->trace) : 0;
+	err = config->record_path ? trace_writer_open(&runner_trace_format, config->record_path, 0,
+						      &runner->trace) :
+				    0;
 	if (err)
 		return log_errno(err, "--record: cannot write %s", config->record_path);
 

@@ -1,10 +1,6 @@
-/* Records to JSON and back, and the keys and names of a runner's trace. */
+#include "runner/trace_format.h"
+
 #include <string.h>
-
-#include "trace/fields.h"
-
-#define FORMAT_NAME "highwater-trace"
-#define GUARD_FORMAT_NAME "highwaterd-trace"
 
 static const char *const observation_names[OBSERVED_KINDS + 1] = {
 	[OBSERVED_SUBMIT] = "submit",	    [OBSERVED_SAMPLE] = "sample",
@@ -67,22 +63,11 @@ static const char *const fate_names[FATES + 1] = {
 	[FATE_FINISH] = "finish",
 };
 
-const char *const cause_names[CAUSES + 1] = {
-	[CAUSE_NONE] = "none",
-	[CAUSE_RSS] = "rss",
-	[CAUSE_COPY_ON_WRITE] = "copy_on_write",
-	[CAUSE_ALLOCATION] = "allocation",
-	[CAUSE_DIRECT_RECLAIM] = "direct_reclaim",
-	[CAUSE_KSWAPD] = "kswapd",
-	[CAUSE_MEMCG_RECLAIM] = "memcg_reclaim",
-	[CAUSE_OOM_VICTIM] = "oom_victim",
-	[CAUSE_CGROUP_EVENT] = "cgroup_event",
-	[CAUSE_PRESSURE] = "pressure",
-};
-
-#define CONFIG(member) NAMED(#member, config.member, NULL)
-#define OBSERVED(member) NAMED(#member, observation.member, NULL)
-#define ACTED(member) NAMED(#member, action.member, NULL)
+#define CONFIG_AS(key, member) FIELD(struct policy_config, key, member, NULL)
+#define CONFIG(member) CONFIG_AS(#member, member)
+#define OBSERVED(member) FIELD(struct observation, #member, member, NULL)
+#define ACTED_AS(key, member) FIELD(struct action, key, member, NULL)
+#define ACTED(member) ACTED_AS(#member, member)
 
 static const struct field config_fields[] = {
 	CONFIG(slots),
@@ -99,7 +84,7 @@ static const struct field config_fields[] = {
 	CONFIG(pressure_grace_ns),
 	CONFIG(max_stops),
 	CONFIG(pressure),
-	NAMED("batch_items", config.chunk_items, NULL),
+	CONFIG_AS("batch_items", chunk_items),
 	CONFIG(tries),
 	CONFIG(timeout_ns),
 	CONFIG(halt_count),
@@ -110,15 +95,15 @@ static const struct field config_fields[] = {
 	CONFIG(budget_given),
 	CONFIG(stop_on_projection),
 	CONFIG(has_brake),
-	NAMED("single", config.is_exec, NULL),
+	CONFIG_AS("single", is_exec),
 	CONFIG(never_pause),
 	{ 0 },
 };
 
 /* The first field of each of these is always written, and says what kind of record it is. */
 static const struct field observation_fields[] = {
-	NAMED("saw", observation.kind, observation_names),
-	NAMED("cause", observation.cause, cause_names),
+	FIELD(struct observation, "saw", kind, observation_names),
+	FIELD(struct observation, "cause", cause, cause_names),
 	OBSERVED(time_ns),
 	OBSERVED(job),
 	OBSERVED(usage_bytes),
@@ -142,13 +127,14 @@ static const struct field observation_fields[] = {
 	{ 0 },
 };
 
+/* The members of one union in struct action share one key. */
 static const struct field action_fields[] = {
-	NAMED("do", action.kind, action_names),
-	NAMED("reason", action.reason, reason_names),
-	NAMED("fate", action.fate, fate_names),
+	FIELD(struct action, "do", kind, action_names),
+	FIELD(struct action, "reason", reason, reason_names),
+	FIELD(struct action, "fate", fate, fate_names),
 	ACTED(job),
-	ACTED(other),
-	ACTED(count),
+	ACTED_AS("other", needy_job),
+	ACTED_AS("count", attempt),
 	ACTED(items),
 	ACTED(pressure),
 	ACTED(cpu_ns),
@@ -165,85 +151,57 @@ static const struct field action_fields[] = {
 	{ 0 },
 };
 
-static const struct field *const record_fields[] = {
-	[RECORD_HEADER] = config_fields,
-	[RECORD_OBSERVATION] = observation_fields,
-	[RECORD_ACTION] = action_fields,
-	[RECORD_GUARD_HEADER] = guard_header_fields,
-	[RECORD_GUARD_OBSERVATION] = guard_observation_fields,
-	[RECORD_GUARD_ACTION] = guard_action_fields,
-	[RECORD_END] = (const struct field[]){ { 0 } },
+/* With a flush at each poll, a run that is killed loses only its last moments. */
+static bool record_flushes(enum record_type type, const void *body)
+{
+	return type == RECORD_OBSERVATION &&
+	       ((const struct observation *)body)->kind == OBSERVED_POLL;
+}
+
+const struct trace_format runner_trace_format = {
+	.name = "highwater-trace",
+	.version = 1,
+	.layouts = {
+		[RECORD_HEADER] = { config_fields, sizeof(struct policy_config) },
+		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct observation) },
+		[RECORD_ACTION] = { action_fields, sizeof(struct action) },
+	},
+	.max_ns = FIELDS_MAX_NUMBER,
+	.flushes_at = record_flushes,
 };
 
+/* The union's members all start at one address, so &record->config serves as the body of each. */
 char *record_encode(const struct record *record)
 {
-	json_auto_t *object = NULL;
-
-	if (record->type == RECORD_HEADER)
-		object = json_pack("{sssi}", "format", FORMAT_NAME, "version", TRACE_VERSION);
-	else if (record->type == RECORD_GUARD_HEADER)
-		object = json_pack("{sssi}", "format", GUARD_FORMAT_NAME, "version", TRACE_VERSION);
-	else
-		object = record->type == RECORD_END ? json_pack("{sb}", "end", 1) : json_object();
-
-	if (fields_encode(record_fields[record->type], record, object) ||
-	    (record->name && json_object_set_new(object, "name", json_string(record->name))))
-		return NULL;
-
-	return json_dumps(object, JSON_COMPACT);
+	return trace_encode(&runner_trace_format, record->type, &record->config, record->name);
 }
 
-static int record_identify(json_t *object, struct record *record)
+int record_decode(const char *text, struct record *record)
 {
-	static const enum record_type keyed[] = { RECORD_OBSERVATION, RECORD_ACTION,
-						  RECORD_GUARD_OBSERVATION, RECORD_GUARD_ACTION };
-	const char *format;
-	json_int_t version;
+	struct trace_line line = { .body = memset(&record->config, 0, sizeof(record->config)) };
+	int err = trace_decode(&runner_trace_format, text, &line);
 
-	for (size_t i = 0; i < ARRAY_SIZE(keyed); i++) {
-		record->type = keyed[i];
-		if (json_object_get(object, record_fields[keyed[i]][0].key))
-			return 0;
-	}
-
-	record->type = RECORD_END;
-	if (json_is_true(json_object_get(object, "end")))
-		return 0;
-	if (json_unpack(object, "{sssI}", "format", &format, "version", &version) || version < 1 ||
-	    (strcmp(format, FORMAT_NAME) != 0 && strcmp(format, GUARD_FORMAT_NAME) != 0))
-		return -EBADMSG;
-
-	record->type = strcmp(format, FORMAT_NAME) ? RECORD_GUARD_HEADER : RECORD_HEADER;
-	return version > TRACE_VERSION ? -EPROTONOSUPPORT : 0;
+	record->type = line.type;
+	record->name = line.name;
+	return err;
 }
 
-int record_decode(const char *line, struct record *record)
+void record_write(struct trace_writer *writer, const struct record *record)
 {
-	json_auto_t *object = json_loads(line, 0, NULL);
-	const char *name = json_string_value(json_object_get(object, "name"));
-	int err;
+	trace_writer_add(writer, record->type, &record->config, record->name);
+}
 
-	memset(record, 0, sizeof(*record));
-	err = record_identify(object, record);
+int record_read(struct trace_reader *reader, struct record *record)
+{
+	struct trace_line line = { .body = &record->config };
+	int err = trace_reader_next(reader, &line);
 
-	/* The daemon's times count from 1970. */
-	err = err   ?:
-		      fields_decode(record_fields[record->type], object,
-				    record_is_the_daemons(record) ? INT64_MAX : FIELDS_MAX_NUMBER,
-				    record);
-	if (err || !name)
-		return err;
-
-	record->name = strdup(name);
-	return record->name ? 0 : -ENOMEM;
+	record->type = line.type;
+	record->name = line.name;
+	return err;
 }
 
 const char *record_reason_name(enum reason reason)
 {
 	return reason_names[reason];
-}
-
-bool record_is_same(const struct record *a, const struct record *b)
-{
-	return a->type == b->type && fields_are_equal(record_fields[a->type], a, b);
 }

@@ -29,59 +29,6 @@ static int extract_begin(struct extraction *extraction, uint64_t job,
 	return 0;
 }
 
-static void profile_recorder_observe(struct profile_recorder *recorder,
-				     const struct observation *seen)
-{
-	if (seen->kind == OBSERVED_USAGE || seen->kind == OBSERVED_SAMPLE)
-		recorder->usage_bytes = seen->usage_bytes;
-	if (seen->kind == OBSERVED_ENDED) {
-		recorder->profile->cpu_ns = seen->cpu_ns;
-		recorder->profile->status = seen->status;
-		recorder->running = false;
-	}
-}
-
-static int profile_recorder_act(struct profile_recorder *recorder, const struct action *action)
-{
-	switch (action->kind) {
-	case ACTION_START:
-		recorder->profile->count = 0;
-		*recorder = (struct profile_recorder){ recorder->profile,
-						       .since_ns = recorder->since_ns,
-						       .running = true };
-		return 0;
-	case ACTION_PAUSE:
-	case ACTION_RESUME:
-		recorder->running = action->kind == ACTION_RESUME;
-		return 0;
-	case ACTION_FINISH:
-		/* The peak may have come after the last sample. */
-		recorder->profile->finished = action->reason != REASON_INTERRUPT;
-		return profile_add(recorder->profile, action->usage_bytes,
-				   recorder->running_ns + 1);
-	default:
-		return 0;
-	}
-}
-
-int profile_recorder_follow(struct profile_recorder *recorder, const struct record *record,
-			    uint64_t now_ns)
-{
-	uint64_t passed_ns = recorder->running ? now_ns - recorder->since_ns : 0;
-
-	/* The time since the last record goes to the usage that was known then. */
-	recorder->since_ns = now_ns;
-	recorder->running_ns += passed_ns;
-	if (passed_ns &&
-	    profile_add(recorder->profile, recorder->usage_bytes, recorder->running_ns))
-		return -ENOMEM;
-	if (record->type == RECORD_ACTION)
-		return profile_recorder_act(recorder, &record->action);
-
-	profile_recorder_observe(recorder, &record->observation);
-	return 0;
-}
-
 static int extract_record(struct extraction *extraction, const struct record *record)
 {
 	struct profile_recorder *recorder =
@@ -101,7 +48,7 @@ static int extract_record(struct extraction *extraction, const struct record *re
 		return err;
 
 	if (action->kind == ACTION_SPLIT)
-		return extract_begin(extraction, action->other, &recorder->profile->request);
+		return extract_begin(extraction, action->new_job, &recorder->profile->request);
 	if (action->kind == ACTION_FINISH) {
 		job_map_remove(&extraction->recorders, action->job);
 		free(recorder);
@@ -130,7 +77,7 @@ int profile_extract(struct trace_reader *reader, struct profile **first)
 	int err;
 
 	*first = NULL;
-	while (!(err = trace_reader_next(reader, &record)) && record.type != RECORD_END) {
+	while (!(err = record_read(reader, &record)) && record.type != RECORD_END) {
 		err = extract_record(&extraction, &record);
 		if (err) {
 			log_error("the trace does not fit in memory");

@@ -1,61 +1,8 @@
 #include "simulate/profile.h"
 
 #include <jansson.h>
-#include <math.h>
-#include <string.h>
 
 #include "base/units.h"
-
-int profile_add(struct profile *profile, uint64_t bytes, uint64_t until_ns)
-{
-	struct profile_step *steps = profile->steps;
-
-	if (profile->count && steps[profile->count - 1].bytes == bytes) {
-		steps[profile->count - 1].until_ns = until_ns;
-		return 0;
-	}
-
-	steps = array_make_room(steps, profile->count, sizeof(*steps));
-	if (!steps)
-		return -ENOMEM;
-
-	profile->steps = steps;
-	profile->steps[profile->count++] = (struct profile_step){ bytes, until_ns };
-	return 0;
-}
-
-/* The memory-time that is added by joining a step to the next. */
-static double profile_join_error(const struct profile_step *steps, size_t i)
-{
-	size_t lower = i + (steps[i + 1].bytes < steps[i].bytes);
-
-	return fabs((double)steps[i].bytes - (double)steps[i + 1].bytes) *
-	       (double)(steps[lower].until_ns - (lower ? steps[lower - 1].until_ns : 0));
-}
-
-void profile_thin(struct profile *profile, size_t most)
-{
-	struct profile_step *steps = profile->steps;
-
-	while (profile->count > MAX(most, 1)) {
-		size_t best = 0;
-
-		for (size_t i = 1; i + 1 < profile->count; i++) {
-			if (profile_join_error(steps, i) < profile_join_error(steps, best))
-				best = i;
-		}
-
-		steps[best + 1].bytes = MAX(steps[best].bytes, steps[best + 1].bytes);
-		memmove(&steps[best], &steps[best + 1], (--profile->count - best) * sizeof(*steps));
-	}
-}
-
-void profile_free(void *profile)
-{
-	if (profile)
-		free(((struct profile *)profile)->steps);
-	free(profile);
-}
 
 static const char *profile_read_steps(const json_t *sizes, double step_ns, struct profile *profile)
 {

@@ -48,7 +48,7 @@ static void simulate_act(struct stage *stage, const struct action *action)
 	struct actor *actor = simulate_find(stage, action->kind == ACTION_START ? 0 : action->job);
 
 	if (action->kind == ACTION_GRANT) {
-		stage->line_bytes = action->limit_bytes;
+		stage->line_bytes = action->line_bytes;
 	} else if (action->kind == ACTION_MEASURE) {
 		stage->asked = true;
 	} else if (action->kind == ACTION_FINISH) {
@@ -57,7 +57,7 @@ static void simulate_act(struct stage *stage, const struct action *action)
 	} else if (actor && action->kind == ACTION_START) {
 		*actor = (struct actor){ .job = action->job,
 					 .profile = job_map_data(&stage->profiles, action->job),
-					 .cap_bytes = action->limit_bytes ?: UINT64_MAX };
+					 .cap_bytes = action->cap_bytes ?: UINT64_MAX };
 	} else if (actor && (action->kind == ACTION_PAUSE || action->kind == ACTION_RESUME)) {
 		actor->paused = action->kind == ACTION_PAUSE;
 		actor->braked = false;

@@ -1,13 +1,27 @@
 #include "trace/fields.h"
 
 #include "base/text.h"
+#include "cause.h"
+
+const char *const cause_names[CAUSES + 1] = {
+	[CAUSE_NONE] = "none",
+	[CAUSE_RSS] = "rss",
+	[CAUSE_COPY_ON_WRITE] = "copy_on_write",
+	[CAUSE_ALLOCATION] = "allocation",
+	[CAUSE_DIRECT_RECLAIM] = "direct_reclaim",
+	[CAUSE_KSWAPD] = "kswapd",
+	[CAUSE_MEMCG_RECLAIM] = "memcg_reclaim",
+	[CAUSE_OOM_VICTIM] = "oom_victim",
+	[CAUSE_CGROUP_EVENT] = "cgroup_event",
+	[CAUSE_PRESSURE] = "pressure",
+};
 
 static bool field_is_text(const struct field *field)
 {
 	return field->size > sizeof(uint64_t);
 }
 
-static uint64_t field_get(const struct field *field, const struct record *record)
+static uint64_t field_get(const struct field *field, const void *record)
 {
 	const void *member = (const char *)record + field->offset;
 
@@ -19,7 +33,7 @@ static uint64_t field_get(const struct field *field, const struct record *record
 	return field->size == sizeof(bool) ? *(const bool *)member : *(const uint64_t *)member;
 }
 
-static json_t *field_encode(const struct field *field, const struct record *record)
+static json_t *field_encode(const struct field *field, const void *record)
 {
 	uint64_t value = field_get(field, record);
 
@@ -34,7 +48,7 @@ static json_t *field_encode(const struct field *field, const struct record *reco
 	return field->size == sizeof(bool) ? json_true() : json_integer((json_int_t)value);
 }
 
-int fields_encode(const struct field *fields, const struct record *record, json_t *object)
+int fields_encode(const struct field *fields, const void *record, json_t *object)
 {
 	int failed = 0;
 
@@ -46,8 +60,8 @@ int fields_encode(const struct field *fields, const struct record *record, json_
 	return failed ? -ENOMEM : 0;
 }
 
-static int field_decode(const struct field *field, const json_t *value, json_int_t most,
-			struct record *record)
+static int field_decode(const struct field *field, const json_t *value, json_int_t max,
+			void *record)
 {
 	void *member = (char *)record + field->offset;
 	json_int_t number = json_integer_value(value);
@@ -72,11 +86,10 @@ static int field_decode(const struct field *field, const json_t *value, json_int
 	}
 
 	*(uint64_t *)member = (uint64_t)number;
-	return json_is_integer(value) && number >= 0 && number <= most ? 0 : -EBADMSG;
+	return json_is_integer(value) && number >= 0 && number <= max ? 0 : -EBADMSG;
 }
 
-int fields_decode(const struct field *fields, const json_t *object, json_int_t most_ns,
-		  struct record *record)
+int fields_decode(const struct field *fields, const json_t *object, json_int_t max_ns, void *record)
 {
 	int err = 0;
 
@@ -85,13 +98,13 @@ int fields_decode(const struct field *fields, const json_t *object, json_int_t m
 
 		if (value)
 			err = field_decode(field, value,
-					   strstr(field->key, "_ns") ? most_ns : FIELDS_MAX_NUMBER,
+					   strstr(field->key, "_ns") ? max_ns : FIELDS_MAX_NUMBER,
 					   record);
 	}
 	return err;
 }
 
-bool fields_are_equal(const struct field *fields, const struct record *a, const struct record *b)
+bool fields_are_equal(const struct field *fields, const void *a, const void *b)
 {
 	for (const struct field *field = fields; field->key; field++) {
 		if (field_get(field, a) != field_get(field, b))

@@ -1,54 +1,94 @@
-/* Reads a trace, plain or gzip, whatever its name. */
+#include "trace/reader.h"
+
 #include <inttypes.h>
 #include <zlib.h>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "trace/trace.h"
 
 #define MAX_LINE_BYTES (16 * KIB)
 
 struct trace_reader {
 	const char *path;
 	gzFile file;
+	const struct trace_format *format;
 	uint64_t line_number;
-	bool is_the_daemons;
+	bool header_is_pending; /* text holds the header, which the caller has not had yet */
 	char *name;
-	char line[MAX_LINE_BYTES];
+	const char *text;
+	char buffer[MAX_LINE_BYTES];
 };
 
-/* -ENODATA where the file ends before its end record, even in the middle of a line. */
-static int trace_reader_decode(struct trace_reader *reader, struct record *record)
+/* Skips blank lines. Returns -ENODATA at the end of the file. */
+static int trace_reader_read_text(struct trace_reader *reader)
 {
-	const char *line;
 	int err;
 
 	do {
-		if (!gzgets(reader->file, reader->line, sizeof(reader->line))) {
+		if (!gzgets(reader->file, reader->buffer, sizeof(reader->buffer))) {
 			gzerror(reader->file, &err);
 			if (err == Z_ERRNO)
 				return last_error();
+
 			return err == Z_DATA_ERROR ? -EBADMSG : -ENODATA;
 		}
-		line = reader->line_number++ ? reader->line : text_skip_bom(reader->line);
-	} while (text_is_blank(line) && strchr(line, '\n'));
+		reader->text =
+			reader->line_number++ ? reader->buffer : text_skip_bom(reader->buffer);
+	} while (text_is_blank(reader->text) && strchr(reader->text, '\n'));
 
-	free(TAKE(reader->name));
-	err = record_decode(line, record);
-	reader->name = record->name;
-	return err == -EBADMSG && !strchr(line, '\n') && gzgetc(reader->file) < 0 ? -ENODATA : err;
+	return 0;
 }
 
-static int trace_reader_read_header(struct trace_reader *reader, struct record *header)
+/* Returns -ENODATA also if the file ends in the middle of a line. */
+static int trace_reader_decode(struct trace_reader *reader, struct trace_line *line)
 {
-	int err = trace_reader_decode(reader, header);
+	int err = reader->header_is_pending ? 0 : trace_reader_read_text(reader);
+
+	reader->header_is_pending = false;
+	if (err)
+		return err;
+
+	free(TAKE(reader->name));
+	err = trace_decode(reader->format, reader->text, line);
+	reader->name = line->name;
+	if (err == -EBADMSG && !strchr(reader->text, '\n') && gzgetc(reader->file) < 0)
+		return -ENODATA;
+
+	return err;
+}
+
+static int trace_reader_try_format(struct trace_reader *reader, const struct trace_format *format)
+{
+	size_t size = 0;
+	AUTO_FREE void *body = NULL;
+	struct trace_line line;
+	int err;
+
+	for (int type = 0; type < RECORD_END; type++)
+		size = MAX(size, format->layouts[type].body_size);
+	line.body = body = malloc(MAX(size, 1));
+	if (!body)
+		return -ENOMEM;
+
+	reader->format = format;
+	err = trace_decode(format, reader->text, &line);
+	free(line.name);
+	return !err && line.type != RECORD_HEADER ? -EBADMSG : err;
+}
+
+static int trace_reader_find_format(struct trace_reader *reader,
+				    const struct trace_format *const *formats)
+{
+	int err = trace_reader_read_text(reader);
+
+	for (bool again = !err; again && *formats; again = err == -EBADMSG)
+		err = trace_reader_try_format(reader, *formats++);
 
 	if (err == -EPROTONOSUPPORT)
 		return log_fail(
 			err, "%s is from a newer highwater: this one reads traces up to version %d",
-			reader->path, TRACE_VERSION);
-	if (err == -EBADMSG || err == -ENODATA ||
-	    (!err && header->type != RECORD_HEADER && header->type != RECORD_GUARD_HEADER))
+			reader->path, reader->format->version);
+	if (err == -EBADMSG || err == -ENODATA)
 		return log_fail(
 			-EBADMSG,
 			"%s is not a highwater trace: it does not begin with a trace's header",
@@ -56,11 +96,12 @@ static int trace_reader_read_header(struct trace_reader *reader, struct record *
 	if (err)
 		return log_errno(err, "cannot read %s", reader->path);
 
-	reader->is_the_daemons = record_is_the_daemons(header);
+	reader->header_is_pending = true;
 	return 0;
 }
 
-int trace_reader_open_any(const char *path, struct trace_reader **reader, struct record *header)
+int trace_reader_open(const char *path, const struct trace_format *const *formats,
+		      struct trace_reader **reader)
 {
 	*reader = calloc(1, sizeof(**reader));
 	if (*reader)
@@ -69,28 +110,17 @@ int trace_reader_open_any(const char *path, struct trace_reader **reader, struct
 		return log_errno(last_error(), "cannot read %s", path);
 
 	(*reader)->path = path;
-	return trace_reader_read_header(*reader, header);
+	return trace_reader_find_format(*reader, formats);
 }
 
-int trace_reader_open(const char *path, struct trace_reader **reader, struct policy_config *config)
+const struct trace_format *trace_reader_format(const struct trace_reader *reader)
 {
-	struct record header = { 0 };
-	int err = trace_reader_open_any(path, reader, &header);
-
-	if (!err && record_is_the_daemons(&header))
-		return log_fail(
-			-EINVAL,
-			"%s is a trace of highwaterd, which has no jobs in it. Only replay reads those",
-			path);
-
-	*config = header.config;
-	return err;
+	return reader->format;
 }
 
-/* gzip's checksum comes after the last record. */
-static int trace_reader_check_end(struct trace_reader *reader)
+/* Reads past the end record, because gzip's checksum comes after it. */
+static int trace_reader_check_end(struct trace_reader *reader, struct trace_line extra)
 {
-	struct record extra;
 	int err = trace_reader_decode(reader, &extra);
 
 	if (err != -ENODATA)
@@ -100,26 +130,23 @@ static int trace_reader_check_end(struct trace_reader *reader)
 	return err ? -ENODATA : 0;
 }
 
-int trace_reader_next(struct trace_reader *reader, struct record *record)
+int trace_reader_next(struct trace_reader *reader, struct trace_line *line)
 {
-	int err = trace_reader_decode(reader, record);
+	bool allows_header = reader->header_is_pending || reader->format->is_open_ended;
+	int err = trace_reader_decode(reader, line);
 
-	if (!err && record->type == RECORD_END)
-		err = trace_reader_check_end(reader);
+	if (!err && line->type == RECORD_END)
+		err = trace_reader_check_end(reader, *line);
 
-	/* The daemon's trace is read while it is being written, and after a crash. */
-	if (err == -ENODATA && reader->is_the_daemons) {
-		*record = (struct record){ .type = RECORD_END };
+	if (err == -ENODATA && reader->format->is_open_ended) {
+		line->type = RECORD_END;
+		line->name = NULL;
 		return 0;
 	}
-	if (!err && record->type != RECORD_END &&
-	    record_is_the_daemons(record) != reader->is_the_daemons)
-		err = -EBADMSG;
-
 	if (err == -ENODATA)
 		return log_fail(err, "%s is cut off at line %" PRIu64, reader->path,
 				reader->line_number);
-	if (err == -EBADMSG || (!err && record->type == RECORD_HEADER))
+	if (err == -EBADMSG || (!err && line->type == RECORD_HEADER && !allows_header))
 		return log_fail(-EBADMSG,
 				"%s:%" PRIu64 ": damaged: this is not a record of the trace",
 				reader->path, reader->line_number);
@@ -127,9 +154,23 @@ int trace_reader_next(struct trace_reader *reader, struct record *record)
 	return err ? log_errno(err, "cannot read %s", reader->path) : 0;
 }
 
-uint64_t trace_reader_line(const struct trace_reader *reader)
+int trace_reader_compare_actions(const struct trace_reader *reader, const void *recorded,
+				 const void *replayed)
 {
-	return reader->line_number;
+	const struct trace_format *format = reader->format;
+	const struct field *fields = format->layouts[RECORD_ACTION].fields;
+	AUTO_FREE char *was = NULL;
+	AUTO_FREE char *now = NULL;
+
+	if (recorded && replayed ? fields_are_equal(fields, recorded, replayed) :
+				   recorded == replayed)
+		return 0;
+
+	was = recorded ? trace_encode(format, RECORD_ACTION, recorded, NULL) : NULL;
+	now = replayed ? trace_encode(format, RECORD_ACTION, replayed, NULL) : NULL;
+	log_error("the decisions differ at line %" PRIu64 ": recorded %s, replayed %s",
+		  reader->line_number, was ?: "nothing", now ?: "nothing");
+	return 1;
 }
 
 void trace_reader_close(struct trace_reader *reader)

@@ -1,21 +1,22 @@
-/* Writes a trace, through gzip if its name ends in .gz. */
+#include "trace/writer.h"
+
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
 #include "base/text.h"
 #include "base/worker.h"
-#include "trace/trace.h"
 
-/* If the disk falls this far behind, the trace is given up rather than the program's memory. */
+/* If this many records wait for the disk, tracing stops, so that memory use stays bounded. */
 #define MAX_BACKLOG 50000
 #define MAX_ROLLING_BACKLOG 4000
 
-/* For what is written between the wish for a header and the header. */
+/* Room for the records that arrive after a new header is asked for, and before it is written. */
 #define ROLL_SLACK_BYTES (32 * KIB)
 
 struct trace_writer {
 	struct worker *worker;
+	const struct trace_format *format;
 	const char *path;
 	gzFile file;
 	uint64_t roll_bytes; /* 0 for never */
@@ -28,8 +29,9 @@ struct trace_writer {
 struct entry {
 	struct work work;
 	struct trace_writer *writer;
-	struct record record;
-	char name[];
+	enum record_type type;
+	const char *name; /* points behind the body */
+	uint64_t body[];
 };
 
 static int trace_writer_begin_file(struct trace_writer *writer)
@@ -49,35 +51,29 @@ static int trace_writer_begin_file(struct trace_writer *writer)
 	return writer->file ? 0 : last_error();
 }
 
-/* With a flush at each poll or round, a program that is killed leaves all but its last moments. */
-static bool trace_writer_flushes_at(const struct record *record)
-{
-	return record->type == RECORD_HEADER || record->type == RECORD_GUARD_HEADER ||
-	       record->type == RECORD_GUARD_ACTION ||
-	       (record->type == RECORD_OBSERVATION && record->observation.kind == OBSERVED_POLL);
-}
-
 static void trace_writer_write(struct work *work)
 {
 	AUTO_FREE struct entry *entry = (struct entry *)work;
 	struct trace_writer *writer = entry->writer;
-	const struct record *record = &entry->record;
-	AUTO_FREE char *line = record_encode(record);
+	const struct trace_format *format = writer->format;
+	AUTO_FREE char *line = trace_encode(format, entry->type, entry->body, entry->name);
+	bool flushes = entry->type == RECORD_HEADER || format->flushes_at(entry->type, entry->body);
 
-	if (!writer->err && writer->is_full && record->type == RECORD_GUARD_HEADER)
+	if (!writer->err && writer->is_full && entry->type == RECORD_HEADER)
 		writer->err = trace_writer_begin_file(writer);
 	if (writer->err)
 		return;
 
 	if (!line || gzputs(writer->file, line) < 0 || gzputc(writer->file, '\n') < 0 ||
-	    (trace_writer_flushes_at(record) && gzflush(writer->file, Z_SYNC_FLUSH)))
+	    (flushes && gzflush(writer->file, Z_SYNC_FLUSH)))
 		writer->err = last_error();
 	else if (writer->roll_bytes && !writer->is_full &&
 		 gzoffset(writer->file) >= (z_off_t)writer->roll_bytes)
 		writer->wants_header = writer->is_full = true;
 }
 
-int trace_writer_open_rolling(const char *path, uint64_t limit_bytes, struct trace_writer **writer)
+int trace_writer_open(const struct trace_format *format, const char *path, uint64_t limit_bytes,
+		      struct trace_writer **writer)
 {
 	AUTO_FREE struct trace_writer *new = calloc(1, sizeof(*new));
 	int err;
@@ -85,6 +81,7 @@ int trace_writer_open_rolling(const char *path, uint64_t limit_bytes, struct tra
 	if (!new)
 		return -ENOMEM;
 
+	new->format = format;
 	new->path = path;
 	new->roll_bytes = saturating_sub(limit_bytes / 2, ROLL_SLACK_BYTES);
 	err = trace_writer_begin_file(new) ?: worker_start(&new->worker);
@@ -95,11 +92,6 @@ int trace_writer_open_rolling(const char *path, uint64_t limit_bytes, struct tra
 
 	*writer = TAKE(new);
 	return 0;
-}
-
-int trace_writer_open(const char *path, struct trace_writer **writer)
-{
-	return trace_writer_open_rolling(path, 0, writer);
 }
 
 bool trace_writer_wants_header(struct trace_writer *writer)
@@ -116,27 +108,30 @@ int trace_writer_take_error(struct trace_writer *writer)
 	return err;
 }
 
-void trace_writer_add(struct trace_writer *writer, const struct record *record)
+void trace_writer_add(struct trace_writer *writer, enum record_type type, const void *body,
+		      const char *name)
 {
-	size_t name_size = record->name ? strlen(record->name) + 1 : 0;
+	size_t name_size = name ? strlen(name) + 1 : 0;
 	struct entry *entry = NULL;
+	size_t body_size;
 
 	if (!writer || writer->err)
 		return;
 
+	body_size = body ? writer->format->layouts[type].body_size : 0;
 	if (worker_backlog(writer->worker) <
 	    (writer->roll_bytes ? MAX_ROLLING_BACKLOG : MAX_BACKLOG))
-		entry = malloc(sizeof(*entry) + name_size);
+		entry = malloc(sizeof(*entry) + body_size + name_size);
 	if (!entry) {
 		writer->err = -ENOBUFS;
 		return;
 	}
 
-	*entry = (struct entry){ .work.run = trace_writer_write,
-				 .writer = writer,
-				 .record = *record };
-	if (record->name)
-		entry->record.name = memcpy(entry->name, record->name, name_size);
+	*entry = (struct entry){ .work.run = trace_writer_write, .writer = writer, .type = type };
+	if (body)
+		memcpy(entry->body, body, body_size);
+	if (name)
+		entry->name = memcpy((char *)entry->body + body_size, name, name_size);
 	worker_post(writer->worker, &entry->work);
 }
 
@@ -147,7 +142,7 @@ int trace_writer_close(struct trace_writer *writer)
 	if (!writer)
 		return 0;
 
-	trace_writer_add(writer, &(struct record){ .type = RECORD_END });
+	trace_writer_add(writer, RECORD_END, NULL, NULL);
 	worker_finish(writer->worker);
 
 	err = writer->err;

@@ -37,6 +37,6 @@ int joblog_add(FILE *log, const struct recipe *recipe, const struct batch_job *j
 		(double)end->duration_ns / (double)SECOND_NS,
 		(intmax_t)(out_fd < 0 ? 0 : lseek(out_fd, 0, SEEK_END)),
 		own_end ? WEXITSTATUS(status) : -1, WTERMSIG(status), escaped ?: "",
-		end->usage_bytes, job->stops);
+		end->peak_bytes, job->stops);
 	return fflush(log) ? last_error() : 0;
 }

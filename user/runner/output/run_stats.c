@@ -119,7 +119,7 @@ static void run_stats_begin_attempt(struct run_stats *run_stats, const struct ac
 	}
 
 	attempt_stats->time.from_ns = run_stats->now_ns;
-	attempt_stats->cap_bytes = start->limit_bytes;
+	attempt_stats->cap_bytes = start->cap_bytes;
 	attempt_stats->recorder.profile = &attempt_stats->profile;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "runner/job_map.h"
-#include "simulate/profile.h"
+#include "runner/output/profile.h"
 
 #define RUN_STATS_STEPS 24
 #define RUN_STATS_PAUSES 8

@@ -1,30 +1,27 @@
-/* All that the policy decides, with the figures behind it. A trace stores each one. */
+/* The policy's decisions, with the figures behind them. A trace stores each one. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 enum action_kind {
-	/* count is the attempt, from 1; usage_bytes is reserved; limit_bytes is the cap */
 	ACTION_START,
-	ACTION_GRANT,	/* limit_bytes is the line for all jobs together */
-	ACTION_MEASURE, /* exactly: the job, or all of them if it is 0 */
-	ACTION_HOLD,	/* count is the number of queued jobs */
-	ACTION_RELEASE,
+	ACTION_GRANT,	/* sets line_bytes, the limit for all jobs together */
+	ACTION_MEASURE, /* asks for an exact measurement of the job, or of all jobs if job is 0 */
+	ACTION_HOLD,	/* no new job starts */
+	ACTION_RELEASE, /* ends a hold */
 	ACTION_PAUSE,
 	ACTION_RESUME,
-	ACTION_STOP, /* SIGTERM, with a kill line at kill_bytes; count is the job's stops so far */
+	ACTION_STOP, /* SIGTERM, with a kill line at kill_bytes */
 	ACTION_KILL,
-	ACTION_SURVIVOR, /* something has outlived SIGKILL */
-	/* like the next, but the job goes on, and limit_bytes is its new reservation */
-	ACTION_REQUEUE,
-	ACTION_FINISH,	   /* the job is over: count is the attempt, and usage_bytes its peak */
+	ACTION_SURVIVOR,   /* a process has outlived SIGKILL */
+	ACTION_REQUEUE,	   /* an attempt has ended, and the job will run again */
+	ACTION_FINISH,	   /* an attempt has ended, and the job is over */
 	ACTION_GIVE_UP,	   /* other programs leave no room, so the run ends */
-	ACTION_SHMEM_LEFT, /* a stop has not freed this much */
-	ACTION_SPLIT, /* the job keeps its first `items`, and the rest become the job `other` */
-	/* pressure has held an idle run for too long, so one job at a time may start */
-	ACTION_ESCAPE,
-	ACTION_HALT, /* --halt: count jobs have ended as this one has */
+	ACTION_SHMEM_LEFT, /* a stopped job has left shmem_bytes behind */
+	ACTION_SPLIT,	   /* the job keeps its first `items`, and the rest become new_job */
+	ACTION_ESCAPE, /* pressure has held an idle run too long, so one job at a time may start */
+	ACTION_HALT,   /* the condition of --halt is met */
 	ACTION_KINDS,
 };
 
@@ -32,22 +29,22 @@ enum reason {
 	REASON_NONE,
 	REASON_PROJECTION,  /* usage would pass the budget within two polls */
 	REASON_RESERVATION, /* the next job's reservation does not fit */
-	REASON_SWAP,	    /* nor does its swap, */
-	REASON_HUGETLB,	    /* or its huge pages */
+	REASON_SWAP,	    /* the next job's swap does not fit */
+	REASON_HUGETLB,	    /* the next job's huge pages do not fit */
 	REASON_PRESSURE,
 	REASON_PACING, /* nothing has been measured yet */
 	REASON_ALONE,  /* a job runs, or waits to run, alone */
 	REASON_BUDGET, /* usage has reached the budget */
-	REASON_ROOM,   /* the older job `other` needs room */
+	REASON_ROOM,   /* the older job needy_job needs room */
 	REASON_OTHERS, /* other programs have taken the memory */
 	REASON_MAX_WAIT,
 	REASON_CAP,
 	REASON_TOO_BIG,
 	REASON_KILL_LINE,
 	REASON_OOM,   /* the kernel has killed a process */
-	REASON_GRACE, /* SIGTERM has had its time */
+	REASON_GRACE, /* --grace has passed since SIGTERM */
 	REASON_SURVIVOR,
-	REASON_FALSE_ALARM, /* the measurement did not bear out the brake */
+	REASON_FALSE_ALARM, /* the brake came on, but the measured usage is under every line */
 	REASON_SUSPEND,
 	REASON_INTERRUPT,
 	REASON_LEFTOVERS,
@@ -69,24 +66,55 @@ enum fate {
 	FATES,
 };
 
+/* The members of each union share one key in a trace. The comments name the kinds that use them. */
 struct action {
 	enum action_kind kind;
 	enum reason reason;
-	enum fate fate; /* of a stop: what follows it */
+	enum fate fate; /* STOP: what happens to the job afterwards */
 	uint64_t job;
-	uint64_t other;
-	uint64_t count;
+	union {
+		uint64_t needy_job; /* STOP: the older job that needs the room */
+		uint64_t new_job;   /* SPLIT */
+	};
+	union {
+		uint64_t attempt;     /* START, REQUEUE, FINISH: counts from 1 */
+		uint64_t queued_jobs; /* HOLD, RELEASE */
+		uint64_t stops;	      /* STOP: how many count toward --max-stops, with this one */
+		uint64_t ended_jobs;  /* HALT: how many have ended as this one has */
+	};
+	union {
+		uint64_t usage_bytes;	 /* HOLD, PAUSE, RESUME, STOP, KILL, SURVIVOR */
+		uint64_t reserved_bytes; /* START */
+		uint64_t peak_bytes;	 /* REQUEUE, FINISH */
+	};
+	union {
+		uint64_t limit_bytes; /* HOLD, PAUSE, RESUME, STOP: the limit that `reason` names */
+		uint64_t cap_bytes;   /* START */
+		uint64_t line_bytes;  /* GRANT */
+		uint64_t next_reservation_bytes; /* REQUEUE */
+		uint64_t room_bytes;		 /* GIVE_UP: what other programs leave */
+	};
+	union {
+		uint64_t duration_ns; /* STOP, REQUEUE, FINISH: the running time, without pauses */
+		uint64_t paused_ns;   /* RESUME */
+		uint64_t grace_ns;    /* KILL */
+		uint64_t stalled_ns;  /* GIVE_UP */
+	};
 	uint64_t items;
 	uint64_t pressure;
-	uint64_t status;
-	uint64_t usage_bytes;
-	uint64_t limit_bytes;
+	uint64_t status; /* as from wait() */
 	uint64_t shmem_bytes;
-	uint64_t grown_bytes;
+	uint64_t grown_bytes; /* STOP: the next attempt's cap, with --grow */
 	uint64_t kill_bytes;
 	uint64_t ceiling_bytes; /* the largest budget that the host has had room for */
-	uint64_t duration_ns;
 	uint64_t cpu_ns;
 	bool was_split;
-	bool repeated; /* of a hold: there has been one for this reason since the last start */
+	bool repeated; /* HOLD: there has been a hold for this reason since the last start */
 };
+
+/* Whether an attempt that ended for this reason was stopped for memory. */
+static inline bool reason_is_stop(enum reason reason)
+{
+	return reason != REASON_DONE && reason != REASON_FAILED && reason != REASON_TIMEOUT &&
+	       reason != REASON_INTERRUPT;
+}

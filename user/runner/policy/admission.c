@@ -113,7 +113,7 @@ static void admission_announce(struct policy *policy, struct action hold)
 
 	policy->hold = hold.reason;
 	hold.kind = hold.reason ? ACTION_HOLD : ACTION_RELEASE;
-	hold.count = policy->totals.queued;
+	hold.queued_jobs = policy->totals.queued;
 	hold.repeated = hold.reason && policy->past_holds & UINT64_C(1) << hold.reason;
 	policy->past_holds |= UINT64_C(1) << hold.reason;
 	policy_emit(policy, hold);
@@ -133,10 +133,10 @@ static void admission_start(struct policy *policy, struct job *job)
 	budget_grant(policy);
 	policy_emit(policy, (struct action){ .kind = ACTION_START,
 					     .job = job->id,
-					     .count = ++job->attempts,
+					     .attempt = ++job->attempts,
 					     .items = job->items,
-					     .usage_bytes = job->reservation_bytes,
-					     .limit_bytes = job->cap_bytes });
+					     .reserved_bytes = job->reservation_bytes,
+					     .cap_bytes = job->cap_bytes });
 }
 
 /* Younger jobs may fill the gaps while a requeued one waits, but only once for each slot. */

@@ -94,5 +94,5 @@ void budget_grant(struct policy *policy)
 		return;
 
 	policy->granted_bytes = line_bytes;
-	policy_emit(policy, (struct action){ .kind = ACTION_GRANT, .limit_bytes = line_bytes });
+	policy_emit(policy, (struct action){ .kind = ACTION_GRANT, .line_bytes = line_bytes });
 }

@@ -18,7 +18,7 @@ void halt_check(struct policy *policy, const struct action *finish)
 					     .reason = finish->reason,
 					     .job = finish->job,
 					     .status = finish->status,
-					     .count = policy->halt_tally });
+					     .ended_jobs = policy->halt_tally });
 	if (config->halt_now) {
 		stop_everything(policy);
 		return;

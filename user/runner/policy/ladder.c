@@ -154,9 +154,9 @@ static void ladder_check_progress(struct policy *policy)
 		    (struct action){ .kind = ACTION_GIVE_UP,
 				     .reason = policy->hold == REASON_SURVIVOR ? REASON_SURVIVOR :
 										 REASON_OTHERS,
-				     .limit_bytes = policy->room_bytes,
+				     .room_bytes = policy->room_bytes,
 				     .ceiling_bytes = policy->ceiling_bytes,
-				     .duration_ns = stalled_ns });
+				     .stalled_ns = stalled_ns });
 	stop_everything(policy);
 }
 

@@ -34,7 +34,7 @@ static void outcome_requeue(struct policy *policy, struct job *job, struct actio
 	job->passed = 0;
 
 	end.kind = ACTION_REQUEUE;
-	end.limit_bytes = fate == FATE_SPLIT ? 0 : job->reservation_bytes;
+	end.next_reservation_bytes = fate == FATE_SPLIT ? 0 : job->reservation_bytes;
 	policy_emit(policy, end);
 	if (fate == FATE_SPLIT)
 		split_after_stop(policy, job, end.reason);
@@ -68,10 +68,10 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 					ended->status ? REASON_FAILED :
 							REASON_DONE,
 			      .job = job->id,
-			      .count = job->attempts,
+			      .attempt = job->attempts,
 			      .items = job->items,
 			      .status = ended->status,
-			      .usage_bytes = job->now.peak_bytes,
+			      .peak_bytes = job->now.peak_bytes,
 			      .duration_ns = job_running_ns(policy, job),
 			      .cpu_ns = ended->cpu_ns,
 			      .was_split = job->was_split };

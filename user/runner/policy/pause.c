@@ -39,7 +39,7 @@ static void pause_end(struct policy *policy, struct job *job)
 					     .job = job->id,
 					     .usage_bytes = budget_used_bytes(policy),
 					     .limit_bytes = budget_line_bytes(policy),
-					     .duration_ns = waited_ns });
+					     .paused_ns = waited_ns });
 }
 
 /*
@@ -97,7 +97,7 @@ void pause_review(struct policy *policy)
 			continue;
 
 		first = false;
-		why.other = job->id;
+		why.needy_job = job->id;
 		if (used_bytes + step_bytes > line_bytes && !stop_is_pending(policy))
 			victim_make_room(policy, job, used_bytes + useful_bytes - line_bytes, why);
 		pause_check_wait(policy, job, why);

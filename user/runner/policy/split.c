@@ -22,7 +22,7 @@ static struct job *split_in_two(struct policy *policy, struct job *job, uint64_t
 	policy_emit(policy, (struct action){ .kind = ACTION_SPLIT,
 					     .reason = reason,
 					     .job = job->id,
-					     .other = rest->id,
+					     .new_job = rest->id,
 					     .items = kept });
 	return rest;
 }

@@ -70,7 +70,7 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 	why.job = job->id;
 	why.fate = stop_judge(policy, job, &why);
 	why.shmem_bytes = job->now.shmem_bytes;
-	why.count = job->stops;
+	why.stops = job->stops;
 	why.items = job->items;
 	why.kill_bytes = job->now.usage_bytes + HANDLER_BYTES;
 	why.duration_ns = job_running_ns(policy, job);
@@ -99,7 +99,7 @@ void stop_kill(struct policy *policy, struct job *job, enum reason reason)
 					     .reason = reason,
 					     .job = job->id,
 					     .usage_bytes = job->now.usage_bytes,
-					     .duration_ns = policy->config.grace_ns });
+					     .grace_ns = policy->config.grace_ns });
 	job->state = JOB_KILLED;
 	job->now.deadline_ns = policy->now_ns + rungs_kill_ns(job->now.usage_bytes);
 }

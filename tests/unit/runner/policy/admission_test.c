@@ -114,7 +114,7 @@ TEST(a_split_halves_later_batches_once_and_they_recover)
 		script_brake(s, 1, 101);
 		script_end(s, 1, 15);
 		assert_int_equal(script_did(s, ACTION_SPLIT, 1)->items, kept);
-		assert_int_equal(script_did(s, ACTION_START, 1)->count, 1);
+		assert_int_equal(script_did(s, ACTION_START, 1)->attempt, 1);
 	}
 	assert_int_equal(policy_chunk_items(s->policy), 16);
 

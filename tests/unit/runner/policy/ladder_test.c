@@ -186,7 +186,7 @@ TEST(stops_for_other_programs_do_not_count_and_the_run_ends_with_the_reason)
 	s->available_mib = 810;
 	script_wait(s, 100);
 	assert_why(ACTION_STOP, 2, REASON_OTHERS);
-	assert_int_equal(script_did(s, ACTION_STOP, 2)->count, 0);
+	assert_int_equal(script_did(s, ACTION_STOP, 2)->stops, 0);
 	script_end(s, 2, 15);
 
 	s->available_mib = 500;

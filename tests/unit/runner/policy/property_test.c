@@ -64,21 +64,26 @@ TEST(every_job_ends_once_and_is_done_if_it_fits)
 static void check_replay(uint64_t seed)
 {
 	struct trace_reader *reader;
-	struct policy_config config;
+	struct record header;
 	struct world world;
 	FIXTURE(folder);
 	AUTO_FREE char *path = text_format("%s/trace", folder.root);
 
 	world_init(&world, seed);
-	assert_int_equal(trace_writer_open(path, &world.trace), 0);
-	trace_writer_add(world.trace,
-			 &(struct record){ .type = RECORD_HEADER, .config = world.config });
+	assert_int_equal(trace_writer_open(&runner_trace_format, path, 0, &world.trace), 0);
+	record_write(world.trace,
+		     &(struct record){ .type = RECORD_HEADER, .config = world.config });
 	world_run(&world);
 	assert_int_equal(trace_writer_close(world.trace), 0);
 	policy_free(world.policy);
 
-	assert_int_equal(trace_reader_open(path, &reader, &config), 0);
-	assert_int_equal(replay_run(reader, &config, true), 0);
+	assert_int_equal(
+		trace_reader_open(path,
+				  (const struct trace_format *[]){ &runner_trace_format, NULL },
+				  &reader),
+		0);
+	assert_int_equal(record_read(reader, &header), 0);
+	assert_int_equal(replay_run(reader, &header.config, true), 0);
 	trace_reader_close(reader);
 }
 
@@ -135,7 +140,7 @@ static void tally_action(struct tally *tallies, const struct action *action)
 	assert_int_equal(job->active, action->kind != ACTION_START && action->kind != ACTION_SPLIT);
 	if (action->kind == ACTION_SPLIT) {
 		assert_in_range(action->items, 1, job->items - 1);
-		tally_of(tallies, action->other)->items = job->items - action->items;
+		tally_of(tallies, action->new_job)->items = job->items - action->items;
 		job->items = action->items;
 		return;
 	}

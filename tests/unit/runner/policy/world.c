@@ -70,7 +70,7 @@ static void world_start(struct world *world, struct world_job *job, const struct
 
 	assert_true(active < world->config.slots);
 	assert_int_equal(job->state, WORLD_WAITING);
-	assert_int_equal(start->count, ++job->attempts);
+	assert_int_equal(start->attempt, ++job->attempts);
 	job->state = WORLD_RUNNING;
 	job->ticks_left = job->plateau_ticks;
 	job->braked = job->brake_reported = job->exited = false;
@@ -127,7 +127,7 @@ static void world_act(struct world *world, const struct action *action)
 		job->outcome = action->reason;
 		break;
 	case ACTION_GRANT:
-		world->line_bytes = action->limit_bytes;
+		world->line_bytes = action->line_bytes;
 		break;
 	default:
 		world->asked |= action->kind == ACTION_MEASURE;
@@ -146,11 +146,11 @@ static void world_tell(struct world *world, const struct world_job *job, struct 
 	count = policy_step(world->policy, &seen, &actions);
 	assert_true(count >= 0);
 
-	trace_writer_add(world->trace,
-			 &(struct record){ .type = RECORD_OBSERVATION, .observation = seen });
+	record_write(world->trace,
+		     &(struct record){ .type = RECORD_OBSERVATION, .observation = seen });
 	for (int i = 0; i < count; i++) {
-		trace_writer_add(world->trace,
-				 &(struct record){ .type = RECORD_ACTION, .action = actions[i] });
+		record_write(world->trace,
+			     &(struct record){ .type = RECORD_ACTION, .action = actions[i] });
 		world_act(world, &actions[i]);
 	}
 }

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "runner/trace_format.h"
 #include "test.h"
-#include "trace/trace.h"
 
 #define WORLD_MAX_JOBS 24
 
