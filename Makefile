@@ -30,10 +30,10 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/bpf/hw_bpf.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/runner/*.bpf.c))
+$(BUILD)/bpf/hw_bpf.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/common/*.bpf.c bpf/runner/*.bpf.c))
 	$(BPFTOOL) gen object $@ $^
 
-$(BUILD)/bpf/hw_guard.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/daemon/*.bpf.c))
+$(BUILD)/bpf/hw_guard.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/common/*.bpf.c bpf/daemon/*.bpf.c))
 	$(BPFTOOL) gen object $@ $^
 
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.o

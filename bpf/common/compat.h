@@ -8,6 +8,7 @@
 
 /* Defined in settings.bpf.c. */
 extern const volatile __u32 page_shift;
+extern const volatile __u64 pid_namespace_inode;
 
 /* Up to 6.1 the RSS counters are atomics. 6.2 made them per-CPU counters. */
 struct mm_rss_stat___atomic {
@@ -41,12 +42,6 @@ static __always_inline bool compat_has_atomic_rss(void)
 static __always_inline __s64 compat_pages_bytes(__s64 pages)
 {
 	return pages > 0 ? pages << page_shift : 0;
-}
-
-/* Anonymous and shmem pages. */
-static __always_inline __s64 compat_rss_bytes(const struct mm_struct *mm)
-{
-	return compat_pages_bytes(COMPAT_PAGES(mm, MM_ANONPAGES) + COMPAT_PAGES(mm, MM_SHMEMPAGES));
 }
 
 /* A process's number in the pid namespace at a level, or 0 if it lives above that level. */

@@ -6,6 +6,7 @@
  * A process is booked in steps, so all that a page fault costs is a lookup, and the host's counter
  * is touched once for each step. It lags by at most three steps for each process.
  */
+#include "common/copy_on_write.h"
 #include "daemon/brake.h"
 
 #include <bpf/bpf_tracing.h>
@@ -55,12 +56,11 @@ static __always_inline __s64 growth_gather(__s64 *batch_bytes, __s64 bytes)
 SEC("tp_btf/rss_stat")
 int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 {
-	struct task_struct *owner = mm->owner;
-	__s64 rss_bytes, before_bytes;
+	struct task_struct *owner = rss_owner(mm);
+	__s64 rss_bytes, before_bytes, grown_bytes;
 	struct hw_task *entry;
 
-	/* While fork or exec builds an address space, or exit tears it down, nobody runs in it. */
-	if (member != MM_ANONPAGES || !owner || owner->mm != mm)
+	if (member != MM_ANONPAGES || !owner)
 		return 0;
 
 	/* With hw_tasks full, the daemon polls for as long as such a process changes. */
@@ -68,20 +68,17 @@ int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 	if (!entry)
 		return pace_wake(CAUSE_RSS);
 
-	rss_bytes = task_rss_bytes(mm);
+	rss_bytes = rss_anonymous_bytes(mm);
 	before_bytes = entry->rss_bytes;
 	if (rss_bytes - before_bytes < STEP_BYTES && before_bytes - rss_bytes < STEP_BYTES)
 		return 0;
 
 	before_bytes = __sync_lock_test_and_set(&entry->rss_bytes, rss_bytes);
 
-	/* Dropping inherited pages may free nothing, and growing back from there is growth. */
-	if (rss_bytes < entry->inherited_bytes) {
-		before_bytes -= entry->inherited_bytes - rss_bytes;
-		entry->inherited_bytes = rss_bytes;
-	}
-	if (rss_bytes != before_bytes)
-		growth_book(owner, entry, &entry->growth, rss_bytes - before_bytes, CAUSE_RSS);
+	before_bytes -= entry->inherited_bytes;
+	grown_bytes = rss_own_bytes(rss_bytes, &entry->inherited_bytes) - before_bytes;
+	if (grown_bytes)
+		growth_book(owner, entry, &entry->growth, grown_bytes, CAUSE_RSS);
 	return 0;
 }
 
@@ -99,8 +96,7 @@ int BPF_PROG(hwd_page_fault, unsigned long address, void *registers, unsigned lo
 	__u32 *copier = growth_copier();
 
 	if (copier)
-		*copier = compat_is_write_to_present(error_code) ? bpf_get_current_task_btf()->pid :
-								   0;
+		copy_on_write_note_fault(copier, error_code);
 	return 0;
 }
 
@@ -112,15 +108,12 @@ int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 	struct hw_task *entry;
 	__u32 *copier;
 
-	if (!compat_is_movable(flags) || compat_is_anonymous_page(flags) ||
-	    compat_is_file_cache(flags, bytes))
+	if (!allocation_bypasses_rss(page, flags, bytes))
 		return 0;
 
 	copier = growth_copier();
-	if (!copier || *copier != (__u32)current->pid)
+	if (!copier || !copy_on_write_claim(copier, flags))
 		return 0;
-
-	*copier = 0;
 	entry = task_get(current);
 	bytes = entry ? growth_gather(&entry->copy_batch_bytes, bytes) : 0;
 	if (!entry || !bytes)
@@ -218,8 +211,7 @@ int BPF_PROG(hwd_exit, struct task_struct *task)
 	struct hw_host *host = host_get();
 	__u32 pid;
 
-	/* This fires for each thread, and the leader need not be the last. */
-	if (!host || task->signal->live.counter)
+	if (!host || !rss_is_last_thread(task))
 		return 0;
 
 	pid = task_pid(host, task);

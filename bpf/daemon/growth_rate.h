@@ -92,9 +92,7 @@ static __always_inline void pace_add_rate(struct hw_task *entry, __s64 bytes, __
 	if (span_ns < RATE_SPAN_NS)
 		return;
 
-	/* BPF has no signed division. */
-	entry->rate_bytes_per_s =
-		bytes > 0 ? (__s64)((__u64)bytes * 1000 / (span_ns / 1000000)) : 0;
+	entry->rate_bytes_per_s = rss_rate_bytes_per_s(bytes, span_ns);
 	entry->rate_span_bytes = 0;
 	entry->rate_ns = now_ns;
 }

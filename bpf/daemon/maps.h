@@ -1,7 +1,7 @@
 /* The daemon's maps, weak so that linking leaves one of each. guard_abi.h describes the values. */
 #pragma once
 
-#include "common/compat.h"
+#include "common/rss.h"
 #include "daemon_abi.h"
 
 struct {
@@ -49,7 +49,6 @@ struct {
 } hw_wakeups __weak SEC(".maps");
 
 /* Defined in settings.bpf.c. */
-extern const volatile __u64 pid_namespace_inode;
 extern const volatile __u64 guarded_cgroup_id;
 
 static __always_inline struct hw_host *host_get(void)

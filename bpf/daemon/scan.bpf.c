@@ -33,7 +33,7 @@ static __always_inline void census_measure(const struct task_struct *task,
 	const struct hw_task *entry = task_get(task);
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	resident->rss_bytes = task_rss_bytes(mm);
+	resident->rss_bytes = rss_anonymous_bytes(mm);
 	resident->booked_bytes = resident->rss_bytes;
 	resident->mapped_shmem_bytes = compat_pages_bytes(COMPAT_PAGES(mm, MM_SHMEMPAGES));
 	resident->untracked = !entry;

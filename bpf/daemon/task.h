@@ -7,12 +7,6 @@
 #define OOM_SCORE_ADJ_MIN (-1000)
 #define NS_PER_TICK 10000000
 
-/* Swap counts, or swapping would hide a leak. */
-static __always_inline __s64 task_rss_bytes(const struct mm_struct *mm)
-{
-	return compat_pages_bytes(COMPAT_PAGES(mm, MM_ANONPAGES) + COMPAT_PAGES(mm, MM_SWAPENTS));
-}
-
 /* An entry that outlived its process, by a missed exit, matches nobody. */
 static __always_inline struct hw_task *task_find(const struct task_struct *task)
 {
@@ -37,7 +31,7 @@ static __always_inline struct hw_task *task_get(const struct task_struct *task)
 		return entry;
 
 	fresh.start_ns = task->group_leader->start_time;
-	fresh.rss_bytes = task_rss_bytes(task->mm);
+	fresh.rss_bytes = rss_anonymous_bytes(task->mm);
 	fresh.inherited_bytes = fresh.rss_bytes;
 	if (!bpf_map_update_elem(&hw_tasks, &tgid, &fresh, BPF_ANY))
 		return bpf_map_lookup_elem(&hw_tasks, &tgid);

@@ -4,7 +4,7 @@
  * A copy is certain, and is booked as usage. The rest is a gross count, which includes pages that
  * are freed at once. That only wakes user space, unless the alarm goes unanswered.
  */
-#include "common/compat.h"
+#include "common/copy_on_write.h"
 #include "runner/brake.h"
 #include "runner/cpu_buffer.h"
 
@@ -64,10 +64,9 @@ static __always_inline void alloc_book_gross(struct hw_total *total, struct hw_j
 }
 
 static __always_inline void alloc_gather(struct hw_cpu *cpu, const struct hw_job *job,
-					 struct hw_proc *proc, __s64 bytes, bool movable)
+					 struct hw_proc *proc, __s64 bytes, unsigned int flags)
 {
-	if (movable && cpu->writer == (__u32)bpf_get_current_task_btf()->pid && job->forks > 0) {
-		cpu->writer = 0;
+	if (job->forks > 0 && copy_on_write_claim(&cpu->writer, flags)) {
 		cpu->batch.copy_bytes += bytes;
 		return;
 	}
@@ -75,7 +74,7 @@ static __always_inline void alloc_gather(struct hw_cpu *cpu, const struct hw_job
 	/* A huge page counts only if RSS has not claimed it by the time of the next one. */
 	if (bytes >= HUGE_PAGE_BYTES)
 		bytes = __sync_lock_test_and_set(&proc->huge_page_bytes, bytes);
-	if (movable)
+	if (compat_is_movable(flags))
 		cpu->batch.shmem_bytes += bytes;
 	cpu->batch.gross_bytes += bytes;
 }
@@ -90,7 +89,7 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 	struct hw_job *job;
 	bool claimed;
 
-	if (compat_is_anonymous_page(flags) || compat_is_file_cache(flags, bytes))
+	if (!allocation_bypasses_rss(page, flags, bytes))
 		return 0;
 
 	proc = proc_get(bpf_get_current_task_btf());
@@ -105,7 +104,7 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 
 	/* A process that never keeps a CPU for a whole batch is checked when it comes back. */
 	claimed = cpu_buffer_claim(total, job, proc, &cpu->batch);
-	alloc_gather(cpu, job, proc, bytes, compat_is_movable(flags));
+	alloc_gather(cpu, job, proc, bytes, flags);
 	if (!claimed && !cpu_buffer_is_full(&cpu->batch))
 		return 0;
 

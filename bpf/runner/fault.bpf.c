@@ -1,9 +1,5 @@
-/*
- * Notes a write to a page that is present. If the same task allocates next, that is the copy of a
- * copy-on-write, which alloc.bpf.c then books. Either hook alone would only be guessing: such a
- * fault often reuses its page. A task that changes CPU in between is not matched.
- */
-#include "common/compat.h"
+/* Notes write faults, so that alloc.bpf.c can recognise the copy that follows one. */
+#include "common/copy_on_write.h"
 #include "runner/maps.h"
 
 #include <bpf/bpf_tracing.h>
@@ -13,9 +9,7 @@ int BPF_PROG(hw_page_fault, unsigned long address, void *registers, unsigned lon
 {
 	struct hw_cpu *cpu = cpu_get();
 
-	if (!cpu)
-		return 0;
-
-	cpu->writer = compat_is_write_to_present(error_code) ? bpf_get_current_task_btf()->pid : 0;
+	if (cpu)
+		copy_on_write_note_fault(&cpu->writer, error_code);
 	return 0;
 }

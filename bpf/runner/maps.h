@@ -66,7 +66,6 @@ struct {
 
 /* Defined in settings.bpf.c. */
 extern const volatile __s64 cpu_batch_bytes;
-extern const volatile __u64 pid_namespace_inode;
 
 static __always_inline struct hw_total *total_get(void)
 {

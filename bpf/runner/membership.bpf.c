@@ -3,7 +3,7 @@
  * parent's. Sessions, process groups and reparenting play no part, so they are no way out. A
  * process that a job asks some server to start does not descend from the job, and is not seen.
  */
-#include "common/compat.h"
+#include "common/rss.h"
 #include "runner/ledger.h"
 
 #include <bpf/bpf_tracing.h>
@@ -92,11 +92,11 @@ int BPF_PROG(hw_fork, struct task_struct *parent, struct task_struct *child)
 		membership_join(child, member->slot, 0, false);
 	} else if (member) {
 		member->has_forked = true;
-		membership_join(child, member->slot, compat_rss_bytes(child->mm), true);
+		membership_join(child, member->slot, rss_resident_bytes(child->mm), true);
 	} else {
 		slot = membership_reaper_slot(parent);
 		if (slot)
-			membership_join(child, *slot, compat_rss_bytes(child->mm), false);
+			membership_join(child, *slot, rss_resident_bytes(child->mm), false);
 	}
 	return 0;
 }
@@ -128,8 +128,7 @@ int BPF_PROG(hw_exit, struct task_struct *task)
 	struct hw_proc *proc;
 	__u32 pid;
 
-	/* This fires for each thread, and the leader need not be the last. */
-	if (task->signal->live.counter)
+	if (!rss_is_last_thread(task))
 		return 0;
 
 	proc = proc_get(task);

@@ -5,7 +5,7 @@
  * shared memory once for each process that maps it, so the sum is a tripwire, which user space
  * corrects by measuring. alloc.bpf.c sees what RSS misses.
  */
-#include "common/compat.h"
+#include "common/rss.h"
 #include "runner/brake.h"
 
 #include <bpf/bpf_tracing.h>
@@ -27,10 +27,7 @@ static __always_inline void rss_update_rate(struct hw_proc *proc, __s64 rss_byte
 	if (span_ns < (__s64)RATE_SPAN_NS)
 		return;
 
-	/* BPF has no signed division. */
-	proc->rate_bytes_per_s =
-		grown_bytes > 0 ? (__s64)((__u64)grown_bytes * 1000000 / ((__u64)span_ns / 1000)) :
-				  0;
+	proc->rate_bytes_per_s = rss_rate_bytes_per_s(grown_bytes, span_ns);
 	proc->rate_rss_bytes = rss_bytes;
 	proc->rate_ns = now_ns;
 }
@@ -47,11 +44,7 @@ static __always_inline __s64 rss_update(struct hw_proc *proc, __s64 rss_bytes)
 	if (rss_bytes > proc->peak_bytes)
 		proc->peak_bytes = rss_bytes;
 
-	/* Dropping inherited pages frees nothing, and growing back from there is growth. */
-	if (rss_bytes < proc->inherited_bytes)
-		proc->inherited_bytes = rss_bytes;
-
-	charged_bytes = rss_bytes - proc->inherited_bytes;
+	charged_bytes = rss_own_bytes(rss_bytes, &proc->inherited_bytes);
 	return charged_bytes - __sync_lock_test_and_set(&proc->charged_bytes, charged_bytes);
 }
 
@@ -68,9 +61,8 @@ static __always_inline struct hw_proc *rss_find_changed(const struct mm_struct *
 	if (!cpu || (cpu->address_space == (__u64)mm && cpu->rss_bytes == rss_bytes))
 		return NULL;
 
-	/* While fork or exec builds an address space, or exit tears it down, nobody runs in it. */
-	owner = mm->owner;
-	if (!owner || owner->mm != mm)
+	owner = rss_owner(mm);
+	if (!owner)
 		return NULL;
 
 	cpu->address_space = (__u64)mm;
@@ -92,7 +84,7 @@ int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 	if (member != MM_ANONPAGES && member != MM_SHMEMPAGES)
 		return 0;
 
-	rss_bytes = compat_rss_bytes(mm);
+	rss_bytes = rss_resident_bytes(mm);
 	proc = rss_find_changed(mm, rss_bytes);
 	if (!proc)
 		return 0;

@@ -1,8 +1,4 @@
-/* What user space fixes before the programs load. */
+/* What the runner sets before loading, besides common/settings.bpf.c. */
 #include "runner/maps.h"
 
-char LICENSE[] SEC("license") = "Dual BSD/GPL";
-
-const volatile __u32 page_shift = 12;
 const volatile __s64 cpu_batch_bytes = 128LL << 10;
-const volatile __u64 pid_namespace_inode = 0;

@@ -92,8 +92,7 @@ static void warden_run(const struct warden *warden, int *fds)
 
 static int warden_pin(struct warden *warden, const struct sentry *sentry)
 {
-	AUTO_CLOSE int self_fd = process_open(sentry->config.probe.proc_fd, getpid());
-	int err = self_fd < 0 ? self_fd : process_read(self_fd, &warden->daemon);
+	int err = process_read_pid(sentry->config.probe.proc_fd, getpid(), &warden->daemon);
 
 	if (!err && paused_pin(probe_paused_fd(sentry->probe), &warden->daemon))
 		log_line(

@@ -28,9 +28,8 @@ struct search {
  */
 static void rehearsal_play_victim(int proc_fd, int ready_fd)
 {
-	AUTO_CLOSE int self_fd = process_open(proc_fd, getpid());
 	struct process self;
-	int err = process_read(self_fd, &self) ?: process_signal(proc_fd, &self, 0);
+	int err = process_read_pid(proc_fd, getpid(), &self) ?: process_signal(proc_fd, &self, 0);
 
 	if (err || sigqueue(getpid(), 0, (union sigval){ 0 }))
 		_exit(err ? -err : errno);
@@ -53,11 +52,10 @@ static void rehearsal_look(void *context, const struct hw_resident *resident)
 
 static bool rehearsal_stop(const struct sentry *sentry, pid_t pid)
 {
-	AUTO_CLOSE int child_fd = process_open(sentry->config.probe.proc_fd, pid);
 	struct search search = { 0 };
 	struct suspect victim;
 
-	if (process_read(child_fd, &search.child) ||
+	if (process_read_pid(sentry->config.probe.proc_fd, pid, &search.child) ||
 	    probe_for_each_resident(sentry->probe, rehearsal_look, &search))
 		return false;
 

@@ -3,7 +3,7 @@
 #include "daemon/loop.h"
 #include "daemon/policy/lines.h"
 #include "daemon/policy/rank.h"
-#include "rules/defaults.h"
+#include "rules/projection.h"
 #include "status/metrics.h"
 #include "status/registry.h"
 #include "status/server.h"
@@ -57,7 +57,8 @@ static void status_source_describe(void *context, struct snapshot_totals *totals
 	totals->is_daemon = true;
 	totals->poll_ns = policy->config.poll_ns;
 	totals->usage_bytes = status_source_usage_bytes(guard);
-	totals->projected_bytes = totals->usage_bytes + POLLS_AHEAD * policy->state.last_poll_bytes;
+	totals->projected_bytes =
+		projection_bytes(totals->usage_bytes, policy->state.last_poll_bytes);
 	totals->peak_bytes = MAX(guard->publication->peak_bytes, totals->usage_bytes);
 	totals->reserve_bytes = lines_reserve_bytes(policy);
 	totals->budget_bytes = saturating_sub(policy->config.total_bytes, totals->reserve_bytes);

@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 
@@ -14,27 +15,58 @@ bpf_loader_print(enum libbpf_print_level level, const char *format, va_list argu
 	return vfprintf(stderr, format, arguments);
 }
 
-void bpf_loader_route_messages(void)
-{
-	libbpf_set_print(bpf_loader_print);
-}
-
-void bpf_loader_drop_missing_hooks(struct bpf_program *const *optional, size_t count)
+/* One missing tracepoint would fail the whole load. */
+static void bpf_loader_drop_unsupported(struct bpf_object *object, const char *const *optional)
 {
 	struct btf *kernel = btf__load_vmlinux_btf();
 
-	for (size_t i = 0; kernel && i < count; i++) {
-		const char *hook = basename(bpf_program__section_name(optional[i]));
+	for (; kernel && *optional; optional++) {
+		struct bpf_program *program = bpf_object__find_program_by_name(object, *optional);
+		const char *tracepoint = basename(bpf_program__section_name(program));
 		char type[80];
 
-		snprintf(type, sizeof(type), "btf_trace_%s", hook);
+		snprintf(type, sizeof(type), "btf_trace_%s", tracepoint);
 		if (btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0)
 			continue;
 
-		bpf_program__set_autoload(optional[i], false);
-		log_line(LOG_LEVEL_VERBOSE, "this kernel has no %s tracepoint", hook);
+		bpf_program__set_autoload(program, false);
+		log_line(LOG_LEVEL_VERBOSE, "this kernel has no %s tracepoint", tracepoint);
 	}
 	btf__free(kernel);
+}
+
+static int bpf_loader_try(const struct bpf_loader *loader, const struct bpf_host_settings *settings,
+			  bool checks_tracepoints)
+{
+	struct bpf_object *object;
+
+	libbpf_set_print(checks_tracepoints ? bpf_loader_print : NULL);
+	object = loader->open(loader->context, settings);
+	if (!object)
+		return last_error();
+
+	if (checks_tracepoints)
+		bpf_loader_drop_unsupported(object, loader->optional_programs);
+	return bpf_object__load(object);
+}
+
+int bpf_loader_load(const struct bpf_loader *loader)
+{
+	struct bpf_host_settings settings = { .page_shift = (uint32_t)__builtin_ctz(
+						      (unsigned int)getpagesize()) };
+	struct stat namespace;
+	int err;
+
+	if (fstatat(loader->proc_fd, "self/ns/pid", &namespace, 0))
+		return last_error();
+
+	/*
+	 * Checking the tracepoints parses the kernel's BTF a second time, which adds a third to the
+	 * start-up. So it is done only after a plain load has failed.
+	 */
+	settings.pid_namespace_inode = namespace.st_ino;
+	err = bpf_loader_try(loader, &settings, false);
+	return err && err != -EPERM ? bpf_loader_try(loader, &settings, true) : err;
 }
 
 static size_t bpf_loader_array_bytes(const struct bpf_map *map)

@@ -1,19 +1,34 @@
-/* What the runner's BPF programs and the daemon's both need from libbpf. */
+/* Loads the runner's or the daemon's BPF programs, and maps their arrays. */
 #pragma once
 
 #include <bpf/libbpf.h>
 
 #include "base/util.h"
 
-/* With --verbose, libbpf and the verifier say why a load has failed. */
-void bpf_loader_route_messages(void);
+/* The values for bpf/common/settings.bpf.c. */
+struct bpf_host_settings {
+	uint32_t page_shift;
+	uint64_t pid_namespace_inode;
+};
 
-/* One missing hook would fail the whole load, so these are left out where the kernel lacks them. */
-void bpf_loader_drop_missing_hooks(struct bpf_program *const *optional, size_t count);
+struct bpf_loader {
+	int proc_fd;
+	/*
+	 * Opens and configures a skeleton, destroying that of an earlier call. Returns its libbpf
+	 * object, or NULL with errno set.
+	 */
+	struct bpf_object *(*open)(void *context, const struct bpf_host_settings *settings);
+	void *context;
+	/* Names of programs to leave out if the kernel lacks their tracepoint. Ends with NULL. */
+	const char *const *optional_programs;
+};
 
-/* Maps an array into this process, and not into its children. NULL with errno set. */
+/* Loads and does not attach. With --verbose, libbpf and the verifier say why a load has failed. */
+int bpf_loader_load(const struct bpf_loader *loader);
+
+/* Maps an array into this process, and not into its children. Returns NULL with errno set. */
 void *bpf_loader_map_array(const struct bpf_map *map);
 void bpf_loader_unmap_array(const struct bpf_map *map, void *array);
 
-/* Why a load has failed, in words. */
+/* Why bpf_loader_load() has failed, in words. */
 const char *bpf_loader_explain_failure(int err);

@@ -92,6 +92,13 @@ int process_read(int process_fd, struct process *process)
 	return 0;
 }
 
+int process_read_pid(int proc_fd, pid_t pid, struct process *process)
+{
+	AUTO_CLOSE int fd = process_open(proc_fd, pid);
+
+	return fd < 0 ? fd : process_read(fd, process);
+}
+
 int process_signal(int proc_fd, const struct process *process, int signal)
 {
 	AUTO_CLOSE int fd = process_open(proc_fd, process->pid);

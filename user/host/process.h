@@ -33,6 +33,9 @@ int process_open(int proc_fd, pid_t pid);
 /* Reads stat, in a folder from process_open(). */
 int process_read(int process_fd, struct process *process);
 
+/* Opens, reads and closes in one call. */
+int process_read_pid(int proc_fd, pid_t pid, struct process *process);
+
 /* Sends a signal, unless the pid has passed to another process. */
 int process_signal(int proc_fd, const struct process *process, int signal);
 

@@ -14,9 +14,8 @@ struct walk {
 
 static int tree_add_child(const struct walk *walk, pid_t parent, pid_t pid)
 {
-	AUTO_CLOSE int fd = process_open(walk->proc_fd, pid);
 	struct process child;
-	int err = fd < 0 ? fd : process_read(fd, &child);
+	int err = process_read_pid(walk->proc_fd, pid, &child);
 
 	if (err)
 		return tree_unless_gone(err);

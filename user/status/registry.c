@@ -120,13 +120,6 @@ static int registry_connect(int folder_fd, const char *name, uid_t *owner)
 	return fd_take(&fd);
 }
 
-static int registry_read_process(int proc_fd, pid_t pid, struct process *process)
-{
-	AUTO_CLOSE int fd = process_open(proc_fd, pid);
-
-	return fd < 0 ? fd : process_read(fd, process);
-}
-
 /* /proc spares the living a call. It cannot convict: they may be in another pid namespace. */
 static bool registry_is_stale(int proc_fd, int folder_fd, const char *name)
 {
@@ -136,8 +129,7 @@ static bool registry_is_stale(int proc_fd, int folder_fd, const char *name)
 	uid_t owner;
 
 	if (!registry_parse_name(name, &role, &named) ||
-	    (!registry_read_process(proc_fd, named.pid, &now) &&
-	     now.start_ticks == named.start_ticks))
+	    (!process_read_pid(proc_fd, named.pid, &now) && now.start_ticks == named.start_ticks))
 		return false;
 
 	fd = registry_connect(folder_fd, name, &owner);
@@ -182,7 +174,7 @@ int registry_join(int proc_fd, enum registry_role role, struct registration *reg
 
 	*registration = REGISTRATION_NONE;
 	registration->folder_fd = registry_open_for_writing();
-	err = MIN(registration->folder_fd, 0) ?: registry_read_process(proc_fd, getpid(), &self);
+	err = MIN(registration->folder_fd, 0) ?: process_read_pid(proc_fd, getpid(), &self);
 	if (!err) {
 		registry_sweep(proc_fd, registration->folder_fd);
 		registry_name(role, &self, registration);

@@ -5,7 +5,7 @@
 #include "cli/daemon/earlyoom.h"
 #include "daemon/hook.h"
 #include "daemon/policy/lines.h"
-#include "rules/defaults.h"
+#include "rules/escalation.h"
 
 static struct guard_config charter_make_config(const struct daemon_settings *settings,
 					       uint64_t total_bytes)

@@ -1,6 +1,6 @@
 #include "daemon/policy/lines.h"
 
-#include "rules/defaults.h"
+#include "rules/projection.h"
 
 /* BPF's count and the kernel's never quite agree. Less room than this is none. */
 #define NOISE_BYTES MIB

@@ -3,7 +3,6 @@
 
 #include "daemon/policy/lines.h"
 #include "daemon/policy/rank.h"
-#include "rules/defaults.h"
 
 /* Events do the waking. This finds what has none, such as the kernel's own memory. */
 #define IDLE_INTERVAL_NS (3 * SECOND_NS)
@@ -48,7 +47,7 @@ static void guard_kill(struct guard_policy *policy, const struct guard_observati
 
 	guard_emit_for_victim(policy, seen, GUARD_KILL, reason);
 	state->phase = PHASE_KILLED;
-	state->deadline_ns = state->now_ns + rungs_kill_ns(state->victim.usage_bytes);
+	escalation_note_kill(&state->escalation, state->now_ns, state->victim.usage_bytes);
 }
 
 static void guard_stop(struct guard_policy *policy, const struct guard_observation *seen,
@@ -66,7 +65,9 @@ static void guard_stop(struct guard_policy *policy, const struct guard_observati
 	}
 
 	state->phase = PHASE_STOPPING;
-	state->deadline_ns = state->now_ns + policy->config.grace_ns;
+	state->escalation =
+		escalation_begin(state->now_ns, policy->config.grace_ns,
+				 state->victim.usage_bytes + policy->config.margin_bytes);
 	if (lines_are_critical(policy, &seen->room))
 		guard_kill(policy, seen, GUARD_CRITICAL);
 }
@@ -162,9 +163,10 @@ static void guard_excuse_remains(struct guard_policy *policy, const struct guard
 static void guard_advance_stop(struct guard_policy *policy, const struct guard_observation *seen)
 {
 	struct guard_state *state = &policy->state;
-	bool due = state->now_ns >= state->deadline_ns;
+	enum escalation_step step =
+		escalation_next(&state->escalation, state->now_ns, seen->suspect.usage_bytes);
 
-	if (!seen->suspect.processes || (due && state->phase == PHASE_KILLED)) {
+	if (!seen->suspect.processes || step == ESCALATION_SURVIVED) {
 		guard_emit_for_victim(policy, seen,
 				      seen->suspect.processes ? GUARD_SURVIVOR : GUARD_GONE,
 				      state->reason);
@@ -176,11 +178,10 @@ static void guard_advance_stop(struct guard_policy *policy, const struct guard_o
 		state->short_ns = state->now_ns;
 	} else if (state->phase == PHASE_KILLED) {
 		return;
-	} else if (seen->suspect.usage_bytes >
-		   state->victim.usage_bytes + policy->config.margin_bytes) {
+	} else if (step == ESCALATION_KILL_FOR_GROWTH) {
 		guard_kill(policy, seen, GUARD_KILL_LINE);
-	} else if (due || lines_are_critical(policy, &seen->room)) {
-		guard_kill(policy, seen, due ? GUARD_GRACE : GUARD_CRITICAL);
+	} else if (step == ESCALATION_KILL_AFTER_GRACE || lines_are_critical(policy, &seen->room)) {
+		guard_kill(policy, seen, step ? GUARD_GRACE : GUARD_CRITICAL);
 	}
 }
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/util.h"
 #include "daemon/policy/records.h"
+#include "rules/escalation.h"
 
 #define GUARD_MAX_ACTIONS 6
 
@@ -43,7 +43,8 @@ struct guard_state {
 	uint64_t rest_until_ns; /* no census before this */
 	uint64_t paused_ns;	/* since when anything has been, or 0 */
 
-	uint64_t stopped_ns, deadline_ns;
+	uint64_t stopped_ns;
+	struct escalation escalation;
 	enum guard_reason reason;
 	struct suspect victim; /* while choosing, the best so far */
 };

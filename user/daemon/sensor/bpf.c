@@ -1,8 +1,6 @@
 #include "daemon/sensor/bpf.h"
 
 #include <bpf/bpf.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 #include "host/bpf_loader.h"
@@ -10,34 +8,43 @@
 #include "hw_guard.skel.h"
 
 struct probe {
+	struct probe_config config;
 	struct hw_guard *skeleton;
 	struct hw_host *host;
 	struct ring_buffer *ring;
 	enum cause cause;
 };
 
-static int probe_configure(const struct probe_config *config, struct hw_guard *skeleton)
+static const char *const optional_programs[] = {
+	"hwd_page_fault",
+	"hwd_page_alloc",
+	"hwd_lru_insert",
+	"hwd_direct",
+	"hwd_kswapd",
+	"hwd_memcg",
+	NULL,
+};
+
+static struct bpf_object *probe_open_skeleton(void *context, const struct bpf_host_settings *host)
 {
-	struct bpf_program *optional[] = {
-		skeleton->progs.hwd_page_fault, skeleton->progs.hwd_page_alloc,
-		skeleton->progs.hwd_lru_insert, skeleton->progs.hwd_direct,
-		skeleton->progs.hwd_kswapd,	skeleton->progs.hwd_memcg
-	};
-	struct bpf_map *tables[] = { skeleton->maps.hw_tasks, skeleton->maps.hw_marks,
-				     skeleton->maps.hw_paused };
-	struct stat namespace;
-	int err = 0;
+	struct probe *probe = context;
+	uint32_t max_processes = probe->config.max_processes;
+	struct hw_guard *skeleton;
 
-	if (fstatat(config->proc_fd, "self/ns/pid", &namespace, 0))
-		return last_error();
+	hw_guard__destroy(probe->skeleton);
+	skeleton = probe->skeleton = hw_guard__open();
+	if (!skeleton)
+		return NULL;
 
-	skeleton->rodata->pid_namespace_inode = namespace.st_ino;
-	skeleton->rodata->guarded_cgroup_id = config->cgroup_id;
-	skeleton->rodata->page_shift = (__u32)__builtin_ctz((unsigned int)getpagesize());
-	bpf_loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
-	for (size_t i = 0; !err && i < ARRAY_SIZE(tables); i++)
-		err = bpf_map__set_max_entries(tables[i], config->max_processes);
-	return err;
+	skeleton->rodata->pid_namespace_inode = host->pid_namespace_inode;
+	skeleton->rodata->page_shift = host->page_shift;
+	skeleton->rodata->guarded_cgroup_id = probe->config.cgroup_id;
+	if (bpf_map__set_max_entries(skeleton->maps.hw_tasks, max_processes) ||
+	    bpf_map__set_max_entries(skeleton->maps.hw_marks, max_processes) ||
+	    bpf_map__set_max_entries(skeleton->maps.hw_paused, max_processes))
+		return NULL;
+
+	return skeleton->obj;
 }
 
 static int probe_on_record(void *context, void *record, UNUSED size_t size)
@@ -52,12 +59,11 @@ static int probe_load(const struct probe_config *config, struct probe *probe)
 {
 	int err;
 
-	bpf_loader_route_messages();
-	probe->skeleton = hw_guard__open();
-	if (!probe->skeleton)
-		return last_error();
-
-	err = probe_configure(config, probe->skeleton) ?: hw_guard__load(probe->skeleton);
+	probe->config = *config;
+	err = bpf_loader_load(&(struct bpf_loader){ .proc_fd = config->proc_fd,
+						    .open = probe_open_skeleton,
+						    .context = probe,
+						    .optional_programs = optional_programs });
 	if (err)
 		return err;
 

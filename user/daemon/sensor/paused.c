@@ -110,11 +110,10 @@ void paused_unpin(const struct process *daemon)
 static void paused_release(int proc_fd, const char *path, char *owner)
 {
 	struct process daemon = { .pid = (pid_t)strtol(owner, &owner, 10) }, now;
-	AUTO_CLOSE int process_fd = process_open(proc_fd, daemon.pid);
 	AUTO_CLOSE int paused_fd = bpf_obj_get(path);
 
 	daemon.start_ticks = strtoull(owner + (*owner == '-'), NULL, 10);
-	if (paused_fd < 0 || (process_fd >= 0 && !process_read(process_fd, &now) &&
+	if (paused_fd < 0 || (!process_read_pid(proc_fd, daemon.pid, &now) &&
 			      now.start_ticks == daemon.start_ticks && !now.zombie_leader))
 		return;
 

@@ -27,8 +27,8 @@ static void pause_end(struct policy *policy, struct job *job)
 
 	job->state = JOB_RUNNING;
 	job->now.waited_ns += waited_ns;
-	if (job->now.deadline_ns)
-		job->now.deadline_ns += waited_ns;
+	if (job->now.leftovers_ns)
+		job->now.leftovers_ns += waited_ns;
 	job->now.braked = false;
 	job->now.fit_bytes = job->now.usage_bytes;
 
@@ -144,7 +144,9 @@ void pause_continue(struct policy *policy)
 		job->now.waited_ns += away_ns;
 		if (job->state == JOB_PAUSED)
 			job->now.paused_ns += away_ns;
-		if (job->now.deadline_ns)
-			job->now.deadline_ns += away_ns;
+		if (job_is_stopping(job))
+			job->now.escalation.deadline_ns += away_ns;
+		if (job->now.leftovers_ns)
+			job->now.leftovers_ns += away_ns;
 	}
 }

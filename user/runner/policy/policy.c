@@ -66,7 +66,7 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 		break;
 	case OBSERVED_EXITED:
 		if (job_is_live(job))
-			job->now.deadline_ns =
+			job->now.leftovers_ns =
 				(job->state == JOB_PAUSED ? job->now.paused_ns : policy->now_ns) +
 				policy->config.grace_ns;
 		break;
@@ -148,10 +148,11 @@ static bool policy_may_wait(struct policy *policy, enum observation_kind kind)
 
 static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct job *job)
 {
-	uint64_t deadline_ns = job->state == JOB_PAUSED ? 0 : job->now.deadline_ns;
+	uint64_t deadline_ns = job->now.leftovers_ns ?: UINT64_MAX;
 
-	deadline_ns = deadline_ns ?: UINT64_MAX;
-	if (job->state != JOB_RUNNING || !policy->config.timeout_ns)
+	if (job->state != JOB_RUNNING)
+		return job_is_stopping(job) ? job->now.escalation.deadline_ns : UINT64_MAX;
+	if (!policy->config.timeout_ns)
 		return deadline_ns;
 
 	return MIN(deadline_ns,

@@ -2,7 +2,7 @@
  * Where usage will be two polls from now. Growth is taken over the last poll's length, so a burst
  * is not mistaken for a trend, and it falls to nothing one poll after the samples cease.
  */
-#include "rules/defaults.h"
+#include "rules/projection.h"
 #include "runner/policy/state.h"
 
 static int64_t projection_since_mark_bytes(const struct job *job)
@@ -52,7 +52,7 @@ uint64_t projection_job_bytes(const struct policy *policy, const struct job *job
 	if (job->state != JOB_RUNNING || growth_bytes <= 0)
 		return usage_bytes;
 
-	projected_bytes = usage_bytes + POLLS_AHEAD * (uint64_t)growth_bytes;
+	projected_bytes = projection_bytes(usage_bytes, (uint64_t)growth_bytes);
 	if (job->cap_bytes)
 		return MAX(usage_bytes, MIN(projected_bytes, job->cap_bytes));
 

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "rules/escalation.h"
 #include "runner/policy/policy.h"
 #include "runner/policy/pressure.h"
 
@@ -29,7 +29,7 @@ struct attempt_state {
 	uint64_t usage_bytes;
 	struct growth growth;
 	uint64_t promised_bytes;     /* the usage that it was resumed to reach */
-	uint64_t deadline_ns;	     /* of the grace, or of leftovers; 0 for none */
+	uint64_t leftovers_ns;	     /* when to stop what the command has left running, or 0 */
 	uint64_t polls, level_polls; /* that it has run for, and the last of them without growing */
 	bool exact;		     /* usage_bytes was measured exactly in this round */
 
@@ -38,10 +38,10 @@ struct attempt_state {
 	uint64_t waited_ns; /* in earlier pauses */
 	uint64_t shmem_bytes, swap_bytes;
 	uint64_t peak_bytes;
-	uint64_t fit_bytes; /* its usage when the total last fitted the line */
-	uint64_t kill_bytes;
-	double byte_polls;  /* its usage, summed over its polls */
-	struct action stop; /* why it is being stopped */
+	uint64_t fit_bytes;	      /* its usage when the total last fitted the line */
+	struct escalation escalation; /* while it is being stopped */
+	double byte_polls;	      /* its usage, summed over its polls */
+	struct action stop;	      /* why it is being stopped */
 	bool braked;
 	bool victim; /* scratch, while victims are chosen */
 };
@@ -139,6 +139,12 @@ static inline struct job *job_next_active(struct job *job)
 static inline bool job_is_live(const struct job *job)
 {
 	return job->state == JOB_RUNNING || job->state == JOB_PAUSED;
+}
+
+/* The job has had SIGTERM or SIGKILL, and is expected to end soon. */
+static inline bool job_is_stopping(const struct job *job)
+{
+	return job->state == JOB_STOPPING || job->state == JOB_KILLED;
 }
 
 static inline void policy_emit(struct policy *policy, struct action action)

@@ -1,5 +1,5 @@
 /* Stopping an attempt: SIGTERM, SIGKILL, and the warning if even that fails. None of it waits. */
-#include "rules/defaults.h"
+
 #include "runner/policy/state.h"
 
 /*
@@ -78,8 +78,8 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 	job->state = JOB_STOPPING;
 	job->now.stop = why;
 	job->now.braked = false;
-	job->now.kill_bytes = why.kill_bytes;
-	job->now.deadline_ns = MAX(policy->now_ns + policy->config.grace_ns, 1);
+	job->now.escalation =
+		escalation_begin(policy->now_ns, policy->config.grace_ns, why.kill_bytes);
 	policy_emit(policy, why);
 }
 
@@ -101,7 +101,7 @@ void stop_kill(struct policy *policy, struct job *job, enum reason reason)
 					     .usage_bytes = job->now.usage_bytes,
 					     .grace_ns = policy->config.grace_ns });
 	job->state = JOB_KILLED;
-	job->now.deadline_ns = policy->now_ns + rungs_kill_ns(job->now.usage_bytes);
+	escalation_note_kill(&job->now.escalation, policy->now_ns, job->now.usage_bytes);
 }
 
 /*
@@ -155,31 +155,37 @@ void stop_everything(struct policy *policy)
 static void stop_give_up_on(struct policy *policy, struct job *job)
 {
 	job->state = JOB_SURVIVOR;
-	job->now.deadline_ns = 0;
 	policy_emit(policy, (struct action){ .kind = ACTION_SURVIVOR,
 					     .job = job->id,
 					     .usage_bytes = job->now.usage_bytes });
 }
 
-static void stop_advance_job(struct policy *policy, struct job *job)
+static void stop_check_time_limits(struct policy *policy, struct job *job)
 {
-	bool due = job->now.deadline_ns && policy->now_ns >= job->now.deadline_ns;
-
-	if (job->state == JOB_RUNNING && policy->config.timeout_ns &&
-	    job_running_ns(policy, job) >= policy->config.timeout_ns) {
+	if (policy->config.timeout_ns && job_running_ns(policy, job) >= policy->config.timeout_ns)
 		stop_begin(policy, job, (struct action){ .reason = REASON_TIMEOUT });
-	} else if (job->state == JOB_RUNNING && due) {
+	else if (job->now.leftovers_ns && policy->now_ns >= job->now.leftovers_ns)
 		stop_begin(policy, job, (struct action){ .reason = REASON_LEFTOVERS });
-	} else if (job->state == JOB_KILLED && due) {
-		stop_give_up_on(policy, job);
-	} else if (job->state != JOB_STOPPING) {
-		return;
-	} else if (due) {
+}
+
+static void stop_escalate(struct policy *policy, struct job *job)
+{
+	switch (escalation_next(&job->now.escalation, policy->now_ns, job->now.usage_bytes)) {
+	case ESCALATION_KILL_AFTER_GRACE:
 		stop_kill(policy, job, REASON_GRACE);
-	} else if (job->now.usage_bytes > job->now.kill_bytes) {
+		break;
+	case ESCALATION_KILL_FOR_GROWTH:
 		stop_kill(policy, job, REASON_KILL_LINE);
-	} else if (job->now.braked) {
-		/* A brake was already on its way, and would keep SIGTERM from being handled. */
+		break;
+	case ESCALATION_SURVIVED:
+		stop_give_up_on(policy, job);
+		break;
+	case ESCALATION_WAIT:
+		break;
+	}
+
+	/* A brake that came on just as the stop began would keep the job from handling SIGTERM. */
+	if (job->state == JOB_STOPPING && job->now.braked) {
 		job->now.braked = false;
 		policy_emit(policy, (struct action){ .kind = ACTION_RESUME, .job = job->id });
 	}
@@ -187,15 +193,19 @@ static void stop_advance_job(struct policy *policy, struct job *job)
 
 void stop_advance(struct policy *policy)
 {
-	for_each_active_job(job, policy)
-		stop_advance_job(policy, job);
+	for_each_active_job(job, policy) {
+		if (job->state == JOB_RUNNING)
+			stop_check_time_limits(policy, job);
+		else if (job_is_stopping(job))
+			stop_escalate(policy, job);
+	}
 }
 
 /* Memory is on its way back, so it is too early to choose another victim. */
 bool stop_is_pending(const struct policy *policy)
 {
 	for_each_active_job(job, policy) {
-		if (job->state == JOB_STOPPING || job->state == JOB_KILLED)
+		if (job_is_stopping(job))
 			return true;
 	}
 	return false;

@@ -24,10 +24,10 @@ static bool slot_order_cgroup(const struct slot *slot, const char *file, const c
 
 static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 {
-	AUTO_CLOSE int fd = process_open(slot->host->proc_fd, pid);
-
-	/* It may have come and gone already. Then its start time stays 0, which matches nobody. */
-	if (fd < 0 || process_read(fd, &slot->command) || slot->command.parent != slot->reaper)
+	/* The command may have come and gone already. Then its start time stays 0, which matches
+	 * nobody. */
+	if (process_read_pid(slot->host->proc_fd, pid, &slot->command) ||
+	    slot->command.parent != slot->reaper)
 		slot->command = (struct process){ .pid = pid };
 
 	slot->cgroup_fd = cgroup_fd;

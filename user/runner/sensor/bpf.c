@@ -1,9 +1,7 @@
 /* The BPF source. Nothing is pinned: it all ends with us. */
 #include <bpf/bpf.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/pidfd.h>
-#include <sys/stat.h>
 
 #include "host/bpf_loader.h"
 #include "host/tree.h"
@@ -17,49 +15,32 @@ struct bpf_state {
 	sd_event_source *wake;
 };
 
-static int bpf_configure(const struct sensor *sensor, struct hw_bpf *skeleton)
+static struct bpf_object *bpf_open_skeleton(void *context, const struct bpf_host_settings *host)
 {
-	struct stat namespace;
-
-	if (fstatat(sensor->config.proc_fd, "self/ns/pid", &namespace, 0))
-		return last_error();
-
-	skeleton->rodata->pid_namespace_inode = namespace.st_ino;
-	skeleton->rodata->page_shift = (__u32)__builtin_ctz((unsigned int)getpagesize());
-	skeleton->rodata->cpu_batch_bytes = (__s64)sensor_batch_bytes();
-	return bpf_map__set_max_entries(skeleton->maps.hw_jobs, sensor->config.slots) ?:
-		       bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots);
-}
-
-/* These only make the guard quicker. */
-static void bpf_drop_missing_hooks(struct hw_bpf *skeleton)
-{
-	struct bpf_program *optional[] = {
-		skeleton->progs.hw_page_fault, skeleton->progs.hw_page_alloc,
-		skeleton->progs.hw_direct,     skeleton->progs.hw_kswapd,
-		skeleton->progs.hw_memcg,      skeleton->progs.hw_oom_victim
-	};
-
-	bpf_loader_drop_missing_hooks(optional, ARRAY_SIZE(optional));
-}
-
-/* A careful load first asks which hooks the kernel has, and lets libbpf say what goes wrong. */
-static int bpf_load(const struct sensor *sensor, struct bpf_state *state, bool careful)
-{
-	if (careful)
-		bpf_loader_route_messages();
-	else
-		libbpf_set_print(NULL);
+	const struct sensor *sensor = context;
+	struct bpf_state *state = sensor->source_state;
+	struct hw_bpf *skeleton;
 
 	hw_bpf__destroy(state->skeleton);
-	state->skeleton = hw_bpf__open();
-	if (!state->skeleton)
-		return last_error();
+	skeleton = state->skeleton = hw_bpf__open();
+	if (!skeleton)
+		return NULL;
 
-	if (careful)
-		bpf_drop_missing_hooks(state->skeleton);
-	return bpf_configure(sensor, state->skeleton) ?: hw_bpf__load(state->skeleton);
+	skeleton->rodata->pid_namespace_inode = host->pid_namespace_inode;
+	skeleton->rodata->page_shift = host->page_shift;
+	skeleton->rodata->cpu_batch_bytes = (__s64)sensor_batch_bytes();
+	if (bpf_map__set_max_entries(skeleton->maps.hw_jobs, sensor->config.slots) ||
+	    bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots))
+		return NULL;
+
+	return skeleton->obj;
 }
+
+/* Without these, the next poll finds what they would have reported at once. */
+static const char *const optional_programs[] = {
+	"hw_page_fault", "hw_page_alloc", "hw_direct", "hw_kswapd",
+	"hw_memcg",	 "hw_oom_victim", NULL,
+};
 
 static int bpf_open(struct sensor *sensor)
 {
@@ -70,10 +51,10 @@ static int bpf_open(struct sensor *sensor)
 	if (!state)
 		return -ENOMEM;
 
-	/* Asking parses the kernel's BTF a second time, which would be a third of the start-up. */
-	err = bpf_load(sensor, state, false);
-	if (err && err != -EPERM)
-		err = bpf_load(sensor, state, true);
+	err = bpf_loader_load(&(struct bpf_loader){ .proc_fd = sensor->config.proc_fd,
+						    .open = bpf_open_skeleton,
+						    .context = sensor,
+						    .optional_programs = optional_programs });
 	if (err)
 		return err;
 
