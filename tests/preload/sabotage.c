@@ -50,22 +50,20 @@ static void fail_helper(struct bpf_object *object, enum bpf_func_id helper, int 
 	}
 }
 
-int bpf_object__load_skeleton(struct bpf_object_skeleton *skeleton)
+int bpf_object__load(struct bpf_object *obj)
 {
-	struct bpf_object *object = *skeleton->obj;
-
 	if (is_on("broken-rings"))
-		fail_helper(object, BPF_FUNC_ringbuf_output, -EAGAIN);
+		fail_helper(obj, BPF_FUNC_ringbuf_output, -EAGAIN);
 	if (is_on("broken-signals")) {
-		fail_helper(object, BPF_FUNC_send_signal, -EBUSY);
-		fail_helper(object, BPF_FUNC_send_signal_thread, -EBUSY);
+		fail_helper(obj, BPF_FUNC_send_signal, -EBUSY);
+		fail_helper(obj, BPF_FUNC_send_signal_thread, -EBUSY);
 	}
 	if (is_on("broken-procs"))
-		bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "hw_procs"), 1);
+		bpf_map__set_max_entries(bpf_object__find_map_by_name(obj, "hw_procs"), 1);
 	if (is_on("broken-notes"))
-		bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "hw_braked"), 1);
+		bpf_map__set_max_entries(bpf_object__find_map_by_name(obj, "hw_braked"), 1);
 
-	return REAL(bpf_object__load_skeleton)(skeleton);
+	return REAL(bpf_object__load)(obj);
 }
 
 static int fail(int err)
