@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/units.h"
 
-/* Both are for processes that have changed identity: to signal them, and to read their PSS. */
+/* Needed to signal a job's processes that run as another user, and to read their PSS. */
 #define KEPT_CAPABILITIES (CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_SYS_PTRACE))
 
 static int account_trim_capabilities(void)
@@ -34,7 +34,7 @@ static int account_become(const struct account *account)
 		      setenv("LOGNAME", entry->pw_name, 1)))
 		return last_error();
 
-	/* Undumpable, so that the user cannot reach the capabilities or the maps through ptrace. */
+	/* Stay undumpable, so that the user cannot get the capabilities or BPF maps by ptrace. */
 	if ((entry ? initgroups(entry->pw_name, gid) : setgroups(0, NULL)) ||
 	    setresgid(gid, gid, gid) || prctl(PR_SET_KEEPCAPS, 1) || setresuid(uid, uid, uid) ||
 	    prctl(PR_SET_KEEPCAPS, 0) || prctl(PR_SET_DUMPABLE, 0))
@@ -58,7 +58,7 @@ int account_find(const char *user, struct account *account)
 		return log_fail(-ENOENT, "%s: there is no user '%s'", user ? "--user" : "SUDO_UID",
 				name);
 
-	/* In a container, a user often has a number and nothing else. */
+	/* In a container, a uid often has no passwd entry. */
 	if (user || units_parse_count(getenv("SUDO_GID") ?: "", &gid))
 		gid = account->entry ? account->entry->pw_gid : uid;
 	account->uid = account->entry ? account->entry->pw_uid : (uid_t)uid;

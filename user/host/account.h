@@ -8,14 +8,15 @@
 struct account {
 	uid_t uid;
 	gid_t gid;
-	const struct passwd *entry; /* NULL for a bare number. It lasts until the next getpwnam() */
+	/* NULL for a uid with no entry. Valid until the next getpwnam() */
+	const struct passwd *entry;
 };
 
-/* user may be NULL. Logs. */
+/* `user` is the value of --user, or NULL. Logs its errors. */
 int account_find(const char *user, struct account *account);
 
 /*
- * Keeps only the capabilities needed to measure and signal jobs. exec clears them, so jobs get
- * none. Call it before any thread starts. Logs.
+ * Switches to the account, keeping only the capabilities needed to measure and signal jobs.
+ * execve() clears those, so jobs get none. Call before any thread starts. Logs its errors.
  */
 int account_switch(const struct account *account);

@@ -1,7 +1,7 @@
-/* ZFS's cache, which gives way like file cache, but which MemAvailable counts as used. */
+/* ZFS's cache (ARC) shrinks under pressure like file cache, but MemAvailable counts it as used. */
 #pragma once
 
 #include "base/util.h"
 
-/* What it holds above its minimum. 0 without ZFS. */
+/* The ARC's size above its minimum, or 0 without ZFS. */
 uint64_t arc_read_spare_bytes(int proc_fd);

@@ -1,4 +1,4 @@
-/* What the kernel's own accounts say of an attempt that has ended. */
+/* The kernel's statistics for an attempt that has ended. */
 #pragma once
 
 #include "host/cgroup/group.h"

@@ -14,7 +14,7 @@ static int keyfile_parse(const char *text, uint64_t *value)
 	if (!isdigit((unsigned char)*text))
 		return -EBADMSG;
 
-	/* Counters that have wrapped below zero do occur. Clamping keeps sums from overflowing. */
+	/* Kernel counters sometimes wrap below zero. Clamping keeps sums from overflowing. */
 	*value = strtoull(text, &end, 10);
 	*value = MIN(*value, UNITS_MAX_BYTES);
 	if (!strncmp(end, " kB", 3))

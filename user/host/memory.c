@@ -38,7 +38,7 @@ struct ancestor {
 
 struct memory {
 	int proc_fd;
-	uint64_t listed_bytes; /* on the per-CPU lists, when this was opened */
+	uint64_t listed_bytes; /* free memory on the per-CPU lists at memory_open() */
 	const struct memory_files *files;
 	struct ancestor *ancestors;
 };
@@ -96,9 +96,9 @@ static int memory_find_ancestors(struct memory *memory)
 }
 
 /*
- * Free pages wait on per-CPU lists, which MemAvailable leaves out. Since 6.7 those can hold an
- * eighth of the memory after a large process has exited, and that must not look like another
- * program's.
+ * Returns the free memory on the kernel's per-CPU lists, which MemAvailable leaves out. Since 6.7
+ * the lists can hold an eighth of all memory after a large process exits. That must not look like
+ * another program's usage.
  */
 static uint64_t memory_read_listed_bytes(int proc_fd)
 {
@@ -109,8 +109,7 @@ static uint64_t memory_read_listed_bytes(int proc_fd)
 	size_t kept = 0;
 	ssize_t count;
 
-	/* It has lines for each CPU in each zone, so it is read in pieces, and without allocating.
-	 */
+	/* zoneinfo grows with the number of CPUs, so it is read in pieces, without allocating. */
 	while (fd >= 0 && (count = read(fd, text + kept, sizeof(text) - 1 - kept)) > 0) {
 		char *end = text + kept + count, *last;
 
@@ -180,7 +179,7 @@ static uint64_t memory_limit_bytes(const struct memory_files *files,
 	return limit_bytes;
 }
 
-/* The list runs from the top down. */
+/* The ancestors are listed from the root down, so the last match is the closest. */
 const char *memory_closest_cgroup(const struct memory *memory, bool limited)
 {
 	const char *folder = NULL;
@@ -192,7 +191,7 @@ const char *memory_closest_cgroup(const struct memory *memory, bool limited)
 	return folder;
 }
 
-/* A cgroup that has no limit, or has gone, takes nothing away. */
+/* Lowers the reading to what this cgroup allows. One that is unlimited or gone has no effect. */
 static void memory_apply_limit(const struct memory_files *files, const struct ancestor *ancestor,
 			       struct memory_reading *reading)
 {
@@ -231,7 +230,7 @@ static void memory_apply_swap_limit(const struct ancestor *ancestor, struct memo
 		MIN(reading->swap_free_bytes, saturating_sub(limit_bytes, used_bytes));
 }
 
-/* Huge pages of the default size. Those that somebody has reserved still count as free there. */
+/* Reads huge pages of the default size. HugePages_Free includes reserved ones. */
 static void memory_read_hugetlb(const char *meminfo, struct memory_reading *reading)
 {
 	uint64_t page_bytes = keyfile_value(meminfo, "Hugepagesize");
@@ -263,7 +262,7 @@ int memory_read(const struct memory *memory, struct memory_reading *reading)
 	reading->swappable_bytes =
 		keyfile_value(text, "Active(anon)") + keyfile_value(text, "Inactive(anon)");
 
-	/* Containers' stand-ins for meminfo can show more free than there is. */
+	/* A container's emulated meminfo can show more memory available than in total. */
 	reading->available_bytes = MIN(reading->available_bytes, reading->total_bytes);
 	reading->swap_free_bytes = MIN(keyfile_value(text, "SwapFree"), reading->swap_total_bytes);
 	memory_read_hugetlb(text, reading);

@@ -9,8 +9,9 @@ struct memory_reading {
 	const char *cgroup; /* the folder whose limit sets available_bytes, or NULL for the host */
 	uint64_t cgroup_limit_bytes;
 	uint64_t swap_free_bytes, swap_total_bytes;
-	uint64_t swappable_bytes; /* on the host. Locked pages are not */
-	uint64_t shmem_bytes;	  /* where available_bytes is from */
+	/* the host's pages that could be swapped out, so not locked ones */
+	uint64_t swappable_bytes;
+	uint64_t shmem_bytes; /* of the cgroup or host that sets available_bytes */
 	uint64_t hugetlb_free_bytes, hugetlb_total_bytes;
 };
 
@@ -20,8 +21,8 @@ struct memory;
 int memory_open(int proc_fd, struct memory **memory);
 
 /*
- * The same for the daemon: under a cgroup of the v2 hierarchy, given by its real path, or with NULL
- * on the host alone. -EMEDIUMTYPE if the folder is no such cgroup.
+ * Like memory_open(), for the daemon. `folder` is the real path of a v2 cgroup, or NULL for the
+ * host alone. Returns -EMEDIUMTYPE if the folder is not a v2 cgroup.
  */
 int memory_open_cgroup(int proc_fd, const char *folder, struct memory **memory);
 void memory_close(struct memory *memory);
@@ -32,5 +33,8 @@ int memory_read(const struct memory *memory, struct memory_reading *reading);
 /* All tmpfs, memfd and shared anonymous memory on the host. */
 int memory_read_shmem(const struct memory *memory, uint64_t *bytes);
 
-/* The folder of our own cgroup, or of the closest one that has a limit. NULL if there is none. */
+/*
+ * The folder of our own cgroup, or with `limited` of the closest one that has a limit. NULL if
+ * there is none.
+ */
 const char *memory_closest_cgroup(const struct memory *memory, bool limited);

@@ -67,7 +67,7 @@ int process_read(int process_fd, struct process *process)
 	if (err)
 		return err;
 
-	/* The name may hold anything, but nothing after it holds a parenthesis. */
+	/* The command name can contain ')', but no later field can. */
 	rest = strrchr(text, ')');
 	if (!rest || !rest[1])
 		return -EBADMSG;
@@ -115,7 +115,10 @@ int process_signal(int proc_fd, const struct process *process, int signal)
 
 void process_kill_and_release(int proc_fd, const struct process *process)
 {
-	/* Opened first: if the signal then finds the right process, so did this. */
+	/*
+	 * Open the pidfd first. If process_signal() then confirms the process, the pidfd is right
+	 * too.
+	 */
 	AUTO_CLOSE int pidfd = pidfd_open(process->pid, 0);
 
 	if (!process_signal(proc_fd, process, SIGKILL) && pidfd >= 0)

@@ -8,12 +8,12 @@
 struct process {
 	pid_t pid;
 	pid_t parent;
-	pid_t thread;	      /* one that is alive: a leader that has exited shows no memory */
-	uint64_t start_ticks; /* with pid, this names one process for ever */
+	pid_t thread;	      /* a live thread, because an exited leader shows no memory */
+	uint64_t start_ticks; /* with pid, identifies the process even after pid reuse */
 	uint64_t threads;
 	bool stopped;
 	bool zombie_leader;
-	bool forked; /* and has not called exec since, so it may share its parent's pages */
+	bool forked; /* has not called exec since fork, so it may share its parent's pages */
 };
 
 struct process_list {
@@ -21,10 +21,13 @@ struct process_list {
 	size_t count;
 };
 
-/* Opens /proc, and checks that it belongs to this pid namespace and lists children. Logs. */
+/*
+ * Opens /proc, and checks that it shows this pid namespace and has `children` files. Logs its
+ * errors.
+ */
 int process_open_proc(void);
 
-/* Whether it is mounted with hidepid, and that applies to us. */
+/* Whether /proc is mounted with hidepid, and hides other users' processes from us. */
 bool process_hides_others(int proc_fd);
 
 /* A descriptor of /proc/PID, which stays with that process even if the pid is reused. */
@@ -39,7 +42,7 @@ int process_read_pid(int proc_fd, pid_t pid, struct process *process);
 /* Sends a signal, unless the pid has passed to another process. */
 int process_signal(int proc_fd, const struct process *process, int signal);
 
-/* SIGKILL, and then frees its memory without waiting for it to run. This can take long. */
+/* Sends SIGKILL, then frees the process's memory without waiting for it to run. Can be slow. */
 void process_kill_and_release(int proc_fd, const struct process *process);
 
 int process_list_add(struct process_list *list, const struct process *process);

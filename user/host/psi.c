@@ -19,7 +19,7 @@ static int psi_read_key(int dir_fd, const char *name, const char *key, uint64_t 
 	if (err || !found)
 		return err ?: -EBADMSG;
 
-	/* Only what follows the number shows that all of it is there. */
+	/* Require whitespace after the number, or the file may be half written. */
 	percent = strtod(found + strlen(key), &end);
 	if (end == found + strlen(key) || !*end || !strchr(" \t\r\n", *end) ||
 	    !(percent >= 0 && percent <= 100))
@@ -49,7 +49,7 @@ int psi_open_trigger(const char *path)
 	return err ?: fd_take(&fd);
 }
 
-/* With psi=0 the files may exist, but cannot be read. Takes the path. */
+/* Returns `path` if it can be read, and otherwise frees it. With psi=0, reads fail. */
 static char *psi_try(char *path)
 {
 	uint64_t pressure;

@@ -9,14 +9,14 @@
 /* An unreadable or half-written file is an error. */
 int psi_read(int dir_fd, const char *name, uint64_t *pressure);
 
-/* The same for `full avg10`: the share of time in which nothing could run. */
+/* Like psi_read(), for `full avg10`: the share of time in which no task could run. */
 int psi_read_full(int dir_fd, const char *name, uint64_t *pressure);
 
-/* Returns a descriptor that raises EPOLLPRI when `full` passes a tenth of two seconds. */
+/* Returns a descriptor that raises EPOLLPRI when `full` stalls pass 200 ms within 2 s. */
 int psi_open_trigger(const char *path);
 
 /*
- * The first that there is of: PSI_VARIABLE, the closest enclosing cgroup with a memory limit, the
- * host, and our own cgroup. Allocated, or NULL.
+ * Returns the first readable pressure file of: PSI_VARIABLE, the closest enclosing cgroup with a
+ * memory limit, the host, and our own cgroup. The caller frees the path. NULL if there is none.
  */
 char *psi_find_source(const struct memory *memory, const char *host_path);

@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* After a heading, a line is a path with its spaces escaped, a type, and the size and use in KiB.
+/*
+ * After its heading, each line of /proc/swaps has an escaped path, a type, and the size and the use
+ * in KiB.
  */
 void swap_keep_real(int proc_fd, struct memory_reading *reading)
 {

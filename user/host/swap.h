@@ -1,7 +1,7 @@
-/* Swap that is real room. Free swap on zram is not: using it takes memory. */
+/* Counts only the swap that frees memory. Swap on zram does not, because it is stored in memory. */
 #pragma once
 
 #include "host/memory.h"
 
-/* Cuts a reading's swap down to what is on disks, and to what there is to put there. */
+/* Limits the reading's swap to what is on disks, and to the memory that could be swapped out. */
 void swap_keep_real(int proc_fd, struct memory_reading *reading);

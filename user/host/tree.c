@@ -100,7 +100,9 @@ void tree_kill(int proc_fd, pid_t root)
 {
 	CLEANUP(process_list_free) struct process_list list = { 0 };
 
-	/* None may run on while the memory of the first is being released. */
+	/*
+	 * Kill all before releasing any memory, which is slow, so that none runs in the meantime.
+	 */
 	tree_list(proc_fd, root, &list);
 	for (size_t i = 0; i < list.count; i++)
 		process_signal(proc_fd, &list.at[i], SIGKILL);

@@ -7,10 +7,10 @@
 #include "host/keyfile.h"
 #include "host/tree.h"
 
-/* Counting less than this twice does no harm, and a shell's subshells stay cheap to measure. */
+/* Sharing below this size is ignored, which keeps a shell's subshells cheap to measure. */
 #define SHARED_NOISE_BYTES (2 * MIB)
 
-/* Tries at a steady figure, while processes come and go. */
+/* How often to measure again when processes exit during a measurement. */
 #define TRIES 3
 
 struct rss {
@@ -46,7 +46,7 @@ static struct rss usage_read_rss(int proc_fd, pid_t thread)
 }
 
 /* Whether a process runs in its parent's address space, as after vfork. */
-static bool usage_is_borrower(int proc_fd, const struct process *process)
+static bool usage_is_vfork_child(int proc_fd, const struct process *process)
 {
 	struct rss own, parent;
 	long order;
@@ -59,8 +59,8 @@ static bool usage_is_borrower(int proc_fd, const struct process *process)
 		return !order;
 
 	/*
-	 * Containers forbid kcmp. Fork copies no file pages, so equal figures mean one address
-	 * space.
+	 * Containers forbid kcmp(). fork() copies no file mappings' pages, so a child whose figures
+	 * equal its parent's shares the address space.
 	 */
 	own = usage_read_rss(proc_fd, process->thread);
 	parent = usage_read_rss(proc_fd, process->parent);
@@ -68,13 +68,16 @@ static bool usage_is_borrower(int proc_fd, const struct process *process)
 	       own.anon_bytes == parent.anon_bytes;
 }
 
-/* Done before anything is read: a borrower can become an owner, but not the reverse. */
-static void usage_drop_borrowers(int proc_fd, struct process_list *list)
+/*
+ * Drops vfork children from the list. Call before reading any usage: a child can stop sharing its
+ * parent's address space, but cannot start to.
+ */
+static void usage_drop_vfork_children(int proc_fd, struct process_list *list)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
-		if (!usage_is_borrower(proc_fd, &list->at[i]))
+		if (!usage_is_vfork_child(proc_fd, &list->at[i]))
 			list->at[kept++] = list->at[i];
 	}
 	list->count = kept;
@@ -106,7 +109,7 @@ static void usage_sum_pss(int proc_fd, const struct process_list *list, struct u
 		uint64_t pss_bytes, lazy_bytes = 0;
 		struct rss rss;
 
-		/* A setuid or undumpable process keeps its page tables to itself. */
+		/* The PSS of a setuid or undumpable process is unreadable, so use RSS. */
 		usage_read_file(proc_fd, list->at[i].thread, "smaps_rollup", text);
 		rss = usage_read_rss(proc_fd, list->at[i].thread);
 		if (keyfile_find(text, "Pss_Anon", &pss_bytes)) {
@@ -123,7 +126,7 @@ static void usage_sum_pss(int proc_fd, const struct process_list *list, struct u
 		usage->has_lazy_pages |= lazy_bytes > SHARED_NOISE_BYTES;
 	}
 
-	/* Part of a PSS may have gone to a child that the list missed, or to another job. */
+	/* PSS is too low if pages are shared with a child that the list missed, or another job. */
 	usage->bytes = MAX(sum_bytes, largest_bytes);
 	usage->shmem_bytes = MAX(usage->shmem_bytes, shmem_bytes);
 	usage->exact = true;
@@ -141,7 +144,7 @@ int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage)
 		if (err)
 			return err;
 
-		usage_drop_borrowers(proc_fd, &list);
+		usage_drop_vfork_children(proc_fd, &list);
 		sum = usage_sum_rss(proc_fd, &list);
 		*usage = (struct usage){ .bytes = sum.bytes,
 					 .shmem_bytes = sum.shmem_bytes,
@@ -152,7 +155,8 @@ int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage)
 			return 0;
 
 		/*
-		 * When a sharer leaves in mid-count, its part is counted again in those read later.
+		 * If a process exits during the sum, its shared pages are counted again in the
+		 * processes read later.
 		 */
 		usage_sum_pss(proc_fd, &list, usage);
 		if (list.count < 2 ||

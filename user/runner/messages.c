@@ -134,7 +134,7 @@ static enum log_level messages_cap(const struct formatter *formatter)
 	       PAST(action->usage_bytes, action->limit_bytes));
 	messages_shmem(formatter);
 	append(formatter, ", past its cap of %s", SIZE(action->limit_bytes));
-	if (action->fate == FATE_FINISH) {
+	if (action->after_stop == AFTER_STOP_FINISH) {
 		append(formatter, ". Raise --mem");
 		return LOG_LEVEL_ERROR;
 	}
@@ -206,15 +206,15 @@ static enum log_level messages_stop_for_memory(const struct formatter *formatter
 	       DURATION(action->duration_ns));
 	messages_stop_cause(formatter);
 
-	if (action->fate == FATE_FINISH)
+	if (action->after_stop == AFTER_STOP_FINISH)
 		return LOG_LEVEL_ERROR;
 
-	if (action->fate == FATE_REQUEUE_UNCOUNTED)
+	if (action->after_stop == AFTER_STOP_REQUEUE_UNCOUNTED)
 		append(formatter, "; requeued until there is room");
 	else
 		append(formatter, "; requeued (%" PRIu64 " of %" PRIu64 ")%s", action->stops,
 		       formatter->config->max_stops,
-		       action->fate == FATE_REQUEUE_ALONE ? ", to run alone" : "");
+		       action->after_stop == AFTER_STOP_REQUEUE_ALONE ? ", to run alone" : "");
 	return LOG_LEVEL_INFO;
 }
 
@@ -222,7 +222,7 @@ static enum log_level messages_stop(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 
-	if (action->fate == FATE_SPLIT) {
+	if (action->after_stop == AFTER_STOP_SPLIT) {
 		append(formatter,
 		       "stopped %s and %" PRIu64
 		       " more (%s lost): usage is %s; the batch is cut in halves",

@@ -53,14 +53,14 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_DAEMON] = "daemon",
 };
 
-static const char *const fate_names[FATES + 1] = {
-	[FATE_NONE] = "none",
-	[FATE_REQUEUE] = "requeue",
-	[FATE_REQUEUE_ALONE] = "requeue_alone",
-	[FATE_REQUEUE_UNCOUNTED] = "requeue_uncounted",
-	[FATE_REQUEUE_GROWN] = "requeue_grown",
-	[FATE_SPLIT] = "split",
-	[FATE_FINISH] = "finish",
+static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
+	[AFTER_STOP_NONE] = "none",
+	[AFTER_STOP_REQUEUE] = "requeue",
+	[AFTER_STOP_REQUEUE_ALONE] = "requeue_alone",
+	[AFTER_STOP_REQUEUE_UNCOUNTED] = "requeue_uncounted",
+	[AFTER_STOP_REQUEUE_GROWN] = "requeue_grown",
+	[AFTER_STOP_SPLIT] = "split",
+	[AFTER_STOP_FINISH] = "finish",
 };
 
 #define CONFIG_AS(key, member) FIELD(struct policy_config, key, member, NULL)
@@ -131,7 +131,7 @@ static const struct field observation_fields[] = {
 static const struct field action_fields[] = {
 	FIELD(struct action, "do", kind, action_names),
 	FIELD(struct action, "reason", reason, reason_names),
-	FIELD(struct action, "fate", fate, fate_names),
+	FIELD(struct action, "fate", after_stop, after_stop_names),
 	ACTED(job),
 	ACTED_AS("other", needy_job),
 	ACTED_AS("count", attempt),

@@ -13,7 +13,8 @@
 #define MOVE_PAUSE_US 10000
 
 /*
- * The lock lasts until the descriptor is closed. It is a new one, since the janitor shares base_fd.
+ * Returns a descriptor that holds the lock until it is closed. base_fd cannot hold the lock,
+ * because the janitor shares it.
  */
 static int cgroup_base_lock(int base_fd)
 {
@@ -66,7 +67,7 @@ int cgroup_base_claim(int base_fd, const char *name, const char *controllers)
 	return flock(fd, LOCK_EX) ? last_error() : fd_take(&fd);
 }
 
-/* Says whether the run has gone. */
+/* Returns whether the run's cgroup has been removed. */
 static bool cgroup_base_remove_run(int base_fd, const char *name, bool ours)
 {
 	AUTO_CLOSE int fd = file_open_folder_fd(base_fd, name);
@@ -96,7 +97,7 @@ static void cgroup_base_restore(int base_fd)
 	}
 }
 
-void cgroup_base_tidy(int base_fd, const char *name)
+void cgroup_base_cleanup(int base_fd, const char *name)
 {
 	AUTO_CLOSE int lock_fd = cgroup_base_lock(base_fd);
 	AUTO_CLOSEDIR DIR *dir = lock_fd < 0 ? NULL : file_open_folder(base_fd, ".");

@@ -17,5 +17,5 @@
  */
 int cgroup_base_claim(int base_fd, const char *name, const char *controllers);
 
-/* Removes the named run and any dead ones. With none left, the base is as it was before them. */
-void cgroup_base_tidy(int base_fd, const char *name);
+/* Removes the cgroups of the named run and of dead runs. If no run is left, restores the base. */
+void cgroup_base_cleanup(int base_fd, const char *name);

@@ -95,8 +95,8 @@ int cgroup_measure(int fd, struct usage *usage)
 		return err;
 
 	/*
-	 * The first includes lazily freed pages, and the second locked file pages. Neither is
-	 * usage.
+	 * mapped_bytes includes lazily freed pages, and listed_bytes includes locked file pages.
+	 * Neither kind is usage, so the smaller figure is taken.
 	 */
 	*usage = (struct usage){ .shmem_bytes = keyfile_value(stat, "shmem"), .exact = true };
 	mapped_bytes = keyfile_value(stat, "anon") + usage->shmem_bytes;
@@ -120,7 +120,7 @@ struct cgroup_oom cgroup_read_oom(int fd)
 	if (!oom.kills)
 		return oom;
 
-	/* By then reclaim has dropped all that it can, so what fills the limit is usage. */
+	/* At an OOM, reclaim has dropped all that it can, so the usage equals the limit. */
 	file_read(fd, "memory.events.local", text, sizeof(text));
 	if (keyfile_value(text, "oom"))
 		keyfile_read_number(fd, "memory.max", &oom.reached_bytes);

@@ -19,15 +19,15 @@ int cgroup_empty(int fd);
 
 bool cgroup_has_controller(int fd, const char *controller);
 
-/* Anonymous, shmem and kernel memory. It is always exact. */
+/* Measures anonymous, shmem and kernel memory. The result is always exact. */
 int cgroup_measure(int fd, struct usage *usage);
 
 struct cgroup_oom {
 	uint64_t kills;
-	uint64_t reached_bytes; /* if it was the cgroup's own limit that had been reached */
+	uint64_t reached_bytes; /* memory.max if the cgroup's own limit caused the OOM, else 0 */
 };
 
 struct cgroup_oom cgroup_read_oom(int fd);
 
-/* Its memory pressure if it has run into a limit of its own, and otherwise 0. */
+/* The cgroup's memory pressure if it has reached one of its own limits, and otherwise 0. */
 uint64_t cgroup_read_own_pressure(int fd);

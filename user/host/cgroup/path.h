@@ -5,7 +5,7 @@
 
 struct cgroup_path {
 	char *folder;
-	size_t mount_length; /* the part of folder above which no ancestor can be seen */
+	size_t mount_length; /* the length of the mount point at the start of `folder` */
 	bool v1;
 };
 

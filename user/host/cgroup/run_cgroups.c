@@ -47,14 +47,16 @@ static void run_cgroups_janitor(int base_fd, int liveness_fd, const char *name)
 	prctl(PR_SET_NAME, "hw-janitor");
 	setsid();
 
-	/* It keeps these two only, so that the runner's pipes end when the runner does. */
+	/*
+	 * The janitor closes all other descriptors, so that it holds no pipe of the runner's open.
+	 */
 	dup2(liveness_fd, STDIN_FILENO);
 	dup2(base_fd, STDOUT_FILENO);
 	closefrom(STDERR_FILENO);
 
 	while (read(STDIN_FILENO, &byte, 1) > 0)
 		;
-	cgroup_base_tidy(STDOUT_FILENO, name);
+	cgroup_base_cleanup(STDOUT_FILENO, name);
 }
 
 static int run_cgroups_start_janitor(struct run_cgroups *cgroups, int base_fd, const char *name)
@@ -90,8 +92,8 @@ static int run_cgroups_create_children(struct run_cgroups *cgroups, const char *
 	cgroups->limits_swap = !faccessat(cgroups->jobs_fd, "memory.swap.max", F_OK, 0);
 
 	/*
-	 * Starting a process in another cgroup needs the right to write their common ancestor's
-	 * list.
+	 * To start a process in another cgroup, the owner needs write access to cgroup.procs of the
+	 * common ancestor.
 	 */
 	if (cgroups->keeper_fd < 0 || cgroups->backstop_fd < 0 ||
 	    fchown(cgroups->jobs_fd, owner, (gid_t)-1) ||
@@ -103,23 +105,24 @@ static int run_cgroups_create_children(struct run_cgroups *cgroups, const char *
 }
 
 static int run_cgroups_build(struct run_cgroups *cgroups, int base_fd,
-			     const struct run_cgroups_config *wish)
+			     const struct run_cgroups_config *config)
 {
 	AUTO_FREE char *name = text_format(CGROUP_RUN_PREFIX "%d.%" PRIx32, getpid(), arc4random());
 	/* Read first: joining a cpuset resets a process's own choice of CPUs. */
 	CLEANUP(numa_free) struct numa_lists lists = { 0 };
 	char controllers[32];
-	int err = !name ? -ENOMEM : wish->fence ? numa_read_own(&lists) : 0;
+	int err = !name ? -ENOMEM : config->fence ? numa_read_own(&lists) : 0;
 
-	cgroups->limits_hugetlb = wish->hugetlb && cgroup_has_controller(base_fd, "hugetlb");
-	cgroups->fenced = wish->fence && cgroup_has_controller(base_fd, "cpuset");
+	cgroups->limits_hugetlb = config->hugetlb && cgroup_has_controller(base_fd, "hugetlb");
+	cgroups->fenced = config->fence && cgroup_has_controller(base_fd, "cpuset");
 	snprintf(controllers, sizeof(controllers), "+memory%s%s",
 		 cgroups->limits_hugetlb ? " +hugetlb" : "", cgroups->fenced ? " +cpuset" : "");
 
 	err = err ?: run_cgroups_start_janitor(cgroups, base_fd, name);
 	cgroups->run_fd = err ?: cgroup_base_claim(base_fd, name, controllers);
-	err = cgroups->run_fd < 0 ? cgroups->run_fd :
-				    run_cgroups_create_children(cgroups, controllers, wish->owner);
+	err = cgroups->run_fd < 0 ?
+		      cgroups->run_fd :
+		      run_cgroups_create_children(cgroups, controllers, config->owner);
 	if (err || !cgroups->fenced)
 		return err;
 
@@ -127,14 +130,14 @@ static int run_cgroups_build(struct run_cgroups *cgroups, int base_fd,
 		       cgroup_write(cgroups->jobs_fd, "cpuset.mems", lists.nodes);
 }
 
-int run_cgroups_open(int proc_fd, const struct run_cgroups_config *wish,
+int run_cgroups_open(int proc_fd, const struct run_cgroups_config *config,
 		     struct run_cgroups *cgroups)
 {
 	AUTO_CLOSE int base_fd = run_cgroups_open_base(proc_fd);
 	int err;
 
 	*cgroups = RUN_CGROUPS_NONE;
-	err = base_fd < 0 ? base_fd : run_cgroups_build(cgroups, base_fd, wish);
+	err = base_fd < 0 ? base_fd : run_cgroups_build(cgroups, base_fd, config);
 	if (err)
 		run_cgroups_close(cgroups, true);
 	return err;

@@ -2,10 +2,10 @@
  * The cgroups of one run, under the one that highwater started in:
  *
  *   highwater.run.ID/keeper    the keeper and the reapers
- *   highwater.run.ID/jobs      with the memory.max that backs the budget up
+ *   highwater.run.ID/jobs      with the memory.max that enforces the budget as a last resort
  *   highwater.run.ID/jobs/N    one for each attempt, made by its reaper
  *
- * A janitor process removes them once the runner and the keeper have gone, however they went. It
+ * A janitor process removes them once the runner and the keeper have gone, even by SIGKILL. It
  * stays outside them and keeps the privilege that the runner gives up.
  */
 #pragma once
@@ -24,7 +24,7 @@ struct run_cgroups_config {
 struct run_cgroups {
 	int jobs_fd;
 	int keeper_fd;	 /* a cgroup.procs, opened while we had the right to move there */
-	int liveness_fd; /* the janitor starts when nobody has this open */
+	int liveness_fd; /* the janitor cleans up once every copy of this is closed */
 	int run_fd, backstop_fd;
 	pid_t janitor;
 	uint64_t backstop_bytes, shmem_bytes;
@@ -38,16 +38,16 @@ struct run_cgroups {
 			       .run_fd = -1,      \
 			       .backstop_fd = -1 })
 
-/* Call before threads start, and before root is given up. An error means that there are none. */
-int run_cgroups_open(int proc_fd, const struct run_cgroups_config *wish,
+/* Call before starting threads or giving up root. After an error, the run has no cgroups. */
+int run_cgroups_open(int proc_fd, const struct run_cgroups_config *config,
 		     struct run_cgroups *cgroups);
 
 /* For the keeper: moves this process into the run's cgroups, if there are any. */
 int run_cgroups_enter(const struct run_cgroups *cgroups);
 
 /*
- * Makes sure that the jobs' memory.max is at least this, plus the shmem that ended attempts may
- * have left charged there. It is never lowered, since the writer would have to do the reclaim.
+ * Raises the jobs' memory.max to at least `bytes`, plus the shmem that ended attempts may have left
+ * charged there. It is never lowered, because the process that lowers it must do the reclaim.
  */
 void run_cgroups_raise_backstop(struct run_cgroups *cgroups, uint64_t bytes, bool shmem_was_left);
 

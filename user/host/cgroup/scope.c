@@ -65,7 +65,7 @@ static uint64_t cgroup_scope_tightest(const struct cgroup_path *path, const stru
 	return tightest;
 }
 
-/* sd-bus marks a message that has failed, so errors show when it is sent. */
+/* sd-bus remembers a failed append and reports it on sending, so no result is checked here. */
 static void cgroup_scope_add_properties(sd_bus_message *call, const struct cgroup_path *path)
 {
 	AUTO_FREE char *slice = NULL;

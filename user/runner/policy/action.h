@@ -7,7 +7,7 @@
 enum action_kind {
 	ACTION_START,
 	ACTION_GRANT,	/* sets line_bytes, the limit for all jobs together */
-	ACTION_MEASURE, /* asks for an exact measurement of the job, or of all jobs if job is 0 */
+	ACTION_MEASURE, /* requests an exact measurement of `job`, or of all jobs if 0 */
 	ACTION_HOLD,	/* no new job starts */
 	ACTION_RELEASE, /* ends a hold */
 	ACTION_PAUSE,
@@ -20,7 +20,7 @@ enum action_kind {
 	ACTION_GIVE_UP,	   /* other programs leave no room, so the run ends */
 	ACTION_SHMEM_LEFT, /* a stopped job has left shmem_bytes behind */
 	ACTION_SPLIT,	   /* the job keeps its first `items`, and the rest become new_job */
-	ACTION_ESCAPE, /* pressure has held an idle run too long, so one job at a time may start */
+	ACTION_ESCAPE, /* after --pressure-grace, one job at a time may start despite pressure */
 	ACTION_HALT,   /* the condition of --halt is met */
 	ACTION_KINDS,
 };
@@ -44,7 +44,7 @@ enum reason {
 	REASON_OOM,   /* the kernel has killed a process */
 	REASON_GRACE, /* --grace has passed since SIGTERM */
 	REASON_SURVIVOR,
-	REASON_FALSE_ALARM, /* the brake came on, but the measured usage is under every line */
+	REASON_FALSE_ALARM, /* BPF braked the job, but its measured usage is within its limits */
 	REASON_SUSPEND,
 	REASON_INTERRUPT,
 	REASON_LEFTOVERS,
@@ -55,22 +55,23 @@ enum reason {
 	REASONS,
 };
 
-enum fate {
-	FATE_NONE,
-	FATE_REQUEUE,
-	FATE_REQUEUE_ALONE,
-	FATE_REQUEUE_UNCOUNTED,
-	FATE_REQUEUE_GROWN, /* with a cap of grown_bytes */
-	FATE_SPLIT,
-	FATE_FINISH,
-	FATES,
+/* What happens to a job after it has been stopped. */
+enum after_stop {
+	AFTER_STOP_NONE,
+	AFTER_STOP_REQUEUE,
+	AFTER_STOP_REQUEUE_ALONE,
+	AFTER_STOP_REQUEUE_UNCOUNTED,
+	AFTER_STOP_REQUEUE_GROWN, /* with a cap of grown_bytes */
+	AFTER_STOP_SPLIT,
+	AFTER_STOP_FINISH,
+	AFTER_STOP_KINDS,
 };
 
 /* The members of each union share one key in a trace. The comments name the kinds that use them. */
 struct action {
 	enum action_kind kind;
 	enum reason reason;
-	enum fate fate; /* STOP: what happens to the job afterwards */
+	enum after_stop after_stop; /* STOP: what happens to the job afterwards */
 	uint64_t job;
 	union {
 		uint64_t needy_job; /* STOP: the older job that needs the room */

@@ -1,7 +1,7 @@
-/* Which queued job starts, and if none may, why not. */
+/* Decides which queued jobs start, and gives the reason for a hold when none can. */
 #include "runner/policy/state.h"
 
-/* A job that is still ramping up will soon take what it needs, so that much is already spent. */
+/* A job that is still growing will soon take its estimated need, so that counts as used. */
 static uint64_t admission_committed_bytes(const struct policy *policy,
 					  const struct estimate *estimate)
 {
@@ -18,7 +18,7 @@ void admission_note_pressure(struct policy *policy, const struct observation *po
 {
 	bool had_escaped = policy->gate.escaped;
 
-	policy->paced = false;
+	policy->started_this_poll = false;
 	policy->pressure = saturating_sub(poll->pressure, poll->own_pressure);
 	pressure_update(&policy->gate,
 			&(struct pressure_reading){ .time_ns = policy->now_ns,
@@ -31,7 +31,7 @@ void admission_note_pressure(struct policy *policy, const struct observation *po
 			    (struct action){ .kind = ACTION_ESCAPE, .pressure = policy->pressure });
 }
 
-/* What keeps every job from starting, whatever its size. */
+/* Returns the hold that the active jobs impose on every queued job, if any. */
 static struct action admission_check_running(const struct policy *policy, bool polled)
 {
 	struct action hold = { .limit_bytes = budget_shared_bytes(policy) };
@@ -46,13 +46,13 @@ static struct action admission_check_running(const struct policy *policy, bool p
 		hold.usage_bytes += projection_job_bytes(policy, job);
 	}
 
-	/* A hold for the projection lasts to the next poll, so that it cannot flap. */
+	/* A hold for the projection lasts until the next poll, so that it does not flap. */
 	if (hold.usage_bytes > hold.limit_bytes || (policy->hold == REASON_PROJECTION && !polled))
 		hold.reason = hold.reason ?: REASON_PROJECTION;
 	return hold;
 }
 
-/* Swap and huge pages are resources of their own: memory that is free cannot stand in for them. */
+/* Swap and huge pages have their own budgets, because free memory cannot replace them. */
 static struct action admission_check_other_resources(const struct policy *policy,
 						     const struct job *job)
 {
@@ -76,7 +76,7 @@ static struct action admission_check_other_resources(const struct policy *policy
 	return hugetlb.usage_bytes > hugetlb.limit_bytes ? hugetlb : (struct action){ 0 };
 }
 
-/* What keeps this job from starting. */
+/* Returns the hold that keeps this job from starting. Its reason is REASON_NONE if it may. */
 static struct action admission_check_job(const struct policy *policy, const struct job *job)
 {
 	struct estimate estimate = estimate_make(policy);
@@ -89,16 +89,17 @@ static struct action admission_check_job(const struct policy *policy, const stru
 		return (struct action){ .reason = REASON_PRESSURE, .pressure = policy->pressure };
 
 	if (!policy->totals.active) {
-		if (budget_is_squeezed(policy,
-				       MAX(job->reservation_bytes, budget_useful_bytes(policy))))
+		if (budget_is_taken_by_others(
+			    policy, MAX(job->reservation_bytes, budget_min_gain_bytes(policy))))
 			hold.reason = REASON_OTHERS;
 	} else if (job->alone) {
 		hold.reason = REASON_ALONE;
 	} else if (hold.usage_bytes > hold.limit_bytes) {
 		hold.reason = REASON_RESERVATION;
-	} else if (job->yielding) {
+	} else if (job->waits_for_growers) {
 		hold.reason = REASON_BUDGET;
-	} else if (policy->paced && !policy->learned.anything && !job->cap_is_reserved) {
+	} else if (policy->started_this_poll && !policy->learned.has_sample &&
+		   !job->cap_is_reserved) {
 		hold.reason = REASON_PACING;
 	} else if (job->reserved_swap_bytes || job->reserved_hugetlb_bytes) {
 		return admission_check_other_resources(policy, job);
@@ -106,7 +107,7 @@ static struct action admission_check_job(const struct policy *policy, const stru
 	return hold;
 }
 
-static void admission_announce(struct policy *policy, struct action hold)
+static void admission_set_hold(struct policy *policy, struct action hold)
 {
 	if (hold.reason == policy->hold)
 		return;
@@ -122,14 +123,14 @@ static void admission_announce(struct policy *policy, struct action hold)
 static void admission_start(struct policy *policy, struct job *job)
 {
 	split_to_size(policy, job);
-	policy->paced = true;
+	policy->started_this_poll = true;
 	for (struct job *older = job_oldest_queued(policy); older != job; older = older->younger)
 		older->passed++;
 
 	job_activate(policy, job);
 	policy->past_holds = 0;
 
-	/* The line may come down with a second job, and must be in place before it. */
+	/* A second job can lower the line, and BPF must have the new line before the job starts. */
 	budget_grant(policy);
 	policy_emit(policy, (struct action){ .kind = ACTION_START,
 					     .job = job->id,
@@ -139,7 +140,7 @@ static void admission_start(struct policy *policy, struct job *job)
 					     .cap_bytes = job->cap_bytes });
 }
 
-/* Younger jobs may fill the gaps while a requeued one waits, but only once for each slot. */
+/* Younger jobs may overtake a requeued one that waits, but at most one for each slot. */
 static bool admission_may_be_passed(const struct policy *policy, const struct job *job)
 {
 	return job->attempts && !job->alone && policy->totals.active &&
@@ -161,7 +162,7 @@ static struct action admission_fill(struct policy *policy)
 
 		hold = admission_check_job(policy, job);
 		if (!hold.reason) {
-			admission_announce(policy, first);
+			admission_set_hold(policy, first);
 			admission_start(policy, job);
 			if (job->alone)
 				break;
@@ -183,12 +184,12 @@ void admission_run(struct policy *policy, bool polled)
 	if (polled && !hold.reason &&
 	    projection_total_bytes(policy) <= budget_used_bytes(policy) + MIB) {
 		for_each_job(job, policy)
-			job->yielding = false;
+			job->waits_for_growers = false;
 	}
 
 	if (!policy->totals.active)
 		hold.reason = REASON_NONE;
 	if (!hold.reason)
 		hold = admission_fill(policy);
-	admission_announce(policy, hold);
+	admission_set_hold(policy, hold);
 }

@@ -1,12 +1,16 @@
-/* The lines that apply at this moment, given what other programs have left. */
+/*
+ * Computes the limits on the jobs' total usage, from the budget and the memory that other programs
+ * leave. The limit that applies at the moment is called the line.
+ */
 #include "runner/policy/state.h"
 
-/* Available memory drifts. Other programs are blamed once they have taken this part of it. */
-#define SQUEEZE_DIVISOR 10
+/* Available memory drifts, so other programs are blamed only once they have taken a tenth. */
+#define OTHERS_BLAME_DIVISOR 10
 
-/* A stop should buy at least this part of the budget, or the next would follow at once. */
-#define USEFUL_DIVISOR 40
+/* A stop should free at least budget / 40, or the next stop would follow at once. */
+#define MIN_GAIN_DIVISOR 40
 
+/* See budget_brake_bytes(). */
 #define TOLERANCE_BYTES (3 * MIB)
 
 uint64_t budget_used_bytes(const struct policy *policy)
@@ -19,7 +23,7 @@ uint64_t budget_used_bytes(const struct policy *policy)
 	return total_bytes;
 }
 
-void budget_follow(struct policy *policy, uint64_t available_bytes)
+void budget_update_room(struct policy *policy, uint64_t available_bytes)
 {
 	uint64_t room_bytes = saturating_sub(budget_used_bytes(policy) + available_bytes,
 					     policy->config.reserve_bytes);
@@ -27,7 +31,10 @@ void budget_follow(struct policy *policy, uint64_t available_bytes)
 	/* Whole MiB, so that noise does not move the line at every poll. */
 	policy->room_bytes = room_bytes / MIB * MIB;
 
-	/* Just after a job has freed memory, that can show as its usage and as available too. */
+	/*
+	 * Memory that a job has just freed can be counted both as usage and as available. So while
+	 * jobs run, the ceiling rises by at most 0.5% at a time.
+	 */
 	if (policy->totals.active)
 		room_bytes = MIN(room_bytes, policy->ceiling_bytes + policy->ceiling_bytes / 200);
 	policy->ceiling_bytes = MAX(policy->ceiling_bytes, room_bytes / MIB * MIB);
@@ -51,12 +58,14 @@ uint64_t budget_line_bytes(const struct policy *policy)
 }
 
 /*
- * Where growth is braked. A paused job has taken the total to the line, and an older one that only
- * starts a small command, or exits, should not have to stop it for that.
+ * The total at which BPF brakes. While a job is paused, the total is already at the line. The
+ * tolerance lets an older job start a small command or exit without stopping the paused one.
  */
 uint64_t budget_brake_bytes(const struct policy *policy)
 {
-	/* Within a step this count only rises, so it may be too high but never too low. */
+	/*
+	 * totals.paused is recounted after each step. Until then it can be too high, never too low.
+	 */
 	if (!policy->totals.paused)
 		return budget_line_bytes(policy);
 
@@ -67,13 +76,13 @@ uint64_t budget_brake_bytes(const struct policy *policy)
 	return budget_line_bytes(policy);
 }
 
-uint64_t budget_useful_bytes(const struct policy *policy)
+uint64_t budget_min_gain_bytes(const struct policy *policy)
 {
-	return MAX(budget_shared_bytes(policy) / USEFUL_DIVISOR, MIB);
+	return MAX(budget_shared_bytes(policy) / MIN_GAIN_DIVISOR, MIB);
 }
 
-/* Whether it is only other programs' memory that keeps the jobs from having this much. */
-bool budget_is_squeezed(const struct policy *policy, uint64_t wanted_bytes)
+/* Whether the jobs could have wanted_bytes if other programs had not taken memory. */
+bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_bytes)
 {
 	const struct policy_config *config = &policy->config;
 	uint64_t ceiling_bytes = policy->ceiling_bytes;
@@ -83,7 +92,7 @@ bool budget_is_squeezed(const struct policy *policy, uint64_t wanted_bytes)
 		return false;
 
 	return wanted_bytes > policy->room_bytes &&
-	       policy->room_bytes < ceiling_bytes - ceiling_bytes / SQUEEZE_DIVISOR;
+	       policy->room_bytes < ceiling_bytes - ceiling_bytes / OTHERS_BLAME_DIVISOR;
 }
 
 void budget_grant(struct policy *policy)

@@ -1,26 +1,27 @@
 /*
- * What a job is taken to need, when it has asked for nothing. The brake makes a wrong guess cheap,
- * and idle memory is not, so the guess starts below the mean usage so far. It moves toward the mean
- * peak as stops waste work. The constants come from tools/bench/admission.
+ * Guesses the need of a job that has requested no memory. Guessing too low is cheap because of the
+ * brake, and guessing too high leaves memory idle. So the guess starts below the mean usage, and
+ * moves toward the mean peak as stops waste work. The constants come from tools/bench/admission.
  */
 #include "runner/policy/state.h"
 
 /* The means follow roughly this many of the latest attempts. */
-#define MEMORY_ATTEMPTS 64
+#define AVERAGED_ATTEMPTS 64
 
-#define OPTIMISM 0.6
+/* While no work has been lost, the guess is this fraction of the mean usage. */
+#define MEAN_FRACTION 0.6
 
-/* When this part of all running time has been lost, the guess has gone this far toward the peak. */
+/* Once stops have cost 4% of all running time, the guess has moved halfway to the mean peak. */
 #define LOSS_AT_FULL_CAUTION 0.04
 #define FULL_CAUTION 0.5
 
-/* A job that was stopped wanted more than it had reached. */
+/* A stopped job is assumed to need this multiple of the peak that it reached. */
 #define REQUEUED_FACTOR 1.5
 
-/* A running job is a fair sample of the others after this long. */
+/* After this many polls, a running job's usage counts toward the guess for other jobs. */
 #define SAMPLE_POLLS 50
 
-/* A job has levelled off when it has grown by less than this in each of some polls in a row. */
+/* A job has levelled off after LEVEL_POLLS polls in a row with less growth than LEVEL_BYTES. */
 #define LEVEL_BYTES (512 * KIB)
 #define LEVEL_POLLS 3
 
@@ -36,7 +37,7 @@ void estimate_note_poll(struct policy *policy)
 		job->now.byte_polls += (double)job->now.usage_bytes;
 		job->now.level_polls = level ? job->now.level_polls + 1 : 0;
 		policy->learned.run_polls++;
-		policy->learned.anything |= job->now.level_polls >= LEVEL_POLLS;
+		policy->learned.has_sample |= job->now.level_polls >= LEVEL_POLLS;
 	}
 }
 
@@ -47,8 +48,8 @@ void estimate_note_end(struct policy *policy, const struct job *job)
 		job->now.polls ? job->now.byte_polls / (double)job->now.polls : peak_bytes;
 	struct learned *learned = &policy->learned;
 
-	learned->anything = true;
-	learned->attempts = MIN(learned->attempts + 1, MEMORY_ATTEMPTS);
+	learned->has_sample = true;
+	learned->attempts = MIN(learned->attempts + 1, AVERAGED_ATTEMPTS);
 	learned->mean_bytes += (mean_bytes - learned->mean_bytes) / learned->attempts;
 	learned->peak_bytes += (peak_bytes - learned->peak_bytes) / learned->attempts;
 }
@@ -67,11 +68,11 @@ struct estimate estimate_make(const struct policy *policy)
 	double loss = learned->lost_polls / MAX(learned->run_polls, 1);
 	double caution = FULL_CAUTION * MIN(loss / LOSS_AT_FULL_CAUTION, 1);
 	double guess_bytes =
-		learned->mean_bytes * OPTIMISM * (1 - caution) + learned->peak_bytes * caution;
+		learned->mean_bytes * MEAN_FRACTION * (1 - caution) + learned->peak_bytes * caution;
 	double total_bytes = guess_bytes * learned->attempts;
 	double count = learned->attempts;
 
-	/* Without these, a batch of long jobs would teach nothing for hours. */
+	/* Running jobs count too, or a batch of long jobs would give no estimate for hours. */
 	for_each_active_job(job, policy) {
 		if (job->now.polls >= SAMPLE_POLLS) {
 			total_bytes += (double)job->now.usage_bytes;
@@ -86,7 +87,7 @@ struct estimate estimate_make(const struct policy *policy)
 	};
 }
 
-/* History only moves the guess. What is safe is still decided by measuring. */
+/* A peak from history changes only this guess. Pauses and stops depend on measurements. */
 uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *job)
 {
 	uint64_t guess_bytes =

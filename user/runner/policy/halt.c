@@ -1,6 +1,6 @@
 /*
- * --halt, as in GNU parallel. It is decided here so that no job starts after the one that calls for
- * it.
+ * --halt, as in GNU parallel. The policy decides this, so that no job can start between the end of
+ * the job that meets the condition and the halt.
  */
 #include "runner/policy/state.h"
 
@@ -11,20 +11,20 @@ void halt_check(struct policy *policy, const struct action *finish)
 
 	if (policy->draining || policy->ending || !config->halt_count ||
 	    !(succeeded ? config->halt_on_success : config->halt_on_failure) ||
-	    ++policy->halt_tally < config->halt_count)
+	    ++policy->halt_matches < config->halt_count)
 		return;
 
 	policy_emit(policy, (struct action){ .kind = ACTION_HALT,
 					     .reason = finish->reason,
 					     .job = finish->job,
 					     .status = finish->status,
-					     .ended_jobs = policy->halt_tally });
+					     .ended_jobs = policy->halt_matches });
 	if (config->halt_now) {
 		stop_everything(policy);
 		return;
 	}
 
-	/* A requeued job had started, so it is seen through. */
+	/* Jobs that have never started are dropped. Requeued and split jobs still run. */
 	policy->draining = true;
 	for (struct job *next = policy->oldest, *job; (job = next);) {
 		next = job->younger;

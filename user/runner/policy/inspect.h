@@ -1,4 +1,4 @@
-/* A look at the policy's state, for views. It changes nothing. */
+/* Read-only access to the policy's state, for `status`, `top` and the metrics. */
 #pragma once
 
 #include "runner/policy/policy.h"
@@ -22,9 +22,9 @@ struct inspected_job {
 	enum inspected_state state;
 	uint64_t attempts;
 	uint64_t usage_bytes, peak_bytes, projected_bytes, cap_bytes;
-	uint64_t need_bytes;	  /* what admission would set aside for it */
+	uint64_t need_bytes;	  /* what admission would reserve for the job */
 	int64_t rate_bytes_per_s; /* over the last poll */
-	uint64_t paused_ns;	  /* for how long */
+	uint64_t paused_ns;	  /* the length of the current pause */
 	const struct action *stop;
 };
 
@@ -32,5 +32,5 @@ typedef void inspect_visitor(void *context, const struct inspected_job *job);
 
 struct inspection inspect_policy(const struct policy *policy);
 
-/* The jobs that have an attempt, and then the queued ones, each oldest first. */
+/* Visits the active jobs and then the queued ones, each group oldest first. */
 void inspect_jobs(const struct policy *policy, inspect_visitor *visitor, void *context);

@@ -1,4 +1,4 @@
-/* The list of jobs, in order of seniority. A job keeps its place when it is requeued. */
+/* The list of jobs, oldest first. A job keeps its place when it is requeued. */
 #include "runner/policy/state.h"
 
 int job_submit(struct policy *policy, const struct observation *submit)
@@ -40,7 +40,7 @@ int job_submit(struct policy *policy, const struct observation *submit)
 	return 0;
 }
 
-/* A copy of a queued job, next to it in seniority. */
+/* Inserts a copy of the queued job `model` directly after it. Returns NULL without memory. */
 struct job *job_insert_after(struct policy *policy, struct job *model)
 {
 	struct job *job = malloc(sizeof(*job));
@@ -100,7 +100,7 @@ struct job *job_oldest_live(const struct policy *policy)
 	return NULL;
 }
 
-/* Sought from the young end, where the queued jobs nearly always are. */
+/* Searches from the youngest job, because queued jobs are nearly always at that end. */
 struct job *job_oldest_queued(const struct policy *policy)
 {
 	uint64_t left = policy->totals.queued;

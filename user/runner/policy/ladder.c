@@ -1,7 +1,13 @@
-/* The ladder: caps, then the budget, then the projection. */
+/*
+ * The ladder: the checks that pause and stop jobs. They run in order: each job's cap, the budget,
+ * the projection, and whether the run still makes progress.
+ */
 #include "runner/policy/state.h"
 
-/* Less than this is a shell starting its next command, or two ways of measuring that disagree. */
+/*
+ * Smaller growth is ignored. It can be a shell starting its next command, or the difference between
+ * two ways of measuring.
+ */
 #define GROWTH_NOISE_BYTES (256 * KIB)
 
 /* The kernel fills a swap limit only to within a huge page. */
@@ -11,7 +17,7 @@
 enum reason ladder_limit_passed(const struct policy *policy, const struct job *job,
 				uint64_t usage_bytes, uint64_t *limit_bytes)
 {
-	/* While it has swap left, the kernel is about to move the excess there. */
+	/* A job with swap left may pass its cap briefly, while the kernel swaps the excess out. */
 	uint64_t swap_left_bytes =
 		saturating_sub(job->swap_bytes, job->now.swap_bytes + SWAP_SLACK_BYTES);
 
@@ -20,7 +26,8 @@ enum reason ladder_limit_passed(const struct policy *policy, const struct job *j
 		*limit_bytes = job->cap_bytes;
 		return REASON_CAP;
 	}
-	if (usage_bytes > budget_alone_bytes(policy) && !budget_is_squeezed(policy, usage_bytes)) {
+	if (usage_bytes > budget_alone_bytes(policy) &&
+	    !budget_is_taken_by_others(policy, usage_bytes)) {
 		*limit_bytes = budget_alone_bytes(policy);
 		return REASON_TOO_BIG;
 	}
@@ -34,14 +41,15 @@ static void ladder_check_limits(struct policy *policy)
 		enum reason reason =
 			ladder_limit_passed(policy, job, job->now.usage_bytes, &limit_bytes);
 
-		if (reason && job_is_live(job) && stop_confirm(policy, job))
+		if (reason && job_is_live(job) && stop_require_exact_usage(policy, job))
 			stop_for_limit(policy, job, reason, limit_bytes);
 	}
 }
 
 /*
- * The brake names the job that crossed the line. Without it, any job that grew since the total
- * last fitted may be the one.
+ * Records each job's usage as the baseline for telling which jobs grow past the line. With the
+ * brake, BPF reports the job that crossed the line, so the baseline is taken at the crossing.
+ * Without it, any job that grew since the total was last within the line may be the cause.
  */
 static void ladder_note_fit(struct policy *policy, bool over)
 {
@@ -52,7 +60,7 @@ static void ladder_note_fit(struct policy *policy, bool over)
 	policy->was_over = over;
 }
 
-static void ladder_lift_brake(struct policy *policy, struct job *job)
+static void ladder_release_brake(struct policy *policy, struct job *job)
 {
 	job->now.braked = false;
 	policy_emit(policy, (struct action){ .kind = ACTION_RESUME,
@@ -61,14 +69,15 @@ static void ladder_lift_brake(struct policy *policy, struct job *job)
 					     .usage_bytes = job->now.usage_bytes });
 }
 
-/* Past the line, whoever grows waits. Under it, a brake was a false alarm. */
+/* Over the line, pauses each job that grows. Under the line, resumes each job that BPF braked. */
 static void ladder_check_growers(struct policy *policy)
 {
 	struct action why = { .usage_bytes = budget_used_bytes(policy),
 			      .limit_bytes = budget_line_bytes(policy) };
 	bool over = why.usage_bytes > budget_brake_bytes(policy);
 
-	why.reason = budget_is_squeezed(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
+	why.reason =
+		budget_is_taken_by_others(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
 	ladder_note_fit(policy, over);
 
 	for_each_active_job(job, policy) {
@@ -78,17 +87,17 @@ static void ladder_check_growers(struct policy *policy)
 			continue;
 
 		if (over && (job->now.braked || grew)) {
-			if (stop_confirm(policy, NULL))
+			if (stop_require_exact_usage(policy, NULL))
 				pause_begin(policy, job, why);
-		} else if (job->now.braked && !policy->asked) {
-			ladder_lift_brake(policy, job);
+		} else if (job->now.braked && !policy->measure_pending) {
+			ladder_release_brake(policy, job);
 		}
 	}
 }
 
 /*
- * Usage can stand far past the line with nobody growing: the line has come down, or a jump was
- * missed.
+ * Stops jobs when the total is far over the line although no job is growing. That happens when the
+ * line has dropped, or when a jump in usage was missed.
  */
 static void ladder_check_excess(struct policy *policy)
 {
@@ -100,10 +109,12 @@ static void ladder_check_excess(struct policy *policy)
 	if (!oldest || excess_bytes <= policy->config.margin_bytes || stop_is_pending(policy))
 		return;
 
-	why.reason = budget_is_squeezed(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
+	why.reason =
+		budget_is_taken_by_others(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
 	if (policy->totals.active > 1)
 		victim_make_room(policy, oldest, excess_bytes, why);
-	else if (excess_bytes > policy->config.reserve_bytes / 2 && stop_confirm(policy, NULL))
+	else if (excess_bytes > policy->config.reserve_bytes / 2 &&
+		 stop_require_exact_usage(policy, NULL))
 		stop_begin(policy, oldest, why);
 }
 
@@ -118,22 +129,23 @@ static void ladder_check_projection(struct policy *policy)
 	    why.usage_bytes <= budget_used_bytes(policy) + GROWTH_NOISE_BYTES)
 		return;
 
-	if (budget_is_squeezed(policy, why.usage_bytes))
+	if (budget_is_taken_by_others(policy, why.usage_bytes))
 		why.reason = REASON_OTHERS;
 
-	/* The youngest goes, whatever it holds: it may be the one about to grow. */
+	/* Stop the youngest job even if it is small, because it may be about to grow. */
 	for_each_job_youngest_first(job, policy) {
 		if (job == oldest)
 			break;
 		if (!job_is_live(job) || job->cap_is_reserved)
 			continue;
 
-		if (stop_confirm(policy, NULL))
+		if (stop_require_exact_usage(policy, NULL))
 			stop_begin(policy, job, why);
 		break;
 	}
 }
 
+/* Ends the run if other programs or a survivor have kept every job from running for too long. */
 static void ladder_check_progress(struct policy *policy)
 {
 	uint64_t stalled_ns;
@@ -147,7 +159,7 @@ static void ladder_check_progress(struct policy *policy)
 	if (!policy->oldest || policy->ending || stop_is_pending(policy) ||
 	    stalled_ns <= policy->config.pressure_grace_ns)
 		return;
-	if (policy->hold != REASON_SURVIVOR && !budget_is_squeezed(policy, UINT64_MAX))
+	if (policy->hold != REASON_SURVIVOR && !budget_is_taken_by_others(policy, UINT64_MAX))
 		return;
 
 	policy_emit(policy,
@@ -160,7 +172,7 @@ static void ladder_check_progress(struct policy *policy)
 	stop_everything(policy);
 }
 
-void ladder_climb(struct policy *policy)
+void ladder_run_checks(struct policy *policy)
 {
 	ladder_check_limits(policy);
 	ladder_check_growers(policy);

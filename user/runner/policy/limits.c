@@ -53,7 +53,7 @@ static int limits_check(const char *name, const struct resource *resource, struc
 	if (!amount.asked)
 		return 0;
 
-	/* To get none of what the host does not have needs no enforcing. */
+	/* A request for 0 of a resource that the host lacks needs no enforcement. */
 	if (!resource->enforceable && (amount.bytes || resource->for_jobs_bytes))
 		return refuse(
 			refusal,
@@ -94,7 +94,10 @@ int limits_resolve(const struct limit_rules *rules, const struct request *reques
 	if (err)
 		return err;
 
-	/* vmem is cut down to mem. Swap that was asked for by name still has to be enforceable. */
+	/*
+	 * Without swap on the host, vmem is reduced to mem. An explicit swap request that cannot be
+	 * enforced is left as it is, so that limits_check() refuses it.
+	 */
 	if (limits->swap.bytes && !rules->swap.for_jobs_bytes &&
 	    (rules->swap.enforceable || !request->swap.asked)) {
 		limits->swap.bytes = 0;

@@ -1,6 +1,6 @@
 /*
- * From what a job asks for to what it gets, by the rules of PBS's cgroup hook. Pure, like the rest
- * of the policy.
+ * Turns the memory that a job requests into the limits that it gets, by the rules of PBS's cgroup
+ * hook. Like the rest of the policy, this does no I/O.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 struct amount {
 	uint64_t bytes;
-	bool asked; /* by the job. Only then is it reserved */
+	bool asked; /* the job requested this amount. A default is not reserved */
 };
 
 struct request {
@@ -38,25 +38,25 @@ struct limit_rules {
 	struct resource mem, swap, hugetlb;
 	bool admits_swap;
 	bool manages_address_space;
-	uint64_t address_space_bytes; /* the hard limit that we could not raise, or UINT64_MAX */
+	uint64_t address_space_bytes; /* the inherited hard RLIMIT_AS, or UINT64_MAX */
 };
 
 struct refusal {
 	char text[256];
 };
 
-/* Gives the reason, and yields -EINVAL. */
+/* Writes the reason into `refusal`, and evaluates to -EINVAL. */
 #define refuse(refusal, ...) \
 	(snprintf((refusal)->text, sizeof((refusal)->text), __VA_ARGS__), -EINVAL)
 
 #define LIMITS_SWAP_WAS_CUT "jobs can have no swap here, so vmem is cut down to mem"
 
-/* A reserve's amount and its percentage of the total add up. */
+/* Returns amount_bytes plus `percent` of total_bytes. */
 uint64_t limits_reserve_bytes(uint64_t total_bytes, uint64_t amount_bytes, double percent);
 
 /* -EINVAL if the request contradicts itself, cannot fit or cannot be enforced. */
 int limits_resolve(const struct limit_rules *rules, const struct request *request,
 		   struct limits *limits, struct refusal *refusal);
 
-/* How the policy is told of a job with these limits. */
+/* Builds the OBSERVED_SUBMIT for a job with these limits. */
 struct observation limits_submit(const struct limits *limits, uint64_t job);

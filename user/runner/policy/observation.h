@@ -1,4 +1,7 @@
-/* All that the policy learns of the world. A trace stores each one, so add fields; never reuse. */
+/*
+ * The policy's only input. Traces store these, so add new fields and never give an old one a new
+ * meaning.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,26 +11,28 @@
 
 enum observation_kind {
 	/*
-	 * A new job: job, cap_bytes, swap_bytes (the most that it may have), the reserved_ fields,
-	 * exclusive, items and expected_bytes. Numbers rise with each, and the lower is the older.
+	 * A new job: job, cap_bytes, swap_bytes (its swap limit), the reserved_ fields, exclusive,
+	 * items and expected_bytes. Job numbers must increase, so a lower number means an older
+	 * job.
 	 */
 	OBSERVED_SUBMIT,
-	/* The kernel's running estimate: job, usage_bytes. It never costs a job. */
+	/* BPF's estimate: job, usage_bytes. No job is stopped on an estimate alone. */
 	OBSERVED_SAMPLE,
 	/*
-	 * A measurement: job, usage_bytes, shmem_bytes, swap_bytes, peak_bytes, exact, braked, and
-	 * the cause of an alarm that it answers. Others may follow it...
+	 * One job's measurement: job, usage_bytes, shmem_bytes, swap_bytes, peak_bytes, exact,
+	 * braked, and cause if an alarm prompted it. Measurements come in rounds, and one of the
+	 * next three kinds ends each round.
 	 */
 	OBSERVED_USAGE,
-	/* ...until this ends the round: peak_bytes, of all jobs together. */
+	/* Ends a round that an alarm or ACTION_MEASURE began: peak_bytes of all jobs together. */
 	OBSERVED_MEASURED,
 	/* Ends the round of each poll: peak_bytes, available_bytes, pressure, own_pressure. */
 	OBSERVED_POLL,
-	/* Ends a round that reclaim or a cgroup's limit has called for: the same, and cause. */
+	/* Ends a round that reclaim or a cgroup's limit began: as OBSERVED_POLL, plus cause. */
 	OBSERVED_SHORTAGE,
 	/*
-	 * A process met a kill line or the OOM killer: job, cause, and the least that usage_bytes
-	 * was.
+	 * A process was killed at a kill line or by the OOM killer: job, cause, and usage_bytes as
+	 * a lower bound.
 	 */
 	OBSERVED_KILLED,
 	/* The command has exited, and left processes behind: job. */
@@ -39,9 +44,9 @@ enum observation_kind {
 	/* Ctrl-Z, and fg. */
 	OBSERVED_SUSPEND,
 	OBSERVED_CONTINUE,
-	/* The run is to end. A second one cuts the grace short. */
+	/* The run must end. A second interrupt sends SIGKILL without waiting for --grace. */
 	OBSERVED_INTERRUPT,
-	/* The daemon is stopping this job, for the sake of the host: job. */
+	/* highwaterd is stopping this job to protect the host: job. */
 	OBSERVED_EVICTED,
 	OBSERVED_KINDS,
 };
@@ -58,10 +63,10 @@ struct observation {
 	uint64_t available_bytes;
 	uint64_t cap_bytes; /* 0 for none */
 	uint64_t reserved_bytes, reserved_swap_bytes, reserved_hugetlb_bytes;
-	uint64_t items;		 /* 0 is 1 */
+	uint64_t items;		 /* 0 means 1 */
 	uint64_t expected_bytes; /* its peak in an earlier run, or 0 */
 	uint64_t pressure;	 /* PSI's `some avg10`, in hundredths of a percent */
-	uint64_t own_pressure; /* the highest among jobs that are pressed against their own caps */
+	uint64_t own_pressure;	 /* the highest pressure of any job that is at its own cap */
 	uint64_t cpu_ns;
 	uint64_t status; /* as from wait() */
 	bool exclusive;

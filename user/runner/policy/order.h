@@ -1,6 +1,4 @@
-/*
- * Longest first: a window over the input that gives back the entry with the longest expected time.
- */
+/* A heap of up to ORDER_WINDOW input entries, which returns the longest expected time first. */
 #pragma once
 
 #include "base/util.h"
@@ -21,7 +19,7 @@ struct order {
 
 int order_add(struct order *order, uint64_t expected_ns, void *data);
 
-/* NULL if it is empty. */
+/* Returns the data of the longest entry, or NULL if the heap is empty. */
 void *order_take(struct order *order);
 
 void order_free(struct order *order, void (*free_data)(void *data));

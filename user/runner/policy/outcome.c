@@ -1,4 +1,4 @@
-/* What becomes of a job when an attempt has ended: it is finished, or back in the queue. */
+/* When an attempt has ended, finishes the job or puts it back in the queue. */
 #include "runner/policy/state.h"
 
 /* What a job that was stopped for memory reserves from now on. */
@@ -7,11 +7,11 @@ static uint64_t outcome_reservation_bytes(const struct policy *policy, const str
 	const struct action *stop = &job->now.stop;
 	uint64_t reached_bytes = MAX(job->reservation_bytes, job->now.peak_bytes);
 
-	/* To start again in the same room would only be stopped at the same place. */
+	/* Reserve more than the peak, or the next attempt would be stopped at the same size. */
 	if (stop->reason == REASON_OTHERS)
 		return MAX(job->reservation_bytes,
-			   job->now.peak_bytes + budget_useful_bytes(policy));
-	if (stop->fate == FATE_REQUEUE_GROWN && job->cap_is_reserved)
+			   job->now.peak_bytes + budget_min_gain_bytes(policy));
+	if (stop->after_stop == AFTER_STOP_REQUEUE_GROWN && job->cap_is_reserved)
 		reached_bytes = stop->grown_bytes;
 
 	return MIN(reached_bytes, policy->config.budget_bytes);
@@ -19,24 +19,24 @@ static uint64_t outcome_reservation_bytes(const struct policy *policy, const str
 
 static void outcome_requeue(struct policy *policy, struct job *job, struct action end)
 {
-	enum fate fate = job->now.stop.fate;
+	enum after_stop after_stop = job->now.stop.after_stop;
 
 	job->reservation_bytes = outcome_reservation_bytes(policy, job);
-	if (fate == FATE_REQUEUE_GROWN)
+	if (after_stop == AFTER_STOP_REQUEUE_GROWN)
 		job->cap_bytes = job->now.stop.grown_bytes;
 
-	if (fate != FATE_NONE && fate != FATE_FINISH)
+	if (after_stop != AFTER_STOP_NONE && after_stop != AFTER_STOP_FINISH)
 		estimate_note_stop(policy, job);
 
 	job_deactivate(policy, job);
-	job->alone |= fate == FATE_REQUEUE_ALONE;
-	job->yielding = end.reason == REASON_ROOM || end.reason == REASON_PROJECTION;
+	job->alone |= after_stop == AFTER_STOP_REQUEUE_ALONE;
+	job->waits_for_growers = end.reason == REASON_ROOM || end.reason == REASON_PROJECTION;
 	job->passed = 0;
 
 	end.kind = ACTION_REQUEUE;
-	end.next_reservation_bytes = fate == FATE_SPLIT ? 0 : job->reservation_bytes;
+	end.next_reservation_bytes = after_stop == AFTER_STOP_SPLIT ? 0 : job->reservation_bytes;
 	policy_emit(policy, end);
-	if (fate == FATE_SPLIT)
+	if (after_stop == AFTER_STOP_SPLIT)
 		split_after_stop(policy, job, end.reason);
 }
 
@@ -56,7 +56,7 @@ static void outcome_finish(struct policy *policy, struct job *job, struct action
 	job_remove(policy, job);
 
 	for (struct job *other = job_oldest_queued(policy); other; other = other->younger)
-		other->yielding = false;
+		other->waits_for_growers = false;
 	halt_check(policy, &end);
 }
 
@@ -77,7 +77,7 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 			      .was_split = job->was_split };
 	bool failed = end.reason == REASON_FAILED || end.reason == REASON_TIMEOUT;
 	bool again = failed ? ++job->failures < policy->config.tries :
-			      !own_end && stop->fate != FATE_FINISH;
+			      !own_end && stop->after_stop != AFTER_STOP_FINISH;
 
 	policy->totals.cpu_ns += ended->cpu_ns;
 	if (own_end)

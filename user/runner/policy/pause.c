@@ -1,8 +1,11 @@
-/* Paused jobs: who resumes, who stops a younger one for room (wound-wait), and who gives way. */
+/*
+ * Decides when a paused job resumes, stops younger jobs to get room (wound-wait), or is stopped
+ * itself.
+ */
 #include "runner/policy/state.h"
 
 /* The least that the oldest job waits for other programs to give memory back. */
-#define PATIENCE_MIN_NS (2 * SECOND_NS)
+#define MIN_WAIT_FOR_OTHERS_NS (2 * SECOND_NS)
 
 void pause_begin(struct policy *policy, struct job *job, struct action why)
 {
@@ -32,8 +35,8 @@ static void pause_end(struct policy *policy, struct job *job)
 	job->now.braked = false;
 	job->now.fit_bytes = job->now.usage_bytes;
 
-	/* It was paused because it wants more, so younger jobs may not have all that is free. */
-	job->now.promised_bytes = job->now.usage_bytes + budget_useful_bytes(policy);
+	/* The job was paused because it grows, so some free memory is kept from younger jobs. */
+	job->now.promised_bytes = job->now.usage_bytes + budget_min_gain_bytes(policy);
 	policy_emit(policy, (struct action){ .kind = ACTION_RESUME,
 					     .reason = REASON_BUDGET,
 					     .job = job->id,
@@ -43,17 +46,18 @@ static void pause_end(struct policy *policy, struct job *job)
 }
 
 /*
- * Waiting for other programs keeps the work, but they may be waiting for us. So the oldest job
- * waits about as long as a restart would cost it, by a factor that differs between runners.
+ * How long the oldest job waits for other programs to free memory before it is stopped. Waiting
+ * keeps its work, but they may be waiting for us. So it waits one to two times what a restart would
+ * cost. The factor differs between runners, so that two do not both give up.
  */
-static uint64_t pause_patience_ns(const struct policy *policy, const struct job *job)
+static uint64_t pause_wait_for_others_ns(const struct policy *policy, const struct job *job)
 {
-	uint64_t base_ns = MAX(job_running_ns(policy, job), PATIENCE_MIN_NS);
-	uint64_t dice =
+	uint64_t base_ns = MAX(job_running_ns(policy, job), MIN_WAIT_FOR_OTHERS_NS);
+	uint64_t random_byte =
 		((policy->config.seed + job->attempts) * UINT64_C(0x9e3779b97f4a7c15)) >> 56;
 
 	base_ns = MIN(base_ns, policy->config.max_wait_ns / 2);
-	return base_ns + base_ns / 256 * dice;
+	return base_ns + base_ns / 256 * random_byte;
 }
 
 static void pause_check_wait(struct policy *policy, struct job *job, struct action why)
@@ -64,8 +68,9 @@ static void pause_check_wait(struct policy *policy, struct job *job, struct acti
 		why.reason = REASON_MAX_WAIT;
 		if (waited_ns >= policy->config.max_wait_ns)
 			stop_begin(policy, job, why);
-	} else if (policy->totals.active == 1 && waited_ns >= pause_patience_ns(policy, job) &&
-		   why.reason == REASON_OTHERS && stop_confirm(policy, NULL)) {
+	} else if (policy->totals.active == 1 &&
+		   waited_ns >= pause_wait_for_others_ns(policy, job) &&
+		   why.reason == REASON_OTHERS && stop_require_exact_usage(policy, NULL)) {
 		stop_begin(policy, job, why);
 	}
 }
@@ -74,14 +79,15 @@ void pause_review(struct policy *policy)
 {
 	uint64_t used_bytes = budget_used_bytes(policy);
 	uint64_t line_bytes = budget_line_bytes(policy);
-	uint64_t useful_bytes = budget_useful_bytes(policy);
+	uint64_t min_gain_bytes = budget_min_gain_bytes(policy);
 	/*
-	 * With less room than this, a job would only be braked again. Alone, it needs to find out.
+	 * With less room than this, a resumed job would be braked again at once. A job that runs
+	 * alone resumes with any room, to find out whether it fits.
 	 */
-	uint64_t step_bytes = policy->totals.active > 1 ? useful_bytes / 4 : 0;
-	uint64_t claimed_bytes = used_bytes; /* and what older jobs are about to take */
-	bool squeezed = budget_is_squeezed(policy, used_bytes + step_bytes);
-	struct action why = { .reason = squeezed ? REASON_OTHERS : REASON_ROOM,
+	uint64_t step_bytes = policy->totals.active > 1 ? min_gain_bytes / 4 : 0;
+	uint64_t claimed_bytes = used_bytes; /* plus what older jobs are about to take */
+	bool taken_by_others = budget_is_taken_by_others(policy, used_bytes + step_bytes);
+	struct action why = { .reason = taken_by_others ? REASON_OTHERS : REASON_ROOM,
 			      .usage_bytes = used_bytes,
 			      .limit_bytes = line_bytes };
 	bool first = true;
@@ -99,12 +105,13 @@ void pause_review(struct policy *policy)
 		first = false;
 		why.needy_job = job->id;
 		if (used_bytes + step_bytes > line_bytes && !stop_is_pending(policy))
-			victim_make_room(policy, job, used_bytes + useful_bytes - line_bytes, why);
+			victim_make_room(policy, job, used_bytes + min_gain_bytes - line_bytes,
+					 why);
 		pause_check_wait(policy, job, why);
 	}
 }
 
-static void pause_tell_running(struct policy *policy, enum action_kind kind)
+static void pause_emit_for_running(struct policy *policy, enum action_kind kind)
 {
 	for_each_active_job(job, policy) {
 		if (job->state == JOB_RUNNING)
@@ -114,7 +121,10 @@ static void pause_tell_running(struct policy *policy, enum action_kind kind)
 	}
 }
 
-/* The runner is about to be suspended, and then nothing would follow SIGTERM up. */
+/*
+ * Pauses all jobs for Ctrl-Z. Jobs that are being stopped get SIGKILL now, because a suspended
+ * runner could not send it after the grace period.
+ */
 void pause_suspend(struct policy *policy)
 {
 	if (policy->suspended)
@@ -122,7 +132,7 @@ void pause_suspend(struct policy *policy)
 
 	policy->suspended = true;
 	policy->suspended_ns = policy->now_ns;
-	pause_tell_running(policy, ACTION_PAUSE);
+	pause_emit_for_running(policy, ACTION_PAUSE);
 	for_each_active_job(job, policy) {
 		if (job->state == JOB_STOPPING)
 			stop_kill(policy, job, REASON_SUSPEND);
@@ -139,7 +149,7 @@ void pause_continue(struct policy *policy)
 
 	policy->suspended = false;
 	policy->progress_ns += away_ns;
-	pause_tell_running(policy, ACTION_RESUME);
+	pause_emit_for_running(policy, ACTION_RESUME);
 	for_each_active_job(job, policy) {
 		job->now.waited_ns += away_ns;
 		if (job->state == JOB_PAUSED)

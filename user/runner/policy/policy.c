@@ -1,15 +1,15 @@
-/* The entry point: notes what was observed, and then lets each part of the policy decide. */
+/* The policy's entry point: records an observation, then lets each part of the policy decide. */
 #include "runner/policy/state.h"
 
-/* In one step, the most that can happen to one slot, and to the run as a whole. */
+/* The most actions that one step can produce for each slot, and for the run as a whole. */
 #define ACTIONS_PER_SLOT 8
 #define ACTIONS_PER_RUN 16
 
-/* Jobs beyond the slots that are kept queued, for admission to hold back or to fill a gap with. */
+/* How many new jobs are kept queued, so that admission has one to hold or to fill a gap with. */
 #define LOOKAHEAD_JOBS 2
 
-/* Up to this many active jobs, every observation is decided on in full. */
-#define CROWD_JOBS 32
+/* With more active jobs than this, some observations skip part or all of the decision. */
+#define MANY_JOBS 32
 
 int policy_new(const struct policy_config *config, struct policy **policy)
 {
@@ -26,7 +26,7 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 	(*policy)->chunk_items = MAX(config->chunk_items, 1);
 	(*policy)->granted_bytes = UINT64_MAX;
 	(*policy)->deadline_ns = UINT64_MAX;
-	budget_follow(*policy, config->available_bytes);
+	budget_update_room(*policy, config->available_bytes);
 	return 0;
 }
 
@@ -58,7 +58,7 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 		job->now.braked |= seen->braked;
 		break;
 	case OBSERVED_KILLED:
-		stop_killed(policy, job, seen);
+		stop_note_killed(policy, job, seen);
 		break;
 	case OBSERVED_EVICTED:
 		if (job_is_live(job))
@@ -88,17 +88,17 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 	case OBSERVED_SUBMIT:
 		return job_submit(policy, seen);
 	case OBSERVED_POLL:
-		projection_roll(policy);
+		projection_note_poll(policy);
 		estimate_note_poll(policy);
 		admission_note_pressure(policy, seen);
 		__attribute__((fallthrough));
 	case OBSERVED_SHORTAGE:
-		budget_follow(policy, seen->available_bytes);
+		budget_update_room(policy, seen->available_bytes);
 		__attribute__((fallthrough));
 	case OBSERVED_MEASURED:
 		policy_note_peak(policy, seen->peak_bytes);
 		policy->round_over = true;
-		policy->asked = false;
+		policy->measure_pending = false;
 		return 0;
 	case OBSERVED_SUSPEND:
 		pause_suspend(policy);
@@ -117,33 +117,34 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 	}
 }
 
-/* Jobs that come and go take nobody past a line, so in a crowd the ladder waits for other news. */
-static bool policy_is_only_turnover(const struct policy *policy, enum observation_kind kind)
+/* A submit or an exit cannot raise usage past a line, so with many jobs it skips the ladder. */
+static bool policy_can_skip_ladder(const struct policy *policy, enum observation_kind kind)
 {
 	return (kind == OBSERVED_SUBMIT || kind == OBSERVED_ENDED) &&
-	       policy->totals.active > CROWD_JOBS && !policy->totals.paused;
+	       policy->totals.active > MANY_JOBS && !policy->totals.paused;
 }
 
 static void policy_decide(struct policy *policy, enum observation_kind kind)
 {
-	if (!policy_is_only_turnover(policy, kind)) {
+	if (!policy_can_skip_ladder(policy, kind)) {
 		stop_advance(policy);
-		ladder_climb(policy);
+		ladder_run_checks(policy);
 	}
 	admission_run(policy, kind == OBSERVED_POLL);
 	budget_grant(policy);
 }
 
 /*
- * A decision looks at every job. So in a crowd, what is not urgent shares one: an estimate, which
- * the brake stands behind, and a new job that has no slot. The next poll decides in any case.
+ * A decision visits every job. So with many jobs, several observations that are not urgent share
+ * one decision. Those are samples, which the brake backs up, and submits while no slot is free. The
+ * next poll always decides.
  */
-static bool policy_may_wait(struct policy *policy, enum observation_kind kind)
+static bool policy_can_defer_decision(struct policy *policy, enum observation_kind kind)
 {
 	bool no_slot = policy->totals.active == policy->config.slots;
 
 	return (kind == OBSERVED_SAMPLE || (kind == OBSERVED_SUBMIT && no_slot)) &&
-	       ++policy->undecided * CROWD_JOBS < policy->totals.active;
+	       ++policy->undecided * MANY_JOBS < policy->totals.active;
 }
 
 static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct job *job)
@@ -159,7 +160,7 @@ static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct
 		   job->now.started_ns + job->now.waited_ns + policy->config.timeout_ns);
 }
 
-static void policy_sum_up(struct policy *policy)
+static void policy_update_totals(struct policy *policy)
 {
 	uint64_t usage_bytes = 0, paused = 0, deadline_ns = UINT64_MAX;
 
@@ -191,14 +192,15 @@ int policy_step(struct policy *policy, const struct observation *observation,
 	if (err)
 		return err;
 
-	/* In the middle of a round, some figures are new and some are old. */
-	if (observation->kind == OBSERVED_USAGE || policy_may_wait(policy, observation->kind))
+	/* Wait for the end of the round: until then, some jobs' figures are stale. */
+	if (observation->kind == OBSERVED_USAGE ||
+	    policy_can_defer_decision(policy, observation->kind))
 		return 0;
 
 	if (!policy->suspended)
 		policy_decide(policy, observation->kind);
 
-	policy_sum_up(policy);
+	policy_update_totals(policy);
 	return (int)policy->action_count;
 }
 

@@ -12,7 +12,7 @@
 
 #define POLICY_MAX_SLOTS 4096
 
-/* The policy numbers the second halves of batches itself, from here. */
+/* The policy numbers the jobs that it creates by splitting a chunk, starting here. */
 #define POLICY_FIRST_SPLIT_JOB (UINT64_C(1) << 40)
 
 struct policy_config {
@@ -22,7 +22,7 @@ struct policy_config {
 	uint64_t reserve_bytes;
 	uint64_t margin_bytes;
 	uint64_t swap_budget_bytes, hugetlb_budget_bytes;
-	uint64_t grow_percent; /* of a cap that has been passed; 0 if the job then fails */
+	uint64_t grow_percent; /* --grow: the new cap in percent of the old. 0 is off */
 	uint64_t poll_ns;
 	uint64_t grace_ns;
 	uint64_t max_wait_ns;
@@ -34,8 +34,9 @@ struct policy_config {
 	uint64_t timeout_ns;  /* 0 for none */
 	uint64_t halt_count;  /* 0 for never */
 	bool halt_on_failure, halt_on_success, halt_now;
-	uint64_t seed;	   /* keeps two runners on one host from giving way at the same moment */
-	bool budget_given; /* if not, a job alone may pass the budget */
+	/* randomises waits, so that two runners do not stop jobs at the same moment */
+	uint64_t seed;
+	bool budget_given; /* without --budget, a job that runs alone may pass the budget */
 	bool stop_on_projection;
 	bool has_brake;
 	bool is_exec;	  /* exec: nothing is requeued */
@@ -56,18 +57,18 @@ struct policy;
 int policy_new(const struct policy_config *config, struct policy **policy);
 void policy_free(struct policy *policy);
 
-/* Returns how many actions there are, or -ENOMEM. They last until the next call. */
+/* Returns the number of actions, or -ENOMEM. *actions is valid until the next call. */
 int policy_step(struct policy *policy, const struct observation *observation,
 		const struct action **actions);
 
-/* When the policy needs OBSERVED_DEADLINE, or UINT64_MAX. Longer waits go by the polls. */
+/* When to send OBSERVED_DEADLINE, or UINT64_MAX. Longer waits are checked at each poll. */
 uint64_t policy_deadline_ns(const struct policy *policy);
 
-/* Whether it has use for another submit now, and how many items that job should have. */
+/* Whether to submit another job now, and how many items that job should have. */
 bool policy_wants_jobs(const struct policy *policy);
 uint64_t policy_chunk_items(const struct policy *policy);
 
-/* No job is queued, and none has a process that can still be ended. */
+/* Whether all jobs are over. Once the run is ending, survivors of SIGKILL do not count. */
 bool policy_is_idle(const struct policy *policy);
 
 const struct policy_totals *policy_totals(const struct policy *policy);

@@ -1,7 +1,7 @@
 #include "runner/policy/pressure.h"
 
 /* Pressure that stays between half the threshold and the threshold ends a hold after this long. */
-#define CALM_NS (30 * SECOND_NS)
+#define HOLD_EXPIRY_NS (30 * SECOND_NS)
 
 void pressure_update(struct pressure_gate *gate, const struct pressure_reading *reading)
 {
@@ -14,7 +14,7 @@ void pressure_update(struct pressure_gate *gate, const struct pressure_reading *
 		gate->holding = true;
 		gate->above_ns = now_ns;
 	} else if (reading->pressure * 2 < reading->threshold ||
-		   now_ns - gate->above_ns >= CALM_NS) {
+		   now_ns - gate->above_ns >= HOLD_EXPIRY_NS) {
 		*gate = (struct pressure_gate){ 0 };
 	}
 

@@ -1,5 +1,6 @@
 /*
- * Whether memory pressure holds admission. It never stops anything. Pure, and shared with `admit`.
+ * Decides whether memory pressure holds new jobs. Pressure never stops a job. `admit` uses this
+ * too.
  */
 #pragma once
 
@@ -7,8 +8,8 @@
 
 /* Pressure is PSI's `some avg10`, in hundredths of a percent. */
 struct pressure_gate {
-	uint64_t above_ns; /* when it was last above the threshold */
-	uint64_t idle_ns;  /* since when it has held with no job running */
+	uint64_t above_ns; /* when the pressure was last above the threshold */
+	uint64_t idle_ns;  /* since when the hold has lasted with no job running */
 	bool holding;
 	bool escaped; /* one job at a time may start, for the rest of this hold */
 };

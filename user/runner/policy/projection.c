@@ -1,6 +1,6 @@
 /*
- * Where usage will be two polls from now. Growth is taken over the last poll's length, so a burst
- * is not mistaken for a trend, and it falls to nothing one poll after the samples cease.
+ * Projects usage two polls ahead. Growth is measured over one whole poll interval, so a burst is
+ * not mistaken for a trend. It falls to zero one poll after the last sample.
  */
 #include "rules/projection.h"
 #include "runner/policy/state.h"
@@ -10,7 +10,7 @@ static int64_t projection_since_mark_bytes(const struct job *job)
 	return (int64_t)job->now.usage_bytes - (int64_t)job->now.growth.mark_bytes;
 }
 
-/* What part of a poll has passed since the last. More than 1 if the runner has been held up. */
+/* The time since the last poll, in poll intervals. More than 1 if the runner was delayed. */
 static double projection_elapsed_polls(const struct policy *policy)
 {
 	return (double)(policy->now_ns - policy->polled_ns) / (double)policy->config.poll_ns;
@@ -27,7 +27,7 @@ static int64_t projection_growth_bytes(const struct policy *policy, const struct
 	return (int64_t)(since_mark_bytes + (double)job->now.growth.last_poll_bytes * (1 - polls));
 }
 
-void projection_roll(struct policy *policy)
+void projection_note_poll(struct policy *policy)
 {
 	for_each_active_job(job, policy) {
 		job->now.growth = (struct growth){
@@ -44,7 +44,7 @@ uint64_t projection_job_bytes(const struct policy *policy, const struct job *job
 	uint64_t projected_bytes;
 	int64_t growth_bytes;
 
-	/* Most jobs of a crowd are level, and need no division. */
+	/* Skip the division for a job that is not growing. With many jobs, most are not. */
 	if (!job->now.growth.last_poll_bytes && !projection_since_mark_bytes(job))
 		return usage_bytes;
 

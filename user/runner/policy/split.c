@@ -1,11 +1,12 @@
-/* Batches of several items. One that needs too much is cut in halves, which never join again. */
+/* Splits a chunk of items (-n) that needs too much memory in halves. Halves are never rejoined. */
 #include "runner/policy/state.h"
 
-/* After this many batches in a row have succeeded at the present size, it doubles. */
+/* The chunk size doubles after this many chunks in a row have succeeded at the current size. */
 #define RECOVERY_SUCCESSES 8
 
 /*
- * The second half is a new job of the same seniority. Without memory for it, the job stays whole.
+ * Moves the items after the first `kept` to a new job, next in age. If that job cannot be
+ * allocated, the chunk stays whole.
  */
 static struct job *split_in_two(struct policy *policy, struct job *job, uint64_t kept,
 				enum reason reason)
@@ -27,8 +28,8 @@ static struct job *split_in_two(struct policy *policy, struct job *job, uint64_t
 	return rest;
 }
 
-/* Whether a stop shows that the batch itself is too much, rather than that the host is busy. */
-bool split_is_called_for(const struct policy *policy, const struct job *job, enum reason reason)
+/* Whether a stop shows that the chunk itself is too large, and not that the host is busy. */
+bool split_is_needed(const struct policy *policy, const struct job *job, enum reason reason)
 {
 	uint64_t share_bytes = policy->config.budget_bytes / policy->config.slots;
 
@@ -40,13 +41,14 @@ bool split_is_called_for(const struct policy *policy, const struct job *job, enu
 		MAX(job->now.peak_bytes, job->now.usage_bytes) > share_bytes);
 }
 
-/* Call with the job back in the queue. Neither half keeps its stops or what it had reached. */
+/* Call once the job is queued again. Both halves forget the earlier stops and peak. */
 void split_after_stop(struct policy *policy, struct job *job, enum reason reason)
 {
 	uint64_t half = (job->items + 1) / 2;
 
 	/*
-	 * The hunt for one heavy item goes down to 1, and later batches should not follow it there.
+	 * Only a chunk's first split lowers the size of later chunks. Otherwise one heavy item
+	 * would bring that size down to 1.
 	 */
 	if (!job->was_split)
 		policy->chunk_items = MIN(policy->chunk_items, half);
@@ -61,7 +63,7 @@ void split_after_stop(struct policy *policy, struct job *job, enum reason reason
 	split_in_two(policy, job, half, reason);
 }
 
-/* A batch that was put together before the size came down is trimmed as it starts. */
+/* A chunk that was made before the chunk size dropped is split to that size when it starts. */
 void split_to_size(struct policy *policy, struct job *job)
 {
 	if (!job->was_split && !job->attempts && job->items > policy->chunk_items)

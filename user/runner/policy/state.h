@@ -1,6 +1,4 @@
-/*
- * The policy's state, and what its files offer each other. Nothing outside policy/ includes this.
- */
+/* The policy's state and internal functions. Nothing outside policy/ includes this. */
 #pragma once
 
 #include "rules/escalation.h"
@@ -13,32 +11,33 @@ enum job_state {
 	JOB_QUEUED,
 	JOB_RUNNING,
 	JOB_PAUSED,
-	JOB_STOPPING, /* has had SIGTERM */
-	JOB_KILLED,   /* has had SIGKILL */
-	JOB_SURVIVOR, /* and is still there */
+	JOB_STOPPING, /* SIGTERM has been sent */
+	JOB_KILLED,   /* SIGKILL has been sent */
+	JOB_SURVIVOR, /* a process has outlived SIGKILL */
 };
 
-/* Growth over a window of one poll that slides: this poll so far, plus the rest of the last. */
+/* Tracks growth over a sliding window that is one poll interval long. */
 struct growth {
-	uint64_t mark_bytes;
+	uint64_t mark_bytes; /* the usage at the last poll */
 	int64_t last_poll_bytes;
 };
 
-/* What starts afresh with each attempt. */
+/* The part of a job's state that is reset for each attempt. */
 struct attempt_state {
 	uint64_t usage_bytes;
 	struct growth growth;
-	uint64_t promised_bytes;     /* the usage that it was resumed to reach */
-	uint64_t leftovers_ns;	     /* when to stop what the command has left running, or 0 */
-	uint64_t polls, level_polls; /* that it has run for, and the last of them without growing */
-	bool exact;		     /* usage_bytes was measured exactly in this round */
+	uint64_t promised_bytes; /* after a resume, the usage that is kept free for the job */
+	uint64_t leftovers_ns;	 /* when to stop what the command has left running, or 0 */
+	uint64_t polls;		 /* how many polls have found the job running */
+	uint64_t level_polls;	 /* how many of the latest, in a row, found no growth */
+	bool exact;		 /* usage_bytes was measured exactly in this round */
 
 	uint64_t started_ns;
 	uint64_t paused_ns; /* when the present pause began */
-	uint64_t waited_ns; /* in earlier pauses */
+	uint64_t waited_ns; /* the total length of earlier pauses */
 	uint64_t shmem_bytes, swap_bytes;
 	uint64_t peak_bytes;
-	uint64_t fit_bytes;	      /* its usage when the total last fitted the line */
+	uint64_t fit_bytes;	      /* the usage when the total was last within the line */
 	struct escalation escalation; /* while it is being stopped */
 	double byte_polls;	      /* its usage, summed over its polls */
 	struct action stop;	      /* why it is being stopped */
@@ -46,35 +45,35 @@ struct attempt_state {
 	bool victim; /* scratch, while victims are chosen */
 };
 
-/* What each step reads of every job comes first, here and in `now`, to share few cache lines. */
+/* The members that every step reads come first, here and in `now`, to touch fewer cache lines. */
 struct job {
 	struct job *older, *younger;
 	enum job_state state;
 	bool alone;
 	uint64_t cap_bytes;
 	uint64_t expected_bytes; /* from history */
-	uint64_t wanted_bytes;	 /* a guess, from its last stop */
+	uint64_t wanted_bytes;	 /* the need, as guessed from its last stop */
 	uint64_t reservation_bytes, reserved_swap_bytes, reserved_hugetlb_bytes;
 	struct attempt_state now;
 
 	struct job *next_in_bucket; /* while it is active */
 	uint64_t id;
-	uint64_t swap_bytes; /* the most that it may have */
+	uint64_t swap_bytes; /* its swap limit */
 	uint64_t attempts;
 	uint64_t stops, failures;
 	uint64_t items;
-	uint64_t passed;      /* by younger jobs, since it began to wait for room */
-	bool cap_is_reserved; /* it asked for its cap, and so was promised that much */
+	uint64_t passed;      /* how many younger jobs have started while this one waited */
+	bool cap_is_reserved; /* the job requested its cap, so that much is reserved for it */
 	bool exclusive, was_split;
-	bool yielding; /* requeued, and those it made room for are still growing */
+	bool waits_for_growers; /* stopped to make room for jobs that are still growing */
 };
 
-/* From the attempts so far. */
+/* Statistics of the attempts so far, from which estimate.c guesses a job's need. */
 struct learned {
-	double attempts; /* that the means are over */
+	double attempts; /* how many attempts the means cover */
 	double mean_bytes, peak_bytes;
 	double run_polls, lost_polls;
-	bool anything; /* some attempt has finished or levelled off */
+	bool has_sample; /* some attempt has finished or levelled off */
 };
 
 struct estimate {
@@ -86,7 +85,7 @@ struct policy {
 	struct policy_config config;
 	struct policy_totals totals;
 	struct job *oldest, *youngest;	  /* queued and active jobs together */
-	struct job *buckets[JOB_BUCKETS]; /* the active ones, by number */
+	struct job *buckets[JOB_BUCKETS]; /* a hash table of the active jobs, by id */
 	uint64_t last_id;
 
 	uint64_t now_ns;
@@ -101,18 +100,18 @@ struct policy {
 	uint64_t granted_bytes;
 
 	struct learned learned;
-	bool paced; /* a job has started since the last poll */
+	bool started_this_poll;
 
 	uint64_t chunk_items, chunk_successes, splits;
-	uint64_t halt_tally;
+	uint64_t halt_matches;
 	uint64_t pressure;
 	struct pressure_gate gate;
 
 	enum reason hold;
-	uint64_t past_holds; /* a bit for each reason, since the last start */
-	bool round_over;     /* this step ends a round of measurements */
-	bool asked;	     /* ACTION_MEASURE is out, and no round has ended since */
-	bool was_over;	     /* the total was past the line at the last step */
+	uint64_t past_holds;  /* one bit for each reason that has held since the last start */
+	bool round_over;      /* this step ends a round of measurements */
+	bool measure_pending; /* ACTION_MEASURE has been sent and not yet answered */
+	bool was_over;	      /* the total was past the line at the last step */
 	bool suspended;
 	bool draining; /* no new job starts */
 	bool ending;
@@ -135,7 +134,7 @@ static inline struct job *job_next_active(struct job *job)
 	return job;
 }
 
-/* It has an attempt that nobody has begun to stop. */
+/* The job has an attempt that is not being stopped. */
 static inline bool job_is_live(const struct job *job)
 {
 	return job->state == JOB_RUNNING || job->state == JOB_PAUSED;
@@ -164,28 +163,28 @@ void job_remove(struct policy *policy, struct job *job);
 uint64_t job_running_ns(const struct policy *policy, const struct job *job);
 
 /* projection.c */
-void projection_roll(struct policy *policy);
+void projection_note_poll(struct policy *policy);
 uint64_t projection_job_bytes(const struct policy *policy, const struct job *job);
 uint64_t projection_total_bytes(const struct policy *policy);
 
-/* budget.c: the lines */
-void budget_follow(struct policy *policy, uint64_t available_bytes);
+/* budget.c */
+void budget_update_room(struct policy *policy, uint64_t available_bytes);
 uint64_t budget_used_bytes(const struct policy *policy);
 uint64_t budget_shared_bytes(const struct policy *policy);
 uint64_t budget_alone_bytes(const struct policy *policy);
 uint64_t budget_line_bytes(const struct policy *policy);
 uint64_t budget_brake_bytes(const struct policy *policy);
-uint64_t budget_useful_bytes(const struct policy *policy);
-bool budget_is_squeezed(const struct policy *policy, uint64_t wanted_bytes);
+uint64_t budget_min_gain_bytes(const struct policy *policy);
+bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_bytes);
 void budget_grant(struct policy *policy);
 
 /* stop.c: from the decision to stop an attempt until it has ended */
-bool stop_confirm(struct policy *policy, const struct job *job);
+bool stop_require_exact_usage(struct policy *policy, const struct job *job);
 void stop_begin(struct policy *policy, struct job *job, struct action why);
 void stop_for_limit(struct policy *policy, struct job *job, enum reason reason,
 		    uint64_t limit_bytes);
 void stop_kill(struct policy *policy, struct job *job, enum reason reason);
-void stop_killed(struct policy *policy, struct job *job, const struct observation *killed);
+void stop_note_killed(struct policy *policy, struct job *job, const struct observation *killed);
 void stop_everything(struct policy *policy);
 void stop_advance(struct policy *policy);
 bool stop_is_pending(const struct policy *policy);
@@ -200,7 +199,7 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 /* ladder.c */
 enum reason ladder_limit_passed(const struct policy *policy, const struct job *job,
 				uint64_t usage_bytes, uint64_t *limit_bytes);
-void ladder_climb(struct policy *policy);
+void ladder_run_checks(struct policy *policy);
 
 /* pause.c */
 void pause_begin(struct policy *policy, struct job *job, struct action why);
@@ -216,7 +215,7 @@ struct estimate estimate_make(const struct policy *policy);
 uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *job);
 
 /* split.c */
-bool split_is_called_for(const struct policy *policy, const struct job *job, enum reason reason);
+bool split_is_needed(const struct policy *policy, const struct job *job, enum reason reason);
 void split_after_stop(struct policy *policy, struct job *job, enum reason reason);
 void split_to_size(struct policy *policy, struct job *job);
 void split_note_success(struct policy *policy, const struct job *job);

@@ -1,12 +1,12 @@
-/* Stopping an attempt: SIGTERM, SIGKILL, and the warning if even that fails. None of it waits. */
+/* Stops an attempt: SIGTERM, then SIGKILL, then a report if it survives. Nothing here blocks. */
 
 #include "runner/policy/state.h"
 
 /*
- * An estimate must never cost a job. Says whether a job's usage, or with NULL that of all jobs,
- * has just been measured exactly, and asks for that if not.
+ * Returns whether the usage of `job`, or of all jobs if NULL, has just been measured exactly. If
+ * not, requests that measurement. Callers check this so that no job is stopped on an estimate.
  */
-bool stop_confirm(struct policy *policy, const struct job *job)
+bool stop_require_exact_usage(struct policy *policy, const struct job *job)
 {
 	bool exact = policy->round_over;
 
@@ -15,8 +15,8 @@ bool stop_confirm(struct policy *policy, const struct job *job)
 			exact &= other->now.exact;
 	}
 
-	if (!exact && !policy->asked) {
-		policy->asked = true;
+	if (!exact && !policy->measure_pending) {
+		policy->measure_pending = true;
 		policy_emit(policy,
 			    (struct action){ .kind = ACTION_MEASURE, .job = job ? job->id : 0 });
 	}
@@ -35,40 +35,42 @@ static uint64_t stop_grown_cap_bytes(const struct policy *policy, const struct j
 	return grown_bytes > job->cap_bytes ? grown_bytes : 0;
 }
 
-/* Counts the stop, if it is the job's own doing, and says what will follow it. */
-static enum fate stop_judge(struct policy *policy, struct job *job, struct action *why)
+/* Decides what happens to the job after this stop, and counts the stop if the job caused it. */
+static enum after_stop stop_decide_outcome(struct policy *policy, struct job *job,
+					   struct action *why)
 {
 	enum reason reason = why->reason;
 
 	if (reason == REASON_INTERRUPT || reason == REASON_LEFTOVERS || reason == REASON_TIMEOUT)
-		return FATE_FINISH;
+		return AFTER_STOP_FINISH;
 
 	policy->totals.stops++;
-	if (split_is_called_for(policy, job, reason))
-		return FATE_SPLIT;
+	if (split_is_needed(policy, job, reason))
+		return AFTER_STOP_SPLIT;
 	if (reason == REASON_TOO_BIG || policy->config.is_exec)
-		return FATE_FINISH;
+		return AFTER_STOP_FINISH;
 	if (reason == REASON_OTHERS)
-		return FATE_REQUEUE_UNCOUNTED;
+		return AFTER_STOP_REQUEUE_UNCOUNTED;
 	if (reason == REASON_CAP) {
 		why->grown_bytes = stop_grown_cap_bytes(policy, job);
-		return why->grown_bytes ? FATE_REQUEUE_GROWN : FATE_FINISH;
+		return why->grown_bytes ? AFTER_STOP_REQUEUE_GROWN : AFTER_STOP_FINISH;
 	}
 
-	/* It has had the budget to itself, so another attempt would go the same way. */
+	/* The job was already running alone, so another attempt would end the same way. */
 	if (job->stops >= policy->config.max_stops &&
 	    (reason == REASON_KILL_LINE || reason == REASON_OOM || reason == REASON_DAEMON))
-		return FATE_FINISH;
+		return AFTER_STOP_FINISH;
 
-	return ++job->stops >= policy->config.max_stops ? FATE_REQUEUE_ALONE : FATE_REQUEUE;
+	return ++job->stops >= policy->config.max_stops ? AFTER_STOP_REQUEUE_ALONE :
+							  AFTER_STOP_REQUEUE;
 }
 
-/* why holds the reason and its figures. */
+/* `why` holds the reason and the figures for the message. */
 void stop_begin(struct policy *policy, struct job *job, struct action why)
 {
 	why.kind = ACTION_STOP;
 	why.job = job->id;
-	why.fate = stop_judge(policy, job, &why);
+	why.after_stop = stop_decide_outcome(policy, job, &why);
 	why.shmem_bytes = job->now.shmem_bytes;
 	why.stops = job->stops;
 	why.items = job->items;
@@ -107,7 +109,7 @@ void stop_kill(struct policy *policy, struct job *job, enum reason reason)
 /*
  * BPF or the kernel has killed one process, so the attempt has failed whatever its shell returns.
  */
-void stop_killed(struct policy *policy, struct job *job, const struct observation *killed)
+void stop_note_killed(struct policy *policy, struct job *job, const struct observation *killed)
 {
 	bool oom = killed->cause == CAUSE_OOM_VICTIM || killed->cause == CAUSE_CGROUP_EVENT;
 	uint64_t rss_bytes = killed->usage_bytes;
@@ -119,11 +121,11 @@ void stop_killed(struct policy *policy, struct job *job, const struct observatio
 	if (!job_is_live(job))
 		return;
 
-	/* One process's RSS is a measurement: nothing in it is counted twice. */
+	/* One process's RSS counts no page twice, so it can be trusted like a measurement. */
 	job->now.usage_bytes = MAX(job->now.usage_bytes, rss_bytes);
 	job->now.peak_bytes = MAX(job->now.peak_bytes, rss_bytes);
 	reason = ladder_limit_passed(policy, job, rss_bytes, &limit_bytes);
-	if (!reason && budget_is_squeezed(policy, budget_used_bytes(policy))) {
+	if (!reason && budget_is_taken_by_others(policy, budget_used_bytes(policy))) {
 		reason = REASON_OTHERS;
 		limit_bytes = budget_line_bytes(policy);
 	}
@@ -152,7 +154,7 @@ void stop_everything(struct policy *policy)
 	policy->suspended = false;
 }
 
-static void stop_give_up_on(struct policy *policy, struct job *job)
+static void stop_mark_survivor(struct policy *policy, struct job *job)
 {
 	job->state = JOB_SURVIVOR;
 	policy_emit(policy, (struct action){ .kind = ACTION_SURVIVOR,
@@ -178,7 +180,7 @@ static void stop_escalate(struct policy *policy, struct job *job)
 		stop_kill(policy, job, REASON_KILL_LINE);
 		break;
 	case ESCALATION_SURVIVED:
-		stop_give_up_on(policy, job);
+		stop_mark_survivor(policy, job);
 		break;
 	case ESCALATION_WAIT:
 		break;
@@ -201,7 +203,7 @@ void stop_advance(struct policy *policy)
 	}
 }
 
-/* Memory is on its way back, so it is too early to choose another victim. */
+/* While a job is being stopped its memory is about to be freed, so no new victim is chosen. */
 bool stop_is_pending(const struct policy *policy)
 {
 	for_each_active_job(job, policy) {

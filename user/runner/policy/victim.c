@@ -1,7 +1,10 @@
-/* Chooses whom to stop: the fewest jobs, youngest first, that give the room. */
+/* Chooses which jobs to stop: the fewest that free enough memory, youngest first. */
 #include "runner/policy/state.h"
 
-/* Marks jobs younger than needy, with or without a cap, until they hold need_bytes in all. */
+/*
+ * Marks jobs younger than `needy` until the marked ones hold need_bytes, and returns what they
+ * hold. `capped` selects either the jobs with a reserved cap or those without.
+ */
 static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool capped,
 			    uint64_t marked_bytes, uint64_t need_bytes)
 {
@@ -17,8 +20,8 @@ static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool
 	return marked_bytes;
 }
 
-/* The last one marked may be large enough to save some that were marked before it. */
-static void victim_spare(struct policy *policy, uint64_t surplus_bytes)
+/* Unmarks jobs that need not be stopped, because the last one marked frees more than enough. */
+static void victim_unmark_surplus(struct policy *policy, uint64_t surplus_bytes)
 {
 	for_each_active_job(job, policy) {
 		if (job->now.victim && job->now.usage_bytes <= surplus_bytes) {
@@ -29,9 +32,9 @@ static void victim_spare(struct policy *policy, uint64_t surplus_bytes)
 }
 
 /*
- * Stops jobs younger than needy, to free need_bytes. If they hold less than that, they go only for
- * the oldest job, which must get on. A job within its own cap was promised its memory, and goes
- * last.
+ * Stops jobs younger than `needy` to free need_bytes. If they hold less than that, they are stopped
+ * only if `needy` is the oldest job, which must make progress. Jobs with a reserved cap were
+ * promised their memory, so they are chosen last.
  */
 void victim_make_room(struct policy *policy, const struct job *needy, uint64_t need_bytes,
 		      struct action why)
@@ -41,12 +44,12 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 
 	marked_bytes = victim_mark(policy, needy, true, marked_bytes, need_bytes);
 	if (marked_bytes >= need_bytes) {
-		victim_spare(policy, marked_bytes - need_bytes);
+		victim_unmark_surplus(policy, marked_bytes - need_bytes);
 		worthwhile = true;
 	}
 
 	for_each_job_youngest_first(job, policy) {
-		if (job->now.victim && worthwhile && stop_confirm(policy, NULL))
+		if (job->now.victim && worthwhile && stop_require_exact_usage(policy, NULL))
 			stop_begin(policy, job, why);
 		job->now.victim = false;
 	}

@@ -10,11 +10,11 @@ enum message_kind {
 	MESSAGE_NEW_REAPER, /* with the reaper's end of its channel */
 	/* To a reaper */
 	MESSAGE_LAUNCH, /* with a file from launch_pack() */
-	MESSAGE_SWEEP,	/* SIGKILL, until nothing is left */
+	MESSAGE_SWEEP,	/* send SIGKILL repeatedly, until no process is left */
 	/* From a reaper */
-	MESSAGE_READY,	 /* pid is its own */
+	MESSAGE_READY,	 /* pid is the reaper's */
 	MESSAGE_STARTED, /* pid is the command's; with its cgroup, if it has one */
-	MESSAGE_EXITED,	 /* the command has, but not all its descendants */
+	MESSAGE_EXITED,	 /* the command has exited, but some descendants remain */
 	MESSAGE_ENDED,
 };
 
@@ -24,15 +24,15 @@ struct message {
 	int status;
 	struct exit_stats exit_stats;
 	char error[256];    /* why the attempt could not start */
-	bool error_is_ours; /* and would be the same for any job */
+	bool error_is_ours; /* the error is not this job's fault, and would hit any job */
 	bool has_fd;
 	int fd;
 };
 
 int channel_open(int fds[2]);
 
-/* The descriptor stays the sender's. */
+/* The sender still owns message->fd afterwards. */
 int channel_send(int fd, const struct message *message);
 
-/* -EPIPE once the other end has gone. Without a descriptor, fd is -1. */
+/* Returns -EPIPE once the other end has closed. message->fd is -1 if no descriptor came. */
 int channel_receive(int fd, struct message *message);

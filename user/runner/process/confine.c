@@ -9,11 +9,11 @@
 #include "base/file.h"
 #include "host/cgroup/group.h"
 
-/* A job with swap must be pushed out to it before it meets the brake at its cap. */
+/* memory.high is this far below the cap, so that a job swaps before BPF brakes it at the cap. */
 #define SWAP_HEADROOM_BYTES (8 * MIB)
 
-/* There is a file for each page size, and none without the controller. */
-static int confine_limit_hugetlb(int fd, uint64_t bytes)
+/* There is one hugetlb.*.max file for each page size, and none without the controller. */
+static int attempt_cgroup_limit_hugetlb(int fd, uint64_t bytes)
 {
 	AUTO_CLOSEDIR DIR *dir = file_open_folder(fd, ".");
 	const struct dirent *entry;
@@ -29,7 +29,7 @@ static int confine_limit_hugetlb(int fd, uint64_t bytes)
 	return err;
 }
 
-static int confine_limit(int fd, const struct launch_options *options)
+static int attempt_cgroup_limit(int fd, const struct launch_options *options)
 {
 	const struct limits *limits = &options->limits;
 	uint64_t cap_bytes = limits->mem.bytes;
@@ -43,56 +43,56 @@ static int confine_limit(int fd, const struct launch_options *options)
 	if (!err && options->limits_swap)
 		err = cgroup_write_bytes(fd, "memory.swap.max", limits->swap.bytes);
 	if (!err && options->limits_hugetlb)
-		err = confine_limit_hugetlb(fd, limits->hugetlb.bytes);
+		err = attempt_cgroup_limit_hugetlb(fd, limits->hugetlb.bytes);
 	return err;
 }
 
-int confine_create(struct confinement *confinement, const struct launch_options *options)
+int attempt_cgroup_create(struct attempt_cgroup *cgroup, const struct launch_options *options)
 {
-	if (confinement->jobs_fd < 0)
+	if (cgroup->jobs_fd < 0)
 		return 0;
 
-	snprintf(confinement->name, sizeof(confinement->name), "%" PRIu64 ".%" PRIu64, options->job,
+	snprintf(cgroup->name, sizeof(cgroup->name), "%" PRIu64 ".%" PRIu64, options->job,
 		 options->attempt);
-	confinement->fd = cgroup_create(confinement->jobs_fd, confinement->name);
-	return confinement->fd < 0 ? confinement->fd : confine_limit(confinement->fd, options);
+	cgroup->fd = cgroup_create(cgroup->jobs_fd, cgroup->name);
+	return cgroup->fd < 0 ? cgroup->fd : attempt_cgroup_limit(cgroup->fd, options);
 }
 
-pid_t confine_fork(const struct confinement *confinement)
+pid_t attempt_cgroup_fork(const struct attempt_cgroup *cgroup)
 {
 	struct clone_args clone = { .flags = CLONE_INTO_CGROUP,
 				    .exit_signal = SIGCHLD,
-				    .cgroup = (unsigned int)confinement->fd };
+				    .cgroup = (unsigned int)cgroup->fd };
 	pid_t pid;
 
-	if (confinement->fd < 0)
+	if (cgroup->fd < 0)
 		return fork();
 
 	/*
-	 * Moving afterwards waits for an RCU grace period. It is only for containers that hide
-	 * clone3.
+	 * clone3 is preferred, because moving a process into a cgroup waits for an RCU grace
+	 * period. The fallback is for containers that block clone3.
 	 */
 	pid = (pid_t)syscall(SYS_clone3, &clone, sizeof(clone));
 	if (pid >= 0 || errno != ENOSYS)
 		return pid;
 
 	pid = fork();
-	if (!pid && cgroup_write(confinement->fd, "cgroup.procs", "0"))
+	if (!pid && cgroup_write(cgroup->fd, "cgroup.procs", "0"))
 		_exit(EXIT_FAILURE);
 	return pid;
 }
 
-void confine_remove(struct confinement *confinement, struct message *ended)
+void attempt_cgroup_remove(struct attempt_cgroup *cgroup, struct message *ended)
 {
 	struct usage usage;
 
-	if (confinement->fd < 0)
+	if (cgroup->fd < 0)
 		return;
 
-	ended->exit_stats.oom = cgroup_read_oom(confinement->fd);
-	if (!cgroup_measure(confinement->fd, &usage))
+	ended->exit_stats.oom = cgroup_read_oom(cgroup->fd);
+	if (!cgroup_measure(cgroup->fd, &usage))
 		ended->exit_stats.shmem_bytes = usage.shmem_bytes;
 
-	fd_close(&confinement->fd);
-	cgroup_remove(confinement->jobs_fd, confinement->name);
+	fd_close(&cgroup->fd);
+	cgroup_remove(cgroup->jobs_fd, cgroup->name);
 }

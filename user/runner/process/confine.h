@@ -1,19 +1,19 @@
-/* An attempt's cgroup, from the reaper's side: making it, forking into it, and removing it. */
+/* An attempt's cgroup. The reaper creates it, forks the command into it, and removes it. */
 #pragma once
 
 #include "runner/process/channel.h"
 #include "runner/process/launch.h"
 
-struct confinement {
+struct attempt_cgroup {
 	int jobs_fd; /* borrowed; -1 without cgroups */
 	int fd;
 	char name[48];
 };
 
-int confine_create(struct confinement *confinement, const struct launch_options *options);
+int attempt_cgroup_create(struct attempt_cgroup *cgroup, const struct launch_options *options);
 
-/* Like fork(). */
-pid_t confine_fork(const struct confinement *confinement);
+/* Like fork(), but the child starts in the cgroup if there is one. */
+pid_t attempt_cgroup_fork(const struct attempt_cgroup *cgroup);
 
-/* Puts what the cgroup knows of the attempt into its last message. */
-void confine_remove(struct confinement *confinement, struct message *ended);
+/* Copies the cgroup's OOM and shmem figures into `ended`, then removes the cgroup. */
+void attempt_cgroup_remove(struct attempt_cgroup *cgroup, struct message *ended);

@@ -8,14 +8,17 @@
 #include "host/tree.h"
 #include "runner/process/reaper.h"
 
-/* What follows runs in the keeper, up to keeper_start(). */
+/* The code from here to keeper_start() runs in the keeper process. */
 struct keeper_state {
 	const struct keeper_config *config;
 	int fd, children_fd;
 	struct process_list reapers;
 };
 
-/* What the caller passed down, as with <(...), is for the jobs. The runner's own is not. */
+/*
+ * Closes the runner's own descriptors, which are all close-on-exec. Those that the caller passed
+ * down, as with <(...), stay open for the jobs.
+ */
 static void keeper_close_runner_fds(int fd, const struct keeper_config *config)
 {
 	AUTO_CLOSEDIR DIR *fds = file_open_folder(config->proc_fd, "self/fd");
@@ -44,7 +47,9 @@ static void keeper_fork_reaper(struct keeper_state *keeper, int fd)
 {
 	pid_t pid;
 
-	/* Room is made first: a reaper that is not on the list would be taken for an orphan. */
+	/*
+	 * Grow the list before forking: a reaper that is not listed would be killed as an orphan.
+	 */
 	if (process_list_add(&keeper->reapers, &(struct process){ 0 }))
 		return;
 
@@ -59,8 +64,8 @@ static void keeper_fork_reaper(struct keeper_state *keeper, int fd)
 }
 
 /*
- * Kills what a dead reaper has left, and says whether there was any. The reaper stays a zombie,
- * so that its pid cannot pass to a stranger while the runner still takes it for a job's root.
+ * Kills the processes that a dead reaper has left, and returns whether there were any. The reaper
+ * is left a zombie, so that its pid is not reused while the runner treats it as a job's root.
  */
 static bool keeper_kill_orphans(const struct keeper_state *keeper)
 {
@@ -116,7 +121,7 @@ static void keeper_run(int fd, const struct keeper_config *config)
 	struct keeper_state keeper = { .config = config, .fd = fd };
 	int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	/* Jobs inherit this stdin. And a pipe that the runner writes to must end when it does. */
+	/* Jobs inherit this stdin. The keeper must not keep the runner's output pipes open. */
 	for (int standard = 0; standard <= STDERR_FILENO; standard++)
 		dup2(null_fd, standard);
 
@@ -138,9 +143,7 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 	if (err)
 		return err;
 
-	/*
-	 * If the keeper is killed, the reapers come to the runner, which leaves their pids taken.
-	 */
+	/* If the keeper is killed, the runner adopts the reapers, so their pids are not reused. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
 	sigfillset(&all);
@@ -169,7 +172,7 @@ static int keeper_request_reaper(const struct keeper *keeper)
 	if (err)
 		return err;
 
-	/* If this fails, the new channel reads as closed. */
+	/* If the send fails, the caller sees the new channel as closed. */
 	request.fd = fds[1];
 	channel_send(keeper->fd, &request);
 	close(fds[1]);

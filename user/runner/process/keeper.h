@@ -29,13 +29,13 @@ struct keeper {
 };
 
 /*
- * Call before the runner has threads. exec's job must be born in the caller's session, so there
- * the keeper is itself the only reaper.
+ * Call before the runner starts threads. For `exec`, the keeper acts as the only reaper, because
+ * the job must be forked in the caller's session.
  */
 int keeper_start(struct keeper *keeper, const struct keeper_config *config);
 
 /* Returns the channel to a new reaper. */
 int keeper_new_reaper(struct keeper *keeper, pid_t *pid);
 
-/* Call with the reapers' channels closed. Waits for every job to be gone, if asked to. */
+/* Close the reapers' channels first. With `wait`, blocks until every job is gone. */
 void keeper_finish(struct keeper *keeper, bool wait);

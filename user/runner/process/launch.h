@@ -8,15 +8,17 @@ struct launch_options {
 	uint64_t job, attempt;
 	struct limits limits;
 	uint64_t margin_bytes;
-	bool limits_swap, limits_hugetlb; /* the cgroup can */
+	bool limits_swap, limits_hugetlb; /* whether the cgroup can enforce these */
 	bool stdout_is_draft;
 };
 
-/* It owns its strings. */
+/* Owns its strings. Free them with launch_free(). */
 struct launch {
 	struct launch_options options;
 	struct strings argv;
-	/* none for exec; else the spool's stem, and with --output the draft */
+	/*
+	 * Empty for `exec`. Otherwise the spool's stem, followed with --output by the draft's path.
+	 */
 	struct strings paths;
 };
 
@@ -30,7 +32,7 @@ static inline const char *launch_draft(const struct launch *launch)
 	return argz_next(launch->paths.argz, launch->paths.size, launch_spool(launch));
 }
 
-/* Returns a descriptor of a file in memory: a command line is too long for one message. */
+/* Returns a memfd that holds `launch`, because a command line can be too long for a message. */
 int launch_pack(const struct launch *launch);
 int launch_unpack(int fd, struct launch *launch);
 void launch_free(struct launch *launch);

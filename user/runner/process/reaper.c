@@ -18,7 +18,7 @@ struct reaper {
 	const struct keeper_config *config;
 	int fd; /* -1 once the runner has gone */
 	struct launch launch;
-	struct confinement confinement;
+	struct attempt_cgroup cgroup;
 	struct message ended;
 	pid_t command; /* 0 once it has exited */
 	bool busy;
@@ -50,10 +50,10 @@ bool reaper_await(int children_fd, int fd, bool sweeping)
 
 static void reaper_end(struct reaper *reaper)
 {
-	confine_remove(&reaper->confinement, &reaper->ended);
+	attempt_cgroup_remove(&reaper->cgroup, &reaper->ended);
 	channel_send(reaper->fd, &reaper->ended);
 
-	/* If the runner has gone, nobody will have a use for these. */
+	/* With the runner gone, nothing will deliver the spooled output. */
 	if (reaper->fd < 0 && launch_spool(&reaper->launch))
 		spool_discard(launch_spool(&reaper->launch));
 
@@ -67,20 +67,23 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 	reaper->busy = true;
 
 	launch_free(&reaper->launch);
-	reaper->command = spawn_attempt(reaper->config, launch_fd, &reaper->launch,
-					&reaper->confinement, &reaper->ended);
+	reaper->command = spawn_attempt(reaper->config, launch_fd, &reaper->launch, &reaper->cgroup,
+					&reaper->ended);
 	if (reaper->command < 0) {
 		reaper_end(reaper);
 		return;
 	}
 
-	/* From inside the caller's session, the job's exit could orphan its group: a SIGHUP. */
+	/*
+	 * Leave the caller's session. Otherwise the job's exit could orphan the caller's process
+	 * group, which makes the kernel send SIGHUP.
+	 */
 	if (reaper->config->is_exec)
 		setsid();
 	channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_STARTED,
 						    .pid = reaper->command,
-						    .fd = reaper->confinement.fd,
-						    .has_fd = reaper->confinement.fd >= 0 });
+						    .fd = reaper->cgroup.fd,
+						    .has_fd = reaper->cgroup.fd >= 0 });
 }
 
 static void reaper_receive(struct reaper *reaper)
@@ -129,7 +132,7 @@ void reaper_run(int fd, const struct keeper_config *config)
 {
 	struct reaper reaper = { .config = config,
 				 .fd = fd,
-				 .confinement = { .jobs_fd = config->cgroups->jobs_fd, .fd = -1 } };
+				 .cgroup = { .jobs_fd = config->cgroups->jobs_fd, .fd = -1 } };
 	AUTO_CLOSE int children_fd = reaper_become("hw-reaper");
 
 	if (children_fd < 0)

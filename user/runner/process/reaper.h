@@ -1,4 +1,4 @@
-/* A reaper's life: see keeper.h. */
+/* The reaper process, which runs one attempt at a time. keeper.h shows the process tree. */
 #pragma once
 
 #include "runner/process/keeper.h"
@@ -9,5 +9,5 @@ void reaper_run(int fd, const struct keeper_config *config);
 /* Makes this process a subreaper, and returns a descriptor for reaper_await(). */
 int reaper_become(const char *name);
 
-/* Waits for a child's death or a message, and says whether there is a message. fd may be -1. */
+/* Waits for a child to exit or a message on fd, which may be -1. Returns true for a message. */
 bool reaper_await(int children_fd, int fd, bool sweeping);

@@ -70,8 +70,8 @@ static int spawn_redirect(const struct launch *launch, const int spool_fds[2])
 }
 
 /*
- * In the child, which may be running in the reaper's memory. Returns only on failure, with the exit
- * status.
+ * Runs in the child, which after vfork() shares the reaper's memory. Returns only on failure, with
+ * the exit status.
  */
 static int spawn_execute(const struct keeper_config *config, const struct launch *launch,
 			 char *const *argv, const int spool_fds[2])
@@ -83,7 +83,9 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 	if (!config->is_exec && spawn_redirect(launch, spool_fds))
 		return EXIT_CANNOT_RUN;
 
-	/* For when the runner, the keeper and the reaper are all killed at once. */
+	/*
+	 * Kills the command even if the runner, the keeper and the reaper are all killed at once.
+	 */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 
 	if (address_space.rlim_cur && setrlimit(RLIMIT_AS, &address_space))
@@ -97,17 +99,17 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 }
 
 /*
- * Copying the reaper's address space is a fifth of what a short job costs, so the child borrows it.
- * glibc cannot do that into a cgroup. And exec's child is in the caller's process group, where
- * Ctrl-Z could suspend it, and the reaper with it.
+ * Uses vfork() where it can, because copying the reaper's address space is a fifth of the cost of a
+ * short job. glibc cannot vfork into a cgroup. `exec` cannot use it either: its child is in the
+ * caller's process group, so Ctrl-Z could suspend the child and leave the reaper blocked.
  */
 static pid_t spawn_fork(const struct keeper_config *config, const struct launch *launch,
-			const struct confinement *confinement, char *const *argv,
+			const struct attempt_cgroup *cgroup, char *const *argv,
 			const int spool_fds[2])
 {
-	bool borrows = confinement->fd < 0 && !config->is_exec;
+	bool use_vfork = cgroup->fd < 0 && !config->is_exec;
 	/* NOLINTNEXTLINE: the reaper has one thread and no signal handlers */
-	pid_t pid = borrows ? vfork() : confine_fork(confinement);
+	pid_t pid = use_vfork ? vfork() : attempt_cgroup_fork(cgroup);
 
 	if (!pid)
 		_exit(spawn_execute(config, launch, argv, spool_fds)); /* NOLINT: as above */
@@ -116,7 +118,7 @@ static pid_t spawn_fork(const struct keeper_config *config, const struct launch 
 }
 
 static pid_t spawn_command(const struct keeper_config *config, const struct launch *launch,
-			   const struct confinement *confinement, const int spool_fds[2])
+			   const struct attempt_cgroup *cgroup, const int spool_fds[2])
 {
 	AUTO_FREE char **argv =
 		calloc(argz_count(launch->argv.argz, launch->argv.size) + 1, sizeof(*argv));
@@ -127,11 +129,11 @@ static pid_t spawn_command(const struct keeper_config *config, const struct laun
 		return -ENOMEM;
 
 	argz_extract(launch->argv.argz, launch->argv.size, argv);
-	return spawn_fork(config, launch, confinement, argv, spool_fds);
+	return spawn_fork(config, launch, cgroup, argv, spool_fds);
 }
 
 pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
-		    struct confinement *confinement, struct message *ended)
+		    struct attempt_cgroup *cgroup, struct message *ended)
 {
 	CLEANUP(spawn_close_spool) int spool_fds[2] = { -1, -1 };
 	int err = launch_unpack(launch_fd, launch);
@@ -144,10 +146,10 @@ pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct la
 	if (err)
 		return err;
 
-	err = confine_create(confinement, &launch->options);
+	err = attempt_cgroup_create(cgroup, &launch->options);
 	if (err)
-		return spawn_fail(ended, err, "set up the cgroup", confinement->name);
+		return spawn_fail(ended, err, "set up the cgroup", cgroup->name);
 
-	pid = spawn_command(config, launch, confinement, spool_fds);
+	pid = spawn_command(config, launch, cgroup, spool_fds);
 	return pid < 0 ? spawn_fail(ended, pid, "fork for", launch->argv.argz) : pid;
 }

@@ -42,7 +42,7 @@ void spool_discard(const char *stem)
 {
 	AUTO_FREE char *draft = spool_read_draft(stem);
 
-	/* Whatever the link says, only a draft is ever removed. */
+	/* Check the name, so that a changed link cannot make us remove anything but a draft. */
 	if (draft && text_starts_with(basename(draft), SPOOL_DRAFT_PREFIX))
 		file_remove_tree(draft);
 	if (draft)

@@ -17,8 +17,11 @@ void spool_remove(const char *stem, const char *suffix);
 
 int spool_note_draft(const char *stem, const char *draft);
 
-/* Allocated, or NULL if there is none. */
+/* Returns the draft's path, which the caller frees, or NULL if there is none. */
 char *spool_read_draft(const char *stem);
 
-/* Removes the draft too. STEM.out goes last: while it exists, there is something left to do. */
+/*
+ * Removes the spool files and the draft. STEM.out is removed last, because it marks a spool that
+ * still needs cleaning up.
+ */
 void spool_discard(const char *stem);
