@@ -1,7 +1,7 @@
 /* Starts an attempt's first process. This runs in a reaper, so a slow disk delays no other job. */
 #pragma once
 
-#include "runner/process/confine.h"
+#include "runner/process/attempt_cgroup.h"
 #include "runner/process/keeper.h"
 
 /*

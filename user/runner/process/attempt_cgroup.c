@@ -1,4 +1,4 @@
-#include "runner/process/confine.h"
+#include "runner/process/attempt_cgroup.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
