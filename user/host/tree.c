@@ -18,7 +18,7 @@ static int tree_add_child(const struct walk *walk, pid_t parent, pid_t pid)
 	int err = process_read_pid(walk->proc_fd, pid, &child);
 
 	if (err)
-		return tree_unless_gone(err);
+		return tree_ignore_exited(err);
 
 	/* The pid may have been reused since it was listed. An orphan has moved to the root. */
 	if (child.parent != parent && child.parent != walk->root)
@@ -38,7 +38,7 @@ static int tree_add_thread_children(const struct walk *walk, pid_t pid, pid_t th
 	snprintf(name, sizeof(name), "%d/task/%d/children", pid, thread);
 	children = file_open_stream(walk->proc_fd, name);
 	if (!children)
-		return tree_unless_gone(last_error());
+		return tree_ignore_exited(last_error());
 
 	while (!err && getdelim(&word, &size, ' ', children) > 0)
 		err = tree_add_child(walk, pid, (pid_t)strtol(word, NULL, 10));
@@ -60,7 +60,7 @@ static int tree_add_children(const struct walk *walk, size_t index)
 	snprintf(name, sizeof(name), "%d/task", parent.pid);
 	threads = file_open_folder(walk->proc_fd, name);
 	if (!threads)
-		return tree_unless_gone(last_error());
+		return tree_ignore_exited(last_error());
 
 	while (!err && (entry = readdir(threads))) {
 		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
@@ -92,7 +92,7 @@ int tree_signal(int proc_fd, pid_t root, int signal)
 	int err = tree_list(proc_fd, root, &list);
 
 	for (size_t i = 0; i < list.count; i++)
-		err = tree_unless_gone(process_signal(proc_fd, &list.at[i], signal)) ?: err;
+		err = tree_ignore_exited(process_signal(proc_fd, &list.at[i], signal)) ?: err;
 	return err;
 }
 

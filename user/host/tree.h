@@ -4,7 +4,7 @@
 #include "host/process.h"
 
 /* Keeps errors that mean a lack of memory or descriptors. Others mean that the process is gone. */
-static inline int tree_unless_gone(int err)
+static inline int tree_ignore_exited(int err)
 {
 	return err == -ENOMEM || err == -EMFILE || err == -ENFILE ? err : 0;
 }

@@ -67,7 +67,7 @@ static void batch_report_progress(struct batch *batch, uint64_t now_ns)
 		log_line(LOG_LEVEL_INFO, "%s", line);
 }
 
-static enum runner_wish batch_feed(void *context, struct runner *runner)
+static enum runner_next batch_feed(void *context, struct runner *runner)
 {
 	const struct policy *policy = runner_policy(runner);
 	struct batch *batch = context;

@@ -20,7 +20,7 @@ static int exec_begin(UNUSED void *context, UNUSED struct runner *runner)
 	return 0;
 }
 
-static enum runner_wish exec_feed(void *context, struct runner *runner)
+static enum runner_next exec_feed(void *context, struct runner *runner)
 {
 	struct exec *exec = context;
 	struct observation submit = limits_submit(&exec->limits, 1);

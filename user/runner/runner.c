@@ -94,10 +94,10 @@ static bool runner_is_impatient(const struct runner *runner)
 	       clock_now_ns() - runner->signal_ns > runner->config->policy.grace_ns + SECOND_NS;
 }
 
-static enum runner_wish runner_prepare(struct runner *runner)
+static enum runner_next runner_prepare(struct runner *runner)
 {
 	const struct runner_client *client = &runner->config->client;
-	enum runner_wish wish = client->feed(client->context, runner);
+	enum runner_next next = client->feed(client->context, runner);
 	uint64_t deadline_ns;
 
 	if (runner_settle_failure(runner))
@@ -109,12 +109,12 @@ static enum runner_wish runner_prepare(struct runner *runner)
 	timer_arm(runner->deadline,
 		  deadline_ns == UINT64_MAX ? deadline_ns : runner->began_ns + deadline_ns);
 	if (!policy_is_idle(runner->policy))
-		return wish ?: RUNNER_WAIT;
+		return next ?: RUNNER_WAIT;
 
 	/* A stalled stdout is waited for here, where a signal can still end the wait. */
-	wish = wish ?: worker_backlog(runner->printer) ? RUNNER_WAIT : RUNNER_DONE;
-	runner->stalled = wish && runner_is_impatient(runner);
-	return runner->stalled ? RUNNER_DONE : wish;
+	next = next ?: worker_backlog(runner->printer) ? RUNNER_WAIT : RUNNER_DONE;
+	runner->stalled = next && runner_is_impatient(runner);
+	return runner->stalled ? RUNNER_DONE : next;
 }
 
 static int runner_open_slots(struct runner *runner)
@@ -227,10 +227,10 @@ int runner_run(struct runner_config *config, struct runner_result *result)
 {
 	struct runner runner = { .config = config };
 	int err = runner_open(&runner);
-	enum runner_wish wish;
+	enum runner_next next;
 
-	while (err >= 0 && (wish = runner_prepare(&runner))) {
-		err = sd_event_run(runner.loop, wish == RUNNER_WAIT ? UINT64_MAX : 0);
+	while (err >= 0 && (next = runner_prepare(&runner))) {
+		err = sd_event_run(runner.loop, next == RUNNER_WAIT ? UINT64_MAX : 0);
 		if (err < 0)
 			log_error("the event loop has failed: %s", strerror(-err));
 	}

@@ -12,7 +12,7 @@
 struct record;
 struct runner;
 
-enum runner_wish {
+enum runner_next {
 	RUNNER_DONE, /* the client has nothing more to submit, or to wait for */
 	RUNNER_WAIT,
 	RUNNER_CALL_AGAIN, /* without waiting for an event */
@@ -23,7 +23,7 @@ struct runner_client {
 	/* Once, when the loop is ready. */
 	int (*begin)(void *context, struct runner *runner);
 	/* After every event, to submit jobs. */
-	enum runner_wish (*feed)(void *context, struct runner *runner);
+	enum runner_next (*feed)(void *context, struct runner *runner);
 	/* Fills in the command and the limits. data is what came with runner_submit(). */
 	int (*describe)(void *context, void *data, uint32_t slot, struct launch *launch);
 	/* Gets ACTION_REQUEUE, ACTION_FINISH and ACTION_HALT. */

@@ -124,7 +124,7 @@ static int slot_suspend_tree(struct slot *slot)
 
 		if (!process->stopped)
 			err = process_list_add(&slot->paused, process) ?:
-				      tree_unless_gone(process_signal(proc_fd, process, SIGSTOP));
+				      tree_ignore_exited(process_signal(proc_fd, process, SIGSTOP));
 	}
 	return err;
 }
@@ -144,12 +144,12 @@ static int slot_wake(struct slot *slot)
 	int err = sensor_lift_brake(slot->host->sensor, slot->index);
 
 	if (!err && slot->cgroup_fd >= 0)
-		err = tree_unless_gone(cgroup_write(slot->cgroup_fd, "cgroup.freeze", "0"));
+		err = tree_ignore_exited(cgroup_write(slot->cgroup_fd, "cgroup.freeze", "0"));
 
 	while (!err && slot->paused.count) {
 		const struct process *last = &slot->paused.at[slot->paused.count - 1];
 
-		err = tree_unless_gone(process_signal(slot->host->proc_fd, last, SIGCONT));
+		err = tree_ignore_exited(process_signal(slot->host->proc_fd, last, SIGCONT));
 		slot->paused.count -= !err;
 	}
 	return err;

@@ -181,7 +181,7 @@ static int bpf_resume(const struct sensor *sensor, int braked_fd, pid_t pid)
 {
 	AUTO_CLOSE int pidfd = process_open(sensor->config.proc_fd, pid);
 
-	if (tree_unless_gone(pidfd))
+	if (tree_ignore_exited(pidfd))
 		return pidfd;
 
 	if (!bpf_map_delete_elem(braked_fd, &pid) && pidfd >= 0 && !sensor->config.wake_only)
