@@ -5,10 +5,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "cli/limit_rules.h"
+#include "runner/limit_rules.h"
 #include "cli/options.h"
-#include "cli/policy_config.h"
-#include "cli/words.h"
+#include "runner/policy_config.h"
+#include "cli/args.h"
 #include "host/psi.h"
 #include "runner/policy/pressure.h"
 

@@ -1,7 +1,7 @@
 /* highwater doctor */
 #include "base/json.h"
 #include "cli/options.h"
-#include "cli/words.h"
+#include "cli/args.h"
 #include "doctor/checks.h"
 
 static const char *const check_names[CHECKS] = {

@@ -1,8 +1,8 @@
 /* highwater exec */
 #include "runner/exec.h"
 #include "base/log.h"
-#include "cli/limit_rules.h"
-#include "cli/live.h"
+#include "runner/limit_rules.h"
+#include "runner/setup.h"
 #include "cli/options.h"
 
 static int exec_main(const struct settings *settings, char **words)

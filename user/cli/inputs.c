@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/limit_rules.h"
+#include "runner/limit_rules.h"
 
 /* With --colsep, any number up to this may be a column. */
 #define MANY_COLUMNS 999999

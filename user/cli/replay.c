@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "cli/options.h"
-#include "cli/policy_config.h"
+#include "runner/policy_config.h"
 #include "cli/trace_file.h"
 #include "daemon/replay.h"
 

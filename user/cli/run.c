@@ -4,10 +4,10 @@
 
 #include "base/log.h"
 #include "cli/inputs.h"
-#include "cli/limit_rules.h"
-#include "cli/live.h"
+#include "runner/limit_rules.h"
+#include "runner/setup.h"
 #include "cli/options.h"
-#include "cli/policy_config.h"
+#include "runner/policy_config.h"
 #include "cli/values.h"
 #include "runner/batch.h"
 #include "runner/input/dry_run.h"

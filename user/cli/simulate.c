@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/options.h"
-#include "cli/policy_config.h"
+#include "runner/policy_config.h"
 #include "cli/trace_file.h"
 
 struct supply {

@@ -1,7 +1,7 @@
 /* highwater status */
 #include "base/json.h"
 #include "cli/options.h"
-#include "cli/words.h"
+#include "cli/args.h"
 #include "status/table.h"
 
 #define PATIENCE_NS (2 * SECOND_NS)

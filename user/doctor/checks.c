@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/policy_config.h"
+#include "runner/policy_config.h"
 #include "doctor/brake_test.h"
 #include "host/cgroup/base.h"
 #include "host/cgroup/group.h"

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/words.h"
+#include "report/describe.h"
 
 /* In the units of the drawing, which are pixels at the page's full width. */
 #define WIDTH 1000.0

@@ -3,7 +3,7 @@
 #include <jansson.h>
 
 #include "base/text.h"
-#include "report/words.h"
+#include "report/describe.h"
 
 #define COUNT(number) ((json_int_t)(number))
 

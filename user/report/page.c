@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/chart.h"
-#include "report/words.h"
+#include "report/describe.h"
 
 #define MAX_CHARTS 12
 #define MAX_LISTED 10

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "report/words.h"
+#include "report/describe.h"
 
 static void plain_write_findings(const struct report *report, FILE *out)
 {

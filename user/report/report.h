@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "journal/past.h"
+#include "report/past.h"
 #include "report/fit.h"
 #include "report/phrase.h"
 #include "runner/summary.h"

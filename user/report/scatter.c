@@ -1,7 +1,7 @@
 /* A dot for each job that is done, or one for all that fall in the same cell. */
 #include "base/units.h"
 #include "report/chart.h"
-#include "report/words.h"
+#include "report/describe.h"
 
 #define COLUMNS 80
 #define ROWS 36

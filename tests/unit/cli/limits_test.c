@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "cli/config.h"
-#include "cli/limit_rules.h"
-#include "cli/policy_config.h"
+#include "runner/limit_rules.h"
+#include "runner/policy_config.h"
 #include "fixture.h"
 #include "runner/input/manifest.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "journal/past.h"
+#include "report/past.h"
 
 struct state {
 	struct journal *journal;

@@ -1,4 +1,4 @@
-#include "report/words.h"
+#include "report/describe.h"
 
 #include <inttypes.h>
 #include <time.h>

@@ -1,6 +1,6 @@
 /* Reads runs back from the journal, in one transaction, so that a live run cannot get in between.
  */
-#include "journal/past.h"
+#include "report/past.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "journal/db.h"

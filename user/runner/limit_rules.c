@@ -1,10 +1,10 @@
-#include "cli/limit_rules.h"
+#include "runner/limit_rules.h"
 
 #include <sys/resource.h>
 
 #include "base/log.h"
 #include "base/units.h"
-#include "cli/policy_config.h"
+#include "runner/policy_config.h"
 
 void rules_lift_address_space(const struct settings *settings)
 {

@@ -1,4 +1,4 @@
-#include "cli/live.h"
+#include "runner/setup.h"
 
 #include <inttypes.h>
 #include <sys/prctl.h>
@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/limit_rules.h"
-#include "cli/policy_config.h"
+#include "runner/limit_rules.h"
+#include "runner/policy_config.h"
 #include "host/account.h"
 #include "host/process.h"
 #include "host/psi.h"

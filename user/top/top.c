@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/options.h"
-#include "cli/words.h"
+#include "cli/args.h"
 #include "status/table.h"
 
 #define REFRESH_NS SECOND_NS

@@ -1,4 +1,4 @@
-#include "cli/policy_config.h"
+#include "runner/policy_config.h"
 
 #include <fcntl.h>
 #include <sys/sysinfo.h>
