@@ -12,10 +12,10 @@ load helpers
 	[[ $output =~ ok\ +brake\ +suspended\ a\ child\ at\ [12][0-9.]+\ MiB ]]
 }
 
-@test "doctor gives each lack its consequence and its remedy" {
+@test "doctor gives each problem its consequence and its fix" {
 	share_programs
 	run "${UNPRIVILEGED[@]}" highwater doctor
-	[[ $status == 1 && $output =~ LACK\ +privileges.*so:\ highwater\ polls.*remedy:\ use\ sudo ]]
+	[[ $status == 1 && $output =~ LACK\ +privileges.*so:\ highwater\ polls.*fix:\ run\ it\ with\ sudo ]]
 	run unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf && highwater doctor --json --reserve 1000T'
 	((status == 1))
 	jq -e '.privileges.ok and ([.btf, .hooks, .brake, .budget] | all(.ok == false and .consequence and .remedy))' <<<"$output"

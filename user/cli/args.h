@@ -4,7 +4,7 @@
 #include "base/log.h"
 
 /* Logs. */
-static inline int words_refuse(const char *subcommand, char **words)
+static inline int args_expect_none(const char *subcommand, char **words)
 {
 	if (!words[0])
 		return 0;

@@ -1,35 +1,38 @@
 /* highwater exec */
 #include "runner/exec.h"
 #include "base/log.h"
-#include "runner/limit_rules.h"
-#include "runner/setup.h"
 #include "cli/options.h"
+#include "cli/runner_options.h"
 
 static int exec_main(const struct settings *settings, char **words)
 {
 	struct exec exec = { .argv = words };
-	struct request request = rules_request(settings);
+	struct request request = runner_options_request(settings);
+	struct setup_options options = runner_options_setup(settings);
 	struct runner_client client;
-	struct live live;
+	struct setup setup;
 	int err;
 
 	if (!words[0])
 		return log_fail(-EINVAL, "no command was given. Try 'highwater exec --help'");
 
-	/* To a shell on a terminal, SIGSTOP is Ctrl-Z: it would go on to its next command. */
 	client = exec_client(&exec);
-	err = live_open(&live, settings,
-			(struct policy_config){ .slots = 1,
-						.is_exec = true,
-						.never_pause = exec.terminal_fd >= 0 });
-	live.runner.client = client;
-	err = err ?: rules_resolve(&live.rules, &request, &exec.limits);
-	err = err ?: live_run(&live);
+	options.policy.config.slots = 1;
+	options.policy.config.is_exec = true;
+	/* A shell on a terminal takes SIGSTOP for Ctrl-Z, and would go on to its next command. */
+	options.policy.config.never_pause = exec.terminal_fd >= 0;
+	if (!settings->pressure.given)
+		options.policy.config.pressure = 0;
+
+	err = setup_open(&setup, &options);
+	setup.runner.client = client;
+	err = err ?: limit_rules_resolve(&setup.rules, &request, &exec.limits);
+	err = err ?: setup_run(&setup);
 
 	/* A shell ends its script at Ctrl-C only if the command has died by it. */
 	if (exec.finish.reason == REASON_FAILED && exec.finish.status == SIGINT)
-		live.result.signal = SIGINT;
-	live_close(&live);
+		setup.result.signal = SIGINT;
+	setup_close(&setup);
 	return err ?: exec_exit_status(&exec);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "runner/limit_rules.h"
+#include "cli/runner_options.h"
 
 /* With --colsep, any number up to this may be a column. */
 #define MANY_COLUMNS 999999
@@ -59,7 +59,7 @@ static int inputs_add_stdin(const struct command *command, struct items *items)
 }
 
 static int inputs_open_commands(const struct settings *settings, char **words,
-				struct recipe *recipe, struct items *items)
+				struct job_spec *job_spec, struct items *items)
 {
 	size_t count = inputs_count_plain(words);
 	int err = inputs_add_sources(settings, words + count, items);
@@ -67,39 +67,39 @@ static int inputs_open_commands(const struct settings *settings, char **words,
 	if (!err && settings->colsep.given)
 		err = items_split_columns(items, settings->colsep.text);
 
-	recipe->command.columns = settings->colsep.given ?
-					  MANY_COLUMNS :
-					  MAX(items->source_count, 1) * recipe->chunk_items;
-	err = err ?: command_init(&recipe->command, words, count, settings->shell_text.text);
-	if (!err && recipe->command.kind == COMMAND_FROM_ITEMS && recipe->chunk_items > 1)
+	job_spec->command.columns = settings->colsep.given ?
+					    MANY_COLUMNS :
+					    MAX(items->source_count, 1) * job_spec->chunk_items;
+	err = err ?: command_init(&job_spec->command, words, count, settings->shell_text.text);
+	if (!err && job_spec->command.kind == COMMAND_FROM_ITEMS && job_spec->chunk_items > 1)
 		return log_fail(-EINVAL, "-n needs a command to give the items to");
 
-	return err || items->source_count ? err : inputs_add_stdin(&recipe->command, items);
+	return err || items->source_count ? err : inputs_add_stdin(&job_spec->command, items);
 }
 
 int inputs_open(const struct settings *settings, char **words, const struct limit_rules *rules,
-		struct recipe *recipe, struct items *items)
+		struct job_spec *job_spec, struct items *items)
 {
 	/* A percentage of the jobs needs them all counted first. */
 	bool reads_ahead = settings->manifest.given || settings->halt.percent > 0;
 
-	recipe->output = settings->output.text;
-	recipe->chunk_items = settings->max_args.number;
+	job_spec->output = settings->output.text;
+	job_spec->chunk_items = settings->max_args.number;
 	items->delimiter = settings->null.given ? '\0' : '\n';
-	items->request = rules_request(settings);
+	items->request = runner_options_request(settings);
 	if (reads_ahead)
 		items->spool_folder = settings->dry_run.given ? P_tmpdir : settings->state.text;
 
 	if (!settings->manifest.given)
-		return inputs_open_commands(settings, words, recipe, items) ?:
-			       rules_resolve(rules, &items->request, &recipe->limits);
+		return inputs_open_commands(settings, words, job_spec, items) ?:
+			       limit_rules_resolve(rules, &items->request, &job_spec->limits);
 
 	if (words[0] || settings->shell_text.given || settings->arg_file.given ||
-	    settings->colsep.given || recipe->chunk_items > 1)
+	    settings->colsep.given || job_spec->chunk_items > 1)
 		return log_fail(
 			-EINVAL,
 			"--manifest gives the commands, so there can be no other command, items, -n or --colsep");
 
-	recipe->command = (struct command){ .kind = COMMAND_FROM_ITEMS, .columns = 1 };
+	job_spec->command = (struct command){ .kind = COMMAND_FROM_ITEMS, .columns = 1 };
 	return items_add_manifest(items, settings->manifest.text, rules);
 }

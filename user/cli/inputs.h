@@ -6,4 +6,4 @@
 
 /* rules is for a manifest. Logs. */
 int inputs_open(const struct settings *settings, char **words, const struct limit_rules *rules,
-		struct recipe *recipe, struct items *items);
+		struct job_spec *job_spec, struct items *items);

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "cli/options.h"
-#include "runner/policy_config.h"
+#include "cli/runner_options.h"
 #include "cli/trace_file.h"
 #include "daemon/replay.h"
 
@@ -40,7 +40,7 @@ static int replay_runner(const struct settings *settings, struct trace_reader *r
 	if (err)
 		return err;
 
-	plan_override(settings, &header.config);
+	runner_options_override(settings, &header.config);
 	return replay_run(reader, &header.config, settings->check.given);
 }
 

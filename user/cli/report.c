@@ -32,11 +32,11 @@ static int report_main(const struct settings *settings, char **words)
 	if (settings->html.given && settings->json.given)
 		return log_fail(-EINVAL, "choose one of --html and --json");
 
-	err = report_gather(&report, words[0]);
+	err = report_load(&report, words[0]);
 	if (err)
 		return err;
 
-	report_tally(&report);
+	report_compute_stats(&report);
 	err = report_simulate(&report);
 	if (err)
 		return err;

@@ -4,12 +4,11 @@
 
 #include "base/log.h"
 #include "cli/inputs.h"
-#include "runner/limit_rules.h"
-#include "runner/setup.h"
 #include "cli/options.h"
-#include "runner/policy_config.h"
+#include "cli/runner_options.h"
 #include "cli/values.h"
 #include "runner/batch.h"
+#include "runner/host_memory.h"
 #include "runner/input/dry_run.h"
 #include "runner/output/draft.h"
 #include "runner/output/joblog.h"
@@ -28,10 +27,10 @@ static struct shard run_shard(const struct settings *settings)
 static int run_read_inputs(const struct settings *settings, char **words,
 			   const struct limit_rules *rules, struct batch *batch)
 {
-	int err = inputs_open(settings, words, rules, &batch->recipe, &batch->items) ?:
+	int err = inputs_open(settings, words, rules, &batch->job_spec, &batch->items) ?:
 			  items_choose_shard(&batch->items, run_shard(settings));
 
-	batch->queue = (struct queue){ .recipe = &batch->recipe,
+	batch->queue = (struct queue){ .job_spec = &batch->job_spec,
 				       .items = &batch->items,
 				       .resume = settings->resume.given,
 				       /* These all promise the input's order. */
@@ -40,7 +39,7 @@ static int run_read_inputs(const struct settings *settings, char **words,
 							!settings->halt.number &&
 							settings->jobs.number > 1 &&
 							settings->max_args.number == 1 };
-	if (!err && !batch->recipe.output && batch->recipe.command.uses & TEMPLATE_OUT)
+	if (!err && !batch->job_spec.output && batch->job_spec.command.uses & TEMPLATE_OUT)
 		return log_fail(-EINVAL, "the command uses {out}, which needs --output");
 
 	return err;
@@ -50,20 +49,26 @@ static struct state_request run_state_request(const struct settings *settings,
 					      const struct batch *batch)
 {
 	return (struct state_request){ .folder = batch->folder,
-				       .recipe = &batch->recipe,
+				       .job_spec = &batch->job_spec,
 				       .items_identity = batch->items.identity,
 				       .resume = settings->resume.given };
 }
 
 static int run_dry(const struct settings *settings, char **words, struct batch *batch)
 {
-	struct policy_config config = { 0 };
+	const struct setup_options options = runner_options_setup(settings);
+	struct policy_config config;
 	struct state_request request;
 	struct memory_reading host;
 	struct limit_rules rules;
-	int err = plan_read_host(&host) ?: plan_make(settings, &host, &config);
+	int err = host_memory_read_once(&host);
 
-	err = err ?: rules_make(settings, &host, ENFORCEABLE_ALL, &config, &rules);
+	if (err)
+		return err;
+
+	config = policy_config_compute(&options.policy, &host);
+	err = policy_config_check_room(&config);
+	err = err ?: limit_rules_make(&options.limits, &host, ENFORCEABLE_ALL, &config, &rules);
 	err = err ?: run_read_inputs(settings, words, &rules, batch);
 	request = run_state_request(settings, batch);
 	if (!err && request.resume)
@@ -71,10 +76,11 @@ static int run_dry(const struct settings *settings, char **words, struct batch *
 	return err ?: dry_run(&batch->queue, settings->tag.given);
 }
 
-static void run_plan_halt(const struct value *halt, const struct batch *batch,
-			  struct policy_config *policy)
+static void run_configure_halt(const struct value *halt, const struct batch *batch,
+			       struct policy_config *policy)
 {
-	double jobs = ceil((double)items_total(&batch->items) / (double)batch->recipe.chunk_items);
+	double jobs =
+		ceil((double)items_total(&batch->items) / (double)batch->job_spec.chunk_items);
 
 	policy->halt_now = halt->number & HALT_NOW;
 	policy->halt_on_failure = halt->number & HALT_ON_FAILURE;
@@ -91,29 +97,29 @@ static uint64_t run_usable_cpus(void)
 	return all.number;
 }
 
-static int run_prepare(struct live *live, char **words, struct batch *batch)
+static int run_prepare(const struct settings *settings, struct setup *setup, char **words,
+		       struct batch *batch)
 {
-	const struct settings *settings = live->settings;
 	const char *joblog = settings->joblog.text;
 	struct state_request request;
 	int err = state_create(batch->folder) ?:
-						run_read_inputs(settings, words, &live->rules, batch);
+			  run_read_inputs(settings, words, &setup->rules, batch);
 
-	if (!err && batch->recipe.output)
+	if (!err && batch->job_spec.output)
 		err = draft_check_template((struct template){
-			batch->recipe.output, .columns = batch->recipe.command.columns });
+			batch->job_spec.output, .columns = batch->job_spec.command.columns });
 	if (!err && joblog)
-		err = live_check_file("--joblog", joblog + (*joblog == '+'));
+		err = setup_check_writable("--joblog", joblog + (*joblog == '+'));
 	if (err)
 		return err;
 
-	run_plan_halt(&settings->halt, batch, &live->runner.policy);
+	run_configure_halt(&settings->halt, batch, &setup->runner.policy);
 	batch->run_stats.cpus = run_usable_cpus();
 	request = run_state_request(settings, batch);
-	request.facts = (struct run_facts){ .config = live->runner.policy,
-					    .cpus = batch->run_stats.cpus,
-					    .items = items_total(&batch->items) };
-	batch->result_writer = (struct result_writer){ .recipe = &batch->recipe,
+	request.info = (struct run_info){ .config = setup->runner.policy,
+					  .cpus = batch->run_stats.cpus,
+					  .items = items_total(&batch->items) };
+	batch->result_writer = (struct result_writer){ .job_spec = &batch->job_spec,
 						       .state = &batch->state,
 						       .joblog_path = joblog,
 						       .keep_order = settings->keep_order.given,
@@ -125,24 +131,25 @@ static int run_prepare(struct live *live, char **words, struct batch *batch)
 	if (err)
 		return err;
 
-	live->runner.client = batch_client(batch);
-	live->runner.keeper.lock_fd = batch->state.lock_fd;
+	setup->runner.client = batch_client(batch);
+	setup->runner.keeper.lock_fd = batch->state.lock_fd;
 	return 0;
 }
 
 /*
  * After --halt, as in GNU parallel: 0 for success, and the job's own status if one job was enough.
  */
-static int run_exit_status(const struct live *live, const struct action *halt)
+static int run_exit_status(const struct settings *settings, const struct setup *setup,
+			   const struct action *halt)
 {
-	const struct policy_totals *totals = &live->result.summary.totals;
-	const struct policy_config *policy = &live->runner.policy;
+	const struct policy_totals *totals = &setup->result.summary.totals;
+	const struct policy_config *policy = &setup->runner.policy;
 	uint64_t failed = totals->failed + totals->too_big;
 	int status = (int)halt->status;
 
 	if (halt->ended_jobs && !policy->halt_on_failure)
 		return 0;
-	if (halt->ended_jobs && live->settings->halt.percent > 0)
+	if (halt->ended_jobs && settings->halt.percent > 0)
 		return (int)howmany(failed * 100, totals->jobs);
 	if (halt->ended_jobs == 1 && halt->reason == REASON_FAILED && WIFEXITED(status))
 		return WEXITSTATUS(status);
@@ -150,21 +157,21 @@ static int run_exit_status(const struct live *live, const struct action *halt)
 	return (int)MIN(failed, EXIT_MANY_FAILED);
 }
 
-static int run_live(const struct settings *settings, char **words, struct batch *batch)
+static int run_jobs(const struct settings *settings, char **words, struct batch *batch)
 {
-	struct live live;
-	int err = live_open(&live, settings,
-			    (struct policy_config){ .slots = settings->jobs.number });
+	const struct setup_options options = runner_options_setup(settings);
+	struct setup setup;
+	int err = setup_open(&setup, &options);
 
-	err = err ?: run_prepare(&live, words, batch);
-	err = err ?: live_run(&live);
-	if (!live.result.output_stalled)
+	err = err ?: run_prepare(settings, &setup, words, batch);
+	err = err ?: setup_run(&setup);
+	if (!setup.result.output_stalled)
 		state_close(&batch->state);
 	if (batch->result_writer.joblog)
 		fclose(batch->result_writer.joblog);
 
-	live_close(&live);
-	return err ?: run_exit_status(&live, &batch->halt);
+	setup_close(&setup);
+	return err ?: run_exit_status(settings, &setup, &batch->halt);
 }
 
 static int run_main(const struct settings *settings, char **words)
@@ -177,12 +184,12 @@ static int run_main(const struct settings *settings, char **words)
 	if (!batch.folder)
 		return log_errno(-ENOMEM, "--state");
 
-	result = (settings->dry_run.given ? run_dry : run_live)(settings, words, &batch);
+	result = (settings->dry_run.given ? run_dry : run_jobs)(settings, words, &batch);
 	free(batch.folder);
 	run_stats_free(&batch.run_stats);
 	queue_free(&batch.queue);
 	items_free(&batch.items);
-	command_free(&batch.recipe.command);
+	command_free(&batch.job_spec.command);
 	return result;
 }
 

@@ -1,100 +1,52 @@
 /* highwater simulate */
 #include "simulate/simulate.h"
 
-#include <inttypes.h>
-
 #include "base/log.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/options.h"
-#include "runner/policy_config.h"
+#include "cli/runner_options.h"
 #include "cli/trace_file.h"
+#include "runner/host_memory.h"
+#include "simulate/source.h"
 
-struct supply {
-	struct profile *list; /* from a trace */
-	FILE *file;
-	const char *path;
-	char *line;
-	size_t line_size;
-	uint64_t line_number;
-};
-
-static int simulate_next_listed(void *context, struct profile **profile)
-{
-	struct supply *supply = context;
-
-	*profile = supply->list;
-	if (!*profile)
-		return -ENODATA;
-
-	supply->list = (*profile)->next;
-	return 0;
-}
-
-static int simulate_next_line(void *context, struct profile **profile)
-{
-	struct supply *supply = context;
-	const char *problem;
-
-	do {
-		if (getline(&supply->line, &supply->line_size, supply->file) < 0)
-			return feof(supply->file) ?
-				       -ENODATA :
-				       log_errno(last_error(), "cannot read %s", supply->path);
-		supply->line_number++;
-	} while (text_is_blank(text_skip_bom(supply->line)));
-
-	problem = profile_parse(text_skip_bom(supply->line), profile);
-	if (!problem)
-		return 0;
-
-	profile_free(*profile);
-	return log_fail(-EINVAL, "%s:%" PRIu64 ": %s", supply->path, supply->line_number, problem);
-}
-
-static int simulate_open_trace(const struct settings *settings, struct supply *supply,
-			       struct policy_config *config)
+static int simulate_open_trace(const struct settings *settings, const char *path,
+			       struct profile_source *source, struct policy_config *config)
 {
 	struct trace_reader *reader = NULL;
-	struct record header = { 0 };
-	int err = trace_file_open(supply->path, &reader);
+	int err = trace_file_open(path, &reader);
 
 	if (!err && trace_reader_format(reader) == &daemon_trace_format)
 		err = log_fail(
 			-EINVAL,
 			"%s is a trace of highwaterd, which has no jobs in it. Only replay reads those",
-			supply->path);
-	err = err ?: record_read(reader, &header);
-	err = err ?: profile_extract(reader, &supply->list);
-	*config = header.config;
-
+			path);
+	err = err ?: profile_source_read_trace(source, reader, config);
 	trace_reader_close(reader);
+
 	if (settings->sensor.given) {
 		config->has_brake = settings->sensor.number != SENSOR_POLL;
 		config->stop_on_projection = !config->has_brake;
 	}
-	plan_override(settings, config);
+	runner_options_override(settings, config);
 	return err;
 }
 
-/* Only a budget that is a percentage depends on this host. */
-static int simulate_open_profiles(const struct settings *settings, struct supply *supply,
+/* The host's memory is read only if the budget is a percentage. */
+static int simulate_open_profiles(const struct settings *settings, struct profile_source *source,
 				  struct policy_config *config)
 {
+	struct policy_options options = runner_options_policy(settings);
 	struct memory_reading host = { .available_bytes = UNITS_MAX_BYTES,
 				       .total_bytes = UNITS_MAX_BYTES };
-	int err = settings->budget.number ? 0 : plan_read_host(&host);
+	int err = settings->budget.number ? 0 : host_memory_read_once(&host);
 
+	err = err ?: profile_source_open_file(source, settings->profiles.text);
 	if (err)
 		return err;
 
-	supply->file = strcmp(supply->path, "-") ? fopen(supply->path, "re") : stdin;
-	if (!supply->file)
-		return log_errno(last_error(), "cannot read %s", supply->path);
-
-	*config = (struct policy_config){ .slots = settings->jobs.number,
-					  .has_brake = settings->sensor.number != SENSOR_POLL };
-	return plan_make(settings, &host, config);
+	options.config.has_brake = settings->sensor.number != SENSOR_POLL;
+	*config = policy_config_compute(&options, &host);
+	return policy_config_check_room(config);
 }
 
 static int simulate_print(const struct settings *settings, const struct summary *summary)
@@ -113,38 +65,32 @@ static int simulate_print(const struct settings *settings, const struct summary 
 
 static int simulate_main(const struct settings *settings, char **words)
 {
-	bool traced = !settings->profiles.given;
-	struct supply supply = { .path = traced ? words[0] : settings->profiles.text };
+	CLEANUP(profile_source_close) struct profile_source source = { 0 };
+	bool from_trace = !settings->profiles.given;
 	struct policy_config config = { 0 };
 	const struct simulation simulation = { .config = &config,
-					       .next = traced ? simulate_next_listed :
-								simulate_next_line,
-					       .context = &supply,
+					       .next = profile_source_next,
+					       .context = &source,
 					       .cap_bytes = settings->mem.number,
 					       .history = settings->history.given };
 	struct summary summary;
-	struct profile *left;
 	int err;
 
-	if (!supply.path || words[traced])
+	if (from_trace ? !words[0] || words[1] : words[0] != NULL)
 		return log_fail(
 			-EINVAL,
 			"simulate takes one trace, or --profiles. Try 'highwater simulate --help'");
 
-	err = (traced ? simulate_open_trace : simulate_open_profiles)(settings, &supply, &config);
+	err = from_trace ? simulate_open_trace(settings, words[0], &source, &config) :
+			   simulate_open_profiles(settings, &source, &config);
+	if (err)
+		return err;
 
-	/* The budget may be that of a larger host. */
+	/* The user may be simulating a larger host, so make sure that the budget fits. */
 	config.available_bytes =
 		MAX(config.available_bytes, config.budget_bytes + config.reserve_bytes + MIB);
 	config.seed = 0;
-	err = err ?: simulate_run(&simulation, &summary);
-
-	while (!simulate_next_listed(&supply, &left))
-		profile_free(left);
-	if (supply.file)
-		fclose(supply.file);
-	free(supply.line);
-	return err ?: simulate_print(settings, &summary);
+	return simulate_run(&simulation, &summary) ?: simulate_print(settings, &summary);
 }
 
 const struct subcommand subcommand_simulate = {

@@ -1,13 +1,14 @@
 /* What doctor finds out about the host. It creates no cgroup and no file. */
 #pragma once
 
-#include "cli/settings.h"
+#include "base/strings.h"
+#include "runner/policy_config.h"
 
 enum check {
 	CHECK_KERNEL,
 	CHECK_BTF,
 	CHECK_PRIVILEGES,
-	CHECK_HOOKS,
+	CHECK_PROGRAMS,
 	CHECK_BRAKE,
 	CHECK_CGROUPS,
 	CHECK_SWAP,
@@ -16,17 +17,17 @@ enum check {
 	CHECKS,
 };
 
-struct finding {
+struct check_result {
 	char *found;
-	const char *consequence, *remedy; /* NULL unless something is lacking */
+	const char *consequence, *fix; /* NULL unless something is lacking */
 };
 
 struct checks {
-	struct finding findings[CHECKS];
-	struct strings attached_hooks, missing_hooks;
+	struct check_result results[CHECKS];
+	struct strings attached_programs, missing_programs;
 	uint64_t budget_bytes;
 };
 
 /* Logs. */
-int checks_run(const struct settings *settings, struct checks *checks);
+int checks_run(const struct policy_options *options, struct checks *checks);
 void checks_free(struct checks *checks);

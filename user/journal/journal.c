@@ -1,6 +1,7 @@
 #include "journal/journal.h"
 
 #include <stdarg.h>
+#include <string.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -34,16 +35,18 @@ static const char schema[] =
 							   "PRAGMA user_version = " TEXT_OF(
 								   JOURNAL_VERSION) ";";
 
-#define LONG_AGO \
+/* Details are kept for the last ten batches. A batch is a run with the runs that resume it. */
+#define WHERE_RUN_IS_OLD \
 	" WHERE run < (SELECT id FROM runs WHERE NOT resumed ORDER BY id DESC LIMIT 1 OFFSET 9);"
 
-static const char prune[] = "DELETE FROM attempts" LONG_AGO "DELETE FROM spans" LONG_AGO
-			    "DELETE FROM limiters" LONG_AGO;
+static const char prune[] =
+	"DELETE FROM attempts" WHERE_RUN_IS_OLD "DELETE FROM spans" WHERE_RUN_IS_OLD
+	"DELETE FROM limiters" WHERE_RUN_IS_OLD;
 
 enum query {
 	QUERY_IDENTITY,
 	QUERY_CHECK,
-	QUERY_FLOOR,
+	QUERY_EPOCH,
 	QUERY_COUNT,
 	QUERY_HISTORY,
 	QUERY_BEGIN_RUN,
@@ -51,7 +54,7 @@ enum query {
 	QUERY_ATTEMPT,
 	QUERY_ITEM,
 	QUERY_SPAN,
-	QUERY_LIMITER,
+	QUERY_BOTTLENECK,
 	QUERY_OUTPUT,
 	QUERY_RETRACT_ATTEMPT,
 	QUERY_RETRACT_ITEM,
@@ -68,7 +71,7 @@ static const char *const queries[QUERIES] = {
 	 * A run without --resume means "do it all again". If it broke off, nothing before it
 	 * counts.
 	 */
-	[QUERY_FLOOR] = "SELECT max(id) FROM runs WHERE NOT resumed AND NOT complete",
+	[QUERY_EPOCH] = "SELECT max(id) FROM runs WHERE NOT resumed AND NOT complete",
 	[QUERY_COUNT] = "SELECT count(*), avg(duration_ns) / 1000000 + 1 FROM items",
 	[QUERY_HISTORY] =
 		"SELECT key, done * (run >= ?1), duration_ns / 1000000 + 1, (peak_bytes + 1048575) >> 20"
@@ -82,7 +85,7 @@ static const char *const queries[QUERIES] = {
 		"INSERT INTO attempts VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
 		" nullif(?, -1), ?, ?, ?, ?, ?, ?)",
 	[QUERY_SPAN] = "INSERT INTO spans VALUES(?, ?, ?, ?, ?, ?)",
-	[QUERY_LIMITER] = "REPLACE INTO limiters VALUES(?, ?, ?, ?, ?)",
+	[QUERY_BOTTLENECK] = "REPLACE INTO limiters VALUES(?, ?, ?, ?, ?)",
 	[QUERY_ITEM] =
 		"INSERT INTO items VALUES(?1, ?2, ?3, ?4, iif(?4, ?5, NULL), ?6) ON CONFLICT DO UPDATE SET"
 		" done = iif(run >= ?7, done, 0) + ?4, run = ?3, duration_ns = iif(?4, ?5, duration_ns), peak_bytes = ?6",
@@ -161,7 +164,7 @@ static uint64_t journal_number(const struct journal *journal, enum query query, 
 }
 
 /* A statement with a row unread would keep other runs from writing. */
-static void journal_release(const struct journal *journal)
+static void journal_reset_statements(const struct journal *journal)
 {
 	for (size_t i = 0; i < QUERIES; i++)
 		sqlite3_reset(journal->statements[i]);
@@ -192,8 +195,8 @@ static int journal_check(struct journal *journal)
 			"the journal %s is damaged. It is untouched: move it away to start afresh",
 			journal->path);
 
-	found = found < 0 ? found : journal_query(journal, QUERY_FLOOR, "");
-	journal->epoch = found > 0 ? journal_number(journal, QUERY_FLOOR, 0) : 0;
+	found = found < 0 ? found : journal_query(journal, QUERY_EPOCH, "");
+	journal->epoch = found > 0 ? journal_number(journal, QUERY_EPOCH, 0) : 0;
 	return MIN(found, 0);
 }
 
@@ -215,7 +218,7 @@ int journal_open(const char *path, bool read_only, struct journal **journal)
 	err = journal_execute(new, "PRAGMA synchronous = NORMAL")		    ?:
 		      journal_execute(new, read_only ? "BEGIN" : "BEGIN IMMEDIATE") ?:
 		      journal_check(new);
-	journal_release(new);
+	journal_reset_statements(new);
 	if (!err && new->empty && !read_only)
 		err = journal_execute(new, schema);
 	return err ?: journal_commit(new);
@@ -253,7 +256,7 @@ int journal_read_history(struct journal *journal, struct history *history)
 			.peak_mib = (uint32_t)journal_number(journal, QUERY_HISTORY, 3),
 		};
 
-	journal_release(journal);
+	journal_reset_statements(journal);
 	return MIN(found, 0);
 }
 
@@ -272,111 +275,92 @@ int journal_commit(struct journal *journal)
 	return err;
 }
 
-int64_t journal_begin_run(struct journal *journal, const char *command, bool resume,
-			  const struct run_facts *facts)
+int64_t journal_begin_run(struct journal *journal, const struct journal_run *run)
 {
-	AUTO_FREE char *settings =
-		record_encode(&(struct record){ .type = RECORD_HEADER, .config = facts->config });
 	struct utsname host = { 0 };
 	int err;
 
 	uname(&host);
 	err = journal_begin(journal) ?:
-		      journal_query(journal, QUERY_BEGIN_RUN, "tiitiit", command, (uint64_t)resume,
-				    clock_read_ns(CLOCK_REALTIME), host.nodename, facts->cpus,
-				    facts->items, settings);
+		      journal_query(journal, QUERY_BEGIN_RUN, "tiitiit", run->command,
+				    (uint64_t)run->resumed, clock_read_ns(CLOCK_REALTIME),
+				    host.nodename, run->cpus, run->items, run->settings);
 
 	journal->run = (uint64_t)sqlite3_last_insert_rowid(journal->db);
-	if (!resume)
+	if (!run->resumed)
 		journal->epoch = journal->run;
 
 	err = err ?: journal_execute(journal, prune) ?: journal_commit(journal);
 	return err ?: (int64_t)journal->run;
 }
 
-int journal_end_run(struct journal *journal, bool cut_short, bool forgot)
+int journal_end_run(struct journal *journal, bool cut_short, bool discarded_results)
 {
 	return journal_query(journal, QUERY_END_RUN, "iiii", clock_read_ns(CLOCK_REALTIME),
-			     (uint64_t)(!cut_short && !forgot), (uint64_t)cut_short, journal->run);
+			     (uint64_t)(!cut_short && !discarded_results), (uint64_t)cut_short,
+			     journal->run);
 }
 
-int journal_add_flush(struct journal *journal, const struct stats_flush *flush)
+int journal_add_attempt(struct journal *journal, const struct journal_attempt *attempt)
 {
 	int err = journal_begin(journal);
 
-	for (size_t i = 0; !err && i < flush->span_count; i++) {
-		const struct span *span = &flush->spans[i];
-
-		err = journal_query(journal, QUERY_SPAN, "iiiiit", journal->run, span->until_ns,
-				    span->peak_bytes, span->budget_bytes, span->running_ns,
-				    limiter_names[span->limiter]);
-	}
-	for (size_t i = 0; !err && i < LIMITERS; i++) {
-		const struct limited *limited = &flush->limited[i];
-
-		if (limited->wall_ns)
-			err = journal_query(journal, QUERY_LIMITER, "itiii", journal->run,
-					    limiter_names[i], limited->wall_ns, limited->few_ns,
-					    limited->idle_ns);
-	}
-	return err;
-}
-
-static int journal_insert_attempt(struct journal *journal, const struct batch_job *job,
-				  const struct action *end, const char *tag)
-{
-	const struct attempt_stats *attempt_stats =
-		job->attempt_stats ?: &(struct attempt_stats){ 0 };
-	const struct profile *profile = &attempt_stats->profile;
-	AUTO_FREE char *request = record_encode(
-		&(struct record){ .type = RECORD_OBSERVATION, .observation = job->request });
-
-	return journal_query(
-		journal, QUERY_ATTEMPT, "iiiitiiiitiittiiiiiiitbb", journal->run, end->job,
-		job->tries, end->items, job->name, job->started_at_ns, end->duration_ns,
-		end->cpu_ns, end->peak_bytes, record_reason_name(end->reason), end->status,
-		(uint64_t)end->was_split, job->path, tag, (uint64_t)(end->kind == ACTION_FINISH),
-		job->position, (uint64_t)job->slot, batch_job_input_bytes(job),
-		attempt_stats->time.from_ns, attempt_stats->time.until_ns, attempt_stats->cap_bytes,
-		request, profile->steps, profile->count * sizeof(*profile->steps),
-		attempt_stats->pauses, attempt_stats->pause_count * sizeof(*attempt_stats->pauses));
-}
-
-int journal_add_attempt(struct journal *journal, const struct batch_job *job,
-			const struct action *end, const char *tag)
-{
-	uint64_t done = end->reason == REASON_DONE;
-	int err = journal_begin(journal) ?: journal_insert_attempt(journal, job, end, tag);
-
-	if (end->kind != ACTION_FINISH || end->reason == REASON_INTERRUPT)
+	if (err)
 		return err;
 
-	for (const struct item *item = job->items; item && !err; item = item->next) {
-		const struct strings *text = item->argv.size ? &item->argv : &item->columns;
+	return journal_query(journal, QUERY_ATTEMPT, "iiiitiiiitiittiiiiiiitbb", journal->run,
+			     attempt->job, attempt->attempt, attempt->items, attempt->name,
+			     attempt->started_at_ns, attempt->duration_ns, attempt->cpu_ns,
+			     attempt->peak_bytes, attempt->reason, attempt->status,
+			     (uint64_t)attempt->after_split, attempt->output, attempt->tag,
+			     (uint64_t)attempt->last, attempt->position, attempt->slot,
+			     attempt->input_bytes, attempt->from_ns, attempt->until_ns,
+			     attempt->cap_bytes, attempt->request, attempt->steps.data,
+			     attempt->steps.size, attempt->pauses.data, attempt->pauses.size);
+}
 
-		err = journal_query(journal, QUERY_ITEM, "ibiiiii", item->key, text->argz,
-				    (size_t)saturating_sub(text->size, 1), journal->run, done,
-				    end->duration_ns / job->count, end->peak_bytes, journal->epoch);
-	}
-	return err;
+int journal_add_item(struct journal *journal, const struct journal_item *item)
+{
+	return journal_begin(journal) ?:
+		       journal_query(journal, QUERY_ITEM, "ibiiiii", item->key, item->text.data,
+				     item->text.size, journal->run, (uint64_t)item->done,
+				     item->duration_ns, item->peak_bytes, journal->epoch);
+}
+
+int journal_add_span(struct journal *journal, const struct journal_span *span)
+{
+	return journal_begin(journal) ?:
+		       journal_query(journal, QUERY_SPAN, "iiiiit", journal->run, span->until_ns,
+				     span->peak_bytes, span->budget_bytes, span->running_ns,
+				     span->bottleneck);
+}
+
+int journal_set_bottleneck(struct journal *journal, const struct journal_bottleneck *bottleneck)
+{
+	return journal_begin(journal) ?:
+		       journal_query(journal, QUERY_BOTTLENECK, "itiii", journal->run,
+				     bottleneck->name, bottleneck->wall_ns,
+				     bottleneck->underused_ns, bottleneck->idle_ns);
 }
 
 int journal_claim_output(struct journal *journal, const char *path)
 {
-	return journal_begin(journal)						      ?:
-		       journal_query(journal, QUERY_OUTPUT, "ti", path, journal->run) ?:
-		       !sqlite3_changes(journal->db);
+	int err = journal_begin(journal) ?:
+			  journal_query(journal, QUERY_OUTPUT, "ti", path, journal->run);
+
+	return err ?: !sqlite3_changes(journal->db);
 }
 
-int journal_retract(struct journal *journal, const struct batch_job *job, const struct action *end)
+int journal_retract_attempt(struct journal *journal, uint64_t job, uint64_t attempt)
 {
-	int err = journal_begin(journal) ?:
-			  journal_query(journal, QUERY_RETRACT_ATTEMPT, "iii", journal->run,
-					end->job, job->tries);
+	return journal_begin(journal) ?:
+		       journal_query(journal, QUERY_RETRACT_ATTEMPT, "iii", journal->run, job,
+				     attempt);
+}
 
-	for (const struct item *item = job->items; item && !err; item = item->next)
-		err = journal_query(journal, QUERY_RETRACT_ITEM, "i", item->key);
-	return err ?: journal_commit(journal);
+int journal_retract_item(struct journal *journal, uint64_t key)
+{
+	return journal_begin(journal) ?: journal_query(journal, QUERY_RETRACT_ITEM, "i", key);
 }
 
 int journal_find_success(struct journal *journal, uint64_t run, uint64_t job, uint64_t attempt,
@@ -391,6 +375,6 @@ int journal_find_success(struct journal *journal, uint64_t run, uint64_t job, ui
 
 		*columns[i] = text ? strdup((const char *)text) : NULL;
 	}
-	journal_release(journal);
+	journal_reset_statements(journal);
 	return found > 0 ? 0 : found ?: -ENOENT;
 }

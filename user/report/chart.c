@@ -136,7 +136,7 @@ static void chart_write_memory_axis(const struct chart *chart)
 static void chart_write_memory(const struct chart *chart)
 {
 	const struct past_run *run = chart->run;
-	uint64_t budget_bytes = run->facts.config.budget_bytes;
+	uint64_t budget_bytes = run->info.config.budget_bytes;
 
 	fprintf(chart->out, "<path class='usage' d='M%g %g", LEFT, MEMORY_BOTTOM);
 	for (size_t i = 0; i < run->span_count; i++)
@@ -170,24 +170,25 @@ static void chart_write_holds(const struct chart *chart)
 	for (size_t i = 0; i < run->span_count; i++) {
 		const struct span *span = &run->spans[i];
 
-		if (i + 1 < run->span_count && span[1].limiter == span->limiter)
+		if (i + 1 < run->span_count && span[1].bottleneck == span->bottleneck)
 			continue;
 
-		if (chart_shows_limiter(run, span->limiter)) {
-			chart_open_box(chart, limiter_names[span->limiter],
+		if (chart_shows_bottleneck(run, span->bottleneck)) {
+			chart_open_box(chart, bottleneck_names[span->bottleneck],
 				       (struct interval){ from_ns, span->until_ns }, HOLD_TOP,
 				       HOLD_HEIGHT);
 			fprintf(chart->out, "<title>%s for %s</title></rect>\n",
-				DURATION(span->until_ns - from_ns), limiter_labels[span->limiter]);
+				DURATION(span->until_ns - from_ns),
+				bottleneck_labels[span->bottleneck]);
 		}
 		from_ns = span->until_ns;
 	}
 }
 
-bool chart_shows_limiter(const struct past_run *run, enum limiter limiter)
+bool chart_shows_bottleneck(const struct past_run *run, enum bottleneck bottleneck)
 {
-	return limiter == LIMITER_SLOTS ? run->facts.config.slots < run->facts.cpus :
-					  limiter != LIMITER_NONE;
+	return bottleneck == BOTTLENECK_SLOTS ? run->info.config.slots < run->info.cpus :
+						bottleneck != BOTTLENECK_NONE;
 }
 
 static enum ending chart_ending(const struct past_attempt *attempt)
@@ -244,7 +245,7 @@ static void chart_write_bar(const struct chart *chart, const struct bar *bar)
 	fputs("<title>", out);
 	chart_write_escaped(attempt->name, out);
 	fprintf(out, ": %s, peak %s, %s</title></rect>\n", DURATION(attempt->duration_ns),
-		SIZE(attempt->peak_bytes), words_ending(attempt).text);
+		SIZE(attempt->peak_bytes), describe_ending(attempt).text);
 }
 
 static void chart_write_bars(const struct chart *chart, const struct past_attempt **attempts,
@@ -345,7 +346,7 @@ static int chart_write_lanes(const struct chart *chart)
 int chart_write_run(const struct past_run *run, FILE *out)
 {
 	uint64_t peak_bytes = MIN(MAX(report_run_totals(run).peak_bytes, MIB), UNITS_MAX_BYTES);
-	uint64_t budget_bytes = run->facts.config.budget_bytes;
+	uint64_t budget_bytes = run->info.config.budget_bytes;
 	struct chart chart = { .run = run, .out = out };
 	int err;
 

@@ -7,7 +7,7 @@
 int chart_write_run(const struct past_run *run, FILE *out);
 
 /* Full slots hold nothing back, unless there are CPUs to spare. */
-bool chart_shows_limiter(const struct past_run *run, enum limiter limiter);
+bool chart_shows_bottleneck(const struct past_run *run, enum bottleneck bottleneck);
 
 /* Each job's time against a predictor. */
 void chart_write_scatter(const struct report *report, enum predictor predictor, FILE *out);

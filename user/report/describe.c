@@ -15,12 +15,12 @@ const char *const batch_state_names[] = {
 	[BATCH_RUNNING] = "running",
 };
 
-const char *const limiter_labels[LIMITERS] = {
-	[LIMITER_SLOTS] = "a low -j",	     [LIMITER_BUDGET] = "the budget",
-	[LIMITER_PRESSURE] = "pressure",     [LIMITER_OTHERS] = "other programs",
-	[LIMITER_ALONE] = "a job alone",     [LIMITER_PACING] = "the first starts",
-	[LIMITER_INPUT] = "input or output", [LIMITER_TAIL] = "the tail",
-	[LIMITER_SUSPEND] = "Ctrl-Z",
+const char *const bottleneck_labels[BOTTLENECKS] = {
+	[BOTTLENECK_SLOTS] = "a low -j",	[BOTTLENECK_BUDGET] = "the budget",
+	[BOTTLENECK_PRESSURE] = "pressure",	[BOTTLENECK_OTHERS] = "other programs",
+	[BOTTLENECK_ALONE] = "a job alone",	[BOTTLENECK_PACING] = "the first starts",
+	[BOTTLENECK_INPUT] = "input or output", [BOTTLENECK_TAIL] = "the tail",
+	[BOTTLENECK_SUSPEND] = "Ctrl-Z",
 };
 
 const char *const predictor_labels[PREDICTORS] = {
@@ -29,12 +29,12 @@ const char *const predictor_labels[PREDICTORS] = {
 	[PREDICTOR_ITEMS] = "item count",
 };
 
-const char *words_command(const struct past_run *run)
+const char *describe_command(const struct past_run *run)
 {
 	return *run->command ? run->command : "a list of commands";
 }
 
-struct phrase words_state(const struct report *report)
+struct phrase describe_state(const struct report *report)
 {
 	struct phrase phrase = { "" };
 
@@ -46,64 +46,66 @@ struct phrase words_state(const struct report *report)
 	else if (report->state == BATCH_INTERRUPTED)
 		phrase = PHRASE("It ended before every item had its turn. --resume runs the rest.");
 
-	if (report->tally.total_is_unknown)
+	if (report->stats.total_is_unknown)
 		phrase_append(&phrase, " The items come from a pipe, so the rest are not counted.");
-	if (report->tally.shards < report->main->shard.count)
+	if (report->stats.shards < report->longest_run->shard.count)
 		phrase_append(&phrase, "%sOnly %" PRIu64 " of its %" PRIu64 " shards %s started.",
-			      *phrase.text ? " " : "", report->tally.shards,
-			      report->main->shard.count,
-			      report->tally.shards == 1 ? "has" : "have");
+			      *phrase.text ? " " : "", report->stats.shards,
+			      report->longest_run->shard.count,
+			      report->stats.shards == 1 ? "has" : "have");
 	return phrase;
 }
 
-struct phrase words_settings(const struct report *report)
+struct phrase describe_settings(const struct report *report)
 {
-	const struct run_facts *facts = &report->main->facts;
+	const struct run_info *info = &report->longest_run->info;
 	struct phrase phrase =
 		PHRASE("%s; started %s; budget %s, -j %" PRIu64 " on %" PRIu64 " CPU%s",
-		       batch_state_names[report->state], words_start(report->runs.all).text,
-		       SIZE(facts->config.budget_bytes), facts->config.slots, facts->cpus,
-		       text_plural(facts->cpus));
+		       batch_state_names[report->state], describe_start(report->runs.all).text,
+		       SIZE(info->config.budget_bytes), info->config.slots, info->cpus,
+		       text_plural(info->cpus));
 
-	if (facts->config.chunk_items > 1)
-		phrase_append(&phrase, ", -n %" PRIu64, facts->config.chunk_items);
-	if (report->tally.cap_bytes)
-		phrase_append(&phrase, ", cap %s", SIZE(report->tally.cap_bytes));
-	phrase_append(&phrase, ", %s sensor", facts->config.has_brake ? "BPF" : "poll");
-	if (report->main->shard.count > 1)
-		phrase_append(&phrase, ", %" PRIu64 " shards", report->main->shard.count);
+	if (info->config.chunk_items > 1)
+		phrase_append(&phrase, ", -n %" PRIu64, info->config.chunk_items);
+	if (report->stats.cap_bytes)
+		phrase_append(&phrase, ", cap %s", SIZE(report->stats.cap_bytes));
+	phrase_append(&phrase, ", %s sensor", info->config.has_brake ? "BPF" : "poll");
+	if (report->longest_run->shard.count > 1)
+		phrase_append(&phrase, ", %" PRIu64 " shards", report->longest_run->shard.count);
 	return phrase;
 }
 
-struct phrase words_few(const struct report *report)
+struct phrase describe_underuse(const struct report *report)
 {
-	const struct tally *tally = &report->tally;
+	const struct report_stats *stats = &report->stats;
 	struct phrase phrase = PHRASE("Few jobs ran for %.0f%% of the time",
-				      100 * report_ratio(tally->few_ns, tally->run_ns));
+				      100 * report_ratio(stats->underused_ns, stats->run_ns));
 	const char *separator = ":";
 
-	for (enum limiter limiter = LIMITER_SLOTS; limiter < LIMITERS; limiter++) {
+	for (enum bottleneck bottleneck = BOTTLENECK_SLOTS; bottleneck < BOTTLENECKS;
+	     bottleneck++) {
 		double percent =
-			round(100 * report_ratio(tally->limited[limiter].few_ns, tally->run_ns));
+			round(100 * report_ratio(stats->bottleneck_times[bottleneck].underused_ns,
+						 stats->run_ns));
 
 		if (percent < 1)
 			continue;
 
 		phrase_append(&phrase, "%s %.0f%% for %s", separator, percent,
-			      limiter_labels[limiter]);
+			      bottleneck_labels[bottleneck]);
 		separator = ",";
 	}
 	return phrase;
 }
 
-struct phrase words_cost(const struct finding *finding)
+struct phrase describe_cost(const struct finding *finding)
 {
 	return finding->lost_jobs ? PHRASE("%" PRIu64 " job%s", finding->lost_jobs,
 					   text_plural(finding->lost_jobs)) :
 				    PHRASE("%s", DURATION(finding->cost_ns));
 }
 
-struct phrase words_change(const struct whatif *whatif)
+struct phrase describe_change(const struct whatif *whatif)
 {
 	switch (whatif->change) {
 	case CHANGE_BUDGET:
@@ -117,10 +119,10 @@ struct phrase words_change(const struct whatif *whatif)
 	}
 }
 
-struct phrase words_gain(const struct report *report, const struct whatif *whatif)
+struct phrase describe_gain(const struct report *report, const struct whatif *whatif)
 {
 	double percent = round(
-		100 * (report_ratio(whatif->wall_ns, report->tally.summary.totals.wall_ns) - 1));
+		100 * (report_ratio(whatif->wall_ns, report->stats.summary.totals.wall_ns) - 1));
 	struct phrase phrase = fabs(percent) < 1 ? PHRASE("the same") :
 						   PHRASE("%.0f%% %s", fabs(percent),
 							  percent < 0 ? "less" : "more");
@@ -130,12 +132,12 @@ struct phrase words_gain(const struct report *report, const struct whatif *whati
 	return phrase;
 }
 
-struct phrase words_fit(const struct tally *tally, enum predictor predictor)
+struct phrase describe_fit(const struct report_stats *stats, enum predictor predictor)
 {
-	const struct fit *fit = &tally->fits[predictor];
+	const struct fit *fit = &stats->fits[predictor];
 	double r = fit_correlation(fit);
 
-	if (tally->done.attempts < FIT_MIN_POINTS)
+	if (stats->done.attempts < FIT_MIN_POINTS)
 		return PHRASE("not known: too few jobs are done");
 	if (fit->count < FIT_MIN_POINTS)
 		return PHRASE("not known: the items name no files");
@@ -149,7 +151,7 @@ struct phrase words_fit(const struct tally *tally, enum predictor predictor)
 		      r, fit->count);
 }
 
-struct phrase words_ending(const struct past_attempt *attempt)
+struct phrase describe_ending(const struct past_attempt *attempt)
 {
 	const char *reason = record_reason_name(attempt->reason);
 
@@ -157,14 +159,14 @@ struct phrase words_ending(const struct past_attempt *attempt)
 						 PHRASE("%s", reason);
 }
 
-struct phrase words_run(const struct past_run *run)
+struct phrase describe_run(const struct past_run *run)
 {
 	return run->shard.count ?
 		       PHRASE("shard %" PRIu64 ", run %" PRIu64, run->shard.number, run->id) :
 		       PHRASE("run %" PRIu64, run->id);
 }
 
-struct phrase words_start(const struct past_run *run)
+struct phrase describe_start(const struct past_run *run)
 {
 	time_t seconds = (time_t)(run->started_at_ns / SECOND_NS);
 	struct phrase phrase = { "" };

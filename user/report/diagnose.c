@@ -14,21 +14,21 @@
 
 static const struct {
 	const char *why, *flag, *advice;
-} remedies[LIMITERS] = {
-	[LIMITER_BUDGET] = { "the budget held jobs back", "--budget", "" },
-	[LIMITER_PRESSURE] = { "memory pressure held new jobs", "--pressure",
-			       "Find what else loads this host, or raise --pressure" },
-	[LIMITER_OTHERS] = { "other programs had the memory", "--reserve",
-			     "Run when the host is quieter, or lower --reserve" },
-	[LIMITER_ALONE] = { "a job ran alone, or waited to", "--max-stops",
-			    "Raise --max-stops or --budget, or leave out --exclusive" },
-	[LIMITER_PACING] = { "jobs started one to a poll, as none had been measured yet", "--mem",
-			     "With --mem, they start at once" },
-	[LIMITER_INPUT] = { "the next item had not come, or the output had not been taken", "-a",
-			    "Give the items as a file with -a, and send the output to a file" },
-	[LIMITER_TAIL] = { "the last jobs ran with nothing left to start", "--state",
-			   "With the same --state the next run starts the longest first, unless it has -k, --halt or -n" },
-	[LIMITER_SUSPEND] = { "highwater was suspended", NULL, "Leave it running, as with bg" },
+} remedies[BOTTLENECKS] = {
+	[BOTTLENECK_BUDGET] = { "the budget held jobs back", "--budget", "" },
+	[BOTTLENECK_PRESSURE] = { "memory pressure held new jobs", "--pressure",
+				  "Find what else loads this host, or raise --pressure" },
+	[BOTTLENECK_OTHERS] = { "other programs had the memory", "--reserve",
+				"Run when the host is quieter, or lower --reserve" },
+	[BOTTLENECK_ALONE] = { "a job ran alone, or waited to", "--max-stops",
+			       "Raise --max-stops or --budget, or leave out --exclusive" },
+	[BOTTLENECK_PACING] = { "jobs started one to a poll, as none had been measured yet",
+				"--mem", "With --mem, they start at once" },
+	[BOTTLENECK_INPUT] = { "the next item had not come, or the output had not been taken", "-a",
+			       "Give the items as a file with -a, and send the output to a file" },
+	[BOTTLENECK_TAIL] = { "the last jobs ran with nothing left to start", "--state",
+			      "With the same --state the next run starts the longest first, unless it has -k, --halt or -n" },
+	[BOTTLENECK_SUSPEND] = { "highwater was suspended", NULL, "Leave it running, as with bg" },
 };
 
 static struct finding *diagnose_add(struct report *report, const char *cause, const char *flag,
@@ -43,21 +43,22 @@ static struct finding *diagnose_add(struct report *report, const char *cause, co
 static bool diagnose_is_notable(const struct report *report, uint64_t cost_ns)
 {
 	return cost_ns >= NOTABLE_NS &&
-	       report_ratio(cost_ns, report->tally.summary.totals.wall_ns) >= NOTABLE_PART;
+	       report_ratio(cost_ns, report->stats.summary.totals.wall_ns) >= NOTABLE_PART;
 }
 
-static double diagnose_percent(const struct report *report, enum limiter limiter)
+static double diagnose_percent(const struct report *report, enum bottleneck bottleneck)
 {
-	return 100 * report_ratio(report->tally.limited[limiter].wall_ns, report->tally.run_ns);
+	return 100 * report_ratio(report->stats.bottleneck_times[bottleneck].wall_ns,
+				  report->stats.run_ns);
 }
 
 /* The wall time that so much of the jobs' time takes. */
 static uint64_t diagnose_spread_ns(const struct report *report, uint64_t job_ns)
 {
-	const struct tally *tally = &report->tally;
-	uint64_t slots = report->main->facts.config.slots * tally->shards;
+	const struct report_stats *stats = &report->stats;
+	uint64_t slots = report->longest_run->info.config.slots * stats->shards;
 
-	return job_ns / MAX(MIN(slots, tally->summary.totals.jobs), 1);
+	return job_ns / MAX(MIN(slots, stats->summary.totals.jobs), 1);
 }
 
 static uint64_t diagnose_saving_ns(const struct report *report, enum change change,
@@ -65,39 +66,38 @@ static uint64_t diagnose_saving_ns(const struct report *report, enum change chan
 {
 	for (size_t i = 0; i < report->whatif_count; i++) {
 		if (report->whatifs[i].change == change)
-			return saturating_sub(report->tally.summary.totals.wall_ns,
+			return saturating_sub(report->stats.summary.totals.wall_ns,
 					      report->whatifs[i].wall_ns);
 	}
 	return otherwise_ns;
 }
 
 /* Slots that there are no jobs for cost nothing, and nor do those that there is no CPU time for. */
-static uint64_t diagnose_idle_ns(const struct report *report, enum limiter limiter)
+static uint64_t diagnose_idle_ns(const struct report *report, enum bottleneck bottleneck)
 {
 	uint64_t total_ns = 0;
 
 	for_each_run(run, &report->runs) {
-		const struct limited *limited = &run->limited[limiter];
+		const struct bottleneck_time *time = &run->bottleneck_times[bottleneck];
 		struct policy_totals totals = report_run_totals(run);
-		uint64_t slots = run->facts.config.slots;
+		uint64_t slots = run->info.config.slots;
 		uint64_t useful = run->cut_short ? slots : MAX(MIN(slots, totals.jobs), 1);
 
-		total_ns +=
-			MIN(saturating_sub(limited->idle_ns, limited->wall_ns * (slots - useful)) /
-				    useful,
-			    saturating_sub(run->wall_ns, totals.cpu_ns / run->facts.cpus));
+		total_ns += MIN(saturating_sub(time->idle_ns, time->wall_ns * (slots - useful)) /
+					useful,
+				saturating_sub(run->wall_ns, totals.cpu_ns / run->info.cpus));
 	}
-	return total_ns / report->tally.shards;
+	return total_ns / report->stats.shards;
 }
 
 static void diagnose_advise_budget(const struct report *report, struct finding *finding)
 {
-	const struct policy_config *config = &report->main->facts.config;
+	const struct policy_config *config = &report->longest_run->info.config;
 
-	if (report_room_bytes(config) > config->budget_bytes + config->budget_bytes / 20)
+	if (policy_config_room_bytes(config) > config->budget_bytes + config->budget_bytes / 20)
 		finding->advice =
 			PHRASE("Raise --budget from %s (up to %s)", SIZE(config->budget_bytes),
-			       SIZE(report_room_bytes(config)));
+			       SIZE(policy_config_room_bytes(config)));
 	else
 		finding->advice = PHRASE(
 			"This host has no more room: use a larger one, or several with --shard");
@@ -105,9 +105,9 @@ static void diagnose_advise_budget(const struct report *report, struct finding *
 
 static void diagnose_budget(const struct report *report, struct finding *finding)
 {
-	const struct tally *tally = &report->tally;
+	const struct report_stats *stats = &report->stats;
 
-	if (!tally->done.attempts || tally->reserved_bytes / 3 * 2 <= tally->done.peak_bytes) {
+	if (!stats->done.attempts || stats->reserved_bytes / 3 * 2 <= stats->done.peak_bytes) {
 		diagnose_advise_budget(report, finding);
 		return;
 	}
@@ -115,31 +115,32 @@ static void diagnose_budget(const struct report *report, struct finding *finding
 	finding->flag = "--mem";
 	finding->advice = PHRASE(
 		"Lower --mem, which is reserved in full: it is %s, and no job used more than %s",
-		SIZE(tally->reserved_bytes), SIZE(tally->done.peak_bytes));
+		SIZE(stats->reserved_bytes), SIZE(stats->done.peak_bytes));
 }
 
-static void diagnose_idle(struct report *report, enum limiter limiter)
+static void diagnose_idle(struct report *report, enum bottleneck bottleneck)
 {
-	const struct limited *limited = &report->tally.limited[limiter];
-	uint64_t cost_ns = diagnose_idle_ns(report, limiter);
-	uint64_t slots = report->main->facts.config.slots;
+	const struct bottleneck_time *time = &report->stats.bottleneck_times[bottleneck];
+	uint64_t cost_ns = diagnose_idle_ns(report, bottleneck);
+	uint64_t slots = report->longest_run->info.config.slots;
 	struct finding *finding;
 
 	if (!diagnose_is_notable(report, cost_ns))
 		return;
 
-	finding = diagnose_add(report, limiter_names[limiter], remedies[limiter].flag, cost_ns);
-	finding->account =
+	finding = diagnose_add(report, bottleneck_names[bottleneck], remedies[bottleneck].flag,
+			       cost_ns);
+	finding->description =
 		PHRASE("For %.0f%% of the time %s, and %.1f of %" PRIu64 " slot%s stood idle",
-		       diagnose_percent(report, limiter), remedies[limiter].why,
-		       report_ratio(limited->idle_ns, limited->wall_ns), slots, text_plural(slots));
-	finding->advice = PHRASE("%s", remedies[limiter].advice);
+		       diagnose_percent(report, bottleneck), remedies[bottleneck].why,
+		       report_ratio(time->idle_ns, time->wall_ns), slots, text_plural(slots));
+	finding->advice = PHRASE("%s", remedies[bottleneck].advice);
 
-	if (limiter == LIMITER_BUDGET) {
+	if (bottleneck == BOTTLENECK_BUDGET) {
 		diagnose_budget(report, finding);
-	} else if (limiter == LIMITER_TAIL &&
+	} else if (bottleneck == BOTTLENECK_TAIL &&
 		   diagnose_saving_ns(report, CHANGE_LONGEST_FIRST, cost_ns) < cost_ns / 4) {
-		finding->flag = report->main->facts.config.chunk_items > 1 ? "-n" : NULL;
+		finding->flag = report->longest_run->info.config.chunk_items > 1 ? "-n" : NULL;
 		finding->advice = PHRASE("Another order would gain little: %s",
 					 finding->flag ? "lower -n" :
 							 "cut the longest items into smaller ones");
@@ -148,33 +149,35 @@ static void diagnose_idle(struct report *report, enum limiter limiter)
 
 static void diagnose_slots(struct report *report)
 {
-	const struct run_facts *facts = &report->main->facts;
-	uint64_t full_ns = report->tally.limited[LIMITER_SLOTS].wall_ns / report->tally.shards;
+	const struct run_info *info = &report->longest_run->info;
+	uint64_t full_ns =
+		report->stats.bottleneck_times[BOTTLENECK_SLOTS].wall_ns / report->stats.shards;
 	uint64_t cost_ns = diagnose_saving_ns(
 		report, CHANGE_JOBS,
-		saturating_sub(full_ns, full_ns / facts->cpus * facts->config.slots));
+		saturating_sub(full_ns, full_ns / info->cpus * info->config.slots));
 	struct finding *finding;
 
-	if (facts->config.slots >= facts->cpus || !diagnose_is_notable(report, cost_ns))
+	if (info->config.slots >= info->cpus || !diagnose_is_notable(report, cost_ns))
 		return;
 
-	finding = diagnose_add(report, limiter_names[LIMITER_SLOTS], "-j", cost_ns);
-	finding->account =
+	finding = diagnose_add(report, bottleneck_names[BOTTLENECK_SLOTS], "-j", cost_ns);
+	finding->description =
 		PHRASE("-j %" PRIu64 " is below the %" PRIu64
 		       " usable CPUs, and for %.0f%% of the time jobs waited only for a slot",
-		       facts->config.slots, facts->cpus, diagnose_percent(report, LIMITER_SLOTS));
-	finding->advice = PHRASE("Raise -j to %" PRIu64 ", or leave it out", facts->cpus);
+		       info->config.slots, info->cpus, diagnose_percent(report, BOTTLENECK_SLOTS));
+	finding->advice = PHRASE("Raise -j to %" PRIu64 ", or leave it out", info->cpus);
 }
 
 /* Returns its cost. */
 static uint64_t diagnose_cap(struct report *report)
 {
-	const struct policy_config *config = &report->main->facts.config;
-	const struct tally *tally = &report->tally;
-	const struct work_done *stopped = &tally->stopped_at_cap;
-	uint64_t share_bytes = MIN(config->budget_bytes, report_room_bytes(config)) / config->slots;
-	bool far_below = tally->cap_bytes <= share_bytes / 2;
-	bool near = report_ratio(tally->done.peak_bytes, tally->cap_bytes) >= NEAR_CAP;
+	const struct policy_config *config = &report->longest_run->info.config;
+	const struct report_stats *stats = &report->stats;
+	const struct work_done *stopped = &stats->stopped_at_cap;
+	uint64_t share_bytes =
+		MIN(config->budget_bytes, policy_config_room_bytes(config)) / config->slots;
+	bool far_below = stats->cap_bytes <= share_bytes / 2;
+	bool near = report_ratio(stats->done.peak_bytes, stats->cap_bytes) >= NEAR_CAP;
 	struct finding *finding;
 
 	if (!stopped->attempts && !(far_below && near))
@@ -183,18 +186,18 @@ static uint64_t diagnose_cap(struct report *report)
 	finding = diagnose_add(report, "cap", "--mem",
 			       MAX(diagnose_saving_ns(report, CHANGE_NO_CAP, 0),
 				   diagnose_spread_ns(report, stopped->duration_ns)));
-	finding->lost_jobs = tally->failed_at_cap;
-	finding->account = PHRASE(
-		"The cap of %s is %s a job's share of %s. ", SIZE(tally->cap_bytes),
+	finding->lost_jobs = stats->failed_at_cap;
+	finding->description = PHRASE(
+		"The cap of %s is %s a job's share of %s. ", SIZE(stats->cap_bytes),
 		far_below ? "far below" : "too low, though not far below", SIZE(share_bytes));
 	if (stopped->attempts)
-		phrase_append(&finding->account,
+		phrase_append(&finding->description,
 			      "It stopped %" PRIu64 " attempt%s, after %s of work",
 			      stopped->attempts, text_plural(stopped->attempts),
 			      DURATION(stopped->duration_ns));
 	else
-		phrase_append(&finding->account, "It has stopped nothing, but a job reached %s",
-			      SIZE(tally->done.peak_bytes));
+		phrase_append(&finding->description, "It has stopped nothing, but a job reached %s",
+			      SIZE(stats->done.peak_bytes));
 
 	finding->advice =
 		PHRASE("%sRaise --mem, or set no cap: the budget guards the host without one",
@@ -204,7 +207,7 @@ static uint64_t diagnose_cap(struct report *report)
 
 static void diagnose_too_big(struct report *report)
 {
-	uint64_t count = report->tally.summary.totals.too_big;
+	uint64_t count = report->stats.summary.totals.too_big;
 	struct finding *finding;
 
 	if (!count)
@@ -212,16 +215,16 @@ static void diagnose_too_big(struct report *report)
 
 	finding = diagnose_add(report, "too_big", "--budget", 0);
 	finding->lost_jobs = count;
-	finding->account =
+	finding->description =
 		PHRASE("%" PRIu64 " job%s did not fit even alone, and reached %s", count,
-		       text_plural(count), SIZE(report->tally.stopped_otherwise.peak_bytes));
+		       text_plural(count), SIZE(report->stats.stopped_otherwise.peak_bytes));
 	diagnose_advise_budget(report, finding);
 }
 
 static void diagnose_stops(struct report *report)
 {
-	const struct policy_totals *totals = &report->tally.summary.totals;
-	const struct work_done *stopped = &report->tally.stopped_otherwise;
+	const struct policy_totals *totals = &report->stats.summary.totals;
+	const struct work_done *stopped = &report->stats.stopped_otherwise;
 	struct finding *finding;
 
 	if (stopped->attempts <= totals->too_big)
@@ -229,7 +232,7 @@ static void diagnose_stops(struct report *report)
 
 	finding = diagnose_add(report, "stops", "--budget",
 			       diagnose_spread_ns(report, stopped->duration_ns));
-	finding->account = PHRASE(
+	finding->description = PHRASE(
 		"%" PRIu64 " stop%s for memory lost %s of work and %s of CPU time, %.0f%% of all",
 		stopped->attempts, text_plural(stopped->attempts), DURATION(stopped->duration_ns),
 		DURATION(stopped->cpu_ns), 100 * report_ratio(stopped->cpu_ns, totals->cpu_ns));
@@ -239,11 +242,11 @@ static void diagnose_stops(struct report *report)
 /* Splits at a cap are part of the cap's cost, so they never rank above it. */
 static void diagnose_splits(struct report *report, uint64_t cap_cost_ns)
 {
-	const struct tally *tally = &report->tally;
-	uint64_t after_ns = report_item_ns(tally, true), other_ns = report_item_ns(tally, false);
+	const struct report_stats *stats = &report->stats;
+	uint64_t after_ns = report_item_ns(stats, true), other_ns = report_item_ns(stats, false);
 	uint64_t cost_ns = diagnose_spread_ns(report, saturating_sub(after_ns, other_ns) *
-							      tally->done_after_split.items);
-	bool at_cap = tally->stopped_at_cap.attempts > tally->stopped_otherwise.attempts;
+							      stats->done_after_split.items);
+	bool at_cap = stats->stopped_at_cap.attempts > stats->stopped_otherwise.attempts;
 	struct finding *finding;
 
 	if (!after_ns || !other_ns)
@@ -251,10 +254,10 @@ static void diagnose_splits(struct report *report, uint64_t cap_cost_ns)
 
 	finding = diagnose_add(report, "splits", at_cap ? "--mem" : "-n",
 			       at_cap ? MIN(cost_ns, saturating_sub(cap_cost_ns, 1)) : cost_ns);
-	finding->account =
+	finding->description =
 		PHRASE("An item took %s in the %" PRIu64
 		       " jobs that followed a split, and %s in the others",
-		       DURATION(after_ns), tally->done_after_split.attempts, DURATION(other_ns));
+		       DURATION(after_ns), stats->done_after_split.attempts, DURATION(other_ns));
 	finding->advice =
 		PHRASE("%s, so that batches stay whole", at_cap ? "Raise --mem" : "Lower -n or -j");
 }
@@ -271,16 +274,16 @@ static int diagnose_compare(const void *a, const void *b)
 
 void report_diagnose(struct report *report)
 {
-	if (!report->main)
+	if (!report->longest_run)
 		return;
 
 	diagnose_too_big(report);
 	diagnose_splits(report, diagnose_cap(report));
 	diagnose_stops(report);
 	diagnose_slots(report);
-	for (enum limiter limiter = 0; limiter < LIMITERS; limiter++) {
-		if (remedies[limiter].why)
-			diagnose_idle(report, limiter);
+	for (enum bottleneck bottleneck = 0; bottleneck < BOTTLENECKS; bottleneck++) {
+		if (remedies[bottleneck].why)
+			diagnose_idle(report, bottleneck);
 	}
 	qsort(report->findings, report->finding_count, sizeof(*report->findings), diagnose_compare);
 }

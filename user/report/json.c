@@ -31,7 +31,7 @@ static json_t *report_finding(const struct report *report, size_t i)
 
 	return json_pack("{ss sI sf ss? ss ss}", "cause", finding->cause, "lost_jobs",
 			 COUNT(finding->lost_jobs), "cost_s", report_seconds(finding->cost_ns),
-			 "flag", finding->flag, "text", finding->account.text, "advice",
+			 "flag", finding->flag, "text", finding->description.text, "advice",
 			 finding->advice.text);
 }
 
@@ -47,7 +47,7 @@ static json_t *report_whatif(const struct report *report, size_t i)
 static json_t *report_run(const struct report *report, size_t i)
 {
 	const struct past_run *run = &report->runs.all[i];
-	const struct policy_config *config = &run->facts.config;
+	const struct policy_config *config = &run->info.config;
 	struct policy_totals totals = report_run_totals(run);
 
 	return json_pack(
@@ -55,7 +55,7 @@ static json_t *report_run(const struct report *report, size_t i)
 		"run", COUNT(run->id), "state", batch_state_names[report_run_state(run)], "host",
 		run->host, "started_at_s", COUNT(run->started_at_ns / SECOND_NS), "wall_s",
 		report_seconds(run->wall_ns), "done", COUNT(totals.done), "stops",
-		COUNT(totals.stops), "slots", COUNT(config->slots), "cpus", COUNT(run->facts.cpus),
+		COUNT(totals.stops), "slots", COUNT(config->slots), "cpus", COUNT(run->info.cpus),
 		"budget_bytes", COUNT(config->budget_bytes), "peak_bytes", COUNT(totals.peak_bytes),
 		"sensor", config->has_brake ? "bpf" : "poll");
 }
@@ -80,15 +80,17 @@ static json_t *report_list(const struct report *report, size_t count,
 	return TAKE(list);
 }
 
-static json_t *report_few(const struct tally *tally)
+static json_t *report_underuse(const struct report_stats *stats)
 {
-	json_auto_t *object = json_pack("{sf}", "all",
-					report_rounded(report_ratio(tally->few_ns, tally->run_ns)));
+	json_auto_t *object = json_pack(
+		"{sf}", "all", report_rounded(report_ratio(stats->underused_ns, stats->run_ns)));
 
-	for (enum limiter limiter = LIMITER_SLOTS; limiter < LIMITERS; limiter++) {
-		double part = report_ratio(tally->limited[limiter].few_ns, tally->run_ns);
+	for (enum bottleneck bottleneck = BOTTLENECK_SLOTS; bottleneck < BOTTLENECKS;
+	     bottleneck++) {
+		double part = report_ratio(stats->bottleneck_times[bottleneck].underused_ns,
+					   stats->run_ns);
 
-		if (json_object_set_new(object, limiter_names[limiter],
+		if (json_object_set_new(object, bottleneck_names[bottleneck],
 					json_real(report_rounded(part))))
 			return NULL;
 	}
@@ -100,23 +102,23 @@ static json_t *report_correlation(const struct fit *fit)
 	return fit_is_known(fit) ? json_real(report_rounded(fit_correlation(fit))) : json_null();
 }
 
-static json_t *report_item_cost(const struct tally *tally, bool after_split)
+static json_t *report_item_cost(const struct report_stats *stats, bool after_split)
 {
-	uint64_t ns = report_item_ns(tally, after_split);
+	uint64_t ns = report_item_ns(stats, after_split);
 
 	return ns ? json_real(report_seconds(ns)) : json_null();
 }
 
-static json_t *report_totals(const struct tally *tally)
+static json_t *report_totals(const struct report_stats *stats)
 {
-	const struct policy_totals *totals = &tally->summary.totals;
+	const struct policy_totals *totals = &stats->summary.totals;
 
 	return json_pack(
 		"{sI sI sI sI so sI sI sI sf sf sf}", "jobs", COUNT(totals->jobs), "done",
 		COUNT(totals->done), "failed", COUNT(totals->failed), "too_big",
 		COUNT(totals->too_big), "unfinished",
-		tally->total_is_unknown ? json_null() : json_integer(COUNT(totals->queued)),
-		"stops", COUNT(totals->stops), "budget_bytes", COUNT(tally->summary.budget_bytes),
+		stats->total_is_unknown ? json_null() : json_integer(COUNT(totals->queued)),
+		"stops", COUNT(totals->stops), "budget_bytes", COUNT(stats->summary.budget_bytes),
 		"peak_bytes", COUNT(totals->peak_bytes), "wall_s", report_seconds(totals->wall_ns),
 		"cpu_s", report_seconds(totals->cpu_ns), "lost_cpu_s",
 		report_seconds(totals->lost_cpu_ns));
@@ -124,19 +126,19 @@ static json_t *report_totals(const struct tally *tally)
 
 int report_write_json(const struct report *report, FILE *out)
 {
-	const struct tally *tally = &report->tally;
-	const struct past_run *main = report->main;
+	const struct report_stats *stats = &report->stats;
+	const struct past_run *main = report->longest_run;
 	json_auto_t *object = json_pack(
 		"{ss ss? sI so so so so s{so so} s{so so so} so so}", "state",
 		batch_state_names[report->state], "command", main ? main->command : NULL, "shards",
-		COUNT(main ? main->shard.count : 0), "totals", report_totals(tally), "findings",
+		COUNT(main ? main->shard.count : 0), "totals", report_totals(stats), "findings",
 		report_list(report, report->finding_count, report_finding), "what_if",
 		report_list(report, report->whatif_count, report_whatif), "few_running",
-		report_few(tally), "item_s", "after_split", report_item_cost(tally, true), "others",
-		report_item_cost(tally, false), "time_correlation", "peak_memory",
-		report_correlation(&tally->fits[PREDICTOR_PEAK]), "input_size",
-		report_correlation(&tally->fits[PREDICTOR_INPUT]), "item_count",
-		report_correlation(&tally->fits[PREDICTOR_ITEMS]), "runs",
+		report_underuse(stats), "item_s", "after_split", report_item_cost(stats, true),
+		"others", report_item_cost(stats, false), "time_correlation", "peak_memory",
+		report_correlation(&stats->fits[PREDICTOR_PEAK]), "input_size",
+		report_correlation(&stats->fits[PREDICTOR_INPUT]), "item_count",
+		report_correlation(&stats->fits[PREDICTOR_ITEMS]), "runs",
 		report_list(report, report->runs.count, report_run), "other_commands",
 		report_list(report, report->others.count, report_other));
 	AUTO_FREE char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(12));

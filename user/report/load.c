@@ -4,12 +4,12 @@
 #include "report/report.h"
 #include "runner/output/state.h"
 
-static int gather_read(const char *folder, struct shard shard, uint64_t key, bool details,
-		       struct past_runs *runs)
+static int load_read(const char *folder, struct shard shard, uint64_t key, bool details,
+		     struct past_runs *runs)
 {
 	AUTO_FREE char *own = state_shard_folder(folder, shard);
 	size_t first = runs->count;
-	int err = own ? state_read_past(own, key, details, runs) :
+	int err = own ? past_runs_read(own, key, details, runs) :
 			log_errno(-ENOMEM, "cannot read %s", folder);
 
 	for (size_t i = first; i < runs->count; i++)
@@ -23,8 +23,8 @@ struct search {
 	struct past_runs *newest; /* gets one run from each */
 };
 
-static int gather_visit_all(const struct search *search, struct shard shard,
-			    int (*visit)(const struct search *, struct shard, const char *))
+static int load_visit_all(const struct search *search, struct shard shard,
+			  int (*visit)(const struct search *, struct shard, const char *))
 {
 	AUTO_FREE char *own = state_shard_folder(search->folder, shard);
 	struct dirent **entries = NULL;
@@ -39,26 +39,25 @@ static int gather_visit_all(const struct search *search, struct shard shard,
 	return err;
 }
 
-static int gather_visit_journal(const struct search *search, struct shard shard, const char *name)
+static int load_visit_journal(const struct search *search, struct shard shard, const char *name)
 {
 	uint64_t key;
 
 	if (!state_parse_journal(name, &key) || !text_starts_with(name, search->prefix))
 		return 0;
 
-	return gather_read(search->folder, shard, key, false, search->newest);
+	return load_read(search->folder, shard, key, false, search->newest);
 }
 
-static int gather_visit_top(const struct search *search, struct shard none, const char *name)
+static int load_visit_top(const struct search *search, struct shard none, const char *name)
 {
 	struct shard shard;
 
-	return state_parse_shard(name, &shard) ?
-		       gather_visit_all(search, shard, gather_visit_journal) :
-		       gather_visit_journal(search, none, name);
+	return state_parse_shard(name, &shard) ? load_visit_all(search, shard, load_visit_journal) :
+						 load_visit_journal(search, none, name);
 }
 
-static const struct past_run *gather_choose(const struct past_runs *newest)
+static const struct past_run *load_choose(const struct past_runs *newest)
 {
 	const struct past_run *chosen = newest->all;
 
@@ -69,7 +68,7 @@ static const struct past_run *gather_choose(const struct past_runs *newest)
 	return chosen;
 }
 
-static bool gather_has_command(const struct past_run *runs, size_t count, uint64_t key)
+static bool load_has_command(const struct past_run *runs, size_t count, uint64_t key)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (runs[i].key == key)
@@ -79,14 +78,14 @@ static bool gather_has_command(const struct past_run *runs, size_t count, uint64
 }
 
 /* Keeps one run of each command but the chosen one. */
-static void gather_keep_others(struct past_runs *newest, uint64_t chosen_key)
+static void load_keep_others(struct past_runs *newest, uint64_t chosen_key)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < newest->count; i++) {
 		struct past_run *run = &newest->all[i];
 
-		if (run->key == chosen_key || gather_has_command(newest->all, kept, run->key))
+		if (run->key == chosen_key || load_has_command(newest->all, kept, run->key))
 			past_run_free(run);
 		else
 			newest->all[kept++] = *run;
@@ -94,11 +93,11 @@ static void gather_keep_others(struct past_runs *newest, uint64_t chosen_key)
 	newest->count = kept;
 }
 
-int report_gather(struct report *report, const char *key)
+int report_load(struct report *report, const char *key)
 {
 	const struct search search = { report->folder, key ?: "", &report->others };
-	int err = gather_visit_all(&search, (struct shard){ 0 }, gather_visit_top);
-	const struct past_run *chosen = gather_choose(&report->others);
+	int err = load_visit_all(&search, (struct shard){ 0 }, load_visit_top);
+	const struct past_run *chosen = load_choose(&report->others);
 
 	if (!err && key && !chosen)
 		return log_fail(-ENOENT, "no journal in %s has a name that starts with '%s'",
@@ -108,14 +107,13 @@ int report_gather(struct report *report, const char *key)
 
 	for_each_run(run, &report->others) {
 		if (!err && run->key == chosen->key && run->shard.count == chosen->shard.count)
-			err = gather_read(report->folder, run->shard, run->key, true,
-					  &report->runs);
+			err = load_read(report->folder, run->shard, run->key, true, &report->runs);
 	}
-	gather_keep_others(&report->others, chosen->key);
+	load_keep_others(&report->others, chosen->key);
 	return err;
 }
 
-static void gather_free(struct past_runs *runs)
+static void load_free(struct past_runs *runs)
 {
 	for (size_t i = 0; i < runs->count; i++)
 		past_run_free(&runs->all[i]);
@@ -124,6 +122,6 @@ static void gather_free(struct past_runs *runs)
 
 void report_free(struct report *report)
 {
-	gather_free(&report->runs);
-	gather_free(&report->others);
+	load_free(&report->runs);
+	load_free(&report->others);
 }

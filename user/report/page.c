@@ -60,7 +60,7 @@ static void page_write_count(FILE *out, uint64_t count, const char *label)
 
 static void page_write_totals(const struct report *report, FILE *out)
 {
-	const struct summary *summary = &report->tally.summary;
+	const struct summary *summary = &report->stats.summary;
 	const struct policy_totals *totals = &summary->totals;
 
 	fprintf(out,
@@ -70,7 +70,7 @@ static void page_write_totals(const struct report *report, FILE *out)
 	page_write_count(out, totals->failed, "failed");
 	page_write_count(out, totals->too_big, "too big");
 	page_write_tile(out, DURATION(totals->wall_ns),
-			report->tally.shards > 1 ? "in the slowest shard" : "wall time");
+			report->stats.shards > 1 ? "in the slowest shard" : "wall time");
 	page_write_tile(out, SIZE(totals->peak_bytes), "peak usage");
 	page_write_tile(out, DURATION(totals->cpu_ns), "CPU time");
 	page_write_count(out, totals->stops, totals->stops == 1 ? "stop" : "stops");
@@ -87,7 +87,8 @@ static void page_write_findings(const struct report *report, FILE *out)
 
 		fprintf(out,
 			"<tr><td class='figure'><b>%s</b><td>%s.<br><span class='dim'>%s.</span>\n",
-			words_cost(finding).text, finding->account.text, finding->advice.text);
+			describe_cost(finding).text, finding->description.text,
+			finding->advice.text);
 	}
 	if (!report->finding_count)
 		fputs("<tr><td>No setting has cost it time that is worth naming.\n", out);
@@ -102,7 +103,7 @@ static void page_write_key(FILE *out, const char *class, const char *label)
 static void page_write_legend(const struct past_run *run, FILE *out)
 {
 	struct policy_totals totals = report_run_totals(run);
-	bool shown[LIMITERS] = { 0 };
+	bool shown[BOTTLENECKS] = { 0 };
 	const char *heading = "<br>waiting for: ";
 
 	fputs("<p class='legend dim'>", out);
@@ -118,14 +119,14 @@ static void page_write_legend(const struct past_run *run, FILE *out)
 		page_write_key(out, "interrupted", "interrupted");
 
 	for (size_t i = 0; i < run->span_count; i++) {
-		enum limiter limiter = run->spans[i].limiter;
+		enum bottleneck bottleneck = run->spans[i].bottleneck;
 
-		if (shown[limiter] || !chart_shows_limiter(run, limiter))
+		if (shown[bottleneck] || !chart_shows_bottleneck(run, bottleneck))
 			continue;
 
-		shown[limiter] = true;
+		shown[bottleneck] = true;
 		fputs(TAKE(heading) ?: "", out);
-		page_write_key(out, limiter_names[limiter], limiter_labels[limiter]);
+		page_write_key(out, bottleneck_names[bottleneck], bottleneck_labels[bottleneck]);
 	}
 	fputs("</p>\n", out);
 }
@@ -149,7 +150,7 @@ static int page_write_charts(const struct report *report, FILE *out)
 	int err = 0;
 
 	fprintf(out, "<h2>Memory and attempts over time</h2>\n<p>%s.</p>\n",
-		words_few(report).text);
+		describe_underuse(report).text);
 	if (report->runs.count > MAX_CHARTS)
 		fprintf(out, "<p class='dim'>Only the %d longest runs are drawn.</p>\n",
 			MAX_CHARTS);
@@ -159,7 +160,7 @@ static int page_write_charts(const struct report *report, FILE *out)
 			continue;
 
 		if (report->runs.count > 1)
-			fprintf(out, "<h3>%s</h3>\n", words_run(run).text);
+			fprintf(out, "<h3>%s</h3>\n", describe_run(run).text);
 		err = chart_write_run(run, out);
 		page_write_legend(run, out);
 	}
@@ -177,7 +178,7 @@ static void page_write_meter(FILE *out, const char *label, uint64_t ns, uint64_t
 
 static void page_write_whatifs(const struct report *report, FILE *out)
 {
-	uint64_t wall_ns = report->tally.summary.totals.wall_ns;
+	uint64_t wall_ns = report->stats.summary.totals.wall_ns;
 	uint64_t longest_ns;
 
 	if (!report->whatif_count)
@@ -189,8 +190,9 @@ static void page_write_whatifs(const struct report *report, FILE *out)
 	for (size_t i = 0; i < report->whatif_count; i++) {
 		const struct whatif *whatif = &report->whatifs[i];
 
-		page_write_meter(out, words_change(whatif).text, whatif->wall_ns, longest_ns, "");
-		fprintf(out, "%s\n", words_gain(report, whatif).text);
+		page_write_meter(out, describe_change(whatif).text, whatif->wall_ns, longest_ns,
+				 "");
+		fprintf(out, "%s\n", describe_gain(report, whatif).text);
 	}
 	fputs("</table>\n", out);
 }
@@ -200,8 +202,8 @@ static void page_write_predictors(const struct report *report, FILE *out)
 	fputs("<h2>What predicts a job's time</h2>\n<div class='trio'>\n", out);
 	for (enum predictor predictor = 0; predictor < PREDICTORS; predictor++) {
 		fprintf(out, "<div><p>%s<br><small>%s</small></p>\n", predictor_labels[predictor],
-			words_fit(&report->tally, predictor).text);
-		if (fit_is_known(&report->tally.fits[predictor]))
+			describe_fit(&report->stats, predictor).text);
+		if (fit_is_known(&report->stats.fits[predictor]))
 			chart_write_scatter(report, predictor, out);
 		fputs("</div>\n", out);
 	}
@@ -255,7 +257,7 @@ static void page_write_jobs(const struct report *report, FILE *out)
 			"<td class='figure'>%s<td class='figure'>%s\n",
 			listed[i]->items, DURATION(listed[i]->duration_ns),
 			DURATION(listed[i]->cpu_ns), SIZE(listed[i]->peak_bytes),
-			words_ending(listed[i]).text);
+			describe_ending(listed[i]).text);
 	}
 	fputs("</table>\n", out);
 }
@@ -267,28 +269,29 @@ static void page_write_runs(const struct report *report, FILE *out)
 	for_each_run(run, &report->runs) {
 		struct policy_totals totals = report_run_totals(run);
 
-		fprintf(out, "<tr><td>%s<td>", words_run(run).text);
+		fprintf(out, "<tr><td>%s<td>", describe_run(run).text);
 		chart_write_escaped(run->host, out);
 		fprintf(out, "<td>%s<td>%s<td>%s<td>%" PRIu64 "<td>%" PRIu64 "<td>%s\n",
-			words_start(run).text, batch_state_names[report_run_state(run)],
+			describe_start(run).text, batch_state_names[report_run_state(run)],
 			DURATION(run->wall_ns), totals.done, totals.stops,
-			PART(totals.peak_bytes, run->facts.config.budget_bytes));
+			PART(totals.peak_bytes, run->info.config.budget_bytes));
 	}
 	fputs("</table>\n", out);
 }
 
 static void page_write_heading(const struct report *report, FILE *out)
 {
-	const char *title = report->main ? words_command(report->main) : "highwater";
-	struct phrase state = words_state(report);
+	const char *title =
+		report->longest_run ? describe_command(report->longest_run) : "highwater";
+	struct phrase state = describe_state(report);
 
 	fprintf(out, "%s<title>", head);
 	chart_write_escaped(title, out);
 	fputs("</title>\n<h1>", out);
 	chart_write_escaped(title, out);
 	fputs("</h1>\n", out);
-	if (report->main)
-		fprintf(out, "<p class='dim'>%s</p>\n", words_settings(report).text);
+	if (report->longest_run)
+		fprintf(out, "<p class='dim'>%s</p>\n", describe_settings(report).text);
 	if (*state.text)
 		fprintf(out, "<p class='notice'>%s</p>\n", state.text);
 }
@@ -298,7 +301,7 @@ int report_write_html(const struct report *report, FILE *out)
 	int err;
 
 	page_write_heading(report, out);
-	if (!report->main)
+	if (!report->longest_run)
 		return 0;
 
 	page_write_totals(report, out);

@@ -1,7 +1,7 @@
 /* Runs as the journal remembers them, for a report. Their text has been escaped. */
 #pragma once
 
-#include "journal/journal.h"
+#include "runner/output/journal_records.h"
 
 struct past_attempt {
 	char *name;
@@ -24,12 +24,12 @@ struct past_run {
 	uint64_t started_at_ns; /* since 1970 */
 	uint64_t wall_ns;
 	bool ended, cut_short;
-	struct run_facts facts;
+	struct run_info info;
 
 	struct past_attempt *attempts; /* in the order of their items, and then of time */
 	struct span *spans;
 	size_t attempt_count, span_count;
-	struct limited limited[LIMITERS];
+	struct bottleneck_time bottleneck_times[BOTTLENECKS];
 
 	/* The journal does not know these. */
 	uint64_t key; /* of the command */
@@ -43,10 +43,10 @@ struct past_runs {
 };
 
 /*
- * Adds the runs that the newest one has resumed, and then that one. Without details it adds only
- * the newest, with no attempts and no spans. What it has added stays, even after an error. Logs.
+ * Appends to runs from the journal of the command with this key, as journal_read_runs() selects
+ * them. The caller frees what was appended, even after an error. Logs its errors.
  */
-int journal_read_past(struct journal *journal, bool details, struct past_runs *runs);
+int past_runs_read(const char *folder, uint64_t key, bool details, struct past_runs *runs);
 
-/* Frees what it points to. */
+/* Frees the run's members, but not the run. */
 void past_run_free(struct past_run *run);

@@ -8,14 +8,14 @@ static void plain_write_findings(const struct report *report, FILE *out)
 {
 	if (report->finding_count)
 		fputs("\nWhat it cost, largest first\n", out);
-	else if (report->tally.done.attempts)
+	else if (report->stats.done.attempts)
 		fputs("\nNo setting has cost it time that is worth naming.\n", out);
 
 	for (size_t i = 0; i < report->finding_count; i++) {
 		const struct finding *finding = &report->findings[i];
 
-		fprintf(out, "%9s  %s.\n%9s  %s.\n", words_cost(finding).text,
-			finding->account.text, "", finding->advice.text);
+		fprintf(out, "%9s  %s.\n%9s  %s.\n", describe_cost(finding).text,
+			finding->description.text, "", finding->advice.text);
 	}
 }
 
@@ -27,20 +27,20 @@ static void plain_write_whatifs(const struct report *report, FILE *out)
 	for (size_t i = 0; i < report->whatif_count; i++) {
 		const struct whatif *whatif = &report->whatifs[i];
 
-		fprintf(out, "  %-20s%8s  %s\n", words_change(whatif).text,
-			DURATION(whatif->wall_ns), words_gain(report, whatif).text);
+		fprintf(out, "  %-20s%8s  %s\n", describe_change(whatif).text,
+			DURATION(whatif->wall_ns), describe_gain(report, whatif).text);
 	}
 }
 
 static void plain_write_predictors(const struct report *report, FILE *out)
 {
-	if (!report->tally.done.attempts)
+	if (!report->stats.done.attempts)
 		return;
 
 	fputs("\nWhat predicts a job's time\n", out);
 	for (enum predictor predictor = 0; predictor < PREDICTORS; predictor++)
 		fprintf(out, "  %-20s%s\n", predictor_labels[predictor],
-			words_fit(&report->tally, predictor).text);
+			describe_fit(&report->stats, predictor).text);
 }
 
 static void plain_write_runs(const struct report *report, FILE *out)
@@ -53,7 +53,7 @@ static void plain_write_runs(const struct report *report, FILE *out)
 		struct policy_totals totals = report_run_totals(run);
 
 		fprintf(out, "  %-20s%s on %s: %s after %s, %" PRIu64 " done\n",
-			words_run(run).text, words_start(run).text, run->host,
+			describe_run(run).text, describe_start(run).text, run->host,
 			batch_state_names[report_run_state(run)], DURATION(run->wall_ns),
 			totals.done);
 	}
@@ -65,25 +65,26 @@ static void plain_write_others(const struct report *report, FILE *out)
 		fputs("\nOther commands in this state, for 'highwater report KEY'\n", out);
 
 	for_each_run(run, &report->others)
-		fprintf(out, "  %016" PRIx64 "    %s\n", run->key, words_command(run));
+		fprintf(out, "  %016" PRIx64 "    %s\n", run->key, describe_command(run));
 }
 
 int report_write_text(const struct report *report, FILE *out)
 {
-	AUTO_FREE char *totals = summary_line(&report->tally.summary);
-	struct phrase state = words_state(report);
+	AUTO_FREE char *totals = summary_line(&report->stats.summary);
+	struct phrase state = describe_state(report);
 
 	if (!totals)
 		return -ENOMEM;
 
-	if (report->main)
-		fprintf(out, "%s\n%s\n", words_command(report->main), words_settings(report).text);
+	if (report->longest_run)
+		fprintf(out, "%s\n%s\n", describe_command(report->longest_run),
+			describe_settings(report).text);
 	if (*state.text)
 		fprintf(out, "%s\n", state.text);
-	if (!report->main)
+	if (!report->longest_run)
 		return 0;
 
-	fprintf(out, "%s\n%s\n", totals, words_few(report).text);
+	fprintf(out, "%s\n%s\n", totals, describe_underuse(report).text);
 	plain_write_findings(report, out);
 	plain_write_whatifs(report, out);
 	plain_write_predictors(report, out);

@@ -5,9 +5,9 @@
 /* With this part of the CPUs' time taken, jobs have waited for them. */
 #define SATURATED 0.85
 
-/* What a job is to do in the simulation, in the shape of some attempt. */
-struct role {
-	const struct past_attempt *shape;
+/* What a job is to do in the simulation, in the attempt of some attempt. */
+struct simulated_job {
+	const struct past_attempt *attempt;
 	uint64_t duration_ns, cpu_ns, peak_bytes;
 };
 
@@ -43,7 +43,7 @@ static uint64_t profiles_own_ns(const struct profiles *profiles, const struct pa
 	size_t first = profiles_bin(profiles, attempt->time.from_ns);
 	size_t end = profiles_bin(profiles, attempt->time.until_ns) + 1;
 	double supply_ns =
-		(double)((end - first) * profiles->run->facts.cpus) * profiles_bin_ns(profiles);
+		(double)((end - first) * profiles->run->info.cpus) * profiles_bin_ns(profiles);
 	double crowding = (profiles->busy_ns[end] - profiles->busy_ns[first]) / supply_ns;
 	uint64_t waited_ns = (uint64_t)((double)attempt->cpu_ns * fmax(crowding - 1, 0));
 
@@ -64,7 +64,7 @@ void profiles_prepare(struct profiles *profiles)
 	}
 
 	for_each_attempt(attempt, profiles->run) {
-		profiles->was_cut |= attempt->reason == REASON_CAP && attempt->items > 1;
+		profiles->was_split |= attempt->reason == REASON_CAP && attempt->items > 1;
 		if (attempt->reason != REASON_DONE)
 			continue;
 
@@ -97,102 +97,103 @@ static const struct past_attempt *profiles_peek(struct profiles *profiles)
 	return profiles->next < run->attempt_count ? &run->attempts[profiles->next] : NULL;
 }
 
-static struct role profiles_take(struct profiles *profiles)
+static struct simulated_job profiles_take(struct profiles *profiles)
 {
 	const struct past_attempt *attempt = &profiles->run->attempts[profiles->next++];
-	struct role role = { attempt, profiles_own_ns(profiles, attempt), attempt->cpu_ns,
-			     attempt->peak_bytes };
+	struct simulated_job job = { attempt, profiles_own_ns(profiles, attempt), attempt->cpu_ns,
+				     attempt->peak_bytes };
 
 	if (profiles->no_cap && attempt->reason == REASON_CAP) {
 		uint64_t usual_ns = (uint64_t)profiles->time_by_items.mean_y;
 
 		profiles->caveat =
 			"a guess: jobs that failed at the cap are taken to be like the others";
-		role.cpu_ns = (uint64_t)((double)role.cpu_ns *
-					 fmax(report_ratio(usual_ns, role.duration_ns), 1));
-		role.duration_ns = MAX(role.duration_ns, usual_ns);
+		job.cpu_ns = (uint64_t)((double)job.cpu_ns *
+					fmax(report_ratio(usual_ns, job.duration_ns), 1));
+		job.duration_ns = MAX(job.duration_ns, usual_ns);
 	}
 	if (attempt->reason == REASON_TOO_BIG)
-		role.peak_bytes = MIN(role.peak_bytes, saturating_sub(profiles->budget_bytes, MIB));
-	return role;
+		job.peak_bytes = MIN(job.peak_bytes, saturating_sub(profiles->budget_bytes, MIB));
+	return job;
 }
 
 /* Joined, two batches pay for one start, and hold what does not grow with the items only once. */
-static void profiles_join(struct profiles *profiles, struct role *role, struct role more)
+static void profiles_join(struct profiles *profiles, struct simulated_job *job,
+			  struct simulated_job more)
 {
-	uint64_t apart_ns = role->duration_ns + more.duration_ns;
+	uint64_t apart_ns = job->duration_ns + more.duration_ns;
 	uint64_t shared_bytes = MIN(fit_fixed_part(&profiles->peak_by_items),
-				    MIN(role->peak_bytes, more.peak_bytes));
+				    MIN(job->peak_bytes, more.peak_bytes));
 
 	if (!fit_is_known(&profiles->time_by_items) && !profiles->caveat)
 		profiles->caveat =
 			"it may gain more: all batches had one size, so the cost of a start is not known";
 
-	role->duration_ns = apart_ns - MIN(fit_fixed_part(&profiles->time_by_items),
-					   MIN(role->duration_ns, more.duration_ns));
-	role->cpu_ns = (uint64_t)((double)(role->cpu_ns + more.cpu_ns) *
-				  report_ratio(role->duration_ns, apart_ns));
-	role->peak_bytes += more.peak_bytes - shared_bytes;
+	job->duration_ns = apart_ns - MIN(fit_fixed_part(&profiles->time_by_items),
+					  MIN(job->duration_ns, more.duration_ns));
+	job->cpu_ns = (uint64_t)((double)(job->cpu_ns + more.cpu_ns) *
+				 report_ratio(job->duration_ns, apart_ns));
+	job->peak_bytes += more.peak_bytes - shared_bytes;
 }
 
 /* Without the cap, the items would have stayed in the batches that -n makes. */
-static void profiles_mend(struct profiles *profiles, struct role *role)
+static void profiles_rejoin_chunk(struct profiles *profiles, struct simulated_job *job)
 {
-	uint64_t size = MAX(profiles->run->facts.config.chunk_items, 1);
+	uint64_t size = MAX(profiles->run->info.config.chunk_items, 1);
 	const struct past_attempt *next;
 
-	while (role->shape->last && (next = profiles_peek(profiles)) && next->last &&
-	       next->position / size == role->shape->position / size)
-		profiles_join(profiles, role, profiles_take(profiles));
+	while (job->attempt->last && (next = profiles_peek(profiles)) && next->last &&
+	       next->position / size == job->attempt->position / size)
+		profiles_join(profiles, job, profiles_take(profiles));
 }
 
-static int profiles_add_steps(const struct role *role, struct profile *profile)
+static int profiles_add_steps(const struct simulated_job *job, struct profile *profile)
 {
-	const struct past_attempt *shape = role->shape;
-	uint64_t shape_ns = shape->step_count ? shape->steps[shape->step_count - 1].until_ns : 0;
-	uint64_t most_bytes = MIN(role->peak_bytes, profile->request.cap_bytes - 1);
-	double growth = report_ratio(role->peak_bytes, shape->peak_bytes);
+	const struct past_attempt *attempt = job->attempt;
+	uint64_t attempt_ns =
+		attempt->step_count ? attempt->steps[attempt->step_count - 1].until_ns : 0;
+	uint64_t most_bytes = MIN(job->peak_bytes, profile->request.cap_bytes - 1);
+	double growth = report_ratio(job->peak_bytes, attempt->peak_bytes);
 	int err = 0;
 
-	for (size_t i = 0; !err && i < shape->step_count; i++) {
-		double part = fmin(report_ratio(shape->steps[i].until_ns, shape_ns), 1);
-		uint64_t until_ns = (uint64_t)(part * (double)role->duration_ns);
-		uint64_t bytes =
-			(uint64_t)fmin((double)shape->steps[i].bytes * growth, (double)most_bytes);
+	for (size_t i = 0; !err && i < attempt->step_count; i++) {
+		double part = fmin(report_ratio(attempt->steps[i].until_ns, attempt_ns), 1);
+		uint64_t until_ns = (uint64_t)(part * (double)job->duration_ns);
+		uint64_t bytes = (uint64_t)fmin((double)attempt->steps[i].bytes * growth,
+						(double)most_bytes);
 
 		/* A job that ended before it was measured has only its peak. */
-		if (shape->step_count <= 2 && !bytes)
+		if (attempt->step_count <= 2 && !bytes)
 			bytes = most_bytes;
 		err = profile_add(profile, bytes, MAX(until_ns, profile_duration_ns(profile) + 1));
 	}
-	return err || profile->count ? err :
-				       profile_add(profile, most_bytes, role->duration_ns + 1);
+	return err || profile->count ? err : profile_add(profile, most_bytes, job->duration_ns + 1);
 }
 
 int profiles_next(void *context, struct profile **profile)
 {
 	struct profiles *profiles = context;
 	struct observation *request;
-	struct role role;
+	struct simulated_job job;
 
 	if (!profiles_peek(profiles))
 		return -ENODATA;
 
-	role = profiles_take(profiles);
-	if (profiles->no_cap && profiles->was_cut)
-		profiles_mend(profiles, &role);
+	job = profiles_take(profiles);
+	if (profiles->no_cap && profiles->was_split)
+		profiles_rejoin_chunk(profiles, &job);
 
 	*profile = calloc(1, sizeof(**profile));
 	if (!*profile)
 		return log_errno(-ENOMEM, "cannot simulate");
 
-	(*profile)->cpu_ns = role.cpu_ns;
+	(*profile)->cpu_ns = job.cpu_ns;
 	request = &(*profile)->request;
-	*request = role.shape->request;
+	*request = job.attempt->request;
 	request->items = 0;
-	request->cap_bytes = profiles->no_cap ? 0 : role.shape->cap_bytes;
+	request->cap_bytes = profiles->no_cap ? 0 : job.attempt->cap_bytes;
 	request->reserved_bytes = request->reserved_bytes ? request->cap_bytes : 0;
-	if (!profiles_add_steps(&role, *profile))
+	if (!profiles_add_steps(&job, *profile))
 		return 0;
 
 	profile_free(*profile);

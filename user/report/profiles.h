@@ -15,7 +15,7 @@ struct profiles {
 	/* Summed up to each bin of the run's time: the attempts under way, and their CPU time. */
 	double busy_ns[PROFILES_BINS + 1], cpu_ns[PROFILES_BINS + 1];
 	struct fit time_by_items, peak_by_items;
-	bool was_cut; /* a cap has split a batch */
+	bool was_split; /* a cap has split a batch */
 };
 
 /* The caller has set run. */

@@ -1,16 +1,17 @@
 /*
  * The report on a batch: a command's newest run and those that it has resumed, in every shard.
- * gather.c reads it, tally.c, whatif.c and diagnose.c add to it, and the rest only print it.
+ * gather.c reads it, stats.c, whatif.c and diagnose.c add to it, and the rest only print it.
  */
 #pragma once
 
-#include "report/past.h"
 #include "report/fit.h"
+#include "report/past.h"
 #include "report/phrase.h"
+#include "runner/policy_config.h"
 #include "runner/summary.h"
 
 #define REPORT_MAX_WHATIFS 5
-#define REPORT_MAX_FINDINGS (LIMITERS + 4)
+#define REPORT_MAX_FINDINGS (BOTTLENECKS + 4)
 
 #define for_each_run(it, runs) \
 	for (const struct past_run *it = (runs)->all; it < (runs)->all + (runs)->count; it++)
@@ -40,13 +41,13 @@ struct work_done {
 	uint64_t peak_bytes; /* the highest */
 };
 
-struct tally {
+struct report_stats {
 	struct summary summary; /* its unfinished jobs count as queued */
 	bool total_is_unknown;
 	uint64_t shards; /* that have started; 1 without --shard */
 	uint64_t run_ns; /* of all runs together */
-	uint64_t few_ns;
-	struct limited limited[LIMITERS];
+	uint64_t underused_ns;
+	struct bottleneck_time bottleneck_times[BOTTLENECKS];
 	struct work_done done, done_after_split, stopped_at_cap, stopped_otherwise;
 	uint64_t failed_at_cap;
 	uint64_t cap_bytes;	 /* the lowest, among those that have stopped a job if any has */
@@ -73,7 +74,7 @@ struct finding {
 	const char *cause, *flag;
 	uint64_t lost_jobs; /* these come before any time */
 	uint64_t cost_ns;   /* of wall time, for each shard */
-	struct phrase account, advice;
+	struct phrase description, advice;
 };
 
 struct report {
@@ -82,8 +83,9 @@ struct report {
 	struct past_runs others; /* the newest run of each other command */
 
 	enum batch_state state;
-	const struct past_run *main; /* the longest, whose settings stand for all. NULL if empty */
-	struct tally tally;
+	const struct past_run
+		*longest_run; /* the longest, whose settings stand for all. NULL if empty */
+	struct report_stats stats;
 	struct whatif whatifs[REPORT_MAX_WHATIFS];
 	struct finding findings[REPORT_MAX_FINDINGS];
 	size_t whatif_count, finding_count;
@@ -93,19 +95,19 @@ struct report {
  * These are the steps, in order. key picks a command's journal by the start of its name; with NULL
  * it is the command that started last. Those that can fail log.
  */
-int report_gather(struct report *report, const char *key);
-void report_tally(struct report *report);
+int report_load(struct report *report, const char *key);
+void report_compute_stats(struct report *report);
 int report_simulate(struct report *report);
 void report_diagnose(struct report *report);
 void report_free(struct report *report);
 
-/* tally.c */
+/* stats.c */
 enum batch_state report_run_state(const struct past_run *run);
 struct policy_totals report_run_totals(const struct past_run *run);
 
 /* What an item has taken in the jobs that followed a split, or in the others. 0 if there are none.
  */
-uint64_t report_item_ns(const struct tally *tally, bool after_split);
+uint64_t report_item_ns(const struct report_stats *stats, bool after_split);
 /* UINT64_MAX if the attempt has none. */
 uint64_t report_predictor_value(const struct past_attempt *attempt, enum predictor predictor);
 bool report_ends_shard(const struct report *report, const struct past_run *run);
@@ -118,9 +120,4 @@ int report_write_html(const struct report *report, FILE *out);
 static inline double report_ratio(uint64_t part, uint64_t whole)
 {
 	return whole ? (double)part / (double)whole : 0;
-}
-
-static inline uint64_t report_room_bytes(const struct policy_config *config)
-{
-	return saturating_sub(config->available_bytes, config->reserve_bytes);
 }

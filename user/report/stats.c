@@ -34,12 +34,12 @@ struct policy_totals report_run_totals(const struct past_run *run)
 	return totals;
 }
 
-uint64_t report_item_ns(const struct tally *tally, bool after_split)
+uint64_t report_item_ns(const struct report_stats *stats, bool after_split)
 {
-	const struct work_done *split = &tally->done_after_split;
-	uint64_t items = after_split ? split->items : tally->done.items - split->items;
+	const struct work_done *split = &stats->done_after_split;
+	uint64_t items = after_split ? split->items : stats->done.items - split->items;
 	uint64_t ns =
-		after_split ? split->duration_ns : tally->done.duration_ns - split->duration_ns;
+		after_split ? split->duration_ns : stats->done.duration_ns - split->duration_ns;
 
 	return items ? ns / items : 0;
 }
@@ -52,7 +52,7 @@ uint64_t report_predictor_value(const struct past_attempt *attempt, enum predict
 	return predictor == PREDICTOR_INPUT ? attempt->input_bytes : attempt->items;
 }
 
-static void tally_add_work(struct work_done *work, const struct past_attempt *attempt)
+static void stats_add_work(struct work_done *work, const struct past_attempt *attempt)
 {
 	work->attempts++;
 	work->items += attempt->items;
@@ -61,67 +61,69 @@ static void tally_add_work(struct work_done *work, const struct past_attempt *at
 	work->peak_bytes = MAX(work->peak_bytes, attempt->peak_bytes);
 }
 
-static void tally_add_success(struct tally *tally, const struct past_attempt *attempt)
+static void stats_add_success(struct report_stats *stats, const struct past_attempt *attempt)
 {
-	tally_add_work(&tally->done, attempt);
+	stats_add_work(&stats->done, attempt);
 	if (attempt->after_split)
-		tally_add_work(&tally->done_after_split, attempt);
+		stats_add_work(&stats->done_after_split, attempt);
 
 	for (enum predictor predictor = 0; predictor < PREDICTORS; predictor++) {
 		uint64_t value = report_predictor_value(attempt, predictor);
 
 		if (value != UINT64_MAX)
-			fit_add(&tally->fits[predictor], value, attempt->duration_ns);
+			fit_add(&stats->fits[predictor], value, attempt->duration_ns);
 	}
 }
 
-static void tally_add_attempt(struct tally *tally, const struct past_attempt *attempt)
+static void stats_add_attempt(struct report_stats *stats, const struct past_attempt *attempt)
 {
 	bool at_cap = attempt->reason == REASON_CAP;
 
-	if (at_cap && !tally->stopped_at_cap.attempts)
-		tally->cap_bytes = 0;
-	if (attempt->cap_bytes && (at_cap || !tally->stopped_at_cap.attempts))
-		tally->cap_bytes = MIN(tally->cap_bytes ?: UINT64_MAX, attempt->cap_bytes);
-	tally->reserved_bytes = MAX(tally->reserved_bytes, attempt->request.reserved_bytes);
+	if (at_cap && !stats->stopped_at_cap.attempts)
+		stats->cap_bytes = 0;
+	if (attempt->cap_bytes && (at_cap || !stats->stopped_at_cap.attempts))
+		stats->cap_bytes = MIN(stats->cap_bytes ?: UINT64_MAX, attempt->cap_bytes);
+	stats->reserved_bytes = MAX(stats->reserved_bytes, attempt->request.reserved_bytes);
 
 	if (attempt->reason == REASON_DONE)
-		tally_add_success(tally, attempt);
+		stats_add_success(stats, attempt);
 	else if (reason_is_stop(attempt->reason))
-		tally_add_work(at_cap ? &tally->stopped_at_cap : &tally->stopped_otherwise,
+		stats_add_work(at_cap ? &stats->stopped_at_cap : &stats->stopped_otherwise,
 			       attempt);
 }
 
-static void tally_add_run(struct tally *tally, const struct past_run *run,
+static void stats_add_run(struct report_stats *stats, const struct past_run *run,
 			  const struct policy_totals *own)
 {
-	struct policy_totals *totals = &tally->summary.totals;
+	struct policy_totals *totals = &stats->summary.totals;
 
 	totals->done += own->done;
 	totals->stops += own->stops;
 	totals->cpu_ns += own->cpu_ns;
 	totals->lost_cpu_ns += own->lost_cpu_ns;
 	totals->peak_bytes = MAX(totals->peak_bytes, own->peak_bytes);
-	tally->run_ns += run->wall_ns;
+	stats->run_ns += run->wall_ns;
 
 	for_each_attempt(attempt, run)
-		tally_add_attempt(tally, attempt);
-	for (size_t i = 0; i < LIMITERS; i++) {
-		tally->limited[i].wall_ns += run->limited[i].wall_ns;
-		tally->limited[i].idle_ns += run->limited[i].idle_ns;
-		tally->limited[i].few_ns += i == LIMITER_NONE ? 0 : run->limited[i].few_ns;
-		tally->few_ns += i == LIMITER_NONE ? 0 : run->limited[i].few_ns;
+		stats_add_attempt(stats, attempt);
+	for (size_t i = 0; i < BOTTLENECKS; i++) {
+		stats->bottleneck_times[i].wall_ns += run->bottleneck_times[i].wall_ns;
+		stats->bottleneck_times[i].idle_ns += run->bottleneck_times[i].idle_ns;
+		stats->bottleneck_times[i].underused_ns +=
+			i == BOTTLENECK_NONE ? 0 : run->bottleneck_times[i].underused_ns;
+		stats->underused_ns +=
+			i == BOTTLENECK_NONE ? 0 : run->bottleneck_times[i].underused_ns;
 	}
 }
 
 /* --resume tries failed jobs again, so only those of a shard's last run have stayed failed. */
-static void tally_end_shard(struct tally *tally, const struct past_run *last,
+static void stats_end_shard(struct report_stats *stats, const struct past_run *last,
 			    const struct policy_totals *own, uint64_t items_over)
 {
-	struct policy_totals *totals = &tally->summary.totals;
+	struct policy_totals *totals = &stats->summary.totals;
 	uint64_t items_left;
 
-	tally->shards++;
+	stats->shards++;
 	totals->failed += own->failed;
 	totals->too_big += own->too_big;
 	for_each_attempt(attempt, last) {
@@ -130,46 +132,46 @@ static void tally_end_shard(struct tally *tally, const struct past_run *last,
 			continue;
 
 		items_over += attempt->items;
-		tally->failed_at_cap += attempt->reason == REASON_CAP;
+		stats->failed_at_cap += attempt->reason == REASON_CAP;
 	}
 
 	if (!last->cut_short)
 		return;
 
-	tally->total_is_unknown |= last->facts.items == UINT64_MAX;
+	stats->total_is_unknown |= last->info.items == UINT64_MAX;
 	items_left =
-		last->facts.items == UINT64_MAX ? 0 : saturating_sub(last->facts.items, items_over);
-	totals->queued += howmany(items_left, MAX(last->facts.config.chunk_items, 1));
+		last->info.items == UINT64_MAX ? 0 : saturating_sub(last->info.items, items_over);
+	totals->queued += howmany(items_left, MAX(last->info.config.chunk_items, 1));
 }
 
-void report_tally(struct report *report)
+void report_compute_stats(struct report *report)
 {
-	struct tally *tally = &report->tally;
-	struct policy_totals *totals = &tally->summary.totals;
+	struct report_stats *stats = &report->stats;
+	struct policy_totals *totals = &stats->summary.totals;
 	uint64_t shard_ns = 0, earlier_items = 0;
 
 	for_each_run(run, &report->runs) {
 		struct policy_totals own = report_run_totals(run);
 
-		tally_add_run(tally, run, &own);
+		stats_add_run(stats, run, &own);
 		shard_ns += run->wall_ns;
 		totals->wall_ns = MAX(totals->wall_ns, shard_ns);
-		if (!report->main || run->wall_ns > report->main->wall_ns)
-			report->main = run;
+		if (!report->longest_run || run->wall_ns > report->longest_run->wall_ns)
+			report->longest_run = run;
 		if (!report_ends_shard(report, run))
 			continue;
 
-		tally_end_shard(tally, run, &own, tally->done.items - earlier_items);
+		stats_end_shard(stats, run, &own, stats->done.items - earlier_items);
 		report->state = MAX(report->state, report_run_state(run));
-		earlier_items = tally->done.items;
+		earlier_items = stats->done.items;
 		shard_ns = 0;
 	}
-	if (!report->main)
+	if (!report->longest_run)
 		return;
 
-	if (tally->shards < report->main->shard.count)
+	if (stats->shards < report->longest_run->shard.count)
 		report->state = MAX(report->state, BATCH_PARTIAL);
 	totals->jobs = totals->done + totals->failed + totals->too_big + totals->queued;
-	tally->summary.budget_bytes = report->main->facts.config.budget_bytes;
-	tally->summary.sensor = report->main->facts.config.has_brake ? "bpf" : "poll";
+	stats->summary.budget_bytes = report->longest_run->info.config.budget_bytes;
+	stats->summary.sensor = report->longest_run->info.config.has_brake ? "bpf" : "poll";
 }

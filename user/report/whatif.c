@@ -19,7 +19,7 @@ struct outcome {
 /* The jobs' failures and retries are in the profiles already. */
 static struct policy_config whatif_config(const struct past_run *run, const struct whatif *whatif)
 {
-	struct policy_config config = run->facts.config;
+	struct policy_config config = run->info.config;
 
 	config.halt_count = config.tries = config.timeout_ns = config.grow_percent = 0;
 	config.chunk_items = 1;
@@ -35,14 +35,14 @@ static struct policy_config whatif_config(const struct past_run *run, const stru
 	return config;
 }
 
-static int whatif_play(struct profiles *profiles, const struct whatif *whatif,
-		       struct outcome *outcome)
+static int whatif_simulate(struct profiles *profiles, const struct whatif *whatif,
+			   struct outcome *outcome)
 {
 	const struct policy_config config = whatif_config(profiles->run, whatif);
 	const struct simulation simulation = { .config = &config,
 					       .next = profiles_next,
 					       .context = profiles,
-					       .cpus = profiles->run->facts.cpus,
+					       .cpus = profiles->run->info.cpus,
 					       .history = whatif->change == CHANGE_LONGEST_FIRST };
 	struct summary summary = { 0 };
 	int err;
@@ -70,12 +70,12 @@ static uint64_t whatif_calibrate_ns(uint64_t real_ns, uint64_t same_ns, uint64_t
 /* Adds to each what-if's time for this shard. One in which more jobs fail gets no change. */
 static int whatif_add_run(struct report *report, const struct past_run *run, uint64_t *shard_ns)
 {
-	struct profiles profiles = { .run = run, .budget_bytes = run->facts.config.budget_bytes };
+	struct profiles profiles = { .run = run, .budget_bytes = run->info.config.budget_bytes };
 	struct outcome same, changed;
 	int err;
 
 	profiles_prepare(&profiles);
-	err = whatif_play(&profiles, &(struct whatif){ .change = CHANGE_NOTHING }, &same);
+	err = whatif_simulate(&profiles, &(struct whatif){ .change = CHANGE_NOTHING }, &same);
 
 	for (size_t i = 0; !err && i < report->whatif_count; i++) {
 		struct whatif *whatif = &report->whatifs[i];
@@ -83,7 +83,7 @@ static int whatif_add_run(struct report *report, const struct past_run *run, uin
 		if (whatif->change == CHANGE_NOTHING)
 			continue;
 
-		err = whatif_play(&profiles, whatif, &changed);
+		err = whatif_simulate(&profiles, whatif, &changed);
 		shard_ns[i] += whatif_calibrate_ns(run->wall_ns, same.wall_ns, changed.wall_ns);
 		whatif->wall_ns = MAX(whatif->wall_ns, shard_ns[i]);
 		whatif->caveat = whatif->caveat ?: profiles.caveat;
@@ -101,24 +101,24 @@ static struct whatif *whatif_add(struct report *report, enum change change, uint
 	return whatif;
 }
 
-static void whatif_plan(struct report *report)
+static void whatif_choose_changes(struct report *report)
 {
-	const struct run_facts *facts = &report->main->facts;
-	uint64_t room_bytes = report_room_bytes(&facts->config) / MIB * MIB;
-	uint64_t budget_bytes = MIN(facts->config.budget_bytes, room_bytes) / MIB * MIB;
-	uint64_t slots = facts->config.slots;
+	const struct run_info *info = &report->longest_run->info;
+	uint64_t room_bytes = policy_config_room_bytes(&info->config) / MIB * MIB;
+	uint64_t budget_bytes = MIN(info->config.budget_bytes, room_bytes) / MIB * MIB;
+	uint64_t slots = info->config.slots;
 
 	whatif_add(report, CHANGE_JOBS,
-		   MIN(slots < facts->cpus ? facts->cpus : slots * 2, POLICY_MAX_SLOTS));
+		   MIN(slots < info->cpus ? info->cpus : slots * 2, POLICY_MAX_SLOTS));
 	if (report_ratio(room_bytes, budget_bytes) >= USEFUL_GROWTH)
 		whatif_add(report, CHANGE_BUDGET, MIN(budget_bytes * 2, room_bytes));
 	else
 		whatif_add(report, CHANGE_BUDGET, budget_bytes * 2)->caveat = "on a larger host";
 
 	/* A request that is over the budget is refused. */
-	if (budget_bytes / 2 >= MAX(report->tally.reserved_bytes, MIB))
+	if (budget_bytes / 2 >= MAX(report->stats.reserved_bytes, MIB))
 		whatif_add(report, CHANGE_BUDGET, budget_bytes / 2);
-	if (report->tally.cap_bytes)
+	if (report->stats.cap_bytes)
 		whatif_add(report, CHANGE_NO_CAP, 0);
 	whatif_add(report, CHANGE_LONGEST_FIRST, 0);
 }
@@ -138,10 +138,10 @@ int report_simulate(struct report *report)
 	uint64_t shard_ns[REPORT_MAX_WHATIFS] = { 0 };
 	int err = 0;
 
-	if (!report->tally.done.attempts)
+	if (!report->stats.done.attempts)
 		return 0;
 
-	whatif_plan(report);
+	whatif_choose_changes(report);
 	for_each_run(run, &report->runs) {
 		err = err ?: whatif_add_run(report, run, shard_ns);
 		if (report_ends_shard(report, run))

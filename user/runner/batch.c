@@ -21,7 +21,7 @@ static struct observation batch_request(const struct batch *batch, const struct 
 {
 	const struct item *first = job->items;
 	struct observation submit =
-		limits_submit(first->argv.size ? &first->limits : &batch->recipe.limits, id);
+		limits_submit(first->argv.size ? &first->limits : &batch->job_spec.limits, id);
 
 	submit.items = job->count > 1 ? job->count : 0;
 	submit.expected_bytes = job->count > 1 ? 0 : first->expected_bytes;
@@ -54,7 +54,7 @@ static void batch_report_progress(struct batch *batch, uint64_t now_ns)
 	AUTO_FREE char *line = NULL;
 
 	runner_note_waiting(batch->runner,
-			    howmany(progress.waiting_items, batch->recipe.chunk_items));
+			    howmany(progress.waiting_items, batch->job_spec.chunk_items));
 	if (now_ns - batch->reported_ns < (on_terminal ? STATUS_NS : PROGRESS_LINE_NS) ||
 	    !log_wants(LOG_LEVEL_INFO) || worker_backlog(batch->result_writer.printer))
 		return;
@@ -125,16 +125,17 @@ static int batch_describe(void *context, void *data, uint32_t slot, struct launc
 	job->slot = slot;
 	job->request = batch_request(batch, job, 0);
 	job->started_at_ns = clock_read_ns(CLOCK_REALTIME);
-	launch->options.limits = job->items->argv.size ? job->items->limits : batch->recipe.limits;
+	launch->options.limits =
+		job->items->argv.size ? job->items->limits : batch->job_spec.limits;
 	launch->options.stdout_is_draft =
-		job->draft && !(batch->recipe.command.uses & TEMPLATE_OUT);
+		job->draft && !(batch->job_spec.command.uses & TEMPLATE_OUT);
 
 	err = strings_add(&launch->paths, job->spool) ?:
 		      job->draft		      ? strings_add(&launch->paths, job->draft) :
 							0;
 	if (!err && batch->result_writer.line_buffer)
 		err = result_writer_follow(&batch->result_writer, job);
-	return err ?: batch_job_argv(&batch->recipe, job, &launch->argv);
+	return err ?: batch_job_argv(&batch->job_spec, job, &launch->argv);
 }
 
 static void batch_conclude(void *context, void *data, const struct action *action)
@@ -162,7 +163,7 @@ static void batch_conclude(void *context, void *data, const struct action *actio
 static void *batch_split(void *context, void *data, uint64_t kept, const char **name)
 {
 	struct batch *batch = context;
-	struct batch_job *rest = data ? batch_job_split(&batch->recipe, data, kept) : NULL;
+	struct batch_job *rest = data ? batch_job_split(&batch->job_spec, data, kept) : NULL;
 
 	*name = rest ? rest->name : "";
 	return rest;
@@ -180,11 +181,10 @@ static void batch_tap(void *context, const struct record *record)
 {
 	struct batch *batch = context;
 
-	run_stats_note(
-		&batch->run_stats, record,
-		&(struct run_stats_scene){ .totals = policy_totals(runner_policy(batch->runner)),
-					   .budget_bytes = runner_budget_bytes(batch->runner),
-					   .more_input = !batch->input_end });
+	run_stats_note(&batch->run_stats, record,
+		       &(struct run_status){ .totals = policy_totals(runner_policy(batch->runner)),
+					     .budget_bytes = runner_budget_bytes(batch->runner),
+					     .more_input = !batch->input_end });
 	batch_post_flush(batch, false);
 }
 
@@ -230,13 +230,14 @@ static int batch_end(void *context, struct summary *summary, bool delivered)
 	/* What a run that broke off never reached is unfinished too. */
 	if (batch->total_items != UINT64_MAX)
 		totals->jobs += howmany(saturating_sub(batch->total_items, taken),
-					batch->recipe.chunk_items);
+					batch->job_spec.chunk_items);
 
 	err = result_writer->err ?: batch->input_end == -ENODATA ? 0 : batch->input_end;
 	if (!delivered || result_writer->err)
 		return err;
 
-	return journal_end_run(batch->state.journal, !complete, batch->state.forgot) ?: err;
+	return journal_end_run(batch->state.journal, !complete, batch->state.discarded_results) ?:
+												  err;
 }
 
 struct runner_client batch_client(struct batch *batch)

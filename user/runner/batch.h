@@ -8,7 +8,7 @@
 struct batch {
 	/* The caller sets these up, and owns them. */
 	char *folder; /* of the state */
-	struct recipe recipe;
+	struct job_spec job_spec;
 	struct items items;
 	struct queue queue;
 	struct state state;

@@ -1,12 +1,23 @@
-/* From the settings, and what the host has and can enforce, to the rules for jobs' limits. */
+/* Builds the rules for each job's limits from the user's options and what the host can enforce. */
 #pragma once
 
-#include "cli/settings.h"
-#include "host/memory.h"
 #include "runner/policy/limits.h"
-#include "runner/policy/policy.h"
+#include "runner/policy_config.h"
 
-/* Which of a job's limits the cgroups that it will run in can hold it to. */
+/* One of the sections [memory], [memsw] and [hugetlb] of the configuration. */
+struct resource_options {
+	struct reserve_options reserve;
+	uint64_t default_bytes;
+	bool enforce_default, exclusive_ignores_default;
+};
+
+struct limit_options {
+	struct resource_options mem; /* mem.reserve is unused: the policy's reserve applies */
+	struct resource_options swap, hugetlb;
+	bool admits_swap, manages_address_space, fences;
+};
+
+/* Which limits the jobs' cgroups can enforce. */
 struct enforceable {
 	bool swap, hugetlb, fences;
 };
@@ -14,16 +25,15 @@ struct enforceable {
 /* For a command that starts no job itself. */
 #define ENFORCEABLE_ALL ((struct enforceable){ .swap = true, .hugetlb = true, .fences = true })
 
-/* Lifts an inherited address-space limit, for the jobs to inherit in turn. Call it while root. */
-void rules_lift_address_space(const struct settings *settings);
+/* Raises our RLIMIT_AS as far as allowed, because jobs inherit it. Call before dropping root. */
+void limit_rules_lift_address_space(void);
 
-/* Also gives config the swap and the huge pages that there are to admit jobs on. Logs. */
-int rules_make(const struct settings *settings, const struct memory_reading *host,
-	       struct enforceable can, struct policy_config *config, struct limit_rules *rules);
+/* Also sets the swap budget and the huge page budget in config. Logs its errors. */
+int limit_rules_make(const struct limit_options *options, const struct memory_reading *host,
+		     struct enforceable can, struct policy_config *config,
+		     struct limit_rules *rules);
 
-/* What the flags ask for each job. */
-struct request rules_request(const struct settings *settings);
-
-/* Resolves a request, and warns if it has been cut down. Logs. */
-int rules_resolve(const struct limit_rules *rules, const struct request *request,
-		  struct limits *limits);
+/* Calls limits_resolve(), and logs a refusal, or a warning if the job gets less than it asks for.
+ */
+int limit_rules_resolve(const struct limit_rules *rules, const struct request *request,
+			struct limits *limits);

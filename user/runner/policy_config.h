@@ -1,33 +1,42 @@
-/* From the settings, and what the host has, to the policy's configuration. */
+/* Computes the policy's budget, reserve and margin from the user's options and the host's memory.
+ */
 #pragma once
 
-#include "cli/settings.h"
 #include "host/memory.h"
 #include "runner/policy/policy.h"
 
-/* Opens the host's memory in place of *memory, and reads it. Logs. */
-int plan_open_host(int proc_fd, struct memory **memory, struct memory_reading *host);
+/* A reserve is amount_bytes plus a percentage of the host's total. */
+struct reserve_options {
+	uint64_t amount_bytes;
+	double percent;
+};
 
-/* The same, for one look. */
-int plan_read_host(struct memory_reading *host);
+struct policy_options {
+	/*
+	 * The settings that do not depend on the host. A budget_bytes of 0 means that
+	 * budget_percent applies, and a margin_bytes of 0 asks for the default.
+	 */
+	struct policy_config config;
+	double budget_percent;
+	struct reserve_options reserve;
+	bool reserve_given;
+	bool stop_on_given; /* if not, config.has_brake decides stop_on_projection */
+	uint64_t cap_bytes; /* each job's cap, or 0. The default margin is in proportion to it */
+};
 
-/* The file to read pressure from, allocated. If there is none, it says so. */
-char *plan_find_pressure(const struct settings *settings, const struct memory *memory);
+/* The memory that was available at the start, minus the reserve. */
+uint64_t policy_config_room_bytes(const struct policy_config *config);
 
-/* What was available at the start, less the reserve. */
-uint64_t plan_room_bytes(const struct policy_config *config);
+/* That percentage of the room, for a budget that is given as a percentage. */
+uint64_t policy_config_percent_bytes(const struct policy_config *config, double percent);
 
-/* config already has slots and has_brake. */
-void plan_fill(const struct settings *settings, const struct memory_reading *host,
-	       struct policy_config *config);
+struct policy_config policy_config_compute(const struct policy_options *options,
+					   const struct memory_reading *host);
 
-/* The same, but it fails if that leaves no room. Logs. */
-int plan_make(const struct settings *settings, const struct memory_reading *host,
-	      struct policy_config *config);
+/* Fails, and logs why, if there is too little room to run any job. */
+int policy_config_check_room(const struct policy_config *config);
 
-/* For a replay: only what the user has given changes. */
-void plan_override(const struct settings *settings, struct policy_config *config);
-
-/* "budget 650 MiB (...)": the figure, and where it comes from. Allocated. */
-char *plan_describe_budget(const struct settings *settings, const struct memory_reading *host,
-			   const struct policy_config *config);
+/* Returns the budget and its origin, as in "650 MiB (--budget)". The caller frees the text. */
+char *policy_config_describe_budget(const struct policy_options *options,
+				    const struct memory_reading *host,
+				    const struct policy_config *config);

@@ -6,30 +6,29 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "runner/limit_rules.h"
-#include "runner/policy_config.h"
 #include "host/account.h"
 #include "host/process.h"
 #include "host/psi.h"
+#include "runner/host_memory.h"
 #include "status/metrics.h"
 
-static int live_read_host(struct live *live)
+static int setup_read_host(struct setup *setup)
 {
-	return plan_open_host(live->runner.keeper.proc_fd, &live->memory, &live->host);
+	return host_memory_open(setup->runner.keeper.proc_fd, &setup->memory, &setup->host);
 }
 
 /* Without cgroups the process tree serves, so failing to get them is no error. */
-static int live_open_cgroups(struct live *live, uid_t owner)
+static int setup_open_cgroups(struct setup *setup, uid_t owner)
 {
-	const struct run_cgroups_config wish = { .owner = owner,
-						 .hugetlb = live->host.hugetlb_total_bytes,
-						 .fence = live->settings->mem_fences.number };
-	int proc_fd = live->runner.keeper.proc_fd;
+	const struct run_cgroups_config config = { .owner = owner,
+						   .hugetlb = setup->host.hugetlb_total_bytes,
+						   .fence = setup->options.limits.fences };
+	int proc_fd = setup->runner.keeper.proc_fd;
 	char before[PATH_MAX], after[PATH_MAX];
 	int err;
 
 	file_read(proc_fd, "self/cgroup", before, sizeof(before));
-	err = run_cgroups_open(proc_fd, &wish, &live->cgroups);
+	err = run_cgroups_open(proc_fd, &config, &setup->cgroups);
 	if (err && err != -EOPNOTSUPP)
 		log_line(LOG_LEVEL_VERBOSE,
 			 "cannot create cgroups (%s), so usage comes from the process tree",
@@ -37,92 +36,96 @@ static int live_open_cgroups(struct live *live, uid_t owner)
 
 	/* A new scope has other ancestors. */
 	file_read(proc_fd, "self/cgroup", after, sizeof(after));
-	return strcmp(before, after) ? live_read_host(live) : 0;
+	return strcmp(before, after) ? setup_read_host(setup) : 0;
 }
 
-static int live_open_sensor(struct live *live)
+static int setup_open_sensor(struct setup *setup)
 {
-	struct policy_config *policy = &live->runner.policy;
-	const struct settings *settings = live->settings;
-	const struct sensor_config config = { .kind = (enum sensor_kind)settings->sensor.number,
+	struct policy_config *policy = &setup->options.policy.config;
+	const struct sensor_config config = { .kind = setup->options.sensor,
 					      .slots = (uint32_t)policy->slots,
-					      .poll_ns = settings->poll.number,
-					      .poll_fixed = settings->poll.given,
+					      .poll_ns = policy->poll_ns,
+					      .poll_fixed = setup->options.poll_fixed,
 					      .wake_only = policy->never_pause,
-					      .proc_fd = live->runner.keeper.proc_fd,
-					      .jobs_cgroup_fd = live->cgroups.jobs_fd,
-					      .memory = live->memory };
-	int err = sensor_open(&config, &live->runner.sensor);
+					      .proc_fd = setup->runner.keeper.proc_fd,
+					      .jobs_cgroup_fd = setup->cgroups.jobs_fd,
+					      .memory = setup->memory };
+	int err = sensor_open(&config, &setup->runner.sensor);
 
 	if (!err)
-		policy->has_brake = sensor_has_brake(live->runner.sensor);
+		policy->has_brake = sensor_has_brake(setup->runner.sensor);
 	return err;
 }
 
-static struct enforceable live_enforceable(const struct live *live)
+static struct enforceable setup_enforceable(const struct setup *setup)
 {
-	const struct run_cgroups *cgroups = &live->cgroups;
+	const struct run_cgroups *cgroups = &setup->cgroups;
 
 	/* With no huge pages there is no need for the controller, and no request fits anyway. */
 	return (struct enforceable){ .swap = cgroups->limits_swap,
 				     .hugetlb = cgroups->limits_hugetlb ||
 						(cgroups->jobs_fd >= 0 &&
-						 !live->host.hugetlb_total_bytes),
+						 !setup->host.hugetlb_total_bytes),
 				     .fences = cgroups->fenced };
 }
 
-int live_check_file(const char *flag, const char *path)
+int setup_check_writable(const char *flag, const char *path)
 {
 	int err = path ? file_check_writable(path) : 0;
 
 	return err ? log_errno(err, "%s: cannot write %s", flag, path) : 0;
 }
 
-int live_open(struct live *live, const struct settings *settings, struct policy_config policy)
+static int setup_configure_policy(struct setup *setup)
+{
+	struct policy_config *policy = &setup->runner.policy;
+
+	*policy = policy_config_compute(&setup->options.policy, &setup->host);
+	return policy_config_check_room(policy) ?:
+		       limit_rules_make(&setup->options.limits, &setup->host,
+					setup_enforceable(setup), policy, &setup->rules);
+}
+
+int setup_open(struct setup *setup, const struct setup_options *options)
 {
 	struct account account;
 	int err;
 
-	*live = (struct live){ .settings = settings,
-			       .cgroups = RUN_CGROUPS_NONE,
-			       .registration = REGISTRATION_NONE,
-			       .runner = { .policy = policy,
-					   .keeper = { .proc_fd = process_open_proc(),
-						       .lock_fd = -1,
-						       .is_exec = policy.is_exec,
-						       .cgroups = &live->cgroups },
-					   .record_path = settings->record.text,
-					   .metrics_path = settings->metrics.text } };
-	if (settings->quiet.given || settings->verbose.given)
-		log_set_level(settings->quiet.given ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
+	*setup = (struct setup){ .options = *options,
+				 .cgroups = RUN_CGROUPS_NONE,
+				 .registration = REGISTRATION_NONE,
+				 .runner = { .keeper = { .proc_fd = process_open_proc(),
+							 .lock_fd = -1,
+							 .is_exec = options->policy.config.is_exec,
+							 .cgroups = &setup->cgroups },
+					     .record_path = options->record_path,
+					     .metrics_path = options->metrics_path } };
+	if (options->quiet || options->verbose)
+		log_set_level(options->quiet ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
 
-	err = MIN(live->runner.keeper.proc_fd, 0);
-	err = err ?: account_find(settings->user.text, &account);
-	err = err ?: live_read_host(live);
-	err = err ?: live_open_cgroups(live, account.uid);
-	err = err ?: live_open_sensor(live);
-	if (!err)
-		rules_lift_address_space(settings);
+	err = MIN(setup->runner.keeper.proc_fd, 0);
+	err = err ?: account_find(options->user, &account);
+	err = err ?: setup_read_host(setup);
+	err = err ?: setup_open_cgroups(setup, account.uid);
+	err = err ?: setup_open_sensor(setup);
+	if (!err && options->limits.manages_address_space)
+		limit_rules_lift_address_space();
 
 	registry_prepare();
 	err = err ?: account_switch(&account);
-	err = err ?: plan_make(settings, &live->host, &live->runner.policy);
-	if (policy.is_exec && !settings->pressure.given)
-		live->runner.policy.pressure = 0;
-	err = err   ?:
-		      rules_make(settings, &live->host, live_enforceable(live),
-				 &live->runner.policy, &live->rules);
-	err = err ?: live_check_file("--summary", settings->summary.text);
-	err = err ?: metrics_check(settings->metrics.text);
-	return err ?: live_check_file("--record", settings->record.text);
+	err = err ?: setup_configure_policy(setup);
+	err = err ?: setup_check_writable("--summary", options->summary_path);
+	err = err ?: metrics_check(options->metrics_path);
+	return err ?: setup_check_writable("--record", options->record_path);
 }
 
 /* The jobs are guarded as well without it. */
-static void live_register(struct live *live)
+static void setup_register(struct setup *setup)
 {
-	int err = registry_join(live->runner.keeper.proc_fd, REGISTRY_RUNNER, &live->registration);
+	int err =
+		registry_join(setup->runner.keeper.proc_fd, REGISTRY_RUNNER, &setup->registration);
 
-	live->runner.listen_fd = live->registration.listen_fd;
+	setup->runner.listen_fd = setup->registration.listen_fd;
 	if (err)
 		log_line(
 			LOG_LEVEL_VERBOSE,
@@ -130,84 +133,85 @@ static void live_register(struct live *live)
 			registry_folder(), strerror(-err));
 }
 
-static void live_announce(const struct live *live)
+static void setup_log_first_line(const struct setup *setup)
 {
-	const struct policy_config *policy = &live->runner.policy;
-	const char *fallback = sensor_fallback_reason(live->runner.sensor);
-	AUTO_FREE char *budget = plan_describe_budget(live->settings, &live->host, policy);
+	const struct policy_config *policy = &setup->runner.policy;
+	const char *fallback = sensor_fallback_reason(setup->runner.sensor);
+	AUTO_FREE char *budget =
+		policy_config_describe_budget(&setup->options.policy, &setup->host, policy);
 	AUTO_FREE char *jobs = text_format(", %" PRIu64 " job%s at a time", policy->slots,
 					   text_plural(policy->slots));
 
 	/* exec leaves stderr to its command, unless it guards less well than the user may think. */
-	log_line(policy->is_exec && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s%s, %s%s%s",
-		 budget ?: "", jobs && !policy->is_exec ? jobs : "",
+	log_line(policy->is_exec && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO,
+		 "budget %s%s, %s%s%s", budget ?: "", jobs && !policy->is_exec ? jobs : "",
 		 policy->has_brake ? "BPF sensor" : "poll sensor",
 		 fallback ? " with no brake: " : "", fallback ?: "");
-	if (live->cgroups.jobs_fd < 0 && process_hides_others(live->runner.keeper.proc_fd))
+	if (setup->cgroups.jobs_fd < 0 && process_hides_others(setup->runner.keeper.proc_fd))
 		log_line(
 			LOG_LEVEL_INFO,
 			"/proc hides other users' processes, so any part of a job that changes user cannot be seen");
 }
 
-static int live_report(const struct live *live)
+static int setup_write_summary(const struct setup *setup)
 {
-	const char *path = live->settings->summary.text;
-	AUTO_FREE char *line = summary_line(&live->result.summary);
+	const char *path = setup->options.summary_path;
+	AUTO_FREE char *line = summary_line(&setup->result.summary);
 	AUTO_FCLOSE FILE *out = NULL;
 	int err;
 
-	if (line && !live->result.output_stalled)
-		log_line(live->runner.policy.is_exec ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s",
+	if (line && !setup->result.output_stalled)
+		log_line(setup->runner.policy.is_exec ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s",
 			 line);
 	if (!path)
 		return 0;
 
 	out = fopen(path, "we");
-	err = out ? summary_write_json(&live->result.summary, out) : last_error();
+	err = out ? summary_write_json(&setup->result.summary, out) : last_error();
 	return err ? log_errno(err, "--summary: cannot write %s", path) : 0;
 }
 
-int live_run(struct live *live)
+int setup_run(struct setup *setup)
 {
-	const struct policy_config *policy = &live->runner.policy;
+	const struct policy_config *policy = &setup->runner.policy;
 	char share[24];
 	int err;
 
 	snprintf(share, sizeof(share), "%" PRIu64,
-		 MIN(policy->budget_bytes, plan_room_bytes(policy)) / policy->slots);
+		 MIN(policy->budget_bytes, policy_config_room_bytes(policy)) / policy->slots);
 	setenv("HIGHWATER_SHARE_BYTES", share, 1);
 
-	live->pressure_path = policy->is_exec ? psi_find_source(live->memory, PSI_HOST_PATH) :
-						plan_find_pressure(live->settings, live->memory);
-	if (live->pressure_path)
-		setenv(PSI_VARIABLE, live->pressure_path, 1);
+	setup->pressure_path =
+		host_memory_find_pressure(setup->memory, policy->pressure && !policy->is_exec);
+	if (setup->pressure_path)
+		setenv(PSI_VARIABLE, setup->pressure_path, 1);
 	if (policy->pressure)
-		sensor_watch_pressure(live->runner.sensor, live->pressure_path);
+		sensor_watch_pressure(setup->runner.sensor, setup->pressure_path);
 
-	live_announce(live);
-	live_register(live);
-	err = runner_run(&live->runner, &live->result);
-	registry_leave(&live->registration);
-	return live_report(live) ?: err;
+	setup_log_first_line(setup);
+	setup_register(setup);
+	err = runner_run(&setup->runner, &setup->result);
+	registry_leave(&setup->registration);
+	return setup_write_summary(setup) ?: err;
 }
 
-void live_close(struct live *live)
+void setup_close(struct setup *setup)
 {
 	sigset_t ending;
 
-	sensor_close(live->runner.sensor);
-	run_cgroups_close(&live->cgroups, !live->result.survivors);
-	memory_close(live->memory);
-	free(live->pressure_path);
-	fd_close(&live->runner.keeper.proc_fd);
-	if (!live->result.signal)
+	sensor_close(setup->runner.sensor);
+	run_cgroups_close(&setup->cgroups, !setup->result.survivors);
+	memory_close(setup->memory);
+	free(setup->pressure_path);
+	fd_close(&setup->runner.keeper.proc_fd);
+	if (!setup->result.signal)
 		return;
 
 	/* SIGQUIT would dump core. */
 	prctl(PR_SET_DUMPABLE, 0);
-	signal(live->result.signal, SIG_DFL);
-	raise(live->result.signal);
+	signal(setup->result.signal, SIG_DFL);
+	raise(setup->result.signal);
 	sigemptyset(&ending);
-	sigaddset(&ending, live->result.signal);
+	sigaddset(&ending, setup->result.signal);
 	sigprocmask(SIG_UNBLOCK, &ending, NULL);
 }

@@ -1,12 +1,25 @@
-/* What `run` and `exec` both do before and after the runner's loop. */
+/*
+ * What `run` and `exec` both do before and after the event loop: create the cgroups, open the
+ * sensor, drop root, register for `status`, and write the summary. Every function logs its errors.
+ */
 #pragma once
 
-#include "cli/settings.h"
+#include "runner/limit_rules.h"
 #include "runner/runner.h"
 #include "status/registry.h"
 
-struct live {
-	const struct settings *settings;
+struct setup_options {
+	struct policy_options policy;
+	struct limit_options limits;
+	enum sensor_kind sensor;
+	bool poll_fixed; /* the user has given --poll */
+	bool quiet, verbose;
+	const char *user;				       /* or NULL */
+	const char *summary_path, *record_path, *metrics_path; /* each may be NULL */
+};
+
+struct setup {
+	struct setup_options options;
 	struct memory *memory;
 	struct memory_reading host;
 	char *pressure_path;
@@ -18,16 +31,16 @@ struct live {
 };
 
 /*
- * Does all that needs root, and then gives root up. Only after this may a path of the user's be
- * opened. policy says how many slots there are, and whether this is exec. Logs.
+ * Does everything that needs root, and then drops root. Open no path that the user has named before
+ * this returns. Call setup_close() even after an error.
  */
-int live_open(struct live *live, const struct settings *settings, struct policy_config policy);
+int setup_open(struct setup *setup, const struct setup_options *options);
 
-/* That a file could be written later, without changing it now. path may be NULL. Logs. */
-int live_check_file(const char *flag, const char *path);
+/* Checks that a flag's file can be written, without changing the file. path may be NULL. */
+int setup_check_writable(const char *flag, const char *path);
 
-/* Call with live->runner.client set. Logs. */
-int live_run(struct live *live);
+/* Runs the event loop, and writes the summary. The caller first sets setup->runner.client. */
+int setup_run(struct setup *setup);
 
-/* If a signal has ended the run, dies by it, so that the calling shell ends its script too. */
-void live_close(struct live *live);
+/* If a signal ended the run, raises it again, so that a calling shell also ends its script. */
+void setup_close(struct setup *setup);

@@ -10,16 +10,15 @@
 static int status_client_add(void *context, const struct registry_peer *peer)
 {
 	struct status_replies *replies = context;
-	struct status_reply *answers =
-		array_make_room(replies->answers, replies->count, sizeof(*answers));
+	struct status_reply *all = array_make_room(replies->all, replies->count, sizeof(*all));
 
-	if (!answers) {
+	if (!all) {
 		close(peer->fd);
 		return -ENOMEM;
 	}
 
-	replies->answers = answers;
-	answers[replies->count++] = (struct status_reply){ .peer = *peer };
+	replies->all = all;
+	all[replies->count++] = (struct status_reply){ .peer = *peer };
 	return 0;
 }
 
@@ -55,20 +54,20 @@ static const char *status_client_explain(int err)
 	}
 }
 
-static void status_client_read_reply(struct status_reply *answer, uint64_t deadline_ns)
+static void status_client_read_reply(struct status_reply *reply, uint64_t deadline_ns)
 {
 	AUTO_FREE struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
-	int err = snapshot ? MIN(answer->peer.fd, 0) : -ENOMEM;
+	int err = snapshot ? MIN(reply->peer.fd, 0) : -ENOMEM;
 
-	err = err ?: status_client_receive(answer->peer.fd, deadline_ns, snapshot);
-	fd_close(&answer->peer.fd);
+	err = err ?: status_client_receive(reply->peer.fd, deadline_ns, snapshot);
+	fd_close(&reply->peer.fd);
 	if (err) {
-		answer->problem = status_client_explain(err);
+		reply->problem = status_client_explain(err);
 		return;
 	}
 
-	snapshot->totals.is_daemon = answer->peer.role == REGISTRY_DAEMON;
-	answer->snapshot = TAKE(snapshot);
+	snapshot->totals.is_daemon = reply->peer.role == REGISTRY_DAEMON;
+	reply->snapshot = TAKE(snapshot);
 }
 
 static int status_client_compare(const void *a, const void *b)
@@ -78,9 +77,9 @@ static int status_client_compare(const void *a, const void *b)
 	return (int)second->peer.role - (int)first->peer.role ?: first->peer.pid - second->peer.pid;
 }
 
-int status_client_query(uint64_t patience_ns, struct status_replies *replies)
+int status_client_query(uint64_t timeout_ns, struct status_replies *replies)
 {
-	uint64_t deadline_ns = clock_now_ns() + patience_ns;
+	uint64_t deadline_ns = clock_now_ns() + timeout_ns;
 	int err;
 
 	/* All are asked before any is waited for, which takes a descriptor each. */
@@ -89,24 +88,23 @@ int status_client_query(uint64_t patience_ns, struct status_replies *replies)
 	*replies = (struct status_replies){ 0 };
 	err = registry_for_each(status_client_add, replies);
 	for (size_t i = 0; i < replies->count; i++)
-		status_client_read_reply(&replies->answers[i], deadline_ns);
+		status_client_read_reply(&replies->all[i], deadline_ns);
 	if (replies->count)
-		qsort(replies->answers, replies->count, sizeof(*replies->answers),
-		      status_client_compare);
+		qsort(replies->all, replies->count, sizeof(*replies->all), status_client_compare);
 	return err;
 }
 
 void status_replies_free(struct status_replies *replies)
 {
 	for (size_t i = 0; i < replies->count; i++)
-		free(replies->answers[i].snapshot);
-	free(replies->answers);
+		free(replies->all[i].snapshot);
+	free(replies->all);
 	*replies = (struct status_replies){ 0 };
 }
 
-char *status_client_user(const struct status_reply *answer)
+char *status_client_user(const struct status_reply *reply)
 {
-	const struct passwd *entry = getpwuid(answer->peer.uid);
+	const struct passwd *entry = getpwuid(reply->peer.uid);
 
-	return entry ? strdup(entry->pw_name) : text_format("%u", answer->peer.uid);
+	return entry ? strdup(entry->pw_name) : text_format("%u", reply->peer.uid);
 }

@@ -12,13 +12,13 @@ struct status_reply {
 
 /* Daemons first, and then by pid. */
 struct status_replies {
-	struct status_reply *answers;
+	struct status_reply *all;
 	size_t count;
 };
 
-/* Waits no longer than patience_ns for all of them together. */
-int status_client_query(uint64_t patience_ns, struct status_replies *replies);
+/* Waits no longer than timeout_ns for all of them together. */
+int status_client_query(uint64_t timeout_ns, struct status_replies *replies);
 void status_replies_free(struct status_replies *replies);
 
 /* The name of the user who runs it, or the number. Allocated. */
-char *status_client_user(const struct status_reply *answer);
+char *status_client_user(const struct status_reply *reply);

@@ -9,7 +9,7 @@
 #define ROW "%7s %-8s %9s %9s %11s %9s  %s%s"
 
 struct status_table {
-	status_table_printer *pen;
+	status_table_printer *print_line;
 	void *context;
 };
 
@@ -25,7 +25,7 @@ static void status_table_line(const struct status_table *table, enum status_tabl
 	line = text_vformat(format, arguments);
 	va_end(arguments);
 	escaped = line ? text_escape(line) : NULL;
-	table->pen(table->context, style, escaped ?: "");
+	table->print_line(table->context, style, escaped ?: "");
 }
 
 static void status_table_usage(const struct status_table *table,
@@ -129,20 +129,20 @@ static void status_table_jobs(const struct status_table *table, const struct sna
 				  total - snapshot->count);
 }
 
-static void status_table_answer(const struct status_table *table, const struct status_reply *answer)
+static void status_table_reply(const struct status_table *table, const struct status_reply *reply)
 {
-	const char *role = answer->peer.role == REGISTRY_DAEMON ? "daemon" : "runner";
-	AUTO_FREE char *user = status_client_user(answer);
+	const char *role = reply->peer.role == REGISTRY_DAEMON ? "daemon" : "runner";
+	AUTO_FREE char *user = status_client_user(reply);
 	const struct snapshot_totals *totals;
 
-	if (!answer->snapshot) {
+	if (!reply->snapshot) {
 		status_table_line(table, STATUS_TABLE_TROUBLE, "%s %d (%s): %s", role,
-				  answer->peer.pid, user ?: "", answer->problem);
+				  reply->peer.pid, user ?: "", reply->problem);
 		return;
 	}
 
-	totals = &answer->snapshot->totals;
-	status_table_line(table, STATUS_TABLE_TITLE, "%s %d (%s, %s): %s", role, answer->peer.pid,
+	totals = &reply->snapshot->totals;
+	status_table_line(table, STATUS_TABLE_TITLE, "%s %d (%s, %s): %s", role, reply->peer.pid,
 			  user ?: "", DURATION(totals->uptime_ns), totals->command);
 	status_table_usage(table, totals);
 	status_table_counts(table, totals);
@@ -150,13 +150,13 @@ static void status_table_answer(const struct status_table *table, const struct s
 		status_table_line(table, STATUS_TABLE_WAITING, "%s: %s",
 				  totals->is_daemon ? "on alert" : "holding new jobs",
 				  totals->hold);
-	status_table_jobs(table, answer->snapshot);
+	status_table_jobs(table, reply->snapshot);
 }
 
-void status_table_draw(const struct status_replies *replies, status_table_printer *pen,
+void status_table_draw(const struct status_replies *replies, status_table_printer *print_line,
 		       void *context)
 {
-	const struct status_table table = { pen, context };
+	const struct status_table table = { print_line, context };
 
 	if (!replies->count)
 		status_table_line(&table, STATUS_TABLE_PLAIN, "%s",
@@ -164,7 +164,7 @@ void status_table_draw(const struct status_replies *replies, status_table_printe
 					      "no runner and no daemon is running");
 	for (size_t i = 0; i < replies->count; i++) {
 		if (i)
-			pen(context, STATUS_TABLE_PLAIN, "");
-		status_table_answer(&table, &replies->answers[i]);
+			print_line(context, STATUS_TABLE_PLAIN, "");
+		status_table_reply(&table, &replies->all[i]);
 	}
 }

@@ -1,4 +1,6 @@
-/* highwater top. The only file that knows ncurses. */
+/* This is the only file that uses ncurses. */
+#include "top/top.h"
+
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 #include <poll.h>
@@ -6,12 +8,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/options.h"
-#include "cli/args.h"
 #include "status/table.h"
 
 #define REFRESH_NS SECOND_NS
-#define PATIENCE_NS (500 * MS_NS)
+#define REPLY_TIMEOUT_NS (500 * MS_NS)
 
 struct top {
 	struct status_replies replies;
@@ -125,7 +125,7 @@ static int top_loop(struct top *top)
 
 			due_ns = clock_now_ns() + REFRESH_NS;
 			status_replies_free(&top->replies);
-			err = status_client_query(PATIENCE_NS, &top->replies);
+			err = status_client_query(REPLY_TIMEOUT_NS, &top->replies);
 			if (err)
 				return err;
 		}
@@ -152,14 +152,12 @@ static void top_set_up(struct top *top)
 	}
 }
 
-static int top_main(UNUSED const struct settings *settings, char **words)
+int top_run(void)
 {
 	struct top top = { 0 };
 	SCREEN *screen;
-	int err = words_refuse("top", words);
+	int err;
 
-	if (err)
-		return err;
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return log_fail(-ENOTTY, "top needs a terminal. Try 'highwater status'");
 
@@ -175,13 +173,3 @@ static int top_main(UNUSED const struct settings *settings, char **words)
 	status_replies_free(&top.replies);
 	return err ? log_errno(err, "cannot read %s", registry_folder()) : 0;
 }
-
-const struct subcommand subcommand_top = {
-	.name = "top",
-	.scope = SCOPE_TOP,
-	.about = "Watch the running batches and the daemon.\v"
-		 "It shows what status does, every second. The arrow and page keys scroll, and q "
-		 "quits. NO_COLOR turns colour off.",
-	.error_status = 255,
-	.main = top_main,
-};

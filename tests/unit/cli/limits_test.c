@@ -6,8 +6,7 @@
 
 #include "base/text.h"
 #include "cli/config.h"
-#include "runner/limit_rules.h"
-#include "runner/policy_config.h"
+#include "cli/runner_options.h"
 #include "fixture.h"
 #include "runner/input/manifest.h"
 
@@ -20,7 +19,8 @@ static struct limit_rules rules_from(const char *ini)
 					     .total_bytes = 64 * GIB,
 					     .swap_free_bytes = host_swap_mib * MIB,
 					     .swap_total_bytes = host_swap_mib * MIB };
-	struct policy_config config = { 0 };
+	struct setup_options options;
+	struct policy_config config;
 	struct limit_rules rules;
 	struct settings settings;
 	FIXTURE(folder);
@@ -31,10 +31,12 @@ static struct limit_rules rules_from(const char *ini)
 	settings_init(&settings);
 	settings.config.text = path;
 	assert_int_equal(config_load(&settings), 0);
-	assert_int_equal(plan_make(&settings, &host, &config), 0);
-	assert_int_equal(
-		rules_make(&settings, &host, (struct enforceable){ .swap = true }, &config, &rules),
-		0);
+	options = runner_options_setup(&settings);
+	config = policy_config_compute(&options.policy, &host);
+	assert_int_equal(policy_config_check_room(&config), 0);
+	assert_int_equal(limit_rules_make(&options.limits, &host,
+					  (struct enforceable){ .swap = true }, &config, &rules),
+			 0);
 	settings_free(&settings);
 	return rules;
 }

@@ -14,14 +14,14 @@ struct story {
 static void begin(struct story *story, uint64_t slots, uint64_t cpus)
 {
 	*story = (struct story){ .run = { .attempts = story->attempts,
-					  .facts = { .cpus = cpus,
-						     .config = { .slots = slots,
-								 .budget_bytes = GIB,
-								 .available_bytes = 8 * GIB,
-								 .poll_ns = 100 * MS_NS,
-								 .max_wait_ns = 300 * SECOND_NS,
-								 .max_stops = 3,
-								 .has_brake = true } } },
+					  .info = { .cpus = cpus,
+						    .config = { .slots = slots,
+								.budget_bytes = GIB,
+								.available_bytes = 8 * GIB,
+								.poll_ns = 100 * MS_NS,
+								.max_wait_ns = 300 * SECOND_NS,
+								.max_stops = 3,
+								.has_brake = true } } },
 				 .report.runs = { &story->run, 1 } };
 }
 
@@ -45,7 +45,7 @@ static struct past_attempt *add(struct story *story, uint64_t from_s, uint64_t u
 
 static void tell(struct story *story)
 {
-	report_tally(&story->report);
+	report_compute_stats(&story->report);
 	assert_int_equal(report_simulate(&story->report), 0);
 	report_diagnose(&story->report);
 }
@@ -101,8 +101,8 @@ TEST(a_long_job_at_the_end_is_a_tail_that_longest_first_mends)
 	for (uint64_t i = 0; i < 4; i++)
 		add(&story, i / 2 * 100, i / 2 * 100 + 100, 0);
 	add(&story, 200, 600, 0);
-	story.run.limited[LIMITER_TAIL] =
-		(struct limited){ 400 * SECOND_NS, 400 * SECOND_NS, 400 * SECOND_NS };
+	story.run.bottleneck_times[BOTTLENECK_TAIL] =
+		(struct bottleneck_time){ 400 * SECOND_NS, 400 * SECOND_NS, 400 * SECOND_NS };
 	tell(&story);
 	assert_whatif(&story, CHANGE_LONGEST_FIRST, 0, 400);
 	assert_string_equal(story.report.findings[0].cause, "tail");
@@ -131,7 +131,7 @@ TEST(without_the_cap_the_halves_of_a_batch_share_one_start)
 	struct story story;
 
 	begin(&story, 1, 1);
-	story.run.facts.config.chunk_items = 4;
+	story.run.info.config.chunk_items = 4;
 	for (size_t i = 0; i < ARRAY_SIZE(batches); i++) {
 		struct past_attempt *attempt =
 			add(&story, batches[i].from_s, batches[i].until_s, 0);
@@ -148,8 +148,8 @@ TEST(without_the_cap_the_halves_of_a_batch_share_one_start)
 	assert_whatif(&story, CHANGE_NO_CAP, 0, 180);
 	assert_string_equal(story.report.findings[0].cause, "cap");
 	assert_string_equal(story.report.findings[1].cause, "splits");
-	assert_int_equal(report_item_ns(&story.report.tally, true), 35 * SECOND_NS);
-	assert_true(fit_correlation(&story.report.tally.fits[PREDICTOR_ITEMS]) > 0.999);
+	assert_int_equal(report_item_ns(&story.report.stats, true), 35 * SECOND_NS);
+	assert_true(fit_correlation(&story.report.stats.fits[PREDICTOR_ITEMS]) > 0.999);
 }
 
 RUN_TESTS(T(more_slots_gain_only_what_the_cpus_have_to_spare),

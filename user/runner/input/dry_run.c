@@ -3,9 +3,9 @@
 #include "base/log.h"
 
 /* Takes the job. */
-static int dry_run_print(const struct recipe *recipe, struct batch_job *job, bool tag)
+static int dry_run_print(const struct job_spec *job_spec, struct batch_job *job, bool tag)
 {
-	AUTO_FREE char *command = batch_job_show(recipe, job);
+	AUTO_FREE char *command = batch_job_show(job_spec, job);
 	AUTO_FREE char *label = tag ? batch_job_tag(job) : NULL;
 
 	batch_job_free(job);
@@ -22,8 +22,8 @@ int dry_run(struct queue *queue, bool tag)
 	do {
 		struct batch_job *job;
 
-		err = queue_next(queue, queue->recipe->chunk_items, &job) ?:
-			      dry_run_print(queue->recipe, job, tag);
+		err = queue_next(queue, queue->job_spec->chunk_items, &job) ?:
+			      dry_run_print(queue->job_spec, job, tag);
 		if (err == -EAGAIN) {
 			fflush(stdout);
 			lines_wait(queue->items->lines);

@@ -23,7 +23,8 @@ static char *batch_job_name(const struct item *item)
 	return brief ? text_escape(brief) : NULL;
 }
 
-struct batch_job *batch_job_new(const struct recipe *recipe, struct item *items, uint64_t position)
+struct batch_job *batch_job_new(const struct job_spec *job_spec, struct item *items,
+				uint64_t position)
 {
 	struct batch_job *job = calloc(1, sizeof(*job));
 	uint64_t before = items->number - 1;
@@ -35,32 +36,33 @@ struct batch_job *batch_job_new(const struct recipe *recipe, struct item *items,
 
 	job->items = items;
 	job->position = position;
-	job->number = before % recipe->chunk_items ? IRREGULAR_NUMBERS + items->number :
-						     before / recipe->chunk_items + 1;
+	job->number = before % job_spec->chunk_items ? IRREGULAR_NUMBERS + items->number :
+						       before / job_spec->chunk_items + 1;
 	for (const struct item *item = items; item; item = item->next)
 		job->count++;
 
 	job->name = batch_job_name(items);
-	if (recipe->output)
+	if (job_spec->output)
 		job->path = template_expand(
-			(struct template){ recipe->output, .columns = recipe->command.columns },
+			(struct template){ job_spec->output, .columns = job_spec->command.columns },
 			&(struct template_values){ .columns = &items->columns,
 						   .job = job->number });
-	if (job->name && (job->path || !recipe->output))
+	if (job->name && (job->path || !job_spec->output))
 		return job;
 
 	batch_job_free(job);
 	return NULL;
 }
 
-struct batch_job *batch_job_split(const struct recipe *recipe, struct batch_job *job, uint64_t kept)
+struct batch_job *batch_job_split(const struct job_spec *job_spec, struct batch_job *job,
+				  uint64_t kept)
 {
 	struct item *last = job->items;
 
 	for (job->count = 1; job->count < kept; job->count++)
 		last = last->next;
 
-	return batch_job_new(recipe, TAKE(last->next), job->position + kept);
+	return batch_job_new(job_spec, TAKE(last->next), job->position + kept);
 }
 
 struct batch_job *batch_job_copy_attempt(const struct batch_job *job)
@@ -131,7 +133,8 @@ static int batch_job_values(const struct batch_job *job, struct strings *columns
 	return err;
 }
 
-int batch_job_argv(const struct recipe *recipe, const struct batch_job *job, struct strings *argv)
+int batch_job_argv(const struct job_spec *job_spec, const struct batch_job *job,
+		   struct strings *argv)
 {
 	CLEANUP(strings_free) struct strings columns = { 0 };
 	struct template_values values;
@@ -140,10 +143,10 @@ int batch_job_argv(const struct recipe *recipe, const struct batch_job *job, str
 		return strings_append(argv, &job->items->argv);
 
 	return batch_job_values(job, &columns, &values) ?:
-		       command_expand(&recipe->command, &values, argv);
+		       command_expand(&job_spec->command, &values, argv);
 }
 
-char *batch_job_show(const struct recipe *recipe, const struct batch_job *job)
+char *batch_job_show(const struct job_spec *job_spec, const struct batch_job *job)
 {
 	CLEANUP(strings_free) struct strings columns = { 0 };
 	struct template_values values;
@@ -155,7 +158,7 @@ char *batch_job_show(const struct recipe *recipe, const struct batch_job *job)
 
 	/* The draft's name means nothing to a reader. */
 	values.out = job->path;
-	return command_show(&recipe->command, &values);
+	return command_show(&job_spec->command, &values);
 }
 
 char *batch_job_tag(const struct batch_job *job)

@@ -6,7 +6,7 @@
 #include "runner/output/run_stats.h"
 
 /* What is the same for every job. */
-struct recipe {
+struct job_spec {
 	struct command command;
 	const char *output;   /* the template, or NULL */
 	struct limits limits; /* unless a manifest gives them */
@@ -33,10 +33,11 @@ struct batch_job {
 };
 
 /* Takes the items. */
-struct batch_job *batch_job_new(const struct recipe *recipe, struct item *items, uint64_t position);
+struct batch_job *batch_job_new(const struct job_spec *job_spec, struct item *items,
+				uint64_t position);
 
 /* Leaves the job its first items, and returns a job of the rest. */
-struct batch_job *batch_job_split(const struct recipe *recipe, struct batch_job *job,
+struct batch_job *batch_job_split(const struct job_spec *job_spec, struct batch_job *job,
 				  uint64_t kept);
 
 /* All but the items and the attempt_stats, for an attempt that the job itself will outlive. */
@@ -47,8 +48,9 @@ void batch_job_free(void *data);
 /* The size of the regular files that its items name, or UINT64_MAX if there are none. It blocks. */
 uint64_t batch_job_input_bytes(const struct batch_job *job);
 
-int batch_job_argv(const struct recipe *recipe, const struct batch_job *job, struct strings *argv);
+int batch_job_argv(const struct job_spec *job_spec, const struct batch_job *job,
+		   struct strings *argv);
 
 /* Both allocate: the command as a person would type it, and what --tag puts before each line. */
-char *batch_job_show(const struct recipe *recipe, const struct batch_job *job);
+char *batch_job_show(const struct job_spec *job_spec, const struct batch_job *job);
 char *batch_job_tag(const struct batch_job *job);

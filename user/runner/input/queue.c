@@ -8,7 +8,7 @@
 #define MAX_SKIPS 1000
 
 /* Linux allows one argument 128 KiB, and all of them together at least as much. */
-#define MAX_BATCH_BYTES 100000
+#define MAX_CHUNK_BYTES 100000
 #define BYTES_PER_COLUMN 32 /* for quoting, or the pointer to it */
 
 /* Moves one item from the input into the window. -EINTR if it is not for this run. */
@@ -74,7 +74,7 @@ static struct item *queue_cut(struct queue *queue, uint64_t most)
 	for (uint64_t count = 0; *link && count < most; count++) {
 		bytes +=
 			(*link)->columns.size + strings_count(&(*link)->columns) * BYTES_PER_COLUMN;
-		if (count && bytes * queue->recipe->command.item_uses > MAX_BATCH_BYTES)
+		if (count && bytes * queue->job_spec->command.item_uses > MAX_CHUNK_BYTES)
 			break;
 
 		link = &(*link)->next;
@@ -88,7 +88,7 @@ int queue_next(struct queue *queue, uint64_t most, struct batch_job **job)
 {
 	int err = 0;
 
-	most = MIN(most, MAX_BATCH_BYTES / BYTES_PER_COLUMN);
+	most = MIN(most, MAX_CHUNK_BYTES / BYTES_PER_COLUMN);
 	while (!err && queue->gathered_count < most) {
 		if (!queue->gathered)
 			queue->tail = &queue->gathered;
@@ -102,7 +102,7 @@ int queue_next(struct queue *queue, uint64_t most, struct batch_job **job)
 	if (err == -EAGAIN || err == -EINTR || !queue->gathered)
 		return err;
 
-	*job = batch_job_new(queue->recipe, queue_cut(queue, most), queue->position);
+	*job = batch_job_new(queue->job_spec, queue_cut(queue, most), queue->position);
 	if (!*job)
 		return log_errno(-ENOMEM, "cannot queue a job");
 

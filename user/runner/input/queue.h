@@ -7,7 +7,7 @@
 
 struct queue {
 	/* The caller fills these in. */
-	const struct recipe *recipe;
+	const struct job_spec *job_spec;
 	struct items *items;
 	struct history history;
 	bool resume;

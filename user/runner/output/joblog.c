@@ -19,11 +19,11 @@ int joblog_open(const char *path, bool resume, FILE **log)
 				       0;
 }
 
-int joblog_add(FILE *log, const struct recipe *recipe, const struct batch_job *job,
+int joblog_add(FILE *log, const struct job_spec *job_spec, const struct batch_job *job,
 	       const struct action *end)
 {
 	AUTO_CLOSE int out_fd = spool_open(job->spool ?: "", SPOOL_OUT, O_RDONLY);
-	AUTO_FREE char *command = batch_job_show(recipe, job);
+	AUTO_FREE char *command = batch_job_show(job_spec, job);
 	AUTO_FREE char *escaped = command ? text_escape(command) : NULL;
 	int status = (int)end->status;
 	/*

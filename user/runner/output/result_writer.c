@@ -68,7 +68,7 @@ static int result_writer_record(struct delivery *delivery)
 		if (taken)
 			result_writer_demote(delivery);
 	}
-	return journal_add_attempt(journal, job, &delivery->end, delivery->tag);
+	return journal_records_add_attempt(journal, job, &delivery->end, delivery->tag);
 }
 
 static void result_writer_publish(struct delivery *delivery)
@@ -81,12 +81,13 @@ static void result_writer_publish(struct delivery *delivery)
 		log_error("%s failed: cannot publish %s: %s", job->name, job->path,
 			  strerror(errno));
 		result_writer_demote(delivery);
-		err = journal_retract(result_writer->state->journal, job, &delivery->end);
+		err = journal_records_retract(result_writer->state->journal, job, &delivery->end);
 	}
 
 	if (!err && result_writer->joblog && !result_writer->err &&
 	    delivery->end.kind == ACTION_FINISH && delivery->end.reason != REASON_INTERRUPT) {
-		err = joblog_add(result_writer->joblog, result_writer->recipe, job, &delivery->end);
+		err = joblog_add(result_writer->joblog, result_writer->job_spec, job,
+				 &delivery->end);
 		if (err)
 			log_error("--joblog: cannot write %s: %s", result_writer->joblog_path,
 				  strerror(-err));
@@ -192,7 +193,7 @@ static void result_writer_receive_flush(struct work *work)
 	if (!result_writer->journal_failed && !result_writer_disk_is_full(result_writer))
 		result_writer_check_journal(
 			result_writer,
-			journal_add_flush(result_writer->state->journal, &posted->flush));
+			journal_records_add_stats(result_writer->state->journal, &posted->flush));
 	if (worker_backlog(result_writer->worker) == 1)
 		result_writer_commit(result_writer);
 }

@@ -17,7 +17,7 @@ struct delivery;
 
 struct result_writer {
 	/* The caller fills these in. */
-	const struct recipe *recipe;
+	const struct job_spec *job_spec;
 	struct state *state;
 	struct worker *printer;
 	FILE *joblog;

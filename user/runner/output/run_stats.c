@@ -9,55 +9,55 @@
 /* Each flush costs a commit. */
 #define FLUSH_MIN_NS SECOND_NS
 
-const char *const limiter_names[LIMITERS + 1] = {
-	[LIMITER_NONE] = "none",
-	[LIMITER_SLOTS] = "jobs",
-	[LIMITER_BUDGET] = "budget",
-	[LIMITER_PRESSURE] = "pressure",
-	[LIMITER_OTHERS] = "other_programs",
-	[LIMITER_ALONE] = "alone",
-	[LIMITER_PACING] = "pacing",
-	[LIMITER_INPUT] = "input",
-	[LIMITER_TAIL] = "tail",
-	[LIMITER_SUSPEND] = "suspend",
+const char *const bottleneck_names[BOTTLENECKS + 1] = {
+	[BOTTLENECK_NONE] = "none",
+	[BOTTLENECK_SLOTS] = "jobs",
+	[BOTTLENECK_BUDGET] = "budget",
+	[BOTTLENECK_PRESSURE] = "pressure",
+	[BOTTLENECK_OTHERS] = "other_programs",
+	[BOTTLENECK_ALONE] = "alone",
+	[BOTTLENECK_PACING] = "pacing",
+	[BOTTLENECK_INPUT] = "input",
+	[BOTTLENECK_TAIL] = "tail",
+	[BOTTLENECK_SUSPEND] = "suspend",
 };
 
-static enum limiter run_stats_blame(enum reason reason)
+static enum bottleneck run_stats_blame(enum reason reason)
 {
 	switch (reason) {
 	case REASON_PRESSURE:
-		return LIMITER_PRESSURE;
+		return BOTTLENECK_PRESSURE;
 	case REASON_OTHERS:
-		return LIMITER_OTHERS;
+		return BOTTLENECK_OTHERS;
 	case REASON_ALONE:
-		return LIMITER_ALONE;
+		return BOTTLENECK_ALONE;
 	case REASON_PACING:
-		return LIMITER_PACING;
+		return BOTTLENECK_PACING;
 	default:
-		return LIMITER_BUDGET;
+		return BOTTLENECK_BUDGET;
 	}
 }
 
-static enum limiter run_stats_find_limiter(const struct run_stats *run_stats,
-					   const struct run_stats_scene *scene)
+static enum bottleneck run_stats_find_bottleneck(const struct run_stats *run_stats,
+						 const struct run_status *status)
 {
-	const struct policy_totals *totals = scene->totals;
+	const struct policy_totals *totals = status->totals;
 
 	if (run_stats->ending)
-		return LIMITER_NONE;
+		return BOTTLENECK_NONE;
 	if (run_stats->suspended)
-		return LIMITER_SUSPEND;
+		return BOTTLENECK_SUSPEND;
 	if (totals->paused)
 		return run_stats_blame(run_stats->pause);
 	if (totals->active >= run_stats->slots)
-		return totals->queued || scene->more_input ? LIMITER_SLOTS : LIMITER_NONE;
+		return totals->queued || status->more_input ? BOTTLENECK_SLOTS : BOTTLENECK_NONE;
 	if (!totals->queued)
-		return scene->more_input ? LIMITER_INPUT : LIMITER_TAIL;
+		return status->more_input ? BOTTLENECK_INPUT : BOTTLENECK_TAIL;
 
 	/* The budget follows other programs down, and then a hold for it is their doing. */
-	if (run_stats_blame(run_stats->hold) == LIMITER_BUDGET &&
-	    scene->budget_bytes < run_stats->budget_bytes / 2)
-		return LIMITER_OTHERS;
+	if (run_stats_blame(run_stats->hold) == BOTTLENECK_BUDGET &&
+	    status->budget_bytes < run_stats->budget_bytes / 2)
+		return BOTTLENECK_OTHERS;
 
 	return run_stats_blame(run_stats->hold);
 }
@@ -65,32 +65,32 @@ static enum limiter run_stats_find_limiter(const struct run_stats *run_stats,
 /* Books the time since the last record, as the run stood then. */
 static void run_stats_advance(struct run_stats *run_stats, uint64_t now_ns)
 {
-	struct limited *limited = &run_stats->flush.limited[run_stats->limiter];
+	struct bottleneck_time *time = &run_stats->flush.bottleneck_times[run_stats->bottleneck];
 	uint64_t passed_ns = saturating_sub(now_ns, run_stats->now_ns);
 
 	run_stats->now_ns += passed_ns;
 	run_stats->span.running_ns += passed_ns * run_stats->running;
-	run_stats->span_limited_ns[run_stats->limiter] += passed_ns;
-	limited->wall_ns += passed_ns;
-	limited->idle_ns += passed_ns * saturating_sub(run_stats->slots, run_stats->running);
+	run_stats->span_bottleneck_ns[run_stats->bottleneck] += passed_ns;
+	time->wall_ns += passed_ns;
+	time->idle_ns += passed_ns * saturating_sub(run_stats->slots, run_stats->running);
 	if (run_stats->running * 2 <= MAX(run_stats->slots, run_stats->cpus))
-		limited->few_ns += passed_ns;
+		time->underused_ns += passed_ns;
 }
 
 static void run_stats_end_span(struct run_stats *run_stats)
 {
-	uint64_t *limited_ns = run_stats->span_limited_ns;
+	uint64_t *bottleneck_ns = run_stats->span_bottleneck_ns;
 	struct span *span = &run_stats->span;
 
-	for (enum limiter limiter = 0; limiter < LIMITERS; limiter++) {
-		if (limited_ns[limiter] > limited_ns[span->limiter])
-			span->limiter = limiter;
+	for (enum bottleneck bottleneck = 0; bottleneck < BOTTLENECKS; bottleneck++) {
+		if (bottleneck_ns[bottleneck] > bottleneck_ns[span->bottleneck])
+			span->bottleneck = bottleneck;
 	}
 
 	span->until_ns = run_stats->span_from_ns = run_stats->now_ns;
 	run_stats->flush.spans[run_stats->flush.span_count++] = *span;
 	*span = (struct span){ 0 };
-	memset(limited_ns, 0, sizeof(run_stats->span_limited_ns));
+	memset(bottleneck_ns, 0, sizeof(run_stats->span_bottleneck_ns));
 }
 
 static void run_stats_note_observation(struct run_stats *run_stats, const struct observation *seen)
@@ -175,7 +175,7 @@ static void attempt_stats_note(struct attempt_stats *attempt_stats, const struct
 }
 
 void run_stats_note(struct run_stats *run_stats, const struct record *record,
-		    const struct run_stats_scene *scene)
+		    const struct run_status *status)
 {
 	struct span *span = &run_stats->span;
 	struct attempt_stats *attempt_stats;
@@ -195,11 +195,11 @@ void run_stats_note(struct run_stats *run_stats, const struct record *record,
 	if (attempt_stats)
 		attempt_stats_note(attempt_stats, record, run_stats->now_ns);
 
-	span->budget_bytes = MIN(span->budget_bytes ?: UINT64_MAX, scene->budget_bytes);
+	span->budget_bytes = MIN(span->budget_bytes ?: UINT64_MAX, status->budget_bytes);
 	run_stats->running = run_stats->suspended ?
 				     0 :
-				     saturating_sub(scene->totals->active, scene->totals->paused);
-	run_stats->limiter = run_stats_find_limiter(run_stats, scene);
+				     saturating_sub(status->totals->active, status->totals->paused);
+	run_stats->bottleneck = run_stats_find_bottleneck(run_stats, status);
 }
 
 struct attempt_stats *run_stats_end_attempt(struct run_stats *run_stats, const struct action *end,

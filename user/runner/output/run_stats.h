@@ -12,43 +12,44 @@
 #define RUN_STATS_SPANS 16
 
 /* Why no more jobs run at some moment. */
-enum limiter {
-	LIMITER_NONE,
-	LIMITER_SLOTS, /* all are taken, and more jobs wait */
-	LIMITER_BUDGET,
-	LIMITER_PRESSURE,
-	LIMITER_OTHERS,
-	LIMITER_ALONE,
-	LIMITER_PACING,
-	LIMITER_INPUT, /* or the reader of the output */
-	LIMITER_TAIL,
-	LIMITER_SUSPEND,
-	LIMITERS,
+enum bottleneck {
+	BOTTLENECK_NONE,
+	BOTTLENECK_SLOTS, /* all are taken, and more jobs wait */
+	BOTTLENECK_BUDGET,
+	BOTTLENECK_PRESSURE,
+	BOTTLENECK_OTHERS,
+	BOTTLENECK_ALONE,
+	BOTTLENECK_PACING,
+	BOTTLENECK_INPUT, /* or the reader of the output */
+	BOTTLENECK_TAIL,
+	BOTTLENECK_SUSPEND,
+	BOTTLENECKS,
 };
 
 /* As the journal and JSON have them. Ends with NULL. */
-extern const char *const limiter_names[LIMITERS + 1];
+extern const char *const bottleneck_names[BOTTLENECKS + 1];
 
-struct limited {
+struct bottleneck_time {
 	uint64_t wall_ns;
-	uint64_t few_ns;  /* the part of that with at most half of the slots, or CPUs, at work */
-	uint64_t idle_ns; /* summed over the slots that had no running job */
+	uint64_t underused_ns; /* the part of that with at most half of the slots, or CPUs, at work
+				*/
+	uint64_t idle_ns;      /* summed over the slots that had no running job */
 };
 
 /* A stretch of the run, from the end of the one before. Times count from the run's start. */
 struct span {
 	uint64_t until_ns;
 	uint64_t peak_bytes;
-	uint64_t budget_bytes; /* at its lowest */
-	uint64_t running_ns;   /* summed over the jobs */
-	enum limiter limiter;  /* the one that lasted longest */
+	uint64_t budget_bytes;	    /* at its lowest */
+	uint64_t running_ns;	    /* summed over the jobs */
+	enum bottleneck bottleneck; /* the one that lasted longest */
 };
 
 /* What is new for the journal: some spans, and the totals so far. */
 struct stats_flush {
 	struct span spans[RUN_STATS_SPANS];
 	size_t span_count;
-	struct limited limited[LIMITERS];
+	struct bottleneck_time bottleneck_times[BOTTLENECKS];
 };
 
 struct interval {
@@ -67,7 +68,7 @@ struct attempt_stats {
 };
 
 /* How the run stands after a record. */
-struct run_stats_scene {
+struct run_status {
 	const struct policy_totals *totals;
 	uint64_t budget_bytes;
 	bool more_input;
@@ -79,18 +80,18 @@ struct run_stats {
 	uint64_t slots, budget_bytes;
 	uint64_t now_ns, span_from_ns, flush_from_ns;
 	uint64_t running;
-	enum limiter limiter;
+	enum bottleneck bottleneck;
 	enum reason hold, pause;
 	bool suspended, ending;
 
 	struct job_map attempts;
 	struct span span;
-	uint64_t span_limited_ns[LIMITERS];
+	uint64_t span_bottleneck_ns[BOTTLENECKS];
 	struct stats_flush flush;
 };
 
 void run_stats_note(struct run_stats *run_stats, const struct record *record,
-		    const struct run_stats_scene *scene);
+		    const struct run_status *status);
 
 /* Ends the job's attempt_stats, and hands it over. NULL if there was no memory for one. */
 struct attempt_stats *run_stats_end_attempt(struct run_stats *run_stats, const struct action *end,

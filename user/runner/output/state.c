@@ -49,11 +49,11 @@ int state_create(const char *folder)
 }
 
 /* Stored journals are found by this, so it must never change. */
-static uint64_t state_command_key(const struct recipe *recipe)
+static uint64_t state_command_key(const struct job_spec *job_spec)
 {
-	uint64_t key = text_hash(TEXT_HASH_START, recipe->output ?: "");
+	uint64_t key = text_hash(TEXT_HASH_START, job_spec->output ?: "");
 
-	for_each_string(word, &recipe->command.words)
+	for_each_string(word, &job_spec->command.words)
 		key = text_hash(key, word);
 	return key;
 }
@@ -63,9 +63,14 @@ static char *state_key_path(const char *folder, uint64_t key, const char *suffix
 	return text_format("%s/%0*" PRIx64 "%s", folder, KEY_DIGITS, key, suffix);
 }
 
+char *state_journal_path(const char *folder, uint64_t key)
+{
+	return state_key_path(folder, key, ".db");
+}
+
 static char *state_path(const struct state_request *request, const char *suffix)
 {
-	return state_key_path(request->folder, state_command_key(request->recipe), suffix);
+	return state_key_path(request->folder, state_command_key(request->job_spec), suffix);
 }
 
 /* One byte of one file for each key, so no lock files pile up. NFS supports this. */
@@ -92,7 +97,7 @@ static int state_lock(int fd, uint64_t key, short type, int tries)
 static int state_take_locks(const struct state_request *request, struct state *state)
 {
 	AUTO_FREE char *path = text_format("%s/lock", request->folder);
-	uint64_t key = state_command_key(request->recipe);
+	uint64_t key = state_command_key(request->job_spec);
 	int err;
 
 	state->lock_fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666) : -1;
@@ -117,8 +122,9 @@ static int state_take_locks(const struct state_request *request, struct state *s
 static int state_begin_run(const struct state_request *request, struct state *state,
 			   const char *prefix)
 {
-	AUTO_FREE char *command = strings_join(&request->recipe->command.words);
-	int64_t run = journal_begin_run(state->journal, command, request->resume, &request->facts);
+	AUTO_FREE char *command = strings_join(&request->job_spec->command.words);
+	int64_t run =
+		journal_records_begin_run(state->journal, command, request->resume, &request->info);
 	int err;
 
 	if (run < 0)
@@ -142,9 +148,9 @@ int state_open(const struct state_request *request, struct state *state, struct 
 	if (result < 0)
 		return result;
 
-	state->forgot = result;
+	state->discarded_results = result;
 	if (!request->resume)
-		state_lock(state->lock_fd, state_command_key(request->recipe), F_RDLCK, 1);
+		state_lock(state->lock_fd, state_command_key(request->job_spec), F_RDLCK, 1);
 
 	return journal_read_history(state->journal, history) ?:
 		       state_begin_run(request, state, prefix);
@@ -162,33 +168,13 @@ int state_read_history(const struct state_request *request, struct history *hist
 	return err;
 }
 
-static bool state_is_in_use(const char *folder, uint64_t key)
+bool state_is_in_use(const char *folder, uint64_t key)
 {
 	AUTO_FREE char *path = text_format("%s/lock", folder);
 	AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 	struct flock lock = state_key_lock(key, F_WRLCK);
 
 	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
-}
-
-int state_read_past(const char *folder, uint64_t key, bool details, struct past_runs *runs)
-{
-	AUTO_FREE char *path = state_key_path(folder, key, ".db");
-	/* Asked before and after, or a run that starts or ends in between would seem killed. */
-	bool in_use = state_is_in_use(folder, key);
-	struct journal *journal = NULL;
-	size_t first = runs->count;
-	int err = path ? journal_open(path, true, &journal) : log_errno(-ENOMEM, "--state");
-
-	err = err ?: journal_read_past(journal, details, runs);
-	journal_close(journal);
-	in_use |= state_is_in_use(folder, key);
-
-	for (size_t i = first; i < runs->count; i++) {
-		runs->all[i].key = key;
-		runs->all[i].running = in_use && i + 1 == runs->count && !runs->all[i].ended;
-	}
-	return err;
 }
 
 void state_close(struct state *state)

@@ -4,23 +4,24 @@
  */
 #pragma once
 
-#include "report/past.h"
+#include "runner/output/journal_records.h"
 
 struct state {
 	struct journal *journal;
-	char *spool_folder; /* this run's */
-	int lock_fd;	    /* the locks last while any process has this open */
-	bool undelivered;   /* the spool may hold results of this one */
-	bool forgot; /* results of an earlier run were discarded, so that run no longer counts */
+	char *spool_folder;	/* this run's */
+	int lock_fd;		/* the locks last while any process has this open */
+	bool undelivered;	/* the spool may hold results of this one */
+	bool discarded_results; /* results of an earlier run were discarded, so that run no longer
+				   counts */
 };
 
 struct state_request {
 	const char *folder;
-	const struct recipe *recipe;
+	const struct job_spec *job_spec;
 	/* the same command may run twice at once, but not on the same items */
 	uint64_t items_identity;
 	bool resume;
-	struct run_facts facts;
+	struct run_info info;
 };
 
 /* The folder that a shard has to itself, or a copy of the name if there are none. Allocated. */
@@ -39,7 +40,10 @@ int state_open(const struct state_request *request, struct state *state, struct 
 /* Only looks, for --dry-run. */
 int state_read_history(const struct state_request *request, struct history *history);
 
-/* As journal_read_past(), and it marks a run that is still going on. */
-int state_read_past(const char *folder, uint64_t key, bool details, struct past_runs *runs);
+/* The path of the journal of the command with this key. The caller frees it. */
+char *state_journal_path(const char *folder, uint64_t key);
+
+/* Whether a run of the command with this key is using the folder now. */
+bool state_is_in_use(const char *folder, uint64_t key);
 
 void state_close(struct state *state);

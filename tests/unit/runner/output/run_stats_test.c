@@ -12,7 +12,7 @@ struct feed {
 static void note(struct feed *feed, struct record record)
 {
 	run_stats_note(&feed->run_stats, &record,
-		       &(struct run_stats_scene){ &feed->totals, GIB, feed->more_input });
+		       &(struct run_status){ &feed->totals, GIB, feed->more_input });
 }
 
 static void begin(struct feed *feed)
@@ -39,7 +39,7 @@ static void act(struct feed *feed, enum action_kind kind, enum reason reason)
 TEST(idle_slots_are_booked_to_what_held_them)
 {
 	struct feed feed = { .totals = { .active = 1, .queued = 2 }, .more_input = true };
-	const struct limited *limited = feed.run_stats.flush.limited;
+	const struct bottleneck_time *time = feed.run_stats.flush.limited;
 
 	begin(&feed);
 	act(&feed, ACTION_HOLD, REASON_PRESSURE);
@@ -53,14 +53,14 @@ TEST(idle_slots_are_booked_to_what_held_them)
 	see(&feed, OBSERVED_POLL, 60, 0);
 	see(&feed, OBSERVED_POLL, 100, 0);
 
-	assert_memory_equal(&limited[LIMITER_PRESSURE], (&(struct limited){ 10, 10, 30 }),
-			    sizeof(*limited));
-	assert_memory_equal(&limited[LIMITER_BUDGET], (&(struct limited){ 20, 0, 20 }),
-			    sizeof(*limited));
-	assert_memory_equal(&limited[LIMITER_SLOTS], (&(struct limited){ 30, 0, 0 }),
-			    sizeof(*limited));
-	assert_memory_equal(&limited[LIMITER_TAIL], (&(struct limited){ 40, 40, 80 }),
-			    sizeof(*limited));
+	assert_memory_equal(&limited[BOTTLENECK_PRESSURE],
+			    (&(struct bottleneck_time){ 10, 10, 30 }), sizeof(*time));
+	assert_memory_equal(&limited[BOTTLENECK_BUDGET], (&(struct bottleneck_time){ 20, 0, 20 }),
+			    sizeof(*time));
+	assert_memory_equal(&limited[BOTTLENECK_SLOTS], (&(struct bottleneck_time){ 30, 0, 0 }),
+			    sizeof(*time));
+	assert_memory_equal(&limited[BOTTLENECK_TAIL], (&(struct bottleneck_time){ 40, 40, 80 }),
+			    sizeof(*time));
 }
 
 TEST(a_day_of_polls_makes_few_spans_and_loses_no_time)
