@@ -39,7 +39,7 @@ static void act(struct feed *feed, enum action_kind kind, enum reason reason)
 TEST(idle_slots_are_booked_to_what_held_them)
 {
 	struct feed feed = { .totals = { .active = 1, .queued = 2 }, .more_input = true };
-	const struct bottleneck_time *time = feed.run_stats.flush.limited;
+	const struct bottleneck_time *times = feed.run_stats.flush.bottleneck_times;
 
 	begin(&feed);
 	act(&feed, ACTION_HOLD, REASON_PRESSURE);
@@ -53,14 +53,14 @@ TEST(idle_slots_are_booked_to_what_held_them)
 	see(&feed, OBSERVED_POLL, 60, 0);
 	see(&feed, OBSERVED_POLL, 100, 0);
 
-	assert_memory_equal(&limited[BOTTLENECK_PRESSURE],
-			    (&(struct bottleneck_time){ 10, 10, 30 }), sizeof(*time));
-	assert_memory_equal(&limited[BOTTLENECK_BUDGET], (&(struct bottleneck_time){ 20, 0, 20 }),
-			    sizeof(*time));
-	assert_memory_equal(&limited[BOTTLENECK_SLOTS], (&(struct bottleneck_time){ 30, 0, 0 }),
-			    sizeof(*time));
-	assert_memory_equal(&limited[BOTTLENECK_TAIL], (&(struct bottleneck_time){ 40, 40, 80 }),
-			    sizeof(*time));
+	assert_memory_equal(&times[BOTTLENECK_PRESSURE], (&(struct bottleneck_time){ 10, 10, 30 }),
+			    sizeof(*times));
+	assert_memory_equal(&times[BOTTLENECK_BUDGET], (&(struct bottleneck_time){ 20, 0, 20 }),
+			    sizeof(*times));
+	assert_memory_equal(&times[BOTTLENECK_SLOTS], (&(struct bottleneck_time){ 30, 0, 0 }),
+			    sizeof(*times));
+	assert_memory_equal(&times[BOTTLENECK_TAIL], (&(struct bottleneck_time){ 40, 40, 80 }),
+			    sizeof(*times));
 }
 
 TEST(a_day_of_polls_makes_few_spans_and_loses_no_time)
