@@ -44,12 +44,21 @@ enum {
 
 enum {
 	SIGKILL = 9,
+	SIGCONT = 18,
 	SIGSTOP = 19,
 };
 
 enum {
 	PF_EXITING = 4,
 	PF_KTHREAD = 0x200000,
+};
+
+enum {
+	JOBCTL_TRAP_STOP = 1 << 19, /* PTRACE_INTERRUPT has asked the thread to stop */
+};
+
+enum pageflags {
+	PG_head,
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -148,8 +157,32 @@ struct bpf_iter__task {
 	struct task_struct *task;
 };
 
+struct pt_regs {
+	unsigned long orig_ax;
+};
+
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigaction {
+	void (*sa_handler)(int);
+};
+
+struct k_sigaction {
+	struct sigaction sa;
+};
+
+struct sighand_struct {
+	struct k_sigaction action[64];
+};
+
 struct task_struct {
 	unsigned int flags;
+	unsigned int ptrace;
+	unsigned long jobctl;
+	sigset_t blocked;
+	struct sighand_struct *sighand;
 	int pid;
 	int tgid;
 	int exit_state;

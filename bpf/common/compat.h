@@ -44,12 +44,12 @@ static __always_inline __s64 compat_pages_bytes(__s64 pages)
 	return pages > 0 ? pages << page_shift : 0;
 }
 
-/* A process's number in the pid namespace at a level, or 0 if it lives above that level. */
-static __always_inline __u32 compat_pid_at(const struct task_struct *task, __u32 level,
-					   __u32 *namespace_inode)
+/* A thread's number in the pid namespace at a level, or 0 if the thread lives above that level. */
+static __always_inline __u32 compat_thread_at(const struct task_struct *task, __u32 level,
+					      __u32 *namespace_inode)
 {
-	/* Read as a plain number: 6.1 allows no variable offset from a typed pointer. */
-	const struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+	/* Read as a plain number, because 6.1 allows no variable offset from a typed pointer. */
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	const struct upid *upid;
 
 	if (level > BPF_CORE_READ(pid, level))
@@ -60,6 +60,36 @@ static __always_inline __u32 compat_pid_at(const struct task_struct *task, __u32
 	       (__u64)level * bpf_core_type_size(struct upid);
 	*namespace_inode = BPF_CORE_READ(upid, ns, ns.inum);
 	return BPF_CORE_READ(upid, nr);
+}
+
+/* The same for the number of the thread's process. */
+static __always_inline __u32 compat_pid_at(const struct task_struct *task, __u32 level,
+					   __u32 *namespace_inode)
+{
+	return compat_thread_at(BPF_CORE_READ(task, group_leader), level, namespace_inode);
+}
+
+/* x86 sets orig_ax to -1 for a page fault. Other architectures get the cautious answer. */
+static __always_inline bool compat_is_in_system_call(struct task_struct *task)
+{
+	const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
+
+	return !bpf_core_field_exists(registers->orig_ax) ||
+	       (long)BPF_CORE_READ(registers, orig_ax) >= 0;
+}
+
+/*
+ * The most that a folio can hold. The fields for its real size have moved in most releases, and so
+ * has the type of its flags, which are always its first word.
+ */
+static __always_inline __s64 compat_folio_max_bytes(const struct folio *folio)
+{
+	unsigned long flags = 0;
+
+	bpf_probe_read_kernel(&flags, sizeof(flags), folio);
+	return flags >> bpf_core_enum_value(enum pageflags, PG_head) & 1 ?
+		       1LL << (2 * page_shift - 3) :
+		       1LL << page_shift;
 }
 
 /* x86's page fault error code. Other architectures lack the tracepoint. */

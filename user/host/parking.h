@@ -1,0 +1,69 @@
+/*
+ * The brake that a job cannot see. To park a thread is to stop it with PTRACE_SEIZE and
+ * PTRACE_INTERRUPT. Its parent gets no signal and no status, its sibling threads run on, and the
+ * kernel releases it by itself if highwater dies.
+ *
+ * A thread of its own does the parking, because ptrace ties each tracee to the thread that seized
+ * it. That thread reads BPF's requests itself, runs at real-time priority where it may, allocates
+ * nothing and shares no lock. So whatever holds up the event loop delays no parking.
+ */
+#pragma once
+
+#include <linux/types.h>
+#include <sys/types.h>
+
+#include "base/util.h"
+
+enum parking_event {
+	PARKING_PARKED,	 /* the thread stays parked until its group is released */
+	PARKING_SKIPPED, /* the thread is asleep, suspended, in exec or gone, so it is not growing
+			  */
+	PARKING_REFUSED, /* the thread has another tracer, or tracing it is not allowed */
+	/*
+	 * The parked thread has sibling threads or children. Those can notice in two rare ways:
+	 * they cannot trace it, and an ignored signal for it, such as SIGCHLD, interrupts a
+	 * sibling.
+	 */
+	PARKING_EXPOSED,
+	PARKING_DISTURBED, /* parking has cut a write short, or has cancelled a setuid exec */
+};
+
+struct parking_target {
+	pid_t pid, thread;
+	uint32_t group;
+	bool even_if_asleep;
+};
+
+struct parking_config {
+	int proc_fd;
+	int ring_fd;	   /* the BPF map hw_parks, or -1 */
+	__s64 *late_bytes; /* cleared after each request: see bpf/common/brake.h */
+	/* Called on the parking thread, so it must not block. parking_news_fd() is signalled next.
+	 */
+	void (*report)(void *context, enum parking_event event,
+		       const struct parking_target *target);
+	void *context;
+};
+
+struct parking;
+
+/*
+ * Starts the thread. From here on the caller has SIGCHLD blocked, and may neither read that signal
+ * nor wait for "any child": both belong to the parking thread. The config's descriptors are
+ * borrowed.
+ */
+int parking_open(const struct parking_config *config, struct parking **parking);
+
+/* Releases every thread. parking may be NULL. */
+void parking_close(struct parking *parking);
+
+/* Why every request will be refused on this host, or NULL. */
+const char *parking_obstacle(const struct parking *parking);
+
+/* An eventfd that is signalled after reports. Every PARKING_PARKED needs a release after it. */
+int parking_news_fd(const struct parking *parking);
+
+/* These queue a command for the parking thread, and return at once. Commands keep their order. */
+void parking_park(struct parking *parking, const struct parking_target *target);
+void parking_release_group(struct parking *parking, uint32_t group);
+void parking_release_process(struct parking *parking, pid_t pid);
