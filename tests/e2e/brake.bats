@@ -109,7 +109,7 @@ dump() {
 	await all_gone pid
 
 	kill -CONT "$runner"
-	await logged 'grew by 16 MiB \(--margin\) after its brake.*requeued \(1 of 3\)'
+	await logged 'grew by 16 MiB \(--margin\) after BPF paused it.*will run again \(stop 1; after 3 it runs alone\)'
 	touch finish
 	finish
 	[[ $status == 0 && $(<out) == young ]]

@@ -26,7 +26,7 @@ load helpers
 	hw run -j 2 --budget 200M --poll 1s --stop-on projection ::: \
 		'hog await young ramp 150 10 say old' 'hog touch 40 first mark young hang end say young'
 	[[ $status == 0 && $output == $'old\nyoung' ]]
-	[[ $stderr == *"(youngest, "*"projected to reach"*"requeued (1 of 3)"* ]]
+	[[ $stderr == *"(youngest, "*"projected to reach"*"will run again (stop 1; after 3 it runs alone)"* ]]
 	summary_is '.stops == 1 and (.peak_bytes | mib < 200)'
 }
 
@@ -41,7 +41,7 @@ load helpers
 @test "the youngest job waits, and goes on when there is room" {
 	start run -j 2 --budget 150M --stop-on budget ::: \
 		'hog touch 100 mark old await finish' 'hog mark young await old ramp 100 1 say young'
-	await logged '^paused hog mark young.* of 150 MiB'
+	await logged '^paused hog mark young.* of a 150 MiB budget'
 	await paused "$(<young)"
 	touch finish
 	finish
@@ -111,7 +111,7 @@ load helpers
 @test "after --max-stops a job runs alone" {
 	hw run -j 2 --budget 150M --stop-on budget --max-stops 1 ::: \
 		'hog await young ramp 100 1' 'hog first touch 100 mark young hang end' true true
-	[[ $status == 0 && $stderr == *"requeued (1 of 1), to run alone"* ]]
+	[[ $status == 0 && $stderr == *"will run again, alone (stop 1, --max-stops 1)"* ]]
 	trace_has 'map(select(.do == "start" or .do == "finish")) |
 		(map(.do == "start" and .count == 2) | index(true)) as $at |
 		(.[$at - 1].do == "finish") and (.[$at + 1] | .do == "finish" and .job == 2)'

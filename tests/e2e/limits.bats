@@ -45,7 +45,7 @@ load helpers
 
 @test "--grow retries with a larger cap, up to the budget" {
 	hw run -j 1 --budget 200M --mem 40M --grow 2 -- hog touch {} say {} ::: 100 300
-	[[ $status == 1 && $output == 100 && $stderr == *"requeued with a cap of 80 MiB (--grow)"* ]]
+	[[ $status == 1 && $output == 100 && $stderr == *"will run again with a cap of 80 MiB (--grow)"* ]]
 	trace_has 'did("start") | map(select(.job == 2).limit_bytes | mib) == [40, 80, 160, 200]'
 }
 

@@ -73,7 +73,7 @@ lowered_the_line() {
 	echo f >/proc/sysrq-trigger
 	finish
 	[[ $status == 0 && $(<out) == "a 2" ]]
-	logged "OOM killer took one of its processes.*requeued"
+	logged "OOM killer killed one of its processes.*will run again"
 	summary_is '.cgroups == false'
 	trace_has 'any(.cause == "oom_victim")'
 }

@@ -111,7 +111,7 @@ load daemon
 	guard_host 80
 	# The runner's own line lies far beyond the daemon's.
 	run --separate-stderr highwater run --reserve 10M -c 'hog first touch 600 end | cat; echo {} $HIGHWATER_ATTEMPT' ::: a
-	[[ $status == 0 && $output == "a 2" && $stderr == *"highwaterd found the host short"*requeued* ]]
+	[[ $status == 0 && $output == "a 2" && $stderr == *"highwaterd found the host short"*"will run again"* ]]
 	await logged 'stopped the highwater job of hog'
 }
 

@@ -1,9 +1,9 @@
-/* Hands each observation to the policy, and carries out the actions. The trace taps both. */
+/* Passes each observation to the policy, carries out its actions, and records both in the trace. */
 #include "base/clock.h"
 #include "runner/loop.h"
 #include "runner/messages.h"
 
-/* With job 0, the first free slot. */
+/* Returns the slot that runs `job`, or with job 0 the first free slot. */
 static struct slot *dispatch_find_slot(const struct runner *runner, uint64_t job)
 {
 	struct slot *likely = &runner->slots[runner->slot_host.hints[job % SLOT_HINTS]];
@@ -33,7 +33,7 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 	int err = client->describe(client->context, job_map_data(&runner->job_map, start->job),
 				   slot->index, &launch);
 
-	/* --grow may have raised it. */
+	/* --grow may have raised the cap. */
 	launch.options.limits.mem.bytes = start->cap_bytes;
 	if (!err)
 		err = slot_launch(slot, &launch);
@@ -70,7 +70,7 @@ static void dispatch_signal(struct slot *slot, const struct action *action)
 		slot_kill(slot);
 }
 
-/* memory.max stands behind the kill line, with as much room again. */
+/* memory.max is the last resort: one margin above the kill line, so two above the line. */
 static void dispatch_raise_backstop(const struct runner *runner, bool shmem_was_left)
 {
 	run_cgroups_raise_backstop(runner->config->keeper.cgroups,
@@ -78,7 +78,7 @@ static void dispatch_raise_backstop(const struct runner *runner, bool shmem_was_
 				   shmem_was_left);
 }
 
-static void dispatch_act(struct runner *runner, const struct action *action)
+static void dispatch_carry_out(struct runner *runner, const struct action *action)
 {
 	const struct runner_client *client = &runner->config->client;
 	struct slot *slot;
@@ -125,16 +125,9 @@ void dispatch_record(struct runner *runner, const struct record *record)
 		client->tap(client->context, record);
 }
 
-/* Every job has these, and only --verbose shows them. */
-static bool dispatch_is_routine(const struct action *action)
+static void dispatch_log_action(struct runner *runner, const struct action *action)
 {
-	return action->kind == ACTION_START ||
-	       (action->kind == ACTION_FINISH && action->reason == REASON_DONE);
-}
-
-static void dispatch_tell(struct runner *runner, const struct action *action)
-{
-	struct action_message message;
+	const struct policy_config *config = &runner->config->policy;
 
 	dispatch_record(runner,
 			&(struct record){ .type = RECORD_ACTION,
@@ -143,15 +136,11 @@ static void dispatch_tell(struct runner *runner, const struct action *action)
 							  (char *)job_map_name(&runner->job_map,
 									       action->new_job) :
 							  NULL });
-	if (dispatch_is_routine(action) && !log_wants(LOG_LEVEL_VERBOSE))
-		return;
-
-	messages_for_action(action, &runner->config->policy, &runner->job_map, &message);
-	if (*message.text)
-		log_line(message.level, "%s", message.text);
+	messages_log(messages_level(action, config), action, config, &runner->job_map);
+	delayed_log_note(runner->delayed_log, action);
 }
 
-/* A paused job that still changes has a process which the pause missed, or somebody resumed. */
+/* If a paused job's usage changes, the pause missed a process or somebody resumed one. */
 static void dispatch_renew_pause(const struct runner *runner, uint64_t job)
 {
 	struct slot *slot = dispatch_find_slot(runner, job);
@@ -160,7 +149,7 @@ static void dispatch_renew_pause(const struct runner *runner, uint64_t job)
 		slot_pause(slot);
 }
 
-static void dispatch_catch_up(const struct runner *runner)
+static void dispatch_retry_signals(const struct runner *runner)
 {
 	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
 		if (runner->slots[i].job && runner->slots[i].overdue)
@@ -178,19 +167,21 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 	if (count < 0)
 		return count;
 
-	/* Deeds first, words after. */
+	/*
+	 * Carry out every action before recording or logging any, so that signals are not delayed.
+	 */
 	for (int i = 0; i < count; i++)
-		dispatch_act(runner, &actions[i]);
+		dispatch_carry_out(runner, &actions[i]);
 	if (observation.kind == OBSERVED_USAGE && !observation.exact)
 		dispatch_renew_pause(runner, observation.job);
 	if (observation.kind == OBSERVED_POLL)
-		dispatch_catch_up(runner);
+		dispatch_retry_signals(runner);
 
 	dispatch_record(runner, &(struct record){ .type = RECORD_OBSERVATION,
 						  .observation = observation,
 						  .name = (char *)name });
 	for (int i = 0; i < count; i++)
-		dispatch_tell(runner, &actions[i]);
+		dispatch_log_action(runner, &actions[i]);
 	for (int i = 0; i < count; i++) {
 		if (actions[i].kind == ACTION_FINISH)
 			job_map_remove(&runner->job_map, actions[i].job);
@@ -198,7 +189,7 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 	return 0;
 }
 
-void dispatch_report(void *context, struct slot *slot, struct message *message)
+void dispatch_reaper_message(void *context, struct slot *slot, struct message *message)
 {
 	struct observation seen = { .kind = OBSERVED_EXITED, .job = slot->job };
 	struct runner *runner = context;
@@ -212,11 +203,12 @@ void dispatch_report(void *context, struct slot *slot, struct message *message)
 		log_error("%s: %s", job_map_name(&runner->job_map, slot->job), message->error);
 	if (message->error_is_ours) {
 		runner_fail(runner, -EIO);
-		runner_settle_failure(runner);
+		runner_report_failures(runner);
 	}
 
 	/*
-	 * The slot is freed first: a last kill may be observed now, and there is nobody to signal.
+	 * Free the slot first. sensor_end() may report a last kill, and no process is left to
+	 * signal.
 	 */
 	slot->job = 0;
 	seen = sensor_end(runner->config->sensor, slot->index, &message->exit_stats);

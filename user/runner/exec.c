@@ -57,7 +57,7 @@ static int exec_end(void *context, UNUSED struct summary *summary, UNUSED bool d
 	struct exec *exec = context;
 	bool killed = exec_was_stopped(exec) || WIFSIGNALED((int)exec->finish.status);
 
-	/* From the background, the modes are the shell's. */
+	/* In the background, leave the terminal's modes alone: the shell owns them. */
 	if (exec->terminal_fd >= 0 && killed && tcgetpgrp(exec->terminal_fd) == getpgrp())
 		tcsetattr(exec->terminal_fd, TCSANOW, &exec->modes);
 	fd_close(&exec->terminal_fd);

@@ -16,7 +16,7 @@ struct exec {
 	struct action finish;
 };
 
-/* Notes the terminal's modes, to put them back if the command is killed before it can. */
+/* Saves the terminal's modes, to restore them if the command is killed before it can do so. */
 struct runner_client exec_client(struct exec *exec);
 
 /* The command's status as a shell would give it, or 137 after a stop for memory. */

@@ -3,7 +3,7 @@
 #include <search.h>
 #include <string.h>
 
-struct listing {
+struct job_entry {
 	uint64_t job;
 	void *data;
 	char name[];
@@ -11,15 +11,15 @@ struct listing {
 
 static int job_map_compare(const void *a, const void *b)
 {
-	const struct listing *first = a, *second = b;
+	const struct job_entry *first = a, *second = b;
 
 	return (first->job > second->job) - (first->job < second->job);
 }
 
-static struct listing *job_map_find(const struct job_map *job_map, uint64_t job)
+static struct job_entry *job_map_find(const struct job_map *job_map, uint64_t job)
 {
-	struct listing **node =
-		tfind(&(struct listing){ .job = job }, &job_map->root, job_map_compare);
+	struct job_entry **node =
+		tfind(&(struct job_entry){ .job = job }, &job_map->root, job_map_compare);
 
 	return node ? *node : NULL;
 }
@@ -27,41 +27,41 @@ static struct listing *job_map_find(const struct job_map *job_map, uint64_t job)
 int job_map_add(struct job_map *job_map, uint64_t job, const char *name, void *data)
 {
 	size_t size = strlen(name) + 1;
-	struct listing *listing = malloc(sizeof(*listing) + size);
+	struct job_entry *entry = malloc(sizeof(*entry) + size);
 
-	if (!listing)
+	if (!entry)
 		return -ENOMEM;
 
-	listing->job = job;
-	listing->data = data;
-	memcpy(listing->name, name, size);
+	entry->job = job;
+	entry->data = data;
+	memcpy(entry->name, name, size);
 
 	job_map_remove(job_map, job);
-	if (tsearch(listing, &job_map->root, job_map_compare))
+	if (tsearch(entry, &job_map->root, job_map_compare))
 		return 0;
 
-	free(listing);
+	free(entry);
 	return -ENOMEM;
 }
 
 const char *job_map_name(const struct job_map *job_map, uint64_t job)
 {
-	const struct listing *listing = job_map_find(job_map, job);
+	const struct job_entry *entry = job_map_find(job_map, job);
 
-	return listing ? listing->name : "a job";
+	return entry ? entry->name : "a job";
 }
 
 void *job_map_data(const struct job_map *job_map, uint64_t job)
 {
-	const struct listing *listing = job_map_find(job_map, job);
+	const struct job_entry *entry = job_map_find(job_map, job);
 
-	return listing ? listing->data : NULL;
+	return entry ? entry->data : NULL;
 }
 
 static void job_map_note_first(const void *node, VISIT visit, void *first)
 {
 	if ((visit == postorder || visit == leaf) && !*(void **)first)
-		*(void **)first = (*(struct listing *const *)node)->data;
+		*(void **)first = (*(struct job_entry *const *)node)->data;
 }
 
 void *job_map_first(const struct job_map *job_map)
@@ -74,19 +74,19 @@ void *job_map_first(const struct job_map *job_map)
 
 void job_map_remove(struct job_map *job_map, uint64_t job)
 {
-	AUTO_FREE struct listing *listing = job_map_find(job_map, job);
+	AUTO_FREE struct job_entry *entry = job_map_find(job_map, job);
 
-	if (listing)
-		tdelete(listing, &job_map->root, job_map_compare);
+	if (entry)
+		tdelete(entry, &job_map->root, job_map_compare);
 }
 
 void job_map_free(struct job_map *job_map, void (*free_data)(void *data))
 {
 	while (job_map->root) {
-		const struct listing *listing = *(struct listing **)job_map->root;
+		const struct job_entry *entry = *(struct job_entry **)job_map->root;
 
 		if (free_data)
-			free_data(listing->data);
-		job_map_remove(job_map, listing->job);
+			free_data(entry->data);
+		job_map_remove(job_map, entry->job);
 	}
 }

@@ -11,7 +11,7 @@ struct job_map {
 int job_map_add(struct job_map *job_map, uint64_t job, const char *name, void *data);
 const char *job_map_name(const struct job_map *job_map, uint64_t job);
 void *job_map_data(const struct job_map *job_map, uint64_t job);
-/* The data of the lowest number, or NULL. */
+/* The data of the job with the lowest number, or NULL. */
 void *job_map_first(const struct job_map *job_map);
 void job_map_remove(struct job_map *job_map, uint64_t job);
 /* free_data may be NULL. */

@@ -1,6 +1,7 @@
 /* The runner's state, for the files that make up its loop. */
 #pragma once
 
+#include "runner/delayed_log.h"
 #include "runner/job_map.h"
 #include "runner/process/slot.h"
 #include "runner/runner.h"
@@ -14,6 +15,7 @@ struct runner {
 	struct policy *policy;
 	struct trace_writer *trace;
 	struct worker *printer;
+	struct delayed_log *delayed_log;
 	struct status_server *status_server;
 	struct job_map job_map;
 	struct keeper keeper;
@@ -24,7 +26,7 @@ struct runner {
 	uint64_t line_bytes;
 	uint64_t waiting_jobs;
 
-	/* jobs that the policy has started, and we could not */
+	/* Jobs that the policy has started but that could not be launched. */
 	uint64_t unlaunched[POLICY_MAX_SLOTS];
 	size_t unlaunched_count;
 
@@ -32,19 +34,19 @@ struct runner {
 	int signal;
 	uint64_t signal_ns;
 	bool ending;
-	bool stalled;		/* nobody read the last of the output */
-	uint64_t suspend_by_ns; /* after Ctrl-Z; 0 otherwise */
+	bool stalled;		/* the last output could not be written, because nobody reads it */
+	uint64_t suspend_by_ns; /* after Ctrl-Z, when to suspend at the latest. Otherwise 0 */
 };
 
 /* runner.c */
-bool runner_settle_failure(struct runner *runner);
+bool runner_report_failures(struct runner *runner);
 
 /* dispatch.c */
 void dispatch_record(struct runner *runner, const struct record *record);
 int dispatch_observe(struct runner *runner, struct observation observation, const char *name);
-void dispatch_report(void *context, struct slot *slot, struct message *message);
+void dispatch_reaper_message(void *context, struct slot *slot, struct message *message);
 
-/* publish.c */
+/* status_source.c */
 int status_source_start(struct runner *runner);
 
 /* signals.c */

@@ -27,7 +27,7 @@ PRINTF(2) static void append(const struct formatter *formatter, const char *form
 	va_end(arguments);
 }
 
-static enum log_level messages_start(const struct formatter *formatter)
+static void messages_start(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 
@@ -37,10 +37,9 @@ static enum log_level messages_start(const struct formatter *formatter)
 	if (action->attempt > 1)
 		append(formatter, " (attempt %" PRIu64 ", %s reserved)", action->attempt,
 		       SIZE(action->reserved_bytes));
-	return LOG_LEVEL_VERBOSE;
 }
 
-static enum log_level messages_hold(const struct formatter *formatter)
+static void messages_hold(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 
@@ -51,13 +50,14 @@ static enum log_level messages_hold(const struct formatter *formatter)
 		       DURATION(2 * formatter->config->poll_ns));
 		break;
 	case REASON_RESERVATION:
-		append(formatter, "with %s, jobs would reserve %s", formatter->name,
+		append(formatter, "starting %s would bring reservations to %s", formatter->name,
 		       FIGURES(action));
 		break;
 	case REASON_SWAP:
 	case REASON_HUGETLB:
-		append(formatter, "with %s, jobs would reserve %s of %s", formatter->name,
-		       FIGURES(action), action->reason == REASON_SWAP ? "swap" : "huge pages");
+		append(formatter, "starting %s would bring reservations to %s of %s",
+		       formatter->name, FIGURES(action),
+		       action->reason == REASON_SWAP ? "swap" : "huge pages");
 		break;
 	case REASON_PRESSURE:
 		append(formatter, "memory pressure is %g%% (--pressure %g)",
@@ -65,59 +65,61 @@ static enum log_level messages_hold(const struct formatter *formatter)
 		break;
 	case REASON_PACING:
 		append(formatter,
-		       "one starts at each poll, until some job has finished or levelled off");
-		return LOG_LEVEL_VERBOSE;
+		       "only one starts per poll until a job has finished or stopped growing");
+		break;
 	case REASON_ALONE:
-		append(formatter, "%s is to run alone, with the whole budget of %s",
-		       formatter->name, SIZE(formatter->config->budget_bytes));
+		append(formatter, "%s must run alone, with the whole budget of %s", formatter->name,
+		       SIZE(formatter->config->budget_bytes));
 		break;
 	case REASON_OTHERS:
 		append(formatter, "other programs leave only %s for %s", SIZE(action->limit_bytes),
 		       formatter->name);
 		break;
 	case REASON_SURVIVOR:
-		append(formatter, "%s has not died", formatter->name);
+		append(formatter, "%s has survived SIGKILL", formatter->name);
 		break;
 	default:
-		/* The pause or the stop that causes this has just said as much. */
-		append(formatter, "waiting for room, at %s", FIGURES(action));
-		return LOG_LEVEL_VERBOSE;
+		append(formatter, "earlier jobs need room to grow first");
+		if (action->usage_bytes)
+			append(formatter, " (%s is needed)", FIGURES(action));
+		break;
 	}
-	return action->queued_jobs && !action->repeated ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
 }
 
-static enum log_level messages_pause(const struct formatter *formatter)
+static void messages_pause(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 
 	append(formatter, "paused %s: ", formatter->name);
 	if (action->reason == REASON_SUSPEND) {
 		append(formatter, "highwater is suspended");
-		return LOG_LEVEL_VERBOSE;
+		return;
 	}
 
-	append(formatter, "it grew with usage at %s", FIGURES(action));
 	if (action->reason == REASON_OTHERS)
-		append(formatter, ", all that other programs leave");
-	return LOG_LEVEL_INFO;
+		append(formatter, "the jobs use %s, and other programs leave only %s",
+		       PAST(action->usage_bytes, action->limit_bytes), SIZE(action->limit_bytes));
+	else
+		append(formatter, "the jobs use %s of a %s budget", SIZE(action->usage_bytes),
+		       SIZE(action->limit_bytes));
 }
 
-static enum log_level messages_resume(const struct formatter *formatter)
+static void messages_resume(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 
 	append(formatter, "resumed %s", formatter->name);
 	if (action->reason == REASON_FALSE_ALARM)
-		append(formatter, " after a brake: at a measured %s, it is past no line",
+		append(formatter, " after a false alarm: it uses %s, which is within its limits",
 		       SIZE(action->usage_bytes));
 	if (action->reason != REASON_BUDGET)
-		return LOG_LEVEL_VERBOSE;
+		return;
 
-	append(formatter, " after %s: usage is %s", DURATION(action->paused_ns), FIGURES(action));
-	return LOG_LEVEL_INFO;
+	append(formatter, " after %s: the jobs use %s", DURATION(action->paused_ns),
+	       FIGURES(action));
 }
 
-/* Memory that shows in no process's RSS is worth naming. */
+/* Mentions shmem if it is a large part of the usage, because no process's RSS may show it. */
 static void messages_shmem(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
@@ -126,7 +128,7 @@ static void messages_shmem(const struct formatter *formatter)
 		append(formatter, " (%s in shmem)", SIZE(action->shmem_bytes));
 }
 
-static enum log_level messages_cap(const struct formatter *formatter)
+static void messages_cap(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 
@@ -134,13 +136,11 @@ static enum log_level messages_cap(const struct formatter *formatter)
 	       PAST(action->usage_bytes, action->limit_bytes));
 	messages_shmem(formatter);
 	append(formatter, ", past its cap of %s", SIZE(action->limit_bytes));
-	if (action->after_stop == AFTER_STOP_FINISH) {
+	if (action->after_stop == AFTER_STOP_FINISH)
 		append(formatter, ". Raise --mem");
-		return LOG_LEVEL_ERROR;
-	}
-
-	append(formatter, "; requeued with a cap of %s (--grow)", SIZE(action->grown_bytes));
-	return LOG_LEVEL_INFO;
+	else
+		append(formatter, "; will run again with a cap of %s (--grow)",
+		       SIZE(action->grown_bytes));
 }
 
 static void messages_too_big(const struct formatter *formatter)
@@ -166,21 +166,22 @@ static void messages_stop_cause(const struct formatter *formatter)
 
 	switch (action->reason) {
 	case REASON_ROOM:
-		append(formatter, "%s needs room at %s", formatter->other, FIGURES(action));
+		append(formatter, "%s needs room, and the jobs use %s", formatter->other,
+		       FIGURES(action));
 		break;
 	case REASON_PROJECTION:
 		append(formatter, "usage is projected to reach %s", FIGURES(action));
 		break;
 	case REASON_OTHERS:
-		append(formatter, "other programs have taken memory, and usage is %s",
+		append(formatter, "other programs have taken memory, and the jobs use %s",
 		       FIGURES(action));
 		break;
 	case REASON_MAX_WAIT:
-		append(formatter, "it has been paused for %s (--max-wait), at %s",
+		append(formatter, "it has been paused for %s (--max-wait), and the jobs use %s",
 		       DURATION(formatter->config->max_wait_ns), FIGURES(action));
 		break;
 	case REASON_KILL_LINE:
-		append(formatter, "it grew by %s (--margin) after its brake, to %s",
+		append(formatter, "it grew by %s (--margin) after BPF paused it, to %s",
 		       SIZE(action->limit_bytes), SIZE(action->usage_bytes));
 		break;
 	case REASON_DAEMON:
@@ -188,16 +189,17 @@ static void messages_stop_cause(const struct formatter *formatter)
 		       SIZE(action->usage_bytes));
 		break;
 	case REASON_OOM:
-		append(formatter, "the kernel's OOM killer took one of its processes, at %s",
+		append(formatter,
+		       "the kernel's OOM killer killed one of its processes, with the job at %s",
 		       SIZE(action->usage_bytes));
 		break;
 	default:
-		append(formatter, "usage is %s", FIGURES(action));
+		append(formatter, "the jobs use %s", FIGURES(action));
 		break;
 	}
 }
 
-static enum log_level messages_stop_for_memory(const struct formatter *formatter)
+static void messages_stop_for_memory(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 	bool youngest = action->reason == REASON_ROOM || action->reason == REASON_PROJECTION;
@@ -206,72 +208,70 @@ static enum log_level messages_stop_for_memory(const struct formatter *formatter
 	       DURATION(action->duration_ns));
 	messages_stop_cause(formatter);
 
-	if (action->after_stop == AFTER_STOP_FINISH)
-		return LOG_LEVEL_ERROR;
-
 	if (action->after_stop == AFTER_STOP_REQUEUE_UNCOUNTED)
-		append(formatter, "; requeued until there is room");
-	else
-		append(formatter, "; requeued (%" PRIu64 " of %" PRIu64 ")%s", action->stops,
-		       formatter->config->max_stops,
-		       action->after_stop == AFTER_STOP_REQUEUE_ALONE ? ", to run alone" : "");
-	return LOG_LEVEL_INFO;
+		append(formatter, "; will run again when there is room");
+	else if (action->after_stop == AFTER_STOP_REQUEUE_ALONE)
+		append(formatter,
+		       "; will run again, alone (stop %" PRIu64 ", --max-stops %" PRIu64 ")",
+		       action->stops, formatter->config->max_stops);
+	else if (action->after_stop == AFTER_STOP_REQUEUE)
+		append(formatter,
+		       "; will run again (stop %" PRIu64 "; after %" PRIu64 " it runs alone)",
+		       action->stops, formatter->config->max_stops);
 }
 
-static enum log_level messages_stop(const struct formatter *formatter)
+static void messages_stop(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 
 	if (action->after_stop == AFTER_STOP_SPLIT) {
 		append(formatter,
 		       "stopped %s and %" PRIu64
-		       " more (%s lost): usage is %s; the batch is cut in halves",
+		       " more (%s lost): memory use is %s; the chunk will run again in two halves",
 		       formatter->name, action->items - 1, DURATION(action->duration_ns),
 		       FIGURES(action));
-		return LOG_LEVEL_INFO;
+		return;
 	}
 
 	switch (action->reason) {
 	case REASON_TIMEOUT:
 		append(formatter, "stopped %s: it has run for %s (--timeout)", formatter->name,
 		       DURATION(action->duration_ns));
-		return LOG_LEVEL_ERROR;
+		break;
 	case REASON_TOO_BIG:
 		messages_too_big(formatter);
-		return LOG_LEVEL_ERROR;
+		break;
 	case REASON_CAP:
-		return messages_cap(formatter);
+		messages_cap(formatter);
+		break;
 	case REASON_INTERRUPT:
 		append(formatter, "stopped %s: the run is ending", formatter->name);
-		return LOG_LEVEL_VERBOSE;
+		break;
 	case REASON_LEFTOVERS:
 		append(formatter,
 		       "stopped what %s left running, %s (--grace) after its command ended",
 		       formatter->name, DURATION(formatter->config->grace_ns));
-		return LOG_LEVEL_INFO;
+		break;
 	default:
-		return messages_stop_for_memory(formatter);
+		messages_stop_for_memory(formatter);
+		break;
 	}
 }
 
-static enum log_level messages_kill(const struct formatter *formatter)
+static void messages_kill(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 
 	append(formatter, "killed %s", formatter->name);
 	if (action->reason == REASON_GRACE)
-		append(formatter, ": it was still there %s (--grace) after SIGTERM",
+		append(formatter, ": it was still running %s (--grace) after SIGTERM",
 		       DURATION(action->grace_ns));
 	else if (action->reason == REASON_KILL_LINE)
 		append(formatter, ": it kept growing after SIGTERM, to %s",
 		       SIZE(action->usage_bytes));
-	else
-		return LOG_LEVEL_VERBOSE;
-
-	return LOG_LEVEL_INFO;
 }
 
-static enum log_level messages_finish(const struct formatter *formatter)
+static void messages_finish(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 	int status = (int)action->status;
@@ -280,7 +280,7 @@ static enum log_level messages_finish(const struct formatter *formatter)
 		append(formatter, "%s %s after %s, peak %s", formatter->name,
 		       action->reason == REASON_DONE ? "done" : "ended",
 		       DURATION(action->duration_ns), SIZE(action->peak_bytes));
-		return LOG_LEVEL_VERBOSE;
+		return;
 	}
 
 	if (WIFSIGNALED(status))
@@ -289,25 +289,21 @@ static enum log_level messages_finish(const struct formatter *formatter)
 	else
 		append(formatter, "%s failed: exit status %d", formatter->name,
 		       WEXITSTATUS(status));
-
-	/* exec passes the status on, and adds nothing to it. */
-	return formatter->config->is_exec ? LOG_LEVEL_VERBOSE : LOG_LEVEL_ERROR;
 }
 
-static enum log_level messages_requeue(const struct formatter *formatter)
+static void messages_requeue(const struct formatter *formatter)
 {
 	if (formatter->action->reason == REASON_FAILED) {
 		messages_finish(formatter);
 		append(formatter, "; trying again (--retries)");
-		return LOG_LEVEL_INFO;
+		return;
 	}
 
 	append(formatter, "%s is back in the queue, reserving %s", formatter->name,
 	       SIZE(formatter->action->next_reservation_bytes));
-	return LOG_LEVEL_VERBOSE;
 }
 
-static enum log_level messages_give_up(const struct formatter *formatter)
+static void messages_give_up(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
 
@@ -318,56 +314,64 @@ static enum log_level messages_give_up(const struct formatter *formatter)
 	else
 		append(formatter, "other programs leave the jobs %s",
 		       PART(action->room_bytes, action->ceiling_bytes));
-	return LOG_LEVEL_ERROR;
 }
 
-static enum log_level messages_by_kind(const struct formatter *formatter)
+static void messages_by_kind(const struct formatter *formatter)
 {
 	switch (formatter->action->kind) {
 	case ACTION_START:
-		return messages_start(formatter);
+		messages_start(formatter);
+		break;
 	case ACTION_HOLD:
-		return messages_hold(formatter);
+		messages_hold(formatter);
+		break;
 	case ACTION_PAUSE:
-		return messages_pause(formatter);
+		messages_pause(formatter);
+		break;
 	case ACTION_RESUME:
-		return messages_resume(formatter);
+		messages_resume(formatter);
+		break;
 	case ACTION_STOP:
-		return messages_stop(formatter);
+		messages_stop(formatter);
+		break;
 	case ACTION_KILL:
-		return messages_kill(formatter);
+		messages_kill(formatter);
+		break;
 	case ACTION_FINISH:
-		return messages_finish(formatter);
+		messages_finish(formatter);
+		break;
 	case ACTION_GIVE_UP:
-		return messages_give_up(formatter);
+		messages_give_up(formatter);
+		break;
 	case ACTION_SURVIVOR:
 		append(formatter,
-		       "%s has survived SIGKILL, holding %s: a process is stuck in the kernel, or is not ours to signal",
+		       "%s has survived SIGKILL, holding %s: a process is stuck in the kernel, or highwater may not signal it",
 		       formatter->name, SIZE(formatter->action->usage_bytes));
-		return LOG_LEVEL_ERROR;
+		break;
 	case ACTION_SHMEM_LEFT:
 		append(formatter,
-		       "%s has left %s in shmem (a tmpfs such as /dev/shm), which no stop can free: delete its files",
+		       "%s has left %s in shmem (a tmpfs such as /dev/shm), which stopping the job did not free: delete its files",
 		       formatter->name, SIZE(formatter->action->shmem_bytes));
-		return LOG_LEVEL_ERROR;
+		break;
 	case ACTION_RELEASE:
 		append(formatter, "no longer holding new jobs");
-		return LOG_LEVEL_VERBOSE;
+		break;
 	case ACTION_REQUEUE:
-		return messages_requeue(formatter);
+		messages_requeue(formatter);
+		break;
 	case ACTION_ESCAPE:
 		append(formatter,
 		       "memory pressure is still %g%% after %s with no job running (--pressure-grace): starting one at a time",
 		       (double)formatter->action->pressure / 100,
 		       DURATION(formatter->config->pressure_grace_ns));
-		return LOG_LEVEL_INFO;
+		break;
 	case ACTION_HALT:
 		append(formatter, "--halt: after %s, %s", formatter->name,
 		       formatter->config->halt_now ? "stopping every job" :
 						     "starting no more jobs");
-		return LOG_LEVEL_INFO;
+		break;
 	default:
-		return LOG_LEVEL_VERBOSE;
+		break;
 	}
 }
 
@@ -381,5 +385,55 @@ void messages_for_action(const struct action *action, const struct policy_config
 					     .out = message };
 
 	message->text[0] = '\0';
-	message->level = messages_by_kind(&formatter);
+	messages_by_kind(&formatter);
+}
+
+static enum log_level messages_stop_level(const struct action *stop)
+{
+	if (stop->reason == REASON_INTERRUPT)
+		return LOG_LEVEL_VERBOSE;
+	if (stop->after_stop == AFTER_STOP_FINISH && stop->reason != REASON_LEFTOVERS)
+		return LOG_LEVEL_ERROR;
+
+	return LOG_LEVEL_INFO;
+}
+
+enum log_level messages_level(const struct action *action, const struct policy_config *config)
+{
+	bool failed = action->reason == REASON_FAILED;
+	bool escalated = action->reason == REASON_GRACE || action->reason == REASON_KILL_LINE;
+
+	switch (action->kind) {
+	case ACTION_STOP:
+		return messages_stop_level(action);
+	case ACTION_KILL:
+		return escalated ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
+	case ACTION_REQUEUE:
+		return failed ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
+	case ACTION_FINISH:
+		/* `exec` passes its command's status on without a message. */
+		return failed && !config->is_exec ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE;
+	case ACTION_GIVE_UP:
+	case ACTION_SURVIVOR:
+	case ACTION_SHMEM_LEFT:
+		return LOG_LEVEL_ERROR;
+	case ACTION_ESCAPE:
+	case ACTION_HALT:
+		return LOG_LEVEL_INFO;
+	default:
+		return LOG_LEVEL_VERBOSE;
+	}
+}
+
+void messages_log(enum log_level level, const struct action *action,
+		  const struct policy_config *config, const struct job_map *job_map)
+{
+	struct action_message message;
+
+	if (!log_wants(level))
+		return;
+
+	messages_for_action(action, config, job_map, &message);
+	if (*message.text)
+		log_line(level, "%s", message.text);
 }

@@ -13,7 +13,7 @@ struct replay {
 	struct job_map job_map;
 	bool check;
 
-	/* The last observation's actions, as far as the trace has yet to show them. */
+	/* The last observation's actions that have not yet been compared with the trace. */
 	const struct action *pending;
 	int pending_count;
 	uint64_t matched;

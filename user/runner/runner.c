@@ -1,4 +1,4 @@
-/* Sets the loop up, keeps it fed, and takes it down. */
+/* Sets up the event loop, runs it until all jobs are over, and shuts it down. */
 #include <inttypes.h>
 #include <sys/eventfd.h>
 
@@ -68,10 +68,10 @@ static int runner_on_deadline(UNUSED sd_event_source *source, UNUSED uint64_t du
 }
 
 /*
- * What an action could not do itself, since the policy must not be entered twice. Says if there was
- * any.
+ * Tells the policy of failures that occurred while its actions were carried out. That cannot be
+ * done at the time, because policy_step() is not reentrant. Returns whether there were any.
  */
-bool runner_settle_failure(struct runner *runner)
+bool runner_report_failures(struct runner *runner)
 {
 	bool any = (runner->err && !runner->ending) || runner->unlaunched_count;
 
@@ -88,7 +88,7 @@ bool runner_settle_failure(struct runner *runner)
 	return any;
 }
 
-static bool runner_is_impatient(const struct runner *runner)
+static bool runner_output_wait_expired(const struct runner *runner)
 {
 	return runner->signal &&
 	       clock_now_ns() - runner->signal_ns > runner->config->policy.grace_ns + SECOND_NS;
@@ -100,7 +100,7 @@ static enum runner_next runner_prepare(struct runner *runner)
 	enum runner_next next = client->feed(client->context, runner);
 	uint64_t deadline_ns;
 
-	if (runner_settle_failure(runner))
+	if (runner_report_failures(runner))
 		return RUNNER_CALL_AGAIN;
 
 	status_server_tick(runner->status_server);
@@ -111,22 +111,25 @@ static enum runner_next runner_prepare(struct runner *runner)
 	if (!policy_is_idle(runner->policy))
 		return next ?: RUNNER_WAIT;
 
-	/* A stalled stdout is waited for here, where a signal can still end the wait. */
+	/* Wait for pending output inside the loop, so that a signal can still end the wait. */
 	next = next ?: worker_backlog(runner->printer) ? RUNNER_WAIT : RUNNER_DONE;
-	runner->stalled = next && runner_is_impatient(runner);
+	runner->stalled = next && runner_output_wait_expired(runner);
 	return runner->stalled ? RUNNER_DONE : next;
 }
 
 static int runner_open_slots(struct runner *runner)
 {
-	/* Each slot takes two descriptors. The keeper, forked before, keeps the old limit. */
+	/*
+	 * Each slot takes two descriptors. The keeper is already forked, so jobs keep the old
+	 * limit.
+	 */
 	file_raise_limit();
 
 	runner->slot_host = (struct slot_host){ .loop = runner->loop,
 						.sensor = runner->config->sensor,
 						.keeper = &runner->keeper,
 						.proc_fd = runner->config->keeper.proc_fd,
-						.report = dispatch_report,
+						.report = dispatch_reaper_message,
 						.context = runner };
 	runner->slots = calloc(runner->config->policy.slots, sizeof(*runner->slots));
 	if (!runner->slots)
@@ -149,6 +152,9 @@ static int runner_open(struct runner *runner)
 	err = err ?: sd_event_new(&runner->loop);
 	err = err ?: signals_start(runner);
 	err = err ?: timer_add(runner->loop, &runner->deadline, runner_on_deadline, runner);
+	err = err   ?:
+		      delayed_log_new(runner->loop, runner->policy, &config->policy,
+				      &runner->job_map, &runner->delayed_log);
 	err = err ?: runner_open_slots(runner);
 	err = err ?: printer_start(&runner->printer);
 	err = err ?: runner_watch_worker(runner, runner->printer);
@@ -217,6 +223,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 	result->survivors = survivors;
 
 	free(runner->slots);
+	delayed_log_free(runner->delayed_log);
 	job_map_free(&runner->job_map, NULL);
 	policy_free(runner->policy);
 	sd_event_source_unref(runner->deadline);

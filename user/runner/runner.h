@@ -18,23 +18,23 @@ enum runner_next {
 	RUNNER_CALL_AGAIN, /* without waiting for an event */
 };
 
-/* What differs between `run` and `exec`. Only end may block. */
+/* The callbacks in which `run` and `exec` differ. Only `end` may block. */
 struct runner_client {
-	/* Once, when the loop is ready. */
+	/* Called once, when the loop is ready. */
 	int (*begin)(void *context, struct runner *runner);
-	/* After every event, to submit jobs. */
+	/* Called after every event, to submit jobs. */
 	enum runner_next (*feed)(void *context, struct runner *runner);
 	/* Fills in the command and the limits. data is what came with runner_submit(). */
 	int (*describe)(void *context, void *data, uint32_t slot, struct launch *launch);
 	/* Gets ACTION_REQUEUE, ACTION_FINISH and ACTION_HALT. */
 	void (*conclude)(void *context, void *data, const struct action *action);
-	/* Leaves a batch its first items, and returns the data and the name of the rest. */
+	/* Keeps the first `kept` items in a chunk. Returns the data and the name of the rest. */
 	void *(*split)(void *context, void *data, uint64_t kept, const char **name);
-	/* Sees each record that a trace would hold, after the deeds. It may be NULL. */
+	/* Optional. Gets each trace record, after the actions have been carried out. */
 	void (*tap)(void *context, const struct record *record);
 	/*
-	 * Once, when nothing runs any more. It may correct the summary, and return a logged error.
-	 * Unless delivered, the printer is stuck, and must not be waited for.
+	 * Called once, when no job is left. It may correct the summary, and return an error that it
+	 * has logged. If `delivered` is false, the printer is blocked and must not be waited for.
 	 */
 	int (*end)(void *context, struct summary *summary, bool delivered);
 	void *context;
@@ -51,15 +51,15 @@ struct runner_config {
 
 struct runner_result {
 	struct summary summary;
-	int signal;	     /* that ended the run, or 0 */
-	bool survivors;	     /* of SIGKILL, so there is no waiting for the keeper */
-	bool output_stalled; /* and then nobody read what was left to print */
+	int signal;	     /* the signal that ended the run, or 0 */
+	bool survivors;	     /* a process has survived SIGKILL, so do not wait for the keeper */
+	bool output_stalled; /* after that signal, nobody read the remaining output */
 };
 
-/* Returns when every job is over. The result is valid even on an error. Logs. */
+/* Returns when every job is over. The result is valid even after an error. Logs its errors. */
 int runner_run(struct runner_config *config, struct runner_result *result);
 
-/* For clients. Numbers must rise. */
+/* The rest is for clients. Each submitted job must have a higher number than the last. */
 int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
 		  void *data);
 const struct policy *runner_policy(const struct runner *runner);
@@ -71,7 +71,7 @@ void runner_note_waiting(struct runner *runner, uint64_t jobs);
 /* The thread that owns stdout and stderr while the run lasts. */
 struct worker *runner_printer(const struct runner *runner);
 
-/* Calls feed again whenever a worker of the client's has finished its work. */
+/* Makes the loop call `feed` whenever this worker has finished its work. */
 int runner_watch_worker(struct runner *runner, const struct worker *worker);
 
 /* Ends the run, with an error that has been logged. */

@@ -64,12 +64,14 @@ static int signals_on_forwarded(UNUSED sd_event_source *source, const struct sig
 	int signal = (int)info->ssi_signo;
 	bool from_keyboard = info->ssi_code == SI_KERNEL && signal != SIGHUP;
 
-	/* A command that is paused, or not there yet, cannot act on a signal. */
+	/* A command that is paused or has not started cannot handle the signal. */
 	if (signal != SIGUSR1 && signal != SIGUSR2 &&
 	    (slot->intent == SLOT_PAUSE || !slot->command.pid))
 		return signals_on_end(source, info, context);
 
-	/* The terminal signals the whole group, so the command has those already. */
+	/*
+	 * The terminal signals the whole process group, so the command already has those signals.
+	 */
 	if (!from_keyboard)
 		slot_forward_signal(slot, signal);
 	return 0;
@@ -92,13 +94,15 @@ static int signals_on_eviction(UNUSED sd_event_source *source, const struct sign
 	return 0;
 }
 
-/* It goes before the news of the job's end, which would otherwise count as a failure. */
+/*
+ * The eviction signal has priority over the job's exit, which would otherwise count as a failure.
+ */
 static int signals_add_eviction(struct runner *runner)
 {
 	sd_event_source *source = NULL;
 	int err;
 
-	/* One that comes after the loop has ended must not end the runner. */
+	/* A signal that arrives after the loop has ended must not kill the runner. */
 	signal(EVICTION_SIGNAL, SIG_IGN);
 	err = sd_event_add_signal(runner->loop, &source, EVICTION_SIGNAL | SD_EVENT_SIGNAL_PROCMASK,
 				  signals_on_eviction, runner);
@@ -112,7 +116,7 @@ static int signals_add(struct runner *runner, int signal, sd_event_signal_handle
 {
 	struct sigaction before;
 
-	/* Under nohup, a hangup is nobody's business. */
+	/* Under nohup, SIGHUP stays ignored. */
 	if (signal == SIGHUP && !sigaction(signal, NULL, &before) && before.sa_handler == SIG_IGN)
 		return 0;
 
@@ -137,7 +141,10 @@ int signals_start(struct runner *runner)
 	};
 	int err = signals_add_eviction(runner);
 
-	/* A closed stdout is an error to report, with jobs to end first. */
+	/*
+	 * A closed stdout must not kill the runner, which has to stop its jobs and report the
+	 * error.
+	 */
 	signal(SIGPIPE, SIG_IGN);
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(handlers); i++) {

@@ -144,7 +144,7 @@ static void status_source_describe(void *context, struct snapshot_totals *totals
 	status_source_hold(runner, &seen, totals);
 }
 
-/* Only its user and root can reach a runner's socket. */
+/* Only the runner's user and root can reach its socket. */
 static void status_source_list(void *context, struct snapshot *snapshot, UNUSED uid_t viewer)
 {
 	const struct runner *runner = context;

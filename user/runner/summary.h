@@ -1,4 +1,4 @@
-/* The account of a whole run: its closing line, and the JSON of --summary. */
+/* The summary of a whole run: its closing line, and the JSON of --summary. */
 #pragma once
 
 #include "base/util.h"
@@ -9,13 +9,13 @@ struct summary {
 	struct policy_totals totals;
 	uint64_t budget_bytes;
 	uint64_t skipped;  /* items that an earlier run has done */
-	uint64_t bound_ns; /* in a simulation, the least that any schedule could take */
+	uint64_t bound_ns; /* in a simulation, a lower bound on the time of any schedule */
 	const char *sensor;
 	bool has_cgroups;
 	struct sensor_losses losses;
 };
 
-/* Allocated. */
+/* The caller frees the line. */
 char *summary_line(const struct summary *summary);
 
 int summary_write_json(const struct summary *summary, FILE *out);

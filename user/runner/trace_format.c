@@ -100,7 +100,7 @@ static const struct field config_fields[] = {
 	{ 0 },
 };
 
-/* The first field of each of these is always written, and says what kind of record it is. */
+/* The first field of each table is always written, and identifies the kind of record. */
 static const struct field observation_fields[] = {
 	FIELD(struct observation, "saw", kind, observation_names),
 	FIELD(struct observation, "cause", cause, cause_names),

@@ -17,7 +17,9 @@ struct record {
 
 extern const struct trace_format runner_trace_format;
 
-/* As trace_encode() and trace_decode(). The line, and a decoded record's name, are allocated. */
+/*
+ * Like trace_encode() and trace_decode(). The caller frees the line, and a decoded record's name.
+ */
 char *record_encode(const struct record *record);
 int record_decode(const char *text, struct record *record);
 
