@@ -69,7 +69,7 @@ load helpers
 
 @test "a victim that ignores SIGTERM is killed after the grace" {
 	hw exec --mem 64M --grace 100ms -- hog on-term hang end ramp 100 1 hang
-	[[ $status == 137 && $stderr == *"still there 100 ms (--grace) after SIGTERM"* ]]
+	[[ $status == 137 && $stderr == *"still running 100 ms (--grace) after SIGTERM"* ]]
 }
 
 @test "a job that cannot fit is too big, and the others finish" {
