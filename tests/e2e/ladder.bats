@@ -125,7 +125,7 @@ load helpers
 }
 
 @test "--mem is reserved in full" {
-	hw run -j 4 --budget 250M --mem 100M -- hog sleep ::: 100 100 100 100
-	[[ $stderr == *"jobs would reserve 300 of 250 MiB"* ]]
+	hw run --verbose -j 4 --budget 250M --mem 100M -- hog sleep ::: 100 100 100 100
+	[[ $stderr == *"would bring reservations to 300 of 250 MiB"* ]]
 	trace_has '[foreach .[].do as $do (0; . + ({start: 1, finish: -1}[$do // ""] // 0))] | max == 2'
 }

@@ -21,8 +21,8 @@ add_swap() {
 
 @test "two jobs whose vmem fits, but whose swap does not, run one after the other" {
 	add_swap 300M
-	hw run -j 2 --mem 50M --vmem 200M -- hog touch 80 say ::: a b
-	[[ $status == 0 && $output == $'a\nb' && $stderr == *"would reserve 300 of 23"?" MiB of swap"* ]]
+	hw run --verbose -j 2 --mem 50M --vmem 200M -- hog touch 80 say ::: a b
+	[[ $status == 0 && $output == $'a\nb' && $stderr == *"would bring reservations to 300 of 23"?" MiB of swap"* ]]
 	trace_has 'map(.do // empty | select(IN("start", "finish"))) == ["start", "finish", "start", "finish"]'
 
 	hw exec --mem 50M --swap 300M -- true
@@ -36,8 +36,8 @@ add_swap() {
 		{"command": "hog hugetlb 30 say too-many", "hugetlb": "20M"}
 		{"command": "hog hugetlb 2 say unasked"}
 	END
-	hw run -j 3 --manifest list
-	[[ $status == 2 && $output == fits && $stderr == *"would reserve 50 of 40 MiB of huge pages"* ]]
+	hw run --verbose -j 3 --manifest list
+	[[ $status == 2 && $output == fits && $stderr == *"would bring reservations to 50 of 40 MiB of huge pages"* ]]
 }
 
 @test "mem_fences confines a job to the nodes of its CPUs" {

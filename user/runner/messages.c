@@ -65,7 +65,7 @@ static void messages_hold(const struct formatter *formatter)
 		break;
 	case REASON_PACING:
 		append(formatter,
-		       "only one starts per poll until a job has finished or stopped growing");
+		       "only one starts per poll until a job has finished or its usage is steady");
 		break;
 	case REASON_ALONE:
 		append(formatter, "%s must run alone, with the whole budget of %s", formatter->name,
