@@ -16,7 +16,7 @@ setup() {
 	WORK=$(mktemp -d /tmp/highwater-test.XXXXXX)
 	chmod 777 "$WORK"
 	cd "$WORK" || return
-	# So that whatever else this machine is doing holds no test.
+	# Use a fake pressure file, so that real pressure on this machine holds no test's jobs.
 	export HIGHWATER_PRESSURE_FILE=$WORK/pressure
 	export HIGHWATER_RUNTIME_DIR=$WORK/run
 	set_pressure 0
@@ -60,7 +60,8 @@ finish() {
 	runner=
 }
 
-# Copies the programs to where nobody can run them, and sets UNPRIVILEGED to a prefix for doing so.
+# Copies the programs to where the user `nobody` can run them. Sets UNPRIVILEGED to a command prefix
+# that runs as that user.
 share_programs() {
 	mkdir bin
 	cp "$ROOT/build/highwater" "$ROOT/build/workloads/hog" bin
@@ -69,13 +70,14 @@ share_programs() {
 	UNPRIVILEGED=(setpriv --reuid nobody --regid nogroup --clear-groups)
 }
 
-# await COMMAND...: until it succeeds
+# await COMMAND...: repeats the command until it succeeds
 await() {
 	local deadline=$((SECONDS + PATIENCE_S))
 
 	until "$@"; do
 		((SECONDS < deadline)) || { echo "never came true: $*" && return 1; }
-		# Under emulation, looking often would take the CPU from what is being waited for.
+		# Under emulation, frequent checks would take the CPU from the process that is
+		# awaited.
 		if [[ -n ${IN_GUEST:-} ]]; then sleep 0.25; else sleep 0.02; fi
 	done
 }
@@ -96,7 +98,8 @@ suspended() {
 	[[ $(state_of "$1") == T ]]
 }
 
-# By SIGSTOP, or by the freezer, which the process's state does not show.
+# Whether the process is paused by SIGSTOP or by the cgroup freezer. Its state does not show the
+# freezer.
 paused() {
 	suspended "$1" || grep -qs 'frozen 1' "/sys/fs/cgroup$(grep -oP '^0::\K.*' "/proc/$1/cgroup")/cgroup.events"
 }
@@ -105,7 +108,7 @@ awake() {
 	! gone "$1" && ! paused "$1"
 }
 
-# Every pid in these files of hog's `mark`.
+# Whether every pid in these files, written by hog's `mark` step, has exited.
 all_gone() {
 	local pid
 
@@ -138,12 +141,14 @@ trace_has() {
 		{ grep '"do"' trace && false; }
 }
 
-# refused STATUS PATTERN: the last command said so in one line, and printed nothing else
+# refused STATUS PATTERN: the last command exited with STATUS, and printed only one line on stderr,
+# which matches PATTERN
 refused() {
 	[[ $status == "$1" && -z $output && $stderr =~ $2 && $stderr != *$'\n'* ]]
 }
 
-# Starts a job that waits before its steps, suspends the runner, and lets the job go.
+# unleash OPTIONS STEP...: runs hog's steps while the runner is suspended, so that only BPF can stop
+# the job
 unleash() {
 	local options=$1
 
@@ -160,7 +165,8 @@ touched_mib() {
 	echo $(($(od -An -td8 count) / MIB))
 }
 
-# without_swap COMMAND...: these tests mean the same on a machine that has some
+# without_swap COMMAND...: gives jobs no swap, so that a test behaves the same on a machine that has
+# swap
 without_swap() {
 	printf '[memsw]\nreserve_percent = 100\n' >no-swap
 	"$1" "$2" --config no-swap "${@:3}"

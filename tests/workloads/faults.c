@@ -20,7 +20,7 @@ static double now_ns(void)
 	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-/* Giving the pages back is part of the loop, as it is of any program's life. */
+/* Freeing the pages is timed too, because real programs also pay for it. */
 static double time_round_ns(char *block)
 {
 	double began_ns = now_ns();

@@ -1,5 +1,5 @@
 /*
- * high-watch CGROUP: the daemon's strongest rival without BPF. It sleeps on memory.events, and at
+ * high-watch CGROUP: the daemon's best competitor without BPF. It sleeps on memory.events, and at
  * each `high` event kills the child cgroup that is charged the most.
  */
 #include <fcntl.h>
@@ -68,7 +68,7 @@ int main(int argc, char **argv)
 
 		kill_largest();
 
-		/* For the victim to go. */
+		/* Give the victim time to exit. */
 		sleep(1);
 		seen = read_after(events.fd, "high ");
 	}

@@ -340,7 +340,7 @@ static void step_borrow(void)
 	_exit(0);
 }
 
-/* For batches: each remaining word is an item, which needs that many MiB if it is "heavy-N". */
+/* For chunks (-n): each remaining word is an item. The item "heavy-N" allocates N MiB. */
 static void step_items(void)
 {
 	while (*next_word) {
@@ -412,7 +412,7 @@ static void on_term(int signal)
 	_exit(128 + signal);
 }
 
-/* The steps up to "end" are for SIGTERM. */
+/* The steps up to "end" run when SIGTERM arrives. */
 static void step_on_term(void)
 {
 	term_script = next_word;

@@ -25,7 +25,7 @@ median() {
 	percentile 50 "$1"
 }
 
-# spread DECIMALS FILE: the median, and the least and the most
+# spread DECIMALS FILE: the median, and the minimum and maximum
 spread() {
 	printf "%.$1f (%.$1f to %.$1f)" "$(median "$2")" "$(percentile 0 "$2")" "$(percentile 100 "$2")"
 }
@@ -52,7 +52,7 @@ count_wakeups() {
 	cat /proc/"$1"/task/*/status | awk '/^voluntary_ctxt/ { sum += $2 } END { print sum }'
 }
 
-# wakeups_per_s PID SECONDS: of all its threads, once it has settled
+# wakeups_per_s PID SECONDS: of all its threads, measured after it has settled
 wakeups_per_s() {
 	local before
 
@@ -66,7 +66,7 @@ resident_mib() {
 	awk '/^VmRSS/ { printf "%.1f\n", $2 / 1024 }' "/proc/$1/status"
 }
 
-# await COMMAND...: until it succeeds, which must be within a minute
+# await COMMAND...: repeats the command until it succeeds, for at most a minute
 await() {
 	local deadline=$((SECONDS + 60))
 

@@ -37,7 +37,7 @@ int file_write_all(int fd, const void *data, size_t size)
 	while (size) {
 		ssize_t count = TEMP_FAILURE_RETRY(write(fd, next, size));
 
-		/* Whoever shares our stdout may have made it non-blocking. */
+		/* Another process that shares our stdout may have made it non-blocking. */
 		if (count < 0 && errno == EAGAIN) {
 			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
 			continue;
@@ -66,7 +66,9 @@ int file_open_nameless(const char *folder)
 {
 	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC | O_APPEND, 0600);
 
-	/* NFS lacks O_TMPFILE. There the file has a name for a moment, and a crash can leave it. */
+	/*
+	 * NFS lacks O_TMPFILE. There the file briefly has a name, and a crash can leave it behind.
+	 */
 	return fd >= 0 ? fd : file_open_and_unlink(folder);
 }
 
@@ -125,7 +127,7 @@ int file_check_writable(const char *path)
 	if (errno != ENOENT || !*path)
 		return last_error();
 
-	/* access() tells root that /proc is writable, so really try. */
+	/* access() tells root that even /proc is writable, so create a file to find out. */
 	folder = file_folder(path);
 	fd = folder ? file_open_nameless(folder) : -ENOMEM;
 	return MIN(fd, 0);

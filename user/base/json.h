@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 
-/* Escaped as in a message, so it is valid whatever its bytes. null if there is none. */
+/* A JSON string, escaped by text_escape() so that any bytes are valid. JSON null for NULL. */
 static inline json_t *json_text(const char *text)
 {
 	AUTO_FREE char *escaped = text && *text ? text_escape(text) : NULL;
@@ -14,7 +14,7 @@ static inline json_t *json_text(const char *text)
 	return escaped ? json_string(escaped) : json_null();
 }
 
-/* Logs. */
+/* Prints the value on stdout. Logs its errors. */
 static inline int json_print(const json_t *value)
 {
 	if (json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10)) ||

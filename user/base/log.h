@@ -18,21 +18,21 @@ void log_set_level(enum log_level level);
 void log_set_error_prefix(const char *prefix);
 bool log_wants(enum log_level level);
 
-/* Diverts lines from stderr, for a caller that must not block on it. NULL ends that. */
+/* Sends lines to `sink`, for a caller that must not block on stderr. NULL restores stderr. */
 void log_set_sink(log_sink *sink, void *context);
 
 /* Both escape the whole message, so users' text can be passed as it is. */
 PRINTF(2) void log_line(enum log_level level, const char *format, ...);
 PRINTF(1) void log_error(const char *format, ...);
 
-/* Logs an error and yields err, for `return log_fail(err, ...)`. err must not depend on errno. */
+/* Logs an error and evaluates to err: `return log_fail(err, ...)`. err must not read errno. */
 #define log_fail(err, ...)              \
 	({                              \
 		log_error(__VA_ARGS__); \
 		err;                    \
 	})
 
-/* The same for any negative errno, whose description it appends. */
+/* Like log_fail(), and appends the description of err, which is a negative errno. */
 #define log_errno(err, format, ...)                                          \
 	({                                                                   \
 		int failure = (err);                                         \

@@ -17,7 +17,7 @@ struct line {
 
 static bool on_terminal;
 
-/* The printer's thread alone uses these. */
+/* Only the printer's thread uses these. */
 static bool status_shown, mid_line;
 
 static void printer_erase_status(void)
@@ -43,7 +43,10 @@ static void printer_write_line(struct work *work)
 	free(line->text);
 }
 
-/* Not over a job's unfinished line, not from the background, and never so long that it wraps. */
+/*
+ * Draws the status line, cut to the terminal's width. Skips it if a job's output has left a line
+ * unfinished, or if highwater is in the background.
+ */
 static void printer_write_status(struct work *work)
 {
 	AUTO_FREE struct line *line = (struct line *)work;

@@ -5,17 +5,17 @@
 
 #include "base/worker.h"
 
-/* Log lines go through it from now on. */
+/* Starts the printer, and routes all log lines through it. */
 int printer_start(struct worker **printer);
 
-/* On the printer's thread, or before there is one. It keeps clear of the status line. */
+/* Erases the status line and writes. Call on the printer's thread, or before it has started. */
 int printer_write(int fd, const char *data, size_t size);
 
 /* Whether stderr is a terminal that can rewrite a line. */
 bool printer_has_status_line(void);
 
-/* Takes the text. The line stays until anything else is written. */
+/* Takes ownership of `text`. The status line stays until anything else is written. */
 void printer_show_status(struct worker *printer, char *text);
 
-/* Waits for everything to be printed, and gives stderr back. */
+/* Waits for everything to be printed. Log lines then go directly to stderr again. */
 void printer_finish(struct worker *printer);

@@ -30,7 +30,7 @@ static inline int strings_append(struct strings *strings, const struct strings *
 			    0;
 }
 
-/* With spaces between. Allocated. */
+/* Joins the strings with spaces. The caller frees the result. */
 static inline char *strings_join(const struct strings *strings)
 {
 	char *text = calloc(1, strings->size + 1);

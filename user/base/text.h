@@ -15,7 +15,7 @@ char *text_escape(const char *text);
 /* Closes a stream from open_memstream() and returns its text. */
 char *text_close(FILE *stream, char **text);
 
-/* FNV-1a, continued from hash. The terminator counts, so "a","b" differs from "ab". */
+/* FNV-1a, continued from `hash`. It includes the NUL, so "a" then "b" differs from "ab". */
 #define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t text_hash(uint64_t hash, const char *text);
 

@@ -147,7 +147,7 @@ const char *units_parse_boolean(const char *text, bool *value)
 	return "is neither true nor false";
 }
 
-/* MiB serves up to five digits, so that figures near a line stay distinct. */
+/* Sizes stay in MiB up to five digits, so that figures close to a limit can be told apart. */
 static struct unit units_choose(uint64_t bytes)
 {
 	if (bytes >= 100000 * MIB)

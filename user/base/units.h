@@ -7,7 +7,10 @@
 #define UNITS_MAX_BYTES (UINT64_C(1) << 50)
 #define UNITS_MAX_NS (UINT64_C(365) * 24 * 3600 * SECOND_NS)
 
-/* Each parser returns NULL, or what is wrong with the text, to follow it in a message. */
+/*
+ * Each parser returns NULL on success. Otherwise it returns a phrase that says what is wrong, for a
+ * message to print after the text.
+ */
 const char *units_parse_size(const char *text, uint64_t *bytes);
 const char *units_parse_duration(const char *text, uint64_t *ns);
 const char *units_parse_percent(const char *text, double *percent);

@@ -1,4 +1,4 @@
-/* Units, and the cleanup attributes that say a local variable owns what it holds. */
+/* Unit constants, small helpers, and cleanup attributes for locals that own a resource. */
 #pragma once
 
 #include <dirent.h>
@@ -70,8 +70,8 @@ static inline int fd_take(int *fd)
 }
 
 /*
- * Returns an array from malloc with room for one more than count, or NULL if it must stay as it is.
- * It doubles at each power of two, so no capacity needs to be kept.
+ * Grows a malloc'd array to hold count + 1 elements. Returns NULL, with the array unchanged, if
+ * memory runs out. The size doubles when count is a power of two, so callers keep no capacity.
  */
 static inline void *array_make_room(void *array, size_t count, size_t size)
 {

@@ -42,7 +42,7 @@ static void *worker_main(void *context)
 	return NULL;
 }
 
-/* Signals are for the event loop, so the thread is born with all of them blocked. */
+/* The event loop handles all signals, so the thread starts with them blocked. */
 static int worker_spawn(struct worker *worker)
 {
 	sigset_t all, before;

@@ -1,14 +1,14 @@
-/* A thread that does, in order, what would block the event loop. */
+/* A thread that runs, in order, work that would block the event loop. */
 #pragma once
 
 #include "base/util.h"
 
 struct worker;
 
-/* The first member of whatever is posted. */
+/* Embed this as the first member of the struct that is posted. */
 struct work {
 	struct work *next;
-	void (*run)(struct work *work); /* on the worker's thread; it owns the work */
+	void (*run)(struct work *work); /* runs on the worker's thread, and frees the work */
 };
 
 int worker_start(struct worker **worker);
@@ -16,7 +16,7 @@ int worker_start(struct worker **worker);
 /* Never waits for the worker. Any thread may call it. */
 void worker_post(struct worker *worker, struct work *work);
 
-/* How much has been posted and not finished. */
+/* The number of work items that are posted and not finished. */
 size_t worker_backlog(struct worker *worker);
 
 /* An eventfd that becomes readable whenever the worker runs out of work. */

@@ -1,4 +1,4 @@
-/* Turns a trace back into profiles: what each job did while it was allowed to run. */
+/* Extracts profiles from a trace: each job's usage over its running time, without pauses. */
 #include "base/log.h"
 #include "runner/job_map.h"
 #include "simulate/profile.h"

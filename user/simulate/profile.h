@@ -7,7 +7,7 @@
 const char *profile_parse(const char *line, struct profile **profile);
 
 /*
- * The last attempt of each job that a trace has finished, as a list in the order of submission.
- * Logs.
+ * Lists a profile for the last attempt of each finished job, in order of submission. Logs its
+ * errors.
  */
 int profile_extract(struct trace_reader *reader, struct profile **first);

@@ -9,7 +9,7 @@
 /* How far past a line a job gets before the brake has stopped it. */
 #define OVERSHOOT_BYTES (512 * KIB)
 
-struct actor {
+struct simulated_attempt {
 	uint64_t job; /* 0 while the slot is free */
 	const struct profile *profile;
 	size_t step;
@@ -18,7 +18,7 @@ struct actor {
 	bool paused, braked, stopped;
 };
 
-struct stage {
+struct simulator {
 	const struct simulation *simulation;
 	const struct policy_config *config;
 	struct policy *policy;
@@ -27,270 +27,273 @@ struct stage {
 	uint64_t now_ns, poll_due_ns, line_bytes, used_bytes, submitted;
 	double total_ns, byte_ns, longest_ns;
 	bool asked, exhausted;
-	struct actor actors[];
+	struct simulated_attempt slots[];
 };
 
-#define for_each_actor(it, stage)                                                               \
-	for (struct actor *it = (stage)->actors; it < (stage)->actors + (stage)->config->slots; \
-	     it++)
+#define for_each_attempt(it, sim)                         \
+	for (struct simulated_attempt *it = (sim)->slots; \
+	     it < (sim)->slots + (sim)->config->slots; it++)
 
-static struct actor *simulate_find(struct stage *stage, uint64_t job)
+static struct simulated_attempt *simulate_find(struct simulator *sim, uint64_t job)
 {
-	for_each_actor(actor, stage) {
-		if (actor->job == job)
-			return actor;
+	for_each_attempt(attempt, sim) {
+		if (attempt->job == job)
+			return attempt;
 	}
 	return NULL;
 }
 
-static void simulate_act(struct stage *stage, const struct action *action)
+static void simulate_carry_out(struct simulator *sim, const struct action *action)
 {
-	struct actor *actor = simulate_find(stage, action->kind == ACTION_START ? 0 : action->job);
+	struct simulated_attempt *attempt =
+		simulate_find(sim, action->kind == ACTION_START ? 0 : action->job);
 
 	if (action->kind == ACTION_GRANT) {
-		stage->line_bytes = action->line_bytes;
+		sim->line_bytes = action->line_bytes;
 	} else if (action->kind == ACTION_MEASURE) {
-		stage->asked = true;
+		sim->asked = true;
 	} else if (action->kind == ACTION_FINISH) {
-		profile_free(job_map_data(&stage->profiles, action->job));
-		job_map_remove(&stage->profiles, action->job);
-	} else if (actor && action->kind == ACTION_START) {
-		*actor = (struct actor){ .job = action->job,
-					 .profile = job_map_data(&stage->profiles, action->job),
-					 .cap_bytes = action->cap_bytes ?: UINT64_MAX };
-	} else if (actor && (action->kind == ACTION_PAUSE || action->kind == ACTION_RESUME)) {
-		actor->paused = action->kind == ACTION_PAUSE;
-		actor->braked = false;
-	} else if (actor && action->kind == ACTION_STOP) {
-		actor->stopped = true;
+		profile_free(job_map_data(&sim->profiles, action->job));
+		job_map_remove(&sim->profiles, action->job);
+	} else if (attempt && action->kind == ACTION_START) {
+		*attempt =
+			(struct simulated_attempt){ .job = action->job,
+						    .profile = job_map_data(&sim->profiles,
+									    action->job),
+						    .cap_bytes = action->cap_bytes ?: UINT64_MAX };
+	} else if (attempt && (action->kind == ACTION_PAUSE || action->kind == ACTION_RESUME)) {
+		attempt->paused = action->kind == ACTION_PAUSE;
+		attempt->braked = false;
+	} else if (attempt && action->kind == ACTION_STOP) {
+		attempt->stopped = true;
 	}
 }
 
-static int simulate_tell(struct stage *stage, struct observation seen)
+static int simulate_observe(struct simulator *sim, struct observation seen)
 {
 	const struct action *actions;
 	int count;
 
-	seen.time_ns = stage->now_ns;
-	count = policy_step(stage->policy, &seen, &actions);
+	seen.time_ns = sim->now_ns;
+	count = policy_step(sim->policy, &seen, &actions);
 	for (int i = 0; i < count; i++)
-		simulate_act(stage, &actions[i]);
+		simulate_carry_out(sim, &actions[i]);
 	return MIN(count, 0);
 }
 
-static void simulate_measure(struct stage *stage, enum observation_kind kind)
+static void simulate_measure(struct simulator *sim, enum observation_kind kind)
 {
-	bool exact = stage->asked;
+	bool exact = sim->asked;
 
-	stage->asked = false;
-	for_each_actor(actor, stage) {
-		if (!actor->job || (!exact && actor->usage_bytes == actor->reported_bytes))
+	sim->asked = false;
+	for_each_attempt(attempt, sim) {
+		if (!attempt->job || (!exact && attempt->usage_bytes == attempt->reported_bytes))
 			continue;
 
-		actor->reported_bytes = actor->usage_bytes;
-		simulate_tell(stage, (struct observation){ .kind = OBSERVED_USAGE,
-							   .job = actor->job,
-							   .usage_bytes = actor->usage_bytes,
-							   .exact = exact,
-							   .braked = actor->braked });
+		attempt->reported_bytes = attempt->usage_bytes;
+		simulate_observe(sim, (struct observation){ .kind = OBSERVED_USAGE,
+							    .job = attempt->job,
+							    .usage_bytes = attempt->usage_bytes,
+							    .exact = exact,
+							    .braked = attempt->braked });
 	}
-	simulate_tell(stage, (struct observation){
-				     .kind = kind,
-				     .peak_bytes = stage->used_bytes,
-				     .available_bytes = saturating_sub(
-					     stage->config->available_bytes, stage->used_bytes) });
+	simulate_observe(sim, (struct observation){
+				      .kind = kind,
+				      .peak_bytes = sim->used_bytes,
+				      .available_bytes = saturating_sub(
+					      sim->config->available_bytes, sim->used_bytes) });
 }
 
 /* Adds the profile to the lower bound, and returns its peak. */
-static uint64_t simulate_weigh(struct stage *stage, const struct profile *profile)
+static uint64_t simulate_add_to_bound(struct simulator *sim, const struct profile *profile)
 {
 	uint64_t from_ns = 0, peak_bytes = 0;
 
 	for (size_t i = 0; i < profile->count; i++) {
-		stage->byte_ns += (double)profile->steps[i].bytes *
-				  (double)(profile->steps[i].until_ns - from_ns);
+		sim->byte_ns += (double)profile->steps[i].bytes *
+				(double)(profile->steps[i].until_ns - from_ns);
 		peak_bytes = MAX(peak_bytes, profile->steps[i].bytes);
 		from_ns = profile->steps[i].until_ns;
 	}
-	stage->total_ns += (double)from_ns;
-	stage->longest_ns = MAX(stage->longest_ns, (double)from_ns);
+	sim->total_ns += (double)from_ns;
+	sim->longest_ns = MAX(sim->longest_ns, (double)from_ns);
 	return peak_bytes;
 }
 
-static int simulate_submit(struct stage *stage, struct profile *profile)
+static int simulate_submit(struct simulator *sim, struct profile *profile)
 {
-	const struct simulation *simulation = stage->simulation;
+	const struct simulation *simulation = sim->simulation;
 	struct observation submit = profile->request;
-	uint64_t peak_bytes = simulate_weigh(stage, profile);
+	uint64_t peak_bytes = simulate_add_to_bound(sim, profile);
 	int err;
 
 	submit.kind = OBSERVED_SUBMIT;
-	submit.job = ++stage->submitted;
+	submit.job = ++sim->submitted;
 	submit.expected_bytes = simulation->history ? peak_bytes : submit.expected_bytes;
 	if (simulation->cap_bytes)
 		submit.cap_bytes = submit.reserved_bytes = simulation->cap_bytes;
 
-	err = job_map_add(&stage->profiles, submit.job, "", profile);
+	err = job_map_add(&sim->profiles, submit.job, "", profile);
 	if (err)
 		profile_free(profile);
-	return err ?: simulate_tell(stage, submit);
+	return err ?: simulate_observe(sim, submit);
 }
 
-static int simulate_feed(struct stage *stage)
+static int simulate_feed(struct simulator *sim)
 {
-	const struct simulation *simulation = stage->simulation;
+	const struct simulation *simulation = sim->simulation;
 	size_t window = simulation->history ? ORDER_WINDOW : 1;
 	int err = 0;
 
-	while (!err && policy_wants_jobs(stage->policy) &&
-	       (!stage->exhausted || stage->order.count)) {
+	while (!err && policy_wants_jobs(sim->policy) && (!sim->exhausted || sim->order.count)) {
 		struct profile *profile;
 
-		if (stage->exhausted || stage->order.count == window) {
-			err = simulate_submit(stage, order_take(&stage->order));
+		if (sim->exhausted || sim->order.count == window) {
+			err = simulate_submit(sim, order_take(&sim->order));
 			continue;
 		}
 
 		err = simulation->next(simulation->context, &profile);
 		if (err) {
-			stage->exhausted = true;
+			sim->exhausted = true;
 			if (err != -ENODATA)
 				return err;
 			err = 0;
 			continue;
 		}
 
-		err = order_add(&stage->order, profile_duration_ns(profile), profile);
+		err = order_add(&sim->order, profile_duration_ns(profile), profile);
 		if (err)
 			profile_free(profile);
 	}
 	return err ? log_errno(err, "cannot simulate") : 0;
 }
 
-static void simulate_set_usage(struct stage *stage, struct actor *actor, uint64_t bytes)
+static void simulate_set_usage(struct simulator *sim, struct simulated_attempt *attempt,
+			       uint64_t bytes)
 {
-	stage->used_bytes += bytes - actor->usage_bytes;
-	actor->usage_bytes = bytes;
+	sim->used_bytes += bytes - attempt->usage_bytes;
+	attempt->usage_bytes = bytes;
 }
 
-static void simulate_end(struct stage *stage, struct actor *actor)
+static void simulate_end(struct simulator *sim, struct simulated_attempt *attempt)
 {
-	const struct profile *profile = actor->profile;
-	double part = (double)actor->running_ns / (double)profile_duration_ns(profile);
+	const struct profile *profile = attempt->profile;
+	double part = (double)attempt->running_ns / (double)profile_duration_ns(profile);
 	struct observation ended = { .kind = OBSERVED_ENDED,
-				     .job = actor->job,
+				     .job = attempt->job,
 				     .status = profile->status,
-				     .peak_bytes = actor->usage_bytes,
+				     .peak_bytes = attempt->usage_bytes,
 				     .cpu_ns = (uint64_t)((double)profile->cpu_ns * part) };
 
-	simulate_set_usage(stage, actor, 0);
-	actor->job = 0;
-	simulate_tell(stage, ended);
+	simulate_set_usage(sim, attempt, 0);
+	attempt->job = 0;
+	simulate_observe(sim, ended);
 }
 
-/* Takes the job as far toward its step's usage as the lines allow. */
-static void simulate_grow(struct stage *stage, struct actor *actor)
+/* Grows the job toward the usage of its current step, as far as its cap and the budget allow. */
+static void simulate_grow(struct simulator *sim, struct simulated_attempt *attempt)
 {
-	uint64_t wanted_bytes = actor->profile->steps[actor->step].bytes;
-	uint64_t room_bytes = MIN(saturating_sub(stage->line_bytes, stage->used_bytes),
-				  saturating_sub(actor->cap_bytes, actor->usage_bytes));
+	uint64_t wanted_bytes = attempt->profile->steps[attempt->step].bytes;
+	uint64_t room_bytes = MIN(saturating_sub(sim->line_bytes, sim->used_bytes),
+				  saturating_sub(attempt->cap_bytes, attempt->usage_bytes));
 
-	if (!stage->config->has_brake || wanted_bytes <= actor->usage_bytes + room_bytes) {
-		simulate_set_usage(stage, actor, wanted_bytes);
+	if (!sim->config->has_brake || wanted_bytes <= attempt->usage_bytes + room_bytes) {
+		simulate_set_usage(sim, attempt, wanted_bytes);
 		return;
 	}
 
-	simulate_set_usage(stage, actor,
-			   MIN(wanted_bytes, actor->usage_bytes + room_bytes + OVERSHOOT_BYTES));
-	actor->braked = true;
-	stage->asked = true;
+	simulate_set_usage(sim, attempt,
+			   MIN(wanted_bytes, attempt->usage_bytes + room_bytes + OVERSHOOT_BYTES));
+	attempt->braked = true;
+	sim->asked = true;
 }
 
-static bool simulate_runs(const struct actor *actor)
+static bool simulate_is_running(const struct simulated_attempt *attempt)
 {
-	return actor->job && !actor->paused && !actor->braked && !actor->stopped;
+	return attempt->job && !attempt->paused && !attempt->braked && !attempt->stopped;
 }
 
-/* Does one thing that takes no time, and says whether there was one. */
-static bool simulate_settle_actor(struct stage *stage, struct actor *actor)
+/* Handles one event of this job that takes no simulated time. Returns whether there was one. */
+static bool simulate_settle_attempt(struct simulator *sim, struct simulated_attempt *attempt)
 {
-	const struct profile_step *step = &actor->profile->steps[actor->step];
-	bool runs = simulate_runs(actor);
+	const struct profile_step *step = &attempt->profile->steps[attempt->step];
+	bool runs = simulate_is_running(attempt);
 
-	if (runs && actor->usage_bytes != step->bytes) {
-		simulate_grow(stage, actor);
+	if (runs && attempt->usage_bytes != step->bytes) {
+		simulate_grow(sim, attempt);
 		return true;
 	}
-	if (!actor->stopped && (!runs || actor->running_ns < step->until_ns))
+	if (!attempt->stopped && (!runs || attempt->running_ns < step->until_ns))
 		return false;
 
-	if (runs && actor->step + 1 < actor->profile->count)
-		actor->step++;
+	if (runs && attempt->step + 1 < attempt->profile->count)
+		attempt->step++;
 	else
-		simulate_end(stage, actor);
+		simulate_end(sim, attempt);
 	return true;
 }
 
-static bool simulate_settle_one(struct stage *stage)
+static bool simulate_settle_one(struct simulator *sim)
 {
-	if (stage->asked) {
-		simulate_measure(stage, OBSERVED_MEASURED);
+	if (sim->asked) {
+		simulate_measure(sim, OBSERVED_MEASURED);
 		return true;
 	}
 
-	for_each_actor(actor, stage) {
-		if (actor->job && simulate_settle_actor(stage, actor))
+	for_each_attempt(attempt, sim) {
+		if (attempt->job && simulate_settle_attempt(sim, attempt))
 			return true;
 	}
 	return false;
 }
 
 /* Jobs that want more CPUs than there are all slow down by the same factor. */
-static double simulate_slowdown(const struct stage *stage)
+static double simulate_slowdown(const struct simulator *sim)
 {
 	double wanted_cpus = 0;
 
-	if (!stage->simulation->cpus)
+	if (!sim->simulation->cpus)
 		return 1;
 
-	for (uint64_t i = 0; i < stage->config->slots; i++) {
-		const struct actor *actor = &stage->actors[i];
+	for (uint64_t i = 0; i < sim->config->slots; i++) {
+		const struct simulated_attempt *attempt = &sim->slots[i];
 
-		if (simulate_runs(actor))
-			wanted_cpus += (double)actor->profile->cpu_ns /
-				       (double)profile_duration_ns(actor->profile);
+		if (simulate_is_running(attempt))
+			wanted_cpus += (double)attempt->profile->cpu_ns /
+				       (double)profile_duration_ns(attempt->profile);
 	}
-	return MAX(wanted_cpus / (double)stage->simulation->cpus, 1);
+	return MAX(wanted_cpus / (double)sim->simulation->cpus, 1);
 }
 
-static void simulate_pass_time(struct stage *stage)
+static void simulate_pass_time(struct simulator *sim)
 {
-	double slowdown = simulate_slowdown(stage);
-	uint64_t to_poll_ns = stage->poll_due_ns - stage->now_ns;
+	double slowdown = simulate_slowdown(sim);
+	uint64_t to_poll_ns = sim->poll_due_ns - sim->now_ns;
 	uint64_t ns = (uint64_t)ceil((double)to_poll_ns / slowdown); /* of the jobs' own time */
 
-	for_each_actor(actor, stage) {
-		if (simulate_runs(actor))
-			ns = MIN(ns,
-				 actor->profile->steps[actor->step].until_ns - actor->running_ns);
+	for_each_attempt(attempt, sim) {
+		if (simulate_is_running(attempt))
+			ns = MIN(ns, attempt->profile->steps[attempt->step].until_ns -
+					     attempt->running_ns);
 	}
-	for_each_actor(actor, stage)
-		actor->running_ns += simulate_runs(actor) ? ns : 0;
+	for_each_attempt(attempt, sim)
+		attempt->running_ns += simulate_is_running(attempt) ? ns : 0;
 
-	stage->now_ns += MIN((uint64_t)ceil((double)ns * slowdown), to_poll_ns);
-	if (stage->now_ns == stage->poll_due_ns) {
-		stage->poll_due_ns += stage->config->poll_ns;
-		simulate_measure(stage, OBSERVED_POLL);
+	sim->now_ns += MIN((uint64_t)ceil((double)ns * slowdown), to_poll_ns);
+	if (sim->now_ns == sim->poll_due_ns) {
+		sim->poll_due_ns += sim->config->poll_ns;
+		simulate_measure(sim, OBSERVED_POLL);
 	}
 }
 
-static int simulate_play(struct stage *stage)
+static int simulate_all_jobs(struct simulator *sim)
 {
 	int err;
 
-	while (!(err = simulate_feed(stage)) && !policy_is_idle(stage->policy)) {
-		if (!simulate_settle_one(stage))
-			simulate_pass_time(stage);
+	while (!(err = simulate_feed(sim)) && !policy_is_idle(sim->policy)) {
+		if (!simulate_settle_one(sim))
+			simulate_pass_time(sim);
 	}
 	return err;
 }
@@ -298,36 +301,35 @@ static int simulate_play(struct stage *stage)
 int simulate_run(const struct simulation *simulation, struct summary *summary)
 {
 	const struct policy_config *config = simulation->config;
-	AUTO_FREE struct stage *stage = NULL;
+	AUTO_FREE struct simulator *sim = NULL;
 	struct policy *policy;
 	int err = policy_new(config, &policy);
 
 	if (err)
 		return log_errno(err, "cannot simulate with these settings");
 
-	stage = calloc(1, sizeof(*stage) + config->slots * sizeof(struct actor));
-	if (!stage) {
+	sim = calloc(1, sizeof(*sim) + config->slots * sizeof(struct simulated_attempt));
+	if (!sim) {
 		policy_free(policy);
 		return log_errno(-ENOMEM, "cannot simulate");
 	}
 
-	*stage = (struct stage){ .simulation = simulation,
-				 .config = config,
-				 .policy = policy,
-				 .poll_due_ns = config->poll_ns };
-	err = simulate_play(stage);
+	*sim = (struct simulator){ .simulation = simulation,
+				   .config = config,
+				   .policy = policy,
+				   .poll_due_ns = config->poll_ns };
+	err = simulate_all_jobs(sim);
 	*summary = (struct summary){
 		.totals = *policy_totals(policy),
 		.budget_bytes = config->budget_bytes,
 		.sensor = config->has_brake ? "bpf" : "poll",
-		.bound_ns =
-			(uint64_t)MAX(MAX(stage->total_ns / (double)config->slots,
-					  stage->byte_ns / (double)MAX(config->budget_bytes, 1)),
-				      stage->longest_ns),
+		.bound_ns = (uint64_t)MAX(MAX(sim->total_ns / (double)config->slots,
+					      sim->byte_ns / (double)MAX(config->budget_bytes, 1)),
+					  sim->longest_ns),
 	};
 
-	order_free(&stage->order, profile_free);
-	job_map_free(&stage->profiles, profile_free);
+	order_free(&sim->order, profile_free);
+	job_map_free(&sim->profiles, profile_free);
 	policy_free(policy);
 	return err;
 }

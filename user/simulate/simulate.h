@@ -9,11 +9,11 @@
 
 struct simulation {
 	const struct policy_config *config;
-	/* Hands over the next profile. -ENODATA at the end; other errors have been logged. */
+	/* Returns the next profile in *profile, or -ENODATA at the end. Logs other errors. */
 	int (*next)(void *context, struct profile **profile);
 	void *context;
 	uint64_t cap_bytes; /* for every job, if not 0 */
-	uint64_t cpus;	    /* that the jobs share; with 0, each has all that it wants */
+	uint64_t cpus;	    /* the CPUs that the jobs share. 0 is unlimited */
 	bool history;	    /* as if the jobs had been run before */
 };
 

@@ -1,4 +1,4 @@
-/* Who starts when: pacing, learned reservations, pressure and batches. */
+/* Tests of admission: pacing, learned reservations, pressure and chunks. */
 #include "runner/policy/order.h"
 #include "script.h"
 
@@ -16,7 +16,7 @@ static void press(struct script *s, uint64_t percent, uint64_t ms)
 	script_wait(s, ms);
 }
 
-TEST(one_job_starts_at_each_poll_until_something_is_known)
+TEST(one_job_starts_per_poll_until_a_job_size_is_known)
 {
 	SCRIPT(script_config(8), 0);
 
@@ -29,7 +29,7 @@ TEST(one_job_starts_at_each_poll_until_something_is_known)
 	assert_int_equal(script_count(s, ACTION_START), 8);
 }
 
-TEST(a_new_job_is_taken_to_need_what_the_others_have_used)
+TEST(a_new_jobs_need_is_estimated_from_the_other_jobs)
 {
 	SCRIPT(script_config(8), 1);
 
@@ -78,7 +78,7 @@ TEST(stalls_against_a_jobs_own_cap_are_discounted)
 	assert_did(ACTION_START, 2);
 }
 
-TEST(after_the_grace_jobs_escape_one_at_a_time_with_one_warning)
+TEST(after_the_grace_jobs_start_one_at_a_time_with_one_warning)
 {
 	SCRIPT(with_pressure(), 0);
 
@@ -94,7 +94,7 @@ TEST(after_the_grace_jobs_escape_one_at_a_time_with_one_warning)
 	assert_int_equal(script_count(s, ACTION_ESCAPE), 1);
 }
 
-static void submit_batch(struct script *s, uint64_t items)
+static void submit_chunk(struct script *s, uint64_t items)
 {
 	script_see(s, (struct observation){ .kind = OBSERVED_SUBMIT,
 					    .job = ++s->jobs,
@@ -102,13 +102,13 @@ static void submit_batch(struct script *s, uint64_t items)
 					    .cap_bytes = 100 * MIB });
 }
 
-TEST(a_split_halves_later_batches_once_and_they_recover)
+TEST(a_split_halves_later_chunks_once_and_their_size_recovers)
 {
 	struct policy_config config = script_config(1);
 
 	config.chunk_items = 32;
 	SCRIPT(config, 0);
-	submit_batch(s, 32);
+	submit_chunk(s, 32);
 	for (uint64_t kept = 16; kept; kept /= 2) {
 		script_forget(s);
 		script_brake(s, 1, 101);
@@ -118,8 +118,8 @@ TEST(a_split_halves_later_batches_once_and_they_recover)
 	}
 	assert_int_equal(policy_chunk_items(s->policy), 16);
 
-	/* The halves keep their seniority, smallest first. */
-	submit_batch(s, 16);
+	/* The halves keep the job's place in the queue, smallest first. */
+	submit_chunk(s, 16);
 	script_end(s, 1, 0);
 	for (uint64_t half = 5; half--;) {
 		assert_did_not(ACTION_START, 2);
@@ -129,7 +129,7 @@ TEST(a_split_halves_later_batches_once_and_they_recover)
 	for (uint64_t job = 2; job < 9; job++) {
 		assert_int_equal(policy_chunk_items(s->policy), 16);
 		script_end(s, job, 0);
-		submit_batch(s, 16);
+		submit_chunk(s, 16);
 	}
 	assert_int_equal(policy_chunk_items(s->policy), 32);
 }
@@ -149,7 +149,7 @@ TEST(the_timeout_does_not_count_pauses)
 	assert_did_not(ACTION_STOP, 2);
 }
 
-TEST(the_longest_goes_first_and_ties_keep_their_order)
+TEST(the_longest_starts_first_and_ties_keep_their_order)
 {
 	static const uint64_t lengths[] = { 3, 9, 3, 1, 9, 5, 3 };
 	static const size_t expected[] = { 1, 4, 5, 0, 2, 6, 3 };
@@ -162,11 +162,12 @@ TEST(the_longest_goes_first_and_ties_keep_their_order)
 	order_free(&order, NULL);
 }
 
-RUN_TESTS(T(one_job_starts_at_each_poll_until_something_is_known),
-	  T(a_new_job_is_taken_to_need_what_the_others_have_used),
+RUN_TESTS(T(one_job_starts_per_poll_until_a_job_size_is_known),
+	  T(a_new_jobs_need_is_estimated_from_the_other_jobs),
 	  T(pressure_holds_until_it_has_halved_and_stops_nothing),
 	  T(thirty_seconds_not_above_the_threshold_end_a_hold),
 	  T(stalls_against_a_jobs_own_cap_are_discounted),
-	  T(after_the_grace_jobs_escape_one_at_a_time_with_one_warning),
-	  T(a_split_halves_later_batches_once_and_they_recover),
-	  T(the_timeout_does_not_count_pauses), T(the_longest_goes_first_and_ties_keep_their_order))
+	  T(after_the_grace_jobs_start_one_at_a_time_with_one_warning),
+	  T(a_split_halves_later_chunks_once_and_their_size_recovers),
+	  T(the_timeout_does_not_count_pauses),
+	  T(the_longest_starts_first_and_ties_keep_their_order))

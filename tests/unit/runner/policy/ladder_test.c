@@ -1,7 +1,9 @@
-/* Each rung of the ladder, on its own. */
+/* Tests of each check that pauses or stops a job, one at a time. */
 #include "script.h"
 
-/* Job 1 grows by 5 MiB every 10 ms, until the policy does this. Returns its size then. */
+/*
+ * Grows job 1 by 5 MiB every 10 ms until the policy emits `kind`. Returns the size at that point.
+ */
 static uint64_t ramp_until(struct script *s, enum action_kind kind)
 {
 	while (!script_did(s, kind, 0)) {
@@ -46,7 +48,7 @@ TEST(a_projection_stops_the_youngest_but_never_the_oldest)
 	assert_did_not(ACTION_START, 2);
 }
 
-TEST(an_estimate_costs_nothing)
+TEST(no_job_is_stopped_on_an_estimate)
 {
 	SCRIPT(script_config(2), 2);
 	SETTLE(300, 300);
@@ -101,7 +103,7 @@ TEST(an_older_job_stops_the_fewest_and_waits_for_the_memory)
 	assert_int_equal(policy_totals(s->policy)->lost_cpu_ns, SECOND_NS);
 }
 
-TEST(a_job_within_its_cap_goes_last)
+TEST(a_job_within_its_cap_is_stopped_last)
 {
 	SCRIPT(script_config(3), 2);
 	script_submit(s, 300);
@@ -250,11 +252,11 @@ TEST(a_job_that_the_daemon_stops_is_requeued_whatever_it_returns)
 
 RUN_TESTS(T(a_job_that_the_daemon_stops_is_requeued_whatever_it_returns),
 	  T(a_ramp_holds_admission_two_polls_before_the_budget),
-	  T(a_projection_stops_the_youngest_but_never_the_oldest), T(an_estimate_costs_nothing),
-	  T(the_youngest_waits_until_max_wait),
+	  T(a_projection_stops_the_youngest_but_never_the_oldest),
+	  T(no_job_is_stopped_on_an_estimate), T(the_youngest_waits_until_max_wait),
 	  T(an_older_job_that_grows_a_little_does_not_stop_a_paused_one),
 	  T(an_older_job_stops_the_fewest_and_waits_for_the_memory),
-	  T(a_job_within_its_cap_goes_last), T(paused_jobs_resume_oldest_first),
+	  T(a_job_within_its_cap_is_stopped_last), T(paused_jobs_resume_oldest_first),
 	  T(a_stop_escalates_and_a_survivor_keeps_its_attempt_open),
 	  T(younger_jobs_pass_a_requeued_one_only_briefly),
 	  T(without_a_budget_given_a_job_alone_may_have_all_the_room),

@@ -1,4 +1,4 @@
-/* Among many jobs, not every observation gets a whole decision. None of that may be lost. */
+/* With many jobs, the policy defers some decisions. These tests check that none is lost. */
 #include "script.h"
 
 #define CROWD 60

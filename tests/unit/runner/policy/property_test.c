@@ -1,4 +1,4 @@
-/* What must hold of the policy whatever happens. SEED=N in the environment runs that seed alone. */
+/* Invariants of the policy under random events. SEED=N in the environment runs only that seed. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -25,7 +25,7 @@ static int name_failed_seed(UNUSED void **state)
 	return 0;
 }
 
-/* world.c checks the rest on the way: nothing ends twice, and the oldest never gives way. */
+/* world.c asserts the rest: no job ends twice, and the oldest is never stopped for another. */
 static void check_outcomes(uint64_t seed)
 {
 	const struct policy_totals *totals;
@@ -120,7 +120,7 @@ struct tally {
 	bool active, finished;
 };
 
-/* The second halves of batches come after the submitted jobs. */
+/* Jobs that were created by a split are stored after the submitted jobs. */
 static struct tally *tally_of(struct tally *tallies, uint64_t id)
 {
 	struct tally *tally = &tallies[id < POLICY_FIRST_SPLIT_JOB ?
@@ -186,11 +186,11 @@ static void check_nonsense(uint64_t seed)
 	policy_free(world.policy);
 }
 
-TEST(observations_that_make_no_sense_do_no_harm)
+TEST(invalid_observations_do_no_harm)
 {
 	for_seeds(1000, check_nonsense);
 }
 
 RUN_TESTS(cmocka_unit_test_teardown(every_job_ends_once_and_is_done_if_it_fits, name_failed_seed),
 	  cmocka_unit_test_teardown(a_replay_decides_the_same, name_failed_seed),
-	  cmocka_unit_test_teardown(observations_that_make_no_sense_do_no_harm, name_failed_seed))
+	  cmocka_unit_test_teardown(invalid_observations_do_no_harm, name_failed_seed))

@@ -24,7 +24,7 @@ struct script script_start(struct policy_config config, uint64_t jobs)
 	while (jobs--)
 		script_submit(&script, 0);
 
-	/* They start one to a poll, until it is clear that they have levelled off. */
+	/* Only one job starts per poll until the policy has seen one level off. */
 	script_wait(&script, policy_totals(script.policy)->jobs ? 400 : 0);
 	script_forget(&script);
 	return script;

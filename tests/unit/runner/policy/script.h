@@ -10,12 +10,12 @@ struct script {
 	uint64_t available_mib;
 	uint64_t pressure, own_pressure;
 	uint64_t jobs;
-	uint64_t usage_mib[64];	    /* the truth, by job: what a measurement finds */
+	uint64_t usage_mib[64];	    /* each job's real usage, which a measurement reports */
 	struct action actions[256]; /* since the last script_forget() */
 	size_t count;
 };
 
-/* A budget of 1000 on a roomy host, with the brake and the default settings. */
+/* A budget of 1000 MiB on a host with ample memory, with the brake and the default settings. */
 struct policy_config script_config(uint64_t slots);
 
 /* Submits jobs, and forgets their starts. */
@@ -36,7 +36,7 @@ void script_wait(struct script *script, uint64_t ms);
 /* Gives jobs 1, 2, ... these sizes, up to a 0, and waits until they no longer count as growing. */
 void script_settle(struct script *script, const uint64_t *mib);
 
-/* The first such action, or NULL. Job 0 is any. */
+/* The first action of this kind for `job`, or for any job if 0. NULL if there is none. */
 const struct action *script_did(const struct script *script, enum action_kind kind, uint64_t job);
 size_t script_count(const struct script *script, enum action_kind kind);
 void script_forget(struct script *script);

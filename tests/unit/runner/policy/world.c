@@ -84,12 +84,12 @@ static void world_stop(struct world *world, struct world_job *job, const struct 
 	for (const struct world_job *older = world->jobs + 1; older < job; older++)
 		oldest &= !world_is_live(older);
 
-	/* The oldest never gives way to another job. */
+	/* The oldest job is never stopped to make room for another. */
 	if (oldest)
 		assert_true(stop->reason != REASON_ROOM && stop->reason != REASON_PROJECTION &&
 			    stop->reason != REASON_MAX_WAIT);
 
-	/* Only true usage condemns a job. */
+	/* A job is stopped for its own size only if its real usage is over the limit. */
 	if (stop->reason == REASON_CAP || stop->reason == REASON_TOO_BIG)
 		assert_true(job->usage_bytes > stop->limit_bytes);
 
@@ -202,7 +202,7 @@ static void world_grow(struct world *world, struct world_job *job)
 			   (struct observation){ .kind = OBSERVED_KILLED,
 						 .usage_bytes = job->usage_bytes });
 	} else if (!job->braked && (past || !world_roll(world, 100))) {
-		/* Some brakes are false, and some alarms are lost. */
+		/* Sometimes BPF brakes a job by mistake, and sometimes its alarm is lost. */
 		job->braked = true;
 		job->brake_bytes = job->usage_bytes;
 		if (world_roll(world, 4) && !world->suspended)

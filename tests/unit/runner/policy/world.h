@@ -1,7 +1,6 @@
 /*
- * A random world for the policy to run in: jobs that ramp, jump, shrink, ignore SIGTERM and leave
- * processes behind, on a host that other programs come to and go from. It asserts what must hold
- * after every action.
+ * A random environment for the policy. Jobs ramp, jump, shrink, ignore SIGTERM and leave processes
+ * behind, while other programs take and free memory. Invariants are asserted after every action.
  */
 #pragma once
 
@@ -15,14 +14,14 @@ enum world_state {
 	WORLD_RUNNING,
 	WORLD_PAUSED,
 	WORLD_DYING,
-	WORLD_GONE, /* until the policy has said what that means */
+	WORLD_GONE, /* the attempt has ended, and is not yet requeued or finished */
 	WORLD_FINISHED,
 };
 
 struct world_job {
 	uint64_t need_bytes, cap_bytes, step_bytes;
 	uint64_t plateau_ticks, term_ticks;
-	bool populates; /* so the brake does not stop it */
+	bool populates; /* allocates as with MAP_POPULATE, which the brake cannot interrupt */
 	bool leaves_processes;
 
 	enum world_state state;
@@ -45,5 +44,5 @@ struct world {
 uint64_t world_roll(struct world *world, uint64_t below);
 void world_init(struct world *world, uint64_t seed);
 
-/* Until the policy is idle, which it asserts that it will be. */
+/* Runs until the policy is idle, and fails the test if that never happens. */
 void world_run(struct world *world);
