@@ -58,7 +58,7 @@ users their own.
 
 # TOP
 
-Shows the same every second. The arrow and page keys scroll, and *q* quits.
+Shows the status every second. The arrow and page keys scroll, and *q* quits.
 
 ; options: highwater top
 
@@ -90,8 +90,8 @@ Predicts a batch under other settings, from a trace or from profiles.
 # ENVIRONMENT
 
 *HIGHWATER_SHARE_BYTES*, *HIGHWATER_ATTEMPT*
-	Given to each job: the budget over the number of slots, and the attempt,
-	from 1.
+	Given to each job: the budget divided by the number of slots, and the
+	attempt's number, from 1.
 
 *HIGHWATER_PRESSURE_FILE*
 	The PSI file to read memory pressure from.

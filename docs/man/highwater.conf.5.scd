@@ -27,7 +27,7 @@ _host in: a,b\*_ or _host not in: a,b\*_.
 These are for memory, swap and preallocated huge pages.
 
 *reserve_amount*, *reserve_percent*
-	What is kept from jobs. The two add up.
+	The amount that jobs may not use. The two are added.
 
 *default*
 	The limit of a job that asks for none.
@@ -36,14 +36,14 @@ These are for memory, swap and preallocated huge pages.
 	If false, such a job may use all that jobs can have (default: true).
 
 *exclhost_ignore_default*
-	If true, so may an exclusive job (default: false).
+	If true, an exclusive job ignores *default* (default: false).
 
 *mem_fences*
 	In [memory]: confine jobs to the NUMA nodes of highwater's CPUs (default:
 	false).
 
 *manage_cgswap*
-	In [memsw]: admit jobs on swap (default: true).
+	In [memsw]: start a job only if its swap fits (default: true).
 
 # [daemon]
 
