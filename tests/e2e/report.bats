@@ -128,7 +128,7 @@ says() {
 	refused 255 '--state: cannot read .highwater: No such'
 	mkdir .highwater
 	report_is '.state == "empty" and .runs == []'
-	says 'No run has left its state here'
+	says 'This state folder holds no run'
 
 	hw run true ::: a
 	run --separate-stderr highwater report --html missing/page

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 
-/* Logs. */
+/* Fails, and logs why, if there is any argument besides the flags. */
 static inline int args_expect_none(const char *subcommand, char **words)
 {
 	if (!words[0])

@@ -15,7 +15,7 @@ struct config {
 	FILE *file;
 	int line;
 	size_t bytes;
-	int err; /* logged */
+	int err; /* the first error, already logged */
 };
 
 #define config_fail(config, format, ...)                                                     \
@@ -23,7 +23,8 @@ struct config {
 				  ##__VA_ARGS__))
 
 /*
- * inih would cut a long line in two and stop at a NUL, both in silence. CR alone ends a line too.
+ * Reads one line for inih. Its own reader would silently split a long line, and stop at a NUL. A
+ * lone CR also ends a line here.
  */
 static char *config_read_line(char *line, int size, void *context)
 {
@@ -42,7 +43,7 @@ static char *config_read_line(char *line, int size, void *context)
 			return NULL;
 		line[length++] = (char)next;
 
-		/* A no-break space comes with text that was copied from a web page. */
+		/* Text that was copied from a web page often holds no-break spaces. */
 		if (length >= 2 && !memcmp(line + length - 2, "\u00a0", 2))
 			line[--length - 1] = ' ';
 	}
@@ -57,7 +58,7 @@ static char *config_read_line(char *line, int size, void *context)
 	return config->err || (next == EOF && !length) ? NULL : line;
 }
 
-/* Case, blanks, and - or _, make no difference. */
+/* Compares names, ignoring case, blanks, and the difference between - and _. */
 static bool config_same_name(const char *written, const char *name)
 {
 	for (written += strspn(written, " \t"); *name; written++, name++) {
@@ -119,7 +120,7 @@ static int config_on_setting(void *context, const char *section, const char *key
 		return false;
 	}
 
-	/* What is given, and not by this file, is a flag. */
+	/* A value that is given but not owned came from a flag, and flags override the file. */
 	value = settings_value(config->settings, setting);
 	if (!value->given || value->owned) {
 		free(value->owned);
@@ -142,7 +143,10 @@ int config_load(struct settings *settings)
 	if (!file)
 		return log_errno(last_error(), "cannot read %s", path);
 
-	/* Debian's inih takes these at run time. An indented line is a setting like any other. */
+	/*
+	 * Debian's inih has these options as variables. An indented line must not continue the line
+	 * above.
+	 */
 	ini_allow_multiline = false;
 	ini_stop_on_first_error = true;
 	ini_inline_comment_prefixes = comment_prefixes;

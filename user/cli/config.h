@@ -1,9 +1,9 @@
-/* The INI file. It sets what the flags have not. */
+/* Reads the INI file. A flag overrides the same setting in the file. */
 #pragma once
 
 #include "cli/settings.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/highwater.conf"
 
-/* Reads --config, or the default file if there is one. Logs, with the file and line. */
+/* Reads --config, or the default file if it exists. Logs errors with the file and line. */
 int config_load(struct settings *settings);

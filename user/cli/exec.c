@@ -29,7 +29,7 @@ static int exec_main(const struct settings *settings, char **words)
 	err = err ?: limit_rules_resolve(&setup.rules, &request, &exec.limits);
 	err = err ?: setup_run(&setup);
 
-	/* A shell ends its script at Ctrl-C only if the command has died by it. */
+	/* After Ctrl-C, a shell ends its script only if its child was killed by SIGINT. */
 	if (exec.finish.reason == REASON_FAILED && exec.finish.status == SIGINT)
 		setup.result.signal = SIGINT;
 	setup_close(&setup);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/runner_options.h"
 
-/* With --colsep, any number up to this may be a column. */
+/* With --colsep the number of columns is not known, so any {N} up to this is a placeholder. */
 #define MANY_COLUMNS 999999
 
 static bool inputs_is_separator(const char *word)
@@ -21,7 +21,7 @@ static size_t inputs_count_plain(char *const *words)
 	return count;
 }
 
-/* words starts at a separator, or is at its end. */
+/* words points at a ::: or :::: separator, or at the final NULL. */
 static int inputs_add_sources(const struct settings *settings, char **words, struct items *items)
 {
 	int err = 0;
@@ -80,7 +80,7 @@ static int inputs_open_commands(const struct settings *settings, char **words,
 int inputs_open(const struct settings *settings, char **words, const struct limit_rules *rules,
 		struct job_spec *job_spec, struct items *items)
 {
-	/* A percentage of the jobs needs them all counted first. */
+	/* --halt with a percentage needs the number of jobs before the first one starts. */
 	bool reads_ahead = settings->manifest.given || settings->halt.percent > 0;
 
 	job_spec->output = settings->output.text;

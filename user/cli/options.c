@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 
-/* argp takes a key that is no character for an option without a letter. */
+/* argp needs a key outside the range of characters for each option that has no letter. */
 #define KEY_FIRST 0x100
 
 struct parse {
@@ -47,7 +47,10 @@ static error_t options_on_key(int key, char *text, struct argp_state *state)
 	}
 
 	if (key == ARGP_KEY_INIT) {
-		/* getopt's one line names the flag. argp would add a second. */
+		/*
+		 * getopt has already printed a line that names the flag. Stop argp from adding
+		 * another.
+		 */
 		state->err_stream = NULL;
 	} else if (key == ARGP_KEY_ARGS || key == 'h') {
 		parse->wants_help = key == 'h';
@@ -106,7 +109,7 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 		.parser = options_on_key,
 		.args_doc = subcommand->usage,
 		.doc = subcommand->about,
-		/* A replay's defaults are in its trace. */
+		/* Show no defaults for replay, which takes them from the trace. */
 		.help_filter = subcommand->scope == SCOPE_REPLAY ? NULL : options_add_default,
 	};
 	int err;

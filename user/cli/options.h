@@ -4,12 +4,12 @@
 #include "cli/settings.h"
 
 struct subcommand {
-	const char *program; /* for the daemon, which has no subcommand's name */
+	const char *program; /* set for highwaterd, which is not a subcommand */
 	const char *name;
 	enum scope scope;
-	const char *usage;  /* one form to a line */
-	const char *about;  /* before the options, then \v, then what follows them */
-	bool takes_command; /* so the first word that is no flag ends the flags */
+	const char *usage;  /* one form on each line */
+	const char *about;  /* the help before the options, then \v, then the help after them */
+	bool takes_command; /* flags end at the first argument that is not a flag */
 	int error_status;
 	/*
 	 * words ends with NULL. Returns the exit status, or a negative errno that has been logged.
@@ -21,6 +21,6 @@ extern const struct subcommand subcommand_run, subcommand_exec, subcommand_admit
 	subcommand_simulate, subcommand_status, subcommand_top, subcommand_report,
 	subcommand_doctor;
 
-/* argv starts at the subcommand's name. Returns 1 if it has printed the help. Logs. */
+/* argv starts at the subcommand's name. Returns 1 if it printed the help. Logs its errors. */
 int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 		  struct settings *settings, char ***words);

@@ -13,7 +13,7 @@
 #include "runner/output/draft.h"
 #include "runner/output/joblog.h"
 
-/* As in GNU parallel. */
+/* The exit status when more than 100 jobs fail, as in GNU parallel. */
 #define EXIT_MANY_FAILED 101
 
 static struct shard run_shard(const struct settings *settings)
@@ -33,7 +33,7 @@ static int run_read_inputs(const struct settings *settings, char **words,
 	batch->queue = (struct queue){ .job_spec = &batch->job_spec,
 				       .items = &batch->items,
 				       .resume = settings->resume.given,
-				       /* These all promise the input's order. */
+				       /* Each of these cases promises the order of the input. */
 				       .longest_first = !settings->keep_order.given &&
 							!settings->dry_run.given &&
 							!settings->halt.number &&
@@ -137,7 +137,8 @@ static int run_prepare(const struct settings *settings, struct setup *setup, cha
 }
 
 /*
- * After --halt, as in GNU parallel: 0 for success, and the job's own status if one job was enough.
+ * After --halt, the status follows GNU parallel: 0 when halting on success, the percentage of
+ * failed jobs for a percentage, and the job's own status when halting on the first failure.
  */
 static int run_exit_status(const struct settings *settings, const struct setup *setup,
 			   const struct action *halt)

@@ -1,4 +1,4 @@
-/* Every setting, in one table that serves the flag, the INI key, the default and the help. */
+/* One table defines each setting's flag, INI key, default and help. */
 #pragma once
 
 #include "base/strings.h"
@@ -21,13 +21,13 @@ enum stop_on {
 	STOP_ON_PROJECTION,
 };
 
-/* A setting's value. Its type uses one member. */
+/* A setting's value. The setting's parser decides which of number, percent and all it fills. */
 struct value {
 	uint64_t number;    /* bytes, nanoseconds, a count, or the index of a choice */
-	double percent;	    /* in place of a size */
-	const char *text;   /* always, as written */
-	struct strings all; /* of a flag that may be repeated */
-	char *owned;	    /* the text, if it came from the file */
+	double percent;	    /* for a value that is a percentage */
+	const char *text;   /* as the user wrote it */
+	struct strings all; /* every value of a repeated flag */
+	char *owned;	    /* the allocated text, if it came from the file */
 	bool given;	    /* by the user, rather than by default */
 };
 
@@ -40,7 +40,7 @@ struct section {
 	struct value enforce_default, exclhost_ignore_default;
 };
 
-/* [daemon]. Some have the names of a runner's settings, but are set apart from them. */
+/* The section [daemon]. A key with the same name as a runner's setting is a separate setting. */
 struct daemon_settings {
 	struct value cgroup, reserve, swap_reserve, margin, poll, grace;
 	struct value thrash_pressure, thrash_time, thrash_available;
@@ -74,13 +74,13 @@ typedef const char *setting_parser(const struct setting *setting, const char *te
 struct setting {
 	const char *name; /* NULL for a flag that is only a letter */
 	char letter;
-	const char *argument; /* for the help; a choice lists its words here. NULL for a switch */
+	const char *argument; /* shown in the help, with the words of a choice. NULL for a switch */
 	setting_parser *parse;
 	size_t offset;
 	unsigned int scopes; /* the subcommands that have it as a flag */
 	const char *section; /* where the INI file may set it, or NULL */
 	const char *initial;
-	const char *help; /* alone, it is a heading. A flag without it is hidden */
+	const char *help; /* NULL hides the flag. An entry with only help is a heading */
 };
 
 extern const struct setting settings_table[];
@@ -91,6 +91,6 @@ void settings_free(struct settings *settings);
 
 struct value *settings_value(struct settings *settings, const struct setting *setting);
 
-/* Keeps text. Returns NULL, or what is wrong with it. */
+/* Stores the pointer text without copying it. Returns NULL, or what is wrong with the text. */
 const char *settings_set(struct settings *settings, const struct setting *setting,
 			 const char *text);

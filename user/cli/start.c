@@ -10,7 +10,10 @@ void start_prepare_process(void)
 {
 	int fd;
 
-	/* Or a file of ours would get the number of a closed stdout. */
+	/*
+	 * Open /dev/null on any closed standard descriptor, or one of our files could become
+	 * stdout.
+	 */
 	do
 		fd = open("/dev/null", O_RDWR);
 	while (fd >= 0 && fd <= STDERR_FILENO);

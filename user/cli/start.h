@@ -1,5 +1,7 @@
-/* What both programs do first. */
+/* The first step of both programs. */
 #pragma once
 
-/* Undoes what a caller may have left that would break us. */
+/*
+ * Resets inherited state that would break us: closed standard descriptors, SIGCHLD and the locale.
+ */
 void start_prepare_process(void);

@@ -1,10 +1,10 @@
-/* Opens the trace that `replay` or `simulate` was given. It may be of either program. */
+/* Opens a trace of either program, for `replay` and `simulate`. */
 #pragma once
 
 #include "daemon/trace_format.h"
 #include "runner/trace_format.h"
 
-/* As trace_reader_open(). */
+/* Calls trace_reader_open() with both formats. */
 static inline int trace_file_open(const char *path, struct trace_reader **reader)
 {
 	const struct trace_format *const formats[] = { &runner_trace_format, &daemon_trace_format,

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "runner/policy/policy.h"
 
-/* "As many as possible" stops here, since each job takes two processes and three descriptors. */
+/* What -j 0 means. It is bounded because each job needs two processes and three descriptors. */
 #define JOBS_UNLIMITED 256
 
 const char *value_text(UNUSED const struct setting *setting, UNUSED const char *text,
@@ -55,7 +55,7 @@ static uint64_t value_usable_cpus(void)
 							  (uint64_t)CPU_COUNT_S(sizeof(sets), sets);
 }
 
-/* As in GNU parallel: N, N%, and +N or -N from the number of CPUs. */
+/* Accepts what GNU parallel does: N, N% of the CPUs, and +N or -N relative to the CPUs. */
 const char *value_jobs(UNUSED const struct setting *setting, const char *text, struct value *value)
 {
 	uint64_t cpus = value_usable_cpus();
@@ -124,7 +124,7 @@ const char *value_percent(UNUSED const struct setting *setting, const char *text
 							    NULL;
 }
 
-/* The number is in hundredths of a percent, as PSI's figures are. */
+/* Stores hundredths of a percent, the unit of our PSI readings. */
 const char *value_pressure(const struct setting *setting, const char *text, struct value *value)
 {
 	const char *problem = value_percent(setting, text, value);
@@ -133,7 +133,7 @@ const char *value_pressure(const struct setting *setting, const char *text, stru
 	return problem;
 }
 
-/* The number is a percentage. */
+/* Stores the factor as a percentage: 1.5 becomes 150. */
 const char *value_factor(UNUSED const struct setting *setting, const char *text,
 			 struct value *value)
 {
@@ -147,7 +147,7 @@ const char *value_factor(UNUSED const struct setting *setting, const char *text,
 	return NULL;
 }
 
-/* Takes the word, after any blanks, if it comes next. */
+/* If word comes next, after any blanks, moves *text past it and returns true. */
 static bool value_take_word(const char **text, const char *word)
 {
 	const char *next = *text + strspn(*text, " \t");
@@ -176,7 +176,7 @@ static bool value_names_this_host(const char *patterns)
 	return false;
 }
 
-/* As in PBS, it may also be "host in: a,b*" or "host not in: ...". */
+/* As in PBS, a boolean may also be "host in: a,b*" or "host not in: a,b*". */
 const char *value_boolean(UNUSED const struct setting *setting, const char *text,
 			  struct value *value)
 {
@@ -270,7 +270,7 @@ const char *value_record_limit(const struct setting *setting, const char *text, 
 
 const char *value_processes(const struct setting *setting, const char *text, struct value *value)
 {
-	/* The most pids that Linux can have. */
+	/* This is PID_MAX_LIMIT, the most pids that Linux can have. */
 	return value_positive(setting, text, value) ?:
 		       value->number > 4194304	    ? "is more than the limit of 4194304" :
 						      NULL;

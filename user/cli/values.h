@@ -1,4 +1,4 @@
-/* The types that a setting can have. */
+/* The parsers, one for each type of setting. */
 #pragma once
 
 #include "cli/settings.h"
@@ -8,11 +8,11 @@ setting_parser value_size, value_limit, value_budget, value_duration, value_poll
 setting_parser value_percent, value_pressure, value_factor, value_boolean;
 setting_parser value_paths, value_count, value_halt, value_record_limit, value_processes;
 
-/* The number of --shard is K * SHARDS_MAX + N - 1. */
+/* --shard K/N is stored as the number K * SHARDS_MAX + N - 1. */
 #define SHARDS_MAX 100000
 setting_parser value_shard;
 
-/* The number of --halt: these flags, plus HALT_COUNT for each job that it takes. */
+/* --halt is stored as these flags, plus HALT_COUNT times the number of jobs that trigger it. */
 enum {
 	HALT_NOW = 1,
 	HALT_ON_FAILURE = 2,

@@ -19,7 +19,7 @@ static void brake_test_grow(volatile uint64_t *touched_bytes)
 		block[*touched_bytes] = 1;
 }
 
-/* Nothing reads the sensor's alarms meanwhile, so it is the kernel alone that stops the child. */
+/* Nobody reads the sensor's alarms during this test, so only BPF can stop the child. */
 static int brake_test_watch_child(uint64_t *touched_bytes)
 {
 	pid_t child = fork();

@@ -1,4 +1,4 @@
-/* A live test of the brake, on a child of our own that allocates a little past a low cap. */
+/* Tests the brake on a child process that allocates past a low cap. */
 #pragma once
 
 #include "runner/sensor/sensor.h"
@@ -6,7 +6,7 @@
 #define BRAKE_TEST_CAP_BYTES (16 * MIB)
 
 /*
- * Uses up slot 0 of a sensor that has not been started. Says how much the child had touched when it
- * was suspended. -ERANGE if it never was.
+ * sensor must not have been started, and its slot 0 is used. Sets touched_bytes to how much memory
+ * the child had touched when it was suspended. Returns -ERANGE if it was never suspended.
  */
 int brake_test_run(struct sensor *sensor, uint64_t *touched_bytes);

@@ -15,11 +15,12 @@
 #include "runner/host_memory.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
-#define WILL_POLL "highwater polls, and has no brake: a fast job can pass its line between polls"
+#define WILL_POLL \
+	"highwater polls, and has no brake: a fast job can pass its limit between two polls"
 #define NO_CGROUPS \
 	"usage comes from the process tree, tmpfs is only estimated, and swap cannot be limited"
 
-/* Each of these takes found. */
+/* Both take ownership of found. */
 static struct check_result check_passed(char *found)
 {
 	return (struct check_result){ .found = found };
@@ -40,7 +41,7 @@ static struct check_result checks_kernel(void)
 	if (strverscmp(system.release, "6.1") >= 0 && !strcmp(system.machine, "x86_64"))
 		return check_passed(found);
 
-	return check_failed(found, "BPF is tried, but is not tested on such a kernel",
+	return check_failed(found, "highwater tries BPF, but has not been tested on such a kernel",
 			    "use Linux 6.1 or later, on x86-64");
 }
 
@@ -53,8 +54,10 @@ static struct check_result checks_btf(void)
 			    "boot a kernel with CONFIG_DEBUG_INFO_BTF=y, and mount /sys");
 }
 
-/* It is the load that is asked, since capabilities or a seccomp filter can make root and uid
- * differ. */
+/*
+ * Judges by whether BPF has loaded, and not by the uid. Capabilities can let another user load BPF,
+ * and a seccomp filter can forbid it to root.
+ */
 static struct check_result checks_privileges(const struct sensor *sensor)
 {
 	char *who = geteuid() ? text_format("user %u", geteuid()) : strdup("root");
@@ -76,25 +79,33 @@ static void checks_add_program(void *context, const char *name, bool attached)
 	strings_add(attached ? &checks->attached_programs : &checks->missing_programs, name);
 }
 
+/* The fix for BPF that does not load is that of its cause, if an earlier check has found one. */
+static const char *checks_bpf_fix(const struct checks *checks)
+{
+	return checks->results[CHECK_BTF].fix		     ?:
+		       checks->results[CHECK_PRIVILEGES].fix ?:
+		       "run 'highwater exec --verbose -- true' to see why the kernel refuses the programs";
+}
+
 static struct check_result checks_programs(struct checks *checks, struct sensor *sensor)
 {
 	AUTO_FREE char *missing = NULL;
 	size_t count;
 
 	if (!sensor_has_brake(sensor))
-		return check_failed(
-			text_format("none: %s", sensor_fallback_reason(sensor)), WILL_POLL,
-			"mend what lacks above. 'highwater exec --verbose -- true' shows the kernel's objection");
+		return check_failed(text_format("none: %s", sensor_fallback_reason(sensor)),
+				    WILL_POLL, checks_bpf_fix(checks));
 
 	sensor_for_each_hook(sensor, checks_add_program, checks);
 	count = strings_count(&checks->attached_programs);
 	if (!checks->missing_programs.size)
-		return check_passed(text_format("all %zu attach", count));
+		return check_passed(text_format("all %zu BPF programs attach", count));
 
 	missing = strings_join(&checks->missing_programs);
-	return check_failed(text_format("%zu attach, but not %s", count, missing ?: "others"),
-			    "what those hooks would report is found at the next poll instead",
-			    "use a kernel that has these tracepoints");
+	return check_failed(
+		text_format("%zu BPF programs attach, but not %s", count, missing ?: "others"),
+		"the events of the missing programs are noticed only at the next poll",
+		"use a kernel that has these tracepoints");
 }
 
 static struct check_result checks_brake(struct sensor *sensor)
@@ -103,8 +114,9 @@ static struct check_result checks_brake(struct sensor *sensor)
 	int err;
 
 	if (!sensor_has_brake(sensor))
-		return check_failed(strdup("not tested"), WILL_POLL,
-				    "get the hooks to attach, or keep a larger --reserve");
+		return check_failed(
+			strdup("not tested"), WILL_POLL,
+			"get the BPF programs to attach, as described above, or use a larger --reserve");
 
 	err = brake_test_run(sensor, &touched_bytes);
 	if (!err)
@@ -115,9 +127,9 @@ static struct check_result checks_brake(struct sensor *sensor)
 	return check_failed(err == -ERANGE ?
 				    text_format("a child grew to %s, past its cap of %s",
 						SIZE(touched_bytes), SIZE(BRAKE_TEST_CAP_BYTES)) :
-				    text_format("the test broke off: %s", strerror(-err)),
-			    "jobs may pass their lines until highwater next measures",
-			    "use --sensor poll, which measures more often as a line nears");
+				    text_format("the test could not finish: %s", strerror(-err)),
+			    "jobs may pass their limits until the next poll",
+			    "use --sensor poll, which measures more often as usage nears a limit");
 }
 
 static struct check_result checks_cgroup_v2(struct cgroup_path *path)
@@ -127,7 +139,7 @@ static struct check_result checks_cgroup_v2(struct cgroup_path *path)
 	if (!strcmp(basename(path->folder), CGROUP_HOME))
 		*strrchr(path->folder, '/') = '\0';
 	else if (cgroup_scope_is_needed(path) && (!geteuid() || strstr(path->folder, "/user@")))
-		return check_passed(strdup("v2, in a scope that systemd is asked to delegate"));
+		return check_passed(strdup("v2, in a scope that highwater will ask systemd for"));
 
 	fd = file_open_folder_fd(AT_FDCWD, path->folder);
 	if (!cgroup_has_controller(fd, "memory"))
@@ -135,9 +147,9 @@ static struct check_result checks_cgroup_v2(struct cgroup_path *path)
 			text_format("v2, with no memory controller in %s", path->folder),
 			NO_CGROUPS, "write +memory to cgroup.subtree_control in its parent");
 	if (faccessat(fd, "cgroup.subtree_control", W_OK, AT_EACCESS))
-		return check_failed(text_format("v2, but %s is not writable", path->folder),
-				    NO_CGROUPS,
-				    "use sudo, or start in a cgroup that is delegated to you");
+		return check_failed(
+			text_format("v2, but %s is not writable", path->folder), NO_CGROUPS,
+			"run it with sudo, or start it in a cgroup that is delegated to you");
 
 	return check_passed(text_format("v2, under %s", path->folder));
 }
@@ -151,8 +163,9 @@ static struct check_result checks_cgroups(int proc_fd)
 		result = check_failed(strdup("none is mounted"), NO_CGROUPS,
 				      "mount cgroup2 at /sys/fs/cgroup");
 	else if (path.v1)
-		result = check_failed(strdup("v1, whose limits are only read"), NO_CGROUPS,
-				      "boot with systemd.unified_cgroup_hierarchy=1");
+		result = check_failed(
+			strdup("v1: highwater reads its limits, but creates no cgroups"),
+			NO_CGROUPS, "boot with systemd.unified_cgroup_hierarchy=1");
 	else
 		result = checks_cgroup_v2(&path);
 	free(path.folder);
@@ -170,13 +183,14 @@ static struct check_result checks_swap(const struct memory_reading *host, bool h
 		return check_passed(found);
 
 	return check_failed(found, "jobs may swap without limit, and --swap and --vmem are refused",
-			    "mend the cgroups");
+			    "let highwater create cgroups, as described above");
 }
 
 static struct check_result checks_pressure(const struct memory *memory)
 {
 	AUTO_FREE char *path = psi_find_source(memory, PSI_HOST_PATH);
-	const char *consequence = "thrashing holds no job, and highwaterd cannot see it";
+	const char *consequence =
+		"jobs start even while the host thrashes, and highwaterd cannot detect thrashing";
 	uint64_t pressure;
 
 	if (!path)
@@ -234,10 +248,10 @@ int checks_run(const struct policy_options *options, struct checks *checks)
 	struct memory_reading host;
 	int err = MIN(proc_fd, 0) ?: host_memory_open(proc_fd, &memory, &host);
 
+	results[CHECK_BTF] = checks_btf();
 	err = err ?: checks_sensor(checks, proc_fd, memory);
 	if (!err) {
 		results[CHECK_KERNEL] = checks_kernel();
-		results[CHECK_BTF] = checks_btf();
 		results[CHECK_CGROUPS] = checks_cgroups(proc_fd);
 		results[CHECK_SWAP] = checks_swap(&host, !results[CHECK_CGROUPS].fix);
 		results[CHECK_PRESSURE] = checks_pressure(memory);

@@ -1,4 +1,4 @@
-/* What doctor finds out about the host. It creates no cgroup and no file. */
+/* Doctor's checks of the host. They create no cgroup and no file. */
 #pragma once
 
 #include "base/strings.h"
@@ -19,7 +19,7 @@ enum check {
 
 struct check_result {
 	char *found;
-	const char *consequence, *fix; /* NULL unless something is lacking */
+	const char *consequence, *fix; /* NULL if the check has passed */
 };
 
 struct checks {
@@ -28,6 +28,6 @@ struct checks {
 	uint64_t budget_bytes;
 };
 
-/* Logs. */
+/* Logs its errors. A failed check is a result, and not an error. */
 int checks_run(const struct policy_options *options, struct checks *checks);
 void checks_free(struct checks *checks);

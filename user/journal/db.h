@@ -1,4 +1,4 @@
-/* The journal's connection, for the two files that speak SQL. Each function logs its errors. */
+/* The SQLite connection, shared by journal.c and read.c. */
 #pragma once
 
 #include <sqlite3.h>
@@ -11,7 +11,7 @@ struct journal {
 	sqlite3 *db;
 	sqlite3_stmt *statements[JOURNAL_MAX_QUERIES];
 	uint64_t run;
-	uint64_t epoch; /* successes from runs before this one do not count */
+	uint64_t epoch; /* the first run whose successes count for --resume */
 	bool empty;
 	char path[];
 };

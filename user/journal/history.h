@@ -1,12 +1,12 @@
 /*
- * What earlier runs know of each item, held in memory so that taking an item never waits for a
- * disk.
+ * Each item's results from earlier runs. They are held in memory, so that queueing an item never
+ * waits for the disk.
  */
 #pragma once
 
 #include "base/util.h"
 
-/* Small, since there may be millions. */
+/* Kept small, because there may be millions of items. */
 struct history_entry {
 	uint64_t key;
 	uint32_t done; /* how many copies of the item have succeeded */
@@ -15,7 +15,7 @@ struct history_entry {
 };
 
 struct history {
-	struct history_entry *entries; /* in the order of their keys, as signed numbers */
+	struct history_entry *entries; /* sorted by key as a signed number, as SQLite sorts */
 	size_t count;
 	uint64_t mean_ms;
 };

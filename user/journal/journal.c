@@ -14,7 +14,7 @@
 #define TEXT_OF(macro) TEXT_OF_(macro)
 #define TEXT_OF_(value) #value
 
-/* There is no WAL, because the state may be on NFS. */
+/* The journal does not use SQLite's WAL mode, which does not work on NFS. */
 static const char schema[] =
 	"CREATE TABLE runs(id INTEGER PRIMARY KEY AUTOINCREMENT, command TEXT, resumed INTEGER,"
 	" started_at_ns INTEGER, ended_at_ns INTEGER, complete INTEGER DEFAULT 0,"
@@ -68,8 +68,8 @@ static const char *const queries[QUERIES] = {
 		" FROM pragma_application_id, pragma_user_version",
 	[QUERY_CHECK] = "SELECT quick_check = 'ok' FROM pragma_quick_check(1)",
 	/*
-	 * A run without --resume means "do it all again". If it broke off, nothing before it
-	 * counts.
+	 * A run without --resume redoes every item. If such a run did not complete, --resume must
+	 * not count successes from before it.
 	 */
 	[QUERY_EPOCH] = "SELECT max(id) FROM runs WHERE NOT resumed AND NOT complete",
 	[QUERY_COUNT] = "SELECT count(*), avg(duration_ns) / 1000000 + 1 FROM items",
@@ -107,7 +107,7 @@ int journal_fail(const struct journal *journal)
 	if (code == SQLITE_NOTADB || code == SQLITE_CORRUPT || code == SQLITE_ERROR)
 		return log_fail(
 			-EBADMSG,
-			"the journal %s is damaged (%s). It is untouched: move it away to start afresh",
+			"the journal %s is damaged (%s). It was not changed. Move it away to start again",
 			journal->path, sqlite3_errmsg(journal->db));
 
 	return log_fail(-EIO, "cannot use the journal %s: %s", journal->path,
@@ -128,8 +128,8 @@ static int journal_step(const struct journal *journal, enum query query)
 }
 
 /*
- * Binds and takes the first step. types has i for a uint64_t, t for text, and b for a blob's
- * address and its size.
+ * Binds the parameters and calls journal_step(). types has a letter for each parameter: i for a
+ * uint64_t, t for a string, and b for a blob, which is passed as an address and a size.
  */
 static int journal_query(struct journal *journal, enum query query, const char *types, ...)
 {
@@ -163,7 +163,7 @@ static uint64_t journal_number(const struct journal *journal, enum query query, 
 	return (uint64_t)sqlite3_column_int64(journal->statements[query], column);
 }
 
-/* A statement with a row unread would keep other runs from writing. */
+/* A statement with unread rows holds a read lock, which would stop other runs from writing. */
 static void journal_reset_statements(const struct journal *journal)
 {
 	for (size_t i = 0; i < QUERIES; i++)
@@ -181,18 +181,18 @@ static int journal_check(struct journal *journal)
 	if (journal->empty)
 		return 0;
 	if (journal_number(journal, QUERY_IDENTITY, 0) != APPLICATION_ID)
-		return log_fail(-EBADMSG, "%s is not a highwater journal. It is untouched",
+		return log_fail(-EBADMSG, "%s is not a highwater journal. It was not changed",
 				journal->path);
 	if (journal_number(journal, QUERY_IDENTITY, 1) > JOURNAL_VERSION)
 		return log_fail(-EPROTONOSUPPORT,
-				"the journal %s is from a newer highwater. It is untouched",
+				"the journal %s is from a newer highwater. It was not changed",
 				journal->path);
 
 	found = journal_query(journal, QUERY_CHECK, "");
 	if (found > 0 && !journal_number(journal, QUERY_CHECK, 0))
 		return log_fail(
 			-EBADMSG,
-			"the journal %s is damaged. It is untouched: move it away to start afresh",
+			"the journal %s is damaged. It was not changed. Move it away to start again",
 			journal->path);
 
 	found = found < 0 ? found : journal_query(journal, QUERY_EPOCH, "");
@@ -270,7 +270,9 @@ int journal_commit(struct journal *journal)
 {
 	int err = sqlite3_get_autocommit(journal->db) ? 0 : journal_execute(journal, "COMMIT");
 
-	/* Or its cache would grow with the journal. The kernel has the same pages. */
+	/*
+	 * Free SQLite's cache, which would grow with the journal. The page cache has the same data.
+	 */
 	sqlite3_db_release_memory(journal->db);
 	return err;
 }

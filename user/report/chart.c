@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "report/describe.h"
 
-/* In the units of the drawing, which are pixels at the page's full width. */
+/* Sizes are in SVG units, which equal pixels when the page has its full width. */
 #define WIDTH 1000.0
 #define LEFT 76.0
 #define RIGHT 984.0
@@ -20,7 +20,10 @@
 #define AXIS_HEIGHT 26.0
 #define NAME_MIN_WIDTH 56.0
 
-/* Narrower attempts of one kind are drawn as one bar, so the page grows with its area only. */
+/*
+ * Neighbouring attempts that are narrower than this, and ended the same way, are drawn as one bar.
+ * That bounds the size of the page, however many jobs there are.
+ */
 #define BAR_MIN_WIDTH 3.0
 
 enum ending {
@@ -41,7 +44,7 @@ struct chart {
 	double lane_height, bottom;
 };
 
-/* Some attempts in a row, in one slot. */
+/* One or more consecutive attempts in one slot. */
 struct bar {
 	const struct past_attempt *first;
 	uint64_t count, until_ns;
@@ -73,7 +76,7 @@ void chart_label(FILE *out, const char *class, double x, double y, const char *t
 	fprintf(out, "<text class='%s' x='%.1f' y='%.1f'>%s</text>\n", class, x, y, text);
 }
 
-/* Leaves the element open, for a title. */
+/* Leaves the element open, so that the caller can add a title. */
 static void chart_open_box(const struct chart *chart, const char *class, struct interval time,
 			   double y, double height)
 {
@@ -83,7 +86,7 @@ static void chart_open_box(const struct chart *chart, const char *class, struct 
 		x, y, fmax(chart_x(chart, time.until_ns) - x, 1), height);
 }
 
-/* The least of 1, 2 or 5 times a power of ten that is no less than this. */
+/* Rounds up to 1, 2 or 5 times a power of ten. */
 static double chart_round_step(double least)
 {
 	double power = pow(10, floor(log10(least)));
@@ -225,11 +228,11 @@ static void chart_write_bar(const struct chart *chart, const struct bar *bar)
 	bool narrow = bar->count > 1 || chart_width(chart, time) < BAR_MIN_WIDTH;
 	FILE *out = chart->out;
 
-	/* A sliver is left between two attempts, so that they do not read as one. */
+	/* Leave a small gap between attempts, so that they do not look like one. */
 	if (!narrow)
 		time.until_ns -= pixel_ns;
 
-	/* And one that went wrong stays visible, however short it was. */
+	/* Keep an unsuccessful attempt visible, however short it was. */
 	if (narrow && attempt->reason != REASON_DONE)
 		time.from_ns = saturating_sub(time.until_ns,
 					      MAX(time.until_ns - time.from_ns, 3 * pixel_ns));
@@ -279,7 +282,7 @@ static void chart_write_bars(const struct chart *chart, const struct past_attemp
 		chart_write_bar(chart, &bar);
 }
 
-/* What lies on top of an attempt's bar: its pauses, and its name if there is room. */
+/* Draws an attempt's pauses over its bar, and its name if there is room. */
 static void chart_write_details(const struct chart *chart, const struct past_attempt *attempt)
 {
 	double width = chart_width(chart, attempt->time), y = chart_lane_y(chart, attempt);
@@ -295,7 +298,7 @@ static void chart_write_details(const struct chart *chart, const struct past_att
 	if (chart->lane_height < LANE_MAX_HEIGHT * 0.75 || width < NAME_MIN_WIDTH)
 		return;
 
-	/* A drawing of its own cuts the name off at the bar's end. */
+	/* A nested svg element clips the name at the end of the bar. */
 	fprintf(chart->out,
 		"<svg x='%.1f' y='%.1f' width='%.1f' height='%.1f'><text class='name' x='4' y='%.1f'>",
 		chart_x(chart, attempt->time.from_ns), y, width - 4, chart->lane_height,
@@ -330,7 +333,7 @@ static int chart_write_lanes(const struct chart *chart)
 		attempts[i] = &run->attempts[i];
 	qsort(attempts, run->attempt_count, sizeof(void *), chart_compare);
 
-	/* The rarer kinds come last, so that none is hidden. */
+	/* Draw the rarer endings last, so that the common ones do not cover them. */
 	for (enum ending ending = 0; ending < ENDINGS; ending++)
 		chart_write_bars(chart, attempts, ending);
 	for_each_attempt(attempt, run)
@@ -350,7 +353,10 @@ int chart_write_run(const struct past_run *run, FILE *out)
 	struct chart chart = { .run = run, .out = out };
 	int err;
 
-	/* Under a budget far above it, the usage would be a flat line. */
+	/*
+	 * If the budget is far above the peak, scale to the peak, or the usage would be a flat
+	 * line.
+	 */
 	chart.top_bytes = budget_bytes / 8 > peak_bytes ? peak_bytes + peak_bytes / 5 :
 							  MAX(peak_bytes, budget_bytes);
 	chart.top_bytes += chart.top_bytes / 20;

@@ -16,10 +16,14 @@ const char *const batch_state_names[] = {
 };
 
 const char *const bottleneck_labels[BOTTLENECKS] = {
-	[BOTTLENECK_SLOTS] = "a low -j",	[BOTTLENECK_BUDGET] = "the budget",
-	[BOTTLENECK_PRESSURE] = "pressure",	[BOTTLENECK_OTHERS] = "other programs",
-	[BOTTLENECK_ALONE] = "a job alone",	[BOTTLENECK_PACING] = "the first starts",
-	[BOTTLENECK_INPUT] = "input or output", [BOTTLENECK_TAIL] = "the tail",
+	[BOTTLENECK_SLOTS] = "a low -j",
+	[BOTTLENECK_BUDGET] = "the budget",
+	[BOTTLENECK_PRESSURE] = "pressure",
+	[BOTTLENECK_OTHERS] = "other programs",
+	[BOTTLENECK_ALONE] = "a job running alone",
+	[BOTTLENECK_PACING] = "the first starts",
+	[BOTTLENECK_INPUT] = "input or output",
+	[BOTTLENECK_TAIL] = "the last jobs",
 	[BOTTLENECK_SUSPEND] = "Ctrl-Z",
 };
 
@@ -39,12 +43,13 @@ struct phrase describe_state(const struct report *report)
 	struct phrase phrase = { "" };
 
 	if (report->state == BATCH_EMPTY)
-		return PHRASE("No run has left its state here yet.");
+		return PHRASE("This state folder holds no run yet.");
 
 	if (report->state == BATCH_RUNNING)
-		phrase = PHRASE("It is still running. This is what has ended so far.");
+		phrase =
+			PHRASE("It is still running. This report covers the jobs that have ended.");
 	else if (report->state == BATCH_INTERRUPTED)
-		phrase = PHRASE("It ended before every item had its turn. --resume runs the rest.");
+		phrase = PHRASE("It ended before all items had run. --resume runs the rest.");
 
 	if (report->stats.total_is_unknown)
 		phrase_append(&phrase, " The items come from a pipe, so the rest are not counted.");
@@ -142,7 +147,7 @@ struct phrase describe_fit(const struct report_stats *stats, enum predictor pred
 	if (fit->count < FIT_MIN_POINTS)
 		return PHRASE("not known: the items name no files");
 	if (!fit_is_known(fit))
-		return PHRASE("not known: it was the same for all");
+		return PHRASE("not known: it was the same for all jobs");
 
 	return PHRASE("%s (r = %.2f over %.0f jobs)",
 		      fabs(r) >= STRONG_CORRELATION ? "well" :

@@ -1,4 +1,4 @@
-/* The words that the text, the JSON and the page of a report share. */
+/* Descriptions that the text, JSON and HTML forms of a report share. */
 #pragma once
 
 #include "report/report.h"
@@ -7,10 +7,10 @@ extern const char *const batch_state_names[];
 extern const char *const bottleneck_labels[BOTTLENECKS];
 extern const char *const predictor_labels[PREDICTORS];
 
-/* Unlike the rest, this is the user's text. */
+/* This is the only function here that returns a user's text. */
 const char *describe_command(const struct past_run *run);
 
-/* What it means for the report that the batch has not finished. Empty if it has. */
+/* A notice that the batch has not finished. Empty if it has. */
 struct phrase describe_state(const struct report *report);
 
 struct phrase describe_settings(const struct report *report);
@@ -20,9 +20,9 @@ struct phrase describe_change(const struct whatif *whatif);
 struct phrase describe_gain(const struct report *report, const struct whatif *whatif);
 struct phrase describe_fit(const struct report_stats *stats, enum predictor predictor);
 
-/* "done", "stopped (cap)" */
+/* For example "done" or "stopped (cap)". */
 struct phrase describe_ending(const struct past_attempt *attempt);
 
-/* "shard 2, run 1", and when that began by the local clock. */
+/* A name such as "shard 2, run 1", and the run's start in local time. */
 struct phrase describe_run(const struct past_run *run);
 struct phrase describe_start(const struct past_run *run);

@@ -1,34 +1,38 @@
-/* Names what has cost the batch time or results, with its figures and the flag to change. */
+/*
+ * Finds what cost the batch time or results. Each finding has its figures and the flag to change.
+ */
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "report/report.h"
 
-/* Idle slots are worth a word from this part of the time, and from this much of it. */
+/* A cost is reported only if it reaches both this fraction of the wall time and this duration. */
 #define NOTABLE_PART 0.03
 #define NOTABLE_NS (100 * MS_NS)
 
-/* A job that comes this near its cap may already lose its file cache to it. */
+/* A job that uses this fraction of its cap may already be losing file cache because of the cap. */
 #define NEAR_CAP 0.8
 
 static const struct {
 	const char *why, *flag, *advice;
-} remedies[BOTTLENECKS] = {
+} bottleneck_advice[BOTTLENECKS] = {
 	[BOTTLENECK_BUDGET] = { "the budget held jobs back", "--budget", "" },
 	[BOTTLENECK_PRESSURE] = { "memory pressure held new jobs", "--pressure",
 				  "Find what else loads this host, or raise --pressure" },
 	[BOTTLENECK_OTHERS] = { "other programs had the memory", "--reserve",
 				"Run when the host is quieter, or lower --reserve" },
-	[BOTTLENECK_ALONE] = { "a job ran alone, or waited to", "--max-stops",
+	[BOTTLENECK_ALONE] = { "a job ran alone or was waiting to run alone", "--max-stops",
 			       "Raise --max-stops or --budget, or leave out --exclusive" },
-	[BOTTLENECK_PACING] = { "jobs started one to a poll, as none had been measured yet",
-				"--mem", "With --mem, they start at once" },
-	[BOTTLENECK_INPUT] = { "the next item had not come, or the output had not been taken", "-a",
+	[BOTTLENECK_PACING] = { "only one job started per poll, because none had been measured yet",
+				"--mem", "Set --mem to start them all at once" },
+	[BOTTLENECK_INPUT] = { "highwater waited for the next item or for its output to be read",
+			       "-a",
 			       "Give the items as a file with -a, and send the output to a file" },
-	[BOTTLENECK_TAIL] = { "the last jobs ran with nothing left to start", "--state",
+	[BOTTLENECK_TAIL] = { "only the last jobs were still running", "--state",
 			      "With the same --state the next run starts the longest first, unless it has -k, --halt or -n" },
-	[BOTTLENECK_SUSPEND] = { "highwater was suspended", NULL, "Leave it running, as with bg" },
+	[BOTTLENECK_SUSPEND] = { "highwater was suspended", NULL,
+				 "Use bg to keep it running in the background" },
 };
 
 static struct finding *diagnose_add(struct report *report, const char *cause, const char *flag,
@@ -52,8 +56,8 @@ static double diagnose_percent(const struct report *report, enum bottleneck bott
 				  report->stats.run_ns);
 }
 
-/* The wall time that so much of the jobs' time takes. */
-static uint64_t diagnose_spread_ns(const struct report *report, uint64_t job_ns)
+/* Converts time summed over jobs into wall time, assuming that it is spread over the slots. */
+static uint64_t diagnose_wall_ns(const struct report *report, uint64_t job_ns)
 {
 	const struct report_stats *stats = &report->stats;
 	uint64_t slots = report->longest_run->info.config.slots * stats->shards;
@@ -72,7 +76,10 @@ static uint64_t diagnose_saving_ns(const struct report *report, enum change chan
 	return otherwise_ns;
 }
 
-/* Slots that there are no jobs for cost nothing, and nor do those that there is no CPU time for. */
+/*
+ * Estimates the wall time lost to slots that this bottleneck left idle. A slot does not count if
+ * there was no job for it, or no spare CPU time.
+ */
 static uint64_t diagnose_idle_ns(const struct report *report, enum bottleneck bottleneck)
 {
 	uint64_t total_ns = 0;
@@ -128,13 +135,13 @@ static void diagnose_idle(struct report *report, enum bottleneck bottleneck)
 	if (!diagnose_is_notable(report, cost_ns))
 		return;
 
-	finding = diagnose_add(report, bottleneck_names[bottleneck], remedies[bottleneck].flag,
-			       cost_ns);
+	finding = diagnose_add(report, bottleneck_names[bottleneck],
+			       bottleneck_advice[bottleneck].flag, cost_ns);
 	finding->description =
-		PHRASE("For %.0f%% of the time %s, and %.1f of %" PRIu64 " slot%s stood idle",
-		       diagnose_percent(report, bottleneck), remedies[bottleneck].why,
+		PHRASE("For %.0f%% of the time %s, and %.1f of %" PRIu64 " slot%s were idle",
+		       diagnose_percent(report, bottleneck), bottleneck_advice[bottleneck].why,
 		       report_ratio(time->idle_ns, time->wall_ns), slots, text_plural(slots));
-	finding->advice = PHRASE("%s", remedies[bottleneck].advice);
+	finding->advice = PHRASE("%s", bottleneck_advice[bottleneck].advice);
 
 	if (bottleneck == BOTTLENECK_BUDGET) {
 		diagnose_budget(report, finding);
@@ -168,12 +175,12 @@ static void diagnose_slots(struct report *report)
 	finding->advice = PHRASE("Raise -j to %" PRIu64 ", or leave it out", info->cpus);
 }
 
-/* Returns its cost. */
+/* Returns the wall time that the cap has cost. */
 static uint64_t diagnose_cap(struct report *report)
 {
 	const struct policy_config *config = &report->longest_run->info.config;
 	const struct report_stats *stats = &report->stats;
-	const struct work_done *stopped = &stats->stopped_at_cap;
+	const struct attempt_sums *stopped = &stats->stopped_at_cap;
 	uint64_t share_bytes =
 		MIN(config->budget_bytes, policy_config_room_bytes(config)) / config->slots;
 	bool far_below = stats->cap_bytes <= share_bytes / 2;
@@ -185,7 +192,7 @@ static uint64_t diagnose_cap(struct report *report)
 
 	finding = diagnose_add(report, "cap", "--mem",
 			       MAX(diagnose_saving_ns(report, CHANGE_NO_CAP, 0),
-				   diagnose_spread_ns(report, stopped->duration_ns)));
+				   diagnose_wall_ns(report, stopped->duration_ns)));
 	finding->lost_jobs = stats->failed_at_cap;
 	finding->description = PHRASE(
 		"The cap of %s is %s a job's share of %s. ", SIZE(stats->cap_bytes),
@@ -200,7 +207,7 @@ static uint64_t diagnose_cap(struct report *report)
 			      SIZE(stats->done.peak_bytes));
 
 	finding->advice =
-		PHRASE("%sRaise --mem, or set no cap: the budget guards the host without one",
+		PHRASE("%sRaise --mem, or set no cap: the budget protects the host without one",
 		       far_below ? "Was it meant for a smaller machine? " : "");
 	return finding->cost_ns;
 }
@@ -224,14 +231,14 @@ static void diagnose_too_big(struct report *report)
 static void diagnose_stops(struct report *report)
 {
 	const struct policy_totals *totals = &report->stats.summary.totals;
-	const struct work_done *stopped = &report->stats.stopped_otherwise;
+	const struct attempt_sums *stopped = &report->stats.stopped_otherwise;
 	struct finding *finding;
 
 	if (stopped->attempts <= totals->too_big)
 		return;
 
 	finding = diagnose_add(report, "stops", "--budget",
-			       diagnose_spread_ns(report, stopped->duration_ns));
+			       diagnose_wall_ns(report, stopped->duration_ns));
 	finding->description = PHRASE(
 		"%" PRIu64 " stop%s for memory lost %s of work and %s of CPU time, %.0f%% of all",
 		stopped->attempts, text_plural(stopped->attempts), DURATION(stopped->duration_ns),
@@ -239,13 +246,13 @@ static void diagnose_stops(struct report *report)
 	finding->advice = PHRASE("Raise --budget, or lower -j so that fewer jobs grow at once");
 }
 
-/* Splits at a cap are part of the cap's cost, so they never rank above it. */
+/* Splits caused by the cap are part of the cap's cost, so they never rank above the cap. */
 static void diagnose_splits(struct report *report, uint64_t cap_cost_ns)
 {
 	const struct report_stats *stats = &report->stats;
 	uint64_t after_ns = report_item_ns(stats, true), other_ns = report_item_ns(stats, false);
-	uint64_t cost_ns = diagnose_spread_ns(report, saturating_sub(after_ns, other_ns) *
-							      stats->done_after_split.items);
+	uint64_t cost_ns = diagnose_wall_ns(report, saturating_sub(after_ns, other_ns) *
+							    stats->done_after_split.items);
 	bool at_cap = stats->stopped_at_cap.attempts > stats->stopped_otherwise.attempts;
 	struct finding *finding;
 
@@ -258,8 +265,8 @@ static void diagnose_splits(struct report *report, uint64_t cap_cost_ns)
 		PHRASE("An item took %s in the %" PRIu64
 		       " jobs that followed a split, and %s in the others",
 		       DURATION(after_ns), stats->done_after_split.attempts, DURATION(other_ns));
-	finding->advice =
-		PHRASE("%s, so that batches stay whole", at_cap ? "Raise --mem" : "Lower -n or -j");
+	finding->advice = PHRASE("%s, so that chunks are not split",
+				 at_cap ? "Raise --mem" : "Lower -n or -j");
 }
 
 static int diagnose_compare(const void *a, const void *b)
@@ -282,7 +289,7 @@ void report_diagnose(struct report *report)
 	diagnose_stops(report);
 	diagnose_slots(report);
 	for (enum bottleneck bottleneck = 0; bottleneck < BOTTLENECKS; bottleneck++) {
-		if (remedies[bottleneck].why)
+		if (bottleneck_advice[bottleneck].why)
 			diagnose_idle(report, bottleneck);
 	}
 	qsort(report->findings, report->finding_count, sizeof(*report->findings), diagnose_compare);

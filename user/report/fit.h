@@ -1,12 +1,11 @@
-/* A least-squares line through points, by Welford's updates, which keep large values exact enough.
- */
+/* A least-squares line fit. It uses Welford's algorithm, which stays accurate for large values. */
 #pragma once
 
 #include <math.h>
 
 #include "base/util.h"
 
-/* Any two points lie on a line. */
+/* Two points always fit a line perfectly, so they show nothing. */
 #define FIT_MIN_POINTS 3
 
 struct fit {
@@ -30,13 +29,13 @@ static inline bool fit_is_known(const struct fit *fit)
 	return fit->count >= FIT_MIN_POINTS && fit->xx > 0 && fit->yy > 0;
 }
 
-/* Pearson's r. This and the next are 0 unless the fit is known. */
+/* Pearson's r, or 0 if the fit is not known. */
 static inline double fit_correlation(const struct fit *fit)
 {
 	return fit_is_known(fit) ? fit->xy / sqrt(fit->xx * fit->yy) : 0;
 }
 
-/* The part of y that does not grow with x, from 0 to the mean. */
+/* The intercept, clamped between 0 and the mean of y. It is 0 if the fit is not known. */
 static inline uint64_t fit_fixed_part(const struct fit *fit)
 {
 	if (!fit_is_known(fit))

@@ -1,4 +1,4 @@
-/* The report as JSON. json_pack() fails on a NULL member, so an error passes up to the top. */
+/* The report as JSON. json_pack() fails on a NULL member, so only the outermost call is checked. */
 #include <inttypes.h>
 #include <jansson.h>
 
@@ -14,7 +14,7 @@ static const char *const change_names[] = {
 	[CHANGE_LONGEST_FIRST] = "longest_first",
 };
 
-/* To the microsecond, since an item can take less than a millisecond. */
+/* Rounds to microseconds, because an item can take less than a millisecond. */
 static double report_seconds(uint64_t ns)
 {
 	return round(report_ratio(ns, US_NS)) / 1e6;

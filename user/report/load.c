@@ -19,8 +19,8 @@ static int load_read(const char *folder, struct shard shard, uint64_t key, bool 
 
 struct search {
 	const char *folder;
-	const char *prefix;	  /* of the journals' names */
-	struct past_runs *newest; /* gets one run from each */
+	const char *prefix;	  /* only journals whose names start with this */
+	struct past_runs *newest; /* gets the newest run of each journal */
 };
 
 static int load_visit_all(const struct search *search, struct shard shard,
@@ -77,7 +77,7 @@ static bool load_has_command(const struct past_run *runs, size_t count, uint64_t
 	return false;
 }
 
-/* Keeps one run of each command but the chosen one. */
+/* Keeps one run of each command, and none of the chosen command. */
 static void load_keep_others(struct past_runs *newest, uint64_t chosen_key)
 {
 	size_t kept = 0;

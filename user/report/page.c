@@ -1,4 +1,6 @@
-/* The report as one HTML page. It has no script and loads nothing, and it tells the browser so. */
+/*
+ * The report as one HTML page. It has no script and loads nothing, which its CSP header enforces.
+ */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -10,7 +12,7 @@
 #define MAX_LISTED 10
 #define FEW_ATTEMPTS 50
 
-/* Blue stands against orange, and not green against red, for readers with colour blindness. */
+/* The colours contrast blue with orange, and not green with red, for colour-blind readers. */
 static const char head[] =
 	"<!doctype html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
 	"<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
@@ -81,7 +83,7 @@ static void page_write_totals(const struct report *report, FILE *out)
 
 static void page_write_findings(const struct report *report, FILE *out)
 {
-	fputs("<h2>What it cost, largest first</h2>\n<table>\n", out);
+	fputs("<h2>What slowed the batch or lost results, largest first</h2>\n<table>\n", out);
 	for (size_t i = 0; i < report->finding_count; i++) {
 		const struct finding *finding = &report->findings[i];
 
@@ -91,7 +93,7 @@ static void page_write_findings(const struct report *report, FILE *out)
 			finding->advice.text);
 	}
 	if (!report->finding_count)
-		fputs("<tr><td>No setting has cost it time that is worth naming.\n", out);
+		fputs("<tr><td>No setting cost the batch any significant time.\n", out);
 	fputs("</table>\n", out);
 }
 
@@ -111,7 +113,7 @@ static void page_write_legend(const struct past_run *run, FILE *out)
 	page_write_key(out, "line", "budget");
 	page_write_key(out, "done", "done");
 	if (run->attempt_count > FEW_ATTEMPTS)
-		page_write_key(out, "short", "done, too short to draw apart");
+		page_write_key(out, "short", "done, too short to draw separately");
 	page_write_key(out, "paused", "paused");
 	page_write_key(out, "stopped", "stopped for memory");
 	page_write_key(out, "failed", "failed");
@@ -131,8 +133,8 @@ static void page_write_legend(const struct past_run *run, FILE *out)
 	fputs("</p>\n", out);
 }
 
-/* Of many runs, only the longest are drawn. */
-static bool page_draws(const struct report *report, const struct past_run *run)
+/* If there are more than MAX_CHARTS runs, only the longest are drawn. */
+static bool page_should_draw(const struct report *report, const struct past_run *run)
 {
 	size_t longer = 0;
 
@@ -156,7 +158,7 @@ static int page_write_charts(const struct report *report, FILE *out)
 			MAX_CHARTS);
 
 	for_each_run(run, &report->runs) {
-		if (err || !page_draws(report, run))
+		if (err || !page_should_draw(report, run))
 			continue;
 
 		if (report->runs.count > 1)
@@ -210,7 +212,7 @@ static void page_write_predictors(const struct report *report, FILE *out)
 	fputs("</div>\n", out);
 }
 
-/* Attempts that gave no result come first, and then the longer. */
+/* Attempts with no result rank first. Within each group, longer attempts rank higher. */
 static bool page_ranks_above(const struct past_attempt *attempt, const struct past_attempt *other)
 {
 	if (!other || (attempt->reason == REASON_DONE) != (other->reason == REASON_DONE))

@@ -1,4 +1,4 @@
-/* Runs as the journal remembers them, for a report. Their text has been escaped. */
+/* Past runs, read from the journal for a report. Their text is already escaped. */
 #pragma once
 
 #include "runner/output/journal_records.h"
@@ -26,12 +26,12 @@ struct past_run {
 	bool ended, cut_short;
 	struct run_info info;
 
-	struct past_attempt *attempts; /* in the order of their items, and then of time */
+	struct past_attempt *attempts; /* sorted by position, and then by start */
 	struct span *spans;
 	size_t attempt_count, span_count;
 	struct bottleneck_time bottleneck_times[BOTTLENECKS];
 
-	/* The journal does not know these. */
+	/* These do not come from the journal. */
 	uint64_t key; /* of the command */
 	struct shard shard;
 	bool running;

@@ -1,4 +1,4 @@
-/* A sentence of the report's own, passed by value. Users' text, which has no bound, stays out. */
+/* A sentence in a fixed buffer, passed by value. Never put a user's text in one: it may not fit. */
 #pragma once
 
 #include <stdarg.h>

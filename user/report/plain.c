@@ -7,9 +7,9 @@
 static void plain_write_findings(const struct report *report, FILE *out)
 {
 	if (report->finding_count)
-		fputs("\nWhat it cost, largest first\n", out);
+		fputs("\nWhat slowed the batch or lost results, largest first\n", out);
 	else if (report->stats.done.attempts)
-		fputs("\nNo setting has cost it time that is worth naming.\n", out);
+		fputs("\nNo setting cost the batch any significant time.\n", out);
 
 	for (size_t i = 0; i < report->finding_count; i++) {
 		const struct finding *finding = &report->findings[i];

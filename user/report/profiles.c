@@ -2,10 +2,10 @@
 
 #include "base/log.h"
 
-/* With this part of the CPUs' time taken, jobs have waited for them. */
+/* When the jobs use more than this fraction of all CPU time, assume that they waited for a CPU. */
 #define SATURATED 0.85
 
-/* What a job is to do in the simulation, in the attempt of some attempt. */
+/* A job to simulate. Its usage curve is that of attempt, scaled to these figures. */
 struct simulated_job {
 	const struct past_attempt *attempt;
 	uint64_t duration_ns, cpu_ns, peak_bytes;
@@ -37,8 +37,12 @@ static void profiles_spread(struct profiles *profiles, const struct past_attempt
 	}
 }
 
-/* The simulation shares the CPUs out itself, so the time spent waiting for one must come off. */
-static uint64_t profiles_own_ns(const struct profiles *profiles, const struct past_attempt *attempt)
+/*
+ * An attempt's duration without the time that it waited for a CPU. The simulation shares out the
+ * CPUs itself, so that wait would otherwise count twice.
+ */
+static uint64_t profiles_uncontended_ns(const struct profiles *profiles,
+					const struct past_attempt *attempt)
 {
 	size_t first = profiles_bin(profiles, attempt->time.from_ns);
 	size_t end = profiles_bin(profiles, attempt->time.until_ns) + 1;
@@ -69,16 +73,17 @@ void profiles_prepare(struct profiles *profiles)
 			continue;
 
 		fit_add(&profiles->time_by_items, attempt->items,
-			profiles_own_ns(profiles, attempt));
+			profiles_uncontended_ns(profiles, attempt));
 		fit_add(&profiles->peak_by_items, attempt->items, attempt->peak_bytes);
 	}
 }
 
 /*
- * The simulation makes its own stops for the budget. A stop at a cap is played as a job that ends
- * there, since that also holds for a batch, which the simulation cannot cut.
+ * Whether to simulate this attempt. Stops for the budget are left out, because the simulation makes
+ * its own. An attempt that was stopped at its cap is simulated as a job that ends there, because
+ * the simulation cannot split a chunk.
  */
-static bool profiles_wants(const struct profiles *profiles, const struct past_attempt *attempt)
+static bool profiles_includes(const struct profiles *profiles, const struct past_attempt *attempt)
 {
 	if (attempt->reason == REASON_CAP)
 		return attempt->last || !profiles->no_cap;
@@ -92,7 +97,7 @@ static const struct past_attempt *profiles_peek(struct profiles *profiles)
 	const struct past_run *run = profiles->run;
 
 	while (profiles->next < run->attempt_count &&
-	       !profiles_wants(profiles, &run->attempts[profiles->next]))
+	       !profiles_includes(profiles, &run->attempts[profiles->next]))
 		profiles->next++;
 	return profiles->next < run->attempt_count ? &run->attempts[profiles->next] : NULL;
 }
@@ -100,14 +105,14 @@ static const struct past_attempt *profiles_peek(struct profiles *profiles)
 static struct simulated_job profiles_take(struct profiles *profiles)
 {
 	const struct past_attempt *attempt = &profiles->run->attempts[profiles->next++];
-	struct simulated_job job = { attempt, profiles_own_ns(profiles, attempt), attempt->cpu_ns,
-				     attempt->peak_bytes };
+	struct simulated_job job = { attempt, profiles_uncontended_ns(profiles, attempt),
+				     attempt->cpu_ns, attempt->peak_bytes };
 
 	if (profiles->no_cap && attempt->reason == REASON_CAP) {
 		uint64_t usual_ns = (uint64_t)profiles->time_by_items.mean_y;
 
 		profiles->caveat =
-			"a guess: jobs that failed at the cap are taken to be like the others";
+			"a guess: jobs that failed at the cap are assumed to be like the others";
 		job.cpu_ns = (uint64_t)((double)job.cpu_ns *
 					fmax(report_ratio(usual_ns, job.duration_ns), 1));
 		job.duration_ns = MAX(job.duration_ns, usual_ns);
@@ -117,7 +122,7 @@ static struct simulated_job profiles_take(struct profiles *profiles)
 	return job;
 }
 
-/* Joined, two batches pay for one start, and hold what does not grow with the items only once. */
+/* Joins two chunks. The result has the start-up time and the fixed memory of one job only. */
 static void profiles_join(struct profiles *profiles, struct simulated_job *job,
 			  struct simulated_job more)
 {
@@ -127,7 +132,7 @@ static void profiles_join(struct profiles *profiles, struct simulated_job *job,
 
 	if (!fit_is_known(&profiles->time_by_items) && !profiles->caveat)
 		profiles->caveat =
-			"it may gain more: all batches had one size, so the cost of a start is not known";
+			"it may gain more: all chunks had the same size, so the start-up time is not known";
 
 	job->duration_ns = apart_ns - MIN(fit_fixed_part(&profiles->time_by_items),
 					  MIN(job->duration_ns, more.duration_ns));
@@ -136,7 +141,7 @@ static void profiles_join(struct profiles *profiles, struct simulated_job *job,
 	job->peak_bytes += more.peak_bytes - shared_bytes;
 }
 
-/* Without the cap, the items would have stayed in the batches that -n makes. */
+/* Without the cap there would have been no split, so join the parts of each original chunk. */
 static void profiles_rejoin_chunk(struct profiles *profiles, struct simulated_job *job)
 {
 	uint64_t size = MAX(profiles->run->info.config.chunk_items, 1);
@@ -162,7 +167,7 @@ static int profiles_add_steps(const struct simulated_job *job, struct profile *p
 		uint64_t bytes = (uint64_t)fmin((double)attempt->steps[i].bytes * growth,
 						(double)most_bytes);
 
-		/* A job that ended before it was measured has only its peak. */
+		/* If a job ended before it was first measured, only its peak is known. */
 		if (attempt->step_count <= 2 && !bytes)
 			bytes = most_bytes;
 		err = profile_add(profile, bytes, MAX(until_ns, profile_duration_ns(profile) + 1));

@@ -1,4 +1,4 @@
-/* Turns the attempts of a past run into the profiles that a simulation plays. */
+/* Turns the attempts of a past run into profiles for a simulation. */
 #pragma once
 
 #include "report/report.h"
@@ -9,17 +9,17 @@ struct profiles {
 	const struct past_run *run;
 	uint64_t budget_bytes;
 	bool no_cap;
-	size_t next;	    /* attempt */
-	const char *caveat; /* about what it has had to guess, or NULL */
+	size_t next;	    /* the index of the next attempt */
+	const char *caveat; /* says what had to be guessed, or NULL */
 
-	/* Summed up to each bin of the run's time: the attempts under way, and their CPU time. */
+	/* Cumulative sums over bins of the run's time: the attempts' running time and CPU time. */
 	double busy_ns[PROFILES_BINS + 1], cpu_ns[PROFILES_BINS + 1];
 	struct fit time_by_items, peak_by_items;
-	bool was_split; /* a cap has split a batch */
+	bool was_split; /* a cap has split a chunk */
 };
 
-/* The caller has set run. */
+/* Call once, after setting profiles->run. */
 void profiles_prepare(struct profiles *profiles);
 
-/* As for struct simulation. To begin again, set next to 0. */
+/* The `next` callback of struct simulation. To start again, set profiles->next to 0. */
 int profiles_next(void *context, struct profile **profile);

@@ -1,6 +1,7 @@
 /*
- * The report on a batch: a command's newest run and those that it has resumed, in every shard.
- * gather.c reads it, stats.c, whatif.c and diagnose.c add to it, and the rest only print it.
+ * The report on a batch, which is a command's newest run and the runs that it resumed, in all
+ * shards. load.c reads the runs, and stats.c, whatif.c and diagnose.c analyse them. plain.c, json.c
+ * and page.c print the result.
  */
 #pragma once
 
@@ -19,7 +20,7 @@
 	for (const struct past_attempt *it = (run)->attempts; \
 	     it < (run)->attempts + (run)->attempt_count; it++)
 
-/* A batch is in the last of these that one of its shards is in. */
+/* A batch has the highest state that any of its shards has. */
 enum batch_state {
 	BATCH_EMPTY,
 	BATCH_FINISHED,
@@ -35,8 +36,8 @@ enum predictor {
 	PREDICTORS,
 };
 
-/* Sums over some kind of attempt. */
-struct work_done {
+/* Sums over a set of attempts. */
+struct attempt_sums {
 	uint64_t attempts, items, duration_ns, cpu_ns;
 	uint64_t peak_bytes; /* the highest */
 };
@@ -44,14 +45,14 @@ struct work_done {
 struct report_stats {
 	struct summary summary; /* its unfinished jobs count as queued */
 	bool total_is_unknown;
-	uint64_t shards; /* that have started; 1 without --shard */
+	uint64_t shards; /* how many have started; 1 without --shard */
 	uint64_t run_ns; /* of all runs together */
 	uint64_t underused_ns;
 	struct bottleneck_time bottleneck_times[BOTTLENECKS];
-	struct work_done done, done_after_split, stopped_at_cap, stopped_otherwise;
+	struct attempt_sums done, done_after_split, stopped_at_cap, stopped_otherwise;
 	uint64_t failed_at_cap;
-	uint64_t cap_bytes;	 /* the lowest, among those that have stopped a job if any has */
-	uint64_t reserved_bytes; /* the most that a job has asked for */
+	uint64_t cap_bytes;	 /* the lowest cap that stopped a job, or else the lowest cap */
+	uint64_t reserved_bytes; /* the largest reservation of any job */
 	struct fit fits[PREDICTORS];
 };
 
@@ -72,8 +73,8 @@ struct whatif {
 
 struct finding {
 	const char *cause, *flag;
-	uint64_t lost_jobs; /* these come before any time */
-	uint64_t cost_ns;   /* of wall time, for each shard */
+	uint64_t lost_jobs; /* ranks above any cost in time */
+	uint64_t cost_ns;   /* wall time, averaged over the shards */
 	struct phrase description, advice;
 };
 
@@ -83,8 +84,7 @@ struct report {
 	struct past_runs others; /* the newest run of each other command */
 
 	enum batch_state state;
-	const struct past_run
-		*longest_run; /* the longest, whose settings stand for all. NULL if empty */
+	const struct past_run *longest_run; /* supplies the settings. NULL if there is no run */
 	struct report_stats stats;
 	struct whatif whatifs[REPORT_MAX_WHATIFS];
 	struct finding findings[REPORT_MAX_FINDINGS];
@@ -92,8 +92,8 @@ struct report {
 };
 
 /*
- * These are the steps, in order. key picks a command's journal by the start of its name; with NULL
- * it is the command that started last. Those that can fail log.
+ * Call these in order. key picks a command by the start of its journal's name. If key is NULL, the
+ * command that started last is picked. Errors are logged.
  */
 int report_load(struct report *report, const char *key);
 void report_compute_stats(struct report *report);
@@ -105,14 +105,16 @@ void report_free(struct report *report);
 enum batch_state report_run_state(const struct past_run *run);
 struct policy_totals report_run_totals(const struct past_run *run);
 
-/* What an item has taken in the jobs that followed a split, or in the others. 0 if there are none.
+/*
+ * The mean time of an item, in jobs that followed a split or in the other jobs. 0 if there are no
+ * such jobs.
  */
 uint64_t report_item_ns(const struct report_stats *stats, bool after_split);
-/* UINT64_MAX if the attempt has none. */
+/* Returns UINT64_MAX if the attempt has no value for this predictor. */
 uint64_t report_predictor_value(const struct past_attempt *attempt, enum predictor predictor);
 bool report_ends_shard(const struct report *report, const struct past_run *run);
 
-/* These leave the stream's errors to the caller, and fail only for lack of memory. */
+/* These fail only when out of memory. The caller checks the stream for errors. */
 int report_write_text(const struct report *report, FILE *out);
 int report_write_json(const struct report *report, FILE *out);
 int report_write_html(const struct report *report, FILE *out);

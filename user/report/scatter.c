@@ -1,4 +1,4 @@
-/* A dot for each job that is done, or one for all that fall in the same cell. */
+/* The scatter plot: one dot for each finished job. Jobs that fall in the same cell share a dot. */
 #include "base/units.h"
 #include "report/chart.h"
 #include "report/describe.h"

@@ -36,7 +36,7 @@ struct policy_totals report_run_totals(const struct past_run *run)
 
 uint64_t report_item_ns(const struct report_stats *stats, bool after_split)
 {
-	const struct work_done *split = &stats->done_after_split;
+	const struct attempt_sums *split = &stats->done_after_split;
 	uint64_t items = after_split ? split->items : stats->done.items - split->items;
 	uint64_t ns =
 		after_split ? split->duration_ns : stats->done.duration_ns - split->duration_ns;
@@ -52,7 +52,7 @@ uint64_t report_predictor_value(const struct past_attempt *attempt, enum predict
 	return predictor == PREDICTOR_INPUT ? attempt->input_bytes : attempt->items;
 }
 
-static void stats_add_work(struct work_done *work, const struct past_attempt *attempt)
+static void stats_add_to_sums(struct attempt_sums *work, const struct past_attempt *attempt)
 {
 	work->attempts++;
 	work->items += attempt->items;
@@ -63,9 +63,9 @@ static void stats_add_work(struct work_done *work, const struct past_attempt *at
 
 static void stats_add_success(struct report_stats *stats, const struct past_attempt *attempt)
 {
-	stats_add_work(&stats->done, attempt);
+	stats_add_to_sums(&stats->done, attempt);
 	if (attempt->after_split)
-		stats_add_work(&stats->done_after_split, attempt);
+		stats_add_to_sums(&stats->done_after_split, attempt);
 
 	for (enum predictor predictor = 0; predictor < PREDICTORS; predictor++) {
 		uint64_t value = report_predictor_value(attempt, predictor);
@@ -88,8 +88,8 @@ static void stats_add_attempt(struct report_stats *stats, const struct past_atte
 	if (attempt->reason == REASON_DONE)
 		stats_add_success(stats, attempt);
 	else if (reason_is_stop(attempt->reason))
-		stats_add_work(at_cap ? &stats->stopped_at_cap : &stats->stopped_otherwise,
-			       attempt);
+		stats_add_to_sums(at_cap ? &stats->stopped_at_cap : &stats->stopped_otherwise,
+				  attempt);
 }
 
 static void stats_add_run(struct report_stats *stats, const struct past_run *run,
@@ -116,7 +116,7 @@ static void stats_add_run(struct report_stats *stats, const struct past_run *run
 	}
 }
 
-/* --resume tries failed jobs again, so only those of a shard's last run have stayed failed. */
+/* --resume retries failed jobs, so only the failures in a shard's last run are final. */
 static void stats_end_shard(struct report_stats *stats, const struct past_run *last,
 			    const struct policy_totals *own, uint64_t items_over)
 {

@@ -1,4 +1,4 @@
-/* How long the batch would take with one setting changed, from simulations of its runs. */
+/* Estimates how long the batch would take with one setting changed, by simulating its runs. */
 #include <inttypes.h>
 
 #include "base/log.h"
@@ -6,17 +6,19 @@
 #include "report/profiles.h"
 #include "simulate/simulate.h"
 
-/* A long run is simulated with longer polls, so that it needs no more than about this many. */
+/*
+ * For a long run, the poll interval is stretched so that a simulation needs about this many polls.
+ */
 #define MAX_POLLS 20000
 
-/* A host with this much more room than the budget is worth asking about. */
+/* A larger budget counts as possible on this host if the host has this many times the budget. */
 #define USEFUL_GROWTH 1.2
 
 struct outcome {
 	uint64_t wall_ns, unsuccessful;
 };
 
-/* The jobs' failures and retries are in the profiles already. */
+/* Turns off --halt, --retries, --timeout and --grow: the profiles already include their effects. */
 static struct policy_config whatif_config(const struct past_run *run, const struct whatif *whatif)
 {
 	struct policy_config config = run->info.config;
@@ -57,9 +59,9 @@ static int whatif_simulate(struct profiles *profiles, const struct whatif *whati
 }
 
 /*
- * What the simulation of the run as it was leaves out, such as holds for pressure, is taken to
- * stay. If that simulation is too slow instead, the other is taken to be too slow by the same
- * factor.
+ * Corrects a simulated time, changed_ns, by comparing the real run with a simulation of the same
+ * settings, same_ns. If the real run was slower, as with holds for pressure, the difference is
+ * added. If it was faster, changed_ns is scaled down by the same factor.
  */
 static uint64_t whatif_calibrate_ns(uint64_t real_ns, uint64_t same_ns, uint64_t changed_ns)
 {
@@ -67,7 +69,7 @@ static uint64_t whatif_calibrate_ns(uint64_t real_ns, uint64_t same_ns, uint64_t
 				    (uint64_t)((double)changed_ns * report_ratio(real_ns, same_ns));
 }
 
-/* Adds to each what-if's time for this shard. One in which more jobs fail gets no change. */
+/* Adds this run's time to each what-if. A what-if in which more jobs fail is dropped. */
 static int whatif_add_run(struct report *report, const struct past_run *run, uint64_t *shard_ns)
 {
 	struct profiles profiles = { .run = run, .budget_bytes = run->info.config.budget_bytes };
@@ -115,7 +117,7 @@ static void whatif_choose_changes(struct report *report)
 	else
 		whatif_add(report, CHANGE_BUDGET, budget_bytes * 2)->caveat = "on a larger host";
 
-	/* A request that is over the budget is refused. */
+	/* Skip half the budget if a job's reservation would not fit in it. */
 	if (budget_bytes / 2 >= MAX(report->stats.reserved_bytes, MIB))
 		whatif_add(report, CHANGE_BUDGET, budget_bytes / 2);
 	if (report->stats.cap_bytes)

@@ -18,7 +18,7 @@ struct admit {
 	struct refusal reason;
 };
 
-/* Whoever starts the job enforces its limits. Here they only have to fit. */
+/* The caller of admit enforces the job's limits, so this checks only that they fit. */
 static int admit_check_room(struct admit *admit, const struct memory_reading *host)
 {
 	const struct admit_options *options = admit->options;
@@ -60,7 +60,7 @@ static int admit_check_pressure(struct admit *admit)
 		      (double)reading.pressure / 100, (double)reading.threshold / 100);
 }
 
-/* A request that would not fit even on an empty host is not worth waiting for. */
+/* Whether the request would be refused even on an empty host. If so, --wait does not wait. */
 static bool admit_can_never_fit(struct admit *admit, struct memory_reading host)
 {
 	host.available_bytes = host.total_bytes;

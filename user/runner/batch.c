@@ -9,7 +9,7 @@
 #include "runner/output/draft.h"
 #include "runner/output/progress.h"
 
-/* With this much output waiting for a slow reader or a slow disk, no more items are taken. */
+/* No more items are taken while this many results wait for a slow reader or a slow disk. */
 #define MAX_BACKLOG 256
 
 #define TAIL_NS (20 * MS_NS)
@@ -227,7 +227,7 @@ static int batch_end(void *context, struct summary *summary, bool delivered)
 	totals->failed += result_writer->unusable;
 	summary->skipped = batch->queue.skipped;
 
-	/* What a run that broke off never reached is unfinished too. */
+	/* If the run ended early, the items that it never reached count as unfinished jobs. */
 	if (batch->total_items != UINT64_MAX)
 		totals->jobs += howmany(saturating_sub(batch->total_items, taken),
 					batch->job_spec.chunk_items);

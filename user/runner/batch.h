@@ -1,4 +1,4 @@
-/* `highwater run` as a client of the runner. */
+/* A batch: the runner's client for `highwater run`. It submits jobs and handles their results. */
 #pragma once
 
 #include "runner/input/queue.h"
@@ -7,7 +7,7 @@
 
 struct batch {
 	/* The caller sets these up, and owns them. */
-	char *folder; /* of the state */
+	char *folder; /* the state folder */
 	struct job_spec job_spec;
 	struct items items;
 	struct queue queue;
@@ -20,8 +20,8 @@ struct batch {
 	uint64_t last_job;
 	uint64_t finished_items;
 	uint64_t tailed_ns, reported_ns;
-	int input_end;	    /* -ENODATA or a logged error. The jobs before an error still run */
-	struct action halt; /* its ended_jobs is 0 if there has been none */
+	int input_end; /* 0, -ENODATA, or a logged error. Jobs queued before an error still run */
+	struct action halt; /* ended_jobs is 0 unless --halt has triggered */
 };
 
 struct runner_client batch_client(struct batch *batch);

@@ -8,7 +8,7 @@
 #include "runner/policy/limits.h"
 #include "runner/sensor/sensor.h"
 
-/* Faults that are under way when the brake comes on must not reach the kill line. */
+/* The margin must cover the page faults that are already in progress when the brake comes on. */
 #define MARGIN_FLOOR_BYTES (8 * MIB)
 
 uint64_t policy_config_room_bytes(const struct policy_config *config)
@@ -21,13 +21,13 @@ uint64_t policy_config_percent_bytes(const struct policy_config *config, double 
 	return (uint64_t)((double)policy_config_room_bytes(config) * percent / 100);
 }
 
-/* The kernel's RSS counter may lag by a batch of pages on every CPU. */
+/* The kernel's RSS counter can be off by one per-CPU batch of pages for each CPU. */
 static uint64_t policy_config_counter_error_bytes(void)
 {
 	return sensor_batch_bytes() * (uint64_t)get_nprocs();
 }
 
-/* With a cap on every job, that is the line which the margin must be in proportion to. */
+/* The default margin is 5% of the jobs' cap, or of the budget if there is no cap. */
 static uint64_t policy_config_margin_bytes(const struct policy_config *config, uint64_t cap_bytes)
 {
 	uint64_t line_bytes = cap_bytes ?: config->budget_bytes;
@@ -37,7 +37,9 @@ static uint64_t policy_config_margin_bytes(const struct policy_config *config, u
 		saturating_sub(policy_config_room_bytes(config), config->budget_bytes);
 
 	/*
-	 * A job alone may take all the room unless a budget was given. Half the reserve stays free.
+	 * The margin may use half the reserve. It may also use the room above the budget, but only
+	 * if the user gave a budget, because otherwise a job that runs alone may take all that
+	 * room.
 	 */
 	spare_bytes = (config->budget_given ? spare_bytes : 0) + config->reserve_bytes / 2;
 	return MAX(MIN(margin_bytes, spare_bytes), MARGIN_FLOOR_BYTES);

@@ -17,7 +17,7 @@ static int setup_read_host(struct setup *setup)
 	return host_memory_open(setup->runner.keeper.proc_fd, &setup->memory, &setup->host);
 }
 
-/* Without cgroups the process tree serves, so failing to get them is no error. */
+/* Failing to create cgroups is not an error: usage then comes from the process tree. */
 static int setup_open_cgroups(struct setup *setup, uid_t owner)
 {
 	const struct run_cgroups_config config = { .owner = owner,
@@ -34,7 +34,7 @@ static int setup_open_cgroups(struct setup *setup, uid_t owner)
 			 "cannot create cgroups (%s), so usage comes from the process tree",
 			 strerror(-err));
 
-	/* A new scope has other ancestors. */
+	/* If we have moved to a systemd scope, other cgroups limit us now, so read them again. */
 	file_read(proc_fd, "self/cgroup", after, sizeof(after));
 	return strcmp(before, after) ? setup_read_host(setup) : 0;
 }
@@ -61,7 +61,9 @@ static struct enforceable setup_enforceable(const struct setup *setup)
 {
 	const struct run_cgroups *cgroups = &setup->cgroups;
 
-	/* With no huge pages there is no need for the controller, and no request fits anyway. */
+	/*
+	 * A host without huge pages needs no hugetlb controller: any request for them is refused.
+	 */
 	return (struct enforceable){ .swap = cgroups->limits_swap,
 				     .hugetlb = cgroups->limits_hugetlb ||
 						(cgroups->jobs_fd >= 0 &&
@@ -119,7 +121,7 @@ int setup_open(struct setup *setup, const struct setup_options *options)
 	return err ?: setup_check_writable("--record", options->record_path);
 }
 
-/* The jobs are guarded as well without it. */
+/* Registration is only for status and highwaterd, so a failure does not stop the run. */
 static void setup_register(struct setup *setup)
 {
 	int err =
@@ -142,7 +144,7 @@ static void setup_log_first_line(const struct setup *setup)
 	AUTO_FREE char *jobs = text_format(", %" PRIu64 " job%s at a time", policy->slots,
 					   text_plural(policy->slots));
 
-	/* exec leaves stderr to its command, unless it guards less well than the user may think. */
+	/* exec keeps stderr for its command, and prints this line only if it has no brake. */
 	log_line(policy->is_exec && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO,
 		 "budget %s%s, %s%s%s", budget ?: "", jobs && !policy->is_exec ? jobs : "",
 		 policy->has_brake ? "BPF sensor" : "poll sensor",
@@ -207,7 +209,7 @@ void setup_close(struct setup *setup)
 	if (!setup->result.signal)
 		return;
 
-	/* SIGQUIT would dump core. */
+	/* Prevent the core dump that SIGQUIT would cause. */
 	prctl(PR_SET_DUMPABLE, 0);
 	signal(setup->result.signal, SIG_DFL);
 	raise(setup->result.signal);

@@ -46,11 +46,11 @@ static const char *status_client_explain(int err)
 	case -EAGAIN:
 		return "it does not answer: it is suspended, or busy";
 	case -ECONNRESET:
-		return "it is ending";
+		return "it is exiting";
 	case -EPROTO:
 		return "it is another version of highwater";
 	default:
-		return "its answer cannot be read";
+		return "its reply cannot be read";
 	}
 }
 
@@ -82,7 +82,7 @@ int status_client_query(uint64_t timeout_ns, struct status_replies *replies)
 	uint64_t deadline_ns = clock_now_ns() + timeout_ns;
 	int err;
 
-	/* All are asked before any is waited for, which takes a descriptor each. */
+	/* We connect to all peers before waiting for any, which needs a descriptor for each. */
 	file_raise_limit();
 
 	*replies = (struct status_replies){ 0 };

@@ -1,4 +1,4 @@
-/* Asks every runner and daemon that this user may see for its snapshot. */
+/* Fetches a snapshot from every runner and daemon that this user may see. */
 #pragma once
 
 #include "status/registry.h"
@@ -6,19 +6,19 @@
 
 struct status_reply {
 	struct registry_peer peer;
-	struct snapshot *snapshot; /* NULL if there is a problem */
+	struct snapshot *snapshot; /* NULL if problem is set */
 	const char *problem;
 };
 
-/* Daemons first, and then by pid. */
+/* Sorted with daemons first, and then by pid. */
 struct status_replies {
 	struct status_reply *all;
 	size_t count;
 };
 
-/* Waits no longer than timeout_ns for all of them together. */
+/* timeout_ns limits the total wait for all replies. */
 int status_client_query(uint64_t timeout_ns, struct status_replies *replies);
 void status_replies_free(struct status_replies *replies);
 
-/* The name of the user who runs it, or the number. Allocated. */
+/* Returns the name or the uid of the peer's user. The caller frees it. */
 char *status_client_user(const struct status_reply *reply);

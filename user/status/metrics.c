@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 struct metric {
-	const char *name; /* one that ends in _total is a counter */
+	const char *name; /* a name that ends in _total is a counter */
 	const char *help;
 	double value;
 };
@@ -36,7 +36,7 @@ int metrics_check(const char *path)
 	return fd < 0 ? log_errno(fd, "--metrics: cannot write %s", path) : 0;
 }
 
-/* The collector refuses a series that two files have, so each is labelled with its file's name. */
+/* node_exporter rejects a series that appears in two files, so label each with its file's name. */
 static char *metrics_source(const char *path)
 {
 	char *source = text_escape(basename(path));
@@ -130,14 +130,14 @@ static int metrics_print(int fd, const char *path, const struct snapshot_totals 
 	if (!totals->is_daemon)
 		metrics_print_jobs(&page, totals);
 
-	/* The collector runs as a user of its own. */
+	/* node_exporter runs as another user, and must be able to read the file. */
 	err = fchmod(fd, 0644) || ferror(page.out) ? last_error() : 0;
 	return fclose(page.out) ? last_error() : err;
 }
 
 int metrics_write(const char *path, const struct snapshot_totals *totals, bool ended)
 {
-	/* The collector reads only names that end in .prom. */
+	/* node_exporter reads only *.prom, so it ignores this temporary file. */
 	AUTO_FREE char *draft = text_format("%s.XXXXXX", path);
 	int fd = draft ? mkostemp(draft, O_CLOEXEC) : -1;
 	int err;

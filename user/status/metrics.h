@@ -3,8 +3,8 @@
 
 #include "status/snapshot.h"
 
-/* That the file could be replaced. path may be NULL. Logs. */
+/* Checks that the file can be replaced. path may be NULL. Logs its errors. */
 int metrics_check(const char *path);
 
-/* Replaces the file in one step. It may block. */
+/* Replaces the file atomically. This can block. */
 int metrics_write(const char *path, const struct snapshot_totals *totals, bool ended);

@@ -64,7 +64,7 @@ static int status_print_json(const struct status_replies *replies)
 		failed |=
 			json_array_append_new(json_object_get(all, list), status_reply_json(reply));
 	}
-	return failed ? log_errno(-ENOMEM, "cannot make the JSON") : json_print(all);
+	return failed ? log_errno(-ENOMEM, "cannot build the JSON") : json_print(all);
 }
 
 static void status_print_line(UNUSED void *context, UNUSED enum status_table_style style,

@@ -33,7 +33,7 @@ const char *registry_folder(void)
 	return registry_chosen_folder() ?: SHARED_FOLDER;
 }
 
-/* No thread runs yet that could see the umask. */
+/* Changing the umask is safe here, because no other thread has started yet. */
 static void registry_make_shared(void)
 {
 	mode_t mask = umask(0);
@@ -48,7 +48,7 @@ void registry_prepare(void)
 		registry_make_shared();
 }
 
-/* Anybody could have made a folder of that name first. */
+/* The folder is in /tmp, so check that another user has not created it first. */
 static int registry_open_private(bool create)
 {
 	AUTO_CLOSE int fd = -1;
@@ -98,7 +98,7 @@ static bool registry_parse_name(const char *name, enum registry_role *role, stru
 	return !strcmp(name, expected.name);
 }
 
-/* Through the descriptor, so that no link is followed and a long path is no problem. */
+/* Connects through /proc/self/fd, which follows no symlink and avoids sun_path's length limit. */
 static int registry_connect(int folder_fd, const char *name, uid_t *owner)
 {
 	AUTO_CLOSE int entry_fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -120,7 +120,10 @@ static int registry_connect(int folder_fd, const char *name, uid_t *owner)
 	return fd_take(&fd);
 }
 
-/* /proc spares the living a call. It cannot convict: they may be in another pid namespace. */
+/*
+ * An entry whose process is in /proc is live. One that is not may belong to another pid namespace,
+ * so it is stale only if its socket refuses a connection.
+ */
 static bool registry_is_stale(int proc_fd, int folder_fd, const char *name)
 {
 	struct process named, now = { 0 };
@@ -136,7 +139,7 @@ static bool registry_is_stale(int proc_fd, int folder_fd, const char *name)
 	return fd == -ECONNREFUSED;
 }
 
-static void registry_sweep(int proc_fd, int folder_fd)
+static void registry_remove_stale(int proc_fd, int folder_fd)
 {
 	AUTO_CLOSEDIR DIR *folder = file_open_folder(folder_fd, ".");
 	const struct dirent *entry;
@@ -154,7 +157,7 @@ static int registry_listen(struct registration *entry, mode_t mode)
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s",
 		 entry->folder_fd, entry->name);
-	/* What already has our name is from an earlier boot, or is forged. */
+	/* An existing entry with our name is left from an earlier boot, or is forged. */
 	unlinkat(entry->folder_fd, entry->name, 0);
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)))
 		return last_error();
@@ -176,7 +179,7 @@ int registry_join(int proc_fd, enum registry_role role, struct registration *reg
 	registration->folder_fd = registry_open_for_writing();
 	err = MIN(registration->folder_fd, 0) ?: process_read_pid(proc_fd, getpid(), &self);
 	if (!err) {
-		registry_sweep(proc_fd, registration->folder_fd);
+		registry_remove_stale(proc_fd, registration->folder_fd);
 		registry_name(role, &self, registration);
 		err = registry_listen(registration, role == REGISTRY_DAEMON ? 0666 : 0600);
 	}
@@ -204,7 +207,10 @@ bool registry_has_runner(const struct process *process, uid_t uid)
 	       S_ISSOCK(status.st_mode) && status.st_uid == uid;
 }
 
-/* The kernel says who listens. Its pid is 0 if that is outside our pid namespace. */
+/*
+ * Checks the entry's name and owner against SO_PEERCRED, which gives pid 0 for a listener outside
+ * our pid namespace.
+ */
 static bool registry_is_genuine(const struct registry_peer *peer)
 {
 	struct ucred listener;

@@ -21,7 +21,7 @@ enum registry_role {
 
 struct registration {
 	int folder_fd;
-	int listen_fd; /* it does not block */
+	int listen_fd; /* non-blocking */
 	char name[48];
 };
 
@@ -29,28 +29,31 @@ struct registration {
 
 const char *registry_folder(void);
 
-/* For a runner that is about to give root up. It makes no path that the environment has chosen. */
+/*
+ * Creates /run/highwater, before a runner drops root. It does nothing if the environment names
+ * another folder, because root must not create a path that the user has chosen.
+ */
 void registry_prepare(void);
 
 /*
- * Call as the user who owns the jobs, before any thread starts. It also clears away what killed
- * processes have left.
+ * Creates this process's socket, and removes stale ones. Call it as the user who owns the jobs,
+ * before any thread starts.
  */
 int registry_join(int proc_fd, enum registry_role role, struct registration *registration);
 void registry_leave(struct registration *registration);
 
-/* Allocates nothing. uid is the effective one, which owns /proc/PID. */
+/* Whether the process is a registered runner. uid is its effective uid. Allocates nothing. */
 bool registry_has_runner(const struct process *process, uid_t uid);
 
 struct registry_peer {
 	enum registry_role role;
 	pid_t pid;
 	uid_t uid;
-	int fd; /* connected, or -EAGAIN if too many already wait for it. It does not block */
+	int fd; /* a non-blocking connection, or -EAGAIN if the peer's backlog is full */
 };
 
-/* Owns peer->fd. */
+/* The visitor must close peer->fd. */
 typedef int registry_visitor(void *context, const struct registry_peer *peer);
 
-/* Connects to each living process that this user may see. The visitor's first error ends it. */
+/* Connects to each live peer that this user may see. Stops at the visitor's first error. */
 int registry_for_each(registry_visitor *visitor, void *context);

@@ -10,16 +10,16 @@
 #include "base/worker.h"
 #include "status/metrics.h"
 
-/* Any user may ask the daemon, and must not be able to keep it busy. */
+/* Any user may query the daemon, so the rate is limited. */
 #define VIEWERS_PER_SECOND 20
 
-/* Each of these two belongs to its thread while that has work. */
+/* Each of the next two structs belongs to its worker thread while that thread is busy. */
 struct reply {
 	struct work work;
 	const struct status_server_config *config;
 	int fd;
 	uid_t viewer;
-	struct snapshot snapshot; /* here, so that a viewer causes no allocation */
+	struct snapshot snapshot; /* embedded, so that a query allocates nothing */
 };
 
 struct metrics {
@@ -52,7 +52,7 @@ static void status_server_reply(struct work *work)
 	struct reply *reply = (struct reply *)work;
 	struct snapshot *snapshot = &reply->snapshot;
 
-	/* hidepid may be there to keep the command line from other users. */
+	/* Hide the command line from other users, because /proc may hide it too (hidepid). */
 	if (reply->viewer && reply->viewer != geteuid())
 		SNAPSHOT_SAY(snapshot->totals.command, "%s", program_invocation_short_name);
 

@@ -1,6 +1,6 @@
 /*
- * Offers the state of a runner or the daemon to viewers, and keeps --metrics. It does nothing until
- * a viewer connects, and then writes once without waiting. A thread of its own writes the file.
+ * Serves the state of a runner or the daemon to viewers, and writes the --metrics file. A viewer
+ * that connects gets one non-blocking write. A separate thread writes the metrics.
  */
 #pragma once
 
@@ -11,12 +11,12 @@
 struct status_server_config {
 	int listen_fd;		  /* borrowed from the registry, or -1 */
 	const char *metrics_path; /* or NULL */
-	uint64_t metrics_ns;	  /* how often it is rewritten */
-	/* Gets totals that are blank but for the uptime and the command. */
+	uint64_t metrics_ns;	  /* how often the file is rewritten */
+	/* Fills in totals. Only the uptime and the command are already set. */
 	void (*describe)(void *context, struct snapshot_totals *totals);
-	/* After that, adds the jobs that this user may see. */
+	/* Called after describe. Adds the jobs that viewer may see. */
 	void (*list)(void *context, struct snapshot *snapshot, uid_t viewer);
-	bool list_is_slow; /* so it is called on a thread of its own, for one viewer at a time */
+	bool list_is_slow; /* call list on a separate thread, for one viewer at a time */
 	void *context;
 };
 
@@ -25,8 +25,8 @@ struct status_server;
 int status_server_open(const struct status_server_config *config, sd_event *loop,
 		       struct status_server **status_server);
 
-/* Renews the metrics if they are due. It has no timer, so call it whenever the loop is awake. */
+/* Rewrites the metrics if they are due. There is no timer, so call this whenever the loop wakes. */
 void status_server_tick(struct status_server *status_server);
 
-/* Writes the last metrics, and waits for that. status_server may be NULL. */
+/* Writes the final metrics, and waits until that is done. status_server may be NULL. */
 void status_server_close(struct status_server *status_server);

@@ -51,7 +51,7 @@ void snapshot_say(char *field, size_t size, const char *format, ...)
 {
 	va_list arguments;
 
-	/* The tail is cleared, since every byte goes to the viewer. */
+	/* Clear the whole field, because every byte of it is sent to the viewer. */
 	memset(field, 0, size);
 	va_start(arguments, format);
 	vsnprintf(field, size, format, arguments);

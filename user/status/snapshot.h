@@ -1,6 +1,6 @@
 /*
- * What a runner or the daemon shows of itself at one moment. It is plain data, and crosses a socket
- * as it is, so any change to it must raise SNAPSHOT_VERSION. Its text is raw: a view escapes it.
+ * The state of a runner or the daemon at one moment. The struct is sent over a socket as raw bytes,
+ * so any change to it must raise SNAPSHOT_VERSION. Its text is not escaped: the viewer does that.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 #define SNAPSHOT_VERSION 1
 
-/* So many fit a socket's default buffer, so that one write which never waits is enough. */
+/* This many jobs fit in a socket's default buffer, so one non-blocking write sends them all. */
 #define SNAPSHOT_MAX_JOBS 384
 
 enum snapshot_state {
@@ -30,14 +30,16 @@ struct snapshot_job {
 	uint64_t usage_bytes, peak_bytes, projected_bytes, cap_bytes;
 	int64_t rate_bytes_per_s;
 	char name[112];
-	char reason[160]; /* why it is not running */
+	char reason[160]; /* why the job is not running */
 };
 
 struct snapshot_totals {
 	uint64_t version;
 	uint64_t is_daemon;
 	uint64_t uptime_ns, poll_ns;
-	/* For the daemon, usage is all that is not available, and the budget all but the reserve.
+	/*
+	 * For the daemon, usage is total minus available memory, and the budget is total minus
+	 * reserve.
 	 */
 	uint64_t usage_bytes, projected_bytes, peak_bytes, budget_bytes, reserve_bytes;
 	uint64_t pressure; /* in hundredths of a percent */
@@ -47,7 +49,7 @@ struct snapshot_totals {
 	uint64_t events_dropped, processes_untracked;
 	char sensor[8];
 	char command[256];
-	char hold[160]; /* why nothing starts, or why the daemon is on alert */
+	char hold[160]; /* why no job starts, or why the daemon is on alert */
 };
 
 struct snapshot {
@@ -61,15 +63,14 @@ static inline size_t snapshot_size(uint64_t count)
 	return offsetof(struct snapshot, jobs) + count * sizeof(struct snapshot_job);
 }
 
-/* A blank job at the end of the list, or NULL if that is full. */
+/* Appends a zeroed job and returns it, or returns NULL if the list is full. */
 struct snapshot_job *snapshot_add(struct snapshot *snapshot);
 
 const char *snapshot_state_name(uint64_t state);
 
-/* Checks size bytes from a process that need not be trusted. -EPROTO if it is of another version.
- */
+/* Validates size bytes received from an untrusted process. Returns -EPROTO for another version. */
 int snapshot_accept(struct snapshot *snapshot, size_t size);
 
-/* Fills one of the text fields, and cuts what does not fit. */
+/* Formats into one of the text fields, and truncates what does not fit. */
 #define SNAPSHOT_SAY(field, ...) snapshot_say(field, sizeof(field), __VA_ARGS__)
 PRINTF(3) void snapshot_say(char *field, size_t size, const char *format, ...);

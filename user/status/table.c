@@ -101,7 +101,7 @@ static void status_table_job(const struct status_table *table, const struct snap
 			  job->name, attempt);
 }
 
-/* A reason that the hold or the job above has given already is not repeated. */
+/* A job's reason is left out if it equals the hold's reason or that of the job above. */
 static void status_table_jobs(const struct status_table *table, const struct snapshot *snapshot)
 {
 	static const enum status_table_style styles[SNAPSHOT_STATES] = {

@@ -1,4 +1,4 @@
-/* A replies in lines of text, which status prints and top draws. */
+/* Formats status replies as lines of text, for `status` and `top`. */
 #pragma once
 
 #include "status/client.h"

@@ -16,7 +16,7 @@
 struct top {
 	struct status_replies replies;
 	int first; /* the line at the top of the screen */
-	int count; /* of lines so far */
+	int count; /* the lines drawn so far */
 	bool in_colour;
 };
 
@@ -32,7 +32,7 @@ static attr_t top_attributes(const struct top *top, enum status_table_style styl
 	return top->in_colour ? (attr_t)COLOR_PAIR(style) : A_BOLD;
 }
 
-/* How many bytes fit the width of the screen. */
+/* Returns how many bytes of line fit in the width of the screen. */
 static int top_fit(const char *line)
 {
 	mbstate_t state = { 0 };
@@ -109,7 +109,9 @@ static void top_scroll(struct top *top, int key)
 		top->first = key == KEY_HOME ? 0 : top->count;
 }
 
-/* Under nohup no SIGHUP says so, and getch() would fail at once for ever. */
+/*
+ * Under nohup there is no SIGHUP when the terminal closes, and getch() would fail in a busy loop.
+ */
 static bool top_has_lost_terminal(void)
 {
 	return poll(&(struct pollfd){ .fd = STDIN_FILENO }, 1, 0) > 0;

@@ -1,4 +1,4 @@
-/* What-ifs and findings for made-up runs, whose answers can be worked out on paper. */
+/* Tests the what-ifs and findings on made-up runs, whose results can be worked out by hand. */
 #include "report/report.h"
 
 #include "test.h"
@@ -50,7 +50,7 @@ static void tell(struct story *story)
 	report_diagnose(&story->report);
 }
 
-/* To within 2%, since the first jobs start a poll apart. */
+/* Allows an error of 2%, because the first jobs start one poll apart. */
 static void assert_whatif(const struct story *story, enum change change, uint64_t value,
 			  uint64_t wall_s)
 {
@@ -120,8 +120,8 @@ TEST(time_that_no_simulation_has_stays_in_a_what_if)
 	assert_whatif(&story, CHANGE_JOBS, 2, 1100);
 }
 
-/* A job takes 50 s to start and 10 s for each item. The cap has cut the second batch of four. */
-TEST(without_the_cap_the_halves_of_a_batch_share_one_start)
+/* A job takes 50 s to start and 10 s for each item. The cap has split the chunks. */
+TEST(without_the_cap_the_halves_of_a_chunk_share_one_start)
 {
 	static const struct {
 		uint64_t position, items, from_s, until_s;
@@ -156,4 +156,4 @@ RUN_TESTS(T(more_slots_gain_only_what_the_cpus_have_to_spare),
 	  T(jobs_that_waited_for_a_cpu_are_faster_when_fewer_run),
 	  T(a_long_job_at_the_end_is_a_tail_that_longest_first_mends),
 	  T(time_that_no_simulation_has_stays_in_a_what_if),
-	  T(without_the_cap_the_halves_of_a_batch_share_one_start))
+	  T(without_the_cap_the_halves_of_a_chunk_share_one_start))

@@ -1,4 +1,4 @@
-/* Who counts as registered, and what is cleared away. */
+/* Tests which entries of the runtime directory are trusted, and which are removed as stale. */
 #include "status/registry.h"
 
 #include <signal.h>

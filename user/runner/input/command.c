@@ -19,7 +19,7 @@ static int command_check_file(const char *path)
 	return S_ISREG(status.st_mode) && !access(path, X_OK) ? 0 : -EACCES;
 }
 
-/* Whether execvp() would find something to run: 0, -ENOENT or -EACCES. */
+/* Checks that execvp() would find the program. Returns 0, -ENOENT or -EACCES. */
 static int command_find_program(const char *program)
 {
 	AUTO_FREE char *folders = strdup(getenv("PATH") ?: "/bin:/usr/bin");
@@ -53,7 +53,9 @@ static int command_init_shell(struct command *command, const char *text)
 	size_t length = strlen(text);
 	AUTO_FREE char *whole = NULL;
 
-	/* After a final newline, an appended item would be a command of its own. */
+	/*
+	 * Trim the end, because an item appended after a newline would run as a separate command.
+	 */
 	while (length && isspace((unsigned char)text[length - 1]))
 		length--;
 	if (!length)
@@ -95,7 +97,9 @@ int command_init(struct command *command, char *const *words, size_t count, cons
 				"-c and '%s' are both commands: give one, and put ::: before items",
 				words[0]);
 
-	/* GNU parallel's habit: the whole command in one pair of quotes. */
+	/*
+	 * As in GNU parallel, one quoted word with spaces is shell text, unless it names a program.
+	 */
 	if (count == 1 && strpbrk(words[0], " \t\n") && command_find_program(words[0]))
 		shell_text = words[0];
 
@@ -140,7 +144,7 @@ int command_expand(const struct command *command, const struct template_values *
 	for_each_string(word, &command->words)
 		err = err ?: template_expand_words(command_template(command, word), values, argv);
 
-	/* The program was a column that this item lacks. */
+	/* argv is empty if the program was a column that this item does not have. */
 	return err || argv->size ? err : strings_add(argv, "");
 }
 

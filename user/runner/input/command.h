@@ -11,14 +11,15 @@ enum command_kind {
 
 struct command {
 	enum command_kind kind;
-	struct strings words; /* with {} at the end, if the user wrote no placeholder */
+	struct strings words; /* {} is appended if the user wrote no placeholder */
 	unsigned int uses;
-	size_t item_uses; /* how many placeholders stand for all the columns */
-	uint64_t columns; /* the caller sets this, as for struct template */
+	size_t item_uses; /* how many placeholders expand to all the columns */
+	uint64_t columns; /* set by the caller; see struct template */
 };
 
 /*
- * From the words before :::, or the text of -c, or neither. Checks that the program exists. Logs.
+ * Builds the command from the words before :::, or from the text of -c. With neither, each item is
+ * a command. Checks that the program exists, and logs its errors.
  */
 int command_init(struct command *command, char *const *words, size_t count, const char *shell_text);
 void command_free(struct command *command);
@@ -26,9 +27,9 @@ void command_free(struct command *command);
 int command_expand(const struct command *command, const struct template_values *values,
 		   struct strings *argv);
 
-/* As a person would type it. Both allocate. */
+/* These return the command as a person would type it. The caller frees the text. */
 char *command_show(const struct command *command, const struct template_values *values);
 char *command_show_argv(const struct strings *argv);
 
-/* The arguments that make sh run a script. */
+/* Appends the arguments that make sh run script. */
 int command_add_shell(struct strings *argv, const char *script);

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 
-/* Takes the job. */
+/* Frees the job. */
 static int dry_run_print(const struct job_spec *job_spec, struct batch_job *job, bool tag)
 {
 	AUTO_FREE char *command = batch_job_show(job_spec, job);

@@ -3,5 +3,5 @@
 
 #include "runner/input/queue.h"
 
-/* Logs. */
+/* Logs its errors. */
 int dry_run(struct queue *queue, bool tag);

@@ -40,7 +40,7 @@ static int items_open(struct items *items, const char *path, struct lines_check 
 {
 	int err = items_new_source(items, path);
 
-	/* Nothing tells what comes down a pipe, so such a run is like no other. */
+	/* Two pipes may carry different items, so give this run an identity of its own. */
 	if (!strcmp(path, "-") || text_starts_with(path, "/dev/"))
 		items->identity += (uint64_t)getpid() << 2;
 
@@ -64,7 +64,7 @@ int items_add_file(struct items *items, const char *path)
 	return err;
 }
 
-/* The item is known by its command alone, so that a request can be edited and the run resumed. */
+/* The item's key depends only on its command, so a user can edit its limits and still resume. */
 static int items_read_manifest_line(struct items *items, const char *line, struct item *item)
 {
 	CLEANUP(manifest_job_free) struct manifest_job job = { 0 };
@@ -108,7 +108,7 @@ int items_add_manifest(struct items *items, const char *path, const struct limit
 	return err;
 }
 
-/* GNU parallel takes a Perl pattern. These two escapes are the usual ones that POSIX lacks. */
+/* GNU parallel takes a Perl pattern, so translate the two common escapes that POSIX lacks. */
 int items_split_columns(struct items *items, const char *pattern)
 {
 	CLEANUP(strings_free) struct strings posix = { 0 };
@@ -144,7 +144,7 @@ uint64_t items_total(const struct items *items)
 		if (__builtin_mul_overflow(total, strings_count(&items->sources[i].values), &total))
 			total = UINT64_MAX;
 	}
-	return total - items->foreign;
+	return total - items->other_shards_items;
 }
 
 static int items_add_columns(const struct items *items, const char *text, struct strings *columns)
@@ -194,7 +194,7 @@ static int items_step_first(struct items *items)
 	return err;
 }
 
-/* Like an odometer: the last source turns fastest. */
+/* Moves to the next combination of the sources. The last source changes fastest. */
 static int items_step(struct items *items)
 {
 	size_t turned = items->source_count - 1;
@@ -244,7 +244,9 @@ int items_next(struct items *items, struct item **item)
 	return err;
 }
 
-/* Progress, --halt and the summary all need the shard's own total, so the input is read twice. */
+/*
+ * Reads the input once in advance, because progress, --halt and the summary need the shard's total.
+ */
 int items_choose_shard(struct items *items, struct shard shard)
 {
 	int err;
@@ -258,7 +260,7 @@ int items_choose_shard(struct items *items, struct shard shard)
 
 		err = items_next(items, &item);
 		item_free(item);
-		items->foreign += err == -EINTR;
+		items->other_shards_items += err == -EINTR;
 		if (err == -EAGAIN)
 			lines_wait(items->lines);
 	} while (!err || err == -EAGAIN || err == -EINTR);

@@ -11,16 +11,18 @@
 #define ITEMS_MAX_SOURCES 32
 
 struct item {
-	struct item *next;	 /* in a job */
-	uint64_t number;	 /* in the input, from 1 */
-	uint64_t key;		 /* what the journal knows it by */
-	uint64_t expected_bytes; /* from history */
-	struct strings columns;	 /* from a manifest, just the name */
-	struct strings argv;	 /* only from a manifest, like limits */
+	struct item *next;	 /* the next item of the same job */
+	uint64_t number;	 /* its place in the input, from 1 */
+	uint64_t key;		 /* identifies it in the journal */
+	uint64_t expected_bytes; /* its peak in an earlier run */
+	struct strings columns;	 /* for a manifest, only the job's name */
+	struct strings argv;	 /* argv and limits are set only for a manifest */
 	struct limits limits;
 };
 
-/* Only the first source streams. The others are gone through again for each of its items. */
+/*
+ * A source held in memory. Only the first can be streamed, because the others are read repeatedly.
+ */
 struct source {
 	struct strings values;
 	char *current;
@@ -34,38 +36,38 @@ struct items {
 	bool splits_columns;
 	regex_t column_separator;
 
-	const struct limit_rules *rules; /* if this is a manifest */
+	const struct limit_rules *rules; /* set only for a manifest */
 	struct request request;
 	struct refusal refusal;
 	bool swap_was_cut;
 
 	struct shard shard;
-	uint64_t foreign; /* how many items other shards have, if the total is known */
+	uint64_t other_shards_items; /* items of other shards, if the total is known */
 
-	const char *spool_folder; /* if even a pipe is to be read to its end first */
+	const char *spool_folder; /* if set, a pipe is first copied here to its end */
 	uint64_t taken;
 	uint64_t identity;
 };
 
-/* These log. Set delimiter, request and spool_folder first. */
+/* Set delimiter, request and spool_folder before calling these. They log their errors. */
 int items_add_list(struct items *items, char *const *words, size_t count);
 int items_add_file(struct items *items, const char *path);
 int items_add_manifest(struct items *items, const char *path, const struct limit_rules *rules);
 int items_split_columns(struct items *items, const char *pattern);
 
-/* After the last source: leaves out the items of other shards. Logs. */
+/* Skips the items of other shards. Call after adding the last source. Logs its errors. */
 int items_choose_shard(struct items *items, struct shard shard);
 
-/* How many there are in all, or UINT64_MAX if that cannot be known yet. */
+/* The number of items, or UINT64_MAX if it is not known yet. */
 uint64_t items_total(const struct items *items);
 
 /*
- * -EAGAIN and -ENODATA as from lines_next(), and -EINTR for an item of another shard. Other errors
- * have been logged.
+ * Returns -EAGAIN if no item is ready, -ENODATA at the end, and -EINTR after skipping an item of
+ * another shard. Other errors have been logged.
  */
 int items_next(struct items *items, struct item **item);
 
 void items_free(struct items *items);
 
-/* Frees those after it too. */
+/* Frees the item and the rest of its list. */
 void item_free(void *item);

@@ -7,12 +7,12 @@
 #define NAME_BYTES 100
 
 /*
- * A batch that does not begin where -n alone would have put it is numbered from here, by its first
- * item.
+ * {#} normally counts chunks of -n items. A chunk that starts elsewhere, as after a split, gets
+ * this number plus the number of its first item.
  */
 #define IRREGULAR_NUMBERS UINT64_C(1000000000)
 
-/* Escaped here, because a trace can hold only valid UTF-8. */
+/* The name is escaped here, because a trace can hold only valid UTF-8. */
 static char *batch_job_name(const struct item *item)
 {
 	AUTO_FREE char *text = strings_join(&item->columns);
@@ -156,7 +156,7 @@ char *batch_job_show(const struct job_spec *job_spec, const struct batch_job *jo
 	if (batch_job_values(job, &columns, &values))
 		return NULL;
 
-	/* The draft's name means nothing to a reader. */
+	/* Show the final path, because the draft's random name means nothing to a reader. */
 	values.out = job->path;
 	return command_show(&job_spec->command, &values);
 }

@@ -1,15 +1,15 @@
-/* A job of `run`: its items, and the command and file names that they make. */
+/* A job of `run`: its items, and the command and file names that are built from them. */
 #pragma once
 
 #include "runner/input/command.h"
 #include "runner/input/items.h"
 #include "runner/output/run_stats.h"
 
-/* What is the same for every job. */
+/* The settings that all jobs of a batch share. */
 struct job_spec {
 	struct command command;
-	const char *output;   /* the template, or NULL */
-	struct limits limits; /* unless a manifest gives them */
+	const char *output;   /* the template of --output, or NULL */
+	struct limits limits; /* not used for a manifest */
 	uint64_t chunk_items;
 };
 
@@ -20,37 +20,41 @@ struct batch_job {
 	uint64_t number;   /* {#} */
 	uint64_t stops;
 	char *name; /* its first item, shortened and escaped */
-	char *path; /* with --output */
+	char *path; /* the result's path, with --output */
 
-	/* Of the present attempt */
-	/* its number. Unlike HIGHWATER_ATTEMPT, this does not start again after a split */
+	/* The rest describes the current attempt. */
+	/* The attempt's number. Unlike HIGHWATER_ATTEMPT, it does not restart after a split. */
 	uint64_t tries;
 	char *draft, *spool;
 	uint32_t slot;
 	uint64_t started_at_ns;		     /* since 1970 */
-	struct observation request;	     /* its OBSERVED_SUBMIT, but for the number */
-	struct attempt_stats *attempt_stats; /* from its end until the journal has it */
+	struct observation request;	     /* the OBSERVED_SUBMIT, without the job's number */
+	struct attempt_stats *attempt_stats; /* set from the attempt's end until it is stored */
 };
 
-/* Takes the items. */
+/* Takes ownership of items. */
 struct batch_job *batch_job_new(const struct job_spec *job_spec, struct item *items,
 				uint64_t position);
 
-/* Leaves the job its first items, and returns a job of the rest. */
+/* Keeps the first `kept` items in job, and returns a new job with the rest. */
 struct batch_job *batch_job_split(const struct job_spec *job_spec, struct batch_job *job,
 				  uint64_t kept);
 
-/* All but the items and the attempt_stats, for an attempt that the job itself will outlive. */
+/*
+ * Copies the job without its items and attempt_stats, to deliver an attempt while the job lives on.
+ */
 struct batch_job *batch_job_copy_attempt(const struct batch_job *job);
 
 void batch_job_free(void *data);
 
-/* The size of the regular files that its items name, or UINT64_MAX if there are none. It blocks. */
+/*
+ * The total size of the regular files that the items name, or UINT64_MAX if none. This can block.
+ */
 uint64_t batch_job_input_bytes(const struct batch_job *job);
 
 int batch_job_argv(const struct job_spec *job_spec, const struct batch_job *job,
 		   struct strings *argv);
 
-/* Both allocate: the command as a person would type it, and what --tag puts before each line. */
+/* The command as a person would type it, and the prefix of --tag. The caller frees both. */
 char *batch_job_show(const struct job_spec *job_spec, const struct batch_job *job);
 char *batch_job_tag(const struct batch_job *job);

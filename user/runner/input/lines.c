@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 
-/* While the worker has a read to do, it owns everything here. */
+/* While the worker has a read pending, only the worker may touch this struct. */
 struct lines {
 	struct work read;
 	struct worker *worker;
@@ -18,8 +18,8 @@ struct lines {
 	char delimiter;
 	off_t origin;
 	uint64_t total;
-	int err;	 /* of the last read; -ENODATA at the end */
-	uint64_t number; /* of the line at start */
+	int err;	 /* from the last read; -ENODATA at the end */
+	uint64_t number; /* the number of the line at offset `start` */
 	size_t start, end;
 	char buffer[2 * LINES_MAX_BYTES];
 };
@@ -42,8 +42,8 @@ static void lines_read(struct work *work)
 	lines->buffer[lines->end] = '\0';
 }
 
-/* CR ends a line as LF does. The blank line that this makes of CRLF is skipped like any other. */
-static int lines_cut(struct lines *lines, const char **line)
+/* Both CR and LF end a line. CRLF thus yields an extra blank line, which is skipped. */
+static int lines_split_next(struct lines *lines, const char **line)
 {
 	char *text = lines->buffer + lines->start;
 	size_t length = strcspn(text, lines->delimiter ? "\r\n" : "");
@@ -80,7 +80,7 @@ static int lines_check_line(struct lines *lines, const struct lines_check *check
 {
 	uint64_t number = lines->number;
 	const char *line = "", *problem;
-	int err = lines_cut(lines, &line);
+	int err = lines_split_next(lines, &line);
 
 	if (err || lines_skips(lines, line))
 		return err;
@@ -184,7 +184,7 @@ int lines_next(struct lines *lines, const char **line)
 		return -EAGAIN;
 
 	do
-		err = lines_cut(lines, line);
+		err = lines_split_next(lines, line);
 	while (!err && lines_skips(lines, *line));
 
 	if (err == -EAGAIN && lines->worker)
@@ -194,7 +194,9 @@ int lines_next(struct lines *lines, const char **line)
 
 void lines_close(struct lines *lines)
 {
-	/* A read from a silent pipe may never return, so that is left to the process's exit. */
+	/*
+	 * A pending read from a pipe may never return. In that case, leave the cleanup to exit().
+	 */
 	if (!lines || (lines->worker && worker_backlog(lines->worker)))
 		return;
 

@@ -1,44 +1,46 @@
-/* Items from a file or a pipe, one to a line, as they arrive. Reading never blocks the caller. */
+/* Reads items from a file or a pipe, one on each line. A worker thread does the blocking reads. */
 #pragma once
 
 #include "base/worker.h"
 
-/* Linux allows an argument 128 KiB, and the command needs some of that. */
+/* Linux limits one argument to 128 KiB, and shell text needs some room beside the item. */
 #define LINES_MAX_BYTES 128000
 
 struct lines;
 
 struct lines_check {
-	/* Says what is wrong with a line, or returns NULL. It may be NULL itself. */
+	/* Optional. Returns what is wrong with a line, or NULL. */
 	const char *(*run)(void *context, const char *line);
 	void *context;
-	const char *spool_folder; /* if not NULL, a pipe is copied there, to be read twice */
+	const char *spool_folder; /* if set, a pipe is copied here so that it can be read twice */
 };
 
 /*
- * "-" is stdin. The delimiter is a newline or a NUL. A regular file is checked from end to end
- * here, before anything runs. So is any other input, if check has a function or a folder. Logs.
+ * path "-" is stdin. delimiter is a newline or a NUL. A regular file is read and checked to its end
+ * here, before any job runs. So is any other input, if check has run or spool_folder set. Logs its
+ * errors.
  */
 int lines_open(const char *path, char delimiter, const struct lines_check *check,
 	       struct lines **lines);
 
-/* How many lines the check has found, or UINT64_MAX if there was none. */
+/* The number of lines, or UINT64_MAX if lines_open() did not read to the end. */
 uint64_t lines_total(const struct lines *lines);
 
-/* Only if the total is known, and before there is a worker. */
+/* Allowed only if the total is known, and before lines_start(). */
 void lines_rewind(struct lines *lines);
 
-/* The worker that reads. After -EAGAIN, there is more once it is idle. */
+/* Starts the worker thread. After -EAGAIN, call lines_next() again when the worker is idle. */
 int lines_start(struct lines *lines, const struct worker **worker);
 
 /*
- * The next line that is not blank, without its ending or a byte-order mark; with NUL as the
- * delimiter, the next item as it is. It lasts until the next call. -EAGAIN if there is none yet,
- * and -ENODATA at the end. Other errors have been logged.
+ * Gets the next line that is not blank, without its line ending or a byte-order mark. If the
+ * delimiter is NUL, the item is not changed at all. line is valid until the next call.
+ *
+ * Returns -EAGAIN if no line is ready, and -ENODATA at the end. Other errors have been logged.
  */
 int lines_next(struct lines *lines, const char **line);
 
-/* For a caller with no worker: after -EAGAIN, reads more. */
+/* Without a worker, call this after -EAGAIN. It blocks until more input has been read. */
 void lines_wait(struct lines *lines);
 
 void lines_close(struct lines *lines);

@@ -66,7 +66,7 @@ static int manifest_read_field(const char *key, const json_t *value, struct mani
 		return manifest_read_command(value, job, refusal);
 
 	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++) {
-		/* A table's empty cell becomes null or "". */
+		/* Tools that convert a table to JSON write an empty cell as null or "". */
 		if (!strcasecmp(key, amounts[i].key))
 			return json_is_null(value) || !*text ?
 				       0 :
@@ -91,7 +91,10 @@ static int manifest_read_field(const char *key, const json_t *value, struct mani
 	return problem ? refuse(refusal, "exclusive: '%.60s' %s", text, problem) : 0;
 }
 
-/* A line that settles all of mem, vmem and swap takes none of the three from the flags. */
+/*
+ * Fills what a line leaves out from the flags. Two of mem, vmem and swap determine the third, so a
+ * line that gives vmem, or both of the others, takes none of the three from the flags.
+ */
 static void manifest_fill_in(struct request *request, const struct request *flags)
 {
 	if (!request->vmem.asked && !(request->mem.asked && request->swap.asked)) {

@@ -1,19 +1,17 @@
-/* A line of --manifest: a JSON object with one job's command and what it asks for. */
+/* Parses a line of --manifest: a JSON object with one job's command and limits. */
 #pragma once
 
 #include "base/strings.h"
 #include "runner/policy/limits.h"
 
 struct manifest_job {
-	char *name;	  /* as given, or else the command */
-	char *shell_text; /* or else: */
+	char *name;	  /* the command, if no name is given */
+	char *shell_text; /* NULL if the command is in argv */
 	struct strings argv;
 	struct request request;
 };
 
-/*
- * flags is what the command line asks for every job. The caller frees the job, even after an error.
- */
+/* flags holds the limits from the command line. The caller frees job, even after an error. */
 int manifest_parse(const char *line, const struct request *flags, struct manifest_job *job,
 		   struct refusal *refusal);
 void manifest_job_free(struct manifest_job *job);

@@ -2,16 +2,14 @@
 
 #include "base/log.h"
 
-/*
- * Items that one call may skip, so that resuming a long list does not keep the loop from an alarm.
- */
+/* One call skips at most this many items, so that resuming a long list does not delay an alarm. */
 #define MAX_SKIPS 1000
 
-/* Linux allows one argument 128 KiB, and all of them together at least as much. */
+/* A chunk must fit in one argument for sh -c, which Linux limits to 128 KiB. */
 #define MAX_CHUNK_BYTES 100000
-#define BYTES_PER_COLUMN 32 /* for quoting, or the pointer to it */
+#define BYTES_PER_COLUMN 32 /* allows for quoting, or for a pointer in argv */
 
-/* Moves one item from the input into the window. -EINTR if it is not for this run. */
+/* Moves one item from the input into queue->order. Returns -EINTR if the item was skipped. */
 static int queue_read(struct queue *queue)
 {
 	struct history_entry *past;
@@ -53,7 +51,10 @@ static int queue_take(struct queue *queue, struct item **item)
 		if (err == -EINTR && ++skips == MAX_SKIPS)
 			return err;
 
-		/* A file is worth waiting for. A pipe may be silent for hours. */
+		/*
+		 * Wait to fill the window from a file, but not from a pipe, which may be silent for
+		 * hours.
+		 */
 		if (err == -EAGAIN &&
 		    (!queue->order.count || items_total(queue->items) != UINT64_MAX))
 			return err;
@@ -65,8 +66,8 @@ static int queue_take(struct queue *queue, struct item **item)
 	return *item ? 0 : queue->end;
 }
 
-/* As many as fit on a command line, and at least one. */
-static struct item *queue_cut(struct queue *queue, uint64_t most)
+/* Takes as many items as fit on a command line, and at least one. */
+static struct item *queue_take_chunk(struct queue *queue, uint64_t most)
 {
 	struct item *first = queue->gathered, **link = &first;
 	uint64_t bytes = 0;
@@ -102,7 +103,7 @@ int queue_next(struct queue *queue, uint64_t most, struct batch_job **job)
 	if (err == -EAGAIN || err == -EINTR || !queue->gathered)
 		return err;
 
-	*job = batch_job_new(queue->job_spec, queue_cut(queue, most), queue->position);
+	*job = batch_job_new(queue->job_spec, queue_take_chunk(queue, most), queue->position);
 	if (!*job)
 		return log_errno(-ENOMEM, "cannot queue a job");
 

@@ -1,4 +1,7 @@
-/* Turns items into jobs: leaves out what is done, puts the longest first, and gathers batches. */
+/*
+ * Turns items into jobs. It skips finished items, puts the longest first, and forms the chunks of
+ * -n.
+ */
 #pragma once
 
 #include "journal/history.h"
@@ -14,16 +17,16 @@ struct queue {
 	bool longest_first;
 
 	struct order order;
-	struct item *gathered, **tail; /* for the next jobs */
+	struct item *gathered, **tail; /* items collected for the next jobs */
 	uint64_t gathered_count;
 	uint64_t position; /* how many items have gone into jobs */
 	uint64_t skipped;
-	int end; /* how the input has ended: -ENODATA, or an error that has been logged */
+	int end; /* 0, -ENODATA at the end of the input, or a logged error */
 };
 
 /*
- * A job of up to this many items. -EAGAIN if there is none yet, and -EINTR to be called again
- * soon. After the last job, how the input ended.
+ * Makes a job of up to `most` items. Returns -EAGAIN if no item is ready, -EINTR if the caller
+ * should call again without waiting, and queue->end after the last job.
  */
 int queue_next(struct queue *queue, uint64_t most, struct batch_job **job);
 

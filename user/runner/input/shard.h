@@ -1,4 +1,4 @@
-/* --shard: which of several runs over the same input an item belongs to. */
+/* --shard: divides the items of one input between several runs. */
 #pragma once
 
 #include "base/util.h"
@@ -9,8 +9,9 @@ struct shard {
 };
 
 /*
- * Stored state depends on this, so it must never change. The low bits of an FNV hash follow only
- * the low bits of its input, so the key is first multiplied by 2^64 over the golden ratio.
+ * Stored state depends on this function, so it must never change. The key is mixed first, by
+ * multiplying with 2^64 over the golden ratio, because the low bits of an FNV hash depend only on
+ * the low bits of its input.
  */
 static inline bool shard_has(struct shard shard, uint64_t key)
 {

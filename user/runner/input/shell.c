@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* These mean nothing to a shell, quoted or not. */
+/* These characters never need quoting in a shell. */
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./"
 
 int shell_begin(struct shell_script *script, bool for_show)
@@ -90,7 +90,7 @@ void shell_add_value(struct shell_script *script, const char *value)
 	shell_quote(script->head, value);
 	fputs("; ", script->head);
 
-	/* This form is one word both inside double quotes and outside them. */
+	/* This expands to exactly one word, both inside and outside double quotes. */
 	fprintf(script->body, "%s${_hw%u+\"$_hw%u\"}%s", leave, number, number, leave);
 }
 

@@ -1,8 +1,8 @@
 /*
- * Builds a script from the user's shell text and values that must stay text.
+ * Builds a shell script from the user's text and from values that must never run as code.
  *
- * A value is assigned to a variable at the top, and the text refers to that. So even if the quotes
- * around a placeholder were misjudged, the shell would never read the value as code.
+ * Each value is assigned to a variable at the top of the script, and the text refers to the
+ * variable. So a value stays data even if we misjudge the quotes around its placeholder.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct shell_script {
 	size_t head_size, body_size;
 	unsigned int variables;
 
-	/* the quotes, parentheses or comment that the text is inside, innermost last */
+	/* A stack of the quotes, parentheses and comment that are open at this point. */
 	char open[64];
 	size_t depth;
 	char previous;
@@ -22,11 +22,13 @@ struct shell_script {
 	bool for_show;
 };
 
-/* for_show quotes values in place. That reads better, but is not to be run. */
+/*
+ * With for_show, values are quoted in place. Such a script is easier to read, but must not be run.
+ */
 int shell_begin(struct shell_script *script, bool for_show);
 
 void shell_add_code(struct shell_script *script, const char *code, size_t length);
 void shell_add_value(struct shell_script *script, const char *value);
 
-/* Returns the script, allocated. Call it even if shell_begin() failed. */
+/* Returns the script, which the caller frees. Call this even if shell_begin() failed. */
 char *shell_end(struct shell_script *script);

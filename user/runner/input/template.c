@@ -7,13 +7,13 @@
 #include "runner/input/shell.h"
 
 struct placeholder {
-	enum template_use use; /* 0 if there is none here */
-	const char *form;      /* what follows the brace and any number */
+	enum template_use use; /* 0 if the text is not a placeholder */
+	const char *form;      /* the text after the brace and the column number */
 	size_t length;
-	long column; /* from 1, or from -1 at the end; 0 for all */
+	long column; /* counts from 1, or from -1 for the last; 0 means all */
 };
 
-/* Where the pieces go: into a script, or else into words. */
+/* The destination of an expansion: either a shell script or a list of words. */
 struct expansion {
 	struct shell_script *script;
 	FILE *words;
@@ -46,7 +46,7 @@ static struct placeholder template_match(struct template template, const char *t
 	return (struct placeholder){ 0 };
 }
 
-/* Finds the next placeholder, or the end. */
+/* Finds the next placeholder, or the end of the text. */
 static const char *template_next(struct template template, const char *text,
 				 struct placeholder *placeholder)
 {
@@ -93,7 +93,7 @@ static char *template_column_value(const char *form, const char *column)
 	return dot && strchr(form, '.') ? strndup(start, (size_t)(dot - start)) : strdup(start);
 }
 
-/* Takes value. */
+/* Frees value. */
 static int template_add_value(struct expansion *expansion, bool first, char *value)
 {
 	if (!value)
@@ -166,7 +166,10 @@ int template_expand_words(struct template template, const struct template_values
 	if (expansion.words && fclose(expansion.words))
 		err = -ENOMEM;
 
-	/* A column that is not there leaves no word. The stream has ended the last word for us. */
+	/*
+	 * A placeholder for a missing column yields no word. The size grows by one to include the
+	 * NUL that open_memstream() has put after the last word.
+	 */
 	if (err || (!new.size++ && !expansion.values &&*template.text))
 		return err;
 

@@ -4,7 +4,7 @@
 #include "base/strings.h"
 
 struct template_values {
-	const struct strings *columns; /* of all the job's items, one after the other */
+	const struct strings *columns; /* the columns of all the job's items, in order */
 	const char *out;	       /* NULL without --output */
 	uint64_t job;
 	uint64_t slot; /* from 1 */
@@ -20,28 +20,29 @@ enum template_use {
 struct template
 {
 	const char *text;
-	bool shell;	  /* then ${...} is the shell's */
-	uint64_t columns; /* the most that a job can have. {2} beyond that is text, as in a regex */
+	bool shell;	  /* if set, ${...} is left to the shell */
+	uint64_t columns; /* the most that a job can have. A higher {N} is text, as in a regex */
 };
 
 /*
- * Which kinds of placeholder the text holds. count, if not NULL, is raised by how many there are.
+ * Returns the enum template_use flags of the text's placeholders. Adds their number to *count, if
+ * count is not NULL.
  */
 unsigned int template_uses(struct template template, size_t *count);
 
-/* How much of the text comes before its first placeholder. */
+/* The length of the text before its first placeholder. */
 size_t template_prefix_length(struct template template);
 
-/* Adds to words. A placeholder that stands for several columns makes a word of each. */
+/* Appends to words. A placeholder for several columns yields one word for each column. */
 int template_expand_words(struct template template, const struct template_values *values,
 			  struct strings *words);
 
-/* Those words with spaces between. Allocated. */
+/* Returns the expanded words joined by spaces. The caller frees the text. */
 char *template_expand(struct template template, const struct template_values *values);
 
 /*
- * In shell text a value stays one word of plain text, inside any quotes or none. for_show gives a
- * form that is easier to read, but is not run. Allocated.
+ * Expands shell text, so that each value stays one literal word whatever quotes surround it.
+ * for_show is as in shell_begin(). The caller frees the text.
  */
 char *template_expand_shell(struct template template, const struct template_values *values,
 			    bool for_show);

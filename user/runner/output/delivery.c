@@ -1,4 +1,4 @@
-/* The printer's half of the result_writer. */
+/* The part of the result writer that runs on the printer's thread. */
 #include "runner/output/delivery.h"
 
 #include <stddef.h>
@@ -57,7 +57,7 @@ void delivery_tail(struct work *work)
 	}
 }
 
-/* Carries on from where --line-buffer has got to. */
+/* Stops following the attempt, and keeps the offsets that --line-buffer has already printed. */
 static void delivery_unfollow(struct delivery *delivery)
 {
 	for (struct delivery **link = &delivery->result_writer->followed; *link;
@@ -87,11 +87,17 @@ void delivery_print(struct work *work)
 	if (last)
 		result_writer->printed_position = delivery->job->position + delivery->job->count;
 
-	/* The stderr of a job's last attempt may say what went wrong, even if that was stopped. */
+	/*
+	 * Print the stderr of a job's last attempt even if it was stopped: it may explain the
+	 * failure.
+	 */
 	if (last && reason != REASON_INTERRUPT && !result_writer->stdout_failed)
 		delivery_check_stdout(result_writer, print_rest(&delivery->printout, whole, false));
 
-	/* The journal has it as done, so --resume must still find it. */
+	/*
+	 * If stdout failed, keep a successful job's spool. --resume will not rerun the job, and
+	 * must print it.
+	 */
 	if (!result_writer->stdout_failed || reason != REASON_DONE)
 		spool_discard(delivery->job->spool);
 	delivery_free(delivery);

@@ -1,4 +1,4 @@
-/* One attempt on its way through the result_writer's threads. */
+/* A delivery carries one attempt's result through the result writer's and the printer's threads. */
 #pragma once
 
 #include "runner/output/result_writer.h"
@@ -13,10 +13,10 @@ struct delivery {
 	struct printout printout;
 };
 
-/* Takes the job. */
+/* Takes ownership of job, even on failure. */
 struct delivery *delivery_new(struct result_writer *result_writer, struct batch_job *job);
 
-/* On the printer's thread. */
+/* These run on the printer's thread. */
 void delivery_follow(struct work *work);
 void delivery_tail(struct work *work);
 void delivery_print(struct work *work);

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "runner/process/spool.h"
 
-/* How much of a name's end the draft keeps, leaving room for the prefix within NAME_MAX. */
+/* A draft's name keeps this much of the end of the final name, so that it fits in NAME_MAX. */
 #define DRAFT_NAME_BYTES 180
 
 int draft_check_template(struct template template)
@@ -37,7 +37,7 @@ char *draft_path(const char *path, uint64_t job, uint64_t attempt)
 			   name + saturating_sub(strlen(name), DRAFT_NAME_BYTES));
 }
 
-int draft_secure(const char *name, const char *draft, const char *path)
+int draft_sync(const char *name, const char *draft, const char *path)
 {
 	AUTO_CLOSE int fd = open(draft, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 

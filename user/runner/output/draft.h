@@ -1,16 +1,20 @@
-/* --output: a job writes a draft, which gets its real name only if the job succeeds. */
+/*
+ * --output: a job writes to a temporary file, the draft, which is renamed only if the job succeeds.
+ */
 #pragma once
 
 #include "runner/input/template.h"
 
-/* Checks the template, and that its folder can be written. Logs. */
+/* Checks the template, and that its folder can be written. Logs its errors. */
 int draft_check_template(struct template template);
 
-/* Beside the path, so that renaming is atomic, and with its ending. Allocated. */
+/*
+ * Names a draft. It is in the same folder as path, so that renaming is atomic, and it has the same
+ * extension. The caller frees the name.
+ */
 char *draft_path(const char *path, uint64_t job, uint64_t attempt);
 
 /*
- * Checks that the job has written its draft, and gets that onto the disk. Logs, under the job's
- * name.
+ * Checks that the job has written its draft, and syncs it to disk. Logs errors with the job's name.
  */
-int draft_secure(const char *name, const char *draft, const char *path);
+int draft_sync(const char *name, const char *draft, const char *path);

@@ -27,8 +27,8 @@ int joblog_add(FILE *log, const struct job_spec *job_spec, const struct batch_jo
 	AUTO_FREE char *escaped = command ? text_escape(command) : NULL;
 	int status = (int)end->status;
 	/*
-	 * GNU parallel gives -1 for a job that it has ended itself. So does one whose result is
-	 * unusable.
+	 * GNU parallel logs the exit value -1 for a job that it has killed. We do the same, and
+	 * also for a job that exited with 0 but left no result to publish.
 	 */
 	bool own_end = end->reason == REASON_DONE || (end->reason == REASON_FAILED && status);
 

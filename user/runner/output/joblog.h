@@ -4,7 +4,7 @@
 #include "runner/input/job.h"
 #include "runner/policy/action.h"
 
-/* Appends with resume, or if the path begins with a +, as in GNU parallel. Logs. */
+/* Appends if resume is set or path starts with +, as GNU parallel does. Logs its errors. */
 int joblog_open(const char *path, bool resume, FILE **log);
 
 int joblog_add(FILE *log, const struct job_spec *job_spec, const struct batch_job *job,

@@ -13,12 +13,12 @@
 #define BLOCK_BYTES (64 * KIB)
 
 struct sink {
-	int fd;		     /* -1 to count only */
-	uint64_t skip_bytes; /* which are there already */
+	int fd;		     /* -1 to count bytes without writing */
+	uint64_t skip_bytes; /* already printed before a crash */
 	uint64_t bytes;
 };
 
-struct note {
+struct checkpoint {
 	char stem[64];
 	uint64_t device, inode, size_bytes;
 	char path[PATH_MAX];
@@ -99,16 +99,16 @@ int print_new_lines(struct printout *printout)
 	return err;
 }
 
-static int print_open_note(const char *stem, int flags)
+static int print_open_checkpoint(const char *stem, int flags)
 {
 	AUTO_FREE char *folder = file_folder(stem);
 
 	return folder ? spool_open(folder, "/printing", flags) : -ENOMEM;
 }
 
-static void print_leave_note(const char *stem, uint64_t present_bytes)
+static void print_save_checkpoint(const char *stem, uint64_t present_bytes)
 {
-	struct note note = { 0 };
+	struct checkpoint checkpoint = { 0 };
 	AUTO_CLOSE int fd = -1;
 	struct stat out;
 	ssize_t length;
@@ -116,36 +116,39 @@ static void print_leave_note(const char *stem, uint64_t present_bytes)
 	if (fstat(STDOUT_FILENO, &out) || !S_ISREG(out.st_mode))
 		return;
 
-	snprintf(note.stem, sizeof(note.stem), "%s", basename(stem));
-	note.device = out.st_dev;
-	note.inode = out.st_ino;
-	note.size_bytes = (uint64_t)out.st_size - present_bytes;
-	length = readlink("/proc/self/fd/1", note.path, sizeof(note.path) - 1);
+	snprintf(checkpoint.stem, sizeof(checkpoint.stem), "%s", basename(stem));
+	checkpoint.device = out.st_dev;
+	checkpoint.inode = out.st_ino;
+	checkpoint.size_bytes = (uint64_t)out.st_size - present_bytes;
+	length = readlink("/proc/self/fd/1", checkpoint.path, sizeof(checkpoint.path) - 1);
 
-	fd = print_open_note(stem, O_WRONLY | O_CREAT);
-	file_write_all(fd, &note, offsetof(struct note, path) + (size_t)MAX(length, 0) + 1);
+	fd = print_open_checkpoint(stem, O_WRONLY | O_CREAT);
+	file_write_all(fd, &checkpoint,
+		       offsetof(struct checkpoint, path) + (size_t)MAX(length, 0) + 1);
 }
 
 /*
- * How much of this output need not be printed: what our stdout has of it, or all if another file
- * has all.
+ * After a crash, returns how many bytes of this output were already printed. If stdout is the same
+ * file as before, that is the file's growth since the checkpoint. If the earlier file holds the
+ * whole output, it is UINT64_MAX. Otherwise it is 0.
  */
 static uint64_t print_find_present_bytes(const struct printout *printout, int out_fd)
 {
-	AUTO_CLOSE int fd = print_open_note(printout->stem, O_RDONLY);
+	AUTO_CLOSE int fd = print_open_checkpoint(printout->stem, O_RDONLY);
 	struct sink counter = { .fd = -1 };
-	struct note note = { 0 };
+	struct checkpoint checkpoint = { 0 };
 	struct stat file;
 
-	if (fd < 0 || read(fd, &note, sizeof(note) - 1) <= 0 ||
-	    strncmp(note.stem, basename(printout->stem), sizeof(note.stem)) != 0)
+	if (fd < 0 || read(fd, &checkpoint, sizeof(checkpoint) - 1) <= 0 ||
+	    strncmp(checkpoint.stem, basename(printout->stem), sizeof(checkpoint.stem)) != 0)
 		return 0;
-	if (!fstat(STDOUT_FILENO, &file) && file.st_dev == note.device && file.st_ino == note.inode)
-		return saturating_sub((uint64_t)file.st_size, note.size_bytes);
+	if (!fstat(STDOUT_FILENO, &file) && file.st_dev == checkpoint.device &&
+	    file.st_ino == checkpoint.inode)
+		return saturating_sub((uint64_t)file.st_size, checkpoint.size_bytes);
 
 	print_stream(out_fd, &(struct stream){ 0 }, printout->tag, &counter, false);
-	if (!stat(note.path, &file) && file.st_ino == note.inode &&
-	    (uint64_t)file.st_size >= note.size_bytes + counter.bytes)
+	if (!stat(checkpoint.path, &file) && file.st_ino == checkpoint.inode &&
+	    (uint64_t)file.st_size >= checkpoint.size_bytes + counter.bytes)
 		return UINT64_MAX;
 
 	return 0;
@@ -157,20 +160,20 @@ int print_rest(struct printout *printout, bool with_stdout, bool recovering)
 	struct sink sink = { .fd = STDOUT_FILENO };
 	int err = 0;
 
-	/* The spool stays, so that --resume prints it. */
+	/* Failing here keeps the spool, so that --resume can print it. */
 	if (with_stdout && fd < 0 && fd != -ENOENT)
 		return fd;
 
 	if (fd >= 0 && lseek(fd, 0, SEEK_END) > printout->out.offset) {
 		sink.skip_bytes = recovering ? print_find_present_bytes(printout, fd) : 0;
 		if (sink.skip_bytes != UINT64_MAX)
-			print_leave_note(printout->stem, sink.skip_bytes);
+			print_save_checkpoint(printout->stem, sink.skip_bytes);
 		err = print_stream(fd, &printout->out, printout->tag, &sink, false);
 	}
 
 	/*
-	 * The note is about stdout alone, so that is ticked off before stderr can reach the same
-	 * file.
+	 * Remove the spooled stdout before printing stderr. Both may go to the same file, and
+	 * recovery would count the stderr as printed stdout.
 	 */
 	if (!err)
 		spool_remove(printout->stem, SPOOL_OUT);

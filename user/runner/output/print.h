@@ -1,11 +1,12 @@
 /*
- * Copies an attempt's spooled output to ours. It blocks, so during a run it is the printer's job.
+ * Copies an attempt's spooled output to our stdout and stderr. This can block, so during a run only
+ * the printer's thread calls it.
  */
 #pragma once
 
 #include "base/util.h"
 
-/* How far one of an attempt's two streams has been printed. */
+/* How much of an attempt's stdout or stderr has been printed. */
 struct stream {
 	off_t offset;
 	bool mid_line;
@@ -13,15 +14,16 @@ struct stream {
 
 struct printout {
 	const char *stem;
-	const char *tag; /* goes before each line, with a tab; or NULL */
+	const char *tag; /* printed with a tab before each line, or NULL */
 	struct stream out, err;
 };
 
-/* Whole lines that have appeared since the last call. Returns an error of stdout's, unlogged. */
+/* Prints the complete lines that are new since the last call. Returns a stdout error, unlogged. */
 int print_new_lines(struct printout *printout);
 
 /*
- * All the rest. If stdout is a file, a note in the run's folder first says how long it was. So
- * after a crash, recovering can print just what is missing.
+ * Prints all remaining output. If stdout is a file, its current size is first saved in a checkpoint
+ * in the run's folder. After a crash, a call with recovering set uses the checkpoint to print only
+ * what is missing.
  */
 int print_rest(struct printout *printout, bool with_stdout, bool recovering);

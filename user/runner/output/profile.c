@@ -21,7 +21,7 @@ int profile_add(struct profile *profile, uint64_t bytes, uint64_t until_ns)
 	return 0;
 }
 
-/* The memory-time that is added by joining a step to the next. */
+/* The error, in byte-nanoseconds, that merging step i with the next step would add. */
 static double profile_join_error(const struct profile_step *steps, size_t i)
 {
 	size_t lower = i + (steps[i + 1].bytes < steps[i].bytes);
@@ -30,7 +30,7 @@ static double profile_join_error(const struct profile_step *steps, size_t i)
 	       (double)(steps[lower].until_ns - (lower ? steps[lower - 1].until_ns : 0));
 }
 
-void profile_thin(struct profile *profile, size_t most)
+void profile_downsample(struct profile *profile, size_t most)
 {
 	struct profile_step *steps = profile->steps;
 
@@ -93,7 +93,7 @@ int profile_recorder_follow(struct profile_recorder *recorder, const struct reco
 {
 	uint64_t passed_ns = recorder->running ? now_ns - recorder->since_ns : 0;
 
-	/* The time since the last record goes to the usage that was known then. */
+	/* Charge the time since the previous record to the usage that was known then. */
 	recorder->since_ns = now_ns;
 	recorder->running_ns += passed_ns;
 	if (passed_ns &&

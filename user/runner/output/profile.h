@@ -1,4 +1,4 @@
-/* A profile: one job's usage over its own running time. Reports and `simulate` play it back. */
+/* A profile is one job's usage over its running time. Reports and `simulate` use profiles. */
 #pragma once
 
 #include "runner/trace_format.h"
@@ -10,15 +10,15 @@ struct profile_step {
 
 struct profile {
 	struct profile *next;
-	struct observation request; /* its OBSERVED_SUBMIT, but for the number */
+	struct observation request; /* the OBSERVED_SUBMIT, without the job's number */
 	uint64_t cpu_ns;
 	uint64_t status;
-	bool finished; /* in the trace that it comes from */
+	bool finished; /* the job ran to its end in the trace */
 	size_t count;
 	struct profile_step *steps;
 };
 
-/* Follows one attempt through the records about its job, and adds to a profile. */
+/* Builds a profile from the trace records of one attempt. */
 struct profile_recorder {
 	struct profile *profile;
 	uint64_t usage_bytes;
@@ -26,7 +26,7 @@ struct profile_recorder {
 	bool running;
 };
 
-/* ACTION_START begins the profile afresh. */
+/* An ACTION_START record clears the profile. */
 int profile_recorder_follow(struct profile_recorder *recorder, const struct record *record,
 			    uint64_t now_ns);
 
@@ -35,10 +35,10 @@ static inline uint64_t profile_duration_ns(const struct profile *profile)
 	return profile->steps ? profile->steps[profile->count - 1].until_ns : 0;
 }
 
-/* Holds bytes from the end of the last step until then. */
+/* Appends a step with this usage, from the end of the last step until until_ns. */
 int profile_add(struct profile *profile, uint64_t bytes, uint64_t until_ns);
 
-/* Joins the steps that differ least, at the higher usage, until there are no more than this. */
-void profile_thin(struct profile *profile, size_t most);
+/* Merges the most similar steps, keeping the higher usage, until at most `most` are left. */
+void profile_downsample(struct profile *profile, size_t most);
 
 void profile_free(void *profile);

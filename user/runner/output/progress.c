@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* At the pace so far. */
+/* Extrapolates from the average rate so far. */
 static char *progress_time_left(const struct progress *progress)
 {
 	double left = (double)saturating_sub(progress->total_items, progress->finished_items);

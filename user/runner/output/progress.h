@@ -1,4 +1,4 @@
-/* How far a run has got, in one line. */
+/* The progress line of a run. */
 #pragma once
 
 #include "base/util.h"
@@ -9,8 +9,8 @@ struct progress {
 	uint64_t budget_bytes;
 	uint64_t finished_items;
 	uint64_t total_items;	/* 0 if not known */
-	uint64_t waiting_items; /* that the policy has not been given yet */
+	uint64_t waiting_items; /* not yet submitted to the policy */
 };
 
-/* Allocated. */
+/* The caller frees the line. */
 char *progress_line(const struct progress *progress);

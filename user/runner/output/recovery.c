@@ -14,7 +14,7 @@ struct recovery {
 	int discarded;
 };
 
-/* Each step can be taken again, so a crash in here is recovered from like any other. */
+/* Each step is safe to repeat, so the next run can also recover from a crash in here. */
 static int recovery_deliver(const char *stem, const char *path, const char *tag)
 {
 	AUTO_FREE char *draft = spool_read_draft(stem);
@@ -52,7 +52,7 @@ static int recovery_visit_attempt(struct recovery *recovery, const char *folder,
 	return 0;
 }
 
-/* Calls visit on the entries that match, in the order of the numbers in them. */
+/* Calls visit on the entries that match pattern, in numeric order. */
 static int recovery_visit_all(struct recovery *recovery, const char *folder, uint64_t run,
 			      const char *pattern,
 			      int (*visit)(struct recovery *, const char *, uint64_t, const char *))

@@ -1,11 +1,13 @@
-/* What runs that broke off have left in the state folder. */
+/* Recovers or removes the spooled output that interrupted runs have left in the state folder. */
 #pragma once
 
 #include "journal/journal.h"
 
 /*
- * With deliver, publishes and prints each result that the journal has as done. All else is
- * discarded. No other run of this command may be alive. prefix is their folders' path up to the
- * run's number. Returns how many finished results were discarded. Logs.
+ * If deliver is set, publishes and prints each result that the journal records as done. Everything
+ * else is deleted. No other run of this command may be alive. prefix is the path of the runs'
+ * folders, without the run's number.
+ *
+ * Returns how many finished results were deleted. Logs its errors.
  */
 int recovery_run(struct journal *journal, const char *prefix, bool deliver);

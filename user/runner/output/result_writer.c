@@ -8,14 +8,13 @@
 #include "runner/output/draft.h"
 #include "runner/output/joblog.h"
 
-/* Results that arrive during one commit share the next, up to this many. */
+/* One transaction holds at most this many results. */
 #define MAX_TRANSACTION 256
 
-/* A commit takes as much CPU as a short job, so results that follow one closely wait for company.
- */
+/* A commit costs as much CPU as a short job, so commits are at least this far apart. */
 #define COMMIT_INTERVAL_NS (20 * MS_NS)
 
-/* With less than this free, a job's writes to the spool may have been lost. */
+/* If the disk has less than this free, a job's writes to its spool may have failed. */
 #define FULL_BYTES (64 * KIB)
 
 struct posted_flush {
@@ -43,7 +42,7 @@ static int result_writer_check_disk(const struct result_writer *result_writer)
 		result_writer->state->spool_folder);
 }
 
-static void result_writer_demote(struct delivery *delivery)
+static void result_writer_mark_failed(struct delivery *delivery)
 {
 	delivery->end.reason = REASON_FAILED;
 	delivery->result_writer->unusable++;
@@ -55,7 +54,7 @@ static int result_writer_record(struct delivery *delivery)
 	const struct batch_job *job = delivery->job;
 
 	if (delivery->end.reason == REASON_DONE && job->draft) {
-		int taken = draft_secure(job->name, job->draft, job->path) ?
+		int taken = draft_sync(job->name, job->draft, job->path) ?
 				    -ENOENT :
 				    journal_claim_output(journal, job->path);
 
@@ -66,7 +65,7 @@ static int result_writer_record(struct delivery *delivery)
 		if (taken < 0 && taken != -ENOENT)
 			return taken;
 		if (taken)
-			result_writer_demote(delivery);
+			result_writer_mark_failed(delivery);
 	}
 	return journal_records_add_attempt(journal, job, &delivery->end, delivery->tag);
 }
@@ -80,7 +79,7 @@ static void result_writer_publish(struct delivery *delivery)
 	if (delivery->end.reason == REASON_DONE && job->draft && rename(job->draft, job->path)) {
 		log_error("%s failed: cannot publish %s: %s", job->name, job->path,
 			  strerror(errno));
-		result_writer_demote(delivery);
+		result_writer_mark_failed(delivery);
 		err = journal_records_retract(result_writer->state->journal, job, &delivery->end);
 	}
 
@@ -108,7 +107,9 @@ static void result_writer_print_from(struct result_writer *result_writer, uint64
 	result_writer->next_position = position;
 }
 
-/* With -k it waits for its turn, unless there is no memory to keep it. */
+/*
+ * With -k, a result waits for its turn. If there is no memory to queue it, it is printed at once.
+ */
 static void result_writer_print(struct result_writer *result_writer, struct delivery *delivery)
 {
 	delivery->work.run = delivery_print;
@@ -138,7 +139,7 @@ static void result_writer_commit(struct result_writer *result_writer)
 		next = delivery->next;
 
 		/*
-		 * What is not on record is as if it had been interrupted, and --resume runs it
+		 * Treat a result that could not be recorded as interrupted. --resume will run it
 		 * again.
 		 */
 		if (result_writer->journal_failed) {
@@ -152,8 +153,11 @@ static void result_writer_commit(struct result_writer *result_writer)
 	result_writer->committed_ns = clock_now_ns();
 }
 
-/* Says whether the work in hand is the last for now. */
-static bool result_writer_linger(const struct result_writer *result_writer)
+/*
+ * Waits until COMMIT_INTERVAL_NS after the last commit, so that more results can arrive. Returns
+ * true if no more work is queued.
+ */
+static bool result_writer_wait_for_more(const struct result_writer *result_writer)
 {
 	uint64_t left_ns =
 		saturating_sub(result_writer->committed_ns + COMMIT_INTERVAL_NS, clock_now_ns());
@@ -180,11 +184,14 @@ static void result_writer_receive(struct work *work)
 	result_writer->uncommitted_tail = &delivery->next;
 
 	if (++result_writer->uncommitted_count == MAX_TRANSACTION ||
-	    result_writer_linger(result_writer))
+	    result_writer_wait_for_more(result_writer))
 		result_writer_commit(result_writer);
 }
 
-/* A job may fill the disk for a while, and a gap in a report is no reason to end the run. */
+/*
+ * Statistics are dropped while the disk is full. A job may fill the disk only briefly, and a gap in
+ * the report is no reason to end the run.
+ */
 static void result_writer_receive_flush(struct work *work)
 {
 	AUTO_FREE struct posted_flush *posted = (struct posted_flush *)work;
@@ -217,9 +224,10 @@ int result_writer_start(struct result_writer *result_writer)
 	return worker_start(&result_writer->worker);
 }
 
-/* With --tag, the tag is made from the job that has the items. */
-static struct delivery *result_writer_wrap(struct result_writer *result_writer,
-					   const struct batch_job *job, struct batch_job *owned)
+/* The tag comes from job, because owned may be a copy that has no items. */
+static struct delivery *result_writer_new_delivery(struct result_writer *result_writer,
+						   const struct batch_job *job,
+						   struct batch_job *owned)
 {
 	AUTO_FREE char *tag = result_writer->tag ? batch_job_tag(job) : NULL;
 	struct delivery *delivery = delivery_new(result_writer, owned);
@@ -232,7 +240,7 @@ static struct delivery *result_writer_wrap(struct result_writer *result_writer,
 int result_writer_follow(struct result_writer *result_writer, const struct batch_job *job)
 {
 	struct delivery *delivery =
-		result_writer_wrap(result_writer, job, batch_job_copy_attempt(job));
+		result_writer_new_delivery(result_writer, job, batch_job_copy_attempt(job));
 
 	if (!delivery)
 		return -ENOMEM;
@@ -242,7 +250,7 @@ int result_writer_follow(struct result_writer *result_writer, const struct batch
 	return 0;
 }
 
-/* Only the event loop posts this, and only when the last one is done. */
+/* The one work item is reused, so it is posted only when the printer is idle. */
 void result_writer_tail(struct result_writer *result_writer)
 {
 	if (!worker_backlog(result_writer->printer))
@@ -252,7 +260,7 @@ void result_writer_tail(struct result_writer *result_writer)
 int result_writer_post(struct result_writer *result_writer, struct batch_job *job,
 		       const struct action *end, struct attempt_stats *attempt_stats)
 {
-	struct delivery *delivery = result_writer_wrap(
+	struct delivery *delivery = result_writer_new_delivery(
 		result_writer, job, end->kind == ACTION_FINISH ? job : batch_job_copy_attempt(job));
 
 	if (!delivery) {
@@ -274,7 +282,7 @@ size_t result_writer_backlog(struct result_writer *result_writer)
 	return backlog + worker_backlog(result_writer->printer);
 }
 
-/* Call with no backlog, so that this is the only thread at work. */
+/* The backlog must be empty, because this touches fields that belong to the worker. */
 bool result_writer_release(struct result_writer *result_writer)
 {
 	struct delivery *first = job_map_first(&result_writer->waiting);

@@ -1,8 +1,10 @@
 /*
- * Delivers what attempts have produced, on a thread of its own and then the printer's.
+ * Records, publishes and prints the results of attempts. Its worker thread does the first two
+ * steps, and the printer's thread does the third.
  *
- * A result is recorded as done, then published, then printed, and only then leaves the spool. So
- * after a crash it is either not done, or recovery.c finds what is left to do.
+ * A result is recorded as done, then published, then printed, and only then removed from the spool.
+ * So after a crash, either the job counts as not done, or recovery.c can finish the remaining
+ * steps.
  */
 #pragma once
 
@@ -26,21 +28,21 @@ struct result_writer {
 
 	struct worker *worker;
 	struct work tail;
-	atomic_int err;	      /* logged; the run cannot go on */
+	atomic_int err;	      /* a logged error that ends the run */
 	atomic_uint unusable; /* jobs that succeeded, but left no result to publish */
 	atomic_uint lost;     /* jobs that succeeded, but could not be recorded */
 
-	/* The worker's: with -k, what has ended before its turn, by position */
+	/* Used by the worker, for -k: results that ended before their turn, by position. */
 	struct job_map waiting;
 	uint64_t next_position;
 
-	/* The worker's: in the open transaction */
+	/* Used by the worker: the results in the open transaction. */
 	struct delivery *uncommitted, **uncommitted_tail;
 	size_t uncommitted_count;
 	uint64_t committed_ns;
 	bool journal_failed;
 
-	/* The printer's: with --line-buffer, the attempts under way */
+	/* Used by the printer, for --line-buffer: the running attempts. */
 	struct delivery *followed;
 	uint64_t printed_position;
 	bool stdout_failed;
@@ -48,12 +50,13 @@ struct result_writer {
 
 int result_writer_start(struct result_writer *result_writer);
 
-/* With --line-buffer: an attempt is starting, and it is time to look for new lines. */
+/* For --line-buffer. Call the first when an attempt starts, and the second to print new lines. */
 int result_writer_follow(struct result_writer *result_writer, const struct batch_job *job);
 void result_writer_tail(struct result_writer *result_writer);
 
-/* Takes the attempt_stats, and the job with ACTION_FINISH. With ACTION_REQUEUE it copies what it
- * needs.
+/*
+ * Queues an attempt's result, and takes ownership of attempt_stats. With ACTION_FINISH it also
+ * takes ownership of job. With ACTION_REQUEUE it copies what it needs.
  */
 int result_writer_post(struct result_writer *result_writer, struct batch_job *job,
 		       const struct action *end, struct attempt_stats *attempt_stats);
@@ -62,7 +65,10 @@ void result_writer_post_flush(struct result_writer *result_writer, const struct 
 
 size_t result_writer_backlog(struct result_writer *result_writer);
 
-/* For when no more jobs will end: with -k, prints what comes after a gap. Says if there was any. */
+/*
+ * Call when no more jobs will end. With -k, prints the next results that wait for a job that never
+ * finished. Returns true if there were any.
+ */
 bool result_writer_release(struct result_writer *result_writer);
 
 void result_writer_finish(struct result_writer *result_writer);

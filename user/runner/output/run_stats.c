@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-/* A span lasts this part of the time so far, so a run of a year has only about 7,000. */
+/* A span lasts 1/500 of the run's time so far, so even a run of a year has only about 7,000. */
 #define SPAN_DIVISOR 500
-#define SPAN_MIN_NS (90 * MS_NS) /* just under the usual poll */
+#define SPAN_MIN_NS (90 * MS_NS) /* just under the default --poll */
 
 /* Each flush costs a commit. */
 #define FLUSH_MIN_NS SECOND_NS
@@ -22,7 +22,7 @@ const char *const bottleneck_names[BOTTLENECKS + 1] = {
 	[BOTTLENECK_SUSPEND] = "suspend",
 };
 
-static enum bottleneck run_stats_blame(enum reason reason)
+static enum bottleneck run_stats_bottleneck_of(enum reason reason)
 {
 	switch (reason) {
 	case REASON_PRESSURE:
@@ -48,21 +48,21 @@ static enum bottleneck run_stats_find_bottleneck(const struct run_stats *run_sta
 	if (run_stats->suspended)
 		return BOTTLENECK_SUSPEND;
 	if (totals->paused)
-		return run_stats_blame(run_stats->pause);
+		return run_stats_bottleneck_of(run_stats->pause);
 	if (totals->active >= run_stats->slots)
 		return totals->queued || status->more_input ? BOTTLENECK_SLOTS : BOTTLENECK_NONE;
 	if (!totals->queued)
 		return status->more_input ? BOTTLENECK_INPUT : BOTTLENECK_TAIL;
 
-	/* The budget follows other programs down, and then a hold for it is their doing. */
-	if (run_stats_blame(run_stats->hold) == BOTTLENECK_BUDGET &&
+	/* Other programs shrink the budget. If they have halved it, blame the hold on them. */
+	if (run_stats_bottleneck_of(run_stats->hold) == BOTTLENECK_BUDGET &&
 	    status->budget_bytes < run_stats->budget_bytes / 2)
 		return BOTTLENECK_OTHERS;
 
-	return run_stats_blame(run_stats->hold);
+	return run_stats_bottleneck_of(run_stats->hold);
 }
 
-/* Books the time since the last record, as the run stood then. */
+/* Charges the time since the previous record to the state that the run was in then. */
 static void run_stats_advance(struct run_stats *run_stats, uint64_t now_ns)
 {
 	struct bottleneck_time *time = &run_stats->flush.bottleneck_times[run_stats->bottleneck];
@@ -93,7 +93,8 @@ static void run_stats_end_span(struct run_stats *run_stats)
 	memset(bottleneck_ns, 0, sizeof(run_stats->span_bottleneck_ns));
 }
 
-static void run_stats_note_observation(struct run_stats *run_stats, const struct observation *seen)
+static void run_stats_record_observation(struct run_stats *run_stats,
+					 const struct observation *seen)
 {
 	uint64_t span_ns = MAX(SPAN_MIN_NS, seen->time_ns / SPAN_DIVISOR);
 
@@ -103,7 +104,10 @@ static void run_stats_note_observation(struct run_stats *run_stats, const struct
 	if (seen->kind == OBSERVED_SUSPEND || seen->kind == OBSERVED_CONTINUE)
 		run_stats->suspended = seen->kind == OBSERVED_SUSPEND;
 
-	/* Only a poll is sure to bring the usage of all jobs. One place stays for the last span. */
+	/*
+	 * End spans only at polls, which measure all jobs. Keep one array entry free for the final
+	 * span.
+	 */
 	if (seen->kind == OBSERVED_POLL && run_stats->now_ns - run_stats->span_from_ns >= span_ns &&
 	    run_stats->flush.span_count < RUN_STATS_SPANS - 1)
 		run_stats_end_span(run_stats);
@@ -123,7 +127,7 @@ static void run_stats_begin_attempt(struct run_stats *run_stats, const struct ac
 	attempt_stats->recorder.profile = &attempt_stats->profile;
 }
 
-static void run_stats_note_action(struct run_stats *run_stats, const struct action *action)
+static void run_stats_record_action(struct run_stats *run_stats, const struct action *action)
 {
 	run_stats->ending |= action->kind == ACTION_HALT || action->kind == ACTION_GIVE_UP;
 	if (action->kind == ACTION_HOLD || action->kind == ACTION_RELEASE)
@@ -156,12 +160,12 @@ static void attempt_stats_add_pause(struct attempt_stats *attempt_stats, struct 
 		*shortest = pause;
 }
 
-/* Without memory for a step, the next one covers its time. */
+/* If a step cannot be allocated, the next step covers its time. */
 static void attempt_stats_note(struct attempt_stats *attempt_stats, const struct record *record,
 			       uint64_t now_ns)
 {
 	profile_recorder_follow(&attempt_stats->recorder, record, now_ns);
-	profile_thin(&attempt_stats->profile, RUN_STATS_STEPS);
+	profile_downsample(&attempt_stats->profile, RUN_STATS_STEPS);
 	if (record->type != RECORD_ACTION)
 		return;
 
@@ -187,9 +191,9 @@ void run_stats_note(struct run_stats *run_stats, const struct record *record,
 	}
 
 	if (record->type == RECORD_ACTION)
-		run_stats_note_action(run_stats, &record->action);
+		run_stats_record_action(run_stats, &record->action);
 	else
-		run_stats_note_observation(run_stats, &record->observation);
+		run_stats_record_observation(run_stats, &record->observation);
 
 	attempt_stats = job_map_data(&run_stats->attempts, record_job(record));
 	if (attempt_stats)

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "runner/output/recovery.h"
 
-/* The keeper of a runner that was just killed needs up to a second to end the jobs. */
+/* Retry a lock for 3 s, because a killed runner's keeper holds it until the jobs have ended. */
 #define LOCK_TRIES 300
 #define LOCK_PAUSE_US 10000
 
@@ -48,7 +48,7 @@ int state_create(const char *folder)
 	return fd < 0 ? log_errno(fd, "--state: cannot write in the folder %s", folder) : 0;
 }
 
-/* Stored journals are found by this, so it must never change. */
+/* This key names stored journals, so the function must never change. */
 static uint64_t state_command_key(const struct job_spec *job_spec)
 {
 	uint64_t key = text_hash(TEXT_HASH_START, job_spec->output ?: "");
@@ -73,7 +73,7 @@ static char *state_path(const struct state_request *request, const char *suffix)
 	return state_key_path(request->folder, state_command_key(request->job_spec), suffix);
 }
 
-/* One byte of one file for each key, so no lock files pile up. NFS supports this. */
+/* Each key locks one byte of a shared file, so lock files do not pile up. This works on NFS. */
 static struct flock state_key_lock(uint64_t key, short type)
 {
 	return (struct flock){ .l_type = type, .l_start = (off_t)(key >> 2), .l_len = 1 };
@@ -93,7 +93,9 @@ static int state_lock(int fd, uint64_t key, short type, int tries)
 	return 0;
 }
 
-/* Says whether this is the command's only run. One that resumes has to be. */
+/*
+ * Returns true if this is the command's only live run, which --resume requires, or a logged error.
+ */
 static int state_take_locks(const struct state_request *request, struct state *state)
 {
 	AUTO_FREE char *path = text_format("%s/lock", request->folder);
@@ -179,7 +181,7 @@ bool state_is_in_use(const char *folder, uint64_t key)
 
 void state_close(struct state *state)
 {
-	/* It stays if it still holds output for a later --resume. */
+	/* Keep the folder if it still holds output for a later --resume. */
 	if (state->spool_folder && rmdir(state->spool_folder) && !state->undelivered)
 		file_remove_tree(state->spool_folder);
 

@@ -1,6 +1,6 @@
 /*
- * The --state folder. For each command it holds a journal, and a folder of spooled output for each
- * run that has some left. One more file holds the locks. Each shard has such a folder inside it.
+ * The --state folder. It holds a journal for each command, a folder for each run that still has
+ * spooled output, and one lock file. Each shard has its own state folder inside it.
  */
 #pragma once
 
@@ -8,36 +8,35 @@
 
 struct state {
 	struct journal *journal;
-	char *spool_folder;	/* this run's */
-	int lock_fd;		/* the locks last while any process has this open */
-	bool undelivered;	/* the spool may hold results of this one */
-	bool discarded_results; /* results of an earlier run were discarded, so that run no longer
-				   counts */
+	char *spool_folder;	/* for this run */
+	int lock_fd;		/* the locks are held while any process has this open */
+	bool undelivered;	/* the spool may still hold results of this run */
+	bool discarded_results; /* this run has deleted unpublished results of an earlier run */
 };
 
 struct state_request {
 	const char *folder;
 	const struct job_spec *job_spec;
-	/* the same command may run twice at once, but not on the same items */
+	/* Two runs of one command may overlap only if their items differ. */
 	uint64_t items_identity;
 	bool resume;
 	struct run_info info;
 };
 
-/* The folder that a shard has to itself, or a copy of the name if there are none. Allocated. */
+/* Returns the shard's state folder, or a copy of folder without --shard. The caller frees it. */
 char *state_shard_folder(const char *folder, struct shard shard);
 
-/* Whether this is the name of a shard's folder, or of a journal, and if so of which. */
+/* These parse the name of a shard's folder, and of a journal. They return false for other names. */
 bool state_parse_shard(const char *name, struct shard *shard);
 bool state_parse_journal(const char *name, uint64_t *key);
 
-/* Creates the folder, and checks that it can be written. All of these log. */
+/* Creates the folder, and checks that it can be written. This and the next two log their errors. */
 int state_create(const char *folder);
 
-/* Takes the locks, deals with what earlier runs have left, and begins a run. */
+/* Takes the locks, recovers what earlier runs have left, and records the start of a run. */
 int state_open(const struct state_request *request, struct state *state, struct history *history);
 
-/* Only looks, for --dry-run. */
+/* Reads the history without changing anything, for --dry-run. */
 int state_read_history(const struct state_request *request, struct history *history);
 
 /* The path of the journal of the command with this key. The caller frees it. */

@@ -14,12 +14,12 @@ static char *expand(const char *text, const char *item)
 	return template_expand((struct template){ text, .columns = 1 }, VALUES(item));
 }
 
-/* What a real shell prints. */
+/* Runs the expanded text in a real shell, and returns its output. */
 static char *shell_prints(const char *text, const char *item)
 {
 	AUTO_FREE char *script =
 		template_expand_shell((struct template){ text, true, 1 }, VALUES(item), false);
-	FILE *shell = popen(script, "r"); /* NOLINT: the shell is the judge */
+	FILE *shell = popen(script, "r"); /* NOLINT: the test needs a real shell */
 	char *printed = calloc(1, KIB);
 
 	assert_true(fread(printed, 1, KIB - 1, shell) > 0);

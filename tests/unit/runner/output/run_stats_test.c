@@ -1,4 +1,4 @@
-/* What a run keeps for its report: that it is right, and that it stays small. */
+/* Tests that the statistics kept for a report are correct, and stay small. */
 #include "runner/output/run_stats.h"
 
 #include "test.h"
