@@ -1,4 +1,5 @@
-# `make` builds; `make demo`, `make test`, `make lint` and `make bench` first install what they lack.
+# `make` builds; `make demo`, `make test`, `make lint` and `make bench` first install missing packages.
+# `make check` runs the quick tests, and needs no root.
 
 BUILD := build
 CLANG ?= clang
@@ -20,7 +21,7 @@ UNIT_SOURCES := $(sort $(shell find tests/unit -name '*_test.c'))
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(shell find tests/unit -name '*.c'))
 SKELETON := $(BUILD)/bpf/hw_bpf.skel.h $(BUILD)/bpf/hw_guard.skel.h
 
-.PHONY: all demo test test-slow test-programs lint clean print-%
+.PHONY: all demo check test test-slow check-programs test-programs lint clean print-%
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -46,7 +47,7 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-# Each program takes from the archive only what it uses.
+# Both programs link against this archive, so each gets only the objects that it uses.
 $(BUILD)/highwater.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 	$(RM) $@
 	$(AR) qcs $@ $^
@@ -54,7 +55,7 @@ $(BUILD)/highwater.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/highwater: $(BUILD)/user/cli/main.o $(BUILD)/highwater.a
 	$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-# No symbol is looked up late, in an emergency.
+# Resolve all symbols at the start, so that the dynamic linker never runs when memory is short.
 $(BUILD)/highwaterd: $(BUILD)/user/cli/daemon/main.o $(BUILD)/highwater.a
 	$(CC) $(LDFLAGS) -Wl,-z,now $^ $(DAEMON_LDLIBS) -o $@
 
@@ -74,13 +75,19 @@ $(BUILD)/workloads/%: tests/workloads/%.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) -Wall -O2 $< -o $@
 
-test-programs: all $(UNIT_SOURCES:tests/%.c=$(BUILD)/%) \
+test-programs: check-programs
+
+check-programs: all $(UNIT_SOURCES:tests/%.c=$(BUILD)/%) \
 	$(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/workloads/*.c))
 
 demo:
 	@tools/install-deps build demo
 	@$(MAKE) -s -j$$(nproc) all
 	@tools/demo
+
+check:
+	@$(MAKE) -s -j$$(nproc) check-programs
+	@tools/test/run --check
 
 test:
 	@tools/install-deps build demo package test

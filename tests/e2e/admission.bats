@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# bats file_tags=check
 # Batches, history, pressure, progress, `admit` and `simulate`.
 # shellcheck disable=SC2154,SC2016,SC2034
 
@@ -55,6 +56,7 @@ load helpers
 	[[ $stderr != *pressure* ]]
 }
 
+# bats test_tags=root
 @test "with no source of pressure, it says so once" {
 	unset HIGHWATER_PRESSURE_FILE
 	run --separate-stderr unshare --mount sh -c \

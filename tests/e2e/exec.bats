@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# bats file_tags=check
 # highwater exec: as if the command had been run directly.
 # shellcheck disable=SC2154,SC2016
 
@@ -15,6 +16,7 @@ on_terminal() {
 	(($(<group) == $(ps -o pgid= -p $$)))
 }
 
+# bats test_tags=root
 @test "the exit status is the command's" {
 	hw exec -- hog exit 7
 	[[ $status == 7 && -z $stderr ]]

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=guest:new,poll
+# bats file_tags=guest:new,poll,serial
 # Memory that RSS gets wrong: shared pages, copy-on-write, files and tmpfs.
 # shellcheck disable=SC2154
 

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# bats file_tags=check
 # Where items come from, and how they reach the command.
 # shellcheck disable=SC2154,SC2016
 

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# bats file_tags=check
 # Requests, manifests and the configuration file, as far as they need no cgroup.
 # shellcheck disable=SC2154,SC2016
 
@@ -19,12 +20,14 @@ load helpers
 	refused 125 'pvmem cannot be enforced'
 }
 
+# bats test_tags=root
 @test "a hard address-space limit that cannot be raised is named" {
 	share_programs
 	run --separate-stderr prlimit --as=4294967296 "${UNPRIVILEGED[@]}" highwater exec -- true
 	[[ $status == 0 && $stderr == *"hard limit of 4096 MiB on their address space"* ]]
 }
 
+# bats test_tags=root
 @test "a request that cannot be enforced is refused" {
 	share_programs
 	for request in "--swap 1G" "--hugetlb 2M"; do

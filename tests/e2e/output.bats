@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# bats file_tags=check
 # What jobs print and write, and what highwater says about them.
 # shellcheck disable=SC2154,SC2016
 
@@ -11,6 +12,7 @@ load helpers
 	[[ $(sort <<<"$stderr" | xargs) == "A B" ]]
 }
 
+# bats test_tags=root
 @test "a requeued job's output appears once, and its result is published once" {
 	hw run -j 2 --budget 150M --output 'deep/{}.txt' -c '
 		echo {} $HIGHWATER_ATTEMPT | tee -a {out}
@@ -59,6 +61,7 @@ load helpers
 	[[ $stderr == *$'\nstarted a\na done after '* ]]
 }
 
+# bats test_tags=root
 @test "the first line gives the budget and its origin, and the last the totals" {
 	hw run -j 2 --reserve 100M -- true ::: a b
 	[[ ${stderr_lines[0]} =~ ^budget\ .*\(--budget\ 75%\ of\ .*\ available.*,\ less\ 100\ MiB\ reserve\),\ 2\ jobs\ at\ a\ time,\ BPF\ sensor$ ]]
@@ -66,6 +69,7 @@ load helpers
 	trace_has '.[0] | (.available_bytes - .reserve_bytes) * 0.75 - .budget_bytes | fabs < 2'
 }
 
+# bats test_tags=root
 @test "--summary has the totals" {
 	hw run --budget 300M --state elsewhere/state -- hog touch 100 exit ::: 0 1
 	summary_is '.jobs == 2 and .done == 1 and .failed == 1 and .too_big == 0 and .stops == 0 and

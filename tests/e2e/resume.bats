@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# bats file_tags=check
 # The journal, and --resume.
 # shellcheck disable=SC2154,SC2016
 
@@ -51,6 +52,7 @@ runs() {
 	"$ROOT/tools/test/soak" --short
 }
 
+# bats test_tags=root
 @test "--resume touches no process that has an old job's pid" {
 	unshare --pid --fork --mount-proc sh -c \
 		'highwater run -- hog mark pid await ::: go & hog await pid; kill -KILL $!'

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# bats file_tags=check
 # --shard: each item in exactly one shard, and a state for each.
 # shellcheck disable=SC2154,SC2016,SC2030,SC2031
 

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# bats file_tags=check
 # Help, and bad input: one clear line, with nothing started and nothing lost.
 # shellcheck disable=SC2154
 
@@ -62,6 +63,7 @@ refuses() {
 	refused 255 "'walk' is not a command"
 }
 
+# bats test_tags=root
 @test "a /proc of another pid namespace" {
 	run --separate-stderr unshare --pid --fork highwater run -- touch ::: started
 	refused 255 "/proc does not show this pid namespace"

@@ -9,8 +9,8 @@ $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)
 	$(CLANG) $(USER_FLAGS) $(FUZZ_FLAGS) -MMD -MP -c $< -o $@
 
-# The fuzzer needs no BPF, and takes from the archive only what it calls.
-$(BUILD)/fuzz/highwater.a: $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out %/bpf.c user/cli/% user/report/%,$(LIBRARY_SOURCES)))
+# The fuzzer calls no BPF, command-line or report code, so that is not compiled for it.
+$(BUILD)/fuzz/highwater.a: $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out %/bpf.c user/cli/% user/report/% user/doctor/% user/top/%,$(LIBRARY_SOURCES)))
 	$(RM) $@
 	$(AR) qcs $@ $^
 
