@@ -65,8 +65,8 @@ struct hw_pause {
 	char name[16];
 };
 
-/* One process in a census, which is read from an iterator and is no map. */
-struct hw_resident {
+/* One process in a scan, which is read from an iterator and is no map. */
+struct hw_process_info {
 	__u32 pid;    /* the daemon's */
 	__u32 reaper; /* the closest ancestor with a reaper's name, or 0 */
 	__u64 start_ticks;

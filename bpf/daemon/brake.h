@@ -13,7 +13,7 @@ static __always_inline bool brake_is_due(const struct hw_host *host, __u64 now_n
 	__u64 woken_ns = host->woken_ns;
 
 	return host->grown_bytes > host->line_bytes &&
-	       (host->armed || (woken_ns && pace_since_ns(woken_ns, now_ns) > UNANSWERED_NS));
+	       (host->armed || (woken_ns && growth_since_ns(woken_ns, now_ns) > UNANSWERED_NS));
 }
 
 /* Many processes can be fast together, and starve the daemon, while each of them is slow. */

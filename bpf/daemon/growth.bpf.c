@@ -25,9 +25,9 @@ static __always_inline void growth_book(const struct task_struct *task, struct h
 	__u64 now_ns = bpf_ktime_get_ns();
 	__s64 grown_bytes;
 
-	pace_extend_streak(streak, bytes, now_ns);
-	pace_add_burst(entry, bytes, now_ns);
-	pace_add_rate(entry, bytes, now_ns);
+	growth_extend_streak(streak, bytes, now_ns);
+	growth_add_burst(entry, bytes, now_ns);
+	growth_add_rate(entry, bytes, now_ns);
 	if (!host || !task_is_guarded(task))
 		return;
 
@@ -66,7 +66,7 @@ int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 	/* With hw_tasks full, the daemon polls for as long as such a process changes. */
 	entry = task_get(owner);
 	if (!entry)
-		return pace_wake(CAUSE_RSS);
+		return growth_wake(CAUSE_RSS);
 
 	rss_bytes = rss_anonymous_bytes(mm);
 	before_bytes = entry->rss_bytes;
@@ -168,7 +168,7 @@ int BPF_PROG(hwd_fork, struct task_struct *parent, struct task_struct *child)
 	if (!entry || !host)
 		return 0;
 
-	pace_add_burst(entry, FORK_BYTES, now_ns);
+	growth_add_burst(entry, FORK_BYTES, now_ns);
 	if (brake_is_due(host, now_ns) && task_is_guarded(parent))
 		brake_enforce(host, entry, now_ns);
 	return 0;

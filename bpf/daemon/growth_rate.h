@@ -19,17 +19,17 @@
 /* So that a process which has levelled off is no longer fast a second later. */
 #define BURST_MAX_BYTES (2 * BURST_FAST_BYTES)
 
-static __always_inline __u64 pace_since_ns(__u64 then_ns, __u64 now_ns)
+static __always_inline __u64 growth_since_ns(__u64 then_ns, __u64 now_ns)
 {
 	return now_ns > then_ns ? now_ns - then_ns : 0;
 }
 
 /* Out of 256 x 256. It is whole while the streak is within its pace, and then falls with the
  * square. */
-static __always_inline __u64 pace_streak_weight(const struct hw_streak *streak, __u64 now_ns)
+static __always_inline __u64 growth_streak_weight(const struct hw_streak *streak, __u64 now_ns)
 {
-	__u64 idle_ns = pace_since_ns(streak->top_ns, now_ns);
-	__u64 patience_ns = pace_since_ns(streak->began_ns, streak->top_ns) / 8;
+	__u64 idle_ns = growth_since_ns(streak->top_ns, now_ns);
+	__u64 patience_ns = growth_since_ns(streak->began_ns, streak->top_ns) / 8;
 	__u64 part;
 
 	if (patience_ns < 2 * streak->gap_ns)
@@ -41,14 +41,15 @@ static __always_inline __u64 pace_streak_weight(const struct hw_streak *streak, 
 	return part * part;
 }
 
-static __always_inline __s64 pace_streak_bytes(const struct hw_streak *streak, __u64 now_ns)
+static __always_inline __s64 growth_streak_bytes(const struct hw_streak *streak, __u64 now_ns)
 {
-	return (__s64)((__u64)streak->bytes * pace_streak_weight(streak, now_ns) >> 16);
+	return (__s64)((__u64)streak->bytes * growth_streak_weight(streak, now_ns) >> 16);
 }
 
-static __always_inline void pace_extend_streak(struct hw_streak *streak, __s64 bytes, __u64 now_ns)
+static __always_inline void growth_extend_streak(struct hw_streak *streak, __s64 bytes,
+						 __u64 now_ns)
 {
-	bool lapsed = pace_streak_weight(streak, now_ns) < 1 << 16;
+	bool lapsed = growth_streak_weight(streak, now_ns) < 1 << 16;
 
 	if (bytes < 0) {
 		streak->bytes = streak->bytes + bytes > 0 ? streak->bytes + bytes : 0;
@@ -61,21 +62,21 @@ static __always_inline void pace_extend_streak(struct hw_streak *streak, __s64 b
 	if (!streak->bytes || (lapsed && streak->bytes + bytes <= streak->top_bytes))
 		*streak = (struct hw_streak){ .began_ns = now_ns, .top_ns = now_ns };
 	else if (lapsed)
-		streak->top_bytes = streak->bytes = pace_streak_bytes(streak, now_ns);
+		streak->top_bytes = streak->bytes = growth_streak_bytes(streak, now_ns);
 
 	streak->bytes += bytes;
 	if (streak->bytes <= streak->top_bytes)
 		return;
 
 	streak->top_bytes = streak->bytes;
-	streak->gap_ns = pace_since_ns(streak->top_ns, now_ns);
+	streak->gap_ns = growth_since_ns(streak->top_ns, now_ns);
 	streak->top_ns = now_ns;
 }
 
-static __always_inline void pace_add_burst(struct hw_task *entry, __s64 bytes, __u64 now_ns)
+static __always_inline void growth_add_burst(struct hw_task *entry, __s64 bytes, __u64 now_ns)
 {
 	__u64 drained_bytes =
-		pace_since_ns(entry->burst_ns, now_ns) / 1000 * BURST_DRAIN_BYTES_PER_US;
+		growth_since_ns(entry->burst_ns, now_ns) / 1000 * BURST_DRAIN_BYTES_PER_US;
 	__s64 left_bytes = entry->burst_bytes - (__s64)drained_bytes;
 
 	bytes += left_bytes > 0 ? left_bytes : 0;
@@ -83,9 +84,9 @@ static __always_inline void pace_add_burst(struct hw_task *entry, __s64 bytes, _
 	entry->burst_ns = now_ns;
 }
 
-static __always_inline void pace_add_rate(struct hw_task *entry, __s64 bytes, __u64 now_ns)
+static __always_inline void growth_add_rate(struct hw_task *entry, __s64 bytes, __u64 now_ns)
 {
-	__u64 span_ns = pace_since_ns(entry->rate_ns, now_ns);
+	__u64 span_ns = growth_since_ns(entry->rate_ns, now_ns);
 
 	bytes += entry->rate_span_bytes;
 	entry->rate_span_bytes = bytes;
@@ -98,12 +99,12 @@ static __always_inline void pace_add_rate(struct hw_task *entry, __s64 bytes, __
 }
 
 /* For what has no amount to book. It wakes the daemon once in a poll at most. */
-static __always_inline int pace_wake(enum cause cause)
+static __always_inline int growth_wake(enum cause cause)
 {
 	struct hw_host *host = host_get();
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (!host || pace_since_ns(host->reclaim_ns, now_ns) < host->reclaim_interval_ns)
+	if (!host || growth_since_ns(host->reclaim_ns, now_ns) < host->reclaim_interval_ns)
 		return 0;
 
 	host->reclaim_ns = now_ns;

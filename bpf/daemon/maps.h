@@ -1,4 +1,4 @@
-/* The daemon's maps, weak so that linking leaves one of each. guard_abi.h describes the values. */
+/* The daemon's maps, weak so that linking leaves one of each. daemon_abi.h describes the values. */
 #pragma once
 
 #include "common/rss.h"

@@ -11,8 +11,8 @@
 /* "hw-reape", as a little-endian number. User space checks who it really is. */
 #define REAPER_NAME 0x65706165722d7768ULL
 
-static __always_inline __u32 census_find_reaper(const struct hw_host *host,
-						const struct task_struct *task)
+static __always_inline __u32 scan_find_reaper(const struct hw_host *host,
+					      const struct task_struct *task)
 {
 	const struct task_struct *next = BPF_CORE_READ(task, real_parent);
 
@@ -27,37 +27,37 @@ static __always_inline __u32 census_find_reaper(const struct hw_host *host,
 	return 0;
 }
 
-static __always_inline void census_measure(const struct task_struct *task,
-					   const struct mm_struct *mm, struct hw_resident *resident)
+static __always_inline void scan_measure(const struct task_struct *task, const struct mm_struct *mm,
+					 struct hw_process_info *info)
 {
 	const struct hw_task *entry = task_get(task);
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	resident->rss_bytes = rss_anonymous_bytes(mm);
-	resident->booked_bytes = resident->rss_bytes;
-	resident->mapped_shmem_bytes = compat_pages_bytes(COMPAT_PAGES(mm, MM_SHMEMPAGES));
-	resident->untracked = !entry;
+	info->rss_bytes = rss_anonymous_bytes(mm);
+	info->booked_bytes = info->rss_bytes;
+	info->mapped_shmem_bytes = compat_pages_bytes(COMPAT_PAGES(mm, MM_SHMEMPAGES));
+	info->untracked = !entry;
 	if (!entry)
 		return;
 
 	/* A process that the brake holds has not stopped growing of its own accord. */
-	if (resident->paused)
+	if (info->paused)
 		now_ns = entry->burst_ns;
 
-	resident->booked_bytes = task_booked_bytes(entry);
-	resident->shmem_bytes = entry->shmem_bytes;
-	resident->growth_bytes = pace_streak_bytes(&entry->growth, now_ns);
-	resident->shmem_growth_bytes = pace_streak_bytes(&entry->shmem_growth, now_ns);
-	if (pace_since_ns(entry->rate_ns, now_ns) < SECOND_NS)
-		resident->rate_bytes_per_s = entry->rate_bytes_per_s;
+	info->booked_bytes = task_booked_bytes(entry);
+	info->shmem_bytes = entry->shmem_bytes;
+	info->growth_bytes = growth_streak_bytes(&entry->growth, now_ns);
+	info->shmem_growth_bytes = growth_streak_bytes(&entry->shmem_growth, now_ns);
+	if (growth_since_ns(entry->rate_ns, now_ns) < SECOND_NS)
+		info->rate_bytes_per_s = entry->rate_bytes_per_s;
 }
 
 SEC("iter/task")
-int hwd_census(struct bpf_iter__task *context)
+int hwd_scan(struct bpf_iter__task *context)
 {
 	const struct task_struct *task = context->task;
 	struct hw_host *host = host_get();
-	struct hw_resident resident = {};
+	struct hw_process_info info = {};
 	const struct hw_mark *mark;
 	const struct mm_struct *mm;
 
@@ -73,24 +73,24 @@ int hwd_census(struct bpf_iter__task *context)
 		return 0;
 
 	host->namespace_level = bpf_get_current_task_btf()->thread_pid->level;
-	resident.pid = task_pid(host, task);
-	mark = task_mark(task, resident.pid);
+	info.pid = task_pid(host, task);
+	mark = task_mark(task, info.pid);
 
-	resident.reaper = census_find_reaper(host, task);
-	resident.start_ticks = task_start_ticks(task);
-	resident.cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
-	resident.uid = BPF_CORE_READ(task, real_cred, uid.val);
-	resident.oom_score_adj = task->signal->oom_score_adj;
-	resident.excluded = task_is_excluded(host, task, resident.pid);
-	resident.outside = !task_is_guarded(task);
-	resident.has_terminal = task->signal->tty != NULL;
-	resident.paused = bpf_map_lookup_elem(&hw_paused, &resident.pid) != NULL;
-	resident.condemned = mark && mark->kill_bytes != HW_HOST_NO_LINE;
-	resident.exiting = (task->flags & PF_EXITING) != 0;
-	bpf_probe_read_kernel_str(resident.name, sizeof(resident.name), task->group_leader->comm);
+	info.reaper = scan_find_reaper(host, task);
+	info.start_ticks = task_start_ticks(task);
+	info.cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	info.uid = BPF_CORE_READ(task, real_cred, uid.val);
+	info.oom_score_adj = task->signal->oom_score_adj;
+	info.excluded = task_is_excluded(host, task, info.pid);
+	info.outside = !task_is_guarded(task);
+	info.has_terminal = task->signal->tty != NULL;
+	info.paused = bpf_map_lookup_elem(&hw_paused, &info.pid) != NULL;
+	info.condemned = mark && mark->kill_bytes != HW_HOST_NO_LINE;
+	info.exiting = (task->flags & PF_EXITING) != 0;
+	bpf_probe_read_kernel_str(info.name, sizeof(info.name), task->group_leader->comm);
 	if (mm && mm->owner == task)
-		census_measure(task, mm, &resident);
+		scan_measure(task, mm, &info);
 
-	bpf_seq_write(context->meta->seq, &resident, sizeof(resident));
+	bpf_seq_write(context->meta->seq, &info, sizeof(info));
 	return 0;
 }

@@ -80,7 +80,7 @@ static void fuzz_step(struct policy *policy, const struct policy_config *config,
 	policy_deadline_ns(policy);
 }
 
-static void fuzz_guard(struct guard_policy *policy, const char *text)
+static void fuzz_daemon(struct daemon_policy *policy, const char *text)
 {
 	struct daemon_record record;
 	struct trace_line line = { .body = &record.header };
@@ -95,11 +95,11 @@ static void fuzz_guard(struct guard_policy *policy, const char *text)
 	if (line.type == RECORD_HEADER) {
 		policy->config = record.header.config;
 		policy->state = record.header.state;
-		free(verdict_describe_rules(&policy->config));
+		free(daemon_message_describe_rules(&policy->config));
 	} else if (line.type == RECORD_OBSERVATION) {
-		guard_policy_step(policy, &record.observation);
+		daemon_policy_step(policy, &record.observation);
 		for (size_t i = 0; i < policy->action_count; i++)
-			free(verdict_text(&policy->actions[i], &policy->config, &armed));
+			free(daemon_message_text(&policy->actions[i], &policy->config, &armed));
 	}
 
 	encoded = trace_encode(&daemon_trace_format, line.type, line.body, NULL);
@@ -111,7 +111,7 @@ static void fuzz_guard(struct guard_policy *policy, const char *text)
 /* Each line is tried as a profile and as a record. The policy gets the records, as in a replay. */
 void fuzz_trace(const struct strings *fields)
 {
-	struct guard_policy guard = { 0 };
+	struct daemon_policy guard = { 0 };
 	struct policy *policy = NULL;
 	struct policy_config config;
 
@@ -121,7 +121,7 @@ void fuzz_trace(const struct strings *fields)
 
 		profile_parse(line, &profile);
 		profile_free(profile);
-		fuzz_guard(&guard, line);
+		fuzz_daemon(&guard, line);
 		if (record_decode(line, &record))
 			continue;
 

@@ -14,10 +14,12 @@ static const uint64_t *replay_given(const struct value *value)
 
 static int replay_daemon(const struct settings *settings, struct trace_reader *reader)
 {
-	const struct incident_changes changes = { .reserve_bytes = replay_given(&settings->reserve),
-						  .margin_bytes = replay_given(&settings->margin),
-						  .poll_ns = replay_given(&settings->poll),
-						  .grace_ns = replay_given(&settings->grace) };
+	const struct daemon_replay_changes changes = { .reserve_bytes =
+							       replay_given(&settings->reserve),
+						       .margin_bytes =
+							       replay_given(&settings->margin),
+						       .poll_ns = replay_given(&settings->poll),
+						       .grace_ns = replay_given(&settings->grace) };
 
 	struct daemon_record header;
 
@@ -29,7 +31,7 @@ static int replay_daemon(const struct settings *settings, struct trace_reader *r
 			"a trace of highwaterd takes only --reserve, --margin, --poll and --grace");
 
 	return daemon_record_read(reader, &header) ?:
-		       incident_replay(reader, &header, &changes, settings->check.given);
+		       daemon_replay_run(reader, &header, &changes, settings->check.given);
 }
 
 static int replay_runner(const struct settings *settings, struct trace_reader *reader)

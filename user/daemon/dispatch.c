@@ -5,51 +5,51 @@
 #include "daemon/loop.h"
 #include "daemon/sensor/paused.h"
 
-static void act_on(struct guard *guard, const struct guard_action *action)
+static void dispatch_on(struct daemon *daemon, const struct daemon_action *action)
 {
-	struct sentry *sentry = &guard->sentry;
+	struct daemon_sensor *sensor = &daemon->sensor;
 
 	switch (action->kind) {
-	case GUARD_GRANT:
-		sentry_grant(sentry, action, guard_policy_interval_ns(&guard->policy));
+	case DAEMON_GRANT:
+		daemon_sensor_grant(sensor, action, daemon_policy_interval_ns(&daemon->policy));
 		break;
-	case GUARD_CENSUS:
-		sentry->census_wanted = true;
+	case DAEMON_SCAN:
+		sensor->scan_wanted = true;
 		break;
-	case GUARD_RESUME:
-		paused_resume_all(probe_paused_fd(sentry->probe), sentry->config.probe.proc_fd);
+	case DAEMON_RESUME:
+		paused_resume_all(daemon_bpf_paused_fd(sensor->bpf), sensor->config.bpf.proc_fd);
 		break;
-	case GUARD_STOP:
-		if (!guard->policy.config.dry_run)
-			victim_stop(sentry, &action->suspect, action->limit_bytes);
+	case DAEMON_STOP:
+		if (!daemon->policy.config.dry_run)
+			victim_stop(sensor, &action->candidate, action->limit_bytes);
 		break;
-	case GUARD_KILL:
-		victim_kill(sentry, &action->suspect);
+	case DAEMON_KILL:
+		victim_kill(sensor, &action->candidate);
 		break;
 	default:
 		break;
 	}
 }
 
-void act_observe(void *context, struct guard_observation *seen)
+void daemon_observe(void *context, struct daemon_observation *seen)
 {
-	struct guard *guard = context;
-	const struct guard_policy *policy = &guard->policy;
+	struct daemon *daemon = context;
+	const struct daemon_policy *policy = &daemon->policy;
 
-	seen->time_ns = guard->epoch_ns + clock_now_ns();
-	guard_policy_step(&guard->policy, seen);
-	guard->sentry.victim = guard_policy_victim(policy);
-	guard->rounds += seen->kind == GUARD_SAW_ROOM;
+	seen->time_ns = daemon->epoch_ns + clock_now_ns();
+	daemon_policy_step(&daemon->policy, seen);
+	daemon->sensor.victim = daemon_policy_victim(policy);
+	daemon->rounds += seen->kind == DAEMON_SAW_ROOM;
 
 	for (size_t i = 0; i < policy->action_count; i++)
-		act_on(guard, &policy->actions[i]);
+		dispatch_on(daemon, &policy->actions[i]);
 
-	tell_later(guard,
-		   &(struct daemon_record){ .type = RECORD_OBSERVATION, .observation = *seen });
+	event_log_later(daemon, &(struct daemon_record){ .type = RECORD_OBSERVATION,
+							 .observation = *seen });
 	for (size_t i = 0; i < policy->action_count; i++) {
-		guard->actions[policy->actions[i].kind]++;
-		warden_notify(&guard->warden, &policy->actions[i], &guard->rules);
-		tell_later(guard, &(struct daemon_record){ .type = RECORD_ACTION,
-							   .action = policy->actions[i] });
+		daemon->actions[policy->actions[i].kind]++;
+		helper_notify(&daemon->helper, &policy->actions[i], &daemon->rules);
+		event_log_later(daemon, &(struct daemon_record){ .type = RECORD_ACTION,
+								 .action = policy->actions[i] });
 	}
 }

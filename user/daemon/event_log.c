@@ -9,84 +9,86 @@
 
 #define UNTRACKED_INTERVAL_NS (3600 * SECOND_NS)
 
-static void tell_action(struct guard *guard, const struct guard_action *action)
+static void event_log_action(struct daemon *daemon, const struct daemon_action *action)
 {
-	AUTO_FREE char *text = verdict_text(action, &guard->policy.config, &guard->told_armed);
+	AUTO_FREE char *text =
+		daemon_message_text(action, &daemon->policy.config, &daemon->told_armed);
 
 	if (text)
-		log_line(verdict_level(action), "%s", text);
+		log_line(daemon_message_level(action), "%s", text);
 }
 
-static void tell_pending(struct guard *guard)
+static void event_log_pending(struct daemon *daemon)
 {
-	for (size_t i = 0; i < guard->pending_count; i++) {
-		daemon_record_write(guard->trace, &guard->pending[i]);
-		if (guard->pending[i].type == RECORD_ACTION)
-			tell_action(guard, &guard->pending[i].action);
+	for (size_t i = 0; i < daemon->pending_count; i++) {
+		daemon_record_write(daemon->trace, &daemon->pending[i]);
+		if (daemon->pending[i].type == RECORD_ACTION)
+			event_log_action(daemon, &daemon->pending[i].action);
 	}
-	guard->pending_count = 0;
+	daemon->pending_count = 0;
 }
 
-void tell_later(struct guard *guard, const struct daemon_record *record)
+void event_log_later(struct daemon *daemon, const struct daemon_record *record)
 {
-	if (guard->pending_count == GUARD_PENDING_RECORDS)
-		tell_pending(guard);
-	guard->pending[guard->pending_count++] = *record;
+	if (daemon->pending_count == DAEMON_PENDING_RECORDS)
+		event_log_pending(daemon);
+	daemon->pending[daemon->pending_count++] = *record;
 }
 
-static void tell_untracked(struct guard *guard)
+static void event_log_untracked(struct daemon *daemon)
 {
-	uint64_t untracked = probe_host(guard->sentry.probe)->updates_untracked;
+	uint64_t untracked = daemon_bpf_host(daemon->sensor.bpf)->updates_untracked;
 
-	if (untracked == guard->untracked ||
-	    (guard->untracked && clock_now_ns() - guard->untracked_told_ns < UNTRACKED_INTERVAL_NS))
+	if (untracked == daemon->untracked ||
+	    (daemon->untracked &&
+	     clock_now_ns() - daemon->untracked_told_ns < UNTRACKED_INTERVAL_NS))
 		return;
 
-	guard->untracked = untracked;
-	guard->untracked_told_ns = clock_now_ns();
+	daemon->untracked = untracked;
+	daemon->untracked_told_ns = clock_now_ns();
 	log_error(
 		"BPF's table of %" PRIu32
 		" processes is full. Any more are ranked by size alone, and not braked: raise --max-processes",
-		guard->setup->sentry.probe.max_processes);
+		daemon->setup->sensor.bpf.max_processes);
 }
 
 /* A header holds the policy's settings and state, so a replay can begin at any of them. */
-static void tell_header(const struct guard *guard)
+static void event_log_header(const struct daemon *daemon)
 {
-	daemon_record_write(
-		guard->trace,
-		&(struct daemon_record){ .type = RECORD_HEADER,
-					 .header = { guard->policy.config, guard->policy.state } });
+	daemon_record_write(daemon->trace,
+			    &(struct daemon_record){
+				    .type = RECORD_HEADER,
+				    .header = { daemon->policy.config, daemon->policy.state } });
 }
 
-void tell_all(struct guard *guard)
+void event_log_all(struct daemon *daemon)
 {
-	int err = trace_writer_take_error(guard->trace);
+	int err = trace_writer_take_error(daemon->trace);
 
 	if (err)
 		log_errno(err, "--record: cannot write %s, and the guard goes on without it",
-			  guard->setup->record_path);
+			  daemon->setup->record_path);
 
-	tell_pending(guard);
-	tell_untracked(guard);
-	if (trace_writer_wants_header(guard->trace))
-		tell_header(guard);
+	event_log_pending(daemon);
+	event_log_untracked(daemon);
+	if (trace_writer_wants_header(daemon->trace))
+		event_log_header(daemon);
 }
 
-void tell_rules(struct guard *guard, const char *opening)
+void event_log_rules(struct daemon *daemon, const char *opening)
 {
-	AUTO_FREE char *rules = verdict_describe_rules(&guard->policy.config);
+	AUTO_FREE char *rules = daemon_message_describe_rules(&daemon->policy.config);
 
-	tell_header(guard);
-	log_line(LOG_LEVEL_INFO, "%s %s: %s", opening, guard->setup->sentry.cgroup ?: "the host",
+	event_log_header(daemon);
+	log_line(LOG_LEVEL_INFO, "%s %s: %s", opening, daemon->setup->sensor.cgroup ?: "the host",
 		 rules ?: "");
 }
 
-void tell_memory(const struct guard *guard)
+void event_log_memory(const struct daemon *daemon)
 {
-	const struct guard_room *room = &guard->sentry.room;
+	const struct room *room = &daemon->sensor.room;
 
 	log_line(LOG_LEVEL_INFO, "memory available %s, swap free %s, full pressure %g%%",
-		 PART(room->available_bytes, guard->policy.config.total_bytes),
+		 PART(room->available_bytes, daemon->policy.config.total_bytes),
 		 PART(room->swap_free_bytes, room->swap_total_bytes), (double)room->pressure / 100);
 }

@@ -12,7 +12,7 @@
 #include "daemon/sensor/paused.h"
 
 /* Hooks that hang must not pile up on a host that is short of memory. */
-#define ERRANDS_MAX 16
+#define REQUESTS_MAX 16
 
 /* A program that was already running when the line was taken away may still send its signal. */
 #define LINGER_MS 50
@@ -26,47 +26,48 @@ enum {
 	FD_END
 };
 
-static void warden_run_errand(const struct errand *errand)
+static void helper_run_request(const struct hook_request *request)
 {
-	const struct suspect *victim = &errand->action.suspect;
+	const struct candidate *victim = &request->action.candidate;
 
-	if (errand->action.kind == GUARD_KILL) {
+	if (request->action.kind == DAEMON_KILL) {
 		process_kill_and_release(FD_PROC,
 					 &(struct process){ .pid = (pid_t)victim->pid,
 							    .start_ticks = victim->start_ticks });
 	} else {
 		closefrom(FD_CHANNEL);
-		hook_run(errand);
+		hook_run(request);
 	}
 }
 
-static void warden_serve(void)
+static void helper_serve(void)
 {
-	struct errand errand;
+	struct hook_request request;
 	int running = 0;
 
-	while (TEMP_FAILURE_RETRY(recv(FD_CHANNEL, &errand, sizeof(errand), 0)) == sizeof(errand)) {
+	while (TEMP_FAILURE_RETRY(recv(FD_CHANNEL, &request, sizeof(request), 0)) ==
+	       sizeof(request)) {
 		pid_t pid = -1;
 
 		while (waitpid(-1, NULL, WNOHANG) > 0)
 			running--;
 
-		if (running < ERRANDS_MAX)
+		if (running < REQUESTS_MAX)
 			pid = fork();
 		if (!pid) {
-			warden_run_errand(&errand);
+			helper_run_request(&request);
 			_exit(0);
 		}
 
 		running += pid > 0;
-		if (pid < 0 && errand.action.kind != GUARD_KILL)
+		if (pid < 0 && request.action.kind != DAEMON_KILL)
 			log_error(
 				"a hook was not run: %d are still running, or there is no memory for another",
 				running);
 	}
 }
 
-static void warden_run(const struct warden *warden, int *fds)
+static void helper_run(const struct helper *helper, int *fds)
 {
 	sigset_t all;
 
@@ -82,67 +83,67 @@ static void warden_run(const struct warden *warden, int *fds)
 		dup3(fds[fd], fd, O_CLOEXEC);
 	closefrom(FD_END);
 
-	warden_serve();
+	helper_serve();
 	paused_disarm(FD_HOST);
 	paused_resume_all(FD_PAUSED, FD_PROC);
 	poll(NULL, 0, LINGER_MS);
 	paused_resume_all(FD_PAUSED, FD_PROC);
-	paused_unpin(&warden->daemon);
+	paused_unpin(&helper->daemon);
 }
 
-static int warden_pin(struct warden *warden, const struct sentry *sentry)
+static int helper_pin(struct helper *helper, const struct daemon_sensor *sensor)
 {
-	int err = process_read_pid(sentry->config.probe.proc_fd, getpid(), &warden->daemon);
+	int err = process_read_pid(sensor->config.bpf.proc_fd, getpid(), &helper->daemon);
 
-	if (!err && paused_pin(probe_paused_fd(sentry->probe), &warden->daemon))
+	if (!err && paused_pin(daemon_bpf_paused_fd(sensor->bpf), &helper->daemon))
 		log_line(
 			LOG_LEVEL_VERBOSE,
 			"nothing can be pinned in /sys/fs/bpf, so only the keeper can resume after a crash");
 	return err;
 }
 
-int warden_start(struct warden *warden, const struct sentry *sentry)
+int helper_start(struct helper *helper, const struct daemon_sensor *sensor)
 {
 	int channel[2];
-	int err = warden->daemon.pid ? 0 : warden_pin(warden, sentry);
+	int err = helper->daemon.pid ? 0 : helper_pin(helper, sensor);
 
 	if (err || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel))
 		return err ?: last_error();
 
-	fd_close(&warden->fd);
-	warden->fd = channel[0];
-	warden->pid = fork();
-	if (!warden->pid) {
-		warden_run(warden, (int[FD_END]){ [FD_CHANNEL] = channel[1],
-						  [FD_PAUSED] = probe_paused_fd(sentry->probe),
-						  [FD_HOST] = probe_host_fd(sentry->probe),
-						  [FD_PROC] = sentry->config.probe.proc_fd });
+	fd_close(&helper->fd);
+	helper->fd = channel[0];
+	helper->pid = fork();
+	if (!helper->pid) {
+		helper_run(helper, (int[FD_END]){ [FD_CHANNEL] = channel[1],
+						  [FD_PAUSED] = daemon_bpf_paused_fd(sensor->bpf),
+						  [FD_HOST] = daemon_bpf_host_fd(sensor->bpf),
+						  [FD_PROC] = sensor->config.bpf.proc_fd });
 		_exit(0);
 	}
 
-	err = warden->pid < 0 ? last_error() : 0;
-	probe_host(sentry->probe)->keeper_pid = (uint32_t)warden->pid;
+	err = helper->pid < 0 ? last_error() : 0;
+	daemon_bpf_host(sensor->bpf)->keeper_pid = (uint32_t)helper->pid;
 	close(channel[1]);
 	return err;
 }
 
-void warden_notify(const struct warden *warden, const struct guard_action *action,
-		   const struct guard_rules *rules)
+void helper_notify(const struct helper *helper, const struct daemon_action *action,
+		   const struct daemon_rules *rules)
 {
-	struct errand errand;
+	struct hook_request request;
 
 	if (rules->policy.dry_run ||
-	    (action->kind != GUARD_KILL && !hook_is_due(action, &rules->hooks)))
+	    (action->kind != DAEMON_KILL && !hook_is_due(action, &rules->hooks)))
 		return;
 
-	errand = hook_pack(action, &rules->hooks);
-	send(warden->fd, &errand, sizeof(errand), MSG_DONTWAIT | MSG_NOSIGNAL);
+	request = hook_pack(action, &rules->hooks);
+	send(helper->fd, &request, sizeof(request), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-void warden_finish(struct warden *warden)
+void helper_finish(struct helper *helper)
 {
-	fd_close(&warden->fd);
-	if (warden->pid > 0)
-		waitpid(warden->pid, NULL, 0);
-	warden->pid = 0;
+	fd_close(&helper->fd);
+	if (helper->pid > 0)
+		waitpid(helper->pid, NULL, 0);
+	helper->pid = 0;
 }

@@ -8,18 +8,18 @@
 #include "daemon/daemon.h"
 #include "host/process.h"
 
-struct warden {
+struct helper {
 	pid_t pid;
 	int fd;
 	struct process daemon;
 };
 
 /* Also pins hw_paused, for the case that both are killed together. */
-int warden_start(struct warden *warden, const struct sentry *sentry);
+int helper_start(struct helper *helper, const struct daemon_sensor *sensor);
 
 /* Passes an action on, if it calls for anything. It never waits. */
-void warden_notify(const struct warden *warden, const struct guard_action *action,
-		   const struct guard_rules *rules);
+void helper_notify(const struct helper *helper, const struct daemon_action *action,
+		   const struct daemon_rules *rules);
 
 /* Waits until it has resumed everything, but not for hooks. */
-void warden_finish(struct warden *warden);
+void helper_finish(struct helper *helper);

@@ -12,33 +12,34 @@
 #include "daemon/slurm.h"
 #include "daemon/trace_format.h"
 
-bool hook_is_due(const struct guard_action *action, const struct guard_hooks *hooks)
+bool hook_is_due(const struct daemon_action *action, const struct daemon_hooks *hooks)
 {
-	if (action->kind == GUARD_STOP)
-		return hooks->slurm_requeues && action->suspect.unit == UNIT_SLURM_JOB;
+	if (action->kind == DAEMON_STOP)
+		return hooks->slurm_requeues && action->candidate.unit == VICTIM_SLURM_JOB;
 
-	return (action->kind == GUARD_GONE || action->kind == GUARD_SURVIVOR) &&
+	return (action->kind == DAEMON_GONE || action->kind == DAEMON_SURVIVOR) &&
 	       (hooks->on_stop || hooks->script);
 }
 
-struct errand hook_pack(const struct guard_action *action, const struct guard_hooks *hooks)
+struct hook_request hook_pack(const struct daemon_action *action, const struct daemon_hooks *hooks)
 {
-	struct errand errand = { .action = *action, .slurm_requeues = hooks->slurm_requeues };
+	struct hook_request request = { .action = *action,
+					.slurm_requeues = hooks->slurm_requeues };
 
-	snprintf(errand.on_stop, sizeof(errand.on_stop), "%s", hooks->on_stop ?: "");
-	snprintf(errand.script, sizeof(errand.script), "%s", hooks->script ?: "");
-	return errand;
+	snprintf(request.on_stop, sizeof(request.on_stop), "%s", hooks->on_stop ?: "");
+	snprintf(request.script, sizeof(request.script), "%s", hooks->script ?: "");
+	return request;
 }
 
-static void hook_set_environment(const struct guard_action *action)
+static void hook_set_environment(const struct daemon_action *action)
 {
-	const struct suspect *victim = &action->suspect;
+	const struct candidate *victim = &action->candidate;
 	const struct {
 		const char *name, *text;
 		uint64_t number;
 	} variables[] = {
-		{ "HIGHWATER_VICTIM", .text = guard_unit_names[victim->unit] },
-		{ "HIGHWATER_REASON", .text = guard_reason_names[action->reason] },
+		{ "HIGHWATER_VICTIM", .text = victim_kind_names[victim->unit] },
+		{ "HIGHWATER_REASON", .text = daemon_reason_names[action->reason] },
 		{ "HIGHWATER_NAME", .text = victim->name },
 		{ "HIGHWATER_CGROUP", .text = victim->cgroup },
 		{ "HIGHWATER_PID", .number = victim->pid },
@@ -49,7 +50,7 @@ static void hook_set_environment(const struct guard_action *action)
 		{ "HIGHWATER_GROWTH_BYTES", .number = victim->growth_bytes },
 		{ "HIGHWATER_AVAILABLE_BYTES", .number = action->room.available_bytes },
 		{ "HIGHWATER_SWAP_FREE_BYTES", .number = action->room.swap_free_bytes },
-		{ "HIGHWATER_SURVIVED", .number = action->kind == GUARD_SURVIVOR },
+		{ "HIGHWATER_SURVIVED", .number = action->kind == DAEMON_SURVIVOR },
 		{ "EARLYOOM_NAME", .text = victim->name },
 		{ "EARLYOOM_PID", .number = victim->pid },
 		{ "EARLYOOM_UID", .number = victim->uid },
@@ -78,7 +79,7 @@ static void hook_spawn(const char *flag, const char *const *argv)
 			  WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 }
 
-void hook_run(const struct errand *errand)
+void hook_run(const struct hook_request *request)
 {
 	sigset_t none;
 
@@ -87,18 +88,19 @@ void hook_run(const struct errand *errand)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
 	setpriority(PRIO_PROCESS, 0, 0);
-	residence_set_oom_score("0");
+	memlock_set_oom_score("0");
 	unsetenv("NOTIFY_SOCKET");
 
-	if (errand->action.kind == GUARD_STOP) {
-		slurm_requeue(unit_slurm_job(errand->action.suspect.cgroup),
-			      errand->slurm_requeues);
+	if (request->action.kind == DAEMON_STOP) {
+		slurm_requeue(unit_slurm_job(request->action.candidate.cgroup),
+			      request->slurm_requeues);
 		return;
 	}
 
-	hook_set_environment(&errand->action);
-	if (*errand->on_stop)
-		hook_spawn("--on-stop", (const char *[]){ "/bin/sh", "-c", errand->on_stop, NULL });
-	if (*errand->script)
-		hook_spawn("-N", (const char *[]){ errand->script, NULL });
+	hook_set_environment(&request->action);
+	if (*request->on_stop)
+		hook_spawn("--on-stop",
+			   (const char *[]){ "/bin/sh", "-c", request->on_stop, NULL });
+	if (*request->script)
+		hook_spawn("-N", (const char *[]){ request->script, NULL });
 }

@@ -4,6 +4,7 @@
 #include "daemon/sensor/sensor.h"
 
 /* SIGTERM and SIGCONT, with a kill line margin_bytes above each process. A runner is told first. */
-void victim_stop(const struct sentry *sentry, const struct suspect *victim, uint64_t margin_bytes);
+void victim_stop(const struct daemon_sensor *sensor, const struct candidate *victim,
+		 uint64_t margin_bytes);
 
-void victim_kill(const struct sentry *sentry, const struct suspect *victim);
+void victim_kill(const struct daemon_sensor *sensor, const struct candidate *victim);

@@ -14,14 +14,14 @@
 /* A larger mapping is a thread's stack, of which it needs little. */
 #define WRITABLE_MAX_BYTES (2 * MIB)
 
-int residence_set_oom_score(const char *score)
+int memlock_set_oom_score(const char *score)
 {
 	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
 	return fd < 0 ? last_error() : file_write_all(fd, score, strlen(score));
 }
 
-static void residence_grow_stack_and_heap(void)
+static void memlock_grow_stack_and_heap(void)
 {
 	AUTO_FREE char *heap = malloc(HEAP_BYTES);
 	char stack[STACK_BYTES];
@@ -32,7 +32,7 @@ static void residence_grow_stack_and_heap(void)
 }
 
 /* A line of maps is "start-end permissions offset device inode path". */
-static void residence_bring_in(char *line)
+static void memlock_bring_in(char *line)
 {
 	uintptr_t start = strtoul(line, &line, 16), end = strtoul(line + 1, &line, 16);
 
@@ -42,7 +42,7 @@ static void residence_bring_in(char *line)
 		madvise((void *)start, end - start, MADV_POPULATE_READ);
 }
 
-int residence_lock(void)
+int memlock_all(void)
 {
 	AUTO_FCLOSE FILE *maps = fopen("/proc/self/maps", "re");
 	char line[512];
@@ -54,8 +54,8 @@ int residence_lock(void)
 	if (!maps || mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT))
 		return last_error();
 
-	residence_grow_stack_and_heap();
+	memlock_grow_stack_and_heap();
 	while (fgets(line, sizeof(line), maps))
-		residence_bring_in(line);
+		memlock_bring_in(line);
 	return 0;
 }

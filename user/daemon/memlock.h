@@ -2,10 +2,10 @@
 #pragma once
 
 /* Writes this process's oom_score_adj. */
-int residence_set_oom_score(const char *score);
+int memlock_set_oom_score(const char *score);
 
 /*
  * Locks its pages, and brings in those that a stop could need. Libraries that it only starts with
  * stay on disk. Call it again after a fork, which makes every page copy-on-write.
  */
-int residence_lock(void);
+int memlock_all(void);

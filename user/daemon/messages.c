@@ -7,19 +7,19 @@
 #include "daemon/policy/lines.h"
 #include "daemon/sensor/unit.h"
 
-static void verdict_name(FILE *out, const struct suspect *suspect)
+static void daemon_message_name(FILE *out, const struct candidate *candidate)
 {
-	if (suspect->unit == UNIT_SERVICE)
-		fprintf(out, "service %s", suspect->cgroup);
-	else if (suspect->unit == UNIT_SLURM_JOB)
-		fprintf(out, "Slurm job %" PRIu64, unit_slurm_job(suspect->cgroup));
+	if (candidate->unit == VICTIM_SERVICE)
+		fprintf(out, "service %s", candidate->cgroup);
+	else if (candidate->unit == VICTIM_SLURM_JOB)
+		fprintf(out, "Slurm job %" PRIu64, unit_slurm_job(candidate->cgroup));
 	else
 		fprintf(out, "%s%s (pid %" PRIu64 ")",
-			suspect->unit == UNIT_JOB ? "the highwater job of " : "", suspect->name,
-			suspect->pid);
+			candidate->unit == VICTIM_JOB ? "the highwater job of " : "",
+			candidate->name, candidate->pid);
 }
 
-static void verdict_room(FILE *out, const struct guard_room *room)
+static void daemon_message_room(FILE *out, const struct room *room)
 {
 	fprintf(out, "%s is available", SIZE(room->available_bytes));
 	if (room->swap_total_bytes)
@@ -27,16 +27,16 @@ static void verdict_room(FILE *out, const struct guard_room *room)
 			PART(room->swap_free_bytes, room->swap_total_bytes));
 }
 
-static void verdict_stop(FILE *out, const struct guard_action *action,
-			 const struct guard_config *config)
+static void daemon_message_stop(FILE *out, const struct daemon_action *action,
+				const struct daemon_config *config)
 {
-	const struct suspect *victim = &action->suspect;
+	const struct candidate *victim = &action->candidate;
 
 	fputs(config->dry_run ? "would stop " : "stopped ", out);
-	verdict_name(out, victim);
+	daemon_message_name(out, victim);
 	fputs(": ", out);
-	verdict_room(out, &action->room);
-	if (action->reason == GUARD_THRASHING)
+	daemon_message_room(out, &action->room);
+	if (action->reason == DAEMON_THRASHING)
 		fprintf(out, ", and the host is thrashing (full pressure %g%%, above %g%% for %s)",
 			(double)action->room.pressure / 100, (double)config->thrash_pressure / 100,
 			DURATION(config->thrash_ns));
@@ -56,32 +56,32 @@ static void verdict_stop(FILE *out, const struct guard_action *action,
 		fprintf(out, ". It matches %s", victim->preferred ? "--prefer" : "--avoid");
 }
 
-static void verdict_kill(FILE *out, const struct guard_action *action)
+static void daemon_message_kill(FILE *out, const struct daemon_action *action)
 {
 	fputs("killed ", out);
-	verdict_name(out, &action->suspect);
-	if (action->reason == GUARD_GRACE) {
+	daemon_message_name(out, &action->candidate);
+	if (action->reason == DAEMON_GRACE) {
 		fprintf(out, ": it was still there %s (--grace) after SIGTERM",
 			DURATION(action->duration_ns));
-	} else if (action->reason == GUARD_KILL_LINE) {
+	} else if (action->reason == DAEMON_KILL_LINE) {
 		fprintf(out, ": it grew by %s (--margin) after SIGTERM", SIZE(action->limit_bytes));
 	} else {
 		fputs(": there is no time to wait, as only ", out);
-		verdict_room(out, &action->room);
+		daemon_message_room(out, &action->room);
 	}
 }
 
-static void verdict_spare(FILE *out, const struct guard_action *action)
+static void daemon_message_spare(FILE *out, const struct daemon_action *action)
 {
 	fputs("stopping nothing, though only ", out);
-	verdict_room(out, &action->room);
-	if (action->reason == GUARD_SHMEM) {
+	daemon_message_room(out, &action->room);
+	if (action->reason == DAEMON_SHMEM) {
 		fprintf(out,
 			": shmem (a tmpfs such as /dev/shm) holds %s, which no stop would free. Delete its files",
 			SIZE(action->room.shmem_bytes));
-	} else if (action->reason == GUARD_RUNNER) {
+	} else if (action->reason == DAEMON_RUNNER) {
 		fputs(": the cause is ", out);
-		verdict_name(out, &action->suspect);
+		daemon_message_name(out, &action->candidate);
 		fputs(", and its runner has the first turn", out);
 	} else {
 		fputs(": no process that may be stopped is growing, or large enough to help", out);
@@ -89,81 +89,81 @@ static void verdict_spare(FILE *out, const struct guard_action *action)
 	fprintf(out, ". For now the reserve is %s", SIZE(action->reserve_bytes));
 }
 
-static void verdict_end(FILE *out, const struct guard_action *action)
+static void daemon_message_end(FILE *out, const struct daemon_action *action)
 {
-	verdict_name(out, &action->suspect);
-	if (action->kind == GUARD_SURVIVOR)
+	daemon_message_name(out, &action->candidate);
+	if (action->kind == DAEMON_SURVIVOR)
 		fputs(" has survived SIGKILL, stuck in the kernel, and is passed over from now on: ",
 		      out);
 	else
 		fprintf(out, " has gone after %s: ", DURATION(action->duration_ns));
-	verdict_room(out, &action->room);
+	daemon_message_room(out, &action->room);
 }
 
-static void verdict_write(FILE *out, const struct guard_action *action,
-			  const struct guard_config *config)
+static void daemon_message_write(FILE *out, const struct daemon_action *action,
+				 const struct daemon_config *config)
 {
 	switch (action->kind) {
-	case GUARD_GRANT:
+	case DAEMON_GRANT:
 		fprintf(out, "%s the brake, %s from the reserve",
 			action->reason ? "armed" : "disarmed", SIZE(action->limit_bytes));
 		break;
-	case GUARD_PAUSE:
+	case DAEMON_PAUSE:
 		fputs("paused ", out);
-		verdict_name(out, &action->suspect);
+		daemon_message_name(out, &action->candidate);
 		fprintf(out, ": it was growing, at %s, when the reserve of %s was reached",
-			SIZE(action->suspect.own_usage_bytes), SIZE(action->reserve_bytes));
+			SIZE(action->candidate.own_usage_bytes), SIZE(action->reserve_bytes));
 		break;
-	case GUARD_RESUME:
+	case DAEMON_RESUME:
 		fprintf(out, "lifted the brake after %s: ", DURATION(action->duration_ns));
-		verdict_room(out, &action->room);
+		daemon_message_room(out, &action->room);
 		break;
-	case GUARD_STOP:
-		verdict_stop(out, action, config);
+	case DAEMON_STOP:
+		daemon_message_stop(out, action, config);
 		break;
-	case GUARD_KILL:
-		verdict_kill(out, action);
+	case DAEMON_KILL:
+		daemon_message_kill(out, action);
 		break;
-	case GUARD_SPARE:
-		verdict_spare(out, action);
+	case DAEMON_SPARE:
+		daemon_message_spare(out, action);
 		break;
 	default:
-		verdict_end(out, action);
+		daemon_message_end(out, action);
 		break;
 	}
 }
 
-char *verdict_text(const struct guard_action *action, const struct guard_config *config,
-		   bool *armed)
+char *daemon_message_text(const struct daemon_action *action, const struct daemon_config *config,
+			  bool *armed)
 {
 	char *text = NULL;
 	size_t size;
 	FILE *out;
 
-	if (action->kind == GUARD_CENSUS ||
-	    (action->kind == GUARD_GRANT && *armed == !!action->reason))
+	if (action->kind == DAEMON_SCAN ||
+	    (action->kind == DAEMON_GRANT && *armed == !!action->reason))
 		return NULL;
-	if (action->kind == GUARD_GRANT)
+	if (action->kind == DAEMON_GRANT)
 		*armed = action->reason;
 
 	out = open_memstream(&text, &size);
 	if (!out)
 		return NULL;
 
-	verdict_write(out, action, config);
+	daemon_message_write(out, action, config);
 	return text_close(out, &text);
 }
 
-enum log_level verdict_level(const struct guard_action *action)
+enum log_level daemon_message_level(const struct daemon_action *action)
 {
-	if (action->kind == GUARD_GRANT)
+	if (action->kind == DAEMON_GRANT)
 		return LOG_LEVEL_VERBOSE;
 
-	return action->kind == GUARD_STOP || action->kind == GUARD_SURVIVOR ? LOG_LEVEL_ERROR :
-									      LOG_LEVEL_INFO;
+	return action->kind == DAEMON_STOP || action->kind == DAEMON_SURVIVOR ? LOG_LEVEL_ERROR :
+										LOG_LEVEL_INFO;
 }
 
-char *verdict_describe_rules(const struct guard_config *config)
+char *daemon_message_describe_rules(const struct daemon_config *config)
 {
 	char *text = NULL;
 	size_t size;

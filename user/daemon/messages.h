@@ -8,10 +8,10 @@
  * Allocated, or NULL for an action that is only bookkeeping. armed keeps what was last said of the
  * brake, so that only a change is told.
  */
-char *verdict_text(const struct guard_action *action, const struct guard_config *config,
-		   bool *armed);
+char *daemon_message_text(const struct daemon_action *action, const struct daemon_config *config,
+			  bool *armed);
 
-enum log_level verdict_level(const struct guard_action *action);
+enum log_level daemon_message_level(const struct daemon_action *action);
 
 /* When the daemon stops something. Allocated. */
-char *verdict_describe_rules(const struct guard_config *config);
+char *daemon_message_describe_rules(const struct daemon_config *config);

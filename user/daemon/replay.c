@@ -7,16 +7,16 @@
 #include "base/units.h"
 #include "daemon/messages.h"
 
-struct incident {
+struct daemon_replay {
 	struct trace_reader *reader;
-	const struct incident_changes *changes;
-	struct guard_policy policy;
+	const struct daemon_replay_changes *changes;
+	struct daemon_policy policy;
 	bool check, armed;
 	size_t shown; /* of the last observation's actions, by the trace */
 	uint64_t matched;
 };
 
-PRINTF(2) static void incident_print(uint64_t time_ns, const char *format, ...)
+PRINTF(2) static void daemon_replay_print(uint64_t time_ns, const char *format, ...)
 {
 	time_t seconds = (time_t)(time_ns / SECOND_NS);
 	AUTO_FREE char *escaped = NULL;
@@ -35,10 +35,11 @@ PRINTF(2) static void incident_print(uint64_t time_ns, const char *format, ...)
 	printf("%s.%03" PRIu64 "  %s\n", date, time_ns % SECOND_NS / MS_NS, escaped ?: "");
 }
 
-static void incident_configure(struct incident *incident, const struct guard_config *recorded)
+static void daemon_replay_configure(struct daemon_replay *replay,
+				    const struct daemon_config *recorded)
 {
-	const struct incident_changes *changes = incident->changes;
-	struct guard_config *config = &incident->policy.config;
+	const struct daemon_replay_changes *changes = replay->changes;
+	struct daemon_config *config = &replay->policy.config;
 
 	*config = *recorded;
 	if (changes->reserve_bytes) {
@@ -52,82 +53,85 @@ static void incident_configure(struct incident *incident, const struct guard_con
 }
 
 /* Who else was considered is half of the message. */
-static void incident_explain(struct incident *incident, const struct guard_observation *seen)
+static void daemon_replay_explain(struct daemon_replay *replay,
+				  const struct daemon_observation *seen)
 {
-	const struct guard_policy *policy = &incident->policy;
-	const struct suspect *suspect = &seen->suspect;
+	const struct daemon_policy *policy = &replay->policy;
+	const struct candidate *candidate = &seen->candidate;
 
-	if (seen->kind == GUARD_SAW_SUSPECT && suspect->usage_bytes >= MIB)
-		incident_print(seen->time_ns,
-			       "  suspect: %s (pid %" PRIu64
-			       ") uses %s, of which %s is growth; its group %s, %s and %s",
-			       suspect->name, suspect->pid, SIZE(suspect->own_usage_bytes),
-			       SIZE(suspect->own_growth_bytes), suspect->cgroup,
-			       SIZE(suspect->usage_bytes), SIZE(suspect->growth_bytes));
+	if (seen->kind == DAEMON_SAW_CANDIDATE && candidate->usage_bytes >= MIB)
+		daemon_replay_print(seen->time_ns,
+				    "  suspect: %s (pid %" PRIu64
+				    ") uses %s, of which %s is growth; its group %s, %s and %s",
+				    candidate->name, candidate->pid,
+				    SIZE(candidate->own_usage_bytes),
+				    SIZE(candidate->own_growth_bytes), candidate->cgroup,
+				    SIZE(candidate->usage_bytes), SIZE(candidate->growth_bytes));
 
 	for (size_t i = 0; i < policy->action_count; i++) {
 		AUTO_FREE char *text =
-			verdict_text(&policy->actions[i], &policy->config, &incident->armed);
+			daemon_message_text(&policy->actions[i], &policy->config, &replay->armed);
 
 		if (text)
-			incident_print(seen->time_ns, "%s", text);
+			daemon_replay_print(seen->time_ns, "%s", text);
 	}
 }
 
 /* recorded is NULL where the trace goes on to the next observation. */
-static int incident_compare(struct incident *incident, const struct daemon_record *recorded)
+static int daemon_replay_compare(struct daemon_replay *replay, const struct daemon_record *recorded)
 {
-	const struct guard_action *replayed = NULL;
+	const struct daemon_action *replayed = NULL;
 
-	if (incident->shown < incident->policy.action_count) {
-		replayed = &incident->policy.actions[incident->shown++];
-		incident->matched++;
+	if (replay->shown < replay->policy.action_count) {
+		replayed = &replay->policy.actions[replay->shown++];
+		replay->matched++;
 	}
-	return trace_reader_compare_actions(incident->reader, recorded ? &recorded->action : NULL,
+	return trace_reader_compare_actions(replay->reader, recorded ? &recorded->action : NULL,
 					    replayed);
 }
 
-static int incident_take(struct incident *incident, const struct daemon_record *record)
+static int daemon_replay_take(struct daemon_replay *replay, const struct daemon_record *record)
 {
 	if (record->type == RECORD_ACTION)
-		return incident->check ? incident_compare(incident, record) : 0;
+		return replay->check ? daemon_replay_compare(replay, record) : 0;
 
 	/* A trace may end between an observation and its actions. */
-	if (incident->check && record->type != RECORD_END && incident_compare(incident, NULL))
+	if (replay->check && record->type != RECORD_END && daemon_replay_compare(replay, NULL))
 		return 1;
 
 	if (record->type == RECORD_HEADER) {
-		incident_configure(incident, &record->header.config);
+		daemon_replay_configure(replay, &record->header.config);
 	} else if (record->type == RECORD_OBSERVATION) {
-		guard_policy_step(&incident->policy, &record->observation);
-		incident->shown = 0;
-		if (!incident->check)
-			incident_explain(incident, &record->observation);
+		daemon_policy_step(&replay->policy, &record->observation);
+		replay->shown = 0;
+		if (!replay->check)
+			daemon_replay_explain(replay, &record->observation);
 	}
 	return 0;
 }
 
-int incident_replay(struct trace_reader *reader, const struct daemon_record *header,
-		    const struct incident_changes *changes, bool check)
+int daemon_replay_run(struct trace_reader *reader, const struct daemon_record *header,
+		      const struct daemon_replay_changes *changes, bool check)
 {
-	struct incident incident = { .reader = reader,
-				     .changes = changes,
-				     .check = check,
-				     .policy.state = header->header.state };
+	struct daemon_replay replay = { .reader = reader,
+					.changes = changes,
+					.check = check,
+					.policy.state = header->header.state };
 	AUTO_FREE char *rules = NULL;
 	struct daemon_record record;
 	int result;
 
-	incident_configure(&incident, &header->header.config);
-	rules = verdict_describe_rules(&incident.policy.config);
+	daemon_replay_configure(&replay, &header->header.config);
+	rules = daemon_message_describe_rules(&replay.policy.config);
 	if (!check)
 		printf("highwaterd: %s\n", rules ?: "");
 
 	do
-		result = daemon_record_read(reader, &record) ?: incident_take(&incident, &record);
+		result =
+			daemon_record_read(reader, &record) ?: daemon_replay_take(&replay, &record);
 	while (!result && record.type != RECORD_END);
 
 	if (!result && check)
-		printf("all %" PRIu64 " decisions match the recorded ones\n", incident.matched);
+		printf("all %" PRIu64 " decisions match the recorded ones\n", replay.matched);
 	return result;
 }

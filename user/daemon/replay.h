@@ -4,10 +4,10 @@
 #include "daemon/trace_format.h"
 
 /* Settings that replace the recorded ones. Each may be NULL. */
-struct incident_changes {
+struct daemon_replay_changes {
 	const uint64_t *reserve_bytes, *margin_bytes, *poll_ns, *grace_ns;
 };
 
 /* As replay_run(). header is the trace's first record. Logs. */
-int incident_replay(struct trace_reader *reader, const struct daemon_record *header,
-		    const struct incident_changes *changes, bool check);
+int daemon_replay_run(struct trace_reader *reader, const struct daemon_record *header,
+		      const struct daemon_replay_changes *changes, bool check);

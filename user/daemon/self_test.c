@@ -26,7 +26,7 @@ struct search {
  * The child tries the system calls first. It has the daemon's filter, which may answer with a
  * signal that nothing can catch. It then writes to ready_fd, and waits to be stopped.
  */
-static void rehearsal_play_victim(int proc_fd, int ready_fd)
+static void self_test_play_victim(int proc_fd, int ready_fd)
 {
 	struct process self;
 	int err = process_read_pid(proc_fd, getpid(), &self) ?: process_signal(proc_fd, &self, 0);
@@ -36,39 +36,40 @@ static void rehearsal_play_victim(int proc_fd, int ready_fd)
 
 	signal(SIGTERM, SIG_IGN);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	residence_set_oom_score("0");
+	memlock_set_oom_score("0");
 	file_write_all(ready_fd, "", 1);
 	sleep(PATIENCE_S);
 	_exit(ETIMEDOUT);
 }
 
-static void rehearsal_look(void *context, const struct hw_resident *resident)
+static void self_test_look(void *context, const struct hw_process_info *info)
 {
 	struct search *search = context;
 
-	search->found |= resident->pid == (uint32_t)search->child.pid &&
-			 resident->start_ticks == search->child.start_ticks;
+	search->found |= info->pid == (uint32_t)search->child.pid &&
+			 info->start_ticks == search->child.start_ticks;
 }
 
-static bool rehearsal_stop(const struct sentry *sentry, pid_t pid)
+static bool self_test_stop(const struct daemon_sensor *sensor, pid_t pid)
 {
 	struct search search = { 0 };
-	struct suspect victim;
+	struct candidate victim;
 
-	if (process_read_pid(sentry->config.probe.proc_fd, pid, &search.child) ||
-	    probe_for_each_resident(sentry->probe, rehearsal_look, &search))
+	if (process_read_pid(sensor->config.bpf.proc_fd, pid, &search.child) ||
+	    daemon_bpf_for_each_process(sensor->bpf, self_test_look, &search))
 		return false;
 
-	victim = (struct suspect){ .pid = (uint64_t)pid, .start_ticks = search.child.start_ticks };
-	victim_stop(sentry, &victim, GIB);
-	victim_kill(sentry, &victim);
+	victim =
+		(struct candidate){ .pid = (uint64_t)pid, .start_ticks = search.child.start_ticks };
+	victim_stop(sensor, &victim, GIB);
+	victim_kill(sensor, &victim);
 
 	/* Those pass over a child that is outside --cgroup, or that --ignore matches. */
-	process_signal(sentry->config.probe.proc_fd, &search.child, SIGKILL);
+	process_signal(sensor->config.bpf.proc_fd, &search.child, SIGKILL);
 	return search.found;
 }
 
-int rehearsal_run(const struct sentry *sentry)
+int self_test_run(const struct daemon_sensor *sensor)
 {
 	int ready[2], status = 0;
 	bool found;
@@ -82,10 +83,10 @@ int rehearsal_run(const struct sentry *sentry)
 	if (pid < 0)
 		return log_errno(last_error(), FAILED "cannot start a child");
 	if (!pid)
-		rehearsal_play_victim(sentry->config.probe.proc_fd, ready[1]);
+		self_test_play_victim(sensor->config.bpf.proc_fd, ready[1]);
 
 	close(ready[1]);
-	found = TEMP_FAILURE_RETRY(read(ready[0], &status, 1)) == 1 && rehearsal_stop(sentry, pid);
+	found = TEMP_FAILURE_RETRY(read(ready[0], &status, 1)) == 1 && self_test_stop(sensor, pid);
 	close(ready[0]);
 	waitpid(pid, &status, 0);
 

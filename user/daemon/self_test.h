@@ -4,4 +4,4 @@
 #include "daemon/sensor/sensor.h"
 
 /* Logs. */
-int rehearsal_run(const struct sentry *sentry);
+int self_test_run(const struct daemon_sensor *sensor);

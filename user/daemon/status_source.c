@@ -13,7 +13,7 @@
 
 #define LISTED_PROCESSES 16
 
-struct publication {
+struct status_source {
 	struct registration registration;
 	struct status_server *status_server;
 	uint64_t peak_bytes;
@@ -23,19 +23,20 @@ struct shortlist {
 	uid_t viewer;
 	uint64_t *in_state;
 	size_t count;
-	struct hw_resident residents[LISTED_PROCESSES + 1];
+	struct hw_process_info infos[LISTED_PROCESSES + 1];
 };
 
-static uint64_t status_source_usage_bytes(const struct guard *guard)
+static uint64_t status_source_usage_bytes(const struct daemon *daemon)
 {
-	return saturating_sub(guard->policy.config.total_bytes, guard->sentry.room.available_bytes);
+	return saturating_sub(daemon->policy.config.total_bytes,
+			      daemon->sensor.room.available_bytes);
 }
 
 /* Every user is shown this, so it names nobody. */
-static const char *status_source_alert(const struct guard_state *state)
+static const char *status_source_alert(const struct daemon_state *state)
 {
 	if (state->phase != PHASE_WATCHING)
-		return state->reason == GUARD_THRASHING ?
+		return state->reason == DAEMON_THRASHING ?
 			       "memory is thrashing, and the cause is being stopped" :
 			       "the reserve has been reached, and the cause is being stopped";
 	if (state->excused_bytes)
@@ -50,70 +51,69 @@ static const char *status_source_alert(const struct guard_state *state)
 
 static void status_source_describe(void *context, struct snapshot_totals *totals)
 {
-	const struct guard *guard = context;
-	const struct guard_policy *policy = &guard->policy;
-	const struct hw_host *host = probe_host(guard->sentry.probe);
+	const struct daemon *daemon = context;
+	const struct daemon_policy *policy = &daemon->policy;
+	const struct hw_host *host = daemon_bpf_host(daemon->sensor.bpf);
 
 	totals->is_daemon = true;
 	totals->poll_ns = policy->config.poll_ns;
-	totals->usage_bytes = status_source_usage_bytes(guard);
+	totals->usage_bytes = status_source_usage_bytes(daemon);
 	totals->projected_bytes =
 		projection_bytes(totals->usage_bytes, policy->state.last_poll_bytes);
-	totals->peak_bytes = MAX(guard->publication->peak_bytes, totals->usage_bytes);
+	totals->peak_bytes = MAX(daemon->status_source->peak_bytes, totals->usage_bytes);
 	totals->reserve_bytes = lines_reserve_bytes(policy);
 	totals->budget_bytes = saturating_sub(policy->config.total_bytes, totals->reserve_bytes);
-	totals->pressure = guard->sentry.room.pressure;
-	totals->stops = guard->actions[GUARD_STOP];
+	totals->pressure = daemon->sensor.room.pressure;
+	totals->stops = daemon->actions[DAEMON_STOP];
 	totals->events_dropped = host->alarms_dropped;
 	totals->processes_untracked = host->updates_untracked;
 	SNAPSHOT_SAY(totals->sensor, "bpf");
 	SNAPSHOT_SAY(totals->hold, "%s", status_source_alert(&policy->state));
 }
 
-static enum snapshot_state status_source_state(const struct hw_resident *resident)
+static enum snapshot_state status_source_state(const struct hw_process_info *info)
 {
-	if (resident->condemned)
+	if (info->condemned)
 		return SNAPSHOT_STOPPING;
 
-	return resident->paused ? SNAPSHOT_PAUSED : SNAPSHOT_RUNNING;
+	return info->paused ? SNAPSHOT_PAUSED : SNAPSHOT_RUNNING;
 }
 
-static uint64_t status_source_rank(const struct hw_resident *resident)
+static uint64_t status_source_rank(const struct hw_process_info *info)
 {
-	if (status_source_state(resident) != SNAPSHOT_RUNNING)
+	if (status_source_state(info) != SNAPSHOT_RUNNING)
 		return UINT64_MAX;
 
-	return rank_bytes(census_usage_bytes(resident, 0), (uint64_t)resident->growth_bytes);
+	return rank_bytes(scan_usage_bytes(info, 0), (uint64_t)info->growth_bytes);
 }
 
-static void status_source_consider(void *context, const struct hw_resident *resident)
+static void status_source_consider(void *context, const struct hw_process_info *info)
 {
 	struct shortlist *list = context;
 	size_t place = list->count;
 
-	if (resident->outside || !resident->pid || (list->viewer && resident->uid != list->viewer))
+	if (info->outside || !info->pid || (list->viewer && info->uid != list->viewer))
 		return;
 
-	list->in_state[status_source_state(resident)]++;
-	for (; place &&
-	       status_source_rank(&list->residents[place - 1]) < status_source_rank(resident);
+	list->in_state[status_source_state(info)]++;
+	for (; place && status_source_rank(&list->infos[place - 1]) < status_source_rank(info);
 	     place--)
-		list->residents[place] = list->residents[place - 1];
-	list->residents[place] = *resident;
+		list->infos[place] = list->infos[place - 1];
+	list->infos[place] = *info;
 	list->count = MIN(list->count + 1, LISTED_PROCESSES);
 }
 
-static void status_source_process(struct snapshot *snapshot, const struct hw_resident *resident)
+static void status_source_process(struct snapshot *snapshot, const struct hw_process_info *info)
 {
 	double ahead_s = POLLS_AHEAD * (double)snapshot->totals.poll_ns / (double)SECOND_NS;
 	struct snapshot_job *job = snapshot_add(snapshot);
 
-	job->pid = resident->pid;
-	job->state = status_source_state(resident);
-	job->usage_bytes = census_usage_bytes(resident, 0);
-	job->rate_bytes_per_s = resident->rate_bytes_per_s;
+	job->pid = info->pid;
+	job->state = status_source_state(info);
+	job->usage_bytes = scan_usage_bytes(info, 0);
+	job->rate_bytes_per_s = info->rate_bytes_per_s;
 	job->projected_bytes = job->usage_bytes;
-	SNAPSHOT_SAY(job->name, "%s", resident->name);
+	SNAPSHOT_SAY(job->name, "%s", info->name);
 	if (job->state == SNAPSHOT_PAUSED)
 		SNAPSHOT_SAY(job->reason, "it grew as the reserve was reached");
 	else if (job->state == SNAPSHOT_STOPPING)
@@ -122,34 +122,33 @@ static void status_source_process(struct snapshot *snapshot, const struct hw_res
 		job->projected_bytes += (uint64_t)((double)MAX(job->rate_bytes_per_s, 0) * ahead_s);
 }
 
-/* On the status_server's thread, so it reads nothing of the guard's but the probe. */
+/* On the status_server's thread, so it reads nothing of the guard's but the bpf. */
 static void status_source_list(void *context, struct snapshot *snapshot, uid_t viewer)
 {
-	const struct guard *guard = context;
+	const struct daemon *daemon = context;
 	struct shortlist list = { .viewer = viewer, .in_state = snapshot->totals.in_state };
 
-	probe_for_each_resident(guard->sentry.probe, status_source_consider, &list);
+	daemon_bpf_for_each_process(daemon->sensor.bpf, status_source_consider, &list);
 	for (size_t i = 0; i < list.count; i++)
-		status_source_process(snapshot, &list.residents[i]);
+		status_source_process(snapshot, &list.infos[i]);
 }
 
-int status_source_open(struct guard *guard)
+int status_source_open(struct daemon *daemon)
 {
-	struct status_server_config config = { .metrics_path = guard->setup->metrics_path,
+	struct status_server_config config = { .metrics_path = daemon->setup->metrics_path,
 					       .metrics_ns = METRICS_NS,
 					       .describe = status_source_describe,
 					       .list = status_source_list,
 					       .list_is_slow = true,
-					       .context = guard };
-	struct publication *new = calloc(1, sizeof(*new));
+					       .context = daemon };
+	struct status_source *new = calloc(1, sizeof(*new));
 	int err;
 
-	guard->publication = new;
+	daemon->status_source = new;
 	if (!new)
 		return log_errno(-ENOMEM, "cannot set up the daemon");
 
-	err = registry_join(guard->setup->sentry.probe.proc_fd, REGISTRY_DAEMON,
-			    &new->registration);
+	err = registry_join(daemon->setup->sensor.bpf.proc_fd, REGISTRY_DAEMON, &new->registration);
 	if (err)
 		log_line(LOG_LEVEL_INFO,
 			 "cannot register in %s (%s), so status will not see the daemon",
@@ -160,24 +159,25 @@ int status_source_open(struct guard *guard)
 	if (err)
 		return err;
 
-	err = status_server_open(&config, guard->loop, &new->status_server);
+	err = status_server_open(&config, daemon->loop, &new->status_server);
 	return err ? log_errno(err, "cannot set up the daemon") : 0;
 }
 
-void status_source_tick(struct guard *guard)
+void status_source_tick(struct daemon *daemon)
 {
-	struct publication *publication = guard->publication;
+	struct status_source *status_source = daemon->status_source;
 
-	publication->peak_bytes = MAX(publication->peak_bytes, status_source_usage_bytes(guard));
-	status_server_tick(publication->status_server);
+	status_source->peak_bytes =
+		MAX(status_source->peak_bytes, status_source_usage_bytes(daemon));
+	status_server_tick(status_source->status_server);
 }
 
-void status_source_close(struct guard *guard)
+void status_source_close(struct daemon *daemon)
 {
-	if (!guard->publication)
+	if (!daemon->status_source)
 		return;
 
-	status_server_close(guard->publication->status_server);
-	registry_leave(&guard->publication->registration);
-	free(TAKE(guard->publication));
+	status_server_close(daemon->status_source->status_server);
+	registry_leave(&daemon->status_source->registration);
+	free(TAKE(daemon->status_source));
 }

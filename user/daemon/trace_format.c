@@ -1,29 +1,30 @@
 #include "daemon/trace_format.h"
 
-const char *const guard_unit_names[UNITS + 1] = {
-	[UNIT_PROCESS] = "process",
-	[UNIT_SERVICE] = "service",
-	[UNIT_JOB] = "job",
-	[UNIT_SLURM_JOB] = "slurm_job",
+const char *const victim_kind_names[VICTIM_KINDS + 1] = {
+	[VICTIM_PROCESS] = "process",
+	[VICTIM_SERVICE] = "service",
+	[VICTIM_JOB] = "job",
+	[VICTIM_SLURM_JOB] = "slurm_job",
 };
 
-const char *const guard_reason_names[GUARD_REASONS + 1] = {
-	[GUARD_NO_REASON] = "none",	 [GUARD_PROJECTION] = "projection",
-	[GUARD_RESERVE] = "reserve",	 [GUARD_THRASHING] = "thrashing",
-	[GUARD_CRITICAL] = "critical",	 [GUARD_GRACE] = "grace",
-	[GUARD_KILL_LINE] = "kill_line", [GUARD_SHMEM] = "shmem",
-	[GUARD_NO_VICTIM] = "no_victim", [GUARD_RUNNER] = "runner",
+const char *const daemon_reason_names[DAEMON_REASONS + 1] = {
+	[DAEMON_NO_REASON] = "none",	  [DAEMON_PROJECTION] = "projection",
+	[DAEMON_RESERVE] = "reserve",	  [DAEMON_THRASHING] = "thrashing",
+	[DAEMON_CRITICAL] = "critical",	  [DAEMON_GRACE] = "grace",
+	[DAEMON_KILL_LINE] = "kill_line", [DAEMON_SHMEM] = "shmem",
+	[DAEMON_NO_VICTIM] = "no_victim", [DAEMON_RUNNER] = "runner",
 };
 
-static const char *const observation_names[GUARD_OBSERVATION_KINDS + 1] = {
-	[GUARD_SAW_ROOM] = "room",     [GUARD_SAW_BRAKE] = "brake", [GUARD_SAW_SUSPECT] = "suspect",
-	[GUARD_SAW_CENSUS] = "census", [GUARD_SAW_KILL] = "kill",
+static const char *const observation_names[DAEMON_OBSERVATION_KINDS + 1] = {
+	[DAEMON_SAW_ROOM] = "room",	    [DAEMON_SAW_BRAKE] = "brake",
+	[DAEMON_SAW_CANDIDATE] = "suspect", [DAEMON_SAW_SCAN] = "census",
+	[DAEMON_SAW_KILL] = "kill",
 };
 
-static const char *const action_names[GUARD_ACTION_KINDS + 1] = {
-	[GUARD_GRANT] = "grant",   [GUARD_CENSUS] = "census",	  [GUARD_PAUSE] = "pause",
-	[GUARD_RESUME] = "resume", [GUARD_STOP] = "stop",	  [GUARD_KILL] = "kill",
-	[GUARD_GONE] = "gone",	   [GUARD_SURVIVOR] = "survivor", [GUARD_SPARE] = "spare",
+static const char *const action_names[DAEMON_ACTION_KINDS + 1] = {
+	[DAEMON_GRANT] = "grant",   [DAEMON_SCAN] = "census",	    [DAEMON_PAUSE] = "pause",
+	[DAEMON_RESUME] = "resume", [DAEMON_STOP] = "stop",	    [DAEMON_KILL] = "kill",
+	[DAEMON_GONE] = "gone",	    [DAEMON_SURVIVOR] = "survivor", [DAEMON_SPARE] = "spare",
 };
 
 static const char *const phase_names[PHASES + 1] = {
@@ -49,8 +50,8 @@ static const char *const phase_names[PHASES + 1] = {
 	IN(room, available_bytes), IN(room, swap_free_bytes), IN(room, swap_total_bytes), \
 		IN(room, shmem_bytes), IN(room, pressure)
 
-#define SUSPECT(it)                                                                          \
-	NAMED("unit", it.unit, guard_unit_names), IN(it, group), IN(it, processes),          \
+#define CANDIDATE(it)                                                                        \
+	NAMED("unit", it.unit, victim_kind_names), IN(it, group), IN(it, processes),         \
 		IN(it, usage_bytes), IN(it, growth_bytes), IN(it, pid), IN(it, start_ticks), \
 		IN(it, uid), IN(it, own_usage_bytes), IN(it, own_growth_bytes),              \
 		IN(it, own_shmem_bytes), IN(it, rate_bytes_per_s), IN(it, weight),           \
@@ -87,8 +88,8 @@ static const struct field header_fields[] = {
 	IN(header.state.escalation, deadline_ns),
 	IN(header.state.escalation, kill_bytes),
 	IN(header.state.escalation, killed),
-	NAMED("reason", header.state.reason, guard_reason_names),
-	SUSPECT(header.state.victim),
+	NAMED("reason", header.state.reason, daemon_reason_names),
+	CANDIDATE(header.state.victim),
 	{ 0 },
 };
 
@@ -98,19 +99,19 @@ static const struct field observation_fields[] = {
 	IN(observation, time_ns),
 	IN(observation, grown_bytes),
 	ROOM(observation.room),
-	SUSPECT(observation.suspect),
+	CANDIDATE(observation.candidate),
 	{ 0 },
 };
 
 static const struct field action_fields[] = {
 	NAMED("did", action.kind, action_names),
-	NAMED("reason", action.reason, guard_reason_names),
+	NAMED("reason", action.reason, daemon_reason_names),
 	IN(action, limit_bytes),
 	IN(action, wake_bytes),
 	IN(action, reserve_bytes),
 	IN(action, duration_ns),
 	ROOM(action.room),
-	SUSPECT(action.suspect),
+	CANDIDATE(action.candidate),
 	{ 0 },
 };
 
@@ -125,8 +126,8 @@ const struct trace_format daemon_trace_format = {
 	.version = 1,
 	.layouts = {
 		[RECORD_HEADER] = { header_fields, sizeof(struct daemon_header) },
-		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct guard_observation) },
-		[RECORD_ACTION] = { action_fields, sizeof(struct guard_action) },
+		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct daemon_observation) },
+		[RECORD_ACTION] = { action_fields, sizeof(struct daemon_action) },
 	},
 	.max_ns = INT64_MAX, /* its times count from 1970 */
 	.is_open_ended = true,

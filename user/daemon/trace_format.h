@@ -7,21 +7,21 @@
 
 /* It holds the policy's state too, so a replay can start at any header. */
 struct daemon_header {
-	struct guard_config config;
-	struct guard_state state;
+	struct daemon_config config;
+	struct daemon_state state;
 };
 
 struct daemon_record {
 	enum record_type type;
 	union {
 		struct daemon_header header;
-		struct guard_observation observation;
-		struct guard_action action;
+		struct daemon_observation observation;
+		struct daemon_action action;
 	};
 };
 
 extern const struct trace_format daemon_trace_format;
-extern const char *const guard_unit_names[], *const guard_reason_names[];
+extern const char *const victim_kind_names[], *const daemon_reason_names[];
 
 /* As trace_writer_add() and trace_reader_next(). */
 void daemon_record_write(struct trace_writer *writer, const struct daemon_record *record);

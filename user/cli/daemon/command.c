@@ -20,10 +20,11 @@
 /* The inode of the initial pid namespace, which is fixed. */
 #define HOST_PID_NAMESPACE 0xeffffffcU
 
-struct daemon {
+struct command {
 	int argc;
 	char **argv;
-	struct charter *first, *current; /* the first has the settings that no reload changes */
+	struct loaded_config *first,
+		*current; /* the first has the settings that no reload changes */
 	struct memory *memory;
 	char *cgroup;
 	int proc_fd, lock_fd;
@@ -39,71 +40,72 @@ static const struct subcommand subcommand_daemon = {
 };
 
 /* Returns 1 if it has printed the help. */
-static int daemon_read_flags(const struct daemon *daemon, struct charter **charter)
+static int command_read_flags(const struct command *command, struct loaded_config **loaded)
 {
 	char **words;
 	int result;
 
-	*charter = calloc(1, sizeof(**charter));
-	if (!*charter)
+	*loaded = calloc(1, sizeof(**loaded));
+	if (!*loaded)
 		return log_errno(-ENOMEM, "cannot read the options");
 
-	result = options_parse(&subcommand_daemon, daemon->argc, daemon->argv,
-			       &(*charter)->settings, &words);
+	result = options_parse(&subcommand_daemon, command->argc, command->argv,
+			       &(*loaded)->settings, &words);
 	if (!result && *words)
 		return log_fail(-EINVAL, "'%s' is no option. Try 'highwaterd --help'", *words);
 
 	return result;
 }
 
-static void daemon_note_fixed(const char *name, const struct value *before, const struct value *now)
+static void command_note_fixed(const char *name, const struct value *before,
+			       const struct value *now)
 {
 	if (strcmp(before->text ?: "", now->text ?: "") != 0)
 		log_error("a change of %s takes a restart", name);
 }
 
-static int daemon_reload(void *context, struct guard_rules *rules)
+static int command_reload(void *context, struct daemon_rules *rules)
 {
-	struct daemon *daemon = context;
-	const struct daemon_settings *first = &daemon->first->settings.daemon, *now;
-	struct charter *charter;
-	int err = daemon_read_flags(daemon, &charter);
+	struct command *command = context;
+	const struct daemon_settings *first = &command->first->settings.daemon, *now;
+	struct loaded_config *loaded;
+	int err = command_read_flags(command, &loaded);
 
-	err = err ?: config_load(&charter->settings);
-	err = err ?: charter_draw_up(charter, daemon->memory);
+	err = err ?: config_load(&loaded->settings);
+	err = err ?: loaded_config_resolve(loaded, command->memory);
 	if (err) {
-		charter_free(charter);
+		loaded_config_free(loaded);
 		return err;
 	}
 
-	now = &charter->settings.daemon;
-	daemon_note_fixed("cgroup", &first->cgroup, &now->cgroup);
-	daemon_note_fixed("record", &first->record, &now->record);
-	daemon_note_fixed("record-limit", &first->record_limit, &now->record_limit);
-	daemon_note_fixed("metrics", &first->metrics, &now->metrics);
-	daemon_note_fixed("max-processes", &first->max_processes, &now->max_processes);
+	now = &loaded->settings.daemon;
+	command_note_fixed("cgroup", &first->cgroup, &now->cgroup);
+	command_note_fixed("record", &first->record, &now->record);
+	command_note_fixed("record-limit", &first->record_limit, &now->record_limit);
+	command_note_fixed("metrics", &first->metrics, &now->metrics);
+	command_note_fixed("max-processes", &first->max_processes, &now->max_processes);
 
-	charter_free(daemon->current);
-	daemon->current = charter;
-	*rules = charter->rules;
+	loaded_config_free(command->current);
+	command->current = loaded;
+	*rules = loaded->rules;
 	return 0;
 }
 
 /* A cgroup may be given as /proc/PID/cgroup and systemctl show it, or as its folder. */
-static int daemon_find_cgroup(struct daemon *daemon, const char *given, uint64_t *id)
+static int command_find_cgroup(struct command *command, const char *given, uint64_t *id)
 {
 	AUTO_FREE char *below = given ? text_format(CGROUP_MOUNT "/%s", given) : NULL;
 	struct stat folder;
 	int err;
 
 	if (below) {
-		daemon->cgroup = realpath(below, NULL) ?: realpath(given, NULL);
-		if (!daemon->cgroup || stat(daemon->cgroup, &folder))
+		command->cgroup = realpath(below, NULL) ?: realpath(given, NULL);
+		if (!command->cgroup || stat(command->cgroup, &folder))
 			return log_errno(last_error(), "--cgroup %s", given);
 		*id = folder.st_ino;
 	}
 
-	err = memory_open_cgroup(daemon->proc_fd, daemon->cgroup, &daemon->memory);
+	err = memory_open_cgroup(command->proc_fd, command->cgroup, &command->memory);
 	if (err == -EMEDIUMTYPE || (below && !S_ISDIR(folder.st_mode)))
 		return log_fail(-EINVAL, "--cgroup %s is not a cgroup of the v2 hierarchy", given);
 
@@ -111,22 +113,22 @@ static int daemon_find_cgroup(struct daemon *daemon, const char *given, uint64_t
 }
 
 /* Two daemons would each take a victim. A dry run takes none. */
-static int daemon_lock(struct daemon *daemon, uint64_t cgroup_id)
+static int command_lock(struct command *command, uint64_t cgroup_id)
 {
 	AUTO_FREE char *path = text_format(LOCK_FOLDER "/%" PRIu64 ".lock", cgroup_id);
 
 	mkdir(LOCK_FOLDER, 0700);
-	daemon->lock_fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
-	if (daemon->lock_fd < 0)
+	command->lock_fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+	if (command->lock_fd < 0)
 		return log_errno(last_error(), "cannot write in " LOCK_FOLDER);
-	if (lockf(daemon->lock_fd, F_TLOCK, 0))
+	if (lockf(command->lock_fd, F_TLOCK, 0))
 		return log_fail(-EBUSY, "another highwaterd is guarding %s",
-				daemon->cgroup ?: "the host");
+				command->cgroup ?: "the host");
 
 	return 0;
 }
 
-static int daemon_check_sight(int proc_fd)
+static int command_check_sight(int proc_fd)
 {
 	struct stat namespace;
 
@@ -142,22 +144,22 @@ static int daemon_check_sight(int proc_fd)
 	return 0;
 }
 
-static int daemon_guard(struct daemon *daemon)
+static int command_guard(struct command *command)
 {
-	struct settings *settings = &daemon->first->settings;
-	struct guard_setup setup = { .reload = daemon_reload, .context = daemon };
+	struct settings *settings = &command->first->settings;
+	struct daemon_setup setup = { .reload = command_reload, .context = command };
 	int err = config_load(settings);
 
 	err = err   ?:
-		      daemon_find_cgroup(daemon, settings->daemon.cgroup.text,
-					 &setup.sentry.probe.cgroup_id);
-	err = err ?: charter_draw_up(daemon->first, daemon->memory);
+		      command_find_cgroup(command, settings->daemon.cgroup.text,
+					  &setup.sensor.bpf.cgroup_id);
+	err = err ?: loaded_config_resolve(command->first, command->memory);
 	if (!err && geteuid())
 		return log_fail(-EPERM, "only root can guard a host");
 
-	err = err ?: daemon_check_sight(daemon->proc_fd);
+	err = err ?: command_check_sight(command->proc_fd);
 	if (!err && !settings->daemon.dry_run.given)
-		err = daemon_lock(daemon, setup.sentry.probe.cgroup_id);
+		err = command_lock(command, setup.sensor.bpf.cgroup_id);
 	if (err)
 		return err;
 
@@ -165,46 +167,46 @@ static int daemon_guard(struct daemon *daemon)
 	if (setpriority(PRIO_PROCESS, 0, -20))
 		log_errno(last_error(), "cannot raise the priority, and goes on without");
 
-	setup.sentry.probe.proc_fd = daemon->proc_fd;
-	setup.sentry.probe.max_processes = (uint32_t)settings->daemon.max_processes.number;
-	setup.sentry.memory = daemon->memory;
-	setup.sentry.cgroup = daemon->cgroup;
-	setup.rules = daemon->first->rules;
+	setup.sensor.bpf.proc_fd = command->proc_fd;
+	setup.sensor.bpf.max_processes = (uint32_t)settings->daemon.max_processes.number;
+	setup.sensor.memory = command->memory;
+	setup.sensor.cgroup = command->cgroup;
+	setup.rules = command->first->rules;
 	setup.record_path = settings->daemon.record.text;
 	setup.record_limit_bytes = settings->daemon.record_limit.number;
 	setup.metrics_path = settings->daemon.metrics.text;
-	return guard_run(&setup);
+	return daemon_run(&setup);
 }
 
-static int daemon_dispatch(struct daemon *daemon)
+static int command_dispatch(struct command *command)
 {
-	const struct settings *settings = &daemon->first->settings;
+	const struct settings *settings = &command->first->settings;
 
 	if (settings->daemon.version.given)
 		return puts("highwaterd " HIGHWATER_VERSION) < 0 ? last_error() : 0;
 	if (settings->quiet.given || settings->verbose.given)
 		log_set_level(settings->quiet.given ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
 
-	daemon->proc_fd = process_open_proc();
-	if (daemon->proc_fd < 0)
-		return daemon->proc_fd;
+	command->proc_fd = process_open_proc();
+	if (command->proc_fd < 0)
+		return command->proc_fd;
 	if (!settings->daemon.release.given)
-		return daemon_guard(daemon);
+		return command_guard(command);
 
-	paused_release_orphans(daemon->proc_fd);
+	paused_release_orphans(command->proc_fd);
 	return 0;
 }
 
 int daemon_command(int argc, char **argv)
 {
-	struct daemon daemon = { .argc = argc, .argv = argv, .proc_fd = -1, .lock_fd = -1 };
-	int result = daemon_read_flags(&daemon, &daemon.first) ?: daemon_dispatch(&daemon);
+	struct command command = { .argc = argc, .argv = argv, .proc_fd = -1, .lock_fd = -1 };
+	int result = command_read_flags(&command, &command.first) ?: command_dispatch(&command);
 
-	charter_free(daemon.first);
-	charter_free(daemon.current);
-	memory_close(daemon.memory);
-	free(daemon.cgroup);
-	fd_close(&daemon.proc_fd);
-	fd_close(&daemon.lock_fd);
+	loaded_config_free(command.first);
+	loaded_config_free(command.current);
+	memory_close(command.memory);
+	free(command.cgroup);
+	fd_close(&command.proc_fd);
+	fd_close(&command.lock_fd);
 	return MIN(result, 0);
 }

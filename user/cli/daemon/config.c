@@ -7,10 +7,10 @@
 #include "daemon/policy/lines.h"
 #include "rules/escalation.h"
 
-static struct guard_config charter_make_config(const struct daemon_settings *settings,
-					       uint64_t total_bytes)
+static struct daemon_config loaded_config_make_config(const struct daemon_settings *settings,
+						      uint64_t total_bytes)
 {
-	struct guard_config config = {
+	struct daemon_config config = {
 		.total_bytes = total_bytes,
 		.reserve_bytes = settings->reserve.given ? settings->reserve.number :
 							   MIN(GIB, total_bytes / 10),
@@ -38,7 +38,7 @@ static struct guard_config charter_make_config(const struct daemon_settings *set
 	return config;
 }
 
-static int charter_compile(const struct value *value, regex_t *regex, const regex_t **pattern)
+static int loaded_config_compile(const struct value *value, regex_t *regex, const regex_t **pattern)
 {
 	if (!value->given)
 		return 0;
@@ -49,20 +49,20 @@ static int charter_compile(const struct value *value, regex_t *regex, const rege
 	return 0;
 }
 
-int charter_draw_up(struct charter *charter, const struct memory *memory)
+int loaded_config_resolve(struct loaded_config *loaded, const struct memory *memory)
 {
-	const struct daemon_settings *settings = &charter->settings.daemon;
-	struct census_patterns *patterns = &charter->rules.sentry.patterns;
-	const struct guard_config *config = &charter->rules.policy;
+	const struct daemon_settings *settings = &loaded->settings.daemon;
+	struct scan_patterns *patterns = &loaded->rules.sensor.patterns;
+	const struct daemon_config *config = &loaded->rules.policy;
 	struct memory_reading host;
 	int err = memory_read(memory, &host);
 
 	if (err)
 		return log_errno(err, "cannot tell how much memory is available");
 
-	charter->rules = (struct guard_rules){
-		.policy = charter_make_config(settings, host.total_bytes),
-		.sentry = { .poll_ns = settings->poll.number,
+	loaded->rules = (struct daemon_rules){
+		.policy = loaded_config_make_config(settings, host.total_bytes),
+		.sensor = { .poll_ns = settings->poll.number,
 			    .total_bytes = host.total_bytes,
 			    .counts_all_swap =
 				    settings->swap_percents.given || settings->swap_sizes.given,
@@ -72,7 +72,7 @@ int charter_draw_up(struct charter *charter, const struct memory *memory)
 			   .slurm_requeues = settings->slurm_requeue.number },
 		.report_ns = settings->report.number ? MAX(settings->report.number, 10 * MS_NS) : 0,
 	};
-	charter->rules.sentry.margin_bytes = config->margin_bytes;
+	loaded->rules.sensor.margin_bytes = config->margin_bytes;
 	if (config->reserve_bytes >= host.total_bytes)
 		return log_fail(-EINVAL, "a reserve of %s leaves nothing of the %s that there is",
 				SIZE(config->reserve_bytes), SIZE(host.total_bytes));
@@ -80,19 +80,19 @@ int charter_draw_up(struct charter *charter, const struct memory *memory)
 		return log_fail(-EINVAL, "--on-stop is longer than the limit of %d bytes",
 				HOOK_MAX_BYTES - 1);
 
-	err = charter_compile(&settings->prefer, &charter->prefer, &patterns->prefer);
-	err = err ?: charter_compile(&settings->avoid, &charter->avoid, &patterns->avoid);
-	return err ?: charter_compile(&settings->ignore, &charter->ignore, &patterns->ignore);
+	err = loaded_config_compile(&settings->prefer, &loaded->prefer, &patterns->prefer);
+	err = err ?: loaded_config_compile(&settings->avoid, &loaded->avoid, &patterns->avoid);
+	return err ?: loaded_config_compile(&settings->ignore, &loaded->ignore, &patterns->ignore);
 }
 
-void charter_free(struct charter *charter)
+void loaded_config_free(struct loaded_config *loaded)
 {
-	if (!charter)
+	if (!loaded)
 		return;
 
-	regfree(&charter->prefer);
-	regfree(&charter->avoid);
-	regfree(&charter->ignore);
-	settings_free(&charter->settings);
-	free(charter);
+	regfree(&loaded->prefer);
+	regfree(&loaded->avoid);
+	regfree(&loaded->ignore);
+	settings_free(&loaded->settings);
+	free(loaded);
 }

@@ -5,13 +5,13 @@
 #include "daemon/daemon.h"
 
 /* Owns what the rules point to. It must stay where it is. */
-struct charter {
+struct loaded_config {
 	struct settings settings;
 	regex_t prefer, avoid, ignore;
-	struct guard_rules rules;
+	struct daemon_rules rules;
 };
 
 /* The settings have been read. Logs. */
-int charter_draw_up(struct charter *charter, const struct memory *memory);
+int loaded_config_resolve(struct loaded_config *loaded, const struct memory *memory);
 
-void charter_free(struct charter *charter);
+void loaded_config_free(struct loaded_config *loaded);

@@ -98,7 +98,7 @@ static struct pair earlyoom_scale(const struct value *value, double unit, uint64
 	return (struct pair){ pair.term * unit, pair.kill * unit };
 }
 
-void earlyoom_override(const struct daemon_settings *settings, struct guard_config *config)
+void earlyoom_override(const struct daemon_settings *settings, struct daemon_config *config)
 {
 	struct pair part = earlyoom_scale(&settings->memory_percents,
 					  (double)config->total_bytes / 100, UNITS_MAX_BYTES);

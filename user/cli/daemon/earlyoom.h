@@ -9,6 +9,6 @@ setting_parser earlyoom_parse_percents, earlyoom_parse_sizes;
 setting_parser earlyoom_parse_script, earlyoom_parse_regex, earlyoom_refuse;
 
 /* Replaces the lines for memory, and those for swap, if a flag has been given for them. */
-void earlyoom_override(const struct daemon_settings *settings, struct guard_config *config);
+void earlyoom_override(const struct daemon_settings *settings, struct daemon_config *config);
 
 #define EARLYOOM_REGEX_FLAGS (REG_EXTENDED | REG_NOSUB)

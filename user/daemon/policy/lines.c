@@ -11,13 +11,13 @@
 
 #define ARMED_NS SECOND_NS
 
-uint64_t lines_reserve_bytes(const struct guard_policy *policy)
+uint64_t lines_reserve_bytes(const struct daemon_policy *policy)
 {
 	return saturating_sub(policy->config.reserve_bytes, policy->state.excused_bytes);
 }
 
 /* What is excused lowers the other lines in proportion. */
-static uint64_t lines_scale(const struct guard_policy *policy, uint64_t bytes)
+static uint64_t lines_scale(const struct daemon_policy *policy, uint64_t bytes)
 {
 	if (!policy->state.excused_bytes)
 		return bytes;
@@ -26,7 +26,7 @@ static uint64_t lines_scale(const struct guard_policy *policy, uint64_t bytes)
 			  (double)MAX(policy->config.reserve_bytes, 1));
 }
 
-static uint64_t lines_swap_bytes(const struct guard_policy *policy, const struct guard_room *room,
+static uint64_t lines_swap_bytes(const struct daemon_policy *policy, const struct room *room,
 				 uint64_t bytes, uint64_t part)
 {
 	double part_bytes =
@@ -39,9 +39,9 @@ static uint64_t lines_swap_bytes(const struct guard_policy *policy, const struct
 	return lines_scale(policy, MIN(bytes, (uint64_t)part_bytes));
 }
 
-uint64_t lines_room_bytes(const struct guard_policy *policy, const struct guard_room *room)
+uint64_t lines_room_bytes(const struct daemon_policy *policy, const struct room *room)
 {
-	const struct guard_config *config = &policy->config;
+	const struct daemon_config *config = &policy->config;
 
 	return saturating_sub(room->available_bytes, lines_reserve_bytes(policy)) +
 	       saturating_sub(room->swap_free_bytes,
@@ -49,9 +49,9 @@ uint64_t lines_room_bytes(const struct guard_policy *policy, const struct guard_
 					       config->swap_reserve_part));
 }
 
-bool lines_are_critical(const struct guard_policy *policy, const struct guard_room *room)
+bool lines_are_critical(const struct daemon_policy *policy, const struct room *room)
 {
-	const struct guard_config *config = &policy->config;
+	const struct daemon_config *config = &policy->config;
 
 	/* Where the two lines are one, the noise that counts as reaching the first counts for both.
 	 */
@@ -62,20 +62,20 @@ bool lines_are_critical(const struct guard_policy *policy, const struct guard_ro
 							 config->kill_swap_reserve_part);
 }
 
-static uint64_t lines_window_poll_bytes(const struct guard_policy *policy)
+static uint64_t lines_window_poll_bytes(const struct daemon_policy *policy)
 {
-	const struct guard_state *state = &policy->state;
+	const struct daemon_state *state = &policy->state;
 	double polls = (double)(state->now_ns - state->window_ns) / (double)policy->config.poll_ns;
 
 	/* One step over a few microseconds is no rate. */
 	return (uint64_t)((double)state->window_bytes / MAX(polls, 0.1));
 }
 
-void lines_follow(struct guard_policy *policy, const struct guard_observation *seen)
+void lines_follow(struct daemon_policy *policy, const struct daemon_observation *seen)
 {
-	const struct guard_config *config = &policy->config;
-	struct guard_state *state = &policy->state;
-	const struct guard_room *room = &seen->room;
+	const struct daemon_config *config = &policy->config;
+	struct daemon_state *state = &policy->state;
+	const struct room *room = &seen->room;
 	bool thrashing = config->thrash_pressure && room->pressure > config->thrash_pressure &&
 			 room->available_bytes < config->thrash_available_bytes;
 
@@ -94,20 +94,20 @@ void lines_follow(struct guard_policy *policy, const struct guard_observation *s
 				  0;
 }
 
-enum guard_reason lines_emergency(const struct guard_policy *policy, const struct guard_room *room)
+enum daemon_reason lines_emergency(const struct daemon_policy *policy, const struct room *room)
 {
-	const struct guard_state *state = &policy->state;
+	const struct daemon_state *state = &policy->state;
 
 	if (lines_room_bytes(policy, room) < NOISE_BYTES)
-		return GUARD_RESERVE;
+		return DAEMON_RESERVE;
 	if (state->thrashing_ns &&
 	    saturating_sub(state->now_ns, state->thrashing_ns) >= policy->config.thrash_ns)
-		return GUARD_THRASHING;
+		return DAEMON_THRASHING;
 
-	return GUARD_NO_REASON;
+	return DAEMON_NO_REASON;
 }
 
-bool lines_excuse(struct guard_policy *policy, const struct guard_room *room, uint64_t floor_bytes)
+bool lines_excuse(struct daemon_policy *policy, const struct room *room, uint64_t floor_bytes)
 {
 	uint64_t reserve_bytes = lines_reserve_bytes(policy);
 	uint64_t lower_bytes = MAX(MIN(room->available_bytes, reserve_bytes) / 4 * 3, floor_bytes);
@@ -119,9 +119,9 @@ bool lines_excuse(struct guard_policy *policy, const struct guard_room *room, ui
 	return true;
 }
 
-struct guard_action lines_grant(struct guard_policy *policy, const struct guard_room *room)
+struct daemon_action lines_grant(struct daemon_policy *policy, const struct room *room)
 {
-	struct guard_state *state = &policy->state;
+	struct daemon_state *state = &policy->state;
 	uint64_t room_bytes = lines_room_bytes(policy, room);
 	uint64_t poll_bytes = MAX(state->last_poll_bytes, lines_window_poll_bytes(policy));
 
@@ -130,10 +130,10 @@ struct guard_action lines_grant(struct guard_policy *policy, const struct guard_
 	if (POLLS_AHEAD * poll_bytes + NOISE_BYTES > room_bytes)
 		state->armed_until_ns = state->now_ns + ARMED_NS;
 
-	return (struct guard_action){
-		.kind = GUARD_GRANT,
-		.reason =
-			state->now_ns < state->armed_until_ns ? GUARD_PROJECTION : GUARD_NO_REASON,
+	return (struct daemon_action){
+		.kind = DAEMON_GRANT,
+		.reason = state->now_ns < state->armed_until_ns ? DAEMON_PROJECTION :
+								  DAEMON_NO_REASON,
 		.limit_bytes = room_bytes,
 		.wake_bytes = MAX(room_bytes / WAKE_DIVISOR, NOISE_BYTES),
 	};

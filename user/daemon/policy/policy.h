@@ -7,9 +7,9 @@
 #include "daemon/policy/records.h"
 #include "rules/escalation.h"
 
-#define GUARD_MAX_ACTIONS 6
+#define DAEMON_MAX_ACTIONS 6
 
-struct guard_config {
+struct daemon_config {
 	uint64_t total_bytes;
 	uint64_t reserve_bytes, kill_reserve_bytes;
 	/* Swap is short under the lesser of a size and a part, in millionths, of what there is. */
@@ -22,16 +22,16 @@ struct guard_config {
 	bool dry_run;
 };
 
-enum guard_phase {
+enum daemon_phase {
 	PHASE_WATCHING,
-	PHASE_CHOOSING, /* a census is under way */
+	PHASE_CHOOSING, /* a scan is under way */
 	PHASE_STOPPING,
 	PHASE_KILLED,
 	PHASES,
 };
 
-struct guard_state {
-	enum guard_phase phase;
+struct daemon_state {
+	enum daemon_phase phase;
 	uint64_t now_ns;
 	uint64_t excused_bytes; /* of the reserve, which no stop would give back */
 
@@ -40,27 +40,27 @@ struct guard_state {
 	uint64_t armed_until_ns;
 	uint64_t short_ns;	/* since when the reserve has been reached, or 0 */
 	uint64_t thrashing_ns;	/* since when, or 0 */
-	uint64_t rest_until_ns; /* no census before this */
+	uint64_t rest_until_ns; /* no scan before this */
 	uint64_t paused_ns;	/* since when anything has been, or 0 */
 
 	uint64_t stopped_ns;
 	struct escalation escalation;
-	enum guard_reason reason;
-	struct suspect victim; /* while choosing, the best so far */
+	enum daemon_reason reason;
+	struct candidate victim; /* while choosing, the best so far */
 };
 
-struct guard_policy {
-	struct guard_config config;
-	struct guard_state state;
+struct daemon_policy {
+	struct daemon_config config;
+	struct daemon_state state;
 	size_t action_count;
-	struct guard_action actions[GUARD_MAX_ACTIONS];
+	struct daemon_action actions[DAEMON_MAX_ACTIONS];
 };
 
 /* The actions are then in the policy, until the next call. Any observation is safe at any time. */
-void guard_policy_step(struct guard_policy *policy, const struct guard_observation *seen);
+void daemon_policy_step(struct daemon_policy *policy, const struct daemon_observation *seen);
 
-/* How soon it wants the next GUARD_SAW_ROOM, if nothing else calls for one. */
-uint64_t guard_policy_interval_ns(const struct guard_policy *policy);
+/* How soon it wants the next DAEMON_SAW_ROOM, if nothing else calls for one. */
+uint64_t daemon_policy_interval_ns(const struct daemon_policy *policy);
 
 /* The one that is being stopped, or NULL. */
-const struct suspect *guard_policy_victim(const struct guard_policy *policy);
+const struct candidate *daemon_policy_victim(const struct daemon_policy *policy);

@@ -1,4 +1,4 @@
-/* Which suspect is most to blame, by growth and size together, and how much of it has to go. */
+/* Which candidate is most to blame, by growth and size together, and how much of it has to go. */
 #pragma once
 
 #include "daemon/policy/policy.h"
@@ -16,7 +16,7 @@ static inline uint64_t rank_bytes(uint64_t usage_bytes, uint64_t growth_bytes)
 bool rank_is_growing(uint64_t usage_bytes, uint64_t growth_bytes);
 
 /* total_bytes is the memory, of which --prefer and --avoid are a part. */
-int64_t rank_score(const struct suspect *suspect, uint64_t total_bytes);
+int64_t rank_score(const struct candidate *candidate, uint64_t total_bytes);
 
-/* Cuts a suspect down to one process, unless it is a job or a service that grows as a whole. */
-struct suspect rank_narrow(const struct suspect *suspect);
+/* Cuts a candidate down to one process, unless it is a job or a service that grows as a whole. */
+struct candidate rank_narrow(const struct candidate *candidate);

@@ -7,8 +7,8 @@
 
 #include "hw_guard.skel.h"
 
-struct probe {
-	struct probe_config config;
+struct daemon_bpf {
+	struct daemon_bpf_config config;
 	struct hw_guard *skeleton;
 	struct hw_host *host;
 	struct ring_buffer *ring;
@@ -25,20 +25,21 @@ static const char *const optional_programs[] = {
 	NULL,
 };
 
-static struct bpf_object *probe_open_skeleton(void *context, const struct bpf_host_settings *host)
+static struct bpf_object *daemon_bpf_open_skeleton(void *context,
+						   const struct bpf_host_settings *host)
 {
-	struct probe *probe = context;
-	uint32_t max_processes = probe->config.max_processes;
+	struct daemon_bpf *bpf = context;
+	uint32_t max_processes = bpf->config.max_processes;
 	struct hw_guard *skeleton;
 
-	hw_guard__destroy(probe->skeleton);
-	skeleton = probe->skeleton = hw_guard__open();
+	hw_guard__destroy(bpf->skeleton);
+	skeleton = bpf->skeleton = hw_guard__open();
 	if (!skeleton)
 		return NULL;
 
 	skeleton->rodata->pid_namespace_inode = host->pid_namespace_inode;
 	skeleton->rodata->page_shift = host->page_shift;
-	skeleton->rodata->guarded_cgroup_id = probe->config.cgroup_id;
+	skeleton->rodata->guarded_cgroup_id = bpf->config.cgroup_id;
 	if (bpf_map__set_max_entries(skeleton->maps.hw_tasks, max_processes) ||
 	    bpf_map__set_max_entries(skeleton->maps.hw_marks, max_processes) ||
 	    bpf_map__set_max_entries(skeleton->maps.hw_paused, max_processes))
@@ -47,101 +48,103 @@ static struct bpf_object *probe_open_skeleton(void *context, const struct bpf_ho
 	return skeleton->obj;
 }
 
-static int probe_on_record(void *context, void *record, UNUSED size_t size)
+static int daemon_bpf_on_record(void *context, void *record, UNUSED size_t size)
 {
-	struct probe *probe = context;
+	struct daemon_bpf *bpf = context;
 
-	probe->cause = *(const enum cause *)record;
+	bpf->cause = *(const enum cause *)record;
 	return 0;
 }
 
-static int probe_load(const struct probe_config *config, struct probe *probe)
+static int daemon_bpf_load(const struct daemon_bpf_config *config, struct daemon_bpf *bpf)
 {
 	int err;
 
-	probe->config = *config;
+	bpf->config = *config;
 	err = bpf_loader_load(&(struct bpf_loader){ .proc_fd = config->proc_fd,
-						    .open = probe_open_skeleton,
-						    .context = probe,
+						    .open = daemon_bpf_open_skeleton,
+						    .context = bpf,
 						    .optional_programs = optional_programs });
 	if (err)
 		return err;
 
-	probe->host = bpf_loader_map_array(probe->skeleton->maps.hw_host);
-	probe->ring = ring_buffer__new(bpf_map__fd(probe->skeleton->maps.hw_wakeups),
-				       probe_on_record, probe, NULL);
-	if (!probe->host || !probe->ring)
+	bpf->host = bpf_loader_map_array(bpf->skeleton->maps.hw_host);
+	bpf->ring = ring_buffer__new(bpf_map__fd(bpf->skeleton->maps.hw_wakeups),
+				     daemon_bpf_on_record, bpf, NULL);
+	if (!bpf->host || !bpf->ring)
 		return last_error();
 
-	*probe->host = (struct hw_host){ .wake_bytes = HW_HOST_NO_LINE,
-					 .line_bytes = HW_HOST_NO_LINE,
-					 .reclaim_interval_ns = SECOND_NS,
-					 .daemon_pid = (__u32)getpid() };
-	return hw_guard__attach(probe->skeleton);
+	*bpf->host = (struct hw_host){ .wake_bytes = HW_HOST_NO_LINE,
+				       .line_bytes = HW_HOST_NO_LINE,
+				       .reclaim_interval_ns = SECOND_NS,
+				       .daemon_pid = (__u32)getpid() };
+	return hw_guard__attach(bpf->skeleton);
 }
 
-int probe_open(const struct probe_config *config, struct probe **probe)
+int daemon_bpf_open(const struct daemon_bpf_config *config, struct daemon_bpf **bpf)
 {
 	int err;
 
-	*probe = calloc(1, sizeof(**probe));
-	err = *probe ? probe_load(config, *probe) : -ENOMEM;
+	*bpf = calloc(1, sizeof(**bpf));
+	err = *bpf ? daemon_bpf_load(config, *bpf) : -ENOMEM;
 	return err ? log_errno(err, "%s", bpf_loader_explain_failure(err)) : 0;
 }
 
-void probe_close(struct probe *probe)
+void daemon_bpf_close(struct daemon_bpf *bpf)
 {
-	if (probe && probe->skeleton) {
-		bpf_loader_unmap_array(probe->skeleton->maps.hw_host, probe->host);
-		ring_buffer__free(probe->ring);
-		hw_guard__destroy(probe->skeleton);
+	if (bpf && bpf->skeleton) {
+		bpf_loader_unmap_array(bpf->skeleton->maps.hw_host, bpf->host);
+		ring_buffer__free(bpf->ring);
+		hw_guard__destroy(bpf->skeleton);
 	}
-	free(probe);
+	free(bpf);
 }
 
-struct hw_host *probe_host(const struct probe *probe)
+struct hw_host *daemon_bpf_host(const struct daemon_bpf *bpf)
 {
-	return probe->host;
+	return bpf->host;
 }
 
-int probe_wake_fd(const struct probe *probe)
+int daemon_bpf_wake_fd(const struct daemon_bpf *bpf)
 {
-	return ring_buffer__epoll_fd(probe->ring);
+	return ring_buffer__epoll_fd(bpf->ring);
 }
 
-enum cause probe_take_cause(struct probe *probe)
+enum cause daemon_bpf_take_cause(struct daemon_bpf *bpf)
 {
-	probe->cause = CAUSE_NONE;
-	ring_buffer__consume(probe->ring);
-	return probe->cause;
+	bpf->cause = CAUSE_NONE;
+	ring_buffer__consume(bpf->ring);
+	return bpf->cause;
 }
 
-int probe_for_each_resident(const struct probe *probe, probe_visitor *visitor, void *context)
+int daemon_bpf_for_each_process(const struct daemon_bpf *bpf, daemon_bpf_visitor *visitor,
+				void *context)
 {
-	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(probe->skeleton->links.hwd_census));
-	struct hw_resident residents[128];
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(bpf->skeleton->links.hwd_scan));
+	struct hw_process_info infos[128];
 	ssize_t size;
 
 	if (fd < 0)
 		return fd;
 
-	while ((size = TEMP_FAILURE_RETRY(read(fd, residents, sizeof(residents)))) > 0) {
-		for (size_t i = 0; i < (size_t)size / sizeof(*residents); i++)
-			visitor(context, &residents[i]);
+	while ((size = TEMP_FAILURE_RETRY(read(fd, infos, sizeof(infos)))) > 0) {
+		for (size_t i = 0; i < (size_t)size / sizeof(*infos); i++)
+			visitor(context, &infos[i]);
 	}
 	return size ? last_error() : 0;
 }
 
-void probe_mark(const struct probe *probe, pid_t pid, uint64_t start_ticks, int64_t kill_bytes)
+void daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, uint64_t start_ticks,
+		     int64_t kill_bytes)
 {
 	const struct hw_mark mark = { .start_ticks = start_ticks, .kill_bytes = kill_bytes };
 
-	bpf_map_update_elem(bpf_map__fd(probe->skeleton->maps.hw_marks), &pid, &mark, BPF_ANY);
+	bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.hw_marks), &pid, &mark, BPF_ANY);
 }
 
-void probe_clear_exemptions(const struct probe *probe)
+void daemon_bpf_clear_exemptions(const struct daemon_bpf *bpf)
 {
-	int fd = bpf_map__fd(probe->skeleton->maps.hw_marks);
+	int fd = bpf_map__fd(bpf->skeleton->maps.hw_marks);
 	struct hw_mark mark;
 	pid_t pid = 0;
 
@@ -152,12 +155,12 @@ void probe_clear_exemptions(const struct probe *probe)
 	}
 }
 
-int probe_paused_fd(const struct probe *probe)
+int daemon_bpf_paused_fd(const struct daemon_bpf *bpf)
 {
-	return bpf_map__fd(probe->skeleton->maps.hw_paused);
+	return bpf_map__fd(bpf->skeleton->maps.hw_paused);
 }
 
-int probe_host_fd(const struct probe *probe)
+int daemon_bpf_host_fd(const struct daemon_bpf *bpf)
 {
-	return bpf_map__fd(probe->skeleton->maps.hw_host);
+	return bpf_map__fd(bpf->skeleton->maps.hw_host);
 }

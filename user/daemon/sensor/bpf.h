@@ -7,31 +7,33 @@
 #include "base/util.h"
 #include "daemon_abi.h"
 
-struct probe_config {
+struct daemon_bpf_config {
 	int proc_fd;	    /* borrowed */
 	uint64_t cgroup_id; /* 0 for the whole host */
 	uint32_t max_processes;
 };
 
-struct probe;
+struct daemon_bpf;
 
 /* No line is set yet, so nothing is signalled. Logs. */
-int probe_open(const struct probe_config *config, struct probe **probe);
-void probe_close(struct probe *probe);
+int daemon_bpf_open(const struct daemon_bpf_config *config, struct daemon_bpf **bpf);
+void daemon_bpf_close(struct daemon_bpf *bpf);
 
 /* BPF writes it at any time. */
-struct hw_host *probe_host(const struct probe *probe);
+struct hw_host *daemon_bpf_host(const struct daemon_bpf *bpf);
 
-/* It is readable when BPF wants a measurement. probe_take_cause() empties it. */
-int probe_wake_fd(const struct probe *probe);
-enum cause probe_take_cause(struct probe *probe);
+/* It is readable when BPF wants a measurement. daemon_bpf_take_cause() empties it. */
+int daemon_bpf_wake_fd(const struct daemon_bpf *bpf);
+enum cause daemon_bpf_take_cause(struct daemon_bpf *bpf);
 
-typedef void probe_visitor(void *context, const struct hw_resident *resident);
-int probe_for_each_resident(const struct probe *probe, probe_visitor *visitor, void *context);
+typedef void daemon_bpf_visitor(void *context, const struct hw_process_info *info);
+int daemon_bpf_for_each_process(const struct daemon_bpf *bpf, daemon_bpf_visitor *visitor,
+				void *context);
 
 /* Gives a process a kill line in place of the brake, or with HW_HOST_NO_LINE neither. */
-void probe_mark(const struct probe *probe, pid_t pid, uint64_t start_ticks, int64_t kill_bytes);
-void probe_clear_exemptions(const struct probe *probe);
+void daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, uint64_t start_ticks,
+		     int64_t kill_bytes);
+void daemon_bpf_clear_exemptions(const struct daemon_bpf *bpf);
 
-int probe_paused_fd(const struct probe *probe);
-int probe_host_fd(const struct probe *probe);
+int daemon_bpf_paused_fd(const struct daemon_bpf *bpf);
+int daemon_bpf_host_fd(const struct daemon_bpf *bpf);

@@ -1,4 +1,4 @@
-/* Opens the sentry, and ties it to what wakes it. */
+/* Opens the sensor, and ties it to what wakes it. */
 #include "daemon/sensor/sensor.h"
 
 #include <fcntl.h>
@@ -8,73 +8,78 @@
 #include "base/timer.h"
 #include "host/psi.h"
 
-int sentry_open(struct sentry *sentry, const struct sentry_config *config)
+int daemon_sensor_open(struct daemon_sensor *sensor, const struct daemon_sensor_config *config)
 {
-	*sentry =
-		(struct sentry){ .config = *config,
-				 .census = census_new(),
-				 .pressure_path = config->cgroup ? text_format("%s/memory.pressure",
+	*sensor = (struct daemon_sensor){ .config = *config,
+					  .scan = scan_new(),
+					  .pressure_path = config->cgroup ?
+								   text_format("%s/memory.pressure",
 									       config->cgroup) :
 								   strdup(PSI_HOST_PATH) };
-	if (!sentry->census || !sentry->pressure_path)
+	if (!sensor->scan || !sensor->pressure_path)
 		return log_errno(-ENOMEM, "cannot set up the sensor");
 
-	return probe_open(&config->probe, &sentry->probe);
+	return daemon_bpf_open(&config->bpf, &sensor->bpf);
 }
 
-void sentry_close(struct sentry *sentry)
+void daemon_sensor_close(struct daemon_sensor *sensor)
 {
-	sd_event_source_disable_unref(sentry->timer);
-	sd_event_source_disable_unref(sentry->ring);
-	sd_event_source_disable_unref(sentry->trigger);
-	sd_event_source_disable_unref(sentry->events);
-	probe_close(sentry->probe);
-	free(sentry->census);
-	free(sentry->pressure_path);
+	sd_event_source_disable_unref(sensor->timer);
+	sd_event_source_disable_unref(sensor->ring);
+	sd_event_source_disable_unref(sensor->trigger);
+	sd_event_source_disable_unref(sensor->events);
+	daemon_bpf_close(sensor->bpf);
+	free(sensor->scan);
+	free(sensor->pressure_path);
 }
 
-void sentry_set_rules(struct sentry *sentry, const struct sentry_rules *rules)
+void daemon_sensor_set_rules(struct daemon_sensor *sensor, const struct daemon_sensor_rules *rules)
 {
-	sentry->rules = *rules;
-	probe_host(sentry->probe)->reclaim_interval_ns = rules->poll_ns;
-	probe_host(sentry->probe)->margin_bytes = (int64_t)rules->margin_bytes;
-	probe_clear_exemptions(sentry->probe);
+	sensor->rules = *rules;
+	daemon_bpf_host(sensor->bpf)->reclaim_interval_ns = rules->poll_ns;
+	daemon_bpf_host(sensor->bpf)->margin_bytes = (int64_t)rules->margin_bytes;
+	daemon_bpf_clear_exemptions(sensor->bpf);
 }
 
-static int sentry_on_timer(UNUSED sd_event_source *source, UNUSED uint64_t due_us, void *context)
+static int daemon_sensor_on_timer(UNUSED sd_event_source *source, UNUSED uint64_t due_us,
+				  void *context)
 {
-	sentry_round(context, CAUSE_NONE);
+	daemon_sensor_round(context, CAUSE_NONE);
 	return 0;
 }
 
-static int sentry_on_ring(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
-			  void *context)
+static int daemon_sensor_on_ring(UNUSED sd_event_source *source, UNUSED int fd,
+				 UNUSED uint32_t events, void *context)
 {
-	struct sentry *sentry = context;
+	struct daemon_sensor *sensor = context;
 
-	sentry_round(sentry, probe_take_cause(sentry->probe));
+	daemon_sensor_round(sensor, daemon_bpf_take_cause(sensor->bpf));
 	return 0;
 }
 
 /* Each file reports a change until it has been read. Once its cgroup has gone, the error ends the
  * watch. */
-static int sentry_on_file(sd_event_source *source, int fd, UNUSED uint32_t events, void *context)
+static int daemon_sensor_on_file(sd_event_source *source, int fd, UNUSED uint32_t events,
+				 void *context)
 {
-	struct sentry *sentry = context;
+	struct daemon_sensor *sensor = context;
 	char text[KIB];
 
 	if (pread(fd, text, sizeof(text), 0) < 0)
 		return last_error();
 
-	sentry_round(sentry, source == sentry->trigger ? CAUSE_PRESSURE : CAUSE_CGROUP_EVENT);
+	daemon_sensor_round(sensor,
+			    source == sensor->trigger ? CAUSE_PRESSURE : CAUSE_CGROUP_EVENT);
 	return 0;
 }
 
 /* Takes the descriptor, or the error in its place. */
-static int sentry_watch_file(struct sentry *sentry, sd_event *loop, int fd,
-			     sd_event_source **source)
+static int daemon_sensor_watch_file(struct daemon_sensor *sensor, sd_event *loop, int fd,
+				    sd_event_source **source)
 {
-	int err = fd < 0 ? fd : sd_event_add_io(loop, source, fd, EPOLLPRI, sentry_on_file, sentry);
+	int err =
+		fd < 0 ? fd :
+			 sd_event_add_io(loop, source, fd, EPOLLPRI, daemon_sensor_on_file, sensor);
 
 	if (err)
 		fd_close(&fd);
@@ -82,46 +87,47 @@ static int sentry_watch_file(struct sentry *sentry, sd_event *loop, int fd,
 }
 
 /* The other ways of waking cover for these two, so the guard goes on without them. */
-static void sentry_watch_files(struct sentry *sentry, sd_event *loop)
+static void daemon_sensor_watch_files(struct daemon_sensor *sensor, sd_event *loop)
 {
-	AUTO_FREE char *events = sentry->config.cgroup ?
-					 text_format("%s/memory.events", sentry->config.cgroup) :
+	AUTO_FREE char *events = sensor->config.cgroup ?
+					 text_format("%s/memory.events", sensor->config.cgroup) :
 					 NULL;
 	uint64_t pressure;
 	int err;
 
-	if (events &&
-	    !sentry_watch_file(sentry, loop, open(events, O_RDONLY | O_CLOEXEC), &sentry->events))
-		sd_event_source_set_ratelimit(sentry->events, sentry->rules.poll_ns / US_NS, 2);
+	if (events && !daemon_sensor_watch_file(sensor, loop, open(events, O_RDONLY | O_CLOEXEC),
+						&sensor->events))
+		sd_event_source_set_ratelimit(sensor->events, sensor->rules.poll_ns / US_NS, 2);
 
-	if (psi_read_full(AT_FDCWD, sentry->pressure_path, &pressure)) {
+	if (psi_read_full(AT_FDCWD, sensor->pressure_path, &pressure)) {
 		log_line(LOG_LEVEL_INFO, "%s cannot be read, so thrashing will not be seen",
-			 sentry->pressure_path);
+			 sensor->pressure_path);
 		return;
 	}
 
-	err = sentry_watch_file(sentry, loop, psi_open_trigger(sentry->pressure_path),
-				&sentry->trigger);
+	err = daemon_sensor_watch_file(sensor, loop, psi_open_trigger(sensor->pressure_path),
+				       &sensor->trigger);
 	if (err)
 		log_line(LOG_LEVEL_INFO,
 			 "%s takes no trigger (%s), so it is only read when the daemon wakes",
-			 sentry->pressure_path, strerror(-err));
+			 sensor->pressure_path, strerror(-err));
 }
 
-int sentry_start(struct sentry *sentry, sd_event *loop, sentry_observer *observer, void *context)
+int daemon_sensor_start(struct daemon_sensor *sensor, sd_event *loop,
+			daemon_sensor_observer *observer, void *context)
 {
-	struct census_result unheard;
+	struct scan_result unheard;
 	int err;
 
-	sentry->observer = observer;
-	sentry->context = context;
-	sentry_watch_files(sentry, loop);
+	sensor->observer = observer;
+	sensor->context = context;
+	daemon_sensor_watch_files(sensor, loop);
 
-	/* The first census enters the processes that are there already, and tells BPF our pid
+	/* The first scan enters the processes that are there already, and tells BPF our pid
 	 * namespace. */
-	err = sentry_survey(sentry, &unheard);
-	err = err ?: timer_add(loop, &sentry->timer, sentry_on_timer, sentry);
+	err = daemon_sensor_survey(sensor, &unheard);
+	err = err ?: timer_add(loop, &sensor->timer, daemon_sensor_on_timer, sensor);
 	return err   ?:
-		       sd_event_add_io(loop, &sentry->ring, probe_wake_fd(sentry->probe), EPOLLIN,
-				       sentry_on_ring, sentry);
+		       sd_event_add_io(loop, &sensor->ring, daemon_bpf_wake_fd(sensor->bpf),
+				       EPOLLIN, daemon_sensor_on_ring, sensor);
 }

@@ -10,7 +10,7 @@
 /* The reaper's parent with exec, and the keeper's with run. */
 #define RUNNER_MAX_GENERATIONS 2
 
-void unit_read_cgroup(int proc_fd, pid_t pid, char cgroup[GUARD_CGROUP_BYTES])
+void unit_read_cgroup(int proc_fd, pid_t pid, char cgroup[DAEMON_CGROUP_BYTES])
 {
 	AUTO_CLOSE int fd = process_open(proc_fd, pid);
 	char text[8 * KIB] = "\n";
@@ -20,7 +20,7 @@ void unit_read_cgroup(int proc_fd, pid_t pid, char cgroup[GUARD_CGROUP_BYTES])
 		line = strstr(text, "\n0::");
 
 	line = line ? line + strlen("\n0::") : "";
-	snprintf(cgroup, GUARD_CGROUP_BYTES, "%.*s", (int)strcspn(line, "\n"), line);
+	snprintf(cgroup, DAEMON_CGROUP_BYTES, "%.*s", (int)strcspn(line, "\n"), line);
 }
 
 uint64_t unit_slurm_job(const char *cgroup)
@@ -36,7 +36,7 @@ uint64_t unit_slurm_job(const char *cgroup)
 	return !*end || *end == '/' ? job : 0;
 }
 
-enum guard_unit unit_of_cgroup(const char *cgroup)
+enum victim_kind unit_of_cgroup(const char *cgroup)
 {
 	static const char *const never_whole[] = {
 		"",
@@ -51,14 +51,14 @@ enum guard_unit unit_of_cgroup(const char *cgroup)
 	};
 	const char *leaf = basename(cgroup);
 
-	if (strlen(cgroup) == GUARD_CGROUP_BYTES - 1 || text_starts_with(leaf, "user@"))
-		return UNIT_PROCESS;
+	if (strlen(cgroup) == DAEMON_CGROUP_BYTES - 1 || text_starts_with(leaf, "user@"))
+		return VICTIM_PROCESS;
 
 	for (size_t i = 0; i < ARRAY_SIZE(never_whole); i++) {
 		if (!fnmatch(never_whole[i], cgroup, 0))
-			return UNIT_PROCESS;
+			return VICTIM_PROCESS;
 	}
-	return unit_slurm_job(cgroup) ? UNIT_SLURM_JOB : UNIT_SERVICE;
+	return unit_slurm_job(cgroup) ? VICTIM_SLURM_JOB : VICTIM_SERVICE;
 }
 
 int unit_find_runner(int proc_fd, pid_t reaper, struct process *runner)

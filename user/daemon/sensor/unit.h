@@ -5,10 +5,10 @@
 #include "host/process.h"
 
 /* Its path in the v2 hierarchy, cut to fit. Empty if it cannot be read. */
-void unit_read_cgroup(int proc_fd, pid_t pid, char cgroup[GUARD_CGROUP_BYTES]);
+void unit_read_cgroup(int proc_fd, pid_t pid, char cgroup[DAEMON_CGROUP_BYTES]);
 
-/* UNIT_PROCESS for a cgroup that is never stopped whole, such as a slice or a login session. */
-enum guard_unit unit_of_cgroup(const char *cgroup);
+/* VICTIM_PROCESS for a cgroup that is never stopped whole, such as a slice or a login session. */
+enum victim_kind unit_of_cgroup(const char *cgroup);
 
 /* The number of the Slurm job that a cgroup is part of, or 0. */
 uint64_t unit_slurm_job(const char *cgroup);

@@ -7,14 +7,14 @@
 #include "test.h"
 
 struct host {
-	struct guard_policy policy;
-	struct guard_room room;
+	struct daemon_policy policy;
+	struct room room;
 	uint64_t now_ns;
-	struct suspect suspects[4]; /* up to one with no pid */
-	struct suspect left;	    /* of the victim */
+	struct candidate candidates[4]; /* up to one with no pid */
+	struct candidate left;		/* of the victim */
 	uint64_t excluded_growth_mib;
-	uint64_t counts[GUARD_ACTION_KINDS];
-	struct guard_action last[GUARD_ACTION_KINDS];
+	uint64_t counts[DAEMON_ACTION_KINDS];
+	struct daemon_action last[DAEMON_ACTION_KINDS];
 };
 
 static struct host host_new(uint64_t available_mib)
@@ -36,19 +36,19 @@ static struct host host_new(uint64_t available_mib)
 			      .left.processes = 1 };
 }
 
-static struct suspect process(uint64_t pid, uint64_t mib, uint64_t growth_mib)
+static struct candidate process(uint64_t pid, uint64_t mib, uint64_t growth_mib)
 {
-	return (struct suspect){ .pid = pid,
-				 .processes = 1,
-				 .weight = 1000,
-				 .usage_bytes = mib * MIB,
-				 .own_usage_bytes = mib * MIB,
-				 .growth_bytes = growth_mib * MIB,
-				 .own_growth_bytes = growth_mib * MIB };
+	return (struct candidate){ .pid = pid,
+				   .processes = 1,
+				   .weight = 1000,
+				   .usage_bytes = mib * MIB,
+				   .own_usage_bytes = mib * MIB,
+				   .growth_bytes = growth_mib * MIB,
+				   .own_growth_bytes = growth_mib * MIB };
 }
 
-static struct suspect group(enum guard_unit unit, struct suspect lead, uint64_t mib,
-			    uint64_t growth_mib)
+static struct candidate group(enum victim_kind unit, struct candidate lead, uint64_t mib,
+			      uint64_t growth_mib)
 {
 	lead.unit = unit;
 	lead.processes = 4;
@@ -57,34 +57,35 @@ static struct suspect group(enum guard_unit unit, struct suspect lead, uint64_t 
 	return lead;
 }
 
-static void see(struct host *host, struct guard_observation seen)
+static void see(struct host *host, struct daemon_observation seen)
 {
 	seen.time_ns = host->now_ns;
 	seen.room = host->room;
-	guard_policy_step(&host->policy, &seen);
-	assert_in_range(host->policy.action_count, 0, GUARD_MAX_ACTIONS);
+	daemon_policy_step(&host->policy, &seen);
+	assert_in_range(host->policy.action_count, 0, DAEMON_MAX_ACTIONS);
 	for (size_t i = 0; i < host->policy.action_count; i++) {
 		host->counts[host->policy.actions[i].kind]++;
 		host->last[host->policy.actions[i].kind] = host->policy.actions[i];
 	}
 }
 
-/* One round, with the census if that is asked for. */
+/* One round, with the scan if that is asked for. */
 static void wake(struct host *host, uint64_t after_ms, uint64_t grown_mib)
 {
-	struct guard_observation end = { .kind = GUARD_SAW_CENSUS,
-					 .suspect.growth_bytes = host->excluded_growth_mib * MIB };
+	struct daemon_observation end = { .kind = DAEMON_SAW_SCAN,
+					  .candidate.growth_bytes =
+						  host->excluded_growth_mib * MIB };
 
 	host->now_ns += after_ms * MS_NS;
 	see(host,
-	    (struct guard_observation){ .grown_bytes = grown_mib * MIB, .suspect = host->left });
+	    (struct daemon_observation){ .grown_bytes = grown_mib * MIB, .candidate = host->left });
 	if (host->policy.state.phase != PHASE_CHOOSING)
 		return;
 
-	for (const struct suspect *suspect = host->suspects; suspect->pid; suspect++) {
-		see(host,
-		    (struct guard_observation){ .kind = GUARD_SAW_SUSPECT, .suspect = *suspect });
-		end.suspect.growth_bytes += suspect->growth_bytes;
+	for (const struct candidate *candidate = host->candidates; candidate->pid; candidate++) {
+		see(host, (struct daemon_observation){ .kind = DAEMON_SAW_CANDIDATE,
+						       .candidate = *candidate });
+		end.candidate.growth_bytes += candidate->growth_bytes;
 	}
 	see(host, end);
 }
@@ -95,94 +96,94 @@ static void wait_ms(struct host *host, uint64_t ms)
 		wake(host, 100, 0);
 }
 
-static struct suspect victim_of(struct suspect first, struct suspect second)
+static struct candidate victim_of(struct candidate first, struct candidate second)
 {
 	struct host host = host_new(100);
 
-	host.suspects[0] = first;
-	host.suspects[1] = second;
+	host.candidates[0] = first;
+	host.candidates[1] = second;
 	wake(&host, 100, 0);
-	return host.last[GUARD_STOP].suspect;
+	return host.last[DAEMON_STOP].candidate;
 }
 
 TEST(the_brake_is_armed_two_polls_before_the_reserve_and_stops_nothing)
 {
 	struct host host = host_new(400);
 
-	host.suspects[0] = process(7, 500, 500);
+	host.candidates[0] = process(7, 500, 500);
 	wake(&host, 100, 100);
-	assert_int_equal(host.last[GUARD_GRANT].reason, GUARD_NO_REASON);
+	assert_int_equal(host.last[DAEMON_GRANT].reason, DAEMON_NO_REASON);
 
 	host.room.available_bytes = 290 * MIB;
 	wake(&host, 100, 110);
-	assert_int_equal(host.last[GUARD_GRANT].reason, GUARD_PROJECTION);
-	assert_int_equal(host.last[GUARD_GRANT].limit_bytes, 190 * MIB);
+	assert_int_equal(host.last[DAEMON_GRANT].reason, DAEMON_PROJECTION);
+	assert_int_equal(host.last[DAEMON_GRANT].limit_bytes, 190 * MIB);
 
 	wait_ms(&host, 1500);
-	assert_int_equal(host.last[GUARD_GRANT].reason, GUARD_NO_REASON);
-	assert_int_equal(host.counts[GUARD_STOP], 0);
-	assert_true(guard_policy_interval_ns(&host.policy) > SECOND_NS);
+	assert_int_equal(host.last[DAEMON_GRANT].reason, DAEMON_NO_REASON);
+	assert_int_equal(host.counts[DAEMON_STOP], 0);
+	assert_true(daemon_policy_interval_ns(&host.policy) > SECOND_NS);
 }
 
 TEST(a_brake_that_the_measurement_does_not_bear_out_is_lifted)
 {
 	struct host host = host_new(130);
 
-	host.suspects[0] = process(7, 500, 500);
-	see(&host, (struct guard_observation){ .kind = GUARD_SAW_BRAKE });
+	host.candidates[0] = process(7, 500, 500);
+	see(&host, (struct daemon_observation){ .kind = DAEMON_SAW_BRAKE });
 	wake(&host, 1, 0);
-	assert_int_equal(host.counts[GUARD_RESUME], 1);
-	assert_int_equal(host.counts[GUARD_STOP], 0);
+	assert_int_equal(host.counts[DAEMON_RESUME], 1);
+	assert_int_equal(host.counts[DAEMON_STOP], 0);
 }
 
 TEST(one_victim_goes_at_a_time_and_the_others_wait_for_its_memory)
 {
 	struct host host = host_new(100);
 
-	host.suspects[0] = process(7, 300, 300);
-	host.suspects[1] = process(8, 200, 200);
-	see(&host, (struct guard_observation){ .kind = GUARD_SAW_BRAKE });
+	host.candidates[0] = process(7, 300, 300);
+	host.candidates[1] = process(8, 200, 200);
+	see(&host, (struct daemon_observation){ .kind = DAEMON_SAW_BRAKE });
 	wait_ms(&host, 1000);
-	assert_int_equal(host.counts[GUARD_RESUME] + host.counts[GUARD_KILL], 0);
+	assert_int_equal(host.counts[DAEMON_RESUME] + host.counts[DAEMON_KILL], 0);
 
 	host.left.processes = 0;
 	host.room.available_bytes = 400 * MIB;
 	wait_ms(&host, 3000);
-	assert_int_equal(host.counts[GUARD_STOP], 1);
-	assert_int_equal(host.last[GUARD_GONE].suspect.pid, 7);
-	assert_int_equal(host.counts[GUARD_RESUME], 1);
+	assert_int_equal(host.counts[DAEMON_STOP], 1);
+	assert_int_equal(host.last[DAEMON_GONE].candidate.pid, 7);
+	assert_int_equal(host.counts[DAEMON_RESUME], 1);
 }
 
 TEST(sigkill_comes_after_the_grace_or_early_and_a_survivor_is_given_up)
 {
 	struct host slow = host_new(100), growing, killed, critical;
 
-	slow.suspects[0] = process(7, 300, 300);
+	slow.candidates[0] = process(7, 300, 300);
 	wake(&slow, 100, 0);
 	growing = killed = critical = slow;
 
 	growing.left.usage_bytes = 326 * MIB;
 	wake(&growing, 20, 0);
-	assert_int_equal(growing.last[GUARD_KILL].reason, GUARD_KILL_LINE);
+	assert_int_equal(growing.last[DAEMON_KILL].reason, DAEMON_KILL_LINE);
 
-	see(&killed, (struct guard_observation){ .kind = GUARD_SAW_KILL });
-	assert_int_equal(killed.last[GUARD_KILL].reason, GUARD_KILL_LINE);
+	see(&killed, (struct daemon_observation){ .kind = DAEMON_SAW_KILL });
+	assert_int_equal(killed.last[DAEMON_KILL].reason, DAEMON_KILL_LINE);
 
 	critical.room.available_bytes = 49 * MIB;
 	wake(&critical, 20, 0);
-	assert_int_equal(critical.last[GUARD_KILL].reason, GUARD_CRITICAL);
+	assert_int_equal(critical.last[DAEMON_KILL].reason, DAEMON_CRITICAL);
 
 	wait_ms(&slow, 2000);
-	assert_int_equal(slow.last[GUARD_KILL].reason, GUARD_GRACE);
-	slow.suspects[0] = process(8, 200, 200);
+	assert_int_equal(slow.last[DAEMON_KILL].reason, DAEMON_GRACE);
+	slow.candidates[0] = process(8, 200, 200);
 	wait_ms(&slow, 2000);
-	assert_int_equal(slow.last[GUARD_SURVIVOR].suspect.pid, 7);
-	assert_int_equal(slow.last[GUARD_STOP].suspect.pid, 8);
+	assert_int_equal(slow.last[DAEMON_SURVIVOR].candidate.pid, 7);
+	assert_int_equal(slow.last[DAEMON_STOP].candidate.pid, 8);
 }
 
 TEST(growth_outranks_size_and_oom_score_adj)
 {
-	struct suspect idle = process(7, 10, 0), preferred = idle, avoided = process(9, 250, 250);
+	struct candidate idle = process(7, 10, 0), preferred = idle, avoided = process(9, 250, 250);
 
 	idle.weight = 1300;
 	preferred.preferred = true;
@@ -196,73 +197,74 @@ TEST(growth_outranks_size_and_oom_score_adj)
 
 TEST(a_service_goes_whole_unless_one_process_causes_most_of_its_growth)
 {
-	struct suspect idle = process(7, 300, 0), one = process(8, 100, 100);
+	struct candidate idle = process(7, 300, 0), one = process(8, 100, 100);
 
-	assert_int_equal(victim_of(idle, group(UNIT_SERVICE, one, 400, 400)).unit, UNIT_SERVICE);
-	assert_int_equal(victim_of(idle, group(UNIT_SERVICE, one, 400, 150)).processes, 1);
-	assert_int_equal(victim_of(idle, group(UNIT_PROCESS, one, 400, 400)).processes, 1);
-	assert_int_equal(victim_of(idle, group(UNIT_SLURM_JOB, one, 400, 150)).unit,
-			 UNIT_SLURM_JOB);
+	assert_int_equal(victim_of(idle, group(VICTIM_SERVICE, one, 400, 400)).unit,
+			 VICTIM_SERVICE);
+	assert_int_equal(victim_of(idle, group(VICTIM_SERVICE, one, 400, 150)).processes, 1);
+	assert_int_equal(victim_of(idle, group(VICTIM_PROCESS, one, 400, 400)).processes, 1);
+	assert_int_equal(victim_of(idle, group(VICTIM_SLURM_JOB, one, 400, 150)).unit,
+			 VICTIM_SLURM_JOB);
 }
 
 TEST(a_runner_has_the_first_turn_with_its_own_job)
 {
 	struct host host = host_new(100);
 
-	host.suspects[0] = group(UNIT_JOB, process(8, 400, 400), 400, 400);
+	host.candidates[0] = group(VICTIM_JOB, process(8, 400, 400), 400, 400);
 	wait_ms(&host, 2000);
-	assert_int_equal(host.counts[GUARD_STOP], 0);
+	assert_int_equal(host.counts[DAEMON_STOP], 0);
 
 	host.room.available_bytes = 75 * MIB;
 	wake(&host, 10, 25);
-	assert_int_equal(host.last[GUARD_STOP].suspect.unit, UNIT_JOB);
+	assert_int_equal(host.last[DAEMON_STOP].candidate.unit, VICTIM_JOB);
 }
 
 TEST(idle_processes_are_spared_for_tmpfs_but_not_for_an_excluded_grower)
 {
 	struct host host = host_new(95);
 
-	host.suspects[0] = process(7, 200, 0);
+	host.candidates[0] = process(7, 200, 0);
 	host.room.shmem_bytes = 600 * MIB;
 	wait_ms(&host, 10000);
-	assert_int_equal(host.counts[GUARD_STOP], 0);
-	assert_int_equal(host.counts[GUARD_SPARE], 1);
-	assert_int_equal(host.last[GUARD_SPARE].reason, GUARD_SHMEM);
+	assert_int_equal(host.counts[DAEMON_STOP], 0);
+	assert_int_equal(host.counts[DAEMON_SPARE], 1);
+	assert_int_equal(host.last[DAEMON_SPARE].reason, DAEMON_SHMEM);
 
 	host.excluded_growth_mib = 30;
 	host.room.available_bytes = 65 * MIB;
 	wake(&host, 100, 30);
-	assert_int_equal(host.counts[GUARD_STOP], 1);
+	assert_int_equal(host.counts[DAEMON_STOP], 1);
 }
 
 TEST(files_that_outlive_a_victim_do_not_cost_the_next_in_rank)
 {
 	struct host host = host_new(100);
 
-	host.suspects[0] = process(7, 300, 300);
-	host.suspects[0].own_shmem_bytes = host.room.shmem_bytes = 290 * MIB;
+	host.candidates[0] = process(7, 300, 300);
+	host.candidates[0].own_shmem_bytes = host.room.shmem_bytes = 290 * MIB;
 	wake(&host, 100, 0);
 
 	host.left.processes = 0;
-	host.suspects[0] = process(8, 20, 10);
+	host.candidates[0] = process(8, 20, 10);
 	wait_ms(&host, 3000);
-	assert_int_equal(host.counts[GUARD_STOP], 1);
-	assert_int_equal(host.last[GUARD_SPARE].reason, GUARD_SHMEM);
+	assert_int_equal(host.counts[DAEMON_STOP], 1);
+	assert_int_equal(host.last[DAEMON_SPARE].reason, DAEMON_SHMEM);
 
 	host.room.available_bytes = 75 * MIB;
 	wake(&host, 100, 25);
-	assert_int_equal(host.last[GUARD_STOP].suspect.pid, 8);
+	assert_int_equal(host.last[DAEMON_STOP].candidate.pid, 8);
 }
 
 TEST(with_nothing_growing_a_passing_shortage_costs_nobody)
 {
 	struct host host = host_new(95);
 
-	host.suspects[0] = process(7, 200, 0);
+	host.candidates[0] = process(7, 200, 0);
 	wait_ms(&host, 900);
-	assert_int_equal(host.counts[GUARD_STOP], 0);
+	assert_int_equal(host.counts[DAEMON_STOP], 0);
 	wait_ms(&host, 300);
-	assert_int_equal(host.counts[GUARD_STOP], 1);
+	assert_int_equal(host.counts[DAEMON_STOP], 1);
 }
 
 /* Little is available for 40 s while swap fills, and the pressure climbs to its peak in half that
@@ -271,15 +273,15 @@ static uint64_t stop_second_under_pressure(uint64_t peak_percent, uint64_t avail
 {
 	struct host host = host_new(available_mib);
 
-	host.suspects[0] = process(7, 700, 700);
+	host.candidates[0] = process(7, 700, 700);
 	host.room.swap_total_bytes = 4000 * MIB;
-	for (uint64_t tenth = 1; tenth <= 400 && !host.counts[GUARD_STOP]; tenth++) {
+	for (uint64_t tenth = 1; tenth <= 400 && !host.counts[DAEMON_STOP]; tenth++) {
 		host.room.swap_free_bytes = (4000 - 5 * tenth) * MIB;
 		host.room.pressure = peak_percent * MIN(tenth, 200) / 2;
 		wake(&host, 100, 5);
 	}
-	return host.last[GUARD_STOP].reason == GUARD_THRASHING ? host.now_ns / SECOND_NS :
-								 host.counts[GUARD_STOP];
+	return host.last[DAEMON_STOP].reason == DAEMON_THRASHING ? host.now_ns / SECOND_NS :
+								   host.counts[DAEMON_STOP];
 }
 
 TEST(with_swap_to_spare_only_lasting_thrashing_stops_anything)
@@ -290,10 +292,10 @@ TEST(with_swap_to_spare_only_lasting_thrashing_stops_anything)
 	assert_int_equal(stop_second_under_pressure(70, 300), 0);
 }
 
-static struct guard_config overridden(const char *m, const char *big_m, const char *s,
-				      const char *big_s)
+static struct daemon_config overridden(const char *m, const char *big_m, const char *s,
+				       const char *big_s)
 {
-	struct guard_config config = host_new(0).policy.config;
+	struct daemon_config config = host_new(0).policy.config;
 	const struct daemon_settings settings = { .memory_percents = { .text = m, .given = m },
 						  .memory_sizes = { .text = big_m, .given = big_m },
 						  .swap_percents = { .text = s, .given = s },
@@ -303,11 +305,11 @@ static struct guard_config overridden(const char *m, const char *big_m, const ch
 	return config;
 }
 
-static bool acts_at(struct guard_config config, uint64_t available_mib, uint64_t swap_free_mib)
+static bool acts_at(struct daemon_config config, uint64_t available_mib, uint64_t swap_free_mib)
 {
-	const struct guard_room room = { available_mib * MIB, swap_free_mib * MIB, 2000 * MIB };
+	const struct room room = { available_mib * MIB, swap_free_mib * MIB, 2000 * MIB };
 
-	return lines_emergency(&(struct guard_policy){ .config = config }, &room);
+	return lines_emergency(&(struct daemon_policy){ .config = config }, &room);
 }
 
 TEST(earlyooms_flags_have_its_meanings)

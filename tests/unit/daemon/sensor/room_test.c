@@ -68,11 +68,11 @@ TEST(slices_and_sessions_are_no_services)
 					     "/a.scope/highwater.run.1/keeper" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(loose); i++)
-		assert_int_equal(unit_of_cgroup(loose[i]), UNIT_PROCESS);
-	assert_int_equal(unit_of_cgroup("/system.slice/web.service"), UNIT_SERVICE);
+		assert_int_equal(unit_of_cgroup(loose[i]), VICTIM_PROCESS);
+	assert_int_equal(unit_of_cgroup("/system.slice/web.service"), VICTIM_SERVICE);
 	assert_int_equal(
 		unit_of_cgroup("/user.slice/user-7.slice/user@7.service/app.slice/a.service"),
-		UNIT_SERVICE);
+		VICTIM_SERVICE);
 	assert_int_equal(
 		unit_slurm_job("/system.slice/slurmstepd.scope/job_42/step_batch/user/task_0"), 42);
 	assert_int_equal(
