@@ -1,4 +1,4 @@
-/* Every difference between the supported kernels, with its cause. */
+/* Every difference between the supported kernels and architectures, with its cause. */
 #pragma once
 
 #include "vmlinux.h"
@@ -20,8 +20,8 @@ struct mm_struct___atomic {
 } __attribute__((preserve_access_index));
 
 /*
- * Asked of mm_struct, which every kernel has. To find that a type does not exist, libbpf would
- * search the BTF of every module.
+ * This tests a field of mm_struct, which every kernel has, and not whether a type exists. To find
+ * that a type is missing, libbpf would search the BTF of every module.
  */
 static __always_inline bool compat_has_atomic_rss(void)
 {
@@ -30,9 +30,9 @@ static __always_inline bool compat_has_atomic_rss(void)
 
 /*
  * One counter, in pages. The index is a constant because a variable one would bake in this build's
- * stride. A third layout fails both relocations, and so the load. A per-CPU counter's shared part
- * lags by up to a batch on each CPU, and can be negative. 6.1's verifier cannot follow a direct
- * load into an array of a typedef.
+ * stride. With any third layout both relocations fail, and the programs do not load. A per-CPU
+ * counter's shared part lags by up to a batch on each CPU, and can be negative. 6.1's verifier
+ * cannot follow a direct load into an array of a typedef.
  */
 #define COMPAT_PAGES(mm, member)                                                          \
 	(compat_has_atomic_rss() ? BPF_CORE_READ((const struct mm_struct___atomic *)(mm), \
@@ -69,6 +69,12 @@ static __always_inline __u32 compat_pid_at(const struct task_struct *task, __u32
 	return compat_thread_at(BPF_CORE_READ(task, group_leader), level, namespace_inode);
 }
 
+/* A process's start time as /proc/PID/stat gives it, in hundredths of a second. */
+static __always_inline __u64 compat_start_ticks(const struct task_struct *task)
+{
+	return task->group_leader->start_boottime / 10000000;
+}
+
 /* x86 sets orig_ax to -1 for a page fault. Other architectures get the cautious answer. */
 static __always_inline bool compat_is_in_system_call(struct task_struct *task)
 {
@@ -76,6 +82,39 @@ static __always_inline bool compat_is_in_system_call(struct task_struct *task)
 
 	return !bpf_core_field_exists(registers->orig_ax) ||
 	       (long)BPF_CORE_READ(registers, orig_ax) >= 0;
+}
+
+/* Whether the task is in a call that can add pages to a file. The numbers are those of x86-64. */
+static __always_inline bool compat_is_writing_a_file(struct task_struct *task)
+{
+	const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
+
+	switch (bpf_core_field_exists(registers->orig_ax) ?
+			(long)BPF_CORE_READ(registers, orig_ax) :
+			-1) {
+	case 1:	  /* write */
+	case 18:  /* pwrite64 */
+	case 20:  /* writev */
+	case 40:  /* sendfile */
+	case 275: /* splice */
+	case 285: /* fallocate */
+	case 296: /* pwritev */
+	case 326: /* copy_file_range */
+	case 328: /* pwritev2 */
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Whether a folio belongs to tmpfs, a memfd or shared anonymous memory. */
+static __always_inline bool compat_is_shmem(const struct folio *folio)
+{
+	const struct address_space *mapping = BPF_CORE_READ(folio, mapping);
+
+	/* The low bits are set for anonymous pages. 0x01021994 is TMPFS_MAGIC. */
+	return mapping && !((__u64)mapping & 3) &&
+	       BPF_CORE_READ(mapping, host, i_sb, s_magic) == 0x01021994;
 }
 
 /*
@@ -106,7 +145,7 @@ static __always_inline bool compat_is_write_to_present(unsigned long error_code)
 
 #define HUGE_PAGE_BYTES (2LL << 20)
 
-/* Users' pages, as opposed to the kernel's own. */
+/* Pages for user space are movable, and the kernel's own are not. */
 static __always_inline bool compat_is_movable(unsigned int flags)
 {
 	return flags & GFP_MOVABLE;
@@ -127,8 +166,8 @@ static __always_inline bool compat_is_file_cache(unsigned int flags, __s64 bytes
 
 /*
  * mark_victim passed a pid until 6.9, and a task since, as do stable kernels with the backport.
- * Read as a plain number, the one cannot be mistaken for the other. The old form names a thread, so
- * it matches only a main thread.
+ * Read as a signed number, a pid is positive and a kernel pointer is negative. The old form names a
+ * thread, so the lookup by tgid finds only a main thread.
  */
 static __always_inline __u32 compat_victim_tgid(const void *context)
 {

@@ -1,8 +1,9 @@
 /*
  * Sees the memory that RSS does not show: copies of shared pages, tmpfs, memfd and kernel memory.
  *
- * A copy is certain, and is booked as usage. The rest is a gross count, which includes pages that
- * are freed at once. That only wakes user space, unless the alarm goes unanswered.
+ * A copy is certainly new memory, so it is booked as usage. Other allocations go into a gross
+ * count, which includes pages that are freed again at once. That count only wakes user space to
+ * measure, and brakes the job only if user space does not answer.
  */
 #include "common/copy_on_write.h"
 #include "runner/brake.h"
@@ -10,10 +11,10 @@
 
 #include <bpf/bpf_tracing.h>
 
-/* What a process gathers before it touches the cache lines that its job shares. */
+/* A process collects this much before it writes to its job's counters, which CPUs share. */
 #define BATCH_BYTES (128LL << 10)
 
-/* A job that sits at a line and moves data through pipes wakes user space once for this much. */
+/* Limits the wake-ups from a job that stays near a line and only moves data through pipes. */
 #define WAKE_MIN_BYTES (4LL << 20)
 
 #define UNANSWERED_NS 100000000
@@ -29,7 +30,7 @@ static __always_inline void alloc_book_copy(struct hw_total *total, struct hw_jo
 	bytes = __sync_lock_test_and_set(&proc->copy_batch_bytes, 0);
 	__sync_fetch_and_add(&proc->copied_bytes, bytes);
 	ledger_add(total, job, bytes);
-	brake_enforce(total, job, proc, proc->rss_bytes, CAUSE_COPY_ON_WRITE);
+	brake_enforce(&(struct grower){ total, job, proc, bytes, CAUSE_COPY_ON_WRITE });
 	ledger_sample(total, job, proc, bpf_ktime_get_ns());
 }
 
@@ -46,12 +47,18 @@ static __always_inline bool alloc_may_have_crossed(const struct hw_total *total,
 static __always_inline void alloc_book_gross(struct hw_total *total, struct hw_job *job,
 					     struct hw_proc *proc)
 {
+	const struct grower grower = { total, job, proc, proc->gross_batch_bytes,
+				       CAUSE_ALLOCATION };
 	__u64 now_ns, woken_ns;
 
 	if (proc->gross_batch_bytes < BATCH_BYTES)
 		return;
 
 	ledger_add_gross(total, job, proc);
+	if (job->paused && job->gross_bytes >= WAKE_MIN_BYTES) {
+		brake_apply(&grower);
+		return;
+	}
 	if (!alloc_may_have_crossed(total, job))
 		return;
 
@@ -60,10 +67,10 @@ static __always_inline void alloc_book_gross(struct hw_total *total, struct hw_j
 	if (!woken_ns)
 		ledger_alarm(total, job, proc, CAUSE_ALLOCATION);
 	else if ((__s64)(now_ns - woken_ns) > UNANSWERED_NS)
-		brake_apply(total, job, proc, proc->rss_bytes, CAUSE_ALLOCATION);
+		brake_apply(&grower);
 }
 
-static __always_inline void alloc_gather(struct hw_cpu *cpu, const struct hw_job *job,
+static __always_inline void alloc_gather(struct hw_cpu *cpu, struct hw_job *job,
 					 struct hw_proc *proc, __s64 bytes, unsigned int flags)
 {
 	if (job->forks > 0 && copy_on_write_claim(&cpu->writer, flags)) {
@@ -71,7 +78,11 @@ static __always_inline void alloc_gather(struct hw_cpu *cpu, const struct hw_job
 		return;
 	}
 
-	/* A huge page counts only if RSS has not claimed it by the time of the next one. */
+	if (compat_is_movable(flags) && compat_is_writing_a_file(bpf_get_current_task_btf()))
+		__sync_fetch_and_add(&job->written_bytes, bytes);
+
+	/* A huge page may be anonymous. It counts here only if RSS has not grown by the next one.
+	 */
 	if (bytes >= HUGE_PAGE_BYTES)
 		bytes = __sync_lock_test_and_set(&proc->huge_page_bytes, bytes);
 	if (compat_is_movable(flags))
@@ -102,7 +113,8 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 	if (!job || !total || !cpu)
 		return 0;
 
-	/* A process that never keeps a CPU for a whole batch is checked when it comes back. */
+	/* A process may lose the CPU before its buffer is full, so it is also checked when it
+	 * returns. */
 	claimed = cpu_buffer_claim(total, job, proc, &cpu->batch);
 	alloc_gather(cpu, job, proc, bytes, flags);
 	if (!claimed && !cpu_buffer_is_full(&cpu->batch))
@@ -111,5 +123,25 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 	cpu_buffer_move(&cpu->batch, proc);
 	alloc_book_copy(total, job, proc);
 	alloc_book_gross(total, job, proc);
+	return 0;
+}
+
+/* With written_bytes, this gives a lower bound on what a job holds in tmpfs: see sensor/shmem.c. */
+SEC("tp_btf/mm_filemap_delete_from_page_cache")
+int BPF_PROG(hw_page_delete, struct folio *folio)
+{
+	struct hw_total *total = total_get();
+	struct hw_proc *proc;
+	struct hw_job *job;
+
+	if (!total || !compat_is_shmem(folio))
+		return 0;
+
+	proc = proc_get(bpf_get_current_task_btf());
+	job = proc ? job_get(proc->slot) : NULL;
+	if (job)
+		__sync_fetch_and_add(&job->written_bytes, -compat_folio_max_bytes(folio));
+	else
+		__sync_fetch_and_add(&total->freed_shmem_bytes, compat_folio_max_bytes(folio));
 	return 0;
 }

@@ -1,12 +1,22 @@
 /*
- * The brake and the kill line: the only code that sends signals. They go to the current process,
- * so the caller passes that process's own entry, which proves that it belongs to a job.
+ * The runner's side of common/brake.h, and the kill line. This is the only code here that sends
+ * signals. They go to the current process, so each caller passes that process's own hw_procs entry,
+ * which proves that it belongs to a job.
  */
 #pragma once
 
+#include "common/brake.h"
+#include "common/rss.h"
 #include "runner/ledger.h"
 
-#define EEXIST 17
+/* The current process, which has just added step_bytes to its job. */
+struct grower {
+	struct hw_total *total;
+	struct hw_job *job;
+	const struct hw_proc *proc;
+	__s64 step_bytes;
+	enum cause cause;
+};
 
 static __always_inline void brake_count_failure(struct hw_total *total, long err)
 {
@@ -14,68 +24,121 @@ static __always_inline void brake_count_failure(struct hw_total *total, long err
 		__sync_fetch_and_add(&total->signals_failed, 1);
 }
 
-static __always_inline void brake_kill(struct hw_total *total, struct hw_job *job,
-				       const struct hw_proc *self, __s64 rss_bytes,
-				       enum cause cause)
+static __always_inline struct hw_brake brake_make_note(const struct hw_proc *proc)
 {
-	brake_count_failure(total, bpf_send_signal(SIGKILL));
-	ledger_note_kill(total, job, self, rss_bytes, cause);
+	const struct task_struct *current = bpf_get_current_task_btf();
+	const struct mm_struct *mm = current->mm;
+
+	return (struct hw_brake){ .slot = proc->slot,
+				  .start_ticks = compat_start_ticks(current),
+				  .rss_bytes = rss_resident_bytes(mm),
+				  .anonymous_bytes =
+					  compat_pages_bytes(COMPAT_PAGES(mm, MM_ANONPAGES)),
+				  .unmapped_bytes = proc->shmem_bytes + proc->copied_bytes };
 }
 
 /*
- * Suspends the process, or kills it if it has grown by the margin since then.
- *
- * The signal goes before the note in hw_braked, and user space takes the note before it sends
- * SIGCONT. So a process that ends up suspended always has a note, or its job is marked as unnoted.
+ * RSS counts a shmem page once for each mapping of it. So the size that is reported with a kill has
+ * no more shmem than the process has allocated.
  */
-static __always_inline void brake_apply(struct hw_total *total, struct hw_job *job,
-					const struct hw_proc *self, __s64 rss_bytes,
-					enum cause cause)
+static __always_inline void brake_kill(const struct grower *grower, const struct hw_brake *now)
 {
-	struct hw_brake note = { .slot = self->slot,
-				 .rss_bytes = rss_bytes,
-				 .unmapped_bytes = self->shmem_bytes + self->copied_bytes };
-	__u32 pid = self->pid;
-	const struct hw_brake *first = bpf_map_lookup_elem(&hw_braked, &pid);
-	int err;
+	__s64 certain_bytes = now->anonymous_bytes + grower->proc->shmem_bytes;
 
-	/* 6.1 books a thread's last faults as it exits, when it takes no more signals. */
+	brake_count_failure(grower->total, bpf_send_signal(SIGKILL));
+	ledger_note_kill(grower->total, grower->job, grower->proc,
+			 certain_bytes < now->rss_bytes ? certain_bytes : now->rss_bytes,
+			 grower->cause);
+}
+
+/* Mapping shmem that already exists takes no memory, so that is left out. */
+static __always_inline __s64 brake_grown_bytes(const struct hw_brake *first,
+					       const struct hw_brake *now)
+{
+	__s64 anonymous_bytes = now->anonymous_bytes - first->anonymous_bytes;
+	__s64 unmapped_bytes = now->unmapped_bytes - first->unmapped_bytes;
+
+	return anonymous_bytes > unmapped_bytes ? anonymous_bytes : unmapped_bytes;
+}
+
+/* The attempt is marked before the signal, so that it cannot end unmarked. */
+static __always_inline void brake_suspend_job(const struct grower *grower, struct hw_brake *note)
+{
+	__u32 pid = grower->proc->pid;
+	const struct hw_brake *stored;
+
+	if (!grower->proc->is_command || brake_suspension_is_visible())
+		grower->job->disturbed = true;
+	brake_count_failure(grower->total, brake_suspend());
+
+	stored = bpf_map_lookup_elem(&hw_braked, &pid);
+	if (stored && stored->suspended)
+		return;
+
+	note->suspended = true;
+	if (bpf_map_update_elem(&hw_braked, &pid, note, BPF_ANY))
+		grower->job->unnoted = true;
+	__sync_fetch_and_add(&grower->total->suspensions, 1);
+	__sync_fetch_and_add(&grower->job->brakes, 1);
+	ledger_alarm(grower->total, grower->job, grower->proc, grower->cause);
+}
+
+/* Has the thread parked or suspended, or kills its process if that has grown by the margin since.
+ */
+static __always_inline void brake_apply(const struct grower *grower)
+{
+	struct hw_total *total = grower->total;
+	struct hw_job *job = grower->job;
+	struct brake_growth growth = { .step_bytes = grower->step_bytes,
+				       .margin_bytes = total->margin_bytes };
+	struct hw_brake note = brake_make_note(grower->proc);
+	__u32 pid = grower->proc->pid;
+	const struct hw_brake *first = bpf_map_lookup_elem(&hw_braked, &pid);
+	enum brake_step step;
+
 	if (bpf_get_current_task_btf()->flags & PF_EXITING)
 		return;
 
-	if (first && (note.rss_bytes - first->rss_bytes > total->margin_bytes ||
-		      note.unmapped_bytes - first->unmapped_bytes > total->margin_bytes)) {
-		brake_kill(total, job, self, rss_bytes, cause);
+	if (first) {
+		growth.process_bytes = brake_grown_bytes(first, &note);
+		if (growth.process_bytes > growth.margin_bytes) {
+			brake_kill(grower, &note);
+			return;
+		}
+		note = *first;
+	} else {
+		bpf_map_update_elem(&hw_braked, &pid, &note, BPF_NOEXIST);
+		job->alarm_cause = grower->cause;
+		__sync_fetch_and_add(&job->brakes, 1);
+	}
+
+	/* The parking thread wakes the event loop, so only a job that is never parked needs an
+	 * alarm. */
+	if (job->never_park) {
+		if (!first)
+			ledger_alarm(total, job, grower->proc, grower->cause);
 		return;
 	}
 
-	/*
-	 * To the thread, and at every step of growth. A process-wide SIGSTOP could sit behind a
-	 * sibling's system call, and anyone's SIGCONT undoes an earlier one.
-	 */
-	if (!job->wake_only)
-		brake_count_failure(total, bpf_send_signal_thread(SIGSTOP));
-
-	err = (int)bpf_map_update_elem(&hw_braked, &pid, &note, BPF_NOEXIST);
-	if (err == -EEXIST)
-		return;
-	if (err)
-		job->unnoted = true;
-
-	__sync_fetch_and_add(&job->brakes, 1);
-	ledger_alarm(total, job, self, cause);
+	step = brake_choose(&total->late_bytes, &growth);
+	if (step == BRAKE_SUSPEND && !job->wake_only)
+		brake_suspend_job(grower, &note);
+	else if (step != BRAKE_WAIT &&
+		 brake_request_park(total->namespace_level, grower->proc->slot, &growth))
+		__sync_fetch_and_add(&total->alarms_dropped, 1);
 }
 
-/* Called when the current process has added to its job's usage. */
-static __always_inline void brake_enforce(struct hw_total *total, struct hw_job *job,
-					  const struct hw_proc *self, __s64 rss_bytes,
-					  enum cause cause)
+static __always_inline void brake_enforce(const struct grower *grower)
 {
-	/* A job that is being stopped must run, to handle SIGTERM. */
-	if (job->kill_bytes != HW_NO_LINE) {
-		if (job->usage_bytes > job->kill_bytes)
-			brake_kill(total, job, self, rss_bytes, cause);
-	} else if (ledger_room_bytes(total, job) < 0) {
-		brake_apply(total, job, self, rss_bytes, cause);
+	const struct hw_job *job = grower->job;
+
+	/* A job that is being stopped is not braked, because it must run to handle SIGTERM. */
+	if (job->kill_bytes == HW_NO_LINE) {
+		if (job->paused || ledger_room_bytes(grower->total, job) < 0)
+			brake_apply(grower);
+	} else if (job->usage_bytes > job->kill_bytes) {
+		struct hw_brake now = brake_make_note(grower->proc);
+
+		brake_kill(grower, &now);
 	}
 }

@@ -1,9 +1,11 @@
 /*
- * Keeps single allocations off the cache lines that CPUs share. A CPU gathers those of one process,
- * until they fill a batch or another process allocates there. So for each CPU, up to
- * cpu_batch_bytes of copies and as much of other allocations are in no ledger yet.
+ * Buffers allocations on each CPU, so that a single one writes no cache line that CPUs share. A
+ * buffer holds one process's allocations, until it is full or another process allocates on that
+ * CPU. So each CPU can hold up to cpu_batch_bytes of copies, and as much of other allocations, that
+ * the ledger does not show yet.
  *
- * Only one program may use this: the kernel keeps a program from running twice on a CPU at once.
+ * Only one BPF program may use these functions. They take no lock, and rely on the kernel never
+ * running that program twice at once on one CPU.
  */
 #pragma once
 
@@ -24,7 +26,7 @@ static __always_inline void cpu_buffer_move(struct hw_cpu_buffer *batch, struct 
 	batch->shmem_bytes = 0;
 }
 
-/* A process that has exited took its copies along. But its files in tmpfs are still its job's. */
+/* Empties another process's buffer. If that process has exited, only its shmem still counts. */
 static __always_inline void cpu_buffer_return(struct hw_total *total, struct hw_cpu_buffer *batch)
 {
 	struct hw_proc *proc = bpf_map_lookup_elem(&hw_procs, &batch->tgid);
@@ -39,7 +41,7 @@ static __always_inline void cpu_buffer_return(struct hw_total *total, struct hw_
 	}
 }
 
-/* Makes the batch the current process's, and says whether it was another's. */
+/* Gives the buffer to the current process. Returns true if it belonged to another process. */
 static __always_inline bool cpu_buffer_claim(struct hw_total *total, const struct hw_job *job,
 					     const struct hw_proc *self,
 					     struct hw_cpu_buffer *batch)

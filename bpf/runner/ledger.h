@@ -13,7 +13,7 @@ static __always_inline void ledger_add(struct hw_total *total, struct hw_job *jo
 	__s64 job_bytes = __sync_fetch_and_add(&job->usage_bytes, bytes) + bytes;
 	__s64 total_bytes = __sync_fetch_and_add(&total->usage_bytes, bytes) + bytes;
 
-	/* A lost race costs the peaks one step. */
+	/* Two CPUs can race here, which leaves a peak too low by one step at most. */
 	if (job_bytes > job->peak_bytes)
 		job->peak_bytes = job_bytes;
 	if (total_bytes > total->peak_bytes)
@@ -21,7 +21,7 @@ static __always_inline void ledger_add(struct hw_total *total, struct hw_job *jo
 	job->changes++;
 }
 
-/* Passes on the allocations that a process has gathered. */
+/* Moves the allocations that a process has collected into its job's gross count. */
 static __always_inline void ledger_add_gross(struct hw_total *total, struct hw_job *job,
 					     struct hw_proc *proc)
 {
@@ -35,7 +35,7 @@ static __always_inline void ledger_add_gross(struct hw_total *total, struct hw_j
 	job->changes++;
 }
 
-/* What the job may still take. Negative once it, or the total, is past a line. */
+/* How much the job may still grow. Negative once the job or the total is past its line. */
 static __always_inline __s64 ledger_room_bytes(const struct hw_total *total,
 					       const struct hw_job *job)
 {

@@ -1,4 +1,5 @@
-/* The maps, weak so that linking the hook files leaves one of each. abi.h describes the values. */
+/* The maps, weak so that linking the hook files leaves one of each. runner_abi.h describes the
+ * values. */
 #pragma once
 
 #include "vmlinux.h"
@@ -87,7 +88,8 @@ static __always_inline struct hw_job *job_get(__u32 slot)
 }
 
 /*
- * The entry of a task's process. One that outlived its process, by a missed exit, matches nobody.
+ * The entry of a task's process. The start time rules out an entry that a missed exit has left
+ * behind.
  */
 static __always_inline struct hw_proc *proc_get(const struct task_struct *task)
 {

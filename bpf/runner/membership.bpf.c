@@ -1,38 +1,43 @@
 /*
  * Keeps hw_procs: a reaper's child joins the reaper's slot, and a member's child joins its
- * parent's. Sessions, process groups and reparenting play no part, so they are no way out. A
- * process that a job asks some server to start does not descend from the job, and is not seen.
+ * parent's. Sessions, process groups and reparenting play no part, so a process cannot leave its
+ * job by changing them. A process that some server starts for a job is not seen.
  */
 #include "common/rss.h"
 #include "runner/ledger.h"
 
 #include <bpf/bpf_tracing.h>
 
-/* The depth of highwater's pid namespace, which is that of its reapers. */
-static __u32 namespace_level;
+enum origin {
+	ORIGIN_REAPER,
+	ORIGIN_FORK,	 /* it shares pages with a process of the job */
+	ORIGIN_UNSHARED, /* from vfork, or first seen at exec */
+};
 
 static __always_inline const __u32 *membership_reaper_slot(const struct task_struct *task)
 {
+	struct hw_total *total = total_get();
 	__u32 level = task->thread_pid->level;
 	__u32 inode = 0;
 	__u32 pid = compat_pid_at(task, level, &inode);
 
-	if (inode != pid_namespace_inode)
+	if (!total || inode != pid_namespace_inode)
 		return NULL;
 
-	namespace_level = level;
+	if (total->namespace_level != level)
+		total->namespace_level = level;
 	return bpf_map_lookup_elem(&hw_reapers, &pid);
 }
 
 static __always_inline void membership_join(const struct task_struct *task, __u32 slot,
-					    __s64 inherited_bytes, bool forked)
+					    __s64 inherited_bytes, enum origin origin)
 {
 	struct hw_total *total = total_get();
 	struct hw_job *job = job_get(slot);
 	__u32 tgid = task->tgid;
+	bool forked = origin == ORIGIN_FORK;
 	__u32 inode;
 	struct hw_proc proc = {
-		.pid = compat_pid_at(task, namespace_level, &inode),
 		.slot = slot,
 		.start_ns = task->start_time,
 		.rss_bytes = inherited_bytes,
@@ -41,11 +46,13 @@ static __always_inline void membership_join(const struct task_struct *task, __u3
 		.rate_rss_bytes = inherited_bytes,
 		.rate_ns = bpf_ktime_get_ns(),
 		.forked = forked,
+		.is_command = origin == ORIGIN_REAPER,
 	};
 
 	if (!total || !job)
 		return;
 
+	proc.pid = compat_pid_at(task, total->namespace_level, &inode);
 	job->changes++;
 	if (bpf_map_update_elem(&hw_procs, &tgid, &proc, BPF_ANY)) {
 		__sync_fetch_and_add(&total->processes_untracked, 1);
@@ -55,7 +62,7 @@ static __always_inline void membership_join(const struct task_struct *task, __u3
 	}
 }
 
-/* Takes a process's address space off the books, at exec or exit. */
+/* Subtracts a process's address space from its job, at exec or exit. */
 static __always_inline void membership_settle(struct hw_proc *proc)
 {
 	__s64 charged_bytes = __sync_lock_test_and_set(&proc->charged_bytes, 0);
@@ -68,7 +75,7 @@ static __always_inline void membership_settle(struct hw_proc *proc)
 	if (__sync_lock_test_and_set(&proc->forked, 0))
 		__sync_fetch_and_add(&job->forks, -1);
 
-	/* Its children may still hold its pages. If not, the next measurement gives them back. */
+	/* Its children may still hold its pages. If not, the next measurement subtracts them. */
 	if (proc->has_forked && job->forks > 0)
 		charged_bytes = 0;
 
@@ -89,14 +96,14 @@ int BPF_PROG(hw_fork, struct task_struct *parent, struct task_struct *child)
 
 	member = proc_get(parent);
 	if (member && child->mm == parent->mm) {
-		membership_join(child, member->slot, 0, false);
+		membership_join(child, member->slot, 0, ORIGIN_UNSHARED);
 	} else if (member) {
 		member->has_forked = true;
-		membership_join(child, member->slot, rss_resident_bytes(child->mm), true);
+		membership_join(child, member->slot, rss_resident_bytes(child->mm), ORIGIN_FORK);
 	} else {
 		slot = membership_reaper_slot(parent);
 		if (slot)
-			membership_join(child, *slot, rss_resident_bytes(child->mm), false);
+			membership_join(child, *slot, rss_resident_bytes(child->mm), ORIGIN_REAPER);
 	}
 	return 0;
 }
@@ -114,10 +121,10 @@ int BPF_PROG(hw_exec, struct task_struct *task)
 		return 0;
 	}
 
-	/* A second chance for a process whose fork was missed, or met a full map. */
+	/* Adds a process whose fork was missed, or for which hw_procs had no room then. */
 	proc = proc_get(task->real_parent);
 	if (proc)
-		membership_join(task, proc->slot, 0, false);
+		membership_join(task, proc->slot, 0, ORIGIN_UNSHARED);
 	return 0;
 }
 

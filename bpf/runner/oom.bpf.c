@@ -1,6 +1,6 @@
 /*
- * Blames the kernel's OOM kills on the right job. This runs in the killer's context, not the
- * victim's.
+ * Notes an OOM kill in the job that the victim belongs to. This runs in the killer's context, not
+ * the victim's.
  */
 #include "common/compat.h"
 #include "runner/ledger.h"

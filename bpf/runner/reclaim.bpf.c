@@ -1,6 +1,7 @@
 /*
- * Reclaim is the first sign that the host or some cgroup is short, whoever caused that. User space
- * is woken to look at what is available. No argument is used: their order differs between kernels.
+ * Reclaim is the first sign that the host or some cgroup is short, whoever caused that. These
+ * programs wake user space to read what is available. They use none of the tracepoints' arguments,
+ * whose order differs between kernels.
  */
 #include "runner/maps.h"
 

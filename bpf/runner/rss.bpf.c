@@ -1,21 +1,20 @@
 /*
  * Follows each address space's anonymous and shmem RSS, and brakes it at a line.
  *
- * An address space is booked to its owner, so one that vfork lends out counts once. RSS counts
- * shared memory once for each process that maps it, so the sum is a tripwire, which user space
- * corrects by measuring. alloc.bpf.c sees what RSS misses.
+ * RSS counts a shared page once for each mapping, so the sum can be too high. It only decides when
+ * to brake, and user space corrects it by measuring. alloc.bpf.c sees what RSS misses.
  */
 #include "common/rss.h"
 #include "runner/brake.h"
 
 #include <bpf/bpf_tracing.h>
 
-/* The counters move in steps, so a rate over less than this would be noise. */
+/* The kernel's counters move in steps, so a rate over a shorter time would be noise. */
 #define RATE_SPAN_NS 10000000ULL
 
 /*
- * Shmem that is allocated by a fault comes off the gross count when RSS shows it. Mapping pages
- * that exist already would do the same, so the credit is bounded.
+ * A shmem page that a fault allocates shows in both RSS and the gross count, so it is taken off the
+ * latter. Mapping existing pages raises RSS too, so no more than this is taken off in advance.
  */
 #define GROSS_CREDIT_BYTES (512LL << 10)
 
@@ -49,8 +48,9 @@ static __always_inline __s64 rss_update(struct hw_proc *proc, __s64 rss_bytes)
 }
 
 /*
- * The process that owns an address space, if that has changed in size. The kernel's counter moves
- * once in a batch of faults, and the others end at the first test, having written nothing.
+ * Returns the process that owns an address space, if its size has changed. The kernel's counter
+ * moves only once in 32 or more faults. The other faults return at the first test, and write
+ * nothing.
  */
 static __always_inline struct hw_proc *rss_find_changed(const struct mm_struct *mm, __s64 rss_bytes)
 {
@@ -107,7 +107,7 @@ int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 	if (grown_bytes > 0 && current->mm == mm) {
 		self = proc_get(current);
 		if (self)
-			brake_enforce(total, job, self, rss_bytes, CAUSE_RSS);
+			brake_enforce(&(struct grower){ total, job, self, grown_bytes, CAUSE_RSS });
 	}
 
 	ledger_sample(total, job, proc, now_ns);

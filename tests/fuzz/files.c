@@ -7,6 +7,7 @@
 #include "fuzz.h"
 #include "host/cgroup/group.h"
 #include "host/cgroup/path.h"
+#include "host/lazy_pages.h"
 #include "host/memory.h"
 #include "host/psi.h"
 #include "host/swap.h"
@@ -55,6 +56,7 @@ void fuzz_proc(const struct strings *fields)
 					     "proc/3/cgroup",	    NULL };
 	AUTO_CLOSE int proc_fd = -1, process_fd = -1;
 	char cgroup[GUARD_CGROUP_BYTES];
+	struct usage_scan scan = { 0 };
 	struct process process;
 	struct usage usage;
 
@@ -65,8 +67,11 @@ void fuzz_proc(const struct strings *fields)
 	process_fd = process_open(proc_fd, 3);
 
 	process_read(process_fd, &process);
-	REQUIRE(!usage_measure(proc_fd, 1, true, &usage) && usage.bytes <= INT64_MAX);
-	usage_read_lazy_count(proc_fd);
+	REQUIRE(!usage_scan(proc_fd, 1, &scan, &usage) && usage.bytes <= INT64_MAX);
+	REQUIRE(!usage_walk(proc_fd, 1, &(struct usage_walk_options){ 0 }, &usage) &&
+		usage.bytes <= INT64_MAX);
+	free(scan.processes);
+	lazy_pages_read_host_bytes(proc_fd);
 	fuzz_read_host(proc_fd);
 
 	unit_read_cgroup(proc_fd, 3, cgroup);

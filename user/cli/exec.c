@@ -20,7 +20,7 @@ static int exec_main(const struct settings *settings, char **words)
 	options.policy.config.slots = 1;
 	options.policy.config.is_exec = true;
 	/* A shell on a terminal takes SIGSTOP for Ctrl-Z, and would go on to its next command. */
-	options.policy.config.never_pause = exec.terminal_fd >= 0;
+	options.is_on_terminal = exec.terminal_fd >= 0;
 	if (!settings->pressure.given)
 		options.policy.config.pressure = 0;
 

@@ -5,7 +5,12 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "host/process.h"
+
+/* Enough to reach the backstop, which is half the margin past the cap. */
 #define GROWTH_BYTES (3 * BRAKE_TEST_CAP_BYTES)
+#define MARGIN_BYTES (2 * BRAKE_TEST_CAP_BYTES)
+#define LOOK_INTERVAL_US 1000
 
 static void brake_test_grow(volatile uint64_t *touched_bytes)
 {
@@ -19,11 +24,11 @@ static void brake_test_grow(volatile uint64_t *touched_bytes)
 		block[*touched_bytes] = 1;
 }
 
-/* Nobody reads the sensor's alarms during this test, so only BPF can stop the child. */
-static int brake_test_watch_child(uint64_t *touched_bytes)
+/* The event loop does not run during this test, so nothing releases the child once it is braked. */
+static int brake_test_watch_child(int proc_fd, struct brake_test *result, uint64_t *touched_bytes)
 {
+	struct process process = { 0 };
 	pid_t child = fork();
-	int status = 0;
 
 	if (child < 0)
 		return last_error();
@@ -32,19 +37,21 @@ static int brake_test_watch_child(uint64_t *touched_bytes)
 		_exit(0);
 	}
 
-	if (waitpid(child, &status, WUNTRACED) < 0 || !WIFSTOPPED(status))
-		return -ERANGE;
+	while (!process_read_pid(proc_fd, child, &process) && !process.traced && !process.stopped &&
+	       !process.zombie_leader)
+		usleep(LOOK_INTERVAL_US);
 
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);
-	return WSTOPSIG(status) == SIGSTOP ? 0 : -EINTR;
+	result->was_parked = process.traced;
+	return process.traced || process.stopped ? 0 : -ERANGE;
 }
 
 static void brake_test_ignore(UNUSED void *context, UNUSED struct observation observation)
 {
 }
 
-int brake_test_run(struct sensor *sensor, uint64_t *touched_bytes)
+int brake_test_run(struct sensor *sensor, int proc_fd, struct brake_test *result)
 {
 	CLEANUP(sd_event_unrefp) sd_event *loop = NULL;
 	uint64_t *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
@@ -55,14 +62,16 @@ int brake_test_run(struct sensor *sensor, uint64_t *touched_bytes)
 		return last_error();
 
 	err = sd_event_new(&loop) ?:
-				    sensor_start(sensor, loop, GROWTH_BYTES, brake_test_ignore, NULL);
+				    sensor_start(sensor, loop, MARGIN_BYTES, brake_test_ignore, NULL);
 	err = err ?: sensor_adopt(sensor, 0, getpid());
 	if (!err) {
-		sensor_begin(sensor, 0, 1, BRAKE_TEST_CAP_BYTES);
-		err = brake_test_watch_child(shared);
+		sensor_begin(
+			sensor, 0,
+			&(struct sensor_attempt){ .job = 1, .cap_bytes = BRAKE_TEST_CAP_BYTES });
+		err = brake_test_watch_child(proc_fd, result, shared);
 		sensor_disown(sensor, 0);
 	}
-	*touched_bytes = *shared;
+	result->touched_bytes = *shared;
 	munmap(shared, sizeof(*shared));
 	return err;
 }

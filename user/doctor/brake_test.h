@@ -5,8 +5,11 @@
 
 #define BRAKE_TEST_CAP_BYTES (16 * MIB)
 
-/*
- * sensor must not have been started, and its slot 0 is used. Sets touched_bytes to how much memory
- * the child had touched when it was suspended. Returns -ERANGE if it was never suspended.
- */
-int brake_test_run(struct sensor *sensor, uint64_t *touched_bytes);
+struct brake_test {
+	uint64_t touched_bytes; /* by the child, when the brake held it */
+	bool was_parked;	/* and not suspended by the backstop */
+};
+
+/* sensor must not have been started, and its slot 0 is used. Returns -ERANGE if nothing held the
+ * child. */
+int brake_test_run(struct sensor *sensor, int proc_fd, struct brake_test *result);

@@ -12,11 +12,11 @@
 #include "host/cgroup/scope.h"
 #include "host/process.h"
 #include "host/psi.h"
+#include "host/seize.h"
 #include "runner/host_memory.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
-#define WILL_POLL \
-	"highwater polls, and has no brake: a fast job can pass its limit between two polls"
+#define WILL_POLL "highwater polls, so a fast job can pass its limit between two polls"
 #define NO_CGROUPS \
 	"usage comes from the process tree, tmpfs is only estimated, and swap cannot be limited"
 
@@ -62,7 +62,7 @@ static struct check_result checks_privileges(const struct sensor *sensor)
 {
 	char *who = geteuid() ? text_format("user %u", geteuid()) : strdup("root");
 
-	if (sensor_has_brake(sensor) ||
+	if (sensor_has_bpf(sensor) ||
 	    (!geteuid() && !strstr(sensor_fallback_reason(sensor), "needs root")))
 		return check_passed(who);
 
@@ -92,11 +92,11 @@ static struct check_result checks_programs(struct checks *checks, struct sensor 
 	AUTO_FREE char *missing = NULL;
 	size_t count;
 
-	if (!sensor_has_brake(sensor))
+	if (!sensor_has_bpf(sensor))
 		return check_failed(text_format("none: %s", sensor_fallback_reason(sensor)),
 				    WILL_POLL, checks_bpf_fix(checks));
 
-	sensor_for_each_hook(sensor, checks_add_program, checks);
+	sensor_for_each_tracepoint(sensor, checks_add_program, checks);
 	count = strings_count(&checks->attached_programs);
 	if (!checks->missing_programs.size)
 		return check_passed(text_format("all %zu BPF programs attach", count));
@@ -108,28 +108,36 @@ static struct check_result checks_programs(struct checks *checks, struct sensor 
 		"use a kernel that has these tracepoints");
 }
 
-static struct check_result checks_brake(struct sensor *sensor)
+#define CANNOT_PARK \
+	"jobs are frozen where there are cgroups, and elsewhere stopped and run again instead of paused"
+
+static struct check_result checks_brake(struct sensor *sensor, int proc_fd)
 {
-	uint64_t touched_bytes = 0;
+	const char *obstacle = seize_find_obstacle();
+	struct brake_test test = { 0 };
 	int err;
 
-	if (!sensor_has_brake(sensor))
+	if (obstacle)
+		return check_failed(text_format("no parking: %s", obstacle), CANNOT_PARK,
+				    "allow ptrace for highwater");
+	if (!sensor_has_bpf(sensor))
 		return check_failed(
-			strdup("not tested"), WILL_POLL,
+			strdup("parking, but only once a poll has seen the growth"), WILL_POLL,
 			"get the BPF programs to attach, as described above, or use a larger --reserve");
 
-	err = brake_test_run(sensor, &touched_bytes);
+	err = brake_test_run(sensor, proc_fd, &test);
 	if (!err)
-		return check_passed(text_format("suspended a child at %s, with a cap of %s",
-						PAST(touched_bytes, BRAKE_TEST_CAP_BYTES),
+		return check_passed(text_format("%s a child at %s, with a cap of %s",
+						test.was_parked ? "parked" : "suspended (SIGSTOP)",
+						PAST(test.touched_bytes, BRAKE_TEST_CAP_BYTES),
 						SIZE(BRAKE_TEST_CAP_BYTES)));
 
-	return check_failed(err == -ERANGE ?
-				    text_format("a child grew to %s, past its cap of %s",
-						SIZE(touched_bytes), SIZE(BRAKE_TEST_CAP_BYTES)) :
-				    text_format("the test could not finish: %s", strerror(-err)),
-			    "jobs may pass their limits until the next poll",
-			    "use --sensor poll, which measures more often as usage nears a limit");
+	return check_failed(
+		err == -ERANGE ? text_format("a child grew to %s, past its cap of %s",
+					     SIZE(test.touched_bytes), SIZE(BRAKE_TEST_CAP_BYTES)) :
+				 text_format("the test could not finish: %s", strerror(-err)),
+		"jobs may pass their limits until the next poll",
+		"use --sensor poll, which measures more often as usage nears a limit");
 }
 
 static struct check_result checks_cgroup_v2(struct cgroup_path *path)
@@ -235,7 +243,7 @@ static int checks_sensor(struct checks *checks, int proc_fd, const struct memory
 
 	checks->results[CHECK_PRIVILEGES] = checks_privileges(sensor);
 	checks->results[CHECK_PROGRAMS] = checks_programs(checks, sensor);
-	checks->results[CHECK_BRAKE] = checks_brake(sensor);
+	checks->results[CHECK_BRAKE] = checks_brake(sensor, proc_fd);
 	sensor_close(sensor);
 	return 0;
 }

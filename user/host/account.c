@@ -8,8 +8,12 @@
 #include "base/log.h"
 #include "base/units.h"
 
-/* Needed to signal a job's processes that run as another user, and to read their PSS. */
-#define KEPT_CAPABILITIES (CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_SYS_PTRACE))
+/*
+ * The first two are needed to signal, measure and park a job's processes that run as another user.
+ * The third gives the parking thread its priority, and allows discarding lazily freed pages.
+ */
+#define KEPT_CAPABILITIES \
+	(CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_SYS_PTRACE) | CAP_TO_MASK(CAP_SYS_NICE))
 
 static int account_trim_capabilities(void)
 {

@@ -16,6 +16,7 @@
 enum {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
+	STAT_GROUP = 5,
 	STAT_FLAGS = 9,
 	STAT_THREADS = 20,
 	STAT_START = 22,
@@ -84,6 +85,8 @@ int process_read(int process_fd, struct process *process)
 		.parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
 		.start_ticks = strtoull(fields[STAT_START], NULL, 10),
 		.threads = strtoull(fields[STAT_THREADS], NULL, 10),
+		.group = (pid_t)strtol(fields[STAT_GROUP], NULL, 10),
+		.traced = *fields[STAT_STATE] == 't',
 		.stopped = *fields[STAT_STATE] == 'T',
 		.zombie_leader = *fields[STAT_STATE] == 'Z',
 		.forked = strtoull(fields[STAT_FLAGS], NULL, 10) & PF_FORKNOEXEC,

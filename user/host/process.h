@@ -11,7 +11,9 @@ struct process {
 	pid_t thread;	      /* a live thread, because an exited leader shows no memory */
 	uint64_t start_ticks; /* with pid, identifies the process even after pid reuse */
 	uint64_t threads;
-	bool stopped;
+	pid_t group;
+	bool stopped; /* by a signal */
+	bool traced;  /* stopped by a tracer, as when parked */
 	bool zombie_leader;
 	bool forked; /* has not called exec since fork, so it may share its parent's pages */
 };

@@ -6,6 +6,10 @@
 
 #include "base/file.h"
 
+#define STOP_TRIES 100
+#define STOP_WAIT_US 200
+#define SUSPEND_PASSES 4
+
 struct walk {
 	int proc_fd;
 	pid_t root;
@@ -93,6 +97,79 @@ int tree_signal(int proc_fd, pid_t root, int signal)
 
 	for (size_t i = 0; i < list.count; i++)
 		err = tree_ignore_exited(process_signal(proc_fd, &list.at[i], signal)) ?: err;
+	return err;
+}
+
+/* A process in a long system call stops late, but then it is not waiting for its children either.
+ */
+static void tree_await_stop(int proc_fd, const struct process *process)
+{
+	struct process now;
+
+	for (int try = 0; try < STOP_TRIES && !process_read_pid(proc_fd, process->pid, &now) &&
+			  !now.stopped && !now.traced;
+	     try++)
+		usleep(STOP_WAIT_US);
+}
+
+static bool tree_lists(const struct process_list *list, const struct process *process)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->at[i].pid == process->pid &&
+		    list->at[i].start_ticks == process->start_ticks)
+			return true;
+	}
+	return false;
+}
+
+static int tree_suspend_listed(int proc_fd, const struct process_list *list,
+			       struct process_list *suspended)
+{
+	pid_t awaited = 0;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < list->count; i++) {
+		const struct process *process = &list->at[i];
+
+		if (process->stopped || tree_lists(suspended, process))
+			continue;
+
+		for (size_t parent = 0; process->parent != awaited && parent < i; parent++) {
+			if (list->at[parent].pid == process->parent)
+				tree_await_stop(proc_fd, &list->at[parent]);
+		}
+		awaited = process->parent;
+		err = process_list_add(suspended, process) ?:
+			      tree_ignore_exited(process_signal(proc_fd, process, SIGSTOP));
+	}
+	return err;
+}
+
+int tree_suspend(int proc_fd, pid_t root, struct process_list *suspended)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+	size_t count_before;
+	int err, passes = 0;
+
+	/* A process may fork between the listing and its signal. */
+	do {
+		count_before = suspended->count;
+		err = tree_list(proc_fd, root, &list) ?:
+			      tree_suspend_listed(proc_fd, &list, suspended);
+	} while (!err && suspended->count > count_before && ++passes < SUSPEND_PASSES);
+
+	return err;
+}
+
+int tree_continue(int proc_fd, struct process_list *suspended)
+{
+	int err = 0;
+
+	while (!err && suspended->count) {
+		err = tree_ignore_exited(
+			process_signal(proc_fd, &suspended->at[suspended->count - 1], SIGCONT));
+		suspended->count -= !err;
+	}
 	return err;
 }
 

@@ -18,5 +18,15 @@ int tree_list(int proc_fd, pid_t root, struct process_list *list);
 /* Sends a signal to each descendant. After an error, some may not have received it. */
 int tree_signal(int proc_fd, pid_t root, int signal);
 
+/*
+ * Sends SIGSTOP to each descendant that is not stopped yet, and adds it to `suspended`. A parent
+ * has stopped before its children get the signal, so it cannot see them stop. That can take a
+ * moment.
+ */
+int tree_suspend(int proc_fd, pid_t root, struct process_list *suspended);
+
+/* Sends SIGCONT to the processes from tree_suspend(), parents last, and empties the list. */
+int tree_continue(int proc_fd, struct process_list *suspended);
+
 /* Kills each descendant and releases its memory. This can take long. */
 void tree_kill(int proc_fd, pid_t root);

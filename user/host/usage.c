@@ -5,24 +5,23 @@
 
 #include "base/file.h"
 #include "host/keyfile.h"
+#include "host/lazy_pages.h"
 #include "host/tree.h"
 
-/* Sharing below this size is ignored, which keeps a shell's subshells cheap to measure. */
-#define SHARED_NOISE_BYTES (2 * MIB)
-
-/* How often to measure again when processes exit during a measurement. */
-#define TRIES 3
+/* How often a walk is repeated while processes exit under it. */
+#define WALK_TRIES 3
 
 struct rss {
 	uint64_t anon_bytes, shmem_bytes, file_bytes, size_bytes;
 };
 
-struct rss_sum {
-	uint64_t bytes;
-	uint64_t largest_bytes;
-	uint64_t shareable_bytes;
-	uint64_t shmem_bytes; /* the most in one process */
-	uint64_t file_bytes;
+/* What a walk has added up so far. */
+struct walk_sum {
+	uint64_t anon_bytes, forked_anon_bytes,
+		shmem_bytes;	     /* PSS. The second is part of the first */
+	uint64_t largest_anon_bytes; /* the RSS of one process */
+	uint64_t hidden_anon_bytes;  /* of processes that have called exec and cannot be walked */
+	uint64_t rss_bytes;
 };
 
 static int usage_read_file(int proc_fd, pid_t thread, const char *file, char *text)
@@ -30,23 +29,24 @@ static int usage_read_file(int proc_fd, pid_t thread, const char *file, char *te
 	char name[48];
 
 	snprintf(name, sizeof(name), "%d/%s", thread, file);
-	return file_read(proc_fd, name, text, KEYFILE_BYTES);
+	return tree_ignore_exited(file_read(proc_fd, name, text, KEYFILE_BYTES));
 }
 
-/* All zero for a process that has gone. */
-static struct rss usage_read_rss(int proc_fd, pid_t thread)
+/* All figures are 0 for a process that has gone. */
+static int usage_read_rss(int proc_fd, pid_t thread, struct rss *rss)
 {
 	char text[KEYFILE_BYTES];
+	int err = usage_read_file(proc_fd, thread, "status", text);
 
-	usage_read_file(proc_fd, thread, "status", text);
-	return (struct rss){ .anon_bytes = keyfile_value(text, "RssAnon"),
+	*rss = (struct rss){ .anon_bytes = keyfile_value(text, "RssAnon"),
 			     .shmem_bytes = keyfile_value(text, "RssShmem"),
 			     .file_bytes = keyfile_value(text, "RssFile"),
 			     .size_bytes = keyfile_value(text, "VmSize") };
+	return err;
 }
 
 /* Whether a process runs in its parent's address space, as after vfork. */
-static bool usage_is_vfork_child(int proc_fd, const struct process *process)
+static bool usage_is_borrower(int proc_fd, const struct process *process)
 {
 	struct rss own, parent;
 	long order;
@@ -58,125 +58,191 @@ static bool usage_is_vfork_child(int proc_fd, const struct process *process)
 	if (order >= 0 || errno == ESRCH)
 		return !order;
 
-	/*
-	 * Containers forbid kcmp(). fork() copies no file mappings' pages, so a child whose figures
-	 * equal its parent's shares the address space.
-	 */
-	own = usage_read_rss(proc_fd, process->thread);
-	parent = usage_read_rss(proc_fd, process->parent);
+	/* Containers forbid kcmp. Fork copies no file pages, so equal figures mean one address
+	 * space. */
+	usage_read_rss(proc_fd, process->thread, &own);
+	usage_read_rss(proc_fd, process->parent, &parent);
 	return own.file_bytes == parent.file_bytes && own.size_bytes == parent.size_bytes &&
 	       own.anon_bytes == parent.anon_bytes;
 }
 
-/*
- * Drops vfork children from the list. Call before reading any usage: a child can stop sharing its
- * parent's address space, but cannot start to.
- */
-static void usage_drop_vfork_children(int proc_fd, struct process_list *list)
+/* Borrowers are dropped before any size is read, because one can become an owner but not the
+ * reverse. */
+static int usage_list_owners(int proc_fd, pid_t root, struct process_list *list)
 {
+	int err = tree_list(proc_fd, root, list);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
-		if (!usage_is_vfork_child(proc_fd, &list->at[i]))
+		if (!usage_is_borrower(proc_fd, &list->at[i]))
 			list->at[kept++] = list->at[i];
 	}
 	list->count = kept;
+	return err;
 }
 
-static struct rss_sum usage_sum_rss(int proc_fd, const struct process_list *list)
+static int usage_compare_pids(const void *a, const void *b)
 {
-	struct rss_sum sum = { 0 };
-
-	for (size_t i = 0; i < list->count; i++) {
-		struct rss rss = usage_read_rss(proc_fd, list->at[i].thread);
-
-		sum.bytes += rss.anon_bytes + rss.shmem_bytes;
-		sum.largest_bytes = MAX(sum.largest_bytes, rss.anon_bytes + rss.shmem_bytes);
-		sum.shareable_bytes += rss.shmem_bytes + (list->at[i].forked ? rss.anon_bytes : 0);
-		sum.file_bytes = MAX(sum.file_bytes, rss.file_bytes);
-		sum.shmem_bytes = MAX(sum.shmem_bytes, rss.shmem_bytes);
-	}
-	sum.shareable_bytes -= sum.shmem_bytes;
-	return sum;
+	return ((const struct scanned_process *)a)->process.pid -
+	       ((const struct scanned_process *)b)->process.pid;
 }
 
-static void usage_sum_pss(int proc_fd, const struct process_list *list, struct usage *usage)
+static void usage_compare_with_last(const struct usage_scan *last, struct scanned_process *now)
 {
-	uint64_t sum_bytes = 0, largest_bytes = 0, shmem_bytes = 0;
-	char text[KEYFILE_BYTES];
+	const struct scanned_process *before = last->count ?
+						       bsearch(now, last->processes, last->count,
+							       sizeof(*now), usage_compare_pids) :
+						       NULL;
 
-	for (size_t i = 0; i < list->count; i++) {
-		uint64_t pss_bytes, lazy_bytes = 0;
+	if (before && before->process.start_ticks != now->process.start_ticks)
+		before = NULL;
+
+	if (!now->process.forked)
+		now->own_bytes = now->rss_bytes;
+	else if (before)
+		now->own_bytes =
+			saturating_sub(before->own_bytes + now->rss_bytes, before->rss_bytes);
+	now->grew = now->own_bytes > (before ? before->own_bytes : 0);
+}
+
+int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *usage)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+	int err = usage_list_owners(proc_fd, root, &list);
+	AUTO_FREE struct scanned_process *processes = calloc(list.count + 1, sizeof(*processes));
+	uint64_t shareable_bytes = 0, largest_bytes = 0;
+	struct usage_scan new = { .count = list.count };
+
+	*usage = (struct usage){ 0 };
+	err = err ?: processes ? 0 : -ENOMEM;
+	for (size_t i = 0; !err && i < list.count; i++) {
 		struct rss rss;
 
-		/* The PSS of a setuid or undumpable process is unreadable, so use RSS. */
-		usage_read_file(proc_fd, list->at[i].thread, "smaps_rollup", text);
-		rss = usage_read_rss(proc_fd, list->at[i].thread);
-		if (keyfile_find(text, "Pss_Anon", &pss_bytes)) {
-			pss_bytes = rss.anon_bytes + rss.shmem_bytes;
-		} else {
-			pss_bytes += keyfile_value(text, "Pss_Shmem");
-			shmem_bytes += keyfile_value(text, "Pss_Shmem");
-			lazy_bytes = keyfile_value(text, "LazyFree");
-		}
+		err = usage_read_rss(proc_fd, list.at[i].thread, &rss);
+		processes[i] = (struct scanned_process){ list.at[i], .rss_bytes = rss.anon_bytes +
+										  rss.shmem_bytes };
+		usage_compare_with_last(scan, &processes[i]);
 
-		sum_bytes += saturating_sub(pss_bytes, lazy_bytes);
-		largest_bytes = MAX(largest_bytes,
-				    saturating_sub(rss.anon_bytes + rss.shmem_bytes, lazy_bytes));
-		usage->has_lazy_pages |= lazy_bytes > SHARED_NOISE_BYTES;
+		usage->bytes += processes[i].rss_bytes;
+		usage->shmem_bytes += rss.shmem_bytes;
+		usage->file_bytes = MAX(usage->file_bytes, rss.file_bytes);
+		shareable_bytes += rss.shmem_bytes + (list.at[i].forked ? rss.anon_bytes : 0);
+		largest_bytes = MAX(largest_bytes, rss.anon_bytes);
+		new.own_bytes += processes[i].own_bytes;
+		new.certain_bytes += list.at[i].forked ? 0 : rss.anon_bytes;
 	}
+	if (err)
+		return err;
 
-	/* PSS is too low if pages are shared with a child that the list missed, or another job. */
-	usage->bytes = MAX(sum_bytes, largest_bytes);
-	usage->shmem_bytes = MAX(usage->shmem_bytes, shmem_bytes);
-	usage->exact = true;
+	usage->may_share = shareable_bytes > USAGE_NOISE_BYTES;
+	usage->is_one_process =
+		!shareable_bytes && usage->bytes <= largest_bytes + USAGE_NOISE_BYTES;
+	new.certain_bytes = MAX(new.certain_bytes, largest_bytes);
+	qsort(processes, list.count, sizeof(*processes), usage_compare_pids);
+	new.processes = TAKE(processes);
+	free(scan->processes);
+	*scan = new;
+	return 0;
 }
 
-int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage)
+/* Without root, a setuid or undumpable process hides its page tables. Its shmem is left out. */
+static void usage_add_hidden(const struct process *process, uint64_t anon_bytes,
+			     struct walk_sum *sum)
+{
+	sum->largest_anon_bytes = MAX(sum->largest_anon_bytes, anon_bytes);
+	sum->hidden_anon_bytes += process->forked ? 0 : anon_bytes;
+}
+
+static int usage_add_process(int proc_fd, const struct process *process,
+			     const struct usage_walk_options *options, struct walk_sum *sum,
+			     struct usage *usage)
+{
+	uint64_t anon_bytes, shmem_bytes, lazy_bytes;
+	char text[KEYFILE_BYTES];
+	int err = usage_read_file(proc_fd, process->thread, "smaps_rollup", text);
+	struct rss rss = { 0 };
+
+	if (options->discards_lazy_pages && keyfile_value(text, "LazyFree") > USAGE_NOISE_BYTES &&
+	    !lazy_pages_discard(proc_fd, process->pid))
+		err = usage_read_file(proc_fd, process->thread, "smaps_rollup", text);
+
+	err = err ?: usage_read_rss(proc_fd, process->thread, &rss);
+	sum->rss_bytes += rss.anon_bytes + rss.shmem_bytes;
+	usage->file_bytes = MAX(usage->file_bytes, rss.file_bytes);
+	if (keyfile_find(text, "Pss_Anon", &anon_bytes)) {
+		usage->is_lower_bound |= rss.size_bytes > 0;
+		usage_add_hidden(process, saturating_sub(rss.anon_bytes, options->max_lazy_bytes),
+				 sum);
+		return err;
+	}
+
+	lazy_bytes = keyfile_value(text, "LazyFree");
+	shmem_bytes = keyfile_value(text, "Pss_Shmem");
+	anon_bytes = saturating_sub(anon_bytes, lazy_bytes);
+	sum->anon_bytes += anon_bytes;
+	sum->forked_anon_bytes += process->forked ? anon_bytes : 0;
+	sum->shmem_bytes += shmem_bytes;
+	sum->largest_anon_bytes =
+		MAX(sum->largest_anon_bytes, saturating_sub(rss.anon_bytes, lazy_bytes));
+	usage->lazy_bytes += lazy_bytes;
+	usage->repeated_bytes =
+		MAX(usage->repeated_bytes, saturating_sub(rss.shmem_bytes, shmem_bytes));
+	return err;
+}
+
+/*
+ * Part of a PSS may have gone to a child that the list missed, so the sum is raised to the largest
+ * RSS. That is done for anonymous pages only, because one process can map shmem several times.
+ */
+static uint64_t usage_total_bytes(const struct walk_sum *sum)
+{
+	/* A forked process may share its pages with a hidden one, so the two are not added. */
+	uint64_t anon_bytes =
+		sum->anon_bytes + saturating_sub(sum->hidden_anon_bytes, sum->forked_anon_bytes);
+
+	return MAX(anon_bytes, sum->largest_anon_bytes) + sum->shmem_bytes;
+}
+
+/* If a sharer exits during a walk, its part of each page is counted again in the processes read
+ * later. */
+static bool usage_has_shrunk(int proc_fd, const struct process_list *list,
+			     const struct walk_sum *sum)
+{
+	uint64_t rss_bytes = 0;
+	struct rss rss;
+
+	for (size_t i = 0; i < list->count; i++) {
+		usage_read_rss(proc_fd, list->at[i].thread, &rss);
+		rss_bytes += rss.anon_bytes + rss.shmem_bytes;
+	}
+	return rss_bytes + USAGE_NOISE_BYTES < sum->rss_bytes;
+}
+
+int usage_walk(int proc_fd, pid_t root, const struct usage_walk_options *options,
+	       struct usage *usage)
 {
 	CLEANUP(process_list_free) struct process_list list = { 0 };
 	uint64_t least_bytes = UINT64_MAX;
 
-	for (int try = 0; try < TRIES; try++) {
-		int err = tree_list(proc_fd, root, &list);
-		struct rss_sum sum;
+	for (int try = 0; try < WALK_TRIES; try++) {
+		int err = usage_list_owners(proc_fd, root, &list);
+		struct walk_sum sum = { 0 };
 
+		*usage = (struct usage){ 0 };
+		for (size_t i = 0; !err && i < list.count; i++)
+			err = usage_add_process(proc_fd, &list.at[i], options, &sum, usage);
 		if (err)
 			return err;
 
-		usage_drop_vfork_children(proc_fd, &list);
-		sum = usage_sum_rss(proc_fd, &list);
-		*usage = (struct usage){ .bytes = sum.bytes,
-					 .shmem_bytes = sum.shmem_bytes,
-					 .file_bytes = sum.file_bytes };
-		usage->is_one_process =
-			!sum.shareable_bytes && sum.bytes <= sum.largest_bytes + SHARED_NOISE_BYTES;
-		if (!exact && sum.shareable_bytes <= SHARED_NOISE_BYTES)
-			return 0;
-
-		/*
-		 * If a process exits during the sum, its shared pages are counted again in the
-		 * processes read later.
-		 */
-		usage_sum_pss(proc_fd, &list, usage);
-		if (list.count < 2 ||
-		    usage_sum_rss(proc_fd, &list).bytes + SHARED_NOISE_BYTES >= sum.bytes)
+		usage->bytes = usage_total_bytes(&sum);
+		usage->shmem_bytes = sum.shmem_bytes;
+		usage->exact = !usage->is_lower_bound;
+		if (list.count < 2 || !usage_has_shrunk(proc_fd, &list, &sum))
 			return 0;
 
 		least_bytes = MIN(least_bytes, usage->bytes);
 	}
+
 	usage->bytes = least_bytes;
 	return 0;
-}
-
-uint64_t usage_read_lazy_count(int proc_fd)
-{
-	char text[KEYFILE_BYTES];
-	uint64_t pages;
-
-	if (file_read(proc_fd, "vmstat", text, sizeof(text)) ||
-	    keyfile_find(text, "pglazyfree", &pages))
-		return UINT64_MAX;
-
-	return pages;
 }

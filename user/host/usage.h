@@ -1,26 +1,57 @@
-/* The usage of a process tree: anonymous and shmem pages, with shared ones counted once. */
+/*
+ * The usage of a process tree: anonymous and shmem pages, with shared ones counted once. A scan
+ * adds up RSS, which is quick. A walk reads page tables, which tells shared and lazily freed pages
+ * apart.
+ */
 #pragma once
 
 #include "host/process.h"
+
+/* Counting less than this twice does no harm, and it keeps a shell's subshells cheap to measure. */
+#define USAGE_NOISE_BYTES (2 * MIB)
 
 struct usage {
 	uint64_t bytes;
 	uint64_t shmem_bytes; /* included in `bytes` */
 	uint64_t swap_bytes;  /* not included in `bytes`, and known only in a cgroup */
-	uint64_t file_bytes;  /* the most file pages that one process maps. Not usage */
+	uint64_t
+		lazy_bytes; /* given up with MADV_FREE, but still in RSS. Not included in `bytes` */
+	uint64_t file_bytes;	 /* the most file pages that one process maps. Not usage */
+	uint64_t repeated_bytes; /* the most that one process's RSS overstates its shmem by */
 	bool exact;
-	bool has_lazy_pages; /* RSS includes MADV_FREE pages, so it is too high */
-	bool is_one_process; /* apart from small processes that share no pages with it */
+	bool is_lower_bound; /* some page tables could not be read, so only certain pages are
+				counted */
+	bool may_share; /* from a scan: RSS may count pages twice, so only a walk gives the usage */
+	bool is_one_process; /* from a scan: apart from small processes that share no pages with it
+			      */
 };
 
-/*
- * Adds up RSS, which is cheap. If `exact` is set or the processes may share pages, reads PSS
- * instead, which walks page tables at about 10 ms for each GiB.
- */
-int usage_measure(int proc_fd, pid_t root, bool exact, struct usage *usage);
+struct scanned_process {
+	struct process process;
+	uint64_t rss_bytes;
+	uint64_t own_bytes; /* its growth since it was first seen, without what it inherited at fork
+			     */
+	bool grew;	    /* since the scan before */
+};
 
-/*
- * The host's count of pages ever freed with MADV_FREE, or UINT64_MAX if unknown. While the count is
- * unchanged, no process has gained such pages.
+/* Each scan replaces the last one, and is compared with it. Start with all zeros. */
+struct usage_scan {
+	struct scanned_process *processes; /* by pid. Release it with free() */
+	size_t count;
+	uint64_t own_bytes;	/* the sum over the processes */
+	uint64_t certain_bytes; /* anonymous pages that cannot have been counted twice */
+};
+
+/* Takes no lock on an address space. */
+int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *usage);
+
+struct usage_walk_options {
+	/* The most that a process whose page tables are hidden can have given up with MADV_FREE. */
+	uint64_t max_lazy_bytes;
+	bool discards_lazy_pages; /* see lazy_pages.h */
+};
+
+/* Takes about 10 ms for each GiB, and waits for each process's mmap lock for as long as that takes.
  */
-uint64_t usage_read_lazy_count(int proc_fd);
+int usage_walk(int proc_fd, pid_t root, const struct usage_walk_options *options,
+	       struct usage *usage);

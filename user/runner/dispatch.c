@@ -24,6 +24,7 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 	struct launch launch = {
 		.options = { .job = start->job,
 			     .attempt = start->attempt,
+			     .unbraked = start->unbraked,
 			     .margin_bytes = runner->config->policy.margin_bytes,
 			     .limits_swap = runner->config->keeper.cgroups->limits_swap,
 			     .limits_hugetlb = runner->config->keeper.cgroups->limits_hugetlb }
@@ -60,6 +61,10 @@ static void dispatch_split(struct runner *runner, const struct action *split)
 
 static void dispatch_signal(struct slot *slot, const struct action *action)
 {
+	/* dispatch_to_all_slots() carries out the pauses and resumes of Ctrl-Z. */
+	if (action->reason == REASON_SUSPEND && action->kind != ACTION_KILL)
+		return;
+
 	if (action->kind == ACTION_PAUSE)
 		slot_pause(slot);
 	else if (action->kind == ACTION_RESUME)
@@ -140,20 +145,19 @@ static void dispatch_log_action(struct runner *runner, const struct action *acti
 	delayed_log_note(runner->delayed_log, action);
 }
 
-/* If a paused job's usage changes, the pause missed a process or somebody resumed one. */
-static void dispatch_renew_pause(const struct runner *runner, uint64_t job)
+/* These concern every busy slot, whatever the policy has decided for its job. */
+static void dispatch_to_all_slots(const struct runner *runner, enum observation_kind kind)
 {
-	struct slot *slot = dispatch_find_slot(runner, job);
+	if (kind != OBSERVED_POLL && kind != OBSERVED_SUSPEND && kind != OBSERVED_CONTINUE)
+		return;
 
-	if (slot && slot->intent == SLOT_PAUSE)
-		slot_pause(slot);
-}
-
-static void dispatch_retry_signals(const struct runner *runner)
-{
-	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
-		if (runner->slots[i].job && runner->slots[i].overdue)
-			slot_carry_out_intent(&runner->slots[i]);
+	for (struct slot *slot = runner->slots; slot < runner->slots + runner->config->policy.slots;
+	     slot++) {
+		if (slot->job && kind == OBSERVED_POLL)
+			slot_retry(slot);
+		else if (slot->job && slot->intent != SLOT_STOP &&
+			 slot->suspended != (kind == OBSERVED_SUSPEND))
+			slot_set_suspended(slot, kind == OBSERVED_SUSPEND);
 	}
 }
 
@@ -172,10 +176,7 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 	 */
 	for (int i = 0; i < count; i++)
 		dispatch_carry_out(runner, &actions[i]);
-	if (observation.kind == OBSERVED_USAGE && !observation.exact)
-		dispatch_renew_pause(runner, observation.job);
-	if (observation.kind == OBSERVED_POLL)
-		dispatch_retry_signals(runner);
+	dispatch_to_all_slots(runner, observation.kind);
 
 	dispatch_record(runner, &(struct record){ .type = RECORD_OBSERVATION,
 						  .observation = observation,

@@ -14,6 +14,7 @@ struct formatter {
 	struct action_message *out;
 };
 
+#define DISTURBED "it was suspended or interrupted in a way that it could notice"
 #define FIGURES(action) PART((action)->usage_bytes, (action)->limit_bytes)
 
 PRINTF(2) static void append(const struct formatter *formatter, const char *format, ...)
@@ -181,12 +182,17 @@ static void messages_stop_cause(const struct formatter *formatter)
 		       DURATION(formatter->config->max_wait_ns), FIGURES(action));
 		break;
 	case REASON_KILL_LINE:
-		append(formatter, "it grew by %s (--margin) after BPF paused it, to %s",
+		append(formatter, "it grew by %s (--margin) after the brake came on, to %s",
 		       SIZE(action->limit_bytes), SIZE(action->usage_bytes));
 		break;
 	case REASON_DAEMON:
 		append(formatter, "highwaterd found the host short of memory, with this job at %s",
 		       SIZE(action->usage_bytes));
+		break;
+	case REASON_UNPAUSABLE:
+		append(formatter,
+		       "the jobs use %s, and this one cannot be paused (it is being traced, or ptrace is not allowed)",
+		       FIGURES(action));
 		break;
 	case REASON_OOM:
 		append(formatter,
@@ -220,6 +226,14 @@ static void messages_stop_for_memory(const struct formatter *formatter)
 		       action->stops, formatter->config->max_stops);
 }
 
+static void messages_run_again(const struct formatter *formatter)
+{
+	append(formatter, "; will run again%s",
+	       formatter->action->after_stop == AFTER_STOP_REQUEUE_ALONE ?
+		       ", alone and with only the kill line" :
+		       "");
+}
+
 static void messages_stop(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
@@ -243,6 +257,11 @@ static void messages_stop(const struct formatter *formatter)
 		break;
 	case REASON_CAP:
 		messages_cap(formatter);
+		break;
+	case REASON_DISTURBED:
+		append(formatter, "stopped %s (%s lost): " DISTURBED, formatter->name,
+		       DURATION(action->duration_ns));
+		messages_run_again(formatter);
 		break;
 	case REASON_INTERRUPT:
 		append(formatter, "stopped %s: the run is ending", formatter->name);
@@ -296,6 +315,15 @@ static void messages_requeue(const struct formatter *formatter)
 	if (formatter->action->reason == REASON_FAILED) {
 		messages_finish(formatter);
 		append(formatter, "; trying again (--retries)");
+		return;
+	}
+
+	if (formatter->action->after_stop) {
+		append(formatter, "discarded the result of %s: %s", formatter->name,
+		       formatter->action->reason == REASON_DISTURBED ?
+			       DISTURBED :
+			       "it failed after a pause, which may be the cause");
+		messages_run_again(formatter);
 		return;
 	}
 
@@ -353,6 +381,11 @@ static void messages_by_kind(const struct formatter *formatter)
 		       "%s has left %s in shmem (a tmpfs such as /dev/shm), which stopping the job did not free: delete its files",
 		       formatter->name, SIZE(formatter->action->shmem_bytes));
 		break;
+	case ACTION_DISTURBED:
+		append(formatter,
+		       "%s could not be parked cleanly: " DISTURBED ", so check its result",
+		       formatter->name);
+		break;
 	case ACTION_RELEASE:
 		append(formatter, "no longer holding new jobs");
 		break;
@@ -409,13 +442,14 @@ enum log_level messages_level(const struct action *action, const struct policy_c
 	case ACTION_KILL:
 		return escalated ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
 	case ACTION_REQUEUE:
-		return failed ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
+		return failed || action->after_stop ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
 	case ACTION_FINISH:
 		/* `exec` passes its command's status on without a message. */
 		return failed && !config->is_exec ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE;
 	case ACTION_GIVE_UP:
 	case ACTION_SURVIVOR:
 	case ACTION_SHMEM_LEFT:
+	case ACTION_DISTURBED:
 		return LOG_LEVEL_ERROR;
 	case ACTION_ESCAPE:
 	case ACTION_HALT:

@@ -187,6 +187,8 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 	*summary = (struct summary){ .budget_bytes = config->policy.budget_bytes,
 				     .sensor = sensor_name(config->sensor),
 				     .has_cgroups = config->keeper.cgroups->jobs_fd >= 0,
+				     .brake = sensor_brake_name(config->sensor),
+				     .brakes = sensor_brake_counts(config->sensor),
 				     .losses = sensor_losses(config->sensor) };
 	if (runner->policy)
 		summary->totals = *policy_totals(runner->policy);

@@ -46,14 +46,14 @@ static int setup_open_sensor(struct setup *setup)
 					      .slots = (uint32_t)policy->slots,
 					      .poll_ns = policy->poll_ns,
 					      .poll_fixed = setup->options.poll_fixed,
-					      .wake_only = policy->never_pause,
+					      .wake_only = setup->options.is_on_terminal,
 					      .proc_fd = setup->runner.keeper.proc_fd,
 					      .jobs_cgroup_fd = setup->cgroups.jobs_fd,
 					      .memory = setup->memory };
 	int err = sensor_open(&config, &setup->runner.sensor);
 
 	if (!err)
-		policy->has_brake = sensor_has_brake(setup->runner.sensor);
+		policy->has_brake = sensor_has_bpf(setup->runner.sensor);
 	return err;
 }
 
@@ -148,7 +148,7 @@ static void setup_log_first_line(const struct setup *setup)
 	log_line(policy->is_exec && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO,
 		 "budget %s%s, %s%s%s", budget ?: "", jobs && !policy->is_exec ? jobs : "",
 		 policy->has_brake ? "BPF sensor" : "poll sensor",
-		 fallback ? " with no brake: " : "", fallback ?: "");
+		 fallback ? ", which brakes later: " : "", fallback ?: "");
 	if (setup->cgroups.jobs_fd < 0 && process_hides_others(setup->runner.keeper.proc_fd))
 		log_line(
 			LOG_LEVEL_INFO,

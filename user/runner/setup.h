@@ -12,7 +12,8 @@ struct setup_options {
 	struct policy_options policy;
 	struct limit_options limits;
 	enum sensor_kind sensor;
-	bool poll_fixed; /* the user has given --poll */
+	bool is_on_terminal; /* BPF then sends no SIGSTOP */
+	bool poll_fixed;     /* the user has given --poll */
 	bool quiet, verbose;
 	const char *user;				       /* or NULL */
 	const char *summary_path, *record_path, *metrics_path; /* each may be NULL */

@@ -130,6 +130,7 @@ static void status_source_describe(void *context, struct snapshot_totals *totals
 {
 	const struct runner *runner = context;
 	const struct inspection seen = inspect_policy(runner->policy);
+	const struct brake_counts brakes = sensor_brake_counts(runner->config->sensor);
 	const struct sensor_losses losses = sensor_losses(runner->config->sensor);
 
 	totals->poll_ns = runner->config->policy.poll_ns;
@@ -139,6 +140,9 @@ static void status_source_describe(void *context, struct snapshot_totals *totals
 	totals->pressure = seen.pressure;
 	totals->events_dropped = losses.samples + losses.alarms;
 	totals->processes_untracked = losses.processes;
+	totals->parks = brakes.parks;
+	totals->freezes = brakes.freezes;
+	totals->suspensions = brakes.suspensions;
 	SNAPSHOT_SAY(totals->sensor, "%s", sensor_name(runner->config->sensor));
 	status_source_counts(runner, totals);
 	status_source_hold(runner, &seen, totals);

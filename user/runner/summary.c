@@ -74,6 +74,11 @@ int summary_write_json(const struct summary *summary, FILE *out)
 		{ "wall_s", json_real(summary_seconds(totals->wall_ns)) },
 		{ "cpu_s", json_real(summary_seconds(totals->cpu_ns)) },
 		{ "lost_cpu_s", json_real(summary_seconds(totals->lost_cpu_ns)) },
+		{ "brake", json_string(summary->brake ?: "parking") },
+		{ "parks", json_integer((json_int_t)summary->brakes.parks) },
+		{ "freezes", json_integer((json_int_t)summary->brakes.freezes) },
+		{ "suspensions", json_integer((json_int_t)summary->brakes.suspensions) },
+		{ "disturbed", json_integer((json_int_t)totals->disturbed) },
 		{ "samples_dropped", json_integer((json_int_t)summary->losses.samples) },
 		{ "alarms_dropped", json_integer((json_int_t)summary->losses.alarms) },
 	};

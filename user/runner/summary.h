@@ -13,6 +13,8 @@ struct summary {
 	const char *sensor;
 	bool has_cgroups;
 	struct sensor_losses losses;
+	const char *brake; /* from sensor_brake_name() */
+	struct brake_counts brakes;
 };
 
 /* The caller frees the line. */

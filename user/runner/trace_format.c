@@ -21,7 +21,7 @@ static const char *const action_names[ACTION_KINDS + 1] = {
 	[ACTION_REQUEUE] = "requeue", [ACTION_FINISH] = "finish",
 	[ACTION_GIVE_UP] = "give_up", [ACTION_SHMEM_LEFT] = "shmem_left",
 	[ACTION_SPLIT] = "split",     [ACTION_ESCAPE] = "escape",
-	[ACTION_HALT] = "halt",
+	[ACTION_HALT] = "halt",	      [ACTION_DISTURBED] = "disturbed",
 };
 
 static const char *const reason_names[REASONS + 1] = {
@@ -51,6 +51,9 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_DONE] = "done",
 	[REASON_FAILED] = "failed",
 	[REASON_DAEMON] = "daemon",
+	[REASON_UNPAUSABLE] = "unpausable",
+	[REASON_DISTURBED] = "disturbed",
+	[REASON_FAILED_WHILE_EXPOSED] = "failed_while_exposed",
 };
 
 static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
@@ -123,7 +126,11 @@ static const struct field observation_fields[] = {
 	OBSERVED(cpu_ns),
 	OBSERVED(status),
 	OBSERVED(exact),
+	OBSERVED(lower_bound),
 	OBSERVED(braked),
+	OBSERVED(unpausable),
+	OBSERVED(exposed),
+	OBSERVED(disturbed),
 	{ 0 },
 };
 
@@ -148,6 +155,7 @@ static const struct field action_fields[] = {
 	ACTED(ceiling_bytes),
 	ACTED(duration_ns),
 	ACTED(repeated),
+	ACTED(unbraked),
 	{ 0 },
 };
 
@@ -160,7 +168,7 @@ static bool record_flushes(enum record_type type, const void *body)
 
 const struct trace_format runner_trace_format = {
 	.name = "highwater-trace",
-	.version = 1,
+	.version = 2,
 	.layouts = {
 		[RECORD_HEADER] = { config_fields, sizeof(struct policy_config) },
 		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct observation) },

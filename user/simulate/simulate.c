@@ -91,11 +91,13 @@ static void simulate_measure(struct simulator *sim, enum observation_kind kind)
 			continue;
 
 		attempt->reported_bytes = attempt->usage_bytes;
-		simulate_observe(sim, (struct observation){ .kind = OBSERVED_USAGE,
-							    .job = attempt->job,
-							    .usage_bytes = attempt->usage_bytes,
-							    .exact = exact,
-							    .braked = attempt->braked });
+		simulate_observe(
+			sim, (struct observation){ .kind = OBSERVED_USAGE,
+						   .job = attempt->job,
+						   .usage_bytes = attempt->usage_bytes,
+						   .exact = exact,
+						   .braked = attempt->braked,
+						   .unpausable = attempt->profile->unpausable });
 	}
 	simulate_observe(sim, (struct observation){
 				      .kind = kind,

@@ -8,7 +8,7 @@
 
 #include "base/util.h"
 
-#define SNAPSHOT_VERSION 1
+#define SNAPSHOT_VERSION 2
 
 /* This many jobs fit in a socket's default buffer, so one non-blocking write sends them all. */
 #define SNAPSHOT_MAX_JOBS 384
@@ -47,6 +47,7 @@ struct snapshot_totals {
 	uint64_t done, failed, too_big, stops;
 	uint64_t cpu_ns, lost_cpu_ns;
 	uint64_t events_dropped, processes_untracked;
+	uint64_t parks, freezes, suspensions; /* how often each brake has been used */
 	char sensor[8];
 	char command[256];
 	char hold[160]; /* why no job starts, or why the daemon is on alert */

@@ -53,7 +53,7 @@ TEST(pages_shared_by_fork_count_once_and_files_never)
 	fixture_write(&proc, "5000001/smaps_rollup", "%s", rollup);
 	fixture_write(&proc, "5000002/smaps_rollup", "%s", rollup);
 
-	assert_int_equal(usage_measure(proc.fd, ROOT, false, &usage), 0);
+	assert_int_equal(usage_walk(proc.fd, ROOT, &(struct usage_walk_options){ 0 }, &usage), 0);
 	assert_int_equal(usage.bytes, 200 * MIB);
 }
 

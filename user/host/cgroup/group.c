@@ -87,7 +87,7 @@ bool cgroup_has_controller(int fd, const char *controller)
 
 int cgroup_measure(int fd, struct usage *usage)
 {
-	uint64_t mapped_bytes, listed_bytes, kernel_bytes;
+	uint64_t mapped_bytes, listed_bytes, kernel_bytes, charged_bytes;
 	char stat[KEYFILE_BYTES];
 	int err = file_read(fd, "memory.stat", stat, sizeof(stat));
 
@@ -106,8 +106,27 @@ int cgroup_measure(int fd, struct usage *usage)
 				      keyfile_value(stat, "slab_reclaimable"));
 	usage->bytes = MIN(mapped_bytes, listed_bytes) + kernel_bytes + keyfile_value(stat, "sock");
 
+	usage->lazy_bytes = saturating_sub(mapped_bytes, listed_bytes);
+
+	/*
+	 * memory.stat can lag by 64 pages for each CPU, and so still show memory that has been
+	 * freed. memory.current is never too low, and it drops at once.
+	 */
+	if (!keyfile_read_number(fd, "memory.current", &charged_bytes))
+		usage->bytes =
+			MIN(usage->bytes, saturating_sub(charged_bytes,
+							 saturating_sub(keyfile_value(stat, "file"),
+									usage->shmem_bytes)));
+
 	keyfile_read_number(fd, "memory.swap.current", &usage->swap_bytes);
 	return 0;
+}
+
+void cgroup_flush_stats(int fd)
+{
+	char first_line[64];
+
+	file_read(fd, "memory.stat", first_line, sizeof(first_line));
 }
 
 struct cgroup_oom cgroup_read_oom(int fd)

@@ -19,8 +19,17 @@ int cgroup_empty(int fd);
 
 bool cgroup_has_controller(int fd, const char *controller);
 
-/* Measures anonymous, shmem and kernel memory. The result is always exact. */
+/*
+ * Anonymous, shmem and kernel memory. A lazily freed page that has been written again stays in
+ * lazy_bytes until reclaim looks at it, so only a walk can tell how much of that is usage.
+ */
 int cgroup_measure(int fd, struct usage *usage);
+
+/*
+ * The kernel updates a cgroup's memory.stat once 64 pages for each CPU have changed. Call this for
+ * a parent before measuring its children: they then share that one threshold.
+ */
+void cgroup_flush_stats(int fd);
 
 struct cgroup_oom {
 	uint64_t kills;

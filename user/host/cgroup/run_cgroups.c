@@ -37,6 +37,22 @@ static int run_cgroups_open_base(int proc_fd)
 									   fd_take(&fd);
 }
 
+/*
+ * So that `pkill -9 -f highwater` leaves the janitor, which then kills the jobs. The kernel puts
+ * the arguments in one piece of memory, from argv[0] on.
+ */
+static void run_cgroups_clear_command_line(void)
+{
+	AUTO_CLOSE int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+	size_t size = 0;
+	char piece[KIB];
+	ssize_t count;
+
+	while ((count = read(fd, piece, sizeof(piece))) > 0)
+		size += (size_t)count;
+	memset(program_invocation_name, 0, size);
+}
+
 static void run_cgroups_janitor(int base_fd, int liveness_fd, const char *name)
 {
 	sigset_t all;
@@ -45,6 +61,7 @@ static void run_cgroups_janitor(int base_fd, int liveness_fd, const char *name)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	prctl(PR_SET_NAME, "hw-janitor");
+	run_cgroups_clear_command_line();
 	setsid();
 
 	/*

@@ -59,6 +59,7 @@ static void profile_recorder_observe(struct profile_recorder *recorder,
 {
 	if (seen->kind == OBSERVED_USAGE || seen->kind == OBSERVED_SAMPLE)
 		recorder->usage_bytes = seen->usage_bytes;
+	recorder->profile->unpausable |= seen->unpausable;
 	if (seen->kind == OBSERVED_ENDED) {
 		recorder->profile->cpu_ns = seen->cpu_ns;
 		recorder->profile->status = seen->status;

@@ -13,7 +13,8 @@ struct profile {
 	struct observation request; /* the OBSERVED_SUBMIT, without the job's number */
 	uint64_t cpu_ns;
 	uint64_t status;
-	bool finished; /* the job ran to its end in the trace */
+	bool unpausable; /* as observed in the trace */
+	bool finished;	 /* the job ran to its end in the trace */
 	size_t count;
 	struct profile_step *steps;
 };

@@ -20,8 +20,9 @@ enum action_kind {
 	ACTION_GIVE_UP,	   /* other programs leave no room, so the run ends */
 	ACTION_SHMEM_LEFT, /* a stopped job has left shmem_bytes behind */
 	ACTION_SPLIT,	   /* the job keeps its first `items`, and the rest become new_job */
-	ACTION_ESCAPE, /* after --pressure-grace, one job at a time may start despite pressure */
-	ACTION_HALT,   /* the condition of --halt is met */
+	ACTION_ESCAPE,	  /* after --pressure-grace, one job at a time may start despite pressure */
+	ACTION_HALT,	  /* the condition of --halt is met */
+	ACTION_DISTURBED, /* a disturbed attempt goes on, because it cannot be run again */
 	ACTION_KINDS,
 };
 
@@ -44,14 +45,17 @@ enum reason {
 	REASON_OOM,   /* the kernel has killed a process */
 	REASON_GRACE, /* --grace has passed since SIGTERM */
 	REASON_SURVIVOR,
-	REASON_FALSE_ALARM, /* BPF braked the job, but its measured usage is within its limits */
+	REASON_FALSE_ALARM, /* the brake came on, but its measured usage is within its limits */
 	REASON_SUSPEND,
 	REASON_INTERRUPT,
 	REASON_LEFTOVERS,
 	REASON_TIMEOUT,
 	REASON_DONE,
 	REASON_FAILED,
-	REASON_DAEMON, /* highwaterd has chosen the job */
+	REASON_DAEMON,		     /* highwaterd has chosen the job */
+	REASON_UNPAUSABLE,	     /* the job would be paused, but cannot be */
+	REASON_DISTURBED,	     /* see struct observation */
+	REASON_FAILED_WHILE_EXPOSED, /* the attempt has failed, and the brake may be the cause */
 	REASONS,
 };
 
@@ -71,7 +75,8 @@ enum after_stop {
 struct action {
 	enum action_kind kind;
 	enum reason reason;
-	enum after_stop after_stop; /* STOP: what happens to the job afterwards */
+	enum after_stop
+		after_stop; /* STOP, and REQUEUE without a stop: what happens to the job next */
 	uint64_t job;
 	union {
 		uint64_t needy_job; /* STOP: the older job that needs the room */
@@ -110,6 +115,7 @@ struct action {
 	uint64_t ceiling_bytes; /* the largest budget that the host has had room for */
 	uint64_t cpu_ns;
 	bool was_split;
+	bool unbraked; /* START, REQUEUE: only the kill line applies to the job from now on */
 	bool repeated; /* HOLD: there has been a hold for this reason since the last start */
 };
 

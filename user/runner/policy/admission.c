@@ -137,7 +137,8 @@ static void admission_start(struct policy *policy, struct job *job)
 					     .attempt = ++job->attempts,
 					     .items = job->items,
 					     .reserved_bytes = job->reservation_bytes,
-					     .cap_bytes = job->cap_bytes });
+					     .cap_bytes = job->cap_bytes,
+					     .unbraked = job_is_unbraked(job) });
 }
 
 /* Younger jobs may overtake a requeued one that waits, but at most one for each slot. */

@@ -69,7 +69,7 @@ static void ladder_release_brake(struct policy *policy, struct job *job)
 					     .usage_bytes = job->now.usage_bytes });
 }
 
-/* Over the line, pauses each job that grows. Under the line, resumes each job that BPF braked. */
+/* Over the line, pauses each job that grows. Under the line, resumes each job that was braked. */
 static void ladder_check_growers(struct policy *policy)
 {
 	struct action why = { .usage_bytes = budget_used_bytes(policy),
@@ -174,11 +174,14 @@ static void ladder_check_progress(struct policy *policy)
 
 void ladder_run_checks(struct policy *policy)
 {
+	disturbance_check(policy);
 	ladder_check_limits(policy);
+	pause_undo_impossible(policy);
 	ladder_check_growers(policy);
 	pause_review(policy);
 	ladder_check_excess(policy);
 	if (policy->config.stop_on_projection)
 		ladder_check_projection(policy);
 	ladder_check_progress(policy);
+	disturbance_report_all(policy);
 }

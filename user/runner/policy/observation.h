@@ -20,8 +20,8 @@ enum observation_kind {
 	OBSERVED_SAMPLE,
 	/*
 	 * One job's measurement: job, usage_bytes, shmem_bytes, swap_bytes, peak_bytes, exact,
-	 * braked, and cause if an alarm prompted it. Measurements come in rounds, and one of the
-	 * next three kinds ends each round.
+	 * lower_bound, braked, and cause if an alarm prompted it. Measurements come in rounds, and
+	 * one of the next three kinds ends each round.
 	 */
 	OBSERVED_USAGE,
 	/* Ends a round that an alarm or ACTION_MEASURE began: peak_bytes of all jobs together. */
@@ -70,6 +70,12 @@ struct observation {
 	uint64_t cpu_ns;
 	uint64_t status; /* as from wait() */
 	bool exclusive;
-	bool exact;  /* shared pages counted once and lazily freed ones left out */
-	bool braked; /* BPF has suspended a process since the last measurement */
+	bool exact;	  /* shared pages counted once and lazily freed ones left out */
+	bool lower_bound; /* an exact measurement was tried, and this much is certain */
+	bool braked;	  /* the brake has come on since the last measurement */
+
+	/* With OBSERVED_USAGE and OBSERVED_ENDED. Each stays set for the rest of the attempt. */
+	bool unpausable; /* a growing thread could be neither parked nor frozen */
+	bool exposed;	 /* the brake could have made the attempt fail, but not succeed wrongly */
+	bool disturbed;	 /* the attempt could see the brake, so its result cannot be trusted */
 };

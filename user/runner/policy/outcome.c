@@ -30,10 +30,12 @@ static void outcome_requeue(struct policy *policy, struct job *job, struct actio
 
 	job_deactivate(policy, job);
 	job->alone |= after_stop == AFTER_STOP_REQUEUE_ALONE;
-	job->waits_for_growers = end.reason == REASON_ROOM || end.reason == REASON_PROJECTION;
+	job->waits_for_growers = end.reason == REASON_ROOM || end.reason == REASON_PROJECTION ||
+				 end.reason == REASON_UNPAUSABLE;
 	job->passed = 0;
 
 	end.kind = ACTION_REQUEUE;
+	end.unbraked = job_is_unbraked(job);
 	end.next_reservation_bytes = after_stop == AFTER_STOP_SPLIT ? 0 : job->reservation_bytes;
 	policy_emit(policy, end);
 	if (after_stop == AFTER_STOP_SPLIT)
@@ -60,6 +62,22 @@ static void outcome_finish(struct policy *policy, struct job *job, struct action
 	halt_check(policy, &end);
 }
 
+/* If the brake may have changed an attempt's own result, this turns its end into a stop. */
+static bool outcome_stands(struct policy *policy, struct job *job, const struct observation *ended,
+			   struct action *end)
+{
+	enum reason reason = disturbance_review_end(policy, job, ended, end->reason);
+
+	if (reason == end->reason)
+		return true;
+
+	policy->totals.stops++;
+	end->reason = reason;
+	end->after_stop = disturbance_count(policy, job, reason);
+	job->now.stop = *end;
+	return false;
+}
+
 void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended)
 {
 	const struct action *stop = &job->now.stop;
@@ -75,9 +93,13 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 			      .duration_ns = job_running_ns(policy, job),
 			      .cpu_ns = ended->cpu_ns,
 			      .was_split = job->was_split };
-	bool failed = end.reason == REASON_FAILED || end.reason == REASON_TIMEOUT;
-	bool again = failed ? ++job->failures < policy->config.tries :
-			      !own_end && stop->after_stop != AFTER_STOP_FINISH;
+	bool failed, again;
+
+	if (own_end)
+		own_end = outcome_stands(policy, job, ended, &end);
+	failed = end.reason == REASON_FAILED || end.reason == REASON_TIMEOUT;
+	again = failed ? ++job->failures < policy->config.tries :
+			 !own_end && stop->after_stop != AFTER_STOP_FINISH;
 
 	policy->totals.cpu_ns += ended->cpu_ns;
 	if (own_end)
@@ -85,7 +107,7 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 	else if (!failed && end.reason != REASON_INTERRUPT)
 		policy->totals.lost_cpu_ns += ended->cpu_ns;
 
-	if (!own_end && ended->shmem_bytes >= MIB)
+	if (!own_end && !end.after_stop && ended->shmem_bytes >= MIB)
 		policy_emit(policy, (struct action){ .kind = ACTION_SHMEM_LEFT,
 						     .job = job->id,
 						     .shmem_bytes = ended->shmem_bytes });

@@ -7,10 +7,41 @@
 /* The least that the oldest job waits for other programs to give memory back. */
 #define MIN_WAIT_FOR_OTHERS_NS (2 * SECOND_NS)
 
+/* `exec` has no other job to stop, so there the backstop and the kill line have to hold it. */
+static bool pause_is_possible(const struct policy *policy, const struct job *job)
+{
+	return policy->config.is_exec || !(job->now.unpausable || job_is_unbraked(job));
+}
+
+/* Stops younger jobs for a job that cannot wait. If that frees too little, stops the job itself. */
+static void pause_stop_instead(struct policy *policy, struct job *job, struct action why)
+{
+	struct action for_room = why;
+
+	if (stop_is_pending(policy))
+		return;
+
+	for_room.reason = why.reason == REASON_OTHERS ? REASON_OTHERS : REASON_ROOM;
+	for_room.needy_job = job->id;
+	victim_make_room(policy, job,
+			 why.usage_bytes + budget_min_gain_bytes(policy) - why.limit_bytes,
+			 for_room);
+	if (stop_is_pending(policy))
+		return;
+
+	why.reason = why.reason == REASON_OTHERS ? REASON_OTHERS : REASON_UNPAUSABLE;
+	stop_begin(policy, job, why);
+}
+
 void pause_begin(struct policy *policy, struct job *job, struct action why)
 {
 	if (policy->config.never_pause) {
 		stop_begin(policy, job, why);
+		return;
+	}
+
+	if (!pause_is_possible(policy, job)) {
+		pause_stop_instead(policy, job, why);
 		return;
 	}
 
@@ -43,6 +74,21 @@ static void pause_end(struct policy *policy, struct job *job)
 					     .usage_bytes = budget_used_bytes(policy),
 					     .limit_bytes = budget_line_bytes(policy),
 					     .paused_ns = waited_ns });
+}
+
+/* A paused job may turn out to have a growing thread that cannot be held. It then counts as
+ * running. */
+void pause_undo_impossible(struct policy *policy)
+{
+	if (!policy->totals.paused)
+		return;
+
+	for_each_active_job(job, policy) {
+		if (job->state == JOB_PAUSED && !pause_is_possible(policy, job)) {
+			pause_end(policy, job);
+			job->now.braked = true;
+		}
+	}
 }
 
 /*

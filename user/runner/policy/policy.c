@@ -54,7 +54,9 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 			MAX(job->now.peak_bytes, MAX(seen->usage_bytes, seen->peak_bytes));
 		job->now.shmem_bytes = seen->shmem_bytes;
 		job->now.swap_bytes = seen->swap_bytes;
-		job->now.exact = seen->exact;
+		job->now.exact = seen->exact || seen->lower_bound;
+		job->now.unpausable |= seen->unpausable;
+		job->now.disturbed |= seen->disturbed;
 		job->now.braked |= seen->braked;
 		break;
 	case OBSERVED_KILLED:

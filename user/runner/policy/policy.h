@@ -38,13 +38,15 @@ struct policy_config {
 	uint64_t seed;
 	bool budget_given; /* without --budget, a job that runs alone may pass the budget */
 	bool stop_on_projection;
-	bool has_brake;
-	bool is_exec;	  /* exec: nothing is requeued */
-	bool never_pause; /* exec on a terminal */
+	bool has_brake; /* the sensor is BPF, whose brake acts at the line and not at the next poll
+			 */
+	bool is_exec;	/* exec: nothing is requeued */
+	bool never_pause; /* only in traces of version 1, for exec on a terminal */
 };
 
 struct policy_totals {
 	uint64_t jobs, done, failed, too_big, stops;
+	uint64_t disturbed; /* attempts */
 	uint64_t queued, active, paused;
 	uint64_t usage_bytes;
 	uint64_t peak_bytes;

@@ -58,7 +58,7 @@ void split_after_stop(struct policy *policy, struct job *job, enum reason reason
 	job->stops = 0;
 	job->expected_bytes = job->wanted_bytes = 0;
 	job->attempts = 0;
-	job->alone = job->exclusive;
+	job->alone = job->exclusive || job_is_unbraked(job);
 	job->reservation_bytes = job->cap_is_reserved ? job->cap_bytes : 0;
 	split_in_two(policy, job, half, reason);
 }

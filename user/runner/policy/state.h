@@ -30,7 +30,7 @@ struct attempt_state {
 	uint64_t leftovers_ns;	 /* when to stop what the command has left running, or 0 */
 	uint64_t polls;		 /* how many polls have found the job running */
 	uint64_t level_polls;	 /* how many of the latest, in a row, found no growth */
-	bool exact;		 /* usage_bytes was measured exactly in this round */
+	bool exact; /* in this round, usage_bytes was measured exactly or is a lower bound */
 
 	uint64_t started_ns;
 	uint64_t paused_ns; /* when the present pause began */
@@ -42,6 +42,8 @@ struct attempt_state {
 	double byte_polls;	      /* its usage, summed over its polls */
 	struct action stop;	      /* why it is being stopped */
 	bool braked;
+	bool unpausable, disturbed; /* as observed */
+	bool disturbance_reported;
 	bool victim; /* scratch, while victims are chosen */
 };
 
@@ -60,7 +62,7 @@ struct job {
 	uint64_t id;
 	uint64_t swap_bytes; /* its swap limit */
 	uint64_t attempts;
-	uint64_t stops, failures;
+	uint64_t stops, failures, disturbances;
 	uint64_t items;
 	uint64_t passed;      /* how many younger jobs have started while this one waited */
 	bool cap_is_reserved; /* the job requested its cap, so that much is reserved for it */
@@ -192,6 +194,19 @@ bool stop_is_pending(const struct policy *policy);
 /* outcome.c */
 void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended);
 
+/* disturbance.c */
+void disturbance_check(struct policy *policy);
+void disturbance_report_all(struct policy *policy);
+enum reason disturbance_review_end(struct policy *policy, struct job *job,
+				   const struct observation *ended, enum reason reason);
+enum after_stop disturbance_count(struct policy *policy, struct job *job, enum reason reason);
+
+/* After this many disturbed attempts a job runs alone and unbraked, so that every batch ends. */
+static inline bool job_is_unbraked(const struct job *job)
+{
+	return job->disturbances >= 2;
+}
+
 /* victim.c */
 void victim_make_room(struct policy *policy, const struct job *needy, uint64_t need_bytes,
 		      struct action why);
@@ -203,6 +218,7 @@ void ladder_run_checks(struct policy *policy);
 
 /* pause.c */
 void pause_begin(struct policy *policy, struct job *job, struct action why);
+void pause_undo_impossible(struct policy *policy);
 void pause_review(struct policy *policy);
 void pause_suspend(struct policy *policy);
 void pause_continue(struct policy *policy);

@@ -45,6 +45,8 @@ static enum after_stop stop_decide_outcome(struct policy *policy, struct job *jo
 		return AFTER_STOP_FINISH;
 
 	policy->totals.stops++;
+	if (reason == REASON_DISTURBED)
+		return disturbance_count(policy, job, reason);
 	if (split_is_needed(policy, job, reason))
 		return AFTER_STOP_SPLIT;
 	if (reason == REASON_TOO_BIG || policy->config.is_exec)

@@ -93,7 +93,8 @@ static void keeper_serve(struct keeper_state *keeper)
 	bool sweeping = false;
 
 	for (;;) {
-		if (!reaper_await(keeper->children_fd, keeper->fd, sweeping)) {
+		if (!reaper_await(keeper->children_fd, keeper->fd,
+				  sweeping ? SWEEP_INTERVAL_MS : -1)) {
 			sweeping = keeper_kill_orphans(keeper);
 			continue;
 		}
@@ -112,7 +113,8 @@ static void keeper_await_reapers(struct keeper_state *keeper)
 
 	while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0) {
 		if (!pid)
-			reaper_await(keeper->children_fd, -1, keeper_kill_orphans(keeper));
+			reaper_await(keeper->children_fd, -1,
+				     keeper_kill_orphans(keeper) ? SWEEP_INTERVAL_MS : -1);
 	}
 }
 

@@ -10,6 +10,7 @@ struct launch_options {
 	uint64_t margin_bytes;
 	bool limits_swap, limits_hugetlb; /* whether the cgroup can enforce these */
 	bool stdout_is_draft;
+	bool unbraked; /* as in struct action */
 };
 
 /* Owns its strings. Free them with launch_free(). */

@@ -10,15 +10,14 @@
 #include "host/tree.h"
 #include "runner/process/spawn.h"
 #include "runner/process/spool.h"
-
-/* A sweep can miss a process that is just being forked, so it is repeated. */
-#define SWEEP_INTERVAL_MS 20
+#include "runner/process/tethers.h"
 
 struct reaper {
 	const struct keeper_config *config;
 	int fd; /* -1 once the runner has gone */
 	struct launch launch;
 	struct attempt_cgroup cgroup;
+	struct tethers tethers;
 	struct message ended;
 	pid_t command; /* 0 once it has exited */
 	bool busy;
@@ -36,13 +35,13 @@ int reaper_become(const char *name)
 	return signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-bool reaper_await(int children_fd, int fd, bool sweeping)
+bool reaper_await(int children_fd, int fd, int timeout_ms)
 {
 	struct pollfd fds[] = { { .fd = children_fd, .events = POLLIN },
 				{ .fd = fd, .events = POLLIN } };
 	struct signalfd_siginfo signal;
 
-	poll(fds, ARRAY_SIZE(fds), sweeping ? SWEEP_INTERVAL_MS : -1);
+	poll(fds, ARRAY_SIZE(fds), timeout_ms);
 	while (fds[0].revents && read(children_fd, &signal, sizeof(signal)) < 0 && errno == EINTR)
 		;
 	return fds[1].revents;
@@ -50,6 +49,7 @@ bool reaper_await(int children_fd, int fd, bool sweeping)
 
 static void reaper_end(struct reaper *reaper)
 {
+	tethers_end(&reaper->tethers);
 	attempt_cgroup_remove(&reaper->cgroup, &reaper->ended);
 	channel_send(reaper->fd, &reaper->ended);
 
@@ -73,6 +73,8 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 		reaper_end(reaper);
 		return;
 	}
+
+	tethers_begin(&reaper->tethers, reaper->command, !reaper->config->is_exec);
 
 	/*
 	 * Leave the caller's session. Otherwise the job's exit could orphan the caller's process
@@ -128,6 +130,14 @@ static void reaper_collect(struct reaper *reaper)
 		channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_EXITED });
 }
 
+static int reaper_timeout_ms(struct reaper *reaper)
+{
+	if (reaper->sweeping)
+		return SWEEP_INTERVAL_MS;
+
+	return reaper->busy ? tethers_update(&reaper->tethers, reaper->config->proc_fd) : -1;
+}
+
 void reaper_run(int fd, const struct keeper_config *config)
 {
 	struct reaper reaper = { .config = config,
@@ -140,7 +150,7 @@ void reaper_run(int fd, const struct keeper_config *config)
 
 	channel_send(fd, &(struct message){ .kind = MESSAGE_READY, .pid = getpid() });
 	while (reaper.fd >= 0 || reaper.busy) {
-		if (reaper_await(children_fd, reaper.fd, reaper.sweeping))
+		if (reaper_await(children_fd, reaper.fd, reaper_timeout_ms(&reaper)))
 			reaper_receive(&reaper);
 		if (reaper.busy && reaper.sweeping)
 			tree_kill(config->proc_fd, getpid());

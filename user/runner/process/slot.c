@@ -13,11 +13,11 @@ void slot_close(struct slot *slot)
 		sensor_disown(slot->host->sensor, slot->index);
 	slot->channel = sd_event_source_disable_unref(slot->channel);
 	slot->reaper = 0;
-	process_list_free(&slot->paused);
+	process_list_free(&slot->suspended_processes);
 }
 
-/* Says whether the attempt has a cgroup that took the order. */
-static bool slot_order_cgroup(const struct slot *slot, const char *file, const char *value)
+/* Returns false if the attempt has no cgroup, or if the write has failed. */
+static bool slot_write_cgroup(const struct slot *slot, const char *file, const char *value)
 {
 	return slot->cgroup_fd >= 0 && !cgroup_write(slot->cgroup_fd, file, value);
 }
@@ -31,8 +31,12 @@ static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 		slot->command = (struct process){ .pid = pid };
 
 	slot->cgroup_fd = cgroup_fd;
-	sensor_confine(slot->host->sensor, slot->index, cgroup_fd);
-	slot_carry_out_intent(slot);
+	sensor_set_cgroup(slot->host->sensor, slot->index, cgroup_fd);
+	/* A stop or Ctrl-Z may have come before there was a process to signal. */
+	if (slot->intent == SLOT_STOP)
+		slot_stop(slot, slot->kill_bytes);
+	else if (slot->suspended)
+		slot_set_suspended(slot, true);
 }
 
 static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
@@ -44,10 +48,10 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 
 	if (err) {
 		/*
-		 * The keeper gets a dead reaper's job. With exec there is none, so it has come to
-		 * us.
+		 * A dead reaper's processes go to the keeper, which kills them. `exec` has no
+		 * separate keeper, so there they are now this process's children.
 		 */
-		if (!slot_order_cgroup(slot, "cgroup.kill", "1") &&
+		if (!slot_write_cgroup(slot, "cgroup.kill", "1") &&
 		    slot->reaper == slot->host->keeper->pid)
 			tree_signal(slot->host->proc_fd, getpid(), SIGKILL);
 		slot_close(slot);
@@ -58,7 +62,7 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	}
 
 	if (message.kind == MESSAGE_ENDED) {
-		sensor_confine(slot->host->sensor, slot->index, -1);
+		sensor_set_cgroup(slot->host->sensor, slot->index, -1);
 		fd_close(&slot->cgroup_fd);
 	}
 
@@ -101,11 +105,15 @@ int slot_launch(struct slot *slot, const struct launch *launch)
 	slot->command = (struct process){ 0 };
 	slot->intent = SLOT_RUN;
 	slot->overdue = false;
-	slot->paused.count = 0;
+	slot->suspended = slot->suspension_overdue = false;
+	slot->suspended_processes.count = 0;
 	slot->host->hints[slot->job % SLOT_HINTS] = (uint16_t)slot->index;
-	sensor_begin(slot->host->sensor, slot->index, slot->job, launch->options.limits.mem.bytes);
+	sensor_begin(slot->host->sensor, slot->index,
+		     &(struct sensor_attempt){ .job = slot->job,
+					       .cap_bytes = launch->options.limits.mem.bytes,
+					       .unbraked = launch->options.unbraked });
 
-	/* If the reaper has died, its channel is about to say so. */
+	/* If the reaper has died, shutting the channel down makes slot_on_message() report that. */
 	err = slot_send(slot,
 			&(struct message){ .kind = MESSAGE_LAUNCH, .fd = fd, .has_fd = true });
 	if (err)
@@ -113,46 +121,37 @@ int slot_launch(struct slot *slot, const struct launch *launch)
 	return 0;
 }
 
-static int slot_suspend_tree(struct slot *slot)
+/* The freezer is preferred, because a parent cannot see it and SIGCONT does not undo it. */
+static int slot_suspend_all(struct slot *slot)
 {
-	CLEANUP(process_list_free) struct process_list list = { 0 };
-	int proc_fd = slot->host->proc_fd;
-	int err = tree_list(proc_fd, slot->reaper, &list);
+	sensor_note_exposed(slot->host->sensor, slot->index);
+	if (slot_write_cgroup(slot, "cgroup.freeze", "1"))
+		return 0;
 
-	for (size_t i = 0; !err && i < list.count; i++) {
-		const struct process *process = &list.at[i];
+	return tree_suspend(slot->host->proc_fd, slot->reaper, &slot->suspended_processes);
+}
 
-		if (!process->stopped)
-			err = process_list_add(&slot->paused, process) ?:
-				      tree_ignore_exited(process_signal(proc_fd, process, SIGSTOP));
-	}
-	return err;
+static int slot_continue_all(struct slot *slot)
+{
+	int err = slot->cgroup_fd < 0 ?
+			  0 :
+			  tree_ignore_exited(cgroup_write(slot->cgroup_fd, "cgroup.freeze", "0"));
+
+	return err ?: tree_continue(slot->host->proc_fd, &slot->suspended_processes);
+}
+
+void slot_set_suspended(struct slot *slot, bool suspended)
+{
+	slot->suspended = suspended;
+	slot->suspension_overdue =
+		slot->command.pid && (suspended ? slot_suspend_all(slot) : slot_continue_all(slot));
 }
 
 void slot_pause(struct slot *slot)
 {
 	slot->intent = SLOT_PAUSE;
-
-	/* Unlike SIGSTOP, the freezer cannot be seen by a parent, or undone by SIGCONT. */
-	slot->overdue = slot->command.pid && !slot_order_cgroup(slot, "cgroup.freeze", "1") &&
-			slot_suspend_tree(slot);
-}
-
-/* Children first, so that a shell does not wake to find its child suspended. */
-static int slot_wake(struct slot *slot)
-{
-	int err = sensor_lift_brake(slot->host->sensor, slot->index);
-
-	if (!err && slot->cgroup_fd >= 0)
-		err = tree_ignore_exited(cgroup_write(slot->cgroup_fd, "cgroup.freeze", "0"));
-
-	while (!err && slot->paused.count) {
-		const struct process *last = &slot->paused.at[slot->paused.count - 1];
-
-		err = tree_ignore_exited(process_signal(slot->host->proc_fd, last, SIGCONT));
-		slot->paused.count -= !err;
-	}
-	return err;
+	slot->overdue = false;
+	sensor_pause(slot->host->sensor, slot->index);
 }
 
 void slot_resume(struct slot *slot)
@@ -161,11 +160,11 @@ void slot_resume(struct slot *slot)
 
 	if (slot->intent == SLOT_PAUSE)
 		slot->intent = SLOT_RUN;
-
-	slot->overdue = stop_is_overdue || slot_wake(slot);
+	slot->overdue = stop_is_overdue || sensor_release_brake(slot->host->sensor, slot->index);
 }
 
-/* SIGTERM is pending before the brake comes off, so a process that does not catch it never runs. */
+/* SIGTERM is sent before the brake is released, so a process that does not catch it never runs
+ * again. */
 void slot_stop(struct slot *slot, uint64_t kill_bytes)
 {
 	int proc_fd = slot->host->proc_fd;
@@ -177,24 +176,26 @@ void slot_stop(struct slot *slot, uint64_t kill_bytes)
 
 	slot->overdue = tree_signal(proc_fd, slot->reaper, SIGTERM);
 	sensor_set_kill_line(slot->host->sensor, slot->index, kill_bytes);
-	slot->overdue =
-		slot->overdue || slot_wake(slot) || tree_signal(proc_fd, slot->reaper, SIGCONT);
+	if (slot->suspended)
+		slot_set_suspended(slot, false);
+	slot->overdue = slot->overdue || sensor_release_brake(slot->host->sensor, slot->index) ||
+			tree_signal(proc_fd, slot->reaper, SIGCONT);
 }
 
-void slot_carry_out_intent(struct slot *slot)
+void slot_retry(struct slot *slot)
 {
-	if (slot->intent == SLOT_PAUSE)
-		slot_pause(slot);
-	else if (slot->intent == SLOT_STOP)
+	if (slot->suspension_overdue)
+		slot_set_suspended(slot, slot->suspended);
+	if (slot->overdue && slot->intent == SLOT_STOP)
 		slot_stop(slot, slot->kill_bytes);
 	else if (slot->overdue)
 		slot_resume(slot);
 }
 
-/* The reaper does the slow part: releasing memory, and going on until nothing is left. */
+/* The reaper does the slow part: it releases the memory, and repeats until no process is left. */
 void slot_kill(struct slot *slot)
 {
-	if (!slot_order_cgroup(slot, "cgroup.kill", "1"))
+	if (!slot_write_cgroup(slot, "cgroup.kill", "1"))
 		tree_signal(slot->host->proc_fd, slot->reaper, SIGKILL);
 	slot_send(slot, &(struct message){ .kind = MESSAGE_SWEEP });
 }

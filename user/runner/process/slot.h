@@ -1,4 +1,4 @@
-/* The runner's end of one reaper, and the signals for the attempt under it. Nothing here waits. */
+/* The runner's side of one reaper: launches attempts there, and pauses, resumes and stops them. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -21,7 +21,7 @@ struct slot_host {
 	/* Gets MESSAGE_EXITED and MESSAGE_ENDED. */
 	void (*report)(void *context, struct slot *slot, struct message *message);
 	void *context;
-	uint16_t hints[SLOT_HINTS]; /* by a job's number: the slot that is likely to have it */
+	uint16_t hints[SLOT_HINTS]; /* indexed by a job's number: the slot that probably holds it */
 };
 
 enum slot_intent {
@@ -36,22 +36,32 @@ struct slot {
 	sd_event_source *channel; /* NULL until there is a reaper */
 	pid_t reaper;
 
-	uint64_t job;		 /* 0 while the slot is free */
-	struct process command;	 /* its pid is 0 until the reaper has forked it */
-	int cgroup_fd;		 /* or -1 */
-	enum slot_intent intent; /* carried out again then */
-	bool overdue; /* for lack of descriptors or memory, it has not been carried out in full */
+	uint64_t job;		/* 0 while the slot is free */
+	struct process command; /* its pid is 0 until the reaper has forked it */
+	int cgroup_fd;		/* or -1 */
+	enum slot_intent intent;
+	bool overdue; /* for lack of descriptors or memory, `intent` has not been carried out in
+			 full */
 	uint64_t kill_bytes;
-	struct process_list paused; /* by us, so that a user's own SIGSTOP is not undone */
+	/* For Ctrl-Z. */
+	bool suspended, suspension_overdue;
+	struct process_list
+		suspended_processes; /* only these get SIGCONT, so a user's own SIGSTOP lasts */
 };
 
 int slot_launch(struct slot *slot, const struct launch *launch);
 void slot_pause(struct slot *slot);
 void slot_resume(struct slot *slot);
 void slot_stop(struct slot *slot, uint64_t kill_bytes);
-void slot_carry_out_intent(struct slot *slot);
+
 void slot_kill(struct slot *slot);
 void slot_forward_signal(struct slot *slot, int signal);
 
-/* Lets the reaper go, which ends any attempt that it still has. */
+/* A pause holds only the threads that grow. For Ctrl-Z, this suspends or continues all of them. */
+void slot_set_suspended(struct slot *slot, bool suspended);
+
+/* Carries out what is overdue. Call it at each poll. */
+void slot_retry(struct slot *slot);
+
+/* Closes the reaper's channel. The reaper then kills any attempt that it still has, and exits. */
 void slot_close(struct slot *slot);

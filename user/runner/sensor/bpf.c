@@ -1,7 +1,6 @@
-/* The BPF source. Nothing is pinned: it all ends with us. */
+/* The BPF source. Nothing is pinned, so the programs and maps go away when the runner ends. */
 #include <bpf/bpf.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 
 #include "host/bpf_loader.h"
 #include "host/tree.h"
@@ -38,8 +37,8 @@ static struct bpf_object *bpf_open_skeleton(void *context, const struct bpf_host
 
 /* Without these, the next poll finds what they would have reported at once. */
 static const char *const optional_programs[] = {
-	"hw_page_fault", "hw_page_alloc", "hw_direct", "hw_kswapd",
-	"hw_memcg",	 "hw_oom_victim", NULL,
+	"hw_page_fault", "hw_page_alloc", "hw_page_delete", "hw_direct",
+	"hw_kswapd",	 "hw_memcg",	  "hw_oom_victim",  NULL,
 };
 
 static int bpf_open(struct sensor *sensor)
@@ -65,10 +64,12 @@ static int bpf_open(struct sensor *sensor)
 
 	bpf_program__set_autoattach(state->skeleton->progs.hw_page_fault, false);
 	bpf_program__set_autoattach(state->skeleton->progs.hw_page_alloc, false);
+	bpf_program__set_autoattach(state->skeleton->progs.hw_page_delete, false);
+	sensor->park_ring_fd = bpf_map__fd(state->skeleton->maps.hw_parks);
 	return hw_bpf__attach(state->skeleton);
 }
 
-/* It takes no privilege, since the program has been loaded. The skeleton owns the link. */
+/* Attaching a loaded program needs no privilege. The skeleton owns the link. */
 static int bpf_attach_late(const struct bpf_program *program, struct bpf_link **link)
 {
 	if (*link || !bpf_program__autoload(program))
@@ -78,11 +79,14 @@ static int bpf_attach_late(const struct bpf_program *program, struct bpf_link **
 	return *link ? 0 : last_error();
 }
 
-static int bpf_hook_allocations(struct sensor *sensor)
+static int bpf_attach_late_programs(struct sensor *sensor)
 {
 	struct hw_bpf *skeleton = ((struct bpf_state *)sensor->source_state)->skeleton;
 
-	return bpf_attach_late(skeleton->progs.hw_page_fault, &skeleton->links.hw_page_fault) ?:
+	/* Frees are counted before writes, or a job would be charged for files that it has deleted.
+	 */
+	return bpf_attach_late(skeleton->progs.hw_page_delete, &skeleton->links.hw_page_delete) ?:
+		       bpf_attach_late(skeleton->progs.hw_page_fault, &skeleton->links.hw_page_fault) ?:
 		       bpf_attach_late(skeleton->progs.hw_page_alloc,
 				       &skeleton->links.hw_page_alloc);
 }
@@ -119,15 +123,9 @@ static int bpf_on_sample(void *context, void *record, UNUSED size_t size)
 	const struct hw_event *event = record;
 	struct sensor *sensor = context;
 	struct watch *watch = bpf_event_watch(sensor, event);
-	uint64_t usage_bytes = watch ? ledger_usage_bytes(&sensor->jobs[event->slot]) : 0;
 
-	if (!watch || usage_bytes == watch->usage_bytes)
-		return 0;
-
-	watch->usage_bytes = usage_bytes;
-	sensor->observer(sensor->context, (struct observation){ .kind = OBSERVED_SAMPLE,
-								.job = watch->job,
-								.usage_bytes = usage_bytes });
+	if (watch)
+		round_report_sample(sensor, watch);
 	return 0;
 }
 
@@ -174,37 +172,40 @@ static int bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool ad
 			 bpf_map_delete_elem(fd, &reaper);
 }
 
-/*
- * Exit deletes a note. So if it is still there after the pidfd is open, that is the same process.
+/* The note is deleted before SIGCONT is sent, so a process that ends up suspended always has one.
  */
-static int bpf_resume(const struct sensor *sensor, int braked_fd, pid_t pid)
+static int bpf_release_process(struct sensor *sensor, int braked_fd, pid_t pid)
 {
-	AUTO_CLOSE int pidfd = process_open(sensor->config.proc_fd, pid);
-
-	if (tree_ignore_exited(pidfd))
-		return pidfd;
-
-	if (!bpf_map_delete_elem(braked_fd, &pid) && pidfd >= 0 && !sensor->config.wake_only)
-		pidfd_send_signal(pidfd, SIGCONT, NULL, 0);
-	return 0;
-}
-
-/* There is no telling which process it was, so all of the job's are resumed. */
-static int bpf_resume_unnoted(struct sensor *sensor, uint32_t slot)
-{
-	__u64 *unnoted = &sensor->jobs[slot].unnoted;
+	struct hw_brake note;
 	int err;
 
-	if (!__atomic_exchange_n(unnoted, false, __ATOMIC_SEQ_CST) || sensor->config.wake_only)
+	if (bpf_map_lookup_and_delete_elem(braked_fd, &pid, &note) || !note.suspended)
+		return 0;
+
+	err = resume_process(&sensor->resumer,
+			     &(struct process){ .pid = pid, .start_ticks = note.start_ticks },
+			     sensor->watches[note.slot].reaper);
+	if (err)
+		bpf_map_update_elem(braked_fd, &pid, &note, BPF_ANY);
+	return err;
+}
+
+/* hw_braked was full, so it is not known which process has been suspended. All of the job's are
+ * resumed. */
+static int bpf_resume_unnoted(struct sensor *sensor, uint32_t slot)
+{
+	int err;
+
+	if (!LEDGER_TAKE(sensor->jobs[slot].unnoted))
 		return 0;
 
 	err = tree_signal(sensor->config.proc_fd, sensor->watches[slot].reaper, SIGCONT);
 	if (err)
-		LEDGER_WRITE(*unnoted, true);
+		LEDGER_WRITE(sensor->jobs[slot].unnoted, true);
 	return err;
 }
 
-static int bpf_lift_brake(struct sensor *sensor, uint32_t slot)
+static int bpf_release(struct sensor *sensor, uint32_t slot)
 {
 	CLEANUP(process_list_free) struct process_list braked = { 0 };
 	const struct bpf_state *state = sensor->source_state;
@@ -213,19 +214,20 @@ static int bpf_lift_brake(struct sensor *sensor, uint32_t slot)
 	struct hw_brake brake;
 	int err = 0;
 
-	/* Listed first, since one that is resumed may be braked, and turn up, again at once. */
+	/* They are listed first, because a resumed process may be braked and added again at once.
+	 */
 	while (!bpf_map_get_next_key(fd, &process.pid, &process.pid)) {
 		if (!bpf_map_lookup_elem(fd, &process.pid, &brake) && brake.slot == slot)
 			err = process_list_add(&braked, &process) ?: err;
 	}
-
 	for (size_t i = 0; i < braked.count; i++)
-		err = bpf_resume(sensor, fd, braked.at[i].pid) ?: err;
+		err = bpf_release_process(sensor, fd, braked.at[i].pid) ?: err;
+
 	return bpf_resume_unnoted(sensor, slot) ?: err;
 }
 
-static void bpf_for_each_hook(const struct sensor *sensor, sensor_hook_visitor *visit,
-			      void *context)
+static void bpf_for_each_tracepoint(const struct sensor *sensor, sensor_tracepoint_visitor *visit,
+				    void *context)
 {
 	const struct bpf_state *state = sensor->source_state;
 	const struct bpf_object_skeleton *parts = state->skeleton->skeleton;
@@ -235,19 +237,13 @@ static void bpf_for_each_hook(const struct sensor *sensor, sensor_hook_visitor *
 		      *parts->progs[i].link);
 }
 
-static uint64_t bpf_interval_ns(UNUSED const struct sensor *sensor, UNUSED uint64_t grown_bytes)
-{
-	return UINT64_MAX;
-}
-
 const struct source source_bpf = {
 	.name = "bpf",
 	.open = bpf_open,
 	.start = bpf_start,
 	.close = bpf_close,
 	.adopt = bpf_adopt,
-	.lift_brake = bpf_lift_brake,
-	.hook_allocations = bpf_hook_allocations,
-	.for_each_hook = bpf_for_each_hook,
-	.interval_ns = bpf_interval_ns,
+	.release = bpf_release,
+	.attach_late_programs = bpf_attach_late_programs,
+	.for_each_tracepoint = bpf_for_each_tracepoint,
 };

@@ -33,11 +33,11 @@ int cgroup_events_start(struct sensor *sensor, sd_event *loop)
 	fd = openat(sensor->config.jobs_cgroup_fd, "memory.events", O_RDONLY | O_CLOEXEC);
 	err = fd < 0 ? last_error() : cgroup_events_acknowledge(fd);
 	err = err   ?:
-		      sd_event_add_io(loop, &sensor->events, fd, EPOLLPRI, cgroup_events_on_change,
-				      sensor);
+		      sd_event_add_io(loop, &sensor->cgroup_events, fd, EPOLLPRI,
+				      cgroup_events_on_change, sensor);
 	if (err)
 		return err;
 
 	fd_take(&fd);
-	return sd_event_source_set_io_fd_own(sensor->events, true);
+	return sd_event_source_set_io_fd_own(sensor->cgroup_events, true);
 }

@@ -1,35 +1,34 @@
 /*
- * When the hooks for memory that RSS does not show come on. They fire at every page fault on the
- * host, and are about half of what highwater costs it. So they wait for as long as polls are soon
- * enough: no line is within reach, and no such memory has turned up. Once on, they stay on.
+ * Decides when to attach the BPF programs for memory that RSS does not show. They run at every page
+ * fault on the host, and are about half of highwater's cost. So they are attached only once polls
+ * would be too slow: a line is near, or such memory has turned up. They then stay attached.
  */
+#include "rules/projection.h"
 #include "runner/sensor/source.h"
 
 /* Three times what one EPYC core was measured to write to a memfd. */
 #define CPU_BYTES_PER_S (4.0 * (double)GIB)
 
-/* One poll to notice, and one to spare. */
-#define POLLS 2
-
-/* Available memory may fall by this much more than RSS rises. */
+/* If available memory falls by this much more than RSS rises, hidden memory has turned up. */
 #define UNEXPLAINED_BYTES (64 * MIB)
 
 void lazy_attach_now(struct sensor *sensor)
 {
-	if (sensor->sees_allocations || !sensor_has_brake(sensor) ||
-	    sensor->source->hook_allocations(sensor))
+	if (sensor->sees_allocations || !sensor_has_bpf(sensor) ||
+	    sensor->source->attach_late_programs(sensor))
 		return;
 
-	/* What came before is in no ledger until it has been measured. */
+	/* Earlier allocations are missing from the ledger, so every job is due for a measurement.
+	 */
 	sensor->sees_allocations = true;
 	for_each_watch(watch, sensor)
-		watch->measured_ns = 0;
+		watch->measure.measured_ns = 0;
 }
 
 static double lazy_attach_distance_bytes(const struct sensor *sensor)
 {
-	return get_nprocs() * CPU_BYTES_PER_S * POLLS * (double)sensor->config.poll_ns /
-	       (double)SECOND_NS;
+	return (double)sensor->cpus * CPU_BYTES_PER_S * POLLS_AHEAD *
+	       (double)sensor->config.poll_ns / (double)SECOND_NS;
 }
 
 void lazy_attach_if_needed(struct sensor *sensor)
@@ -39,11 +38,11 @@ void lazy_attach_if_needed(struct sensor *sensor)
 		(int64_t)saturating_sub(sensor->most_available_bytes, sensor->available_bytes) -
 		usage_bytes;
 
-	if (sensor->sees_allocations || !sensor_has_brake(sensor))
+	if (sensor->sees_allocations || !sensor_has_bpf(sensor))
 		return;
 
 	for_each_watch(watch, sensor)
-		unexplained_bytes += watch->unseen_bytes;
+		unexplained_bytes += watch->corrected_bytes;
 
 	sensor->most_available_bytes = MAX(sensor->most_available_bytes, sensor->available_bytes);
 	if (unexplained_bytes > (int64_t)UNEXPLAINED_BYTES ||

@@ -1,4 +1,5 @@
-/* User space's side of the ledger. BPF may be adding to it, so corrections are added too. */
+/* User space's side of the ledger. BPF may add to it at any time, so this adds and never assigns.
+ */
 #include "runner/sensor/source.h"
 
 uint64_t ledger_usage_bytes(const struct hw_job *job)
@@ -18,15 +19,15 @@ int64_t ledger_room_bytes(const struct sensor *sensor, uint32_t slot)
 	return MIN(own_bytes, total_bytes);
 }
 
-static void ledger_add(struct sensor *sensor, uint32_t slot, int64_t bytes)
+void ledger_add(struct sensor *sensor, uint32_t slot, int64_t bytes)
 {
 	__atomic_fetch_add(&sensor->jobs[slot].usage_bytes, bytes, __ATOMIC_SEQ_CST);
 	__atomic_fetch_add(&sensor->total->usage_bytes, bytes, __ATOMIC_SEQ_CST);
 }
 
 /*
- * The job ran on while it was measured, so the ledger is right if the measurement lies between
- * its figures from before and after. If not, it moves by the gap. Returns the correction.
+ * The job kept running while it was measured. So the ledger is taken to be right if the measurement
+ * lies between its values before and after. Otherwise it moves by the gap. Returns the correction.
  */
 int64_t ledger_correct(struct sensor *sensor, uint32_t slot, int64_t before_bytes,
 		       uint64_t measured_bytes)
@@ -41,7 +42,8 @@ int64_t ledger_correct(struct sensor *sensor, uint32_t slot, int64_t before_byte
 	return correction_bytes;
 }
 
-/* The peak since the last call. What the estimate has proved too high by, the peak was too. */
+/* The peak since the last call. If the ledger has turned out too high, the peak is lowered with it.
+ */
 uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes)
 {
 	int64_t bytes = __atomic_exchange_n(peak_bytes, 0, __ATOMIC_SEQ_CST);
@@ -50,8 +52,9 @@ uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes)
 	return (uint64_t)MAX(bytes, 0);
 }
 
-/* A measurement is about to show what has become of the gross count, so that starts again. */
-void ledger_answer(struct sensor *sensor, uint32_t slot)
+/* A measurement has shown how much of the gross count is still in use, so that count starts again.
+ */
+void ledger_reset_gross(struct sensor *sensor, uint32_t slot)
 {
 	struct hw_job *job = &sensor->jobs[slot];
 	int64_t gross_bytes = __atomic_exchange_n(&job->gross_bytes, 0, __ATOMIC_SEQ_CST);
@@ -62,7 +65,7 @@ void ledger_answer(struct sensor *sensor, uint32_t slot)
 
 void ledger_clear(struct sensor *sensor, uint32_t slot)
 {
-	ledger_answer(sensor, slot);
+	ledger_reset_gross(sensor, slot);
 	ledger_add(sensor, slot, -LEDGER_READ(sensor->jobs[slot].usage_bytes));
 	sensor->jobs[slot] = (struct hw_job){ .cap_bytes = HW_NO_LINE, .kill_bytes = HW_NO_LINE };
 }

@@ -1,11 +1,20 @@
-/* The source for hosts without BPF. It has no brake, so it measures more often as a line nears. */
+/*
+ * The source for hosts without BPF. At each round it adds each job's growth to the ledger, and
+ * parks the running threads of a job that has grown past a line. Rounds come more often as a line
+ * nears.
+ */
+#include "base/file.h"
+
 #include "runner/sensor/source.h"
+
+#include "brake_abi.h"
 
 /* About what a few cores can fault in with 4 KiB pages. Huge pages are faster, and overshoot. */
 #define WORST_BYTES_PER_MS (4 * MIB)
-
 #define SHORTEST_NS (2 * MS_NS)
 #define WHILE_GROWING_NS (20 * MS_NS)
+/* One step of the kernel's RSS counter. */
+#define GROWTH_STEP_BYTES ((int64_t)(128 * KIB))
 
 static int poll_open(struct sensor *sensor)
 {
@@ -14,27 +23,106 @@ static int poll_open(struct sensor *sensor)
 	return sensor->total && sensor->jobs ? 0 : -ENOMEM;
 }
 
-static int poll_start(UNUSED struct sensor *sensor, UNUSED sd_event *loop)
-{
-	return 0;
-}
-
 static void poll_close(struct sensor *sensor)
 {
 	free(sensor->total);
 	free(sensor->jobs);
 }
 
-/* The process tree under the reaper is all the membership that polling needs. */
-static int poll_adopt(UNUSED struct sensor *sensor, UNUSED uint32_t slot, UNUSED pid_t reaper,
-		      UNUSED bool adopted)
+static int poll_release(struct sensor *sensor, uint32_t slot)
 {
+	sensor->watches[slot].poll.braked_bytes = 0;
 	return 0;
 }
 
-static int poll_lift_brake(UNUSED struct sensor *sensor, UNUSED uint32_t slot)
+/* The parking thread skips each thread that is asleep, unless even_if_asleep is set. */
+static void poll_park_process(struct sensor *sensor, const struct process *process,
+			      struct parking_target target)
 {
-	return 0;
+	AUTO_CLOSEDIR DIR *threads = NULL;
+	const struct dirent *entry;
+	char name[32];
+
+	target.pid = target.thread = process->pid;
+	if (process->threads <= 1) {
+		parking_park(sensor->parking, &target);
+		return;
+	}
+
+	/* Any of these may be the grower, and most are idle, so none is woken. */
+	target.even_if_asleep = false;
+	snprintf(name, sizeof(name), "%d/task", process->pid);
+	threads = file_open_folder(sensor->config.proc_fd, name);
+	while (threads && (entry = readdir(threads))) {
+		target.thread = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (target.thread)
+			parking_park(sensor->parking, &target);
+	}
+}
+
+/* If no process's RSS has grown, the growth is in copies or in tmpfs, and any process may cause it.
+ */
+static void poll_park_growers(struct sensor *sensor, struct watch *watch, bool is_creeping)
+{
+	struct usage_scan *scan = &watch->measure.scan;
+	bool any_grew = false;
+	struct usage unused;
+
+	if (watch->cgroup_fd >= 0)
+		usage_scan(sensor->config.proc_fd, watch->reaper, scan, &unused);
+	for (size_t i = 0; i < scan->count; i++)
+		any_grew |= scan->processes[i].grew;
+
+	for (size_t i = 0; i < scan->count; i++) {
+		if (scan->processes[i].grew || !any_grew)
+			poll_park_process(sensor, &scan->processes[i].process,
+					  (struct parking_target){
+						  .group = watch_slot(sensor, watch),
+						  .even_if_asleep = any_grew && is_creeping });
+	}
+}
+
+static void poll_enforce(struct sensor *sensor, struct watch *watch)
+{
+	struct hw_job *job = watch_job(sensor, watch);
+	struct poll_state *poll = &watch->poll;
+
+	poll->checked_bytes = MIN(poll->checked_bytes, job->usage_bytes);
+	if (job->usage_bytes < poll->checked_bytes + GROWTH_STEP_BYTES)
+		return;
+
+	poll->checked_bytes = job->usage_bytes;
+	if (job->kill_bytes != HW_NO_LINE ||
+	    (!job->paused && ledger_room_bytes(sensor, watch_slot(sensor, watch)) >= 0))
+		return;
+
+	if (!poll->braked_bytes) {
+		poll->braked_bytes = job->usage_bytes;
+		job->brakes++;
+	}
+	if (!job->never_park)
+		poll_park_growers(sensor, watch,
+				  job->usage_bytes - poll->braked_bytes >= HW_CREEP_BYTES);
+}
+
+/* Like BPF, this leaves out what a process has inherited at fork. A walk finds copies of such
+ * pages. */
+static void poll_track(struct sensor *sensor, struct watch *watch)
+{
+	const struct measure_state *measure = &watch->measure;
+	uint64_t quick_bytes;
+
+	if (measure_quickly(sensor, watch))
+		return;
+
+	quick_bytes = measure->quick.exact ?
+			      measure->quick.bytes + measure->quick.lazy_bytes :
+			      measure->scan.own_bytes + saturating_sub(watch->shmem.bytes,
+								       measure->quick.shmem_bytes);
+	ledger_add(sensor, watch_slot(sensor, watch),
+		   (int64_t)quick_bytes - (int64_t)watch->poll.quick_bytes);
+	watch->poll.quick_bytes = quick_bytes;
+	poll_enforce(sensor, watch);
 }
 
 static uint64_t poll_interval_ns(const struct sensor *sensor, uint64_t grown_bytes)
@@ -57,9 +145,8 @@ static uint64_t poll_interval_ns(const struct sensor *sensor, uint64_t grown_byt
 const struct source source_poll = {
 	.name = "poll",
 	.open = poll_open,
-	.start = poll_start,
 	.close = poll_close,
-	.adopt = poll_adopt,
-	.lift_brake = poll_lift_brake,
+	.track = poll_track,
+	.release = poll_release,
 	.interval_ns = poll_interval_ns,
 };

@@ -1,35 +1,40 @@
 /*
  * A round measures jobs, corrects the ledger and reports the figures. There is one at each poll,
- * and others on demand. It also reads the ledger's counts of brakes and kills, so an alarm that
- * the ring dropped is only late.
+ * and others on demand. Nothing in a round waits: a job whose page tables are being walked is
+ * reported by a later one.
  */
 #include <fcntl.h>
 
 #include "base/clock.h"
 #include "base/timer.h"
+#include "host/lazy_pages.h"
 #include "host/psi.h"
 #include "runner/sensor/source.h"
+#include "runner/sensor/walk.h"
 
-/* A job in which BPF has seen nothing happen is still measured this often, or less in a crowd. */
+/* A job in which BPF has seen nothing happen is still measured this often, or less among many
+ * slots. */
 #define QUIET_NS SECOND_NS
 #define QUIET_NS_PER_SLOT (10 * MS_NS)
-
-/* Unasked, measuring a job takes at most one part in this many of the runner's time. */
+/* Between routine rounds, the loop rests for this many times the CPU time that the last one took.
+ */
 #define REST_FACTOR 8
+#define LAZY_PAGES_INTERVAL_NS (2 * MS_NS)
 
 struct round {
 	uint64_t began_ns;
 	uint64_t grown_bytes;
 	int64_t correction_bytes;
-	uint64_t cpu_ns;
-	bool answering; /* an alarm or the policy waits, so no job is measured that is merely due */
-	bool has_lazy_count;
+	uint64_t cpu_ns; /* of routine work */
+	bool answering; /* an alarm or the policy is waiting, so routine measurements are put off */
+	bool urgent;	/* a cgroup has met a limit, so every job is measured */
+	bool serves_wanted; /* every measurement that the policy waits for is ready */
 	bool has_news;
 };
 
 void round_report_kills(struct sensor *sensor, struct watch *watch, struct cgroup_oom oom)
 {
-	const struct hw_job *job = &sensor->jobs[watch_slot(sensor, watch)];
+	const struct hw_job *job = watch_job(sensor, watch);
 	uint32_t kills = LEDGER_READ(job->kills);
 	struct observation seen = {
 		.kind = OBSERVED_KILLED,
@@ -49,154 +54,153 @@ void round_report_kills(struct sensor *sensor, struct watch *watch, struct cgrou
 static void round_check_kills(struct sensor *sensor, struct watch *watch, enum cause cause)
 {
 	bool suspect = cause == CAUSE_CGROUP_EVENT ||
-		       LEDGER_READ(sensor->jobs[watch_slot(sensor, watch)].kills) != watch->kills;
+		       LEDGER_READ(watch_job(sensor, watch)->kills) != watch->kills;
 
 	round_report_kills(sensor, watch,
 			   suspect && watch->cgroup_fd >= 0 ? cgroup_read_oom(watch->cgroup_fd) :
 							      (struct cgroup_oom){ 0 });
 }
 
+void round_report_sample(struct sensor *sensor, struct watch *watch)
+{
+	uint64_t usage_bytes = saturating_sub(ledger_usage_bytes(watch_job(sensor, watch)),
+					      measure_lazy_in_ledger_bytes(watch));
+
+	if (usage_bytes == watch->usage_bytes)
+		return;
+
+	watch->usage_bytes = usage_bytes;
+	sensor->observer(sensor->context, (struct observation){ .kind = OBSERVED_SAMPLE,
+								.job = watch->job,
+								.usage_bytes = usage_bytes });
+}
+
 static bool round_is_due(const struct sensor *sensor, const struct watch *watch, uint64_t now_ns)
 {
-	const struct hw_job *job = &sensor->jobs[watch_slot(sensor, watch)];
+	const struct hw_job *job = watch_job(sensor, watch);
 	uint64_t quiet_ns = MAX(QUIET_NS, sensor->config.slots * QUIET_NS_PER_SLOT);
 
-	if (now_ns < watch->rest_until_ns)
+	if (now_ns < watch->measure.rest_until_ns)
 		return false;
 
-	return !sensor_has_brake(sensor) || shmem_has_moved(watch) || LEDGER_READ(job->untracked) ||
-	       now_ns - watch->measured_ns >= quiet_ns ||
+	return !sensor_has_bpf(sensor) || shmem_has_moved(watch) || LEDGER_READ(job->untracked) ||
+	       measure_watches_lazy_pages(sensor, watch) ||
+	       now_ns - watch->measure.measured_ns >= quiet_ns ||
 	       LEDGER_READ(job->changes) != watch->changes;
 }
 
-/*
- * A walk of the page tables would be most of the time from an alarm to its action. All that it can
- * tell of a single process is how much has been freed lazily, and often nobody has done that.
- */
-static int round_read_tree_exactly(struct sensor *sensor, struct watch *watch, struct round *round,
-				   struct usage *usage)
+/* The policy compares jobs with each other, so it needs all the figures that it asked for in one
+ * round. */
+static bool round_prepare_wanted(struct sensor *sensor)
 {
-	int proc_fd = sensor->config.proc_fd;
-	int err;
+	struct measurement unused;
+	bool ready = true;
 
-	if (!round->has_lazy_count)
-		sensor->lazy_count = usage_read_lazy_count(proc_fd);
-	round->has_lazy_count = true;
-
-	if (sensor->lazy_count == watch->lazy_count && sensor->lazy_count != UINT64_MAX) {
-		err = usage_measure(proc_fd, watch->reaper, false, usage);
-		usage->exact |= usage->is_one_process;
-		if (err || usage->exact)
-			return err;
+	for_each_watch(watch, sensor) {
+		if (watch->wanted && measure_job(sensor, watch, true, &unused))
+			ready = false;
 	}
-
-	err = usage_measure(proc_fd, watch->reaper, true, usage);
-	if (!err && !usage->has_lazy_pages)
-		watch->lazy_count = sensor->lazy_count;
-	return err;
+	return ready;
 }
 
-static int round_read_usage(struct sensor *sensor, struct watch *watch, bool exact,
-			    struct round *round, struct usage *usage)
+static void round_report_usage(struct sensor *sensor, struct watch *watch,
+			       const struct measurement *measured, struct observation seen,
+			       struct round *round)
 {
-	int err;
-
-	/* If the cgroup has gone, the processes may only have been moved out of it. */
-	err = watch->cgroup_fd >= 0 ? cgroup_measure(watch->cgroup_fd, usage) : -ENOENT;
-	if (err != -ENOENT && err != -ENODEV)
-		return err;
-
-	if (exact && !watch->has_lazy_pages)
-		err = round_read_tree_exactly(sensor, watch, round, usage);
-	else
-		err = usage_measure(sensor->config.proc_fd, watch->reaper, watch->has_lazy_pages,
-				    usage);
-	if (err)
-		return err;
-
-	/* What is mapped is probably among what was allocated, so the two are not added. */
-	usage->bytes += saturating_sub(watch->shmem_bytes, usage->shmem_bytes);
-	usage->shmem_bytes = MAX(usage->shmem_bytes, watch->shmem_bytes);
-	return 0;
-}
-
-/* After an error, the ledger's figure stands. */
-static struct usage round_measure(struct sensor *sensor, struct watch *watch, bool exact,
-				  struct round *round)
-{
-	const struct hw_job *job = &sensor->jobs[watch_slot(sensor, watch)];
-	uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	struct usage usage = { 0 };
-	int err;
-
-	watch->changes = LEDGER_READ(job->changes);
-	watch->measured_shmem_bytes = watch->shmem_bytes;
-	err = round_read_usage(sensor, watch, exact, round, &usage);
-	if (err)
-		return (struct usage){ .bytes = ledger_usage_bytes(job), .exact = exact };
-
-	cpu_ns = exact ? 0 : clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-	round->cpu_ns += cpu_ns;
-	watch->measured_ns = clock_now_ns();
-	watch->rest_until_ns = watch->measured_ns + cpu_ns * REST_FACTOR;
-	watch->has_lazy_pages = usage.has_lazy_pages;
-	watch->file_bytes = MAX(watch->file_bytes, usage.file_bytes);
-	return usage;
-}
-
-static void round_visit(struct sensor *sensor, struct watch *watch, bool urgent,
-			struct round *round)
-{
-	uint32_t slot = watch_slot(sensor, watch);
-	struct hw_job *job = &sensor->jobs[slot];
-	uint32_t brakes = LEDGER_READ(job->brakes);
-	int64_t before_bytes = LEDGER_READ(job->usage_bytes);
-	struct observation seen = { .kind = OBSERVED_USAGE,
-				    .job = watch->job,
-				    .braked = brakes != watch->brakes };
-	bool exact = watch->wanted || seen.braked;
-	bool alarmed = seen.braked || LEDGER_READ(job->woken_ns);
+	const struct usage *usage = &measured->usage;
+	bool is_awaited = seen.braked || seen.cause || (watch->wanted && round->serves_wanted);
 	int64_t correction_bytes;
-	struct usage usage;
 
-	if (!exact && !alarmed && !urgent &&
-	    (round->answering || !round_is_due(sensor, watch, round->began_ns)))
-		return;
+	watch->wanted &= !round->serves_wanted;
+	watch->brake.is_on = false;
+	measure_consume(watch, usage);
+	correction_bytes = ledger_correct(sensor, watch_slot(sensor, watch), measured->before_bytes,
+					  usage->bytes + measure_lazy_in_ledger_bytes(watch));
+	round->correction_bytes += correction_bytes - (int64_t)measure_lazy_in_ledger_bytes(watch);
+	watch->corrected_bytes += correction_bytes;
+	round->grown_bytes += saturating_sub(usage->bytes, watch->usage_bytes);
 
-	watch->brakes = brakes;
-	watch->wanted = false;
-	seen.cause = alarmed ? job->alarm_cause : CAUSE_NONE;
-	ledger_answer(sensor, slot);
-	usage = round_measure(sensor, watch, exact, round);
-	correction_bytes = ledger_correct(sensor, slot, before_bytes, usage.bytes);
-	round->correction_bytes += correction_bytes;
-	watch->unseen_bytes += correction_bytes;
-	round->grown_bytes += saturating_sub(usage.bytes, watch->usage_bytes);
-
-	seen.usage_bytes = usage.bytes;
-	seen.swap_bytes = usage.swap_bytes;
-	seen.shmem_bytes = usage.shmem_bytes;
-	seen.peak_bytes = ledger_collect_peak(&job->peak_bytes, correction_bytes);
-	seen.exact = usage.exact;
-	if (exact || alarmed || usage.bytes != watch->usage_bytes ||
-	    seen.peak_bytes > usage.bytes) {
-		watch->usage_bytes = usage.bytes;
+	seen.usage_bytes = usage->bytes;
+	seen.swap_bytes = usage->swap_bytes;
+	seen.shmem_bytes = usage->shmem_bytes;
+	seen.peak_bytes = ledger_collect_peak(&watch_job(sensor, watch)->peak_bytes,
+					      correction_bytes -
+						      (int64_t)measure_lazy_in_ledger_bytes(watch));
+	seen.exact = usage->exact;
+	seen.lower_bound = usage->is_lower_bound;
+	brake_describe(watch, &seen);
+	if (is_awaited || usage->bytes != watch->usage_bytes || seen.peak_bytes > usage->bytes) {
+		watch->usage_bytes = usage->bytes;
 		round->has_news = true;
 		sensor->observer(sensor->context, seen);
 	}
 }
 
+/* If a measurement fails, nothing is reported. What it was for stays pending, and the next poll
+ * retries. */
+static void round_visit(struct sensor *sensor, struct watch *watch, struct round *round)
+{
+	const struct hw_job *job = watch_job(sensor, watch);
+	bool exact = watch->brake.is_on || watch->wanted;
+	bool alarmed = watch->brake.is_on || LEDGER_READ(job->woken_ns);
+	uint32_t changes = LEDGER_READ(job->changes);
+	struct measurement measured;
+
+	if (watch->wanted && !round->serves_wanted && !alarmed)
+		return;
+	if (!exact && !alarmed && !round->urgent && !measure_has_result(watch) &&
+	    (round->answering || !round_is_due(sensor, watch, round->began_ns)))
+		return;
+
+	/* What changes during a walk calls for another. */
+	if (!watch->measure.walk)
+		watch->changes = changes;
+	if (measure_job(sensor, watch, exact, &measured))
+		return;
+
+	ledger_reset_gross(sensor, watch_slot(sensor, watch));
+	round_report_usage(sensor, watch, &measured,
+			   (struct observation){ .kind = OBSERVED_USAGE,
+						 .job = watch->job,
+						 .braked = watch->brake.is_on,
+						 .cause = alarmed ? job->alarm_cause : CAUSE_NONE },
+			   round);
+}
+
+/* For the poll source. A job that shares pages is not measured at each round, so it gets a sample.
+ */
+static void round_track(struct sensor *sensor, struct round *round)
+{
+	uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	for_each_watch(watch, sensor)
+		sensor->source->track(sensor, watch);
+	round->cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+
+	for_each_watch(watch, sensor) {
+		if (watch->measure.quick.may_share || watch->measure.lazy_bytes)
+			round_report_sample(sensor, watch);
+	}
+}
+
 static void round_schedule(struct sensor *sensor, const struct round *last, uint64_t latest_ns)
 {
-	uint64_t interval_ns = sensor->source->interval_ns(sensor, last->grown_bytes);
+	uint64_t interval_ns = sensor->source->interval_ns ?
+				       sensor->source->interval_ns(sensor, last->grown_bytes) :
+				       UINT64_MAX;
 	uint64_t now_ns = clock_now_ns();
+
+	for_each_watch(watch, sensor) {
+		if (measure_watches_lazy_pages(sensor, watch))
+			interval_ns = MIN(interval_ns, LAZY_PAGES_INTERVAL_NS);
+	}
 
 	interval_ns = MAX(interval_ns, last->cpu_ns * REST_FACTOR);
 	sensor->round_due_ns = now_ns + MIN(interval_ns, saturating_sub(latest_ns, now_ns));
 	timer_arm(sensor->timer, sensor->round_due_ns);
 }
 
-/* A job that stalls against its own cap says nothing about the host. */
+/* Also reads the pressure of jobs at their own caps, which the policy subtracts from the host's. */
 static void round_read_pressure(struct sensor *sensor, struct observation *poll)
 {
 	if (!sensor->pressure_path || psi_read(AT_FDCWD, sensor->pressure_path, &poll->pressure) ||
@@ -210,40 +214,61 @@ static void round_read_pressure(struct sensor *sensor, struct observation *poll)
 	}
 }
 
-/* end says what kind of round this is. */
-static void round_run(struct sensor *sensor, struct observation end, bool requested)
+static void round_read_host(struct sensor *sensor, struct observation *end)
 {
 	struct memory_reading reading;
+
+	if (!memory_read(sensor->config.memory, &reading))
+		sensor->available_bytes = reading.available_bytes;
+	end->available_bytes = sensor->available_bytes;
+	if (end->kind == OBSERVED_POLL)
+		round_read_pressure(sensor, end);
+}
+
+/* `end` is the observation that ends the round, and says what kind of round this is. */
+static void round_run(struct sensor *sensor, struct observation end, bool requested)
+{
 	struct round round = { .began_ns = clock_now_ns(),
-			       .answering = requested && end.kind == OBSERVED_MEASURED };
+			       .answering = requested && end.kind == OBSERVED_MEASURED,
+			       .urgent = end.cause == CAUSE_CGROUP_EVENT };
 	uint64_t total_bytes = 0;
+	bool answers_request;
 
-	for_each_watch(watch, sensor)
+	sensor->host_lazy_is_fresh = sensor->cgroups_are_flushed = false;
+	resume_late_parents(&sensor->resumer);
+	for_each_watch(watch, sensor) {
+		watch->measure.quick_is_fresh = false;
 		round_check_kills(sensor, watch, end.cause);
-
-	/* Read first: growth from here on is then counted twice as room, never twice as taken. */
-	if (end.kind != OBSERVED_MEASURED) {
-		if (!memory_read(sensor->config.memory, &reading))
-			sensor->available_bytes = reading.available_bytes;
-		end.available_bytes = sensor->available_bytes;
 	}
 
-	if (end.kind == OBSERVED_POLL)
-		round_read_pressure(sensor, &end);
-
-	if (!round.answering || shmem_is_in_play(sensor))
-		shmem_estimate(sensor, NULL);
+	/*
+	 * The host is read before the jobs. Growth in between then makes the room look a little
+	 * larger, and is never blamed on other programs.
+	 */
+	if (end.kind != OBSERVED_MEASURED)
+		round_read_host(sensor, &end);
+	if (!round.answering || shmem_is_relevant(sensor))
+		shmem_estimate(sensor);
 	if (end.kind != OBSERVED_MEASURED)
 		lazy_attach_if_needed(sensor);
+	if (sensor->source->track)
+		round_track(sensor, &round);
+
+	round.serves_wanted = round_prepare_wanted(sensor);
+	answers_request = sensor->is_asked && round.serves_wanted;
+	sensor->is_asked &= !answers_request;
 	for_each_watch(watch, sensor) {
-		round_visit(sensor, watch, end.cause == CAUSE_CGROUP_EVENT, &round);
+		brake_collect(sensor, watch);
+		round_visit(sensor, watch, &round);
 		total_bytes += watch->usage_bytes;
 	}
 
-	end.peak_bytes = ledger_collect_peak(&sensor->total->peak_bytes, round.correction_bytes);
-	end.peak_bytes = MAX(end.peak_bytes, total_bytes);
-	if (end.kind == OBSERVED_POLL || requested || round.has_news)
+	if (end.kind != OBSERVED_MEASURED || round.has_news || answers_request) {
+		end.peak_bytes =
+			ledger_collect_peak(&sensor->total->peak_bytes, round.correction_bytes);
+		end.peak_bytes = MAX(end.peak_bytes, total_bytes);
 		sensor->observer(sensor->context, end);
+	}
 	round_schedule(sensor, &round, sensor->poll_due_ns);
 }
 
@@ -252,8 +277,8 @@ void sensor_poll(struct sensor *sensor)
 	round_run(sensor, (struct observation){ .kind = OBSERVED_POLL }, false);
 }
 
-/* Something has changed that may call for an earlier round than the one that is due. */
-void round_hasten(struct sensor *sensor)
+/* Moves the next round forward, if a new job or line calls for that. */
+void round_reschedule(struct sensor *sensor)
 {
 	round_schedule(sensor, &(struct round){ 0 }, sensor->round_due_ns);
 }
@@ -287,10 +312,15 @@ static int round_on_request(UNUSED sd_event_source *source, void *context)
 
 void round_request(struct sensor *sensor, enum cause shortage)
 {
-	/* A cgroup's event has the most to check, so it is not replaced by another cause. */
+	/* A cgroup's event leads to the most thorough round, so no other cause replaces it. */
 	if (shortage && sensor->shortage != CAUSE_CGROUP_EVENT)
 		sensor->shortage = shortage;
 	sd_event_source_set_enabled(sensor->request, SD_EVENT_ONESHOT);
+}
+
+static void round_on_walk_finished(void *context)
+{
+	round_request(context, CAUSE_NONE);
 }
 
 int round_start(struct sensor *sensor, sd_event *loop)
@@ -302,13 +332,15 @@ int round_start(struct sensor *sensor, sd_event *loop)
 		err = timer_add(loop, &sensor->timer, round_on_timer, sensor);
 	if (!err)
 		err = sd_event_add_defer(loop, &sensor->request, round_on_request, sensor);
+	if (!err)
+		err = walkers_open(loop, round_on_walk_finished, sensor, &sensor->walkers);
 	if (err)
 		return err;
 
 	sd_event_source_set_enabled(sensor->request, SD_EVENT_OFF);
 	sensor->available_bytes = reading.available_bytes;
 	memory_read_shmem(sensor->config.memory, &sensor->host_shmem_bytes);
-	sensor->lazy_count = usage_read_lazy_count(sensor->config.proc_fd);
+	sensor->host_lazy_bytes = lazy_pages_read_host_bytes(sensor->config.proc_fd);
 	sensor->poll_due_ns = clock_now_ns() + sensor->config.poll_ns;
 	round_schedule(sensor, &(struct round){ 0 }, sensor->poll_due_ns);
 	return 0;

@@ -1,7 +1,9 @@
 /* Chooses a source, and keeps the ledger's lines and slots as the runner sets them. */
+#include "base/clock.h"
 #include "base/log.h"
 #include "host/bpf_loader.h"
 #include "runner/sensor/source.h"
+#include "runner/sensor/walk.h"
 
 static int sensor_open_source(struct sensor *sensor)
 {
@@ -16,6 +18,7 @@ static int sensor_open_source(struct sensor *sensor)
 			return log_errno(err, "--sensor bpf: %s", bpf_loader_explain_failure(err));
 
 		source_bpf.close(sensor);
+		sensor->park_ring_fd = -1;
 		sensor->fallback_reason = bpf_loader_explain_failure(err);
 	}
 
@@ -33,6 +36,8 @@ int sensor_open(const struct sensor_config *config, struct sensor **sensor)
 		return log_errno(-ENOMEM, "cannot set up the sensor");
 
 	new->config = *config;
+	new->park_ring_fd = -1;
+	new->cpus = (uint64_t)get_nprocs();
 	err = sensor_open_source(new);
 	if (err) {
 		sensor_close(new);
@@ -49,12 +54,21 @@ int sensor_open(const struct sensor_config *config, struct sensor **sensor)
 int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 		 sensor_observer *observer, void *context)
 {
+	int err;
+
 	sensor->observer = observer;
 	sensor->context = context;
 	sensor->total->margin_bytes = (int64_t)margin_bytes;
-	return round_start(sensor, loop)		 ?:
-		       cgroup_events_start(sensor, loop) ?:
-							   sensor->source->start(sensor, loop);
+	err = round_start(sensor, loop) ?: cgroup_events_start(sensor, loop);
+	err = err ?: brake_start(sensor, loop);
+	return err || !sensor->source->start ? err : sensor->source->start(sensor, loop);
+}
+
+static void sensor_free_watch(struct watch *watch)
+{
+	measure_free(watch);
+	tmpfs_files_free(&watch->shmem.files);
+	watch->job = 0;
 }
 
 void sensor_close(struct sensor *sensor)
@@ -64,12 +78,18 @@ void sensor_close(struct sensor *sensor)
 
 	sd_event_source_disable_unref(sensor->timer);
 	sd_event_source_disable_unref(sensor->request);
-	sd_event_source_disable_unref(sensor->events);
+	sd_event_source_disable_unref(sensor->cgroup_events);
+	sd_event_source_disable_unref(sensor->parking_news);
+	parking_close(sensor->parking);
+	for_each_watch(watch, sensor)
+		sensor_free_watch(watch);
+	walkers_close(sensor->walkers);
 	sensor->source->close(sensor);
+	free(sensor->parking_events);
 	free(sensor);
 }
 
-bool sensor_has_brake(const struct sensor *sensor)
+bool sensor_has_bpf(const struct sensor *sensor)
 {
 	return sensor->source == &source_bpf;
 }
@@ -84,11 +104,12 @@ const char *sensor_fallback_reason(const struct sensor *sensor)
 	return sensor->fallback_reason;
 }
 
-void sensor_for_each_hook(struct sensor *sensor, sensor_hook_visitor *visit, void *context)
+void sensor_for_each_tracepoint(struct sensor *sensor, sensor_tracepoint_visitor *visit,
+				void *context)
 {
 	lazy_attach_now(sensor);
-	if (sensor->source->for_each_hook)
-		sensor->source->for_each_hook(sensor, visit, context);
+	if (sensor->source->for_each_tracepoint)
+		sensor->source->for_each_tracepoint(sensor, visit, context);
 }
 
 void sensor_watch_pressure(struct sensor *sensor, const char *path)
@@ -99,45 +120,52 @@ void sensor_watch_pressure(struct sensor *sensor, const char *path)
 int sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper)
 {
 	sensor->watches[slot].reaper = reaper;
-	return sensor->source->adopt(sensor, slot, reaper, true);
+	return sensor->source->adopt ? sensor->source->adopt(sensor, slot, reaper, true) : 0;
 }
 
 void sensor_disown(struct sensor *sensor, uint32_t slot)
 {
-	sensor->source->adopt(sensor, slot, sensor->watches[slot].reaper, false);
+	if (sensor->source->adopt)
+		sensor->source->adopt(sensor, slot, sensor->watches[slot].reaper, false);
 	sensor->watches[slot].reaper = 0;
 }
 
-void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t cap_bytes)
+void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_attempt *attempt)
 {
 	struct watch *watch = &sensor->watches[slot];
+	struct hw_job *job = &sensor->jobs[slot];
 
+	/* File times come from the coarse clock. */
 	*watch = (struct watch){ .reaper = watch->reaper,
-				 .job = job,
+				 .job = attempt->job,
 				 .cgroup_fd = -1,
-				 .lazy_count = sensor->lazy_count };
-	sensor->jobs[slot].job = job;
-	sensor->jobs[slot].cap_bytes = cap_bytes ? (int64_t)cap_bytes : HW_NO_LINE;
-	sensor->jobs[slot].wake_only = sensor->config.wake_only;
-	if (cap_bytes)
+				 .measure.host_lazy_bytes = sensor->host_lazy_bytes,
+				 .shmem.files.since_ns = clock_read_ns(CLOCK_REALTIME_COARSE) };
+	sensor->parking_events[slot] = 0;
+	job->job = attempt->job;
+	job->cap_bytes = attempt->cap_bytes ? (int64_t)attempt->cap_bytes : HW_NO_LINE;
+	job->wake_only = sensor->config.wake_only || attempt->unbraked;
+	job->never_park = attempt->unbraked;
+	if (attempt->cap_bytes)
 		lazy_attach_now(sensor);
-	round_hasten(sensor);
+	round_reschedule(sensor);
 }
 
-void sensor_confine(struct sensor *sensor, uint32_t slot, int cgroup_fd)
+void sensor_set_cgroup(struct sensor *sensor, uint32_t slot, int cgroup_fd)
 {
 	sensor->watches[slot].cgroup_fd = cgroup_fd;
 }
 
 /*
- * Polling misses a spike just before the end, and the kernel's high-water mark does not. But that
- * includes mapped files, which come in many pages to a fault: it is believed only if there were
- * about as many faults as pages.
+ * Polling misses a spike just before the end, so the kernel's peak RSS is used too. That includes
+ * mapped files, of which one fault maps many pages. So it is trusted only if there were about as
+ * many faults as pages.
  */
 static uint64_t sensor_unseen_peak_bytes(const struct watch *watch,
 					 const struct exit_stats *exit_stats)
 {
-	uint64_t peak_bytes = saturating_sub(exit_stats->max_rss_bytes, watch->file_bytes);
+	uint64_t peak_bytes =
+		saturating_sub(exit_stats->max_rss_bytes, watch->measure.overstated_bytes);
 
 	return exit_stats->faults * (uint64_t)getpagesize() >= peak_bytes / 10 * 9 ? peak_bytes : 0;
 }
@@ -150,16 +178,17 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 				     .job = watch->job,
 				     .cpu_ns = exit_stats->cpu_ns,
 				     .peak_bytes = ledger_collect_peak(
-					     &sensor->jobs[slot].peak_bytes, 0) };
+					     &sensor->jobs[slot].peak_bytes,
+					     -(int64_t)measure_lazy_in_ledger_bytes(watch)) };
 
 	round_report_kills(sensor, watch, exit_stats->oom);
-	if (!sensor_has_brake(sensor))
+	if (!sensor_has_bpf(sensor))
 		ended.peak_bytes = sensor_unseen_peak_bytes(watch, exit_stats);
-	if (watch->shmem_bytes)
-		shmem_estimate(sensor, watch);
-	ended.shmem_bytes = exit_stats->shmem_bytes + watch->shmem_bytes;
+	ended.shmem_bytes = exit_stats->shmem_bytes + shmem_left_bytes(sensor, watch);
+	brake_collect(sensor, watch);
+	brake_describe(watch, &ended);
 
-	watch->job = 0;
+	sensor_free_watch(watch);
 	ledger_clear(sensor, slot);
 	return ended;
 }
@@ -175,15 +204,11 @@ void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_by
 	LEDGER_WRITE(sensor->jobs[slot].kill_bytes, (int64_t)kill_bytes);
 }
 
-int sensor_lift_brake(struct sensor *sensor, uint32_t slot)
-{
-	return sensor->source->lift_brake(sensor, slot);
-}
-
 void sensor_request(struct sensor *sensor, uint64_t job)
 {
 	for (uint32_t slot = 0; slot < sensor->config.slots; slot++)
 		sensor->watches[slot].wanted |= !job || sensor->watches[slot].job == job;
+	sensor->is_asked = true;
 	round_request(sensor, CAUSE_NONE);
 }
 

@@ -27,27 +27,29 @@ struct sensor_config {
 	const struct memory *memory;
 };
 
-/* It may call any function here but sensor_close(). The sensor leaves time_ns unset. */
+/* An observer may call any function here except sensor_close(). The sensor leaves time_ns unset. */
 typedef void sensor_observer(void *context, struct observation observation);
 
 struct sensor;
 
 /*
- * How much each CPU gathers before it adds to a counter that all share. That is the kernel's rule
- * for RSS, and BPF follows it for other memory: the more CPUs, the more seldom each one writes.
+ * How much each CPU collects before it adds to a shared counter. The kernel uses this formula for
+ * RSS, and the BPF programs use it for other memory. With more CPUs, each one writes less often.
  */
 static inline uint64_t sensor_batch_bytes(void)
 {
 	return MAX(32, 2 * (uint64_t)get_nprocs()) * (uint64_t)getpagesize();
 }
 
-/* The only step that needs privilege. Logs. */
+/* This is the only step that needs privilege. Logs its errors. */
 int sensor_open(const struct sensor_config *config, struct sensor **sensor);
+/* Starts the parking thread, so from here on the caller must not use SIGCHLD: see host/parking.h.
+ */
 int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 		 sensor_observer *observer, void *context);
 void sensor_close(struct sensor *sensor);
 
-bool sensor_has_brake(const struct sensor *sensor);
+bool sensor_has_bpf(const struct sensor *sensor);
 const char *sensor_name(const struct sensor *sensor);
 
 /* Why SENSOR_AUTO did not get BPF, or NULL. */
@@ -55,24 +57,31 @@ const char *sensor_fallback_reason(const struct sensor *sensor);
 
 /* Attaches each tracepoint that the BPF sensor would use, and names it. The poll sensor has none.
  */
-typedef void sensor_hook_visitor(void *context, const char *hook, bool attached);
-void sensor_for_each_hook(struct sensor *sensor, sensor_hook_visitor *visit, void *context);
+typedef void sensor_tracepoint_visitor(void *context, const char *hook, bool attached);
+void sensor_for_each_tracepoint(struct sensor *sensor, sensor_tracepoint_visitor *visit,
+				void *context);
 
 /* Each poll reads this file. It is borrowed. Call before sensor_start(). */
 void sensor_watch_pressure(struct sensor *sensor, const char *path);
 
-/* Polls at once, so that the first job need not start blind. */
+/* Polls at once, so that the policy knows the available memory before the first job starts. */
 void sensor_poll(struct sensor *sensor);
 
 /* From now on, the descendants of reaper are the processes of this slot's attempts. */
 int sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper);
 void sensor_disown(struct sensor *sensor, uint32_t slot);
 
-/* Call before an attempt's first process exists. */
-void sensor_begin(struct sensor *sensor, uint32_t slot, uint64_t job, uint64_t cap_bytes);
+struct sensor_attempt {
+	uint64_t job;
+	uint64_t cap_bytes; /* 0 for none */
+	bool unbraked;	    /* never parked or suspended, so only the kill line applies */
+};
 
-/* The attempt has a cgroup, which from now on confirms its usage. It is borrowed until the end. */
-void sensor_confine(struct sensor *sensor, uint32_t slot, int cgroup_fd);
+/* Call before an attempt's first process exists. */
+void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_attempt *attempt);
+
+/* From now on, the attempt is measured through this cgroup. The descriptor is borrowed. */
+void sensor_set_cgroup(struct sensor *sensor, uint32_t slot, int cgroup_fd);
 
 /*
  * Call when its last process is gone. Observes a kill that has not been reported yet, and returns
@@ -87,10 +96,29 @@ void sensor_grant(struct sensor *sensor, uint64_t line_bytes);
 /* Replaces a job's brake with a kill line, for the time of a stop. */
 void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes);
 
-/* Resumes what BPF has suspended, and nothing else. After an error, call it again later. */
-int sensor_lift_brake(struct sensor *sensor, uint32_t slot);
+/* From now on, parks each of the job's threads that grows, even under the lines. */
+void sensor_pause(struct sensor *sensor, uint32_t slot);
 
-/* Asks for an exact measurement of one job, or of all if it is 0, as the loop's next step. */
+/*
+ * Ends a pause, and releases what the brake has parked, frozen or suspended, and nothing else.
+ * After an error, call it again later.
+ */
+int sensor_release_brake(struct sensor *sensor, uint32_t slot);
+
+/* The caller has frozen or suspended the whole job, which may have interrupted its system calls. */
+void sensor_note_exposed(struct sensor *sensor, uint32_t slot);
+
+/* How often each brake has been used. */
+struct brake_counts {
+	uint64_t parks, freezes, suspensions;
+};
+
+struct brake_counts sensor_brake_counts(const struct sensor *sensor);
+
+/* The brake that is tried first on this host: "parking", "freezer" or "none". */
+const char *sensor_brake_name(const struct sensor *sensor);
+
+/* Asks for an exact measurement of one job, or of all jobs if `job` is 0. It does not wait. */
 void sensor_request(struct sensor *sensor, uint64_t job);
 
 struct sensor_losses {

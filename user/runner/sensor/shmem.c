@@ -1,110 +1,93 @@
 /*
- * Without a cgroup, tmpfs and memfd pages that no process maps can only be estimated. The host's
- * Shmem says how much they have grown, and a job is charged with no more of that than it could
- * have allocated itself. When Shmem falls, every estimate falls, so the error is on the low side.
+ * Without a cgroup, pages of tmpfs and memfds that no process maps can only be estimated. The
+ * estimate must never be too high, because a job can fail on it. So a job is charged only with
+ * what there is evidence for, of either kind:
+ *
+ *   - files that it has been seen writing, and that still exist;
+ *   - with BPF, what it has written, less everything that may have been its own and was freed.
+ *
+ * It is also charged with no more than the host's Shmem has risen during the attempt.
  */
-#include "host/tmpfs.h"
 #include "runner/sensor/source.h"
-
-/* The host's figure lags by a little on each CPU, so this much may be claimed a round late. */
-#define LAG_BYTES (4 * MIB)
 
 /* Shmem moves by this much on an idle host. */
 #define NOISE_BYTES (512 * KIB)
 
-/* The most that the job can have added since the last call. */
-static uint64_t shmem_suspect_bytes(struct sensor *sensor, uint32_t slot)
+/* Returns what the job has freed beyond its own writes. Those pages may have been another job's. */
+static uint64_t shmem_collect_writes(struct sensor *sensor, struct watch *watch, bool *has_written)
 {
-	struct watch *watch = &sensor->watches[slot];
-	__s64 *allocated_bytes = &sensor->jobs[slot].shmem_bytes;
+	int64_t new_bytes = LEDGER_TAKE(watch_job(sensor, watch)->written_bytes);
+	int64_t bytes = (int64_t)watch->shmem.written_bytes + new_bytes;
 
-	if (!sensor->sees_allocations)
-		return saturating_sub(tmpfs_open_bytes(sensor->config.proc_fd, watch->reaper),
-				      watch->shmem_bytes);
-
-	return MIN(watch->suspect_bytes, LAG_BYTES) +
-	       (uint64_t)__atomic_exchange_n(allocated_bytes, 0, __ATOMIC_SEQ_CST);
+	*has_written = new_bytes > (int64_t)NOISE_BYTES;
+	watch->shmem.written_bytes = (uint64_t)MAX(bytes, 0);
+	return (uint64_t)MAX(-bytes, 0);
 }
 
-static void shmem_charge(struct sensor *sensor, uint64_t grown_bytes)
+static void shmem_charge(struct shmem_estimate *shmem)
 {
-	uint64_t total_bytes = 0;
-
-	for_each_watch(watch, sensor) {
-		watch->suspect_bytes = shmem_suspect_bytes(sensor, watch_slot(sensor, watch));
-		total_bytes += watch->suspect_bytes;
-	}
-
-	for_each_watch(watch, sensor) {
-		uint64_t bytes = watch->suspect_bytes;
-
-		if (total_bytes > grown_bytes)
-			bytes = (uint64_t)((double)bytes * (double)grown_bytes /
-					   (double)total_bytes);
-		watch->shmem_bytes += bytes;
-		watch->suspect_bytes -= bytes;
-	}
-	lazy_attach_now(sensor);
+	shmem->bytes = MIN(MAX(shmem->written_bytes, shmem->files.bytes), shmem->host_risen_bytes);
 }
 
-/* first, if there is one, has just ended, and so is the likeliest to have freed it. */
-static void shmem_credit(struct sensor *sensor, uint64_t freed_bytes, struct watch *first)
+void shmem_estimate(struct sensor *sensor)
 {
-	uint64_t total_bytes = 0;
-
-	if (first) {
-		uint64_t bytes = MIN(freed_bytes, first->shmem_bytes);
-
-		first->shmem_bytes -= bytes;
-		freed_bytes -= bytes;
-	}
-
-	for_each_watch(watch, sensor)
-		total_bytes += watch->shmem_bytes;
-
-	for_each_watch(watch, sensor) {
-		if (!watch->shmem_bytes || !freed_bytes)
-			continue;
-
-		watch->shmem_bytes = (uint64_t)((double)watch->shmem_bytes *
-						(double)saturating_sub(total_bytes, freed_bytes) /
-						(double)total_bytes);
-	}
-}
-
-void shmem_estimate(struct sensor *sensor, struct watch *ended)
-{
-	uint64_t before_bytes = sensor->host_shmem_bytes, now_bytes;
+	uint64_t before_bytes = sensor->host_shmem_bytes, now_bytes, freed_bytes;
+	bool has_risen;
 
 	if (sensor->config.jobs_cgroup_fd >= 0 ||
 	    memory_read_shmem(sensor->config.memory, &now_bytes))
 		return;
 
-	if (now_bytes > before_bytes + NOISE_BYTES)
-		shmem_charge(sensor, now_bytes - before_bytes);
-	else if (now_bytes < before_bytes)
-		shmem_credit(sensor, before_bytes - now_bytes, ended);
-	else
-		return;
+	has_risen = now_bytes > before_bytes + NOISE_BYTES;
+	if (has_risen || now_bytes < before_bytes)
+		sensor->host_shmem_bytes = now_bytes;
 
-	sensor->host_shmem_bytes = now_bytes;
+	freed_bytes = (uint64_t)LEDGER_TAKE(sensor->total->freed_shmem_bytes);
+	for_each_watch(watch, sensor) {
+		struct shmem_estimate *shmem = &watch->shmem;
+		bool has_written;
+
+		freed_bytes += shmem_collect_writes(sensor, watch, &has_written);
+		shmem->host_risen_bytes = saturating_sub(
+			shmem->host_risen_bytes + sensor->host_shmem_bytes, before_bytes);
+		if (shmem->files.count || has_written || (has_risen && !sensor->sees_allocations))
+			tmpfs_files_update(&shmem->files, sensor->config.proc_fd, watch->reaper);
+	}
+
+	for_each_watch(watch, sensor) {
+		watch->shmem.written_bytes =
+			saturating_sub(watch->shmem.written_bytes, freed_bytes);
+		shmem_charge(&watch->shmem);
+	}
+	if (has_risen)
+		lazy_attach_now(sensor);
 }
 
-/* Every job has a few suspect pages, and another program's tmpfs must not get them all measured. */
+/* What an attempt that has ended has left in files. */
+uint64_t shmem_left_bytes(struct sensor *sensor, struct watch *ended)
+{
+	if (!ended->shmem.bytes)
+		return 0;
+
+	shmem_estimate(sensor);
+	return ended->shmem.bytes;
+}
+
 bool shmem_has_moved(const struct watch *watch)
 {
-	return watch->shmem_bytes > watch->measured_shmem_bytes + NOISE_BYTES ||
-	       watch->measured_shmem_bytes > watch->shmem_bytes + NOISE_BYTES;
+	const struct shmem_estimate *shmem = &watch->shmem;
+
+	return shmem->bytes > shmem->measured_bytes + NOISE_BYTES ||
+	       shmem->measured_bytes > shmem->bytes + NOISE_BYTES;
 }
 
-/* Whether a new estimate could make a difference to any job. */
-bool shmem_is_in_play(struct sensor *sensor)
+/* Whether a new estimate could change any job's usage. */
+bool shmem_is_relevant(struct sensor *sensor)
 {
 	for_each_watch(watch, sensor) {
-		int64_t bytes = LEDGER_READ(sensor->jobs[watch_slot(sensor, watch)].shmem_bytes);
-
-		if (watch->shmem_bytes || watch->suspect_bytes + (uint64_t)bytes > NOISE_BYTES)
+		if (watch->shmem.bytes || watch->shmem.written_bytes ||
+		    LEDGER_READ(watch_job(sensor, watch)->written_bytes) > (int64_t)NOISE_BYTES)
 			return true;
 	}
-	return !sensor_has_brake(sensor);
+	return !sensor_has_bpf(sensor);
 }

@@ -1,53 +1,95 @@
 /*
- * What the two sensors share. Both keep the same ledger, hw_total and hw_jobs. BPF adds growth to
- * it as it happens; with polling it moves only when a job is measured.
+ * What the files of the runner's sensor share. There are two sources, BPF and polling, and both
+ * keep the same ledger: hw_total and hw_jobs. BPF adds growth to it as that happens. The poll
+ * source adds the growth that it finds at each round. With either, measurements then correct the
+ * ledger.
  */
 #pragma once
 
 #include <linux/types.h>
+#include <stdatomic.h>
 
+#include "host/parking.h"
+#include "host/resume.h"
+#include "host/tmpfs.h"
 #include "runner/sensor/sensor.h"
 #include "runner_abi.h"
 
-/* The other side writes the ledger at any time. */
+/* BPF may write the ledger at any time. */
 #define LEDGER_READ(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)
 #define LEDGER_WRITE(field, value) __atomic_store_n(&(field), value, __ATOMIC_SEQ_CST)
+#define LEDGER_TAKE(field) __atomic_exchange_n(&(field), 0, __ATOMIC_SEQ_CST)
 
-/* User space's own notes on a slot. */
-struct watch {
-	pid_t reaper;
-	uint64_t job;	      /* 0 while the slot is free */
-	int cgroup_fd;	      /* or -1 */
-	uint64_t usage_bytes; /* as last observed */
-	uint64_t file_bytes;
-	uint64_t shmem_bytes, suspect_bytes; /* see shmem.c */
-	uint64_t measured_shmem_bytes;	     /* the first, as it stood at the last measurement */
-	int64_t unseen_bytes;		     /* what measurements have added to the ledger */
-	uint64_t oom_kills;
-	uint64_t lazy_count; /* the host's, when the job was last known to have no such pages */
-	uint64_t measured_ns;
-	/* a costly measurement is not repeated before this, unless asked for */
-	uint64_t rest_until_ns;
-	/* the ledger's counts, as far as they have been observed */
-	uint32_t changes, brakes, kills;
-	bool has_lazy_pages;
-	bool wanted; /* exactly, in the next round */
+/* See shmem.c. */
+struct shmem_estimate {
+	struct tmpfs_files files;
+	uint64_t written_bytes, host_risen_bytes;
+	uint64_t bytes;
+	uint64_t measured_bytes; /* `bytes` at the last measurement */
 };
 
+/* See measure.c. */
+struct measure_state {
+	struct usage_scan scan;
+	struct usage quick;	  /* from the scan or the cgroup */
+	bool quick_is_fresh;	  /* it was read in this round */
+	struct walk *walk;	  /* under way, or finished and not yet used */
+	uint64_t host_lazy_bytes; /* the host's count when the job last had no lazily freed pages */
+	uint64_t lazy_bytes;	  /* at the last measurement */
+	bool keeps_lazy_pages;	  /* they cannot be discarded */
+	uint64_t overstated_bytes; /* the most that one process's RSS was above its usage */
+	uint64_t measured_ns;
+	uint64_t rest_until_ns; /* a costly measurement is repeated before this only on request */
+};
+
+/* See brake.c. */
+struct brake_state {
+	bool is_on; /* and the policy has not been told yet */
+	bool frozen;
+	bool unpausable, exposed, disturbed; /* as in struct observation */
+	uint32_t brakes;		     /* hw_job.brakes when it was last read */
+};
+
+/* See poll.c. */
+struct poll_state {
+	uint64_t quick_bytes;  /* the figure whose change was last added to the ledger */
+	int64_t checked_bytes; /* the ledger when growth was last checked against the lines */
+	int64_t braked_bytes;  /* the ledger when the brake came on, or 0 */
+};
+
+/* What the sensor knows of the attempt in one slot, besides the ledger. */
+struct watch {
+	pid_t reaper;
+	uint64_t job;		 /* 0 while the slot is free */
+	int cgroup_fd;		 /* or -1 */
+	uint64_t usage_bytes;	 /* as last observed */
+	int64_t corrected_bytes; /* the sum of what measurements have added to the ledger */
+	uint64_t oom_kills;
+	uint32_t changes, kills; /* hw_job's counts when they were last read */
+	bool wanted;		 /* the policy waits for an exact measurement */
+	struct measure_state measure;
+	struct shmem_estimate shmem;
+	struct brake_state brake;
+	struct poll_state poll;
+};
+
+/* A member that a source has no use for is NULL. */
 struct source {
 	const char *name;
 	int (*open)(struct sensor *sensor); /* provides the ledger */
 	int (*start)(struct sensor *sensor, sd_event *loop);
 	void (*close)(struct sensor *sensor);
 	int (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
-	int (*lift_brake)(struct sensor *sensor, uint32_t slot);
-	/* These two are NULL if it has no hooks. After an error, the first may be called again. */
-	int (*hook_allocations)(struct sensor *sensor);
-	void (*for_each_hook)(const struct sensor *sensor, sensor_hook_visitor *visit,
-			      void *context);
-	/*
-	 * How soon to measure again, given the last round's growth. UINT64_MAX for the next poll.
-	 */
+	/* Adds a job's growth to the ledger, and brakes the job if that is past a line. */
+	void (*track)(struct sensor *sensor, struct watch *watch);
+	/* Forgets which of a job's processes were braked, and resumes those that had SIGSTOP. */
+	int (*release)(struct sensor *sensor, uint32_t slot);
+	/* Attaches the programs of lazy_attach.c. After an error it may be called again. */
+	int (*attach_late_programs)(struct sensor *sensor);
+	void (*for_each_tracepoint)(const struct sensor *sensor, sensor_tracepoint_visitor *visit,
+				    void *context);
+	/* How soon to track again, given the last round's growth. UINT64_MAX means at the next
+	 * poll. */
 	uint64_t (*interval_ns)(const struct sensor *sensor, uint64_t grown_bytes);
 };
 
@@ -56,21 +98,30 @@ struct sensor {
 	const struct source *source;
 	void *source_state;
 	const char *fallback_reason;
-
 	struct hw_total *total;
 	struct hw_job *jobs;
 
 	sensor_observer *observer;
 	void *context;
-	sd_event_source *timer, *request, *events;
-	enum cause shortage; /* what the requested round is for, if not for a job */
-	uint64_t host_shmem_bytes;
-	uint64_t lazy_count;	   /* see usage_read_lazy_count() */
-	const char *pressure_path; /* or NULL */
-	uint64_t poll_due_ns;
-	uint64_t round_due_ns;
+	sd_event_source *timer, *request, *cgroup_events, *parking_news;
+	bool is_asked;	     /* the policy waits for the answer to sensor_request() */
+	enum cause shortage; /* why a round has been requested, unless it was for a job */
+
+	struct parking *parking;
+	int park_ring_fd; /* hw_parks, or -1 */
+	atomic_uint
+		*parking_events; /* for each slot, a bit for each parking_event not yet handled */
+	struct resumer resumer;
+	struct brake_counts counts;
+	struct walkers *walkers;
+
+	uint64_t host_shmem_bytes, host_lazy_bytes;
+	bool host_lazy_is_fresh, cgroups_are_flushed; /* in this round */
+	const char *pressure_path;		      /* or NULL */
+	uint64_t poll_due_ns, round_due_ns;
 	uint64_t available_bytes, most_available_bytes;
-	bool sees_allocations; /* see reach.c */
+	uint64_t cpus;
+	bool sees_allocations; /* see lazy_attach.c */
 
 	struct watch watches[];
 };
@@ -87,36 +138,67 @@ static inline uint32_t watch_slot(const struct sensor *sensor, const struct watc
 	return (uint32_t)(watch - sensor->watches);
 }
 
+static inline struct hw_job *watch_job(const struct sensor *sensor, const struct watch *watch)
+{
+	return &sensor->jobs[watch_slot(sensor, watch)];
+}
+
 static inline struct watch *watch_next(const struct sensor *sensor, struct watch *watch)
 {
 	while (watch_slot(sensor, watch) < sensor->config.slots && !watch->job)
 		watch++;
+
 	return watch_slot(sensor, watch) < sensor->config.slots ? watch : NULL;
 }
 
 /* round.c */
 int round_start(struct sensor *sensor, sd_event *loop);
-void round_hasten(struct sensor *sensor);
+void round_reschedule(struct sensor *sensor);
 void round_request(struct sensor *sensor, enum cause shortage);
 void round_report_kills(struct sensor *sensor, struct watch *watch, struct cgroup_oom oom);
+void round_report_sample(struct sensor *sensor, struct watch *watch);
 
-/* reach.c. The first turns the hooks on, and the second does so if it is time. */
+/* measure.c */
+struct measurement {
+	struct usage usage;
+	int64_t before_bytes; /* the ledger when the measurement began */
+};
+
+int measure_quickly(struct sensor *sensor, struct watch *watch);
+/* Returns -EINPROGRESS while it waits for a walk. A round is requested when that has finished. */
+int measure_job(struct sensor *sensor, struct watch *watch, bool exact, struct measurement *result);
+/* Call when a result has been used. Until then, measure_job() gives a finished walk's result again.
+ */
+void measure_consume(struct watch *watch, const struct usage *usage);
+bool measure_has_result(const struct watch *watch);
+bool measure_watches_lazy_pages(const struct sensor *sensor, const struct watch *watch);
+uint64_t measure_lazy_in_ledger_bytes(const struct watch *watch);
+void measure_free(struct watch *watch);
+
+/* brake.c */
+int brake_start(struct sensor *sensor, sd_event *loop);
+void brake_collect(struct sensor *sensor, struct watch *watch);
+void brake_describe(const struct watch *watch, struct observation *seen);
+
+/* lazy_attach.c */
 void lazy_attach_now(struct sensor *sensor);
 void lazy_attach_if_needed(struct sensor *sensor);
 
-/* events.c */
+/* cgroup_events.c */
 int cgroup_events_start(struct sensor *sensor, sd_event *loop);
 
-/* shmem.c. ended is an attempt that has just ended, or NULL. */
-void shmem_estimate(struct sensor *sensor, struct watch *ended);
+/* shmem.c */
+void shmem_estimate(struct sensor *sensor);
+uint64_t shmem_left_bytes(struct sensor *sensor, struct watch *ended);
 bool shmem_has_moved(const struct watch *watch);
-bool shmem_is_in_play(struct sensor *sensor);
+bool shmem_is_relevant(struct sensor *sensor);
 
 /* ledger.c */
 uint64_t ledger_usage_bytes(const struct hw_job *job);
 int64_t ledger_room_bytes(const struct sensor *sensor, uint32_t slot);
+void ledger_add(struct sensor *sensor, uint32_t slot, int64_t bytes);
 int64_t ledger_correct(struct sensor *sensor, uint32_t slot, int64_t before_bytes,
 		       uint64_t measured_bytes);
 uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes);
 void ledger_clear(struct sensor *sensor, uint32_t slot);
-void ledger_answer(struct sensor *sensor, uint32_t slot);
+void ledger_reset_gross(struct sensor *sensor, uint32_t slot);
