@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=guest
-# What BPF does by itself. The runner is suspended wherever it could otherwise be the one acting.
+# What BPF does by itself: SIGSTOP half a margin past the line, and the kill line.
+# The runner is suspended wherever it could otherwise be the one acting.
 # shellcheck disable=SC2154
 
 load helpers
@@ -15,7 +16,7 @@ dump() {
 }
 
 @test "the brake holds at a cap while the runner is suspended" {
-	unleash "--mem 64M" touch 400
+	unleash "--mem 64M --margin 10M" touch 400
 	await suspended "$(<pid)"
 	(($(rss_mib "$(<pid)") >= 60 && $(rss_mib "$(<pid)") <= 72))
 
@@ -26,19 +27,19 @@ dump() {
 }
 
 @test "the brake holds on huge pages" {
-	unleash "--mem 64M" huge 400
+	unleash "--mem 64M --margin 10M" huge 400
 	await suspended "$(<pid)"
 	(($(rss_mib "$(<pid)") <= 72))
 }
 
 @test "the brake holds all threads" {
-	unleash "--mem 64M" threads 4 100
+	unleash "--mem 64M --margin 10M" threads 4 100
 	await suspended "$(<pid)"
 	(($(touched_mib) <= 72))
 }
 
 @test "the brake holds each of several processes" {
-	unleash "--mem 64M" fork 4 mark children touch 100
+	unleash "--mem 64M --margin 10M" fork 4 mark children touch 100
 	await has_lines 4 children
 	while read -r child; do
 		await suspended "$child"
@@ -47,7 +48,7 @@ dump() {
 }
 
 @test "the brake holds on the sum over all jobs" {
-	start run -j 2 --budget 100M -- hog count count mark pids await go touch 80 say ::: a b
+	start run -j 2 --budget 100M --margin 10M -- hog count count mark pids await go touch 80 say ::: a b
 	await has_lines 2 pids
 	kill -STOP "$runner"
 	touch go
@@ -61,7 +62,7 @@ dump() {
 }
 
 @test "somebody's SIGCONT does not undo the brake" {
-	unleash "--mem 64M" touch 400
+	unleash "--mem 64M --margin 10M" touch 400
 	for _ in 1 2 3; do
 		await suspended "$(<pid)"
 		kill -CONT "$(<pid)"
@@ -109,7 +110,7 @@ dump() {
 	await all_gone pid
 
 	kill -CONT "$runner"
-	await logged 'grew by 16 MiB \(--margin\) after BPF paused it.*will run again \(stop 1; after 3 it runs alone\)'
+	await logged 'grew by 16 MiB \(--margin\) after the brake came on.*will run again \(stop 1; after 3 it runs alone\)'
 	touch finish
 	finish
 	[[ $status == 0 && $(<out) == young ]]
@@ -117,13 +118,14 @@ dump() {
 
 @test "a brake on an overestimate is lifted, and costs nothing" {
 	# The child maps its parent's 60 MiB, so RSS counts it twice.
-	unleash "--mem 100M" shared 60 fork 1 mark child read exit 0
+	unleash "--mem 100M --margin 10M" shared 60 fork 1 mark child read exit 0
 	await test -s child
 	await suspended "$(<child)"
 
 	kill -CONT "$runner"
 	finish
 	((status == 0))
+	logged 'hog could not be parked cleanly: it was suspended'
 	trace_has 'did("resume") | any(.reason == "false_alarm")'
 }
 

@@ -9,7 +9,7 @@ load helpers
 	jq -e '.brake.ok and .privileges.ok and .budget.budget_bytes == 300 * 1048576 and
 		(.hooks.attached | index("rss_stat")) and (.pressure.found | endswith("/pressure"))' seen
 	run highwater doctor
-	[[ $output =~ ok\ +brake\ +suspended\ a\ child\ at\ [12][0-9.]+\ MiB ]]
+	[[ $output =~ ok\ +brake\ +parked\ a\ child\ at\ [12][0-9.]+\ MiB ]]
 }
 
 @test "doctor gives each problem its consequence and its fix" {
@@ -19,4 +19,9 @@ load helpers
 	run unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf && highwater doctor --json --reserve 1000T'
 	((status == 1))
 	jq -e '.privileges.ok and ([.btf, .hooks, .brake, .budget] | all(.ok == false and .consequence and .remedy))' <<<"$output"
+}
+
+@test "doctor says which brake is left where ptrace is forbidden" {
+	run forbid ptrace highwater doctor
+	[[ $output =~ LACK\ +brake\ +no\ parking:\ a\ seccomp\ filter.*so:\ jobs\ are\ frozen ]]
 }

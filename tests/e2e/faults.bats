@@ -5,18 +5,6 @@
 
 load helpers
 
-# sabotage [FAULT...]: for every highwater from here on, and for no other program
-sabotage() {
-	mkdir sabotaged
-	printf '#!/bin/sh\nLD_PRELOAD=%s exec %s "$@"\n' "$ROOT/build/preload/sabotage.so" "$ROOT/build/highwater" \
-		>sabotaged/highwater
-	chmod +x sabotaged/highwater
-	PATH=$WORK/sabotaged:$PATH
-	for fault; do
-		touch "broken-$fault"
-	done
-}
-
 # From now on the runner can open nothing, though it keeps what it has.
 take_descriptors() {
 	prlimit --pid "$runner" --nofile=0:
@@ -24,12 +12,6 @@ take_descriptors() {
 
 return_descriptors() {
 	prlimit --pid "$runner" --nofile=1024:
-}
-
-# await_polls COUNT: until the runner has gone through that many more
-await_polls() {
-	polled() { (($(grep -c '"saw":"poll"' trace) >= $1)); }
-	await polled $(($(grep -c '"saw":"poll"' trace) + $1))
 }
 
 # Both results are published and printed once, whether by the run that failed or by the next.
@@ -57,13 +39,13 @@ survives_a_broken_disk() {
 	[[ $status == 0 && $output == whole ]]
 	trace_has 'all(.saw != "sample")'
 
-	hw exec --mem 64M -- hog count count touch 400
+	hw exec --mem 64M --margin 10M -- hog count count touch 400
 	((status == 137 && $(touched_mib) <= 72))
 }
 
-@test "when the kernel refuses BPF's signals, the runner sends its own" {
-	sabotage signals
-	start run -j 2 --verbose --budget 100M ::: 'hog touch 60 mark old await finish say old' \
+@test "when the kernel refuses BPF's signals, the runner still parks the job" {
+	sabotage signals parking
+	start run -j 2 --verbose --budget 100M --margin 30M ::: 'hog touch 60 mark old await finish say old' \
 		'hog await old mark young ramp 60 2 await finish say young'
 	await logged '^paused hog await'
 	await paused "$(<young)"
@@ -90,7 +72,7 @@ survives_a_broken_disk() {
 
 @test "a process that is braked while hw_braked is full is resumed too" {
 	sabotage notes
-	unleash "--mem 100M" shared 60 fork 3 mark children read exit 0
+	unleash "--mem 100M --margin 10M" shared 60 fork 3 mark children read exit 0
 	await has_lines 3 children
 	while read -r child; do
 		await suspended "$child"

@@ -98,10 +98,13 @@ suspended() {
 	[[ $(state_of "$1") == T ]]
 }
 
-# Whether the process is paused by SIGSTOP or by the cgroup freezer. Its state does not show the
-# freezer.
+parked() {
+	[[ $(state_of "$1") == t ]]
+}
+
+# By parking, by SIGSTOP, or by the freezer, which the process's state does not show.
 paused() {
-	suspended "$1" || grep -qs 'frozen 1' "/sys/fs/cgroup$(grep -oP '^0::\K.*' "/proc/$1/cgroup")/cgroup.events"
+	[[ $(state_of "$1") == [tT] ]] || grep -qs 'frozen 1' "/sys/fs/cgroup$(grep -oP '^0::\K.*' "/proc/$1/cgroup")/cgroup.events"
 }
 
 awake() {
@@ -175,4 +178,36 @@ without_swap() {
 set_pressure() {
 	echo "some avg10=$1 avg60=0.00 avg300=0.00 total=0" >pressure.new
 	mv pressure.new pressure
+}
+
+# sabotage [FAULT...]: for every highwater from here on, and for no other program
+sabotage() {
+	mkdir sabotaged
+	printf '#!/bin/sh\nLD_PRELOAD=%s exec %s "$@"\n' "$ROOT/build/preload/sabotage.so" "$ROOT/build/highwater" \
+		>sabotaged/highwater
+	chmod +x sabotaged/highwater
+	PATH=$WORK/sabotaged:$PATH
+	for fault; do
+		touch "broken-$fault"
+	done
+}
+
+# await_polls COUNT: until the runner has gone through that many more
+await_polls() {
+	polled() { (($(grep -c '"saw":"poll"' trace) >= $1)); }
+	await polled $(($(grep -c '"saw":"poll"' trace) + $1))
+}
+
+# with_each_sensor COMMAND...
+# A guest runs each test only once, so there the command runs for both sensors, in a folder each.
+with_each_sensor() {
+	local sensors=("$SENSOR")
+
+	[[ -z ${IN_GUEST:-} ]] || sensors=(bpf poll)
+	for SENSOR in "${sensors[@]}"; do
+		mkdir -m 777 "$WORK/$SENSOR"
+		cd "$WORK/$SENSOR" || return
+		"$@"
+		rm -f "$SHM"/*
+	done
 }

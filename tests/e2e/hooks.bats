@@ -6,7 +6,7 @@
 load helpers
 
 @test "copy-on-write is braked at the cap, though RSS never moves" {
-	unleash "--mem 150M --poll 60s" touch 100 fork 1 mark child rewrite 100
+	unleash "--mem 150M --margin 10M --poll 60s" touch 100 fork 1 mark child rewrite 100
 	await test -s child
 	await suspended "$(<child)"
 	(($(touched_mib) >= 140 && $(touched_mib) <= 158))
@@ -65,13 +65,13 @@ starts_with_links() {
 	has_links "$1"
 }
 
-@test "far from any line two hooks wait, until memory turns up that RSS does not show" {
+@test "far from any line three programs wait, until memory turns up that RSS does not show" {
 	share_programs
 	idle_job --mem=64M
 	all=$(count_links)
 	for steps in "memfd 150" "touch 150 fork 1 rewrite 150"; do
 		# shellcheck disable=SC2086
-		await starts_with_links $((all - 2)) $steps
+		await starts_with_links $((all - 3)) $steps
 		touch go
 		await has_links "$all"
 	done

@@ -143,3 +143,37 @@ ends_by() {
 	refused 255 'already running'
 	highwater run -- true ::: other
 }
+
+# kill_all_at_once: stops the runner, the keeper and the reapers first, so that none of them can react
+kill_all_at_once() {
+	local own
+
+	mapfile -t own < <(pgrep -P "$runner" '^hw-(keeper|reaper)$')
+	mapfile -t -O "${#own[@]}" own < <(pgrep -P "${own[0]}" '^hw-reaper$')
+	kill -STOP "$runner" "${own[@]}"
+	kill -KILL "$runner" "${own[@]}"
+}
+
+# The reaper holds both ends of one pipe for each process or group that it has tethered.
+has_tethers() {
+	(($(find "/proc/$(<reaper)/fd" -lname 'pipe:*' -printf '%l\n' | sort | uniq -d | wc -l) >= $1))
+}
+
+# bats test_tags=guest:old
+@test "no job outlives the runner, the keeper and the reapers when all get SIGKILL at once" {
+	# shellcheck disable=SC2016
+	start run -c 'echo $PPID >reaper; hog fork 2 mark pids hang & hog daemon mark pids hang; timeout 1h hog mark pids {}' ::: hang
+	await has_lines 4 pids
+	await has_tethers 3
+	kill_all_at_once
+	await all_gone pids
+}
+
+@test "nor does the command of exec, and its caller is unharmed" {
+	# shellcheck disable=SC2016
+	start exec -- sh -c 'echo $PPID >reaper; hog mark pids fork 2 mark pids hang'
+	await has_lines 3 pids
+	await has_tethers 3
+	kill_all_at_once
+	await all_gone pids
+}

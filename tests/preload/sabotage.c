@@ -6,6 +6,8 @@
  *   broken-signals  the kernel refuses BPF's signals
  *   broken-procs    hw_procs holds one process
  *   broken-notes    hw_braked holds one process
+ *   broken-parking  each request to park a thread is answered 100 ms late
+ *   broken-walks    reading smaps_rollup waits, as for a job's mmap lock
  *   broken-fsync    fsync() and fdatasync() give EIO
  *   broken-pwrite   the journal's writes give ENOSPC
  *   broken-spool    opening a job's spooled stdout to read it gives EMFILE
@@ -17,6 +19,8 @@
 #include <fnmatch.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define REAL(function) ((typeof(function) *)dlsym(RTLD_NEXT, #function))
@@ -99,4 +103,29 @@ int open(const char *file, int oflag, ...)
 		return fail(EMFILE);
 
 	return REAL(open)(file, oflag, mode);
+}
+
+int ring_buffer__consume(struct ring_buffer *rb)
+{
+	char thread[16] = "";
+
+	prctl(PR_GET_NAME, thread);
+	if (!strcmp(thread, "hw-parking") && is_on("broken-parking"))
+		usleep(100000);
+
+	return REAL(ring_buffer__consume)(rb);
+}
+
+int openat(int fd, const char *file, int oflag, ...)
+{
+	va_list rest;
+	mode_t mode;
+
+	va_start(rest, oflag);
+	mode = oflag & O_CREAT ? va_arg(rest, mode_t) : 0;
+	va_end(rest);
+	while (!fnmatch("*/smaps_rollup", file, 0) && is_on("broken-walks"))
+		usleep(1000);
+
+	return REAL(openat)(fd, file, oflag, mode);
 }

@@ -1,4 +1,7 @@
-/* forbid errno|kill COMMAND...: runs a command under a filter that forbids pidfd_send_signal. */
+/*
+ * forbid errno|kill|ptrace COMMAND...: runs a command under a seccomp filter. With the first two,
+ * pidfd_send_signal fails or kills the caller. With the third, ptrace kills the caller.
+ */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -19,7 +22,9 @@ int main(int argc, char **argv)
 
 	if (argc < 3)
 		return 2;
-	if (!strcmp(argv[1], "kill"))
+	if (!strcmp(argv[1], "ptrace"))
+		rules[1].k = SYS_ptrace;
+	if (strcmp(argv[1], "errno") != 0)
 		rules[2].k = SECCOMP_RET_KILL_PROCESS;
 	if (!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
 		   &(struct sock_fprog){ sizeof(rules) / sizeof(*rules), rules }))

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -166,6 +167,56 @@ static void step_free(void)
 static void step_lazyfree(void)
 {
 	check(!madvise(last_block, last_bytes, MADV_FREE), "MADV_FREE");
+}
+
+static void step_lazy_parts(void)
+{
+	long parts = number(), bytes = number() * MIB;
+	char *block = map_private(parts * bytes, MADV_NOHUGEPAGE);
+
+	for (long part = 0; part < parts; part++) {
+		write_pages(block + part * bytes, bytes, PAGE);
+		check(!madvise(block + part * bytes, bytes, MADV_FREE), "MADV_FREE");
+	}
+	*count = 0;
+}
+
+static void step_rewrite_slowly(void)
+{
+	for (long at = 0, bytes = number() * MIB; at < bytes; at += MIB) {
+		write_pages(last_block + at, MIB, PAGE);
+		sleep_ms(2);
+	}
+}
+
+static void step_views(void)
+{
+	long views = number(), bytes = number() * MIB;
+	int fd = memfd_create("hog", 0);
+
+	check(!ftruncate(fd, bytes), "ftruncate");
+	while (views--)
+		write_pages(map(bytes, MAP_SHARED, fd), bytes, PAGE);
+}
+
+static void *run_epoll(void *unused)
+{
+	struct epoll_event event;
+
+	check(epoll_wait(epoll_create1(0), &event, 1, -1) >= 0, "epoll_wait");
+	return unused;
+}
+
+static void step_epoll(void)
+{
+	pthread_t thread;
+
+	check(!pthread_create(&thread, NULL, run_epoll, NULL), "thread");
+}
+
+static void step_undumpable(void)
+{
+	prctl(PR_SET_DUMPABLE, 0);
 }
 
 static void step_mapfile(void)
@@ -457,6 +508,12 @@ static const struct {
 	{ "read", step_read },
 	{ "free", step_free },
 	{ "lazyfree", step_lazyfree },
+	{ "lazy-parts",
+	  step_lazy_parts }, /* N SIZE: touches and lazily frees each, then counts anew */
+	{ "rewrite-slowly", step_rewrite_slowly }, /* SIZE */
+	{ "views", step_views }, /* N SIZE: maps one memfd N times, and touches each view */
+	{ "epoll", step_epoll }, /* starts a thread that exits the process if epoll_wait fails */
+	{ "undumpable", step_undumpable },
 	{ "fork", step_fork }, /* N */
 	{ "borrow", step_borrow },
 	{ "daemon", step_daemon },

@@ -1,0 +1,106 @@
+#!/usr/bin/env bats
+# bats file_tags=poll,slow
+# A job's result does not depend on whether it was paused.
+# shellcheck disable=SC2154,SC2016
+
+load helpers
+
+# pause_young 'PREFIX' ['STEPS']: the young job runs its hog under the prefix, and has to wait for room
+pause_young() {
+	start run -j 2 --budget 200M --stop-on budget --output 'result-{#}' ::: \
+		'hog touch 120 mark old await finish say old' \
+		"$1 'hog ${2:-} mark young await old ramp 120 1 say young; echo after'"
+	await test -s young -a -s old
+	await paused "$(<young)"
+	touch finish
+	finish
+	[[ $status == 0 && $(tr -d '\r' <result-2 | xargs) == "young after" ]]
+}
+
+is_parked_once() {
+	pause_young "$@"
+	summary_is '.brake == "parking" and .parks > 0 and .stops == 0 and .suspensions + .freezes == 0'
+}
+
+# bats test_tags=guest
+@test "a shell with job control does not see the pause" {
+	with_each_sensor is_parked_once 'bash -m -c'
+}
+
+@test "runuser does not see the pause" {
+	share_programs
+	with_each_sensor is_parked_once 'runuser -u nobody -- sh -c'
+}
+
+@test "script does not see the pause" {
+	with_each_sensor is_parked_once 'script /dev/null -qec'
+}
+
+@test "a thread in epoll_wait does not see the pause" {
+	with_each_sensor is_parked_once 'sh -c' epoll
+}
+
+@test "a job is parked without root" {
+	share_programs
+	"${UNPRIVILEGED[@]}" highwater run -j 2 --budget 150M --stop-on budget --summary summary ::: \
+		'hog touch 100 mark old await finish' 'hog mark young await old ramp 100 1 say young' >out 2>log 3>&- &
+	runner=$!
+	await test -s young -a -s old
+	await parked "$(<young)"
+	touch finish
+	finish
+	[[ $status == 0 && $(<out) == young ]]
+	summary_is '.sensor == "poll" and .parks > 0 and .stops == 0'
+}
+
+@test "exec parks on a terminal, and the shell there sees nothing" {
+	SHELL=/bin/bash run script -qec "highwater exec --sensor $SENSOR --mem 100M --summary summary -- bash --norc -ic \
+		'hog touch 80 lazyfree ramp 80 1; echo status \$?'" /dev/null
+	[[ $output == *"status 0"* && $output != *Stopped* ]]
+	summary_is '.parks > 0 and .suspensions == 0'
+}
+
+@test "a read of /dev/zero is whole, though the brake comes on in the middle of it" {
+	hw exec --mem 200M -- sh -c 'hog touch 150 lazyfree mark pid hang & hog await pid
+		dd if=/dev/zero bs=150M count=1 status=none | wc -c; kill $!'
+	[[ $status == 0 && $output == $((150 * MIB)) ]]
+}
+
+@test "SIGKILL of the runner leaves no thread parked" {
+	start run -j 2 --budget 150M --stop-on budget ::: \
+		'hog touch 100 mark old hang' 'hog mark young await old ramp 100 1 hang'
+	await test -s young -a -s old
+	await parked "$(<young)"
+	# The reaper would kill the job at once, and so hide whether it was released.
+	helper=$(ps -o ppid= -p "$(<young)" | xargs)
+	until [[ $(<"/proc/$helper/comm") == hw-reaper ]]; do
+		helper=$(ps -o ppid= -p "$helper" | xargs)
+	done
+	kill -STOP "$helper"
+	kill -KILL "$runner"
+	await awake "$(<young)"
+	kill -CONT "$helper"
+	await all_gone young old
+}
+
+@test "a SIGSTOP from the user, while the job is parked, outlasts the pause" {
+	start run -j 2 --budget 150M --stop-on budget --verbose ::: \
+		'hog touch 100 mark old await finish' 'hog mark young await old ramp 100 1 say young'
+	await logged '^paused'
+	await parked "$(<young)"
+	kill -STOP "$(<young)"
+	touch finish
+	await suspended "$(<young)"
+	await_polls 2
+	suspended "$(<young)"
+
+	kill -CONT "$(<young)"
+	finish
+	[[ $status == 0 && $(<out) == young ]]
+}
+
+@test "the metrics count the parked threads" {
+	hw exec --mem 64M --metrics metrics.prom -- hog ramp 100 1 hang
+	grep -qE '^highwater_parks_total\{.*\} [1-9]' metrics.prom
+	grep -qE '^highwater_suspensions_total\{.*\} 0' metrics.prom
+}
