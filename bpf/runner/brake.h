@@ -61,19 +61,25 @@ static __always_inline __s64 brake_grown_bytes(const struct hw_brake *first,
 	return anonymous_bytes > unmapped_bytes ? anonymous_bytes : unmapped_bytes;
 }
 
-/* The attempt is marked before the signal, so that it cannot end unmarked. */
-static __always_inline void brake_suspend_job(const struct grower *grower, struct hw_brake *note)
+/* Returns false if the kernel has refused the signal. */
+static __always_inline bool brake_suspend_job(const struct grower *grower, struct hw_brake *note)
 {
 	__u32 pid = grower->proc->pid;
+	bool is_visible = !grower->proc->is_command || brake_suspension_is_visible();
 	const struct hw_brake *stored;
+	long err = brake_suspend();
 
-	if (!grower->proc->is_command || brake_suspension_is_visible())
+	brake_count_failure(grower->total, err);
+	if (err)
+		return false;
+
+	/* The current process is still alive, so its attempt cannot have ended unmarked. */
+	if (is_visible)
 		grower->job->disturbed = true;
-	brake_count_failure(grower->total, brake_suspend());
 
 	stored = bpf_map_lookup_elem(&hw_braked, &pid);
 	if (stored && stored->suspended)
-		return;
+		return true;
 
 	note->suspended = true;
 	if (bpf_map_update_elem(&hw_braked, &pid, note, BPF_ANY))
@@ -81,6 +87,7 @@ static __always_inline void brake_suspend_job(const struct grower *grower, struc
 	__sync_fetch_and_add(&grower->total->suspensions, 1);
 	__sync_fetch_and_add(&grower->job->brakes, 1);
 	ledger_alarm(grower->total, grower->job, grower->proc, grower->cause);
+	return true;
 }
 
 /* Has the thread parked or suspended, or kills its process if that has grown by the margin since.
@@ -121,10 +128,10 @@ static __always_inline void brake_apply(const struct grower *grower)
 	}
 
 	step = brake_choose(&total->late_bytes, &growth);
-	if (step == BRAKE_SUSPEND && !job->wake_only)
-		brake_suspend_job(grower, &note);
-	else if (step != BRAKE_WAIT &&
-		 brake_request_park(total->namespace_level, grower->proc->slot, &growth))
+	if (step == BRAKE_SUSPEND && !job->wake_only && brake_suspend_job(grower, &note))
+		return;
+	if (step != BRAKE_WAIT &&
+	    brake_request_park(total->namespace_level, grower->proc->slot, &growth))
 		__sync_fetch_and_add(&total->alarms_dropped, 1);
 }
 

@@ -15,7 +15,8 @@ highwater - run memory-hungry jobs without running out of memory
 # DESCRIPTION
 
 highwater runs jobs in parallel within a memory budget. As root, BPF programs
-suspend a job as it reaches the budget or its own cap. highwater then measures,
+see a job reach the budget or its own cap, and its growing threads are parked
+with *ptrace*(2), which the job's parents cannot see. highwater then measures,
 and decides which job waits and which is stopped and run again later, so a job
 must be safe to repeat. Without root it polls. Under *sudo*(8), jobs run as the
 user who called it.

@@ -6,12 +6,13 @@ load helpers
 
 @test "an attempt that SIGSTOP has reached is never published, and runs again" {
 	start run -j 2 --budget 150M --max-stops 1 --output 'result-{#}' ::: 'hog touch 100 mark old await finish' \
-		"bash -m -c 'hog mark young await go touch 100 say young; echo after; hog mark shell'"
+		"bash -m -c 'hog mark young await go touch 100 say young; echo after'"
 	await test -s young -a -s old
 	kill -STOP "$runner"
 	touch go
-	await test -s shell
-	await all_gone shell
+	# The shell may go on to its next command, and kill the suspended hog as it exits.
+	is_reached() { suspended "$1" || gone "$1"; }
+	await is_reached "$(<young)"
 
 	kill -CONT "$runner"
 	await logged 'it was suspended or interrupted in a way that it could notice; will run again$'
@@ -23,8 +24,8 @@ load helpers
 }
 
 @test "a SIGSTOP that nothing could see costs no attempt" {
-	printf '%s\n' '{"argv": ["hog", "touch", "100", "mark", "old", "await", "finish"]}' \
-		'{"argv": ["hog", "mark", "young", "await", "go", "touch", "100", "say", "young"]}' >jobs
+	printf '%s\n' '{"command": ["hog", "touch", "100", "mark", "old", "await", "finish"]}' \
+		'{"command": ["hog", "mark", "young", "await", "go", "touch", "100", "say", "young"]}' >jobs
 	start run -j 2 --budget 150M --manifest jobs
 	await test -s young -a -s old
 	kill -STOP "$runner"
@@ -84,8 +85,8 @@ load helpers
 
 # bats test_tags=poll
 @test "where ptrace is forbidden, the youngest job is stopped instead of paused" {
-	run --separate-stderr forbid ptrace highwater run --sensor "$SENSOR" --summary summary -j 2 --budget 150M --stop-on budget ::: \
-		'hog touch 100 mark old await again' 'hog await old first on-term mark again exit 1 end ramp 100 5 hang end say young'
+	run --separate-stderr timeout -s KILL "$PATIENCE_S" forbid ptrace highwater run --sensor "$SENSOR" --summary summary -j 2 --budget 150M --stop-on budget ::: \
+		'hog touch 100 mark old await again' 'trap "touch again" TERM; hog await old first ramp 100 5 hang end say young'
 	[[ $status == 0 && $output == young && $stderr == *"this one cannot be paused"* ]]
 	summary_is '.brake == "none" and .parks == 0'
 }

@@ -104,7 +104,7 @@ parked() {
 
 # By parking, by SIGSTOP, or by the freezer, which the process's state does not show.
 paused() {
-	[[ $(state_of "$1") == [tT] ]] || grep -qs 'frozen 1' "/sys/fs/cgroup$(grep -oP '^0::\K.*' "/proc/$1/cgroup")/cgroup.events"
+	[[ $(state_of "$1") == [tT] ]] || grep -qs 'frozen 1' "/sys/fs/cgroup$(grep -soP '^0::\K.*' "/proc/$1/cgroup")/cgroup.events"
 }
 
 awake() {

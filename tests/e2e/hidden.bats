@@ -71,8 +71,8 @@ maps_three_views() {
 
 churns_beside_a_holder() {
 	jq -nc --arg shm "$SHM" '
-		{argv: ["sh", "-c", "hog await started; for n in $(seq 30); do hog write $0/a$n 10; done; hog sleep 300 mark held", $shm], mem: "400M"},
-		{argv: ["sh", "-c", "until [ -e held ]; do hog write $0/b 10 mark started; rm $0/b; done", $shm], mem: "50M"}' >jobs
+		{command: ["sh", "-c", "hog await started; for n in $(seq 30); do hog write $0/a$n 10; done; hog sleep 300 mark held", $shm], mem: "400M"},
+		{command: ["sh", "-c", "until [ -e held ]; do hog write $0/b 10 mark started; rm $0/b; done", $shm], mem: "50M"}' >jobs
 	hw run -j 2 --manifest jobs
 	[[ $status == 0 && $stderr != *"delete its files"* ]]
 	summary_is '.done == 2 and .stops == 0'
@@ -123,8 +123,9 @@ rewrites_lazy_pages() {
 @test "a figure that has fallen back to RSS is not exact, and stops a job only if it is certain" {
 	share_programs
 	"${UNPRIVILEGED[@]}" highwater exec --mem 100M --record trace -- hog undumpable touch 60 fork 2 read sleep 300
-	trace_has 'any(.lower_bound) and all(.exact != true)'
+	trace_has 'all(.exact != true) and (did("finish")[0].usage_bytes | mib < 70)'
 
-	run "${UNPRIVILEGED[@]}" highwater exec --mem 100M -- hog undumpable fork 1 ramp 200 1 hang
+	run "${UNPRIVILEGED[@]}" highwater exec --mem 100M --record trace -- hog undumpable fork 1 ramp 200 1 hang
 	((status == 137))
+	trace_has 'any(.lower_bound) and all(.exact != true)'
 }

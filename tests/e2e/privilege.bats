@@ -15,14 +15,14 @@ as_sudoer() {
 @test "without privilege it polls, and says so in one line" {
 	share_programs
 	run --separate-stderr "${UNPRIVILEGED[@]}" highwater run --mem 64M --summary summary -- hog touch {} sleep 500 ::: 10 200
-	[[ $status == 1 && $(grep -c 'poll sensor with no brake: loading BPF needs root' <<<"$stderr") == 1 ]]
+	[[ $status == 1 && $(grep -c 'poll sensor, which brakes later: loading BPF needs root' <<<"$stderr") == 1 ]]
 	[[ $stderr != *libbpf* ]]
 	summary_is '.sensor == "poll" and .done == 1 and .stops == 1'
 }
 
 @test "without BTF it polls" {
 	run --separate-stderr unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf && highwater run -- echo ::: a'
-	[[ $status == 0 && $output == a && $stderr == *"poll sensor with no brake: this kernel has no BTF"* ]]
+	[[ $status == 0 && $output == a && $stderr == *"poll sensor, which brakes later: this kernel has no BTF"* ]]
 }
 
 @test "--sensor bpf fails rather than falls back" {

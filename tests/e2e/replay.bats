@@ -50,8 +50,10 @@ replay() {
 }
 
 @test "a sample of each format version opens whole" {
-	replay "$ROOT/tests/traces/formats/v1.jsonl"
-	[[ $status == 0 && ${lines[-1]} == "2 jobs: 2 done."* ]]
+	for version in 1 2; do
+		replay "$ROOT/tests/traces/formats/v$version.jsonl"
+		[[ $status == 0 && ${lines[-1]} == "2 jobs: 2 done."* ]]
+	done
 }
 
 @test "a trace that is cut off is replayed as far as it goes, and named" {

@@ -53,7 +53,7 @@ queue_is() {
 	await queue_is ""
 	cat shard-*.log >log
 	[[ $(sort -n ran) == "$(seq 12)" && $(sort -n results/*) == "$(seq 12)" ]]
-	(($(grep -cE '^budget .* under the 300 MiB limit of .*/job_[0-9]+.*poll sensor with no brake' log) == 4))
+	(($(grep -cE '^budget .* under the 300 MiB limit of .*/job_[0-9]+.*poll sensor, which brakes later' log) == 4))
 	highwater report --json >summary
 	summary_is '.state == "finished" and .totals.done == 12 and [.runs[].shard] == [1, 2, 2, 3]'
 	summary_is 'all(.runs[]; .sensor == "poll" and (.budget_bytes | mib | . > 150 and . < 210))'

@@ -508,8 +508,7 @@ static const struct {
 	{ "read", step_read },
 	{ "free", step_free },
 	{ "lazyfree", step_lazyfree },
-	{ "lazy-parts",
-	  step_lazy_parts }, /* N SIZE: touches and lazily frees each, then counts anew */
+	{ "lazy-parts", step_lazy_parts },	   /* N SIZE: touches and lazily frees each */
 	{ "rewrite-slowly", step_rewrite_slowly }, /* SIZE */
 	{ "views", step_views }, /* N SIZE: maps one memfd N times, and touches each view */
 	{ "epoll", step_epoll }, /* starts a thread that exits the process if epoll_wait fails */

@@ -2,8 +2,8 @@
 
 #include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -26,6 +26,12 @@ enum command_kind {
 	COMMAND_END,
 };
 
+enum source_bit {
+	SOURCE_RING = 1,
+	SOURCE_CHILDREN = 2,
+	SOURCE_COMMANDS = 4,
+};
+
 struct command {
 	enum command_kind kind;
 	struct parking_target target;
@@ -34,7 +40,7 @@ struct command {
 struct parking {
 	struct parking_config config;
 	struct ring_buffer *ring;
-	int command_fds[2], children_fd, news_fd;
+	int command_fds[2], children_fd, news_fd, epoll_fd;
 	pthread_t thread;
 	struct parked_threads threads;
 };
@@ -83,14 +89,24 @@ static void parking_raise_priority(void)
 		setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
 }
 
+/* Returns the sources that are ready. poll() would fail, and spin, under a descriptor limit of 0.
+ */
+static uint32_t parking_wait(const struct parking *parking)
+{
+	struct epoll_event events[3];
+	int count = epoll_wait(parking->epoll_fd, events, ARRAY_SIZE(events), -1);
+	uint32_t ready = 0;
+
+	for (int i = 0; i < count; i++)
+		ready |= events[i].data.u32;
+	return ready;
+}
+
 /* When this thread ends, the kernel releases all its tracees. */
 static void *parking_main(void *context)
 {
 	struct parking *parking = context;
-	struct pollfd fds[] = { { .fd = parking->ring ? parking->config.ring_fd : -1,
-				  .events = POLLIN },
-				{ .fd = parking->children_fd, .events = POLLIN },
-				{ .fd = parking->command_fds[0], .events = POLLIN } };
+	uint32_t ready;
 	struct signalfd_siginfo signal;
 	bool has_timer = !seize_create_timer(&parking->threads.timer);
 
@@ -103,39 +119,52 @@ static void *parking_main(void *context)
 		if (parking->threads.has_reported)
 			eventfd_write(parking->news_fd, 1);
 		parking->threads.has_reported = false;
-		poll(fds, ARRAY_SIZE(fds), -1);
+		ready = parking_wait(parking);
 
-		/* Requests come first, so that an old one does not undo the release that answers
-		 * it. */
+		/* Requests come first, so that an old one does not undo its own release. */
 		if (parking->ring)
 			ring_buffer__consume(parking->ring);
-		if (fds[1].revents && read(parking->children_fd, &signal, sizeof(signal)) > 0)
+		if (ready & SOURCE_CHILDREN &&
+		    read(parking->children_fd, &signal, sizeof(signal)) > 0)
 			parked_threads_collect(&parking->threads);
-	} while (!fds[2].revents || parking_run_commands(parking));
+	} while (!(ready & SOURCE_COMMANDS) || parking_run_commands(parking));
 
 	if (has_timer)
 		timer_delete(parking->threads.timer);
 	return NULL;
 }
 
+static int parking_watch(const struct parking *parking, int fd, enum source_bit source)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.u32 = source };
+
+	return epoll_ctl(parking->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? last_error() : 0;
+}
+
 static int parking_open_descriptors(struct parking *parking)
 {
 	sigset_t children;
+	int err;
 
 	sigemptyset(&children);
 	sigaddset(&children, SIGCHLD);
 	pthread_sigmask(SIG_BLOCK, &children, NULL);
 	parking->children_fd = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
 	parking->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (parking->children_fd < 0 || parking->news_fd < 0 ||
+	parking->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (parking->children_fd < 0 || parking->news_fd < 0 || parking->epoll_fd < 0 ||
 	    pipe2(parking->command_fds, O_CLOEXEC))
 		return last_error();
-	if (parking->config.ring_fd < 0)
-		return 0;
+
+	err = parking_watch(parking, parking->children_fd, SOURCE_CHILDREN);
+	err = err ?: parking_watch(parking, parking->command_fds[0], SOURCE_COMMANDS);
+	if (err || parking->config.ring_fd < 0)
+		return err;
 
 	parking->ring =
 		ring_buffer__new(parking->config.ring_fd, parking_on_request, parking, NULL);
-	return parking->ring ? 0 : last_error();
+	return parking->ring ? parking_watch(parking, parking->config.ring_fd, SOURCE_RING) :
+			       last_error();
 }
 
 static int parking_start_thread(struct parking *parking)
@@ -160,6 +189,7 @@ static void parking_free(struct parking *parking)
 	fd_close(&parking->command_fds[1]);
 	fd_close(&parking->children_fd);
 	fd_close(&parking->news_fd);
+	fd_close(&parking->epoll_fd);
 	free(parking);
 }
 

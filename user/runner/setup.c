@@ -144,7 +144,7 @@ static void setup_log_first_line(const struct setup *setup)
 	AUTO_FREE char *jobs = text_format(", %" PRIu64 " job%s at a time", policy->slots,
 					   text_plural(policy->slots));
 
-	/* exec keeps stderr for its command, and prints this line only if it has no brake. */
+	/* exec keeps stderr for its command, and prints this line only if it has no BPF. */
 	log_line(policy->is_exec && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO,
 		 "budget %s%s, %s%s%s", budget ?: "", jobs && !policy->is_exec ? jobs : "",
 		 policy->has_brake ? "BPF sensor" : "poll sensor",

@@ -75,8 +75,7 @@ enum after_stop {
 struct action {
 	enum action_kind kind;
 	enum reason reason;
-	enum after_stop
-		after_stop; /* STOP, and REQUEUE without a stop: what happens to the job next */
+	enum after_stop after_stop; /* STOP, and REQUEUE without a stop */
 	uint64_t job;
 	union {
 		uint64_t needy_job; /* STOP: the older job that needs the room */

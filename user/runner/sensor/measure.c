@@ -215,6 +215,7 @@ void measure_consume(struct watch *watch, const struct usage *usage)
 	const struct walk *walk = state->walk;
 
 	state->measured_ns = clock_now_ns();
+	state->measured_bytes = usage->bytes;
 	state->lazy_bytes = usage->lazy_bytes > USAGE_NOISE_BYTES ? usage->lazy_bytes : 0;
 	state->overstated_bytes =
 		MAX(state->overstated_bytes,

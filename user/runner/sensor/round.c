@@ -24,7 +24,6 @@
 struct round {
 	uint64_t began_ns;
 	uint64_t grown_bytes;
-	int64_t correction_bytes;
 	uint64_t cpu_ns; /* of routine work */
 	bool answering; /* an alarm or the policy is waiting, so routine measurements are put off */
 	bool urgent;	/* a cgroup has met a limit, so every job is measured */
@@ -103,29 +102,43 @@ static bool round_prepare_wanted(struct sensor *sensor)
 	return ready;
 }
 
+/*
+ * What the corrected ledger still holds that may not be usage. If a job maps pages more than once,
+ * its growth during the walk may only be more such mappings.
+ */
+static uint64_t round_doubtful_bytes(const struct sensor *sensor, const struct watch *watch,
+				     const struct usage *usage)
+{
+	if (usage->repeated_bytes > USAGE_NOISE_BYTES)
+		return saturating_sub(ledger_usage_bytes(watch_job(sensor, watch)), usage->bytes);
+
+	return measure_lazy_in_ledger_bytes(watch);
+}
+
 static void round_report_usage(struct sensor *sensor, struct watch *watch,
 			       const struct measurement *measured, struct observation seen,
 			       struct round *round)
 {
 	const struct usage *usage = &measured->usage;
 	bool is_awaited = seen.braked || seen.cause || (watch->wanted && round->serves_wanted);
-	int64_t correction_bytes;
+	int64_t correction_bytes, peak_correction_bytes;
 
 	watch->wanted &= !round->serves_wanted;
 	watch->brake.is_on = false;
 	measure_consume(watch, usage);
 	correction_bytes = ledger_correct(sensor, watch_slot(sensor, watch), measured->before_bytes,
 					  usage->bytes + measure_lazy_in_ledger_bytes(watch));
-	round->correction_bytes += correction_bytes - (int64_t)measure_lazy_in_ledger_bytes(watch);
+	peak_correction_bytes =
+		correction_bytes - (int64_t)round_doubtful_bytes(sensor, watch, usage);
+	sensor->peak_correction_bytes += peak_correction_bytes;
 	watch->corrected_bytes += correction_bytes;
 	round->grown_bytes += saturating_sub(usage->bytes, watch->usage_bytes);
 
 	seen.usage_bytes = usage->bytes;
 	seen.swap_bytes = usage->swap_bytes;
 	seen.shmem_bytes = usage->shmem_bytes;
-	seen.peak_bytes = ledger_collect_peak(&watch_job(sensor, watch)->peak_bytes,
-					      correction_bytes -
-						      (int64_t)measure_lazy_in_ledger_bytes(watch));
+	seen.peak_bytes =
+		ledger_collect_peak(&watch_job(sensor, watch)->peak_bytes, peak_correction_bytes);
 	seen.exact = usage->exact;
 	seen.lower_bound = usage->is_lower_bound;
 	brake_describe(watch, &seen);
@@ -225,13 +238,40 @@ static void round_read_host(struct sensor *sensor, struct observation *end)
 		round_read_pressure(sensor, end);
 }
 
+/* Whether the job's part of the ledger may count pages twice, and has yet to be measured. */
+static bool round_is_in_doubt(const struct sensor *sensor, const struct watch *watch)
+{
+	return watch->measure.walk ||
+	       (watch->measure.quick.may_share &&
+		LEDGER_READ(watch_job(sensor, watch)->changes) != watch->changes);
+}
+
+/* While any job is in doubt, the ledger's peak is left for a later round to correct and collect. */
+static uint64_t round_collect_peak(struct sensor *sensor)
+{
+	uint64_t total_bytes = 0, peak_bytes = 0;
+	bool any_in_doubt = false;
+
+	for_each_watch(watch, sensor) {
+		bool in_doubt = round_is_in_doubt(sensor, watch);
+
+		total_bytes += MIN(watch->usage_bytes,
+				   in_doubt ? watch->measure.measured_bytes : UINT64_MAX);
+		any_in_doubt |= in_doubt;
+	}
+
+	if (!any_in_doubt)
+		peak_bytes = ledger_collect_peak(&sensor->total->peak_bytes,
+						 LEDGER_TAKE(sensor->peak_correction_bytes));
+	return MAX(peak_bytes, total_bytes);
+}
+
 /* `end` is the observation that ends the round, and says what kind of round this is. */
 static void round_run(struct sensor *sensor, struct observation end, bool requested)
 {
 	struct round round = { .began_ns = clock_now_ns(),
 			       .answering = requested && end.kind == OBSERVED_MEASURED,
 			       .urgent = end.cause == CAUSE_CGROUP_EVENT };
-	uint64_t total_bytes = 0;
 	bool answers_request;
 
 	sensor->host_lazy_is_fresh = sensor->cgroups_are_flushed = false;
@@ -260,13 +300,10 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 	for_each_watch(watch, sensor) {
 		brake_collect(sensor, watch);
 		round_visit(sensor, watch, &round);
-		total_bytes += watch->usage_bytes;
 	}
 
 	if (end.kind != OBSERVED_MEASURED || round.has_news || answers_request) {
-		end.peak_bytes =
-			ledger_collect_peak(&sensor->total->peak_bytes, round.correction_bytes);
-		end.peak_bytes = MAX(end.peak_bytes, total_bytes);
+		end.peak_bytes = round_collect_peak(sensor);
 		sensor->observer(sensor->context, end);
 	}
 	round_schedule(sensor, &round, sensor->poll_due_ns);

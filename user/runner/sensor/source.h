@@ -38,7 +38,7 @@ struct measure_state {
 	uint64_t lazy_bytes;	  /* at the last measurement */
 	bool keeps_lazy_pages;	  /* they cannot be discarded */
 	uint64_t overstated_bytes; /* the most that one process's RSS was above its usage */
-	uint64_t measured_ns;
+	uint64_t measured_ns, measured_bytes;
 	uint64_t rest_until_ns; /* a costly measurement is repeated before this only on request */
 };
 
@@ -120,6 +120,7 @@ struct sensor {
 	const char *pressure_path;		      /* or NULL */
 	uint64_t poll_due_ns, round_due_ns;
 	uint64_t available_bytes, most_available_bytes;
+	int64_t peak_correction_bytes; /* since the total's peak was last collected */
 	uint64_t cpus;
 	bool sees_allocations; /* see lazy_attach.c */
 
