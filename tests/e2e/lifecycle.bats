@@ -71,7 +71,14 @@ ends_by() {
 	all_gone pid
 }
 
-@test "a job whose reaper is killed fails, and leaves nothing" {
+@test "a job whose reaper is killed runs again, and its first output is discarded" {
+	# shellcheck disable=SC2016
+	hw run ::: 'echo $HIGHWATER_ATTEMPT; [ $HIGHWATER_ATTEMPT = 2 ] || { kill -KILL $PPID; hog hang; }'
+	[[ $status == 0 && $output == 2 ]]
+	highwater replay --check trace
+}
+
+@test "a job that kills its reaper every time fails, and leaves nothing" {
 	# shellcheck disable=SC2016
 	hw run -j 1 ::: 'hog daemon mark pid hang; hog await pid; kill -KILL $PPID; hog hang' 'echo next'
 	[[ $status == 1 && $output == next ]]

@@ -77,3 +77,17 @@ load helpers
 		.wall_s > 0 and .cpu_s > 0 and .lost_cpu_s == 0'
 	[[ -d elsewhere/state && ! -e .highwater ]]
 }
+
+@test "opening /dev/stdout or /dev/stderr loses nothing that was written before" {
+	hw run --quiet -c 'echo first >&2; echo {} >/dev/stderr; seq 50000; echo {} | tee /dev/stdout' ::: a
+	[[ $stderr == $'first\na' && $output == "$(seq 50000)"$'\na\na' ]]
+	hw run --output {} -c 'echo first; echo {} >/dev/stdout' ::: a
+	[[ $(<a) == $'first\na' ]]
+}
+
+@test "under a low limit on open files, every job finishes on fewer slots" {
+	ulimit -n 64
+	hw run -k -j 200 --mem 2M -c 'sleep 0.02; echo {}' ::: {1..40}
+	[[ $status == 0 && $output == "$(seq 40)" ]]
+	[[ $(grep -c 'at a time, not 200: the limit of 64 open files' <<<"$stderr") == 1 ]]
+}

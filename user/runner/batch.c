@@ -130,9 +130,8 @@ static int batch_describe(void *context, void *data, uint32_t slot, struct launc
 	launch->options.stdout_is_draft =
 		job->draft && !(batch->job_spec.command.uses & TEMPLATE_OUT);
 
-	err = strings_add(&launch->paths, job->spool) ?:
-		      job->draft		      ? strings_add(&launch->paths, job->draft) :
-							0;
+	err = launch_set_text(launch, LAUNCH_SPOOL, job->spool) ?:
+		      launch_set_text(launch, LAUNCH_DRAFT, job->draft);
 	if (!err && batch->result_writer.line_buffer)
 		err = result_writer_follow(&batch->result_writer, job);
 	return err ?: batch_job_argv(&batch->job_spec, job, &launch->argv);

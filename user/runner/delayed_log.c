@@ -157,7 +157,8 @@ void delayed_log_note(struct delayed_log *log, const struct action *action)
 int delayed_log_new(sd_event *loop, const struct policy *policy, const struct policy_config *config,
 		    const struct job_map *job_map, struct delayed_log **log)
 {
-	*log = malloc(sizeof(**log) + config->slots * sizeof(struct delayed_line));
+	*log = malloc(sizeof(**log) +
+		      policy_config_max_slots(config) * sizeof(struct delayed_line));
 	if (!*log)
 		return -ENOMEM;
 

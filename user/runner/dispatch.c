@@ -11,7 +11,7 @@ static struct slot *dispatch_find_slot(const struct runner *runner, uint64_t job
 	if (job && likely->job == job)
 		return likely;
 
-	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
+	for (uint64_t i = 0; i < runner->slot_count; i++) {
 		if (runner->slots[i].job == job)
 			return &runner->slots[i];
 	}
@@ -109,6 +109,14 @@ static void dispatch_carry_out(struct runner *runner, const struct action *actio
 	case ACTION_SPLIT:
 		dispatch_split(runner, action);
 		break;
+	case ACTION_SET_SLOTS:
+		runner->config->policy.slots = action->slots;
+		runner->slot_count = MAX(runner->slot_count, action->slots);
+		break;
+	case ACTION_SET_BUDGET:
+		runner->config->policy.budget_bytes = action->limit_bytes;
+		runner->config->policy.budget_given = true;
+		break;
 	case ACTION_GIVE_UP:
 		runner->err = -ETIMEDOUT;
 		runner->ending = true;
@@ -133,6 +141,8 @@ void dispatch_record(struct runner *runner, const struct record *record)
 static void dispatch_log_action(struct runner *runner, const struct action *action)
 {
 	const struct policy_config *config = &runner->config->policy;
+	bool is_silent = runner->config->as_parallel && action->reason == REASON_FAILED &&
+			 action->kind != ACTION_HALT;
 
 	dispatch_record(runner,
 			&(struct record){ .type = RECORD_ACTION,
@@ -141,7 +151,8 @@ static void dispatch_log_action(struct runner *runner, const struct action *acti
 							  (char *)job_map_name(&runner->job_map,
 									       action->new_job) :
 							  NULL });
-	messages_log(messages_level(action, config), action, config, &runner->job_map);
+	messages_log(is_silent ? LOG_LEVEL_VERBOSE : messages_level(action, config), action, config,
+		     &runner->job_map);
 	delayed_log_note(runner->delayed_log, action);
 }
 
@@ -151,8 +162,7 @@ static void dispatch_to_all_slots(const struct runner *runner, enum observation_
 	if (kind != OBSERVED_POLL && kind != OBSERVED_SUSPEND && kind != OBSERVED_CONTINUE)
 		return;
 
-	for (struct slot *slot = runner->slots; slot < runner->slots + runner->config->policy.slots;
-	     slot++) {
+	for (struct slot *slot = runner->slots; slot < runner->slots + runner->slot_count; slot++) {
 		if (slot->job && kind == OBSERVED_POLL)
 			slot_retry(slot);
 		else if (slot->job && slot->intent != SLOT_STOP &&
@@ -194,6 +204,7 @@ void dispatch_reaper_message(void *context, struct slot *slot, struct message *m
 {
 	struct observation seen = { .kind = OBSERVED_EXITED, .job = slot->job };
 	struct runner *runner = context;
+	const struct runner_client *client = &runner->config->client;
 
 	if (message->kind == MESSAGE_EXITED) {
 		dispatch_observe(runner, seen, NULL);
@@ -214,6 +225,9 @@ void dispatch_reaper_message(void *context, struct slot *slot, struct message *m
 	slot->job = 0;
 	seen = sensor_end(runner->config->sensor, slot->index, &message->exit_stats);
 	seen.status = (uint64_t)message->status;
+	seen.reaper_died = message->reaper_died;
+	if (client->collect)
+		client->collect(client->context, job_map_data(&runner->job_map, seen.job), message);
 	dispatch_raise_backstop(runner, seen.shmem_bytes);
 
 	dispatch_observe(runner, seen, NULL);

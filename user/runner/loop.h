@@ -21,6 +21,7 @@ struct runner {
 	struct keeper keeper;
 	struct slot_host slot_host;
 	struct slot *slots;
+	uint64_t slot_count; /* the highest that -j has been. Later slots are unused */
 
 	uint64_t began_ns;
 	uint64_t line_bytes;
@@ -48,6 +49,9 @@ void dispatch_reaper_message(void *context, struct slot *slot, struct message *m
 
 /* status_source.c */
 int status_source_start(struct runner *runner);
+
+/* control.c */
+int control_start(struct runner *runner);
 
 /* signals.c */
 int signals_start(struct runner *runner);

@@ -266,6 +266,9 @@ static void messages_stop(const struct formatter *formatter)
 	case REASON_INTERRUPT:
 		append(formatter, "stopped %s: the run is ending", formatter->name);
 		break;
+	case REASON_CANCELLED:
+		append(formatter, "stopped %s: it was cancelled", formatter->name);
+		break;
 	case REASON_LEFTOVERS:
 		append(formatter,
 		       "stopped what %s left running, %s (--grace) after its command ended",
@@ -295,6 +298,11 @@ static void messages_finish(const struct formatter *formatter)
 	const struct action *action = formatter->action;
 	int status = (int)action->status;
 
+	if (action->reason == REASON_CANCELLED && !action->duration_ns) {
+		append(formatter, "%s was cancelled while it was queued", formatter->name);
+		return;
+	}
+
 	if (action->reason != REASON_FAILED) {
 		append(formatter, "%s %s after %s, peak %s", formatter->name,
 		       action->reason == REASON_DONE ? "done" : "ended",
@@ -315,6 +323,11 @@ static void messages_requeue(const struct formatter *formatter)
 	if (formatter->action->reason == REASON_FAILED) {
 		messages_finish(formatter);
 		append(formatter, "; trying again (--retries)");
+		return;
+	}
+
+	if (formatter->action->reason == REASON_REAPER_DIED) {
+		append(formatter, "%s was killed with its reaper; will run again", formatter->name);
 		return;
 	}
 
@@ -398,6 +411,16 @@ static void messages_by_kind(const struct formatter *formatter)
 		       (double)formatter->action->pressure / 100,
 		       DURATION(formatter->config->pressure_grace_ns));
 		break;
+	case ACTION_SET_SLOTS:
+		append(formatter, "now %" PRIu64 " job%s at a time", formatter->action->slots,
+		       text_plural(formatter->action->slots));
+		break;
+	case ACTION_SET_BUDGET:
+		append(formatter, "the budget is now %s", SIZE(formatter->action->limit_bytes));
+		break;
+	case ACTION_DRAIN:
+		append(formatter, "draining: starting no more jobs");
+		break;
 	case ACTION_HALT:
 		append(formatter, "--halt: after %s, %s", formatter->name,
 		       formatter->config->halt_now ? "stopping every job" :
@@ -442,8 +465,13 @@ enum log_level messages_level(const struct action *action, const struct policy_c
 	case ACTION_KILL:
 		return escalated ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
 	case ACTION_REQUEUE:
-		return failed || action->after_stop ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
+		return failed || action->after_stop || action->reason == REASON_REAPER_DIED ?
+			       LOG_LEVEL_INFO :
+			       LOG_LEVEL_VERBOSE;
 	case ACTION_FINISH:
+		if (action->reason == REASON_CANCELLED && !action->duration_ns)
+			return LOG_LEVEL_ERROR;
+
 		/* `exec` passes its command's status on without a message. */
 		return failed && !config->is_exec ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE;
 	case ACTION_GIVE_UP:
@@ -453,6 +481,9 @@ enum log_level messages_level(const struct action *action, const struct policy_c
 		return LOG_LEVEL_ERROR;
 	case ACTION_ESCAPE:
 	case ACTION_HALT:
+	case ACTION_SET_SLOTS:
+	case ACTION_SET_BUDGET:
+	case ACTION_DRAIN:
 		return LOG_LEVEL_INFO;
 	default:
 		return LOG_LEVEL_VERBOSE;

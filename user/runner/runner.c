@@ -119,6 +119,8 @@ static enum runner_next runner_prepare(struct runner *runner)
 
 static int runner_open_slots(struct runner *runner)
 {
+	uint64_t max_slots = policy_config_max_slots(&runner->config->policy);
+
 	/*
 	 * Each slot takes two descriptors. The keeper is already forked, so jobs keep the old
 	 * limit.
@@ -131,11 +133,12 @@ static int runner_open_slots(struct runner *runner)
 						.proc_fd = runner->config->keeper.proc_fd,
 						.report = dispatch_reaper_message,
 						.context = runner };
-	runner->slots = calloc(runner->config->policy.slots, sizeof(*runner->slots));
+	runner->slots = calloc(max_slots, sizeof(*runner->slots));
 	if (!runner->slots)
 		return -ENOMEM;
 
-	for (uint32_t i = 0; i < runner->config->policy.slots; i++)
+	runner->slot_count = runner->config->policy.slots;
+	for (uint32_t i = 0; i < max_slots; i++)
 		runner->slots[i] =
 			(struct slot){ .host = &runner->slot_host, .index = i, .cgroup_fd = -1 };
 	return 0;
@@ -159,6 +162,7 @@ static int runner_open(struct runner *runner)
 	err = err ?: printer_start(&runner->printer);
 	err = err ?: runner_watch_worker(runner, runner->printer);
 	err = err ?: status_source_start(runner);
+	err = err ?: control_start(runner);
 	err = err ?: config->client.begin(config->client.context, runner);
 	err = err   ?:
 		      sensor_start(config->sensor, runner->loop, config->policy.margin_bytes,
@@ -219,7 +223,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 	if (!runner->stalled)
 		printer_finish(runner->printer);
 
-	for (uint64_t i = 0; runner->slots && i < runner->config->policy.slots; i++)
+	for (uint64_t i = 0; i < runner->slot_count; i++)
 		slot_close(&runner->slots[i]);
 	keeper_finish(&runner->keeper, !survivors);
 	result->survivors = survivors;

@@ -26,6 +26,10 @@ struct runner_client {
 	enum runner_next (*feed)(void *context, struct runner *runner);
 	/* Fills in the command and the limits. data is what came with runner_submit(). */
 	int (*describe)(void *context, void *data, uint32_t slot, struct launch *launch);
+	/* Optional. Gets the MESSAGE_ENDED before `conclude`, and may take its descriptors. */
+	void (*collect)(void *context, void *data, struct message *ended);
+	/* Optional. Returns a job's command for SIGUSR1, which the caller frees. */
+	char *(*show)(void *context, void *data);
 	/* Gets ACTION_REQUEUE, ACTION_FINISH and ACTION_HALT. */
 	void (*conclude)(void *context, void *data, const struct action *action);
 	/* Keeps the first `kept` items in a chunk. Returns the data and the name of the rest. */
@@ -46,6 +50,9 @@ struct runner_config {
 	struct sensor *sensor;
 	const char *record_path, *metrics_path; /* or NULL */
 	int listen_fd;				/* where viewers connect, or -1 */
+	int control_fd;				/* where `highwater control` connects, or -1 */
+	uint64_t spare_fds; /* descriptors that the client may hold, beside what the slots need */
+	bool as_parallel;   /* GNU parallel's signals, and no line for a job's own failure */
 	struct runner_client client;
 };
 

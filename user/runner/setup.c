@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -11,6 +12,29 @@
 #include "host/psi.h"
 #include "runner/host_memory.h"
 #include "status/metrics.h"
+
+/* `highwater control` can raise -j to twice its first value, and at least to this. */
+#define LEAST_MAX_SLOTS 256
+
+/* Descriptors for the event loop, the workers, the journal, and files that are open briefly. */
+#define LOOP_FDS 28
+
+/* BPF holds about 30 descriptors. Under a lower limit than this, it would leave hardly any slots.
+ */
+#define BPF_LEAST_FD_LIMIT 100
+
+static uint64_t setup_fd_limit(void)
+{
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return files.rlim_max;
+}
+
+static bool setup_lacks_fds_for_bpf(const struct setup *setup)
+{
+	return setup->options.sensor == SENSOR_AUTO && setup_fd_limit() < BPF_LEAST_FD_LIMIT;
+}
 
 static int setup_read_host(struct setup *setup)
 {
@@ -42,8 +66,11 @@ static int setup_open_cgroups(struct setup *setup, uid_t owner)
 static int setup_open_sensor(struct setup *setup)
 {
 	struct policy_config *policy = &setup->options.policy.config;
-	const struct sensor_config config = { .kind = setup->options.sensor,
-					      .slots = (uint32_t)policy->slots,
+	const struct sensor_config config = { .kind = setup_lacks_fds_for_bpf(setup) ?
+							      SENSOR_POLL :
+							      setup->options.sensor,
+					      .slots = (uint32_t)policy_config_max_slots(policy),
+					      .usual_slots = (uint32_t)policy->slots,
 					      .poll_ns = policy->poll_ns,
 					      .poll_fixed = setup->options.poll_fixed,
 					      .wake_only = setup->options.is_on_terminal,
@@ -88,6 +115,35 @@ static int setup_configure_policy(struct setup *setup)
 					setup_enforceable(setup), policy, &setup->rules);
 }
 
+static uint64_t setup_count_free_fds(const struct setup *setup)
+{
+	AUTO_CLOSEDIR DIR *fds = file_open_folder(setup->runner.keeper.proc_fd, "self/fd");
+	uint64_t used = LOOP_FDS;
+
+	while (fds && readdir(fds))
+		used++;
+	return saturating_sub(setup_fd_limit(), used);
+}
+
+/* A slot holds its reaper's channel, and its attempt's cgroup. */
+static void setup_fit_slots_to_fds(struct setup *setup)
+{
+	struct policy_config *policy = &setup->options.policy.config;
+	uint64_t slot_fds = 1 + (setup->cgroups.jobs_fd >= 0);
+	uint64_t free_fds = setup_count_free_fds(setup);
+	uint64_t most = MAX(free_fds / slot_fds, 1);
+
+	if (policy->slots > most)
+		log_line(LOG_LEVEL_INFO,
+			 "running %" PRIu64 " job%s at a time, not %" PRIu64
+			 ": the limit of %" PRIu64 " open files (ulimit -Hn) allows no more",
+			 most, text_plural(most), policy->slots, setup_fd_limit());
+	policy->slots = MIN(policy->slots, most);
+	policy->max_slots = MIN(policy->max_slots, most);
+	setup->runner.spare_fds =
+		saturating_sub(free_fds, policy_config_max_slots(policy) * slot_fds);
+}
+
 int setup_open(struct setup *setup, const struct setup_options *options)
 {
 	struct account account;
@@ -96,14 +152,20 @@ int setup_open(struct setup *setup, const struct setup_options *options)
 	*setup = (struct setup){ .options = *options,
 				 .cgroups = RUN_CGROUPS_NONE,
 				 .registration = REGISTRATION_NONE,
+				 .control = REGISTRATION_NONE,
 				 .runner = { .keeper = { .proc_fd = process_open_proc(),
 							 .lock_fd = -1,
 							 .is_exec = options->policy.config.is_exec,
 							 .cgroups = &setup->cgroups },
+					     .as_parallel = options->as_parallel,
 					     .record_path = options->record_path,
 					     .metrics_path = options->metrics_path } };
 	if (options->quiet || options->verbose)
 		log_set_level(options->quiet ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
+
+	if (!options->policy.config.is_exec)
+		setup->options.policy.config.max_slots = MIN(
+			MAX(2 * options->policy.config.slots, LEAST_MAX_SLOTS), POLICY_MAX_SLOTS);
 
 	err = MIN(setup->runner.keeper.proc_fd, 0);
 	err = err ?: account_find(options->user, &account);
@@ -115,6 +177,8 @@ int setup_open(struct setup *setup, const struct setup_options *options)
 
 	registry_prepare();
 	err = err ?: account_switch(&account);
+	if (!err)
+		setup_fit_slots_to_fds(setup);
 	err = err ?: setup_configure_policy(setup);
 	err = err ?: setup_check_writable("--summary", options->summary_path);
 	err = err ?: metrics_check(options->metrics_path);
@@ -127,7 +191,11 @@ static void setup_register(struct setup *setup)
 	int err =
 		registry_join(setup->runner.keeper.proc_fd, REGISTRY_RUNNER, &setup->registration);
 
+	if (!err && !setup->runner.policy.is_exec)
+		err = registry_join(setup->runner.keeper.proc_fd, REGISTRY_CONTROL,
+				    &setup->control);
 	setup->runner.listen_fd = setup->registration.listen_fd;
+	setup->runner.control_fd = setup->control.listen_fd;
 	if (err)
 		log_line(
 			LOG_LEVEL_VERBOSE,
@@ -138,14 +206,17 @@ static void setup_register(struct setup *setup)
 static void setup_log_first_line(const struct setup *setup)
 {
 	const struct policy_config *policy = &setup->runner.policy;
-	const char *fallback = sensor_fallback_reason(setup->runner.sensor);
+	const char *fallback = setup_lacks_fds_for_bpf(setup) ?
+				       "BPF needs a higher ulimit -Hn" :
+				       sensor_fallback_reason(setup->runner.sensor);
 	AUTO_FREE char *budget =
 		policy_config_describe_budget(&setup->options.policy, &setup->host, policy);
 	AUTO_FREE char *jobs = text_format(", %" PRIu64 " job%s at a time", policy->slots,
 					   text_plural(policy->slots));
 
 	/* exec keeps stderr for its command, and prints this line only if it has no BPF. */
-	log_line(policy->is_exec && !fallback ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO,
+	log_line((policy->is_exec && !fallback) || setup->options.as_parallel ? LOG_LEVEL_VERBOSE :
+										LOG_LEVEL_INFO,
 		 "budget %s%s, %s%s%s", budget ?: "", jobs && !policy->is_exec ? jobs : "",
 		 policy->has_brake ? "BPF sensor" : "poll sensor",
 		 fallback ? ", which brakes later: " : "", fallback ?: "");
@@ -159,12 +230,14 @@ static int setup_write_summary(const struct setup *setup)
 {
 	const char *path = setup->options.summary_path;
 	AUTO_FREE char *line = summary_line(&setup->result.summary);
+	bool is_routine = setup->options.as_parallel && !setup->result.summary.totals.stops;
 	AUTO_FCLOSE FILE *out = NULL;
 	int err;
 
 	if (line && !setup->result.output_stalled)
-		log_line(setup->runner.policy.is_exec ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO, "%s",
-			 line);
+		log_line(setup->runner.policy.is_exec || is_routine ? LOG_LEVEL_VERBOSE :
+								      LOG_LEVEL_INFO,
+			 "%s", line);
 	if (!path)
 		return 0;
 
@@ -193,6 +266,7 @@ int setup_run(struct setup *setup)
 	setup_log_first_line(setup);
 	setup_register(setup);
 	err = runner_run(&setup->runner, &setup->result);
+	registry_leave(&setup->control);
 	registry_leave(&setup->registration);
 	return setup_write_summary(setup) ?: err;
 }

@@ -15,7 +15,8 @@ struct setup_options {
 	bool is_on_terminal; /* BPF then sends no SIGSTOP */
 	bool poll_fixed;     /* the user has given --poll */
 	bool quiet, verbose;
-	const char *user;				       /* or NULL */
+	bool as_parallel; /* as in struct runner_config. The first and last lines need --verbose */
+	const char *user; /* or NULL */
 	const char *summary_path, *record_path, *metrics_path; /* each may be NULL */
 };
 
@@ -25,7 +26,7 @@ struct setup {
 	struct memory_reading host;
 	char *pressure_path;
 	struct run_cgroups cgroups;
-	struct registration registration;
+	struct registration registration, control;
 	struct limit_rules rules;
 	struct runner_config runner;
 	struct runner_result result;

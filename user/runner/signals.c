@@ -23,6 +23,38 @@ static int signals_on_end(UNUSED sd_event_source *source, const struct signalfd_
 	return 0;
 }
 
+/* GNU parallel takes SIGHUP as a request to drain. */
+static int signals_on_hangup(sd_event_source *source, const struct signalfd_siginfo *info,
+			     void *context)
+{
+	struct runner *runner = context;
+
+	if (!runner->config->as_parallel)
+		return signals_on_end(source, info, context);
+
+	dispatch_observe(runner, (struct observation){ .kind = OBSERVED_DRAIN }, NULL);
+	return 0;
+}
+
+static int signals_on_list(UNUSED sd_event_source *source,
+			   UNUSED const struct signalfd_siginfo *info, void *context)
+{
+	const struct runner *runner = context;
+	const struct runner_client *client = &runner->config->client;
+
+	for (uint64_t i = 0; i < runner->slot_count; i++) {
+		uint64_t job = runner->slots[i].job;
+		void *data = job ? job_map_data(&runner->job_map, job) : NULL;
+		AUTO_FREE char *command =
+			data && client->show ? client->show(client->context, data) : NULL;
+
+		if (job)
+			log_line(LOG_LEVEL_ERROR, "running: %s",
+				 command ?: job_map_name(&runner->job_map, job));
+	}
+	return 0;
+}
+
 static int signals_on_job_control(UNUSED sd_event_source *source,
 				  const struct signalfd_siginfo *info, void *context)
 {
@@ -47,7 +79,7 @@ void signals_suspend_when_ready(struct runner *runner)
 		return;
 
 	ready = !worker_backlog(runner->printer);
-	for (uint64_t i = 0; i < runner->config->policy.slots; i++)
+	for (uint64_t i = 0; i < runner->slot_count; i++)
 		ready &= !runner->slots[i].job || runner->slots[i].command.pid;
 	if (!ready && clock_now_ns() < runner->suspend_by_ns)
 		return;
@@ -82,7 +114,7 @@ static int signals_on_eviction(UNUSED sd_event_source *source, const struct sign
 {
 	struct runner *runner = context;
 
-	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
+	for (uint64_t i = 0; i < runner->slot_count; i++) {
 		const struct slot *slot = &runner->slots[i];
 
 		if (slot->job && slot->reaper == info->ssi_int)
@@ -132,9 +164,9 @@ int signals_start(struct runner *runner)
 	} handlers[] = {
 		{ SIGINT, signals_on_end, signals_on_forwarded },
 		{ SIGTERM, signals_on_end, signals_on_forwarded },
-		{ SIGHUP, signals_on_end, signals_on_forwarded },
+		{ SIGHUP, signals_on_hangup, signals_on_forwarded },
 		{ SIGQUIT, signals_on_end, signals_on_forwarded },
-		{ SIGUSR1, NULL, signals_on_forwarded },
+		{ SIGUSR1, signals_on_list, signals_on_forwarded },
 		{ SIGUSR2, NULL, signals_on_forwarded },
 		{ SIGTSTP, signals_on_job_control, NULL },
 		{ SIGCONT, signals_on_job_control, NULL },

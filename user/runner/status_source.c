@@ -76,7 +76,7 @@ static void status_source_state(const struct listing *listing, const struct insp
 
 static uint64_t status_source_pid(const struct runner *runner, uint64_t job)
 {
-	for (uint64_t i = 0; i < runner->config->policy.slots; i++) {
+	for (uint64_t i = 0; i < runner->slot_count; i++) {
 		if (runner->slots[i].job == job)
 			return (uint64_t)runner->slots[i].command.pid;
 	}
@@ -108,7 +108,7 @@ static void status_source_counts(const struct runner *runner, struct snapshot_to
 	const struct policy_totals *counted = policy_totals(runner->policy);
 	uint64_t *in_state = totals->in_state;
 
-	for (uint64_t i = 0; i < runner->config->policy.slots; i++)
+	for (uint64_t i = 0; i < runner->slot_count; i++)
 		in_state[SNAPSHOT_STOPPING] +=
 			runner->slots[i].job && runner->slots[i].intent == SLOT_STOP;
 	in_state[SNAPSHOT_PAUSED] = counted->paused;

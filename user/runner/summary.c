@@ -50,6 +50,8 @@ char *summary_line(const struct summary *summary)
 		fprintf(out, "; %" PRIu64 " stop%s cost %.*f of %.*f CPU-s", totals->stops,
 			text_plural(totals->stops), decimals, summary_seconds(totals->lost_cpu_ns),
 			decimals, summary_seconds(totals->cpu_ns));
+	if (summary->failures_command && totals->failed + totals->too_big)
+		fprintf(out, ". See: %s", summary->failures_command);
 	return text_close(out, &line);
 }
 

@@ -11,6 +11,7 @@ struct summary {
 	uint64_t skipped;  /* items that an earlier run has done */
 	uint64_t bound_ns; /* in a simulation, a lower bound on the time of any schedule */
 	const char *sensor;
+	const char *failures_command; /* a command that lists the failed jobs, or NULL */
 	bool has_cgroups;
 	struct sensor_losses losses;
 	const char *brake; /* from sensor_brake_name() */

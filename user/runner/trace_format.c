@@ -10,18 +10,22 @@ static const char *const observation_names[OBSERVED_KINDS + 1] = {
 	[OBSERVED_ENDED] = "ended",	    [OBSERVED_DEADLINE] = "deadline",
 	[OBSERVED_SUSPEND] = "suspend",	    [OBSERVED_CONTINUE] = "continue",
 	[OBSERVED_INTERRUPT] = "interrupt", [OBSERVED_EVICTED] = "evicted",
+	[OBSERVED_SET_SLOTS] = "set_slots", [OBSERVED_SET_BUDGET] = "set_budget",
+	[OBSERVED_DRAIN] = "drain",	    [OBSERVED_CANCEL] = "cancel",
 };
 
 static const char *const action_names[ACTION_KINDS + 1] = {
-	[ACTION_START] = "start",     [ACTION_GRANT] = "grant",
-	[ACTION_MEASURE] = "measure", [ACTION_HOLD] = "hold",
-	[ACTION_RELEASE] = "release", [ACTION_PAUSE] = "pause",
-	[ACTION_RESUME] = "resume",   [ACTION_STOP] = "stop",
-	[ACTION_KILL] = "kill",	      [ACTION_SURVIVOR] = "survivor",
-	[ACTION_REQUEUE] = "requeue", [ACTION_FINISH] = "finish",
-	[ACTION_GIVE_UP] = "give_up", [ACTION_SHMEM_LEFT] = "shmem_left",
-	[ACTION_SPLIT] = "split",     [ACTION_ESCAPE] = "escape",
-	[ACTION_HALT] = "halt",	      [ACTION_DISTURBED] = "disturbed",
+	[ACTION_START] = "start",	  [ACTION_GRANT] = "grant",
+	[ACTION_MEASURE] = "measure",	  [ACTION_HOLD] = "hold",
+	[ACTION_RELEASE] = "release",	  [ACTION_PAUSE] = "pause",
+	[ACTION_RESUME] = "resume",	  [ACTION_STOP] = "stop",
+	[ACTION_KILL] = "kill",		  [ACTION_SURVIVOR] = "survivor",
+	[ACTION_REQUEUE] = "requeue",	  [ACTION_FINISH] = "finish",
+	[ACTION_GIVE_UP] = "give_up",	  [ACTION_SHMEM_LEFT] = "shmem_left",
+	[ACTION_SPLIT] = "split",	  [ACTION_ESCAPE] = "escape",
+	[ACTION_HALT] = "halt",		  [ACTION_DISTURBED] = "disturbed",
+	[ACTION_SET_SLOTS] = "set_slots", [ACTION_SET_BUDGET] = "set_budget",
+	[ACTION_DRAIN] = "drain",
 };
 
 static const char *const reason_names[REASONS + 1] = {
@@ -54,6 +58,8 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_UNPAUSABLE] = "unpausable",
 	[REASON_DISTURBED] = "disturbed",
 	[REASON_FAILED_WHILE_EXPOSED] = "failed_while_exposed",
+	[REASON_REAPER_DIED] = "reaper_died",
+	[REASON_CANCELLED] = "cancelled",
 };
 
 static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
@@ -74,6 +80,7 @@ static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
 
 static const struct field config_fields[] = {
 	CONFIG(slots),
+	CONFIG(max_slots),
 	CONFIG(budget_bytes),
 	CONFIG(available_bytes),
 	CONFIG(reserve_bytes),
@@ -90,6 +97,7 @@ static const struct field config_fields[] = {
 	CONFIG_AS("batch_items", chunk_items),
 	CONFIG(tries),
 	CONFIG(timeout_ns),
+	CONFIG(delay_ns),
 	CONFIG(halt_count),
 	CONFIG(halt_on_failure),
 	CONFIG(halt_on_success),
@@ -125,6 +133,9 @@ static const struct field observation_fields[] = {
 	OBSERVED(own_pressure),
 	OBSERVED(cpu_ns),
 	OBSERVED(status),
+	OBSERVED(slots),
+	OBSERVED(budget_bytes),
+	OBSERVED(reaper_died),
 	OBSERVED(exact),
 	OBSERVED(lower_bound),
 	OBSERVED(braked),

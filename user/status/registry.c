@@ -19,6 +19,7 @@
 static const char *const role_names[] = {
 	[REGISTRY_RUNNER] = "runner",
 	[REGISTRY_DAEMON] = "daemon",
+	[REGISTRY_CONTROL] = "control",
 };
 
 static const char *registry_chosen_folder(void)
@@ -91,7 +92,9 @@ static bool registry_parse_name(const char *name, enum registry_role *role, stru
 	if (!dot)
 		return false;
 
-	*role = *name == *role_names[REGISTRY_DAEMON] ? REGISTRY_DAEMON : REGISTRY_RUNNER;
+	*role = ARRAY_SIZE(role_names) - 1;
+	while (*role && *name != *role_names[*role])
+		--*role;
 	*process = (struct process){ .pid = (pid_t)strtol(dot + 1, &end, 10) };
 	process->start_ticks = *end ? strtoull(end + 1, NULL, 10) : 0;
 	registry_name(*role, process, &expected);
@@ -225,7 +228,8 @@ static bool registry_is_genuine(const struct registry_peer *peer)
 	       listener.pid == peer->pid && listener.uid == peer->uid;
 }
 
-static int registry_visit_folder(int folder_fd, registry_visitor *visitor, void *context)
+static int registry_visit_folder(int folder_fd, bool control, registry_visitor *visitor,
+				 void *context)
 {
 	AUTO_CLOSEDIR DIR *folder = folder_fd < 0 ? NULL : file_open_folder(folder_fd, ".");
 	const struct dirent *entry;
@@ -235,7 +239,8 @@ static int registry_visit_folder(int folder_fd, registry_visitor *visitor, void 
 		struct registry_peer peer = { 0 };
 		struct process named;
 
-		if (!registry_parse_name(entry->d_name, &peer.role, &named))
+		if (!registry_parse_name(entry->d_name, &peer.role, &named) ||
+		    (peer.role == REGISTRY_CONTROL) != control)
 			continue;
 
 		peer.pid = named.pid;
@@ -248,7 +253,7 @@ static int registry_visit_folder(int folder_fd, registry_visitor *visitor, void 
 	return err;
 }
 
-int registry_for_each(registry_visitor *visitor, void *context)
+static int registry_visit_all(bool control, registry_visitor *visitor, void *context)
 {
 	AUTO_CLOSE int shared_fd = file_open_folder_fd(AT_FDCWD, registry_folder());
 	AUTO_CLOSE int private_fd = registry_chosen_folder() ? -1 : registry_open_private(false);
@@ -256,6 +261,16 @@ int registry_for_each(registry_visitor *visitor, void *context)
 	if (shared_fd < 0 && shared_fd != -ENOENT)
 		return shared_fd;
 
-	return registry_visit_folder(shared_fd, visitor, context) ?:
-		       registry_visit_folder(private_fd, visitor, context);
+	return registry_visit_folder(shared_fd, control, visitor, context) ?:
+		       registry_visit_folder(private_fd, control, visitor, context);
+}
+
+int registry_for_each(registry_visitor *visitor, void *context)
+{
+	return registry_visit_all(false, visitor, context);
+}
+
+int registry_for_each_control(registry_visitor *visitor, void *context)
+{
+	return registry_visit_all(true, visitor, context);
 }

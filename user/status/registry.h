@@ -2,6 +2,7 @@
  * The runtime directory, where each runner and the daemon has a listening socket:
  *
  *   /run/highwater/runner.PID.START    only its user and root may connect
+ *   /run/highwater/control.PID.START   the same, for `highwater control`
  *   /run/highwater/daemon.PID.START    anybody may
  *
  * The folder is sticky and open to all, like /tmp, so a name proves nothing: an entry counts only
@@ -17,6 +18,7 @@
 enum registry_role {
 	REGISTRY_RUNNER,
 	REGISTRY_DAEMON,
+	REGISTRY_CONTROL,
 };
 
 struct registration {
@@ -57,3 +59,6 @@ typedef int registry_visitor(void *context, const struct registry_peer *peer);
 
 /* Connects to each live peer that this user may see. Stops at the visitor's first error. */
 int registry_for_each(registry_visitor *visitor, void *context);
+
+/* The same for the runners' control sockets. */
+int registry_for_each_control(registry_visitor *visitor, void *context);

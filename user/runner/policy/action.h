@@ -23,6 +23,9 @@ enum action_kind {
 	ACTION_ESCAPE,	  /* after --pressure-grace, one job at a time may start despite pressure */
 	ACTION_HALT,	  /* the condition of --halt is met */
 	ACTION_DISTURBED, /* a disturbed attempt goes on, because it cannot be run again */
+	ACTION_SET_SLOTS,
+	ACTION_SET_BUDGET, /* limit_bytes is the new budget */
+	ACTION_DRAIN,	   /* no new job starts, and the run ends when the others have ended */
 	ACTION_KINDS,
 };
 
@@ -56,6 +59,8 @@ enum reason {
 	REASON_UNPAUSABLE,	     /* the job would be paused, but cannot be */
 	REASON_DISTURBED,	     /* see struct observation */
 	REASON_FAILED_WHILE_EXPOSED, /* the attempt has failed, and the brake may be the cause */
+	REASON_REAPER_DIED,
+	REASON_CANCELLED,
 	REASONS,
 };
 
@@ -85,6 +90,7 @@ struct action {
 		uint64_t attempt;     /* START, REQUEUE, FINISH: counts from 1 */
 		uint64_t queued_jobs; /* HOLD, RELEASE */
 		uint64_t stops;	      /* STOP: how many count toward --max-stops, with this one */
+		uint64_t slots;	      /* SET_SLOTS */
 		uint64_t ended_jobs;  /* HALT: how many have ended as this one has */
 	};
 	union {
@@ -122,5 +128,6 @@ struct action {
 static inline bool reason_is_stop(enum reason reason)
 {
 	return reason != REASON_DONE && reason != REASON_FAILED && reason != REASON_TIMEOUT &&
-	       reason != REASON_INTERRUPT;
+	       reason != REASON_INTERRUPT && reason != REASON_REAPER_DIED &&
+	       reason != REASON_CANCELLED;
 }

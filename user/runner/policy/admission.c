@@ -34,7 +34,7 @@ void admission_note_pressure(struct policy *policy, const struct observation *po
 /* Returns the hold that the active jobs impose on every queued job, if any. */
 static struct action admission_check_running(const struct policy *policy, bool polled)
 {
-	struct action hold = { .limit_bytes = budget_shared_bytes(policy) };
+	struct action hold = { .limit_bytes = budget_admission_bytes(policy) };
 
 	for_each_active_job(job, policy) {
 		if (job->state == JOB_SURVIVOR)
@@ -83,7 +83,7 @@ static struct action admission_check_job(const struct policy *policy, const stru
 	struct action hold = { .job = job->id,
 			       .usage_bytes = admission_committed_bytes(policy, &estimate) +
 					      estimate_need_bytes(&estimate, job),
-			       .limit_bytes = budget_shared_bytes(policy) };
+			       .limit_bytes = budget_admission_bytes(policy) };
 
 	if (policy->gate.holding && (policy->totals.active || !policy->gate.escaped))
 		return (struct action){ .reason = REASON_PRESSURE, .pressure = policy->pressure };
@@ -124,6 +124,7 @@ static void admission_start(struct policy *policy, struct job *job)
 {
 	split_to_size(policy, job);
 	policy->started_this_poll = true;
+	policy->next_start_ns = policy->now_ns + policy->config.delay_ns;
 	for (struct job *older = job_oldest_queued(policy); older != job; older = older->younger)
 		older->passed++;
 
@@ -156,7 +157,8 @@ static struct action admission_fill(struct policy *policy)
 	for (struct job *job = job_oldest_queued(policy); job; job = job->younger) {
 		struct action hold;
 
-		if (policy->totals.active >= policy->config.slots)
+		if (policy->totals.active >= policy->config.slots ||
+		    policy->now_ns < policy->next_start_ns)
 			break;
 		if (job->state != JOB_QUEUED)
 			continue;

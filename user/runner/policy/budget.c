@@ -46,6 +46,12 @@ uint64_t budget_shared_bytes(const struct policy *policy)
 	return MIN(policy->config.budget_bytes, policy->room_bytes);
 }
 
+/* The same for admission, which applies a lowered budget first. */
+uint64_t budget_admission_bytes(const struct policy *policy)
+{
+	return MIN(budget_shared_bytes(policy), policy->next_budget_bytes ?: UINT64_MAX);
+}
+
 /* What a job may use if it is the only one. Programs such as sort size themselves to the host. */
 uint64_t budget_alone_bytes(const struct policy *policy)
 {

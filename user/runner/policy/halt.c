@@ -19,12 +19,15 @@ void halt_check(struct policy *policy, const struct action *finish)
 					     .job = finish->job,
 					     .status = finish->status,
 					     .ended_jobs = policy->halt_matches });
-	if (config->halt_now) {
+	if (config->halt_now)
 		stop_everything(policy);
-		return;
-	}
+	else
+		halt_drain(policy);
+}
 
-	/* Jobs that have never started are dropped. Requeued and split jobs still run. */
+/* Jobs that have never started are dropped. Requeued and split jobs still run. */
+void halt_drain(struct policy *policy)
+{
 	policy->draining = true;
 	for (struct job *next = policy->oldest, *job; (job = next);) {
 		next = job->younger;

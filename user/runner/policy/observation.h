@@ -37,7 +37,10 @@ enum observation_kind {
 	OBSERVED_KILLED,
 	/* The command has exited, and left processes behind: job. */
 	OBSERVED_EXITED,
-	/* Every process of the attempt is gone: job, status, cpu_ns, peak_bytes, shmem_bytes. */
+	/*
+	 * Every process of the attempt is gone: job, status, cpu_ns, peak_bytes, shmem_bytes,
+	 * reaper_died.
+	 */
 	OBSERVED_ENDED,
 	/* The time that policy_deadline_ns() asked for. */
 	OBSERVED_DEADLINE,
@@ -48,6 +51,11 @@ enum observation_kind {
 	OBSERVED_INTERRUPT,
 	/* highwaterd is stopping this job to protect the host: job. */
 	OBSERVED_EVICTED,
+	/* `highwater control`, with slots, budget_bytes, nothing, and job. */
+	OBSERVED_SET_SLOTS,
+	OBSERVED_SET_BUDGET,
+	OBSERVED_DRAIN,
+	OBSERVED_CANCEL,
 	OBSERVED_KINDS,
 };
 
@@ -69,6 +77,8 @@ struct observation {
 	uint64_t own_pressure;	 /* the highest pressure of any job that is at its own cap */
 	uint64_t cpu_ns;
 	uint64_t status; /* as from wait() */
+	uint64_t slots, budget_bytes;
+	bool reaper_died; /* so the attempt was killed, and its status is not known */
 	bool exclusive;
 	bool exact;	  /* shared pages counted once and lazily freed ones left out */
 	bool lower_bound; /* an exact measurement was tried, and this much is certain */

@@ -1,6 +1,9 @@
 /* When an attempt has ended, finishes the job or puts it back in the queue. */
 #include "runner/policy/state.h"
 
+/* A job may be the one that kills its reaper, so it runs again only this often. */
+#define MAX_DEAD_REAPERS 3
+
 /* What a job that was stopped for memory reserves from now on. */
 static uint64_t outcome_reservation_bytes(const struct policy *policy, const struct job *job)
 {
@@ -42,7 +45,7 @@ static void outcome_requeue(struct policy *policy, struct job *job, struct actio
 		split_after_stop(policy, job, end.reason);
 }
 
-static void outcome_finish(struct policy *policy, struct job *job, struct action end)
+void outcome_finish(struct policy *policy, struct job *job, struct action end)
 {
 	if (end.reason == REASON_DONE) {
 		policy->totals.done++;
@@ -78,6 +81,19 @@ static bool outcome_stands(struct policy *policy, struct job *job, const struct 
 	return false;
 }
 
+/* A reaper's death is not the job's failure, unless it happens every time. */
+static bool outcome_retry_dead_reaper(struct policy *policy, struct job *job,
+				      const struct observation *ended, struct action end)
+{
+	if (!ended->reaper_died || policy->config.is_exec || policy->ending ||
+	    ++job->dead_reapers > MAX_DEAD_REAPERS)
+		return false;
+
+	end.reason = REASON_REAPER_DIED;
+	outcome_requeue(policy, job, end);
+	return true;
+}
+
 void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended)
 {
 	const struct action *stop = &job->now.stop;
@@ -95,6 +111,8 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 			      .was_split = job->was_split };
 	bool failed, again;
 
+	if (own_end && outcome_retry_dead_reaper(policy, job, ended, end))
+		return;
 	if (own_end)
 		own_end = outcome_stands(policy, job, ended, &end);
 	failed = end.reason == REASON_FAILED || end.reason == REASON_TIMEOUT;
@@ -104,7 +122,7 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 	policy->totals.cpu_ns += ended->cpu_ns;
 	if (own_end)
 		estimate_note_end(policy, job);
-	else if (!failed && end.reason != REASON_INTERRUPT)
+	else if (reason_is_stop(end.reason))
 		policy->totals.lost_cpu_ns += ended->cpu_ns;
 
 	if (!own_end && !end.after_stop && ended->shmem_bytes >= MIB)

@@ -13,9 +13,10 @@
 
 int policy_new(const struct policy_config *config, struct policy **policy)
 {
-	size_t actions = config->slots * ACTIONS_PER_SLOT + ACTIONS_PER_RUN;
+	uint64_t slots = policy_config_max_slots(config);
+	size_t actions = slots * ACTIONS_PER_SLOT + ACTIONS_PER_RUN;
 
-	if (!config->slots || config->slots > POLICY_MAX_SLOTS || !config->poll_ns)
+	if (!config->slots || slots > POLICY_MAX_SLOTS || !config->poll_ns)
 		return -EINVAL;
 
 	*policy = calloc(1, sizeof(**policy) + actions * sizeof(struct action));
@@ -111,6 +112,18 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 	case OBSERVED_INTERRUPT:
 		stop_everything(policy);
 		return 0;
+	case OBSERVED_SET_SLOTS:
+		control_set_slots(policy, seen->slots);
+		return 0;
+	case OBSERVED_SET_BUDGET:
+		control_set_budget(policy, seen->budget_bytes);
+		return 0;
+	case OBSERVED_DRAIN:
+		control_drain(policy);
+		return 0;
+	case OBSERVED_CANCEL:
+		control_cancel(policy, seen->job);
+		return 0;
 	default:
 		job = job_find_active(policy, seen->job);
 		if (job)
@@ -128,6 +141,7 @@ static bool policy_can_skip_ladder(const struct policy *policy, enum observation
 
 static void policy_decide(struct policy *policy, enum observation_kind kind)
 {
+	control_advance(policy);
 	if (!policy_can_skip_ladder(policy, kind)) {
 		stop_advance(policy);
 		ladder_run_checks(policy);
@@ -143,7 +157,7 @@ static void policy_decide(struct policy *policy, enum observation_kind kind)
  */
 static bool policy_can_defer_decision(struct policy *policy, enum observation_kind kind)
 {
-	bool no_slot = policy->totals.active == policy->config.slots;
+	bool no_slot = policy->totals.active >= policy->config.slots;
 
 	return (kind == OBSERVED_SAMPLE || (kind == OBSERVED_SUBMIT && no_slot)) &&
 	       ++policy->undecided * MANY_JOBS < policy->totals.active;
@@ -172,6 +186,9 @@ static void policy_update_totals(struct policy *policy)
 		paused += job->state == JOB_PAUSED;
 		deadline_ns = MIN(deadline_ns, policy_job_deadline_ns(policy, job));
 	}
+
+	if (policy->totals.queued && policy->next_start_ns > policy->now_ns)
+		deadline_ns = MIN(deadline_ns, policy->next_start_ns);
 
 	policy->totals.usage_bytes = usage_bytes;
 	policy->totals.paused = paused;

@@ -17,6 +17,7 @@
 
 struct policy_config {
 	uint64_t slots;
+	uint64_t max_slots; /* the most that OBSERVED_SET_SLOTS can set, if more than slots */
 	uint64_t budget_bytes;
 	uint64_t available_bytes; /* at the start */
 	uint64_t reserve_bytes;
@@ -32,6 +33,7 @@ struct policy_config {
 	uint64_t chunk_items; /* -n */
 	uint64_t tries;	      /* --retries: how often a job may fail in all */
 	uint64_t timeout_ns;  /* 0 for none */
+	uint64_t delay_ns;    /* the least time between two starts */
 	uint64_t halt_count;  /* 0 for never */
 	bool halt_on_failure, halt_on_success, halt_now;
 	/* randomises waits, so that two runners do not stop jobs at the same moment */
@@ -43,6 +45,11 @@ struct policy_config {
 	bool is_exec;	/* exec: nothing is requeued */
 	bool never_pause; /* only in traces of version 1, for exec on a terminal */
 };
+
+static inline uint64_t policy_config_max_slots(const struct policy_config *config)
+{
+	return config->max_slots > config->slots ? config->max_slots : config->slots;
+}
 
 struct policy_totals {
 	uint64_t jobs, done, failed, too_big, stops;

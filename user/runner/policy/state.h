@@ -44,7 +44,8 @@ struct attempt_state {
 	bool braked;
 	bool unpausable, disturbed; /* as observed */
 	bool disturbance_reported;
-	bool victim; /* scratch, while victims are chosen */
+	bool keeps_old_budget; /* it was running when the budget was changed */
+	bool victim;	       /* scratch, while victims are chosen */
 };
 
 /* The members that every step reads come first, here and in `now`, to touch fewer cache lines. */
@@ -62,7 +63,7 @@ struct job {
 	uint64_t id;
 	uint64_t swap_bytes; /* its swap limit */
 	uint64_t attempts;
-	uint64_t stops, failures, disturbances;
+	uint64_t stops, failures, disturbances, dead_reapers;
 	uint64_t items;
 	uint64_t passed;      /* how many younger jobs have started while this one waited */
 	bool cap_is_reserved; /* the job requested its cap, so that much is reserved for it */
@@ -100,6 +101,8 @@ struct policy {
 	uint64_t room_bytes;	/* the jobs' usage + available - reserve */
 	uint64_t ceiling_bytes; /* the most that room_bytes has been */
 	uint64_t granted_bytes;
+	uint64_t next_budget_bytes; /* see control_set_budget(). 0 if none */
+	uint64_t next_start_ns;	    /* for --delay */
 
 	struct learned learned;
 	bool started_this_poll;
@@ -173,6 +176,7 @@ uint64_t projection_total_bytes(const struct policy *policy);
 void budget_update_room(struct policy *policy, uint64_t available_bytes);
 uint64_t budget_used_bytes(const struct policy *policy);
 uint64_t budget_shared_bytes(const struct policy *policy);
+uint64_t budget_admission_bytes(const struct policy *policy);
 uint64_t budget_alone_bytes(const struct policy *policy);
 uint64_t budget_line_bytes(const struct policy *policy);
 uint64_t budget_brake_bytes(const struct policy *policy);
@@ -192,6 +196,7 @@ void stop_advance(struct policy *policy);
 bool stop_is_pending(const struct policy *policy);
 
 /* outcome.c */
+void outcome_finish(struct policy *policy, struct job *job, struct action end);
 void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended);
 
 /* disturbance.c */
@@ -236,7 +241,15 @@ void split_after_stop(struct policy *policy, struct job *job, enum reason reason
 void split_to_size(struct policy *policy, struct job *job);
 void split_note_success(struct policy *policy, const struct job *job);
 
+/* control.c */
+void control_set_slots(struct policy *policy, uint64_t slots);
+void control_set_budget(struct policy *policy, uint64_t budget_bytes);
+void control_advance(struct policy *policy);
+void control_drain(struct policy *policy);
+void control_cancel(struct policy *policy, uint64_t id);
+
 /* halt.c */
+void halt_drain(struct policy *policy);
 void halt_check(struct policy *policy, const struct action *finish);
 
 /* admission.c */

@@ -41,7 +41,8 @@ static enum after_stop stop_decide_outcome(struct policy *policy, struct job *jo
 {
 	enum reason reason = why->reason;
 
-	if (reason == REASON_INTERRUPT || reason == REASON_LEFTOVERS || reason == REASON_TIMEOUT)
+	if (reason == REASON_INTERRUPT || reason == REASON_LEFTOVERS || reason == REASON_TIMEOUT ||
+	    reason == REASON_CANCELLED)
 		return AFTER_STOP_FINISH;
 
 	policy->totals.stops++;

@@ -15,7 +15,7 @@ enum message_kind {
 	MESSAGE_READY,	 /* pid is the reaper's */
 	MESSAGE_STARTED, /* pid is the command's; with its cgroup, if it has one */
 	MESSAGE_EXITED,	 /* the command has exited, but some descendants remain */
-	MESSAGE_ENDED,
+	MESSAGE_ENDED,	 /* if there is spooled output, with stderr and then any stdout */
 };
 
 struct message {
@@ -25,14 +25,21 @@ struct message {
 	struct exit_stats exit_stats;
 	char error[256];    /* why the attempt could not start */
 	bool error_is_ours; /* the error is not this job's fault, and would hit any job */
-	bool has_fd;
-	int fd;
+	bool reaper_died;   /* the runner has made up this MESSAGE_ENDED */
+	bool has_fd, has_second_fd;
+	int fd, second_fd;
 };
 
 int channel_open(int fds[2]);
 
-/* The sender still owns message->fd afterwards. */
+/* The sender still owns the descriptors afterwards. */
 int channel_send(int fd, const struct message *message);
 
-/* Returns -EPIPE once the other end has closed. message->fd is -1 if no descriptor came. */
+/* Leaves has_fd and has_second_fd as they are, so that the receiver knows what it has missed. */
+int channel_send_without_fds(int fd, const struct message *message);
+
+/*
+ * Returns -EPIPE once the other end has closed. A descriptor that did not come is -1. After -EMFILE
+ * the rest of the message is valid.
+ */
 int channel_receive(int fd, struct message *message);

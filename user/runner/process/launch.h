@@ -10,27 +10,40 @@ struct launch_options {
 	uint64_t margin_bytes;
 	bool limits_swap, limits_hugetlb; /* whether the cgroup can enforce these */
 	bool stdout_is_draft;
+	int niceness;  /* 0 keeps the runner's */
 	bool unbraked; /* as in struct action */
+};
+
+/* `exec` sets none of these. */
+enum launch_text {
+	LAUNCH_SPOOL,	     /* the spool's stem */
+	LAUNCH_DRAFT,	     /* the draft's path, with --output */
+	LAUNCH_STDIN,	     /* a file to send to the attempt's stdin */
+	LAUNCH_WORKDIR,	     /* created if it is missing */
+	LAUNCH_FIRST_STDOUT, /* printed before the command's own output */
+	LAUNCH_FIRST_STDERR,
+	LAUNCH_REFUSAL, /* why the attempt fails without running */
+	LAUNCH_TEXTS,
 };
 
 /* Owns its strings. Free them with launch_free(). */
 struct launch {
 	struct launch_options options;
 	struct strings argv;
-	/*
-	 * Empty for `exec`. Otherwise the spool's stem, followed with --output by the draft's path.
-	 */
-	struct strings paths;
+	struct strings environment; /* NAME=VALUE, added to the runner's */
+	struct strings texts[LAUNCH_TEXTS];
 };
 
-static inline const char *launch_spool(const struct launch *launch)
+/* Returns NULL if the text is not set. */
+static inline const char *launch_text(const struct launch *launch, enum launch_text which)
 {
-	return launch->paths.size ? launch->paths.argz : NULL;
+	return launch->texts[which].size ? launch->texts[which].argz : NULL;
 }
 
-static inline const char *launch_draft(const struct launch *launch)
+/* Copies text, unless it is NULL. */
+static inline int launch_set_text(struct launch *launch, enum launch_text which, const char *text)
 {
-	return argz_next(launch->paths.argz, launch->paths.size, launch_spool(launch));
+	return text ? strings_add(&launch->texts[which], text) : 0;
 }
 
 /* Returns a memfd that holds `launch`, because a command line can be too long for a message. */

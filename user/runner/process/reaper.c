@@ -18,6 +18,7 @@ struct reaper {
 	struct launch launch;
 	struct attempt_cgroup cgroup;
 	struct tethers tethers;
+	struct relay relay;
 	struct message ended;
 	pid_t command; /* 0 once it has exited */
 	bool busy;
@@ -35,27 +36,46 @@ int reaper_become(const char *name)
 	return signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-bool reaper_await(int children_fd, int fd, int timeout_ms)
+/* relay may be NULL. */
+static bool reaper_await_and_relay(int children_fd, int fd, int timeout_ms, struct relay *relay)
 {
-	struct pollfd fds[] = { { .fd = children_fd, .events = POLLIN },
-				{ .fd = fd, .events = POLLIN } };
+	struct pollfd fds[2 + RELAY_STREAMS] = { { .fd = children_fd, .events = POLLIN },
+						 { .fd = fd, .events = POLLIN } };
 	struct signalfd_siginfo signal;
 
-	poll(fds, ARRAY_SIZE(fds), timeout_ms);
+	if (relay)
+		relay_prepare_poll(relay, fds + 2);
+	poll(fds, relay ? ARRAY_SIZE(fds) : 2, timeout_ms);
+	if (relay)
+		relay_copy(relay, fds + 2);
+
 	while (fds[0].revents && read(children_fd, &signal, sizeof(signal)) < 0 && errno == EINTR)
 		;
 	return fds[1].revents;
 }
 
+bool reaper_await(int children_fd, int fd, int timeout_ms)
+{
+	return reaper_await_and_relay(children_fd, fd, timeout_ms, NULL);
+}
+
 static void reaper_end(struct reaper *reaper)
 {
+	const char *spool = launch_text(&reaper->launch, LAUNCH_SPOOL);
+
 	tethers_end(&reaper->tethers);
 	attempt_cgroup_remove(&reaper->cgroup, &reaper->ended);
-	channel_send(reaper->fd, &reaper->ended);
+	relay_drain(&reaper->relay);
+	spawn_note_output(&reaper->launch, &reaper->relay, &reaper->ended);
+
+	/* Linux limits the descriptors that a user has in flight. The files have names too. */
+	if (channel_send(reaper->fd, &reaper->ended) == -ETOOMANYREFS)
+		channel_send_without_fds(reaper->fd, &reaper->ended);
+	relay_close(&reaper->relay);
 
 	/* With the runner gone, nothing will deliver the spooled output. */
-	if (reaper->fd < 0 && launch_spool(&reaper->launch))
-		spool_discard(launch_spool(&reaper->launch));
+	if (reaper->fd < 0 && spool)
+		spool_discard(spool);
 
 	reaper->busy = false;
 	reaper->sweeping = false;
@@ -68,7 +88,7 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 
 	launch_free(&reaper->launch);
 	reaper->command = spawn_attempt(reaper->config, launch_fd, &reaper->launch, &reaper->cgroup,
-					&reaper->ended);
+					&reaper->relay, &reaper->ended);
 	if (reaper->command < 0) {
 		reaper_end(reaper);
 		return;
@@ -148,9 +168,11 @@ void reaper_run(int fd, const struct keeper_config *config)
 	if (children_fd < 0)
 		return;
 
+	relay_init(&reaper.relay);
 	channel_send(fd, &(struct message){ .kind = MESSAGE_READY, .pid = getpid() });
 	while (reaper.fd >= 0 || reaper.busy) {
-		if (reaper_await(children_fd, reaper.fd, reaper_timeout_ms(&reaper)))
+		if (reaper_await_and_relay(children_fd, reaper.fd, reaper_timeout_ms(&reaper),
+					   &reaper.relay))
 			reaper_receive(&reaper);
 		if (reaper.busy && reaper.sweeping)
 			tree_kill(config->proc_fd, getpid());

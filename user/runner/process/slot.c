@@ -46,7 +46,8 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	struct message message;
 	int err = channel_receive(fd, &message);
 
-	if (err) {
+	/* Without its descriptors, the spool can still be opened by name. */
+	if (err && (err != -EMFILE || message.kind != MESSAGE_ENDED)) {
 		/*
 		 * A dead reaper's processes go to the keeper, which kills them. `exec` has no
 		 * separate keeper, so there they are now this process's children.
@@ -55,8 +56,11 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 		    slot->reaper == slot->host->keeper->pid)
 			tree_signal(slot->host->proc_fd, getpid(), SIGKILL);
 		slot_close(slot);
-		message =
-			(struct message){ .kind = MESSAGE_ENDED, .status = W_EXITCODE(0, SIGKILL) };
+		message = (struct message){ .kind = MESSAGE_ENDED,
+					    .status = W_EXITCODE(0, SIGKILL),
+					    .reaper_died = true,
+					    .fd = -1,
+					    .second_fd = -1 };
 		snprintf(message.error, sizeof(message.error), "lost touch with its reaper: %s",
 			 strerror(-err));
 	}
@@ -67,9 +71,11 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	}
 
 	if (message.kind == MESSAGE_STARTED)
-		slot_note_start(slot, message.pid, message.fd);
+		slot_note_start(slot, message.pid, fd_take(&message.fd));
 	else if (slot->job)
 		slot->host->report(slot->host->context, slot, &message);
+	fd_close(&message.fd);
+	fd_close(&message.second_fd);
 	return 0;
 }
 

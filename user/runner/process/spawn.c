@@ -1,5 +1,6 @@
 #include "runner/process/spawn.h"
 
+#include <envz.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/prctl.h>
@@ -22,65 +23,150 @@ static int spawn_fail(struct message *ended, int err, const char *what, const ch
 	return err;
 }
 
-static int spawn_open_spool(const struct launch *launch, int spool_fds[2])
+/* The attempt's ends of its pipes, by standard descriptor. Each is negative if there is none. */
+struct pipe_ends {
+	int fds[RELAY_STREAMS];
+};
+
+static void spawn_close_ends(struct pipe_ends *ends)
 {
-	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND;
-	const char *stem = launch_spool(launch);
-
-	spool_fds[0] = spool_open(stem, SPOOL_OUT, flags);
-	spool_fds[1] = spool_fds[0] < 0 ? spool_fds[0] : spool_open(stem, SPOOL_ERR, flags);
-	if (spool_fds[1] < 0)
-		return spool_fds[1];
-
-	return launch_draft(launch) ? spool_note_draft(stem, launch_draft(launch)) : 0;
+	for (int i = 0; i < RELAY_STREAMS; i++)
+		fd_close(&ends->fds[i]);
 }
 
-static int spawn_prepare_files(const struct launch *launch, int spool_fds[2], struct message *ended)
+static int spawn_add_stream(struct relay *relay, struct pipe_ends *ends, int standard_fd,
+			    int file_fd)
 {
-	AUTO_FREE char *folder = launch_draft(launch) ? file_folder(launch_draft(launch)) : NULL;
-	int err = launch_spool(launch) ? spawn_open_spool(launch, spool_fds) : 0;
+	ends->fds[standard_fd] = relay_add(relay, standard_fd, file_fd);
+	return MIN(ends->fds[standard_fd], 0);
+}
+
+static int spawn_open_spool(const struct launch *launch, struct relay *relay,
+			    struct pipe_ends *ends)
+{
+	const char *stem = launch_text(launch, LAUNCH_SPOOL);
+	const char *draft = launch_text(launch, LAUNCH_DRAFT);
+	AUTO_CLOSE int out_fd = spool_create(stem, SPOOL_OUT);
+	int err =
+		MIN(out_fd, 0) ?:
+			spawn_add_stream(relay, ends, STDERR_FILENO, spool_create(stem, SPOOL_ERR));
+
+	if (!err && !launch->options.stdout_is_draft)
+		err = spawn_add_stream(relay, ends, STDOUT_FILENO, fd_take(&out_fd));
+	return err || !draft ? err : spool_note_draft(stem, draft);
+}
+
+static int spawn_open_file(struct relay *relay, struct pipe_ends *ends, int standard_fd,
+			   const char *path)
+{
+	int flags = standard_fd == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC;
+	int fd = open(path, flags | O_CLOEXEC, 0666);
+
+	return spawn_add_stream(relay, ends, standard_fd, fd < 0 ? last_error() : fd);
+}
+
+static int spawn_prepare_draft(const struct launch *launch, struct relay *relay,
+			       struct pipe_ends *ends, struct message *ended)
+{
+	const char *draft = launch_text(launch, LAUNCH_DRAFT);
+	AUTO_FREE char *folder = file_folder(draft);
+	int err = folder ? file_make_folder(folder) : -ENOMEM;
+
+	if (err)
+		return spawn_fail(ended, err, "create the folder", folder ?: draft);
+
+	if (launch->options.stdout_is_draft)
+		err = spawn_open_file(relay, ends, STDOUT_FILENO, draft);
+	return err ? spawn_fail(ended, err, "write", draft) : 0;
+}
+
+static int spawn_prepare_files(const struct launch *launch, struct relay *relay,
+			       struct pipe_ends *ends, struct message *ended)
+{
+	const char *refusal = launch_text(launch, LAUNCH_REFUSAL);
+	const char *workdir = launch_text(launch, LAUNCH_WORKDIR);
+	const char *input = launch_text(launch, LAUNCH_STDIN);
+	int err = spawn_open_spool(launch, relay, ends);
 
 	ended->error_is_ours = err;
 	if (err)
-		return spawn_fail(ended, err, "spool output at", launch_spool(launch));
+		return spawn_fail(ended, err, "spool output at", launch_text(launch, LAUNCH_SPOOL));
 
-	err = folder ? file_make_folder(folder) : 0;
-	return err ? spawn_fail(ended, err, "create the folder", folder) : 0;
+	if (refusal) {
+		snprintf(ended->error, sizeof(ended->error), "%s", refusal);
+		ended->status = W_EXITCODE(EXIT_CANNOT_RUN, 0);
+		return -EINVAL;
+	}
+
+	err = input ? spawn_open_file(relay, ends, STDIN_FILENO, input) : 0;
+	if (err)
+		return spawn_fail(ended, err, "read its input from", input);
+
+	err = workdir ? file_make_folder(workdir) : 0;
+	if (err)
+		return spawn_fail(ended, err, "create the folder", workdir);
+
+	err = launch_text(launch, LAUNCH_DRAFT) ? spawn_prepare_draft(launch, relay, ends, ended) :
+						  0;
+	if (!err && !launch->options.stdout_is_draft)
+		relay_print(relay, STDOUT_FILENO, launch_text(launch, LAUNCH_FIRST_STDOUT) ?: "");
+	relay_print(relay, STDERR_FILENO, launch_text(launch, LAUNCH_FIRST_STDERR) ?: "");
+	return err;
 }
 
-static void spawn_close_spool(int (*spool_fds)[2])
+void spawn_note_output(const struct launch *launch, const struct relay *relay,
+		       struct message *ended)
 {
-	fd_close(&(*spool_fds)[0]);
-	fd_close(&(*spool_fds)[1]);
+	const struct relay_stream *in = &relay->streams[STDIN_FILENO];
+	const struct relay_stream *out = &relay->streams[STDOUT_FILENO];
+	const struct relay_stream *err = &relay->streams[STDERR_FILENO];
+	bool to_draft = launch->options.stdout_is_draft;
+	int spool_err = err->err ?: to_draft ? 0 : out->err;
+
+	ended->error_is_ours |= spool_err || in->err;
+	if (spool_err)
+		spawn_fail(ended, spool_err, "spool output at", launch_text(launch, LAUNCH_SPOOL));
+	else if (in->err)
+		spawn_fail(ended, in->err, "read its input from",
+			   launch_text(launch, LAUNCH_STDIN));
+	else if (out->err)
+		spawn_fail(ended, out->err, "write", launch_text(launch, LAUNCH_DRAFT));
+
+	ended->has_second_fd = out->offset && !to_draft;
+	ended->has_fd = ended->has_second_fd || err->offset;
+	ended->fd = err->file_fd;
+	ended->second_fd = out->file_fd;
 }
 
-static int spawn_redirect(const struct launch *launch, const int spool_fds[2])
+static int spawn_redirect(const struct pipe_ends *ends)
 {
-	int out_fd = spool_fds[0];
-
-	if (setsid() < 0 || dup2(spool_fds[1], STDERR_FILENO) < 0)
-		return last_error();
-
-	if (launch->options.stdout_is_draft)
-		out_fd = open(launch_draft(launch), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (out_fd < 0 || dup2(out_fd, STDOUT_FILENO) < 0)
-		return log_errno(last_error(), "cannot write %s", launch_draft(launch) ?: "stdout");
-
-	return 0;
+	for (int i = 0; i < RELAY_STREAMS; i++) {
+		if (ends->fds[i] >= 0 && dup2(ends->fds[i], i) < 0)
+			return last_error();
+	}
+	return setsid() < 0 ? last_error() : 0;
 }
+
+/* What the child needs. It is all allocated before the fork. */
+struct child {
+	const struct keeper_config *config;
+	const struct launch *launch;
+	struct pipe_ends ends;
+	char **argv, **environment;
+};
 
 /*
  * Runs in the child, which after vfork() shares the reaper's memory. Returns only on failure, with
  * the exit status.
  */
-static int spawn_execute(const struct keeper_config *config, const struct launch *launch,
-			 char *const *argv, const int spool_fds[2])
+static int spawn_execute(const struct child *child)
 {
-	struct rlimit address_space = { launch->options.limits.pvmem_bytes,
-					launch->options.limits.pvmem_bytes };
+	const struct launch_options *options = &child->launch->options;
+	struct rlimit address_space = { options->limits.pvmem_bytes, options->limits.pvmem_bytes };
+	const char *workdir = launch_text(child->launch, LAUNCH_WORKDIR);
 	int err;
 
-	if (!config->is_exec && spawn_redirect(launch, spool_fds))
+	if (!child->config->is_exec && spawn_redirect(&child->ends))
 		return EXIT_CANNOT_RUN;
 
 	/*
@@ -91,10 +177,15 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
 	if (address_space.rlim_cur && setrlimit(RLIMIT_AS, &address_space))
 		return log_fail(EXIT_CANNOT_RUN, "cannot set pvmem: %s", strerror(errno));
 
-	sigprocmask(SIG_SETMASK, &config->job_signal_mask, NULL);
-	execvp(argv[0], argv);
+	if (options->niceness && setpriority(PRIO_PROCESS, 0, options->niceness))
+		return log_fail(EXIT_CANNOT_RUN, "cannot set --nice: %s", strerror(errno));
+	if (workdir && chdir(workdir))
+		return log_fail(EXIT_CANNOT_RUN, "cannot enter %s: %s", workdir, strerror(errno));
 
-	err = log_errno(last_error(), "cannot run '%s'", argv[0]);
+	sigprocmask(SIG_SETMASK, &child->config->job_signal_mask, NULL);
+	execvpe(child->argv[0], child->argv, child->environment);
+
+	err = log_errno(last_error(), "cannot run '%s'", child->argv[0]);
 	return err == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
@@ -103,53 +194,83 @@ static int spawn_execute(const struct keeper_config *config, const struct launch
  * short job. glibc cannot vfork into a cgroup. `exec` cannot use it either: its child is in the
  * caller's process group, so Ctrl-Z could suspend the child and leave the reaper blocked.
  */
-static pid_t spawn_fork(const struct keeper_config *config, const struct launch *launch,
-			const struct attempt_cgroup *cgroup, char *const *argv,
-			const int spool_fds[2])
+static pid_t spawn_fork(const struct child *child, const struct attempt_cgroup *cgroup)
 {
-	bool use_vfork = cgroup->fd < 0 && !config->is_exec;
+	bool use_vfork = cgroup->fd < 0 && !child->config->is_exec;
 	/* NOLINTNEXTLINE: the reaper has one thread and no signal handlers */
 	pid_t pid = use_vfork ? vfork() : attempt_cgroup_fork(cgroup);
 
 	if (!pid)
-		_exit(spawn_execute(config, launch, argv, spool_fds)); /* NOLINT: as above */
+		_exit(spawn_execute(child)); /* NOLINT: as above */
 
 	return pid < 0 ? last_error() : pid;
 }
 
-static pid_t spawn_command(const struct keeper_config *config, const struct launch *launch,
-			   const struct attempt_cgroup *cgroup, const int spool_fds[2])
+/* setenv() is not used, because glibc never frees a value, and a reaper may run millions of jobs.
+ */
+static char **spawn_make_environment(const struct strings *added)
 {
-	AUTO_FREE char **argv =
-		calloc(argz_count(launch->argv.argz, launch->argv.size) + 1, sizeof(*argv));
-	char attempt[24];
+	size_t count = strings_count(added), inherited = 0;
+	char **environment;
 
-	snprintf(attempt, sizeof(attempt), "%" PRIu64, launch->options.attempt);
-	if (!argv || setenv("HIGHWATER_ATTEMPT", attempt, 1))
+	while (environ[inherited])
+		inherited++;
+	environment = calloc(count + inherited + 1, sizeof(*environment));
+	if (!environment)
+		return NULL;
+
+	argz_extract(added->argz, added->size, environment);
+	for (size_t i = 0; i < inherited; i++) {
+		if (!envz_entry(added->argz, added->size, environ[i]))
+			environment[count++] = environ[i];
+	}
+	return environment;
+}
+
+static pid_t spawn_command(struct child *child, struct launch *launch,
+			   const struct attempt_cgroup *cgroup)
+{
+	AUTO_FREE char **argv = calloc(strings_count(&launch->argv) + 1, sizeof(*argv));
+	AUTO_FREE char **environment = NULL;
+	char attempt[48];
+
+	snprintf(attempt, sizeof(attempt), "HIGHWATER_ATTEMPT=%" PRIu64, launch->options.attempt);
+	if (!strings_add(&launch->environment, attempt))
+		environment = spawn_make_environment(&launch->environment);
+	if (!argv || !environment)
 		return -ENOMEM;
 
 	argz_extract(launch->argv.argz, launch->argv.size, argv);
-	return spawn_fork(config, launch, cgroup, argv, spool_fds);
+	child->argv = argv;
+	child->environment = environment;
+	return spawn_fork(child, cgroup);
 }
 
-pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
-		    struct attempt_cgroup *cgroup, struct message *ended)
+static pid_t spawn_prepared(struct child *child, struct launch *launch,
+			    struct attempt_cgroup *cgroup, struct message *ended)
 {
-	CLEANUP(spawn_close_spool) int spool_fds[2] = { -1, -1 };
-	int err = launch_unpack(launch_fd, launch);
+	int err = attempt_cgroup_create(cgroup, &launch->options);
 	pid_t pid;
 
 	if (err)
-		return spawn_fail(ended, err, "read", "the command");
-
-	err = spawn_prepare_files(launch, spool_fds, ended);
-	if (err)
-		return err;
-
-	err = attempt_cgroup_create(cgroup, &launch->options);
-	if (err)
 		return spawn_fail(ended, err, "set up the cgroup", cgroup->name);
 
-	pid = spawn_command(config, launch, cgroup, spool_fds);
+	pid = spawn_command(child, launch, cgroup);
 	return pid < 0 ? spawn_fail(ended, pid, "fork for", launch->argv.argz) : pid;
+}
+
+pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
+		    struct attempt_cgroup *cgroup, struct relay *relay, struct message *ended)
+{
+	struct child child = { .config = config, .launch = launch, .ends = { { -1, -1, -1 } } };
+	pid_t result = launch_unpack(launch_fd, launch);
+
+	if (result)
+		return spawn_fail(ended, result, "read", "the command");
+
+	if (launch_text(launch, LAUNCH_SPOOL))
+		result = spawn_prepare_files(launch, relay, &child.ends, ended);
+	result = result ?: spawn_prepared(&child, launch, cgroup, ended);
+	spawn_close_ends(&child.ends);
+	return result;
 }

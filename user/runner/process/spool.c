@@ -6,12 +6,30 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#define CREATE_TRIES 10
+
 int spool_open(const char *stem, const char *suffix, int flags)
 {
 	AUTO_FREE char *path = text_format("%s%s", stem, suffix);
 	int fd = path ? open(path, flags | O_CLOEXEC, 0600) : -1;
 
 	return fd < 0 ? last_error() : fd;
+}
+
+int spool_create(const char *stem, const char *suffix)
+{
+	const int flags = O_RDWR | O_CREAT | O_TRUNC;
+	int fd = spool_open(stem, suffix, flags);
+
+	/* Another job may be deleting the folder again at this moment. */
+	for (int tries = 0; fd == -ENOENT && tries < CREATE_TRIES; tries++) {
+		AUTO_FREE char *folder = file_folder(stem);
+
+		fd = !folder		      ? -ENOMEM :
+		     file_make_folder(folder) ?:
+						spool_open(stem, suffix, flags);
+	}
+	return fd;
 }
 
 void spool_remove(const char *stem, const char *suffix)
@@ -45,8 +63,10 @@ void spool_discard(const char *stem)
 	/* Check the name, so that a changed link cannot make us remove anything but a draft. */
 	if (draft && text_starts_with(basename(draft), SPOOL_DRAFT_PREFIX))
 		file_remove_tree(draft);
-	if (draft)
+	if (draft) {
+		spool_remove(stem, SPOOL_INODE);
 		spool_remove(stem, SPOOL_DRAFT);
+	}
 	spool_remove(stem, SPOOL_ERR);
 	spool_remove(stem, SPOOL_OUT);
 }

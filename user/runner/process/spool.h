@@ -9,10 +9,14 @@
 #define SPOOL_OUT ".out"
 #define SPOOL_ERR ".err"
 #define SPOOL_DRAFT ".draft"
+#define SPOOL_INODE ".inode" /* see draft_publish() */
 #define SPOOL_DRAFT_PREFIX ".highwater-"
 
 /* Returns a descriptor. flags is as for open(). */
 int spool_open(const char *stem, const char *suffix, int flags);
+
+/* Creates a file for reading and writing. If a job has deleted the folder, creates that again. */
+int spool_create(const char *stem, const char *suffix);
 void spool_remove(const char *stem, const char *suffix);
 
 int spool_note_draft(const char *stem, const char *draft);

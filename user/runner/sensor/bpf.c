@@ -41,6 +41,18 @@ static const char *const optional_programs[] = {
 	"hw_kswapd",	 "hw_memcg",	  "hw_oom_victim",  NULL,
 };
 
+/* A link keeps its program loaded, and under a low ulimit -n the jobs need these descriptors. */
+static void bpf_close_attached_programs(const struct hw_bpf *skeleton)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, skeleton->obj)
+	{
+		if (bpf_program__autoattach(program))
+			bpf_program__unload(program);
+	}
+}
+
 static int bpf_open(struct sensor *sensor)
 {
 	struct bpf_state *state = calloc(1, sizeof(*state));
@@ -66,7 +78,9 @@ static int bpf_open(struct sensor *sensor)
 	bpf_program__set_autoattach(state->skeleton->progs.hw_page_alloc, false);
 	bpf_program__set_autoattach(state->skeleton->progs.hw_page_delete, false);
 	sensor->park_ring_fd = bpf_map__fd(state->skeleton->maps.hw_parks);
-	return hw_bpf__attach(state->skeleton);
+	err = hw_bpf__attach(state->skeleton);
+	bpf_close_attached_programs(state->skeleton);
+	return err;
 }
 
 /* Attaching a loaded program needs no privilege. The skeleton owns the link. */

@@ -77,7 +77,7 @@ void round_report_sample(struct sensor *sensor, struct watch *watch)
 static bool round_is_due(const struct sensor *sensor, const struct watch *watch, uint64_t now_ns)
 {
 	const struct hw_job *job = watch_job(sensor, watch);
-	uint64_t quiet_ns = MAX(QUIET_NS, sensor->config.slots * QUIET_NS_PER_SLOT);
+	uint64_t quiet_ns = MAX(QUIET_NS, sensor->config.usual_slots * QUIET_NS_PER_SLOT);
 
 	if (now_ns < watch->measure.rest_until_ns)
 		return false;

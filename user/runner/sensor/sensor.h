@@ -19,6 +19,7 @@ enum sensor_kind {
 struct sensor_config {
 	enum sensor_kind kind;
 	uint32_t slots;
+	uint32_t usual_slots; /* -j. The other slots are there for `highwater control` */
 	uint64_t poll_ns;
 	bool poll_fixed;    /* --poll was given, so the poll sensor never samples faster */
 	bool wake_only;	    /* never SIGSTOP from BPF */

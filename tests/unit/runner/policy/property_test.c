@@ -96,7 +96,8 @@ static struct observation nonsense(struct world *world)
 {
 	struct observation seen = { .kind = world_roll(world, OBSERVED_KINDS) };
 
-	if (seen.kind == OBSERVED_INTERRUPT && world_roll(world, 50))
+	if ((seen.kind == OBSERVED_INTERRUPT || seen.kind == OBSERVED_DRAIN) &&
+	    world_roll(world, 50))
 		seen.kind = OBSERVED_SUBMIT;
 	world->now_ns += world_roll(world, 300) * MS_NS;
 	seen.time_ns = saturating_sub(world->now_ns, world_roll(world, 50) * MS_NS);
@@ -106,6 +107,8 @@ static struct observation nonsense(struct world *world)
 	seen.usage_bytes = world_roll(world, 1200) * MIB;
 	seen.available_bytes = world_roll(world, 1500) * MIB;
 	seen.cap_bytes = world_roll(world, 2) * seen.usage_bytes;
+	seen.budget_bytes = world_roll(world, 1500) * MIB;
+	seen.reaper_died = !world_roll(world, 10);
 	seen.pressure = world_roll(world, 1100);
 	seen.status = world_roll(world, 2);
 	seen.exact = world_roll(world, 2);
@@ -137,7 +140,9 @@ static void tally_action(struct tally *tallies, const struct action *action)
 	struct tally *job = tally_of(tallies, action->job);
 
 	assert_false(job->finished);
-	assert_int_equal(job->active, action->kind != ACTION_START && action->kind != ACTION_SPLIT);
+	if (action->kind != ACTION_FINISH || action->reason != REASON_CANCELLED)
+		assert_int_equal(job->active,
+				 action->kind != ACTION_START && action->kind != ACTION_SPLIT);
 	if (action->kind == ACTION_SPLIT) {
 		assert_in_range(action->items, 1, job->items - 1);
 		tally_of(tallies, action->new_job)->items = job->items - action->items;
