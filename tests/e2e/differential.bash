@@ -1,5 +1,8 @@
-# shellcheck shell=bash disable=SC2154 # bats sets status
-# Compares jobs that run alone with the same jobs in a budget that forces many pauses.
+# shellcheck shell=bash disable=SC2154,SC2016 # bats sets status
+# Compares jobs that run alone with the same jobs when they have to wait for room.
+
+# Each job's own status goes into its output, so that a failing one is published too.
+JOB='sh kinds/{1} 2>/dev/null; echo "status $?"'
 
 # kind NAME: the shell script on stdin is one kind of job
 kind() {
@@ -7,27 +10,39 @@ kind() {
 	cat >"kinds/$1"
 }
 
-# same_when_paused BUDGET COPIES
-same_when_paused() {
-	local name copy copies
+# brake_once BUDGET-MIB KIND: an older job leaves 20 MiB, until this one has been paused or stopped
+brake_once() {
+	rm -f trace old finish
+	start run -j 2 --budget "$1M" --stop-on budget --output "braked/$2.{#}" ::: \
+		"hog touch $(($1 - 20)) mark old await finish" "hog await old; ${JOB/\{1\}/$2}"
+	await grep -qsE '"do":"(pause|stop)".*"job":2' trace
+	touch finish
+	finish
+	((status == 0))
+	diff "alone/$2" "braked/$2.2"
+}
 
-	mapfile -t copies < <(seq "$2")
-	mkdir alone
-	for name in kinds/*; do
-		highwater exec --sensor "$SENSOR" --budget 2G -- sh "$name" </dev/null >"alone/${name##*/}" 2>/dev/null && status=0 || status=$?
-		echo "$name $status" >>statuses
-		[[ -s alone/${name##*/} ]]
+# same_when_paused BUDGET-MIB COPIES
+same_when_paused() {
+	local names name copy
+
+	mapfile -t names < <(ls kinds)
+	hw run -j 2 --budget 2G --output 'alone/{1}' -c "$JOB" ::: "${names[@]}"
+	((status == 0))
+	summary_is '.parks == 0 and .stops == 0'
+
+	for name in "${names[@]}"; do
+		has_lines 2 "alone/$name"
+		brake_once "$1" "$name"
 	done
 
-	# Each job's own status goes into its output, so that a failing one is published too.
-	hw run -j 6 --budget "$1" --stop-on budget --output 'paused/{1/}.{2}' -c \
-		'sh {1} 2>/dev/null; echo "status $?"' ::: kinds/* ::: "${copies[@]}"
+	# shellcheck disable=SC2046
+	hw run -j 6 --budget "$1M" --stop-on budget --output 'crowded/{1}.{2}' -c "$JOB" ::: "${names[@]}" ::: $(seq "$2")
 	((status == 0))
-	summary_is ".parks >= $(wc -l <statuses)"
-
-	while read -r name status; do
+	summary_is '.parks > 0'
+	for name in "${names[@]}"; do
 		for ((copy = 1; copy <= $2; copy++)); do
-			diff <(cat "alone/${name##*/}" && echo "status $status") "paused/${name##*/}.$copy"
+			diff "alone/$name" "crowded/$name.$copy"
 		done
-	done <statuses
+	done
 }

@@ -73,5 +73,5 @@ compiled() {
 	wrappers
 	programs
 	compiled
-	same_when_paused 170M 2
+	same_when_paused 170 1
 }

@@ -125,7 +125,7 @@ rewrites_lazy_pages() {
 	"${UNPRIVILEGED[@]}" highwater exec --mem 100M --record trace -- hog undumpable touch 60 fork 2 read sleep 300
 	trace_has 'all(.exact != true) and (did("finish")[0].usage_bytes | mib < 70)'
 
-	run "${UNPRIVILEGED[@]}" highwater exec --mem 100M --record trace -- hog undumpable fork 1 ramp 200 1 hang
+	run "${UNPRIVILEGED[@]}" highwater exec --mem 100M --record trace -- hog undumpable fork 2 ramp 200 1 hang
 	((status == 137))
 	trace_has 'any(.lower_bound) and all(.exact != true)'
 }

@@ -100,7 +100,7 @@ is_parked_once() {
 }
 
 @test "the metrics count the parked threads" {
-	hw exec --mem 64M --metrics metrics.prom -- hog ramp 100 1 hang
+	SENSOR=bpf hw exec --mem 100M --metrics metrics.prom -- hog views 3 60
 	grep -qE '^highwater_parks_total\{.*\} [1-9]' metrics.prom
 	grep -qE '^highwater_suspensions_total\{.*\} 0' metrics.prom
 }

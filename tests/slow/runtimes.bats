@@ -43,5 +43,5 @@ load ../e2e/differential
 			if (blocks.push(Buffer.alloc(1 << 20, 1)) == 100) { clearInterval(timer); console.log(blocks.length); }
 		}, 1);'
 	END
-	same_when_paused 350M 4
+	same_when_paused 350 4
 }
