@@ -25,7 +25,7 @@ SKELETON := $(BUILD)/bpf/hw_bpf.skel.h $(BUILD)/bpf/hw_guard.skel.h
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/highwater $(BUILD)/highwaterd
+all: $(BUILD)/highwater $(BUILD)/highwaterd steps
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)

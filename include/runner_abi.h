@@ -57,7 +57,8 @@ struct hw_job {
 	__u32 paused;	     /* every thread that grows is parked, even under the lines */
 	__u32 never_park;    /* with wake_only, this leaves only the kill line */
 	__u32 disturbed;     /* the job has had a SIGSTOP that it could see */
-	__u32 unused[11];
+	__u32 never_kill;    /* it cannot be run again, so only a stop gives it a kill line */
+	__u32 unused[10];
 };
 
 _Static_assert(sizeof(struct hw_job) == 192, "two jobs must not share a cache line");

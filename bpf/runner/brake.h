@@ -103,12 +103,14 @@ static __always_inline void brake_apply(const struct grower *grower)
 	const struct hw_brake *first = bpf_map_lookup_elem(&hw_braked, &pid);
 	enum brake_step step;
 
-	if (bpf_get_current_task_btf()->flags & PF_EXITING)
+	/* A step's client belongs to the build tool's job, but its step must be able to end. */
+	if (bpf_get_current_task_btf()->flags & PF_EXITING ||
+	    bpf_map_lookup_elem(&hw_reapers, &pid))
 		return;
 
 	if (first) {
 		growth.process_bytes = brake_grown_bytes(first, &note);
-		if (growth.process_bytes > growth.margin_bytes) {
+		if (growth.process_bytes > growth.margin_bytes && !job->never_kill) {
 			brake_kill(grower, &note);
 			return;
 		}

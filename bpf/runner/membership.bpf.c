@@ -94,16 +94,16 @@ int BPF_PROG(hw_fork, struct task_struct *parent, struct task_struct *child)
 	if (child->tgid == parent->tgid)
 		return 0;
 
+	/* In a build, a step's client is both a reaper and a member of the build tool's job. */
+	slot = membership_reaper_slot(parent);
 	member = proc_get(parent);
-	if (member && child->mm == parent->mm) {
+	if (slot) {
+		membership_join(child, *slot, rss_resident_bytes(child->mm), ORIGIN_REAPER);
+	} else if (member && child->mm == parent->mm) {
 		membership_join(child, member->slot, 0, ORIGIN_UNSHARED);
 	} else if (member) {
 		member->has_forked = true;
 		membership_join(child, member->slot, rss_resident_bytes(child->mm), ORIGIN_FORK);
-	} else {
-		slot = membership_reaper_slot(parent);
-		if (slot)
-			membership_join(child, *slot, rss_resident_bytes(child->mm), ORIGIN_REAPER);
 	}
 	return 0;
 }

@@ -7,7 +7,7 @@ highwater - run memory-hungry jobs without running out of memory
 # SYNOPSIS
 
 *highwater run* [_OPTION_...] -- _COMMAND_... [*:::* _ITEM_...]++
-*highwater exec* [_OPTION_...] -- _COMMAND_...++
+*highwater* *exec*|*build*|*submit* [_OPTION_...] -- _COMMAND_...++
 *highwater* *admit*|*status*|*top*|*report*|*doctor* [_OPTION_...]++
 *highwater* *replay*|*simulate* [_OPTION_...] _TRACE_++
 *highwater* *--help*|*--version*
@@ -43,6 +43,20 @@ Runs one command, with the caller's stdin, stdout and terminal. Exits with the
 command's status, 137 after a stop for memory, or 125 for an error of its own.
 
 ; options: highwater exec
+
+# BUILD
+
+Runs a build, such as _make -j_, with each compiler and linker that it starts as
+a job within the budget. Those jobs are called steps. Exits as *exec* does.
+
+; options: highwater build
+
+# SUBMIT
+
+Runs one command as a step of the enclosing build. Exits with the command's
+status, 137 if it does not fit, or 125 for an error of its own.
+
+; options: highwater submit
 
 # ADMIT
 

@@ -41,7 +41,7 @@ teardown() {
 	rm -rf "$WORK" "$SHM"
 }
 
-# hw run|exec ARGUMENT...: runs highwater to its end, with a summary and a trace
+# hw run|exec|build ARGUMENT...: runs highwater to its end, with a summary and a trace
 hw() {
 	run --separate-stderr timeout --foreground -s KILL "$PATIENCE_S" highwater "$1" --sensor "$SENSOR" --summary summary --record trace "${@:2}"
 }
@@ -64,7 +64,7 @@ finish() {
 # that runs as that user.
 share_programs() {
 	mkdir bin
-	cp "$ROOT/build/highwater" "$ROOT/build/workloads/hog" bin
+	cp -r "$ROOT"/build/{highwater,steps,workloads/hog} bin
 	PATH=$WORK/bin:/usr/bin:/usr/sbin
 	# shellcheck disable=SC2034
 	UNPRIVILEGED=(setpriv --reuid nobody --regid nogroup --clear-groups)

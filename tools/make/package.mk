@@ -22,9 +22,12 @@ $(BUILD)/man/%: docs/man/%.scd tools/packaging/add-options $(PROGRAMS)
 
 install:
 	@command -v scdoc >/dev/null || { echo "the man pages need scdoc: run tools/install-deps build package" >&2; false; }
-	@$(MAKE) -s $(PROGRAMS) man
+	@$(MAKE) -s all man
 	install -D $(BUILD)/highwater "$(ROOTED)/bin/highwater"
 	install -D $(BUILD)/highwaterd "$(ROOTED)/sbin/highwaterd"
+	install -D $(STEPS)/hw-step "$(ROOTED)/lib/highwater/hw-step"
+	$(foreach library,$(STEP_LIBRARIES),install -Dm644 $(STEPS)/$(library) "$(ROOTED)/lib/highwater/$(library)" &&) true
+	$(foreach alias,$(PLATFORM_ALIASES),ln -sfn $(MACHINE) "$(ROOTED)/lib/highwater/$(alias)" &&) true
 	$(foreach page,$(MAN_PAGES),install -Dm644 $(page) $(call man_path,$(page)) &&) true
 	$(foreach page,$(MANUAL),install -Dm644 $(page) "$(DOCDIR)/$(page)" &&) true
 	install -Dm644 tools/packaging/highwater.conf "$(DOCDIR)/examples/highwater.conf"
@@ -40,9 +43,9 @@ uninstall:
 		"$(ROOTED)"/share/bash-completion/completions/highwater \
 		"$(ROOTED)"/share/bash-completion/completions/highwaterd \
 		"$(ROOTED)/lib/tmpfiles.d/highwater.conf" "$(DESTDIR)$(UNITDIR)/highwaterd.service"
-	$(RM) -r "$(DOCDIR)"
+	$(RM) -r "$(DOCDIR)" "$(ROOTED)/lib/highwater"
 
 deb:
 	@tools/install-deps build package
-	@$(MAKE) -s -j$$(nproc) $(PROGRAMS)
+	@$(MAKE) -s -j$$(nproc) all
 	@tools/packaging/build-deb $(BUILD)

@@ -33,7 +33,7 @@ _highwater_value() {
 	esac
 }
 
-# After the flags of run and exec comes the job's own command, and after ::: its items.
+# After the flags of run, exec, build and submit comes the job's own command, and after ::: its items.
 _highwater_job() {
 	local i
 
@@ -66,7 +66,7 @@ _highwater() {
 	fi
 
 	options=$(_highwater_options "${command[@]}")
-	if [[ ${command[1]:-} =~ ^(run|exec)$ ]] && _highwater_job "$options"; then
+	if [[ ${command[1]:-} =~ ^(run|exec|build|submit)$ ]] && _highwater_job "$options"; then
 		return
 	elif argument=$(_highwater_argument "$options" "$prev"); then
 		_highwater_value "$argument"

@@ -6,6 +6,7 @@
 
 static enum log_level log_level = LOG_LEVEL_INFO;
 static const char *log_prefix = "highwater: ";
+static const char *log_line_prefix = "";
 static log_sink *log_diverted;
 static void *log_context;
 
@@ -17,6 +18,11 @@ void log_set_level(enum log_level level)
 void log_set_error_prefix(const char *prefix)
 {
 	log_prefix = prefix;
+}
+
+void log_set_line_prefix(const char *prefix)
+{
+	log_prefix = log_line_prefix = prefix;
 }
 
 bool log_wants(enum log_level level)
@@ -57,7 +63,7 @@ void log_line(enum log_level level, const char *format, ...)
 		return;
 
 	va_start(arguments, format);
-	log_write("", format, arguments);
+	log_write(log_line_prefix, format, arguments);
 	va_end(arguments);
 }
 

@@ -16,6 +16,8 @@ typedef void log_sink(void *context, char *line);
 
 void log_set_level(enum log_level level);
 void log_set_error_prefix(const char *prefix);
+/* Puts this before every line, errors included, for a caller that shares stderr with others. */
+void log_set_line_prefix(const char *prefix);
 bool log_wants(enum log_level level);
 
 /* Sends lines to `sink`, for a caller that must not block on stderr. NULL restores stderr. */

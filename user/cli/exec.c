@@ -1,8 +1,18 @@
 /* highwater exec */
 #include "runner/exec.h"
+
+#include <fnmatch.h>
+
 #include "base/log.h"
 #include "cli/options.h"
 #include "cli/runner_options.h"
+
+static bool exec_is_build_tool(const char *program)
+{
+	return !fnmatch(
+		"@(?(g|b)make|ninja|samu|cargo|cmake|meson|scons|bazel|dpkg-buildpackage|rpmbuild)",
+		basename(program), FNM_EXTMATCH);
+}
 
 static int exec_main(const struct settings *settings, char **words)
 {
@@ -29,9 +39,12 @@ static int exec_main(const struct settings *settings, char **words)
 	err = err ?: limit_rules_resolve(&setup.rules, &request, &exec.limits);
 	err = err ?: setup_run(&setup);
 
-	/* After Ctrl-C, a shell ends its script only if its child was killed by SIGINT. */
-	if (exec.finish.reason == REASON_FAILED && exec.finish.status == SIGINT)
-		setup.result.signal = SIGINT;
+	if (!err && reason_is_stop(exec.finish.reason) && exec_is_build_tool(words[0]))
+		log_error(
+			"exec sees a build as one job. 'highwater build -- %s ...' fits its compilers into the budget instead",
+			words[0]);
+
+	setup.result.signal = exec_ending_signal(&exec) ?: setup.result.signal;
 	setup_close(&setup);
 	return err ?: exec_exit_status(&exec);
 }

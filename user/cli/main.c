@@ -8,8 +8,8 @@
 #define EXIT_OWN_ERROR 255
 
 static const struct subcommand *const subcommands[] = {
-	&subcommand_run,    &subcommand_exec,	&subcommand_admit,
-	&subcommand_status, &subcommand_top,	&subcommand_report,
+	&subcommand_run,    &subcommand_exec,	&subcommand_build,    &subcommand_submit,
+	&subcommand_admit,  &subcommand_status, &subcommand_top,      &subcommand_report,
 	&subcommand_doctor, &subcommand_replay, &subcommand_simulate,
 };
 
@@ -33,8 +33,8 @@ static int main_dispatch(const struct subcommand *subcommand, int argc, char **a
 	if (result > 0)
 		return 0;
 
-	if (!result &&
-	    !(subcommand->scope & (SCOPE_REPLAY | SCOPE_SIMULATE | SCOPE_STATUS | SCOPE_TOP)))
+	if (!result && !(subcommand->scope &
+			 (SCOPE_SUBMIT | SCOPE_REPLAY | SCOPE_SIMULATE | SCOPE_STATUS | SCOPE_TOP)))
 		result = config_load(&settings);
 	result = result ?: subcommand->main(&settings, words);
 	if (result >= 0 && fflush(stdout))

@@ -21,6 +21,8 @@ extern const struct subcommand subcommand_run, subcommand_exec, subcommand_admit
 	subcommand_simulate, subcommand_status, subcommand_top, subcommand_report,
 	subcommand_doctor;
 
+extern const struct subcommand subcommand_build, subcommand_submit;
+
 /* argv starts at the subcommand's name. Returns 1 if it printed the help. Logs its errors. */
 int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 		  struct settings *settings, char ***words);

@@ -6,8 +6,8 @@
 #include "cli/values.h"
 
 #define AT(member) offsetof(struct settings, member)
-#define LIVE (SCOPE_RUN | SCOPE_EXEC)
-#define BATCH (SCOPE_RUN | SCOPE_REPLAY | SCOPE_SIMULATE)
+#define LIVE (SCOPE_RUN | SCOPE_EXEC | SCOPE_BUILD)
+#define BATCH (SCOPE_RUN | SCOPE_BUILD | SCOPE_REPLAY | SCOPE_SIMULATE)
 #define ALL (BATCH | SCOPE_EXEC)
 #define ASKS (LIVE | SCOPE_ADMIT)
 
@@ -71,6 +71,16 @@ const struct setting settings_table[] = {
 	{ "dryrun", 0, NULL, value_text, AT(dry_run), SCOPE_RUN, NULL, NULL,
 	  "The same as --dry-run" },
 
+	{ .scopes = SCOPE_BUILD | SCOPE_SUBMIT, .help = "Steps:" },
+	{ "step", 0, "PATTERN", value_paths, AT(step), SCOPE_BUILD, NULL, NULL,
+	  "Programs whose name matches PATTERN are steps too. They must be safe to repeat" },
+	{ "to", 0, "PID", value_positive, AT(to), SCOPE_SUBMIT, NULL, NULL,
+	  "Join the 'highwater build' with this pid, in place of the enclosing one" },
+	{ "mem", 0, "SIZE", value_limit, AT(mem), SCOPE_SUBMIT, NULL, NULL,
+	  "The step's own cap, which is reserved for it in full" },
+	{ "once", 0, NULL, value_text, AT(once), SCOPE_SUBMIT, NULL, NULL,
+	  "The command is not safe to repeat: pause it if need be, but never run it again" },
+
 	{ .scopes = ALL, .help = "Memory:" },
 	{ "budget", 0, "SIZE|PCT%", value_budget, AT(budget), ALL | SCOPE_ADMIT | SCOPE_DOCTOR, INI, "75%",
 	  "The memory that all jobs together may use. A percentage is of the available memory less the reserve" },
@@ -99,7 +109,7 @@ const struct setting settings_table[] = {
 	{ "poll", 0, "TIME", value_poll, AT(poll), ALL, INI, "100ms",
 	  "How often jobs are measured. Usage is projected two polls ahead" },
 	{ "stop-on", 0, "budget|projection", value_choice, AT(stop_on), ALL, INI, NULL,
-	  "When the youngest job is stopped (default: budget with BPF, projection without)" },
+	  "When the youngest job is stopped (default: budget with BPF or in a build, otherwise projection)" },
 	{ "grace", 0, "TIME", value_duration, AT(grace), ALL, INI, "2s",
 	  "The time from SIGTERM to SIGKILL" },
 	{ "max-stops", 0, "N", value_positive, AT(max_stops), ALL, INI, "3",

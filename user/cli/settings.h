@@ -6,6 +6,8 @@
 enum scope {
 	SCOPE_RUN = 1,
 	SCOPE_EXEC = 2,
+	SCOPE_BUILD = 1 << 20,
+	SCOPE_SUBMIT = 1 << 21,
 	SCOPE_REPLAY = 4,
 	SCOPE_SIMULATE = 8,
 	SCOPE_ADMIT = 16,
@@ -52,6 +54,7 @@ struct daemon_settings {
 
 struct settings {
 	struct daemon_settings daemon;
+	struct value step, to, once;
 	struct value budget, reserve, margin;
 	struct value mem, vmem, swap, pvmem, hugetlb, grow, exclusive;
 	struct section memory, memsw, huge;

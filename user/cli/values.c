@@ -47,7 +47,7 @@ const char *value_positive(UNUSED const struct setting *setting, const char *tex
 							 "must be at least 1";
 }
 
-static uint64_t value_usable_cpus(void)
+uint64_t value_usable_cpus(void)
 {
 	cpu_set_t sets[8];
 

@@ -19,3 +19,6 @@ enum {
 	HALT_ON_SUCCESS = 4,
 	HALT_COUNT = 8,
 };
+
+/* How many CPUs this process may run on. */
+uint64_t value_usable_cpus(void);

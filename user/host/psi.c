@@ -1,7 +1,6 @@
 #include "host/psi.h"
 
 #include <fcntl.h>
-#include <math.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -25,7 +24,8 @@ static int psi_read_key(int dir_fd, const char *name, const char *key, uint64_t 
 	    !(percent >= 0 && percent <= 100))
 		return -EBADMSG;
 
-	*pressure = (uint64_t)round(percent * 100);
+	/* Rounded without libm, which a build's client does not load. */
+	*pressure = ((uint64_t)(percent * 1000) + 5) / 10;
 	return 0;
 }
 

@@ -86,7 +86,7 @@ static void tmpfs_files_note_open(struct tmpfs_files *files, int proc_fd, pid_t 
 {
 	CLEANUP(process_list_free) struct process_list list = { 0 };
 
-	tree_list(proc_fd, root, &list);
+	tree_list_except(proc_fd, root, files->skipped, &list);
 	for (size_t i = 0; i < list.count; i++) {
 		AUTO_CLOSEDIR DIR *fds = NULL;
 		const struct dirent *entry;

@@ -4,12 +4,13 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "host/pid_set.h"
 
 struct tmpfs_file;
 
-/* Start with all zeros but for since_ns. */
+/* Start with all zeros but for the first two. */
 struct tmpfs_files {
+	const struct pid_set *skipped; /* as for tree_list_except() */
 	uint64_t since_ns; /* the attempt's start, since 1970. Older files count only for their
 			      growth */
 	struct tmpfs_file *all;

@@ -3,24 +3,31 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "base/file.h"
 
 #define STOP_TRIES 100
 #define STOP_WAIT_US 200
 #define SUSPEND_PASSES 4
+#define REAP_WAIT_US 1000
 
 struct walk {
 	int proc_fd;
 	pid_t root;
+	const struct pid_set *skipped;
 	struct process_list *list;
 };
 
 static int tree_add_child(const struct walk *walk, pid_t parent, pid_t pid)
 {
 	struct process child;
-	int err = process_read_pid(walk->proc_fd, pid, &child);
+	int err;
 
+	if (pid_set_has(walk->skipped, pid))
+		return 0;
+
+	err = process_read_pid(walk->proc_fd, pid, &child);
 	if (err)
 		return tree_ignore_exited(err);
 
@@ -78,9 +85,10 @@ static int tree_add_children(const struct walk *walk, size_t index)
 	return err;
 }
 
-int tree_list(int proc_fd, pid_t root, struct process_list *list)
+int tree_list_except(int proc_fd, pid_t root, const struct pid_set *skipped,
+		     struct process_list *list)
 {
-	struct walk walk = { .proc_fd = proc_fd, .root = root, .list = list };
+	struct walk walk = { .proc_fd = proc_fd, .root = root, .skipped = skipped, .list = list };
 	int err;
 
 	list->count = 0;
@@ -88,6 +96,11 @@ int tree_list(int proc_fd, pid_t root, struct process_list *list)
 	for (size_t i = 0; !err && i < list->count; i++)
 		err = tree_add_children(&walk, i);
 	return err;
+}
+
+int tree_list(int proc_fd, pid_t root, struct process_list *list)
+{
+	return tree_list_except(proc_fd, root, NULL, list);
 }
 
 int tree_signal(int proc_fd, pid_t root, int signal)
@@ -185,4 +198,18 @@ void tree_kill(int proc_fd, pid_t root)
 		process_signal(proc_fd, &list.at[i], SIGKILL);
 	for (size_t i = 0; i < list.count; i++)
 		process_kill_and_release(proc_fd, &list.at[i]);
+}
+
+void tree_kill_and_reap(void)
+{
+	pid_t pid;
+
+	while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0) {
+		AUTO_CLOSE int proc_fd = pid ? -1 : file_open_folder_fd(AT_FDCWD, "/proc");
+
+		if (!pid) {
+			tree_kill(proc_fd, getpid());
+			usleep(REAP_WAIT_US);
+		}
+	}
 }

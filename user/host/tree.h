@@ -1,6 +1,7 @@
 /* Lists and signals a process's descendants. For a subreaper, those include all orphans. */
 #pragma once
 
+#include "host/pid_set.h"
 #include "host/process.h"
 
 /* Keeps errors that mean a lack of memory or descriptors. Others mean that the process is gone. */
@@ -14,6 +15,10 @@ static inline int tree_ignore_exited(int err)
  * reparented can be missed, so callers that must reach every process repeat the call.
  */
 int tree_list(int proc_fd, pid_t root, struct process_list *list);
+
+/* The same, without the processes in `skipped` and their descendants. skipped may be NULL. */
+int tree_list_except(int proc_fd, pid_t root, const struct pid_set *skipped,
+		     struct process_list *list);
 
 /* Sends a signal to each descendant. After an error, some may not have received it. */
 int tree_signal(int proc_fd, pid_t root, int signal);
@@ -30,3 +35,6 @@ int tree_continue(int proc_fd, struct process_list *suspended);
 
 /* Kills each descendant and releases its memory. This can take long. */
 void tree_kill(int proc_fd, pid_t root);
+
+/* For a subreaper: kills its descendants, and returns once it has waited for the last. */
+void tree_kill_and_reap(void);

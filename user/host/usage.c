@@ -68,9 +68,10 @@ static bool usage_is_borrower(int proc_fd, const struct process *process)
 
 /* Borrowers are dropped before any size is read, because one can become an owner but not the
  * reverse. */
-static int usage_list_owners(int proc_fd, pid_t root, struct process_list *list)
+static int usage_list_owners(int proc_fd, pid_t root, const struct pid_set *skipped,
+			     struct process_list *list)
 {
-	int err = tree_list(proc_fd, root, list);
+	int err = tree_list_except(proc_fd, root, skipped, list);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
@@ -108,10 +109,10 @@ static void usage_compare_with_last(const struct usage_scan *last, struct scanne
 int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *usage)
 {
 	CLEANUP(process_list_free) struct process_list list = { 0 };
-	int err = usage_list_owners(proc_fd, root, &list);
+	int err = usage_list_owners(proc_fd, root, scan->skipped, &list);
 	AUTO_FREE struct scanned_process *processes = calloc(list.count + 1, sizeof(*processes));
 	uint64_t shareable_bytes = 0, largest_bytes = 0;
-	struct usage_scan new = { .count = list.count };
+	struct usage_scan new = { .skipped = scan->skipped, .count = list.count };
 
 	*usage = (struct usage){ 0 };
 	err = err ?: processes ? 0 : -ENOMEM;
@@ -225,7 +226,7 @@ int usage_walk(int proc_fd, pid_t root, const struct usage_walk_options *options
 	uint64_t least_bytes = UINT64_MAX;
 
 	for (int try = 0; try < WALK_TRIES; try++) {
-		int err = usage_list_owners(proc_fd, root, &list);
+		int err = usage_list_owners(proc_fd, root, options->skipped, &list);
 		struct walk_sum sum = { 0 };
 
 		*usage = (struct usage){ 0 };

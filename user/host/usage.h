@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "host/pid_set.h"
 #include "host/process.h"
 
 /* Counting less than this twice does no harm, and it keeps a shell's subshells cheap to measure. */
@@ -34,8 +35,10 @@ struct scanned_process {
 	bool grew;	    /* since the scan before */
 };
 
-/* Each scan replaces the last one, and is compared with it. Start with all zeros. */
+/* Each scan replaces the last one, and is compared with it. Start with all zeros but for `skipped`.
+ */
 struct usage_scan {
+	const struct pid_set *skipped;	   /* as for tree_list_except() */
 	struct scanned_process *processes; /* by pid. Release it with free() */
 	size_t count;
 	uint64_t own_bytes;	/* the sum over the processes */
@@ -46,6 +49,7 @@ struct usage_scan {
 int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *usage);
 
 struct usage_walk_options {
+	const struct pid_set *skipped; /* as for tree_list_except() */
 	/* The most that a process whose page tables are hidden can have given up with MADV_FREE. */
 	uint64_t max_lazy_bytes;
 	bool discards_lazy_pages; /* see lazy_pages.h */

@@ -289,7 +289,10 @@ void report_diagnose(struct report *report)
 	diagnose_stops(report);
 	diagnose_slots(report);
 	for (enum bottleneck bottleneck = 0; bottleneck < BOTTLENECKS; bottleneck++) {
-		if (bottleneck_advice[bottleneck].why)
+		/* In a build, the build tool decides when there are steps to run. */
+		bool is_the_tools = report->stats.summary.is_build && bottleneck == BOTTLENECK_TAIL;
+
+		if (bottleneck_advice[bottleneck].why && !is_the_tools)
 			diagnose_idle(report, bottleneck);
 	}
 	qsort(report->findings, report->finding_count, sizeof(*report->findings), diagnose_compare);

@@ -60,6 +60,14 @@ static json_t *report_run(const struct report *report, size_t i)
 		"sensor", config->has_brake ? "bpf" : "poll");
 }
 
+static json_t *report_hungry_step(const struct report *report, size_t i)
+{
+	const struct past_attempt *step = report->stats.hungriest[i];
+
+	return json_pack("{ss sI sf}", "name", step->name, "peak_bytes", COUNT(step->peak_bytes),
+			 "duration_s", report_seconds(step->duration_ns));
+}
+
 static json_t *report_other(const struct report *report, size_t i)
 {
 	const struct past_run *run = &report->others.all[i];
@@ -129,7 +137,7 @@ int report_write_json(const struct report *report, FILE *out)
 	const struct report_stats *stats = &report->stats;
 	const struct past_run *main = report->longest_run;
 	json_auto_t *object = json_pack(
-		"{ss ss? sI so so so so s{so so} s{so so so} so so}", "state",
+		"{ss ss? sI so so so so s{so so} s{so so so} so so so}", "state",
 		batch_state_names[report->state], "command", main ? main->command : NULL, "shards",
 		COUNT(main ? main->shard.count : 0), "totals", report_totals(stats), "findings",
 		report_list(report, report->finding_count, report_finding), "what_if",
@@ -140,7 +148,8 @@ int report_write_json(const struct report *report, FILE *out)
 		report_correlation(&stats->fits[PREDICTOR_INPUT]), "item_count",
 		report_correlation(&stats->fits[PREDICTOR_ITEMS]), "runs",
 		report_list(report, report->runs.count, report_run), "other_commands",
-		report_list(report, report->others.count, report_other));
+		report_list(report, report->others.count, report_other), "hungriest",
+		report_list(report, stats->hungriest_count, report_hungry_step));
 	AUTO_FREE char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
 
 	if (!text)

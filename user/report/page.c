@@ -264,6 +264,19 @@ static void page_write_jobs(const struct report *report, FILE *out)
 	fputs("</table>\n", out);
 }
 
+static void page_write_hungriest(const struct report_stats *stats, FILE *out)
+{
+	fputs("<h2>The hungriest steps</h2>\n<table>\n<tr><th>Step<th>Peak<th>Time\n", out);
+	for (size_t i = 0; i < stats->hungriest_count; i++) {
+		fputs("<tr><td>", out);
+		chart_write_escaped(stats->hungriest[i]->name, out);
+		fprintf(out, "<td class='figure'>%s<td class='figure'>%s\n",
+			SIZE(stats->hungriest[i]->peak_bytes),
+			DURATION(stats->hungriest[i]->duration_ns));
+	}
+	fputs("</table>\n", out);
+}
+
 static void page_write_runs(const struct report *report, FILE *out)
 {
 	fputs("<h2>Runs</h2>\n<table>\n<tr><th>Run<th>Host<th>Started<th>State<th>Time<th>Done<th>Stops<th>Peak\n",
@@ -310,7 +323,10 @@ int report_write_html(const struct report *report, FILE *out)
 	page_write_findings(report, out);
 	err = page_write_charts(report, out);
 	page_write_whatifs(report, out);
-	page_write_predictors(report, out);
+	if (report->stats.summary.is_build)
+		page_write_hungriest(&report->stats, out);
+	else
+		page_write_predictors(report, out);
 	page_write_jobs(report, out);
 	if (report->runs.count > 1)
 		page_write_runs(report, out);

@@ -32,9 +32,22 @@ static void plain_write_whatifs(const struct report *report, FILE *out)
 	}
 }
 
+static void plain_write_hungriest(const struct report_stats *stats, FILE *out)
+{
+	if (stats->hungriest_count)
+		fputs("\nThe hungriest steps\n", out);
+
+	for (size_t i = 0; i < stats->hungriest_count; i++) {
+		const struct past_attempt *step = stats->hungriest[i];
+
+		fprintf(out, "%11s%9s  %s%s\n", SIZE(step->peak_bytes), DURATION(step->duration_ns),
+			step->name, step->reason == REASON_TOO_BIG ? " (stopped there)" : "");
+	}
+}
+
 static void plain_write_predictors(const struct report *report, FILE *out)
 {
-	if (!report->stats.done.attempts)
+	if (!report->stats.done.attempts || report->stats.summary.is_build)
 		return;
 
 	fputs("\nWhat predicts a job's time\n", out);
@@ -86,6 +99,7 @@ int report_write_text(const struct report *report, FILE *out)
 
 	fprintf(out, "%s\n%s\n", totals, describe_underuse(report).text);
 	plain_write_findings(report, out);
+	plain_write_hungriest(&report->stats, out);
 	plain_write_whatifs(report, out);
 	plain_write_predictors(report, out);
 	plain_write_runs(report, out);

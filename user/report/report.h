@@ -12,6 +12,7 @@
 #include "runner/summary.h"
 
 #define REPORT_MAX_WHATIFS 5
+#define REPORT_MAX_HUNGRIEST 10
 #define REPORT_MAX_FINDINGS (BOTTLENECKS + 4)
 
 #define for_each_run(it, runs) \
@@ -54,6 +55,9 @@ struct report_stats {
 	uint64_t cap_bytes;	 /* the lowest cap that stopped a job, or else the lowest cap */
 	uint64_t reserved_bytes; /* the largest reservation of any job */
 	struct fit fits[PREDICTORS];
+	const struct past_attempt
+		*hungriest[REPORT_MAX_HUNGRIEST]; /* of a build's steps, highest peak first */
+	size_t hungriest_count;
 };
 
 enum change {

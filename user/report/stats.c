@@ -92,6 +92,19 @@ static void stats_add_attempt(struct report_stats *stats, const struct past_atte
 				  attempt);
 }
 
+static void stats_rank_by_peak(struct report_stats *stats, const struct past_attempt *attempt)
+{
+	size_t at = stats->hungriest_count;
+
+	stats->hungriest_count = MIN(at + 1, REPORT_MAX_HUNGRIEST);
+	for (; at && stats->hungriest[at - 1]->peak_bytes < attempt->peak_bytes; at--) {
+		if (at < REPORT_MAX_HUNGRIEST)
+			stats->hungriest[at] = stats->hungriest[at - 1];
+	}
+	if (at < REPORT_MAX_HUNGRIEST)
+		stats->hungriest[at] = attempt;
+}
+
 static void stats_add_run(struct report_stats *stats, const struct past_run *run,
 			  const struct policy_totals *own)
 {
@@ -104,8 +117,12 @@ static void stats_add_run(struct report_stats *stats, const struct past_run *run
 	totals->peak_bytes = MAX(totals->peak_bytes, own->peak_bytes);
 	stats->run_ns += run->wall_ns;
 
-	for_each_attempt(attempt, run)
+	stats->summary.is_build = run->info.config.is_build;
+	for_each_attempt(attempt, run) {
 		stats_add_attempt(stats, attempt);
+		if (stats->summary.is_build && attempt->last)
+			stats_rank_by_peak(stats, attempt);
+	}
 	for (size_t i = 0; i < BOTTLENECKS; i++) {
 		stats->bottleneck_times[i].wall_ns += run->bottleneck_times[i].wall_ns;
 		stats->bottleneck_times[i].idle_ns += run->bottleneck_times[i].idle_ns;
@@ -135,7 +152,7 @@ static void stats_end_shard(struct report_stats *stats, const struct past_run *l
 		stats->failed_at_cap += attempt->reason == REASON_CAP;
 	}
 
-	if (!last->cut_short)
+	if (!last->cut_short || stats->summary.is_build)
 		return;
 
 	stats->total_is_unknown |= last->info.items == UINT64_MAX;

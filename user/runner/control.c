@@ -114,6 +114,9 @@ static void control_carry_out(struct runner *runner, const struct control_reques
 		control_jobs(runner, request->number, reply);
 	else if (request->kind == CONTROL_BUDGET)
 		control_budget(runner, request, reply);
+	else if (request->kind == CONTROL_DRAIN && runner->config->policy.is_build)
+		REFUSE(reply,
+		       "a build cannot be drained, because its build tool waits for every step");
 	else if (request->kind == CONTROL_DRAIN)
 		control_drain(runner, reply);
 	else

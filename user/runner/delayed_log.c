@@ -5,6 +5,8 @@
 #include "runner/messages.h"
 
 #define DELAY_NS SECOND_NS
+/* A build's output is the build tool's, so only a wait that looks like a hang is worth a line. */
+#define BUILD_DELAY_NS (60 * SECOND_NS)
 #define NEVER UINT64_MAX
 
 struct delayed_line {
@@ -37,7 +39,7 @@ static void delayed_log_wake_by(struct delayed_log *log, uint64_t due_ns)
 
 static void delayed_log_schedule(struct delayed_log *log, struct delayed_line *line)
 {
-	line->due_ns = clock_now_ns() + DELAY_NS;
+	line->due_ns = clock_now_ns() + (log->config->is_build ? BUILD_DELAY_NS : DELAY_NS);
 	delayed_log_wake_by(log, line->due_ns);
 }
 

@@ -30,14 +30,16 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 			     .limits_hugetlb = runner->config->keeper.cgroups->limits_hugetlb }
 	};
 	const struct runner_client *client = &runner->config->client;
-	struct slot *slot = dispatch_find_slot(runner, 0);
-	int err = client->describe(client->context, job_map_data(&runner->job_map, start->job),
-				   slot->index, &launch);
+	/* In a build, some jobs run beside the -j others. The policy keeps within max_slots. */
+	struct slot *slot = dispatch_find_slot(runner, 0) ?: &runner->slots[runner->slot_count++];
+	void *data = job_map_data(&runner->job_map, start->job);
+	int err = client->describe(client->context, data, slot->index, &launch);
 
 	/* --grow may have raised the cap. */
 	launch.options.limits.mem.bytes = start->cap_bytes;
 	if (!err)
-		err = slot_launch(slot, &launch);
+		err = client->launch ? client->launch(client->context, data, slot, &launch) :
+				       slot_launch(slot, &launch);
 	if (!err)
 		return;
 
@@ -163,9 +165,12 @@ static void dispatch_to_all_slots(const struct runner *runner, enum observation_
 		return;
 
 	for (struct slot *slot = runner->slots; slot < runner->slots + runner->slot_count; slot++) {
+		/* The terminal suspends a build tool, but may not reach its steps. */
+		bool is_ours_to_suspend = slot->is_lent || !runner->config->policy.is_build;
+
 		if (slot->job && kind == OBSERVED_POLL)
 			slot_retry(slot);
-		else if (slot->job && slot->intent != SLOT_STOP &&
+		else if (slot->job && is_ours_to_suspend && slot->intent != SLOT_STOP &&
 			 slot->suspended != (kind == OBSERVED_SUSPEND))
 			slot_set_suspended(slot, kind == OBSERVED_SUSPEND);
 	}

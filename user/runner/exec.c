@@ -20,18 +20,20 @@ static int exec_begin(UNUSED void *context, UNUSED struct runner *runner)
 	return 0;
 }
 
+int exec_submit(struct exec *exec, struct runner *runner, const struct observation *submit)
+{
+	AUTO_FREE char *name = text_escape(basename(exec->argv[0]));
+
+	exec->submitted = true;
+	return name ? runner_submit(runner, submit, name, NULL) : -ENOMEM;
+}
+
 static enum runner_next exec_feed(void *context, struct runner *runner)
 {
 	struct exec *exec = context;
 	struct observation submit = limits_submit(&exec->limits, 1);
-	AUTO_FREE char *name = NULL;
 
-	if (exec->submitted)
-		return RUNNER_DONE;
-
-	exec->submitted = true;
-	name = text_escape(basename(exec->argv[0]));
-	if (!name || runner_submit(runner, &submit, name, NULL))
+	if (!exec->submitted && exec_submit(exec, runner, &submit))
 		runner_fail(runner, log_errno(-ENOMEM, "cannot start %s", exec->argv[0]));
 	return RUNNER_DONE;
 }
@@ -78,6 +80,11 @@ struct runner_client exec_client(struct exec *exec)
 				       .conclude = exec_conclude,
 				       .end = exec_end,
 				       .context = exec };
+}
+
+int exec_ending_signal(const struct exec *exec)
+{
+	return exec->finish.reason == REASON_FAILED && exec->finish.status == SIGINT ? SIGINT : 0;
 }
 
 int exec_exit_status(const struct exec *exec)

@@ -21,7 +21,7 @@ struct runner {
 	struct keeper keeper;
 	struct slot_host slot_host;
 	struct slot *slots;
-	uint64_t slot_count; /* the highest that -j has been. Later slots are unused */
+	uint64_t slot_count; /* later slots have never been used */
 
 	uint64_t began_ns;
 	uint64_t line_bytes;

@@ -194,6 +194,11 @@ static void messages_stop_cause(const struct formatter *formatter)
 		       "the jobs use %s, and this one cannot be paused (it is being traced, or ptrace is not allowed)",
 		       FIGURES(action));
 		break;
+	case REASON_NO_ROOM:
+		append(formatter,
+		       "the build uses %s, and what holds that memory cannot be run again. Raise --budget",
+		       FIGURES(action));
+		break;
 	case REASON_OOM:
 		append(formatter,
 		       "the kernel's OOM killer killed one of its processes, with the job at %s",
@@ -472,8 +477,9 @@ enum log_level messages_level(const struct action *action, const struct policy_c
 		if (action->reason == REASON_CANCELLED && !action->duration_ns)
 			return LOG_LEVEL_ERROR;
 
-		/* `exec` passes its command's status on without a message. */
-		return failed && !config->is_exec ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE;
+		/* `exec` and `build` pass a command's status on without a message. */
+		return failed && !config->is_exec && !config->is_build ? LOG_LEVEL_ERROR :
+									 LOG_LEVEL_VERBOSE;
 	case ACTION_GIVE_UP:
 	case ACTION_SURVIVOR:
 	case ACTION_SHMEM_LEFT:

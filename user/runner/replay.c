@@ -69,6 +69,7 @@ static void replay_conclude(const struct replay *replay)
 {
 	AUTO_FREE char *line =
 		summary_line(&(struct summary){ .totals = *policy_totals(replay->policy),
+						.is_build = replay->config->is_build,
 						.budget_bytes = replay->config->budget_bytes });
 
 	if (replay->check)

@@ -8,12 +8,30 @@
 #include "base/printer.h"
 #include "base/timer.h"
 #include "runner/loop.h"
+#include "runner/messages.h"
 
 int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
 		  void *data)
 {
 	return job_map_add(&runner->job_map, submit->job, name, data) ?:
 		       dispatch_observe(runner, *submit, name);
+}
+
+void runner_describe_action(const struct runner *runner, const struct action *action,
+			    struct action_message *message)
+{
+	messages_for_action(action, &runner->config->policy, &runner->job_map, message);
+}
+
+void runner_withdraw(struct runner *runner, uint64_t job)
+{
+	dispatch_observe(runner, (struct observation){ .kind = OBSERVED_WITHDRAWN, .job = job },
+			 NULL);
+}
+
+sd_event *runner_loop(const struct runner *runner)
+{
+	return runner->loop;
 }
 
 const struct policy *runner_policy(const struct runner *runner)
@@ -58,7 +76,12 @@ int runner_watch_worker(struct runner *runner, const struct worker *worker)
 
 static void runner_observe(void *context, struct observation observation)
 {
-	dispatch_observe(context, observation, NULL);
+	struct runner *runner = context;
+
+	if (observation.kind == OBSERVED_POLL && runner->config->policy.is_build)
+		observation.waiting_steps =
+			runner->waiting_jobs + policy_totals(runner->policy)->queued;
+	dispatch_observe(runner, observation, NULL);
 }
 
 static int runner_on_deadline(UNUSED sd_event_source *source, UNUSED uint64_t due_us, void *context)
@@ -190,6 +213,7 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 
 	*summary = (struct summary){ .budget_bytes = config->policy.budget_bytes,
 				     .sensor = sensor_name(config->sensor),
+				     .is_build = config->policy.is_build,
 				     .has_cgroups = config->keeper.cgroups->jobs_fd >= 0,
 				     .brake = sensor_brake_name(config->sensor),
 				     .brakes = sensor_brake_counts(config->sensor),

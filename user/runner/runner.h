@@ -1,5 +1,6 @@
 /*
- * The event loop of `run` and `exec`: observations go to the policy, and its actions to the jobs.
+ * The event loop of `run`, `exec` and `build`: observations go to the policy, and its actions to
+ * the jobs.
  */
 #pragma once
 
@@ -9,8 +10,10 @@
 #include "runner/sensor/sensor.h"
 #include "runner/summary.h"
 
+struct action_message;
 struct record;
 struct runner;
+struct slot;
 
 enum runner_next {
 	RUNNER_DONE, /* the client has nothing more to submit, or to wait for */
@@ -18,7 +21,7 @@ enum runner_next {
 	RUNNER_CALL_AGAIN, /* without waiting for an event */
 };
 
-/* The callbacks in which `run` and `exec` differ. Only `end` may block. */
+/* The callbacks in which `run`, `exec` and `build` differ. Only `end` may block. */
 struct runner_client {
 	/* Called once, when the loop is ready. */
 	int (*begin)(void *context, struct runner *runner);
@@ -26,6 +29,8 @@ struct runner_client {
 	enum runner_next (*feed)(void *context, struct runner *runner);
 	/* Fills in the command and the limits. data is what came with runner_submit(). */
 	int (*describe)(void *context, void *data, uint32_t slot, struct launch *launch);
+	/* Optional. Starts the attempt in place of slot_launch(). */
+	int (*launch)(void *context, void *data, struct slot *slot, const struct launch *launch);
 	/* Optional. Gets the MESSAGE_ENDED before `conclude`, and may take its descriptors. */
 	void (*collect)(void *context, void *data, struct message *ended);
 	/* Optional. Returns a job's command for SIGUSR1, which the caller frees. */
@@ -69,6 +74,10 @@ int runner_run(struct runner_config *config, struct runner_result *result);
 /* The rest is for clients. Each submitted job must have a higher number than the last. */
 int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
 		  void *data);
+void runner_describe_action(const struct runner *runner, const struct action *action,
+			    struct action_message *message);
+void runner_withdraw(struct runner *runner, uint64_t job);
+sd_event *runner_loop(const struct runner *runner);
 const struct policy *runner_policy(const struct runner *runner);
 uint64_t runner_budget_bytes(const struct runner *runner);
 

@@ -149,17 +149,19 @@ int setup_open(struct setup *setup, const struct setup_options *options)
 	struct account account;
 	int err;
 
-	*setup = (struct setup){ .options = *options,
-				 .cgroups = RUN_CGROUPS_NONE,
-				 .registration = REGISTRATION_NONE,
-				 .control = REGISTRATION_NONE,
-				 .runner = { .keeper = { .proc_fd = process_open_proc(),
-							 .lock_fd = -1,
-							 .is_exec = options->policy.config.is_exec,
-							 .cgroups = &setup->cgroups },
-					     .as_parallel = options->as_parallel,
-					     .record_path = options->record_path,
-					     .metrics_path = options->metrics_path } };
+	*setup =
+		(struct setup){ .options = *options,
+				.cgroups = RUN_CGROUPS_NONE,
+				.registration = REGISTRATION_NONE,
+				.control = REGISTRATION_NONE,
+				.runner = { .keeper = { .proc_fd = process_open_proc(),
+							.lock_fd = -1,
+							.is_exec = options->policy.config.is_exec ||
+								   options->policy.config.is_build,
+							.cgroups = &setup->cgroups },
+					    .as_parallel = options->as_parallel,
+					    .record_path = options->record_path,
+					    .metrics_path = options->metrics_path } };
 	if (options->quiet || options->verbose)
 		log_set_level(options->quiet ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
 
@@ -211,8 +213,9 @@ static void setup_log_first_line(const struct setup *setup)
 				       sensor_fallback_reason(setup->runner.sensor);
 	AUTO_FREE char *budget =
 		policy_config_describe_budget(&setup->options.policy, &setup->host, policy);
-	AUTO_FREE char *jobs = text_format(", %" PRIu64 " job%s at a time", policy->slots,
-					   text_plural(policy->slots));
+	AUTO_FREE char *jobs =
+		text_format(", %" PRIu64 " %s%s at a time", policy->slots,
+			    policy->is_build ? "step" : "job", text_plural(policy->slots));
 
 	/* exec keeps stderr for its command, and prints this line only if it has no BPF. */
 	log_line((policy->is_exec && !fallback) || setup->options.as_parallel ? LOG_LEVEL_VERBOSE :

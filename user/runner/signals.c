@@ -61,7 +61,7 @@ static int signals_on_job_control(UNUSED sd_event_source *source,
 	struct runner *runner = context;
 	bool suspend = info->ssi_signo == SIGTSTP;
 
-	if (suspend)
+	if (suspend && !runner->config->policy.is_build)
 		log_line(LOG_LEVEL_INFO, "paused every job, until highwater is continued");
 	runner->suspend_by_ns = suspend ? clock_now_ns() + SUSPEND_WAIT_NS : 0;
 	dispatch_observe(
@@ -69,6 +69,20 @@ static int signals_on_job_control(UNUSED sd_event_source *source,
 		(struct observation){ .kind = suspend ? OBSERVED_SUSPEND : OBSERVED_CONTINUE },
 		NULL);
 	return 0;
+}
+
+/* A build stops by SIGTSTP, as its build tool does. In an orphaned group the kernel ignores that.
+ */
+static void signals_suspend_like_build_tool(struct runner *runner)
+{
+	sigset_t only;
+
+	sigemptyset(&only);
+	sigaddset(&only, SIGTSTP);
+	raise(SIGTSTP);
+	pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+	pthread_sigmask(SIG_BLOCK, &only, NULL);
+	dispatch_observe(runner, (struct observation){ .kind = OBSERVED_CONTINUE }, NULL);
 }
 
 void signals_suspend_when_ready(struct runner *runner)
@@ -85,7 +99,10 @@ void signals_suspend_when_ready(struct runner *runner)
 		return;
 
 	runner->suspend_by_ns = 0;
-	kill(getpid(), SIGSTOP);
+	if (runner->config->policy.is_build)
+		signals_suspend_like_build_tool(runner);
+	else
+		kill(getpid(), SIGSTOP);
 }
 
 static int signals_on_forwarded(UNUSED sd_event_source *source, const struct signalfd_siginfo *info,
@@ -96,9 +113,9 @@ static int signals_on_forwarded(UNUSED sd_event_source *source, const struct sig
 	int signal = (int)info->ssi_signo;
 	bool from_keyboard = info->ssi_code == SI_KERNEL && signal != SIGHUP;
 
-	/* A command that is paused or has not started cannot handle the signal. */
+	/* A command that is paused, has not started or has ended cannot handle the signal. */
 	if (signal != SIGUSR1 && signal != SIGUSR2 &&
-	    (slot->intent == SLOT_PAUSE || !slot->command.pid))
+	    (slot->intent == SLOT_PAUSE || !slot->command.pid || !slot->job || slot->is_lent))
 		return signals_on_end(source, info, context);
 
 	/*
@@ -160,7 +177,7 @@ int signals_start(struct runner *runner)
 {
 	static const struct {
 		int signal;
-		sd_event_signal_handler_t run, exec;
+		sd_event_signal_handler_t run, exec; /* a build uses exec's, where there is one */
 	} handlers[] = {
 		{ SIGINT, signals_on_end, signals_on_forwarded },
 		{ SIGTERM, signals_on_end, signals_on_forwarded },
@@ -180,8 +197,9 @@ int signals_start(struct runner *runner)
 	signal(SIGPIPE, SIG_IGN);
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(handlers); i++) {
-		sd_event_signal_handler_t handler =
-			runner->config->policy.is_exec ? handlers[i].exec : handlers[i].run;
+		const struct policy_config *config = &runner->config->policy;
+		bool as_exec = config->is_exec || (config->is_build && handlers[i].exec);
+		sd_event_signal_handler_t handler = as_exec ? handlers[i].exec : handlers[i].run;
 
 		if (handler)
 			err = signals_add(runner, handlers[i].signal, handler);

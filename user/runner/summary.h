@@ -13,6 +13,7 @@ struct summary {
 	const char *sensor;
 	const char *failures_command; /* a command that lists the failed jobs, or NULL */
 	bool has_cgroups;
+	bool is_build;
 	struct sensor_losses losses;
 	const char *brake; /* from sensor_brake_name() */
 	struct brake_counts brakes;

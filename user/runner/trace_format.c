@@ -12,6 +12,7 @@ static const char *const observation_names[OBSERVED_KINDS + 1] = {
 	[OBSERVED_INTERRUPT] = "interrupt", [OBSERVED_EVICTED] = "evicted",
 	[OBSERVED_SET_SLOTS] = "set_slots", [OBSERVED_SET_BUDGET] = "set_budget",
 	[OBSERVED_DRAIN] = "drain",	    [OBSERVED_CANCEL] = "cancel",
+	[OBSERVED_WITHDRAWN] = "withdrawn",
 };
 
 static const char *const action_names[ACTION_KINDS + 1] = {
@@ -60,6 +61,7 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_FAILED_WHILE_EXPOSED] = "failed_while_exposed",
 	[REASON_REAPER_DIED] = "reaper_died",
 	[REASON_CANCELLED] = "cancelled",
+	[REASON_NO_ROOM] = "no_room",
 };
 
 static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
@@ -107,6 +109,7 @@ static const struct field config_fields[] = {
 	CONFIG(stop_on_projection),
 	CONFIG(has_brake),
 	CONFIG_AS("single", is_exec),
+	CONFIG(is_build),
 	CONFIG(never_pause),
 	{ 0 },
 };
@@ -139,6 +142,10 @@ static const struct field observation_fields[] = {
 	OBSERVED(exact),
 	OBSERVED(lower_bound),
 	OBSERVED(braked),
+	OBSERVED(is_build_tool),
+	OBSERVED(unrepeatable),
+	OBSERVED(parent_job),
+	OBSERVED(waiting_steps),
 	OBSERVED(unpausable),
 	OBSERVED(exposed),
 	OBSERVED(disturbed),

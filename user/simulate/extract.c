@@ -22,7 +22,7 @@ static int extract_begin(struct extraction *extraction, uint64_t job,
 	}
 
 	profile->request = *request;
-	profile->request.items = 0;
+	profile->request.items = profile->request.parent_job = 0;
 	recorder->profile = profile;
 	*extraction->tail = profile;
 	extraction->tail = &profile->next;
@@ -39,7 +39,7 @@ static int extract_record(struct extraction *extraction, const struct record *re
 
 	if (record->type != RECORD_ACTION) {
 		extraction->now_ns = MAX(extraction->now_ns, seen->time_ns);
-		if (seen->kind == OBSERVED_SUBMIT && !recorder)
+		if (seen->kind == OBSERVED_SUBMIT && !recorder && !seen->is_build_tool)
 			return extract_begin(extraction, seen->job, seen);
 	}
 

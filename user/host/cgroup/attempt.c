@@ -1,4 +1,4 @@
-#include "runner/process/attempt_cgroup.h"
+#include "host/cgroup/attempt.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -29,33 +29,46 @@ static int attempt_cgroup_limit_hugetlb(int fd, uint64_t bytes)
 	return err;
 }
 
-static int attempt_cgroup_limit(int fd, const struct launch_options *options)
+static int attempt_cgroup_limit(int fd, const struct attempt_cgroup_limits *limits)
 {
-	const struct limits *limits = &options->limits;
-	uint64_t cap_bytes = limits->mem.bytes;
+	uint64_t cap_bytes = limits->cap_bytes;
 	int err = cgroup_write(fd, "memory.oom.group", "1");
 
 	if (!err && cap_bytes)
-		err = cgroup_write_bytes(fd, "memory.max", cap_bytes + 2 * options->margin_bytes);
-	if (!err && cap_bytes && limits->swap.bytes)
+		err = cgroup_write_bytes(fd, "memory.max", cap_bytes + 2 * limits->margin_bytes);
+	if (!err && cap_bytes && limits->swap_bytes)
 		err = cgroup_write_bytes(fd, "memory.high",
 					 cap_bytes - MIN(cap_bytes / 16, SWAP_HEADROOM_BYTES));
-	if (!err && options->limits_swap)
-		err = cgroup_write_bytes(fd, "memory.swap.max", limits->swap.bytes);
-	if (!err && options->limits_hugetlb)
-		err = attempt_cgroup_limit_hugetlb(fd, limits->hugetlb.bytes);
+	if (!err && limits->limits_swap)
+		err = cgroup_write_bytes(fd, "memory.swap.max", limits->swap_bytes);
+	if (!err && limits->limits_hugetlb)
+		err = attempt_cgroup_limit_hugetlb(fd, limits->hugetlb_bytes);
 	return err;
 }
 
-int attempt_cgroup_create(struct attempt_cgroup *cgroup, const struct launch_options *options)
+static void attempt_cgroup_name(struct attempt_cgroup *cgroup,
+				const struct attempt_cgroup_limits *limits)
+{
+	snprintf(cgroup->name, sizeof(cgroup->name), "%" PRIu64 ".%" PRIu64, limits->job,
+		 limits->attempt);
+}
+
+int attempt_cgroup_open(int jobs_fd, const struct attempt_cgroup_limits *limits)
+{
+	struct attempt_cgroup cgroup;
+
+	attempt_cgroup_name(&cgroup, limits);
+	return file_open_folder_fd(jobs_fd, cgroup.name);
+}
+
+int attempt_cgroup_create(struct attempt_cgroup *cgroup, const struct attempt_cgroup_limits *limits)
 {
 	if (cgroup->jobs_fd < 0)
 		return 0;
 
-	snprintf(cgroup->name, sizeof(cgroup->name), "%" PRIu64 ".%" PRIu64, options->job,
-		 options->attempt);
+	attempt_cgroup_name(cgroup, limits);
 	cgroup->fd = cgroup_create(cgroup->jobs_fd, cgroup->name);
-	return cgroup->fd < 0 ? cgroup->fd : attempt_cgroup_limit(cgroup->fd, options);
+	return cgroup->fd < 0 ? cgroup->fd : attempt_cgroup_limit(cgroup->fd, limits);
 }
 
 pid_t attempt_cgroup_fork(const struct attempt_cgroup *cgroup)
@@ -82,16 +95,16 @@ pid_t attempt_cgroup_fork(const struct attempt_cgroup *cgroup)
 	return pid;
 }
 
-void attempt_cgroup_remove(struct attempt_cgroup *cgroup, struct message *ended)
+void attempt_cgroup_remove(struct attempt_cgroup *cgroup, struct exit_stats *exit_stats)
 {
 	struct usage usage;
 
 	if (cgroup->fd < 0)
 		return;
 
-	ended->exit_stats.oom = cgroup_read_oom(cgroup->fd);
+	exit_stats->oom = cgroup_read_oom(cgroup->fd);
 	if (!cgroup_measure(cgroup->fd, &usage))
-		ended->exit_stats.shmem_bytes = usage.shmem_bytes;
+		exit_stats->shmem_bytes = usage.shmem_bytes;
 
 	fd_close(&cgroup->fd);
 	cgroup_remove(cgroup->jobs_fd, cgroup->name);

@@ -49,7 +49,7 @@ static enum bottleneck run_stats_find_bottleneck(const struct run_stats *run_sta
 		return BOTTLENECK_SUSPEND;
 	if (totals->paused)
 		return run_stats_bottleneck_of(run_stats->pause);
-	if (totals->active >= run_stats->slots)
+	if (totals->active - totals->supervisors >= run_stats->slots)
 		return totals->queued || status->more_input ? BOTTLENECK_SLOTS : BOTTLENECK_NONE;
 	if (!totals->queued)
 		return status->more_input ? BOTTLENECK_INPUT : BOTTLENECK_TAIL;
@@ -200,9 +200,11 @@ void run_stats_note(struct run_stats *run_stats, const struct record *record,
 		attempt_stats_note(attempt_stats, record, run_stats->now_ns);
 
 	span->budget_bytes = MIN(span->budget_bytes ?: UINT64_MAX, status->budget_bytes);
-	run_stats->running = run_stats->suspended ?
-				     0 :
-				     saturating_sub(status->totals->active, status->totals->paused);
+	run_stats->running =
+		run_stats->suspended ?
+			0 :
+			saturating_sub(status->totals->active,
+				       status->totals->paused + status->totals->supervisors);
 	run_stats->bottleneck = run_stats_find_bottleneck(run_stats, status);
 }
 

@@ -125,8 +125,8 @@ static int state_begin_run(const struct state_request *request, struct state *st
 			   const char *prefix)
 {
 	AUTO_FREE char *command = strings_join(&request->job_spec->command.words);
-	int64_t run =
-		journal_records_begin_run(state->journal, command, request->resume, &request->info);
+	int64_t run = journal_records_begin_run(state->journal, request->title ?: command,
+						request->resume, &request->info);
 	int err;
 
 	if (run < 0)

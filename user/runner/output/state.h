@@ -17,6 +17,7 @@ struct state {
 struct state_request {
 	const char *folder;
 	const struct job_spec *job_spec;
+	const char *title; /* how reports show the command, or NULL for its words */
 	/* Two runs of one command may overlap only if their items differ. */
 	uint64_t items_identity;
 	bool resume;

@@ -61,6 +61,7 @@ enum reason {
 	REASON_FAILED_WHILE_EXPOSED, /* the attempt has failed, and the brake may be the cause */
 	REASON_REAPER_DIED,
 	REASON_CANCELLED,
+	REASON_NO_ROOM, /* jobs that cannot be run again hold the room, and none can go on */
 	REASONS,
 };
 

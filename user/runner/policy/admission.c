@@ -8,7 +8,8 @@ static uint64_t admission_committed_bytes(const struct policy *policy,
 	uint64_t total_bytes = 0;
 
 	for_each_active_job(job, policy)
-		total_bytes += MAX(MAX(projection_job_bytes(policy, job), job->now.promised_bytes),
+		total_bytes += MAX(MAX(projection_job_bytes(policy, job),
+				       job_is_ordinary(job) ? job->now.promised_bytes : 0),
 				   estimate_need_bytes(estimate, job));
 
 	return total_bytes;
@@ -25,7 +26,7 @@ void admission_note_pressure(struct policy *policy, const struct observation *po
 						    .pressure = policy->pressure,
 						    .threshold = policy->config.pressure,
 						    .grace_ns = policy->config.pressure_grace_ns,
-						    .idle = !policy->totals.active });
+						    .idle = !steps_count_ordinary(policy) });
 	if (policy->gate.escaped && !had_escaped)
 		policy_emit(policy,
 			    (struct action){ .kind = ACTION_ESCAPE, .pressure = policy->pressure });
@@ -39,7 +40,7 @@ static struct action admission_check_running(const struct policy *policy, bool p
 	for_each_active_job(job, policy) {
 		if (job->state == JOB_SURVIVOR)
 			return (struct action){ .reason = REASON_SURVIVOR, .job = job->id };
-		if (job->alone)
+		if (job->alone && !job_is_supervisor(job))
 			return (struct action){ .reason = REASON_ALONE, .job = job->id };
 		if (job->state != JOB_RUNNING)
 			hold.reason = REASON_BUDGET;
@@ -79,16 +80,19 @@ static struct action admission_check_other_resources(const struct policy *policy
 /* Returns the hold that keeps this job from starting. Its reason is REASON_NONE if it may. */
 static struct action admission_check_job(const struct policy *policy, const struct job *job)
 {
+	bool is_first = !steps_count_ordinary(policy);
 	struct estimate estimate = estimate_make(policy);
 	struct action hold = { .job = job->id,
 			       .usage_bytes = admission_committed_bytes(policy, &estimate) +
 					      estimate_need_bytes(&estimate, job),
 			       .limit_bytes = budget_admission_bytes(policy) };
 
-	if (policy->gate.holding && (policy->totals.active || !policy->gate.escaped))
+	if (policy->gate.holding && (!is_first || !policy->gate.escaped))
 		return (struct action){ .reason = REASON_PRESSURE, .pressure = policy->pressure };
 
-	if (!policy->totals.active) {
+	if (is_first) {
+		if (job->waits_for_growers && policy->totals.active)
+			hold.reason = REASON_BUDGET;
 		if (budget_is_taken_by_others(
 			    policy, MAX(job->reservation_bytes, budget_min_gain_bytes(policy))))
 			hold.reason = REASON_OTHERS;
@@ -99,7 +103,7 @@ static struct action admission_check_job(const struct policy *policy, const stru
 	} else if (job->waits_for_growers) {
 		hold.reason = REASON_BUDGET;
 	} else if (policy->started_this_poll && !policy->learned.has_sample &&
-		   !job->cap_is_reserved) {
+		   !job->cap_is_reserved && !(policy->config.is_build && job->expected_bytes)) {
 		hold.reason = REASON_PACING;
 	} else if (job->reserved_swap_bytes || job->reserved_hugetlb_bytes) {
 		return admission_check_other_resources(policy, job);
@@ -145,7 +149,10 @@ static void admission_start(struct policy *policy, struct job *job)
 /* Younger jobs may overtake a requeued one that waits, but at most one for each slot. */
 static bool admission_may_be_passed(const struct policy *policy, const struct job *job)
 {
-	return job->attempts && !job->alone && policy->totals.active &&
+	if (job->unrepeatable)
+		return true;
+
+	return job->attempts && !job->alone && steps_count_ordinary(policy) &&
 	       job->passed < policy->config.slots;
 }
 
@@ -157,13 +164,17 @@ static struct action admission_fill(struct policy *policy)
 	for (struct job *job = job_oldest_queued(policy); job; job = job->younger) {
 		struct action hold;
 
-		if (policy->totals.active >= policy->config.slots ||
+		if (policy->totals.active >= policy_config_max_slots(&policy->config) ||
 		    policy->now_ns < policy->next_start_ns)
 			break;
 		if (job->state != JOB_QUEUED)
 			continue;
 
-		hold = admission_check_job(policy, job);
+		if (!job->unrepeatable && steps_count_ordinary(policy) >= policy->config.slots)
+			break;
+
+		hold = job->unrepeatable ? steps_admit_unrepeatable(policy, job) :
+					   admission_check_job(policy, job);
 		if (!hold.reason) {
 			admission_set_hold(policy, first);
 			admission_start(policy, job);
@@ -184,14 +195,14 @@ void admission_run(struct policy *policy, bool polled)
 {
 	struct action hold = admission_check_running(policy, polled);
 
+	if (hold.reason == REASON_PROJECTION && !steps_count_ordinary(policy))
+		hold.reason = REASON_NONE;
 	if (polled && !hold.reason &&
 	    projection_total_bytes(policy) <= budget_used_bytes(policy) + MIB) {
 		for_each_job(job, policy)
 			job->waits_for_growers = false;
 	}
 
-	if (!policy->totals.active)
-		hold.reason = REASON_NONE;
 	if (!hold.reason)
 		hold = admission_fill(policy);
 	admission_set_hold(policy, hold);

@@ -58,9 +58,24 @@ uint64_t budget_alone_bytes(const struct policy *policy)
 	return policy->config.budget_given ? budget_shared_bytes(policy) : policy->room_bytes;
 }
 
+/* Whether several jobs compete for the budget. A build's sole step has it to itself. */
+bool budget_is_shared(const struct policy *policy)
+{
+	if (!policy->config.is_build)
+		return policy->totals.active > 1;
+
+	return !steps_find_sole(policy) &&
+	       steps_count_ordinary(policy) + steps_count_unrepeatable(policy) > 1;
+}
+
 uint64_t budget_line_bytes(const struct policy *policy)
 {
-	return policy->totals.active > 1 ? budget_shared_bytes(policy) : budget_alone_bytes(policy);
+	if (budget_is_shared(policy))
+		return budget_shared_bytes(policy);
+	if (!policy->config.is_build)
+		return budget_alone_bytes(policy);
+
+	return MIN(budget_alone_bytes(policy) + steps_lent_bytes(policy), policy->room_bytes);
 }
 
 /*
@@ -92,7 +107,7 @@ bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_byte
 {
 	const struct policy_config *config = &policy->config;
 	uint64_t ceiling_bytes = policy->ceiling_bytes;
-	bool shared = config->budget_given || policy->totals.active > 1;
+	bool shared = config->budget_given || budget_is_shared(policy);
 
 	if (shared && policy->room_bytes >= config->budget_bytes)
 		return false;

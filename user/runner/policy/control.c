@@ -52,26 +52,26 @@ void control_drain(struct policy *policy)
 	policy_emit(policy, (struct action){ .kind = ACTION_DRAIN });
 }
 
-void control_cancel(struct policy *policy, uint64_t id)
+/* With REASON_INTERRUPT this withdraws a step, which then counts as never submitted. */
+void control_cancel(struct policy *policy, uint64_t id, enum reason reason)
 {
-	struct job *job = policy->oldest;
+	struct job *job = job_find(policy, id);
 
-	while (job && job->id != id)
-		job = job->younger;
 	if (!job)
 		return;
 
+	job->withdrawn |= reason == REASON_INTERRUPT;
 	if (job->state == JOB_QUEUED) {
 		outcome_finish(policy, job,
-			       (struct action){ .reason = REASON_CANCELLED,
+			       (struct action){ .reason = reason,
 						.job = id,
 						.attempt = job->attempts,
 						.items = job->items });
 	} else if (job_is_live(job)) {
-		stop_begin(policy, job, (struct action){ .reason = REASON_CANCELLED });
+		stop_begin(policy, job, (struct action){ .reason = reason });
 	} else {
 		/* It is being stopped already, and now must not run again. */
-		job->now.stop.reason = REASON_CANCELLED;
+		job->now.stop.reason = reason;
 		job->now.stop.after_stop = AFTER_STOP_FINISH;
 	}
 }

@@ -1,8 +1,8 @@
 /*
  * A job's result must not depend on whether it was paused. So an attempt that could see the brake
  * is run again and never published, and so is one that has failed where the brake may be the cause.
- * Neither counts toward --max-stops or --retries. `exec` cannot run anything again, and only
- * reports.
+ * Neither counts toward --max-stops or --retries. A job that cannot be run again is only
+ * reported.
  */
 #include "runner/policy/state.h"
 
@@ -19,7 +19,7 @@ void disturbance_check(struct policy *policy)
 {
 	for_each_active_job(job, policy) {
 		if (job->now.disturbed && job_is_live(job) && !job_is_unbraked(job) &&
-		    !policy->config.is_exec)
+		    job_can_repeat(policy, job))
 			stop_for_limit(policy, job, REASON_DISTURBED, budget_line_bytes(policy));
 	}
 }
@@ -37,11 +37,11 @@ static void disturbance_report(struct policy *policy, struct job *job)
 /* This comes after the other checks, because it does not matter for a job that is being stopped. */
 void disturbance_report_all(struct policy *policy)
 {
-	if (!policy->config.is_exec)
+	if (!policy->config.is_exec && !policy->config.is_build)
 		return;
 
 	for_each_active_job(job, policy) {
-		if (job_is_live(job))
+		if (job_is_live(job) && !job_can_repeat(policy, job))
 			disturbance_report(policy, job);
 	}
 }
@@ -51,7 +51,7 @@ enum reason disturbance_review_end(struct policy *policy, struct job *job,
 				   const struct observation *ended, enum reason reason)
 {
 	job->now.disturbed |= ended->disturbed;
-	if (policy->config.is_exec) {
+	if (!job_can_repeat(policy, job)) {
 		disturbance_report(policy, job);
 		return reason;
 	}

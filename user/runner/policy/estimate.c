@@ -25,19 +25,24 @@
 #define LEVEL_BYTES (512 * KIB)
 #define LEVEL_POLLS 3
 
+bool estimate_has_levelled_off(const struct job *job)
+{
+	return job->now.level_polls >= LEVEL_POLLS;
+}
+
 void estimate_note_poll(struct policy *policy)
 {
 	for_each_active_job(job, policy) {
 		bool level = job->now.growth.last_poll_bytes < (int64_t)LEVEL_BYTES;
 
-		if (job->state != JOB_RUNNING)
+		if (job->state != JOB_RUNNING || job_is_supervisor(job))
 			continue;
 
 		job->now.polls++;
 		job->now.byte_polls += (double)job->now.usage_bytes;
 		job->now.level_polls = level ? job->now.level_polls + 1 : 0;
 		policy->learned.run_polls++;
-		policy->learned.has_sample |= job->now.level_polls >= LEVEL_POLLS;
+		policy->learned.has_sample |= estimate_has_levelled_off(job);
 	}
 }
 
@@ -47,6 +52,9 @@ void estimate_note_end(struct policy *policy, const struct job *job)
 	double mean_bytes =
 		job->now.polls ? job->now.byte_polls / (double)job->now.polls : peak_bytes;
 	struct learned *learned = &policy->learned;
+
+	if (job->is_build_tool)
+		return;
 
 	learned->has_sample = true;
 	learned->attempts = MIN(learned->attempts + 1, AVERAGED_ATTEMPTS);
@@ -94,6 +102,9 @@ uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *
 		job->expected_bytes ?
 			(uint64_t)((double)job->expected_bytes * estimate->part_of_peak) :
 			estimate->typical_bytes;
+
+	if (job_is_supervisor(job))
+		return 0;
 
 	guess_bytes = MIN(MAX(guess_bytes, job->wanted_bytes), job->cap_bytes ?: UINT64_MAX);
 	return MAX(job->reservation_bytes, guess_bytes);

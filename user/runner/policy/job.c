@@ -1,6 +1,18 @@
 /* The list of jobs, oldest first. A job keeps its place when it is requeued. */
 #include "runner/policy/state.h"
 
+/* Puts a job into the list behind `older`, or first if that is NULL. */
+static void job_link(struct policy *policy, struct job *job, struct job *older)
+{
+	struct job **link = older ? &older->younger : &policy->oldest;
+
+	job->older = older;
+	job->younger = *link;
+	*(job->younger ? &job->younger->older : &policy->youngest) = job;
+	*link = job;
+	policy->totals.queued++;
+}
+
 int job_submit(struct policy *policy, const struct observation *submit)
 {
 	struct job *job;
@@ -9,7 +21,7 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		return 0;
 
 	policy->last_id = submit->job;
-	policy->totals.jobs++;
+	policy->totals.jobs += !submit->is_build_tool;
 	if (policy->ending || policy->draining)
 		return 0;
 
@@ -18,7 +30,6 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		return -ENOMEM;
 
 	*job = (struct job){
-		.older = policy->youngest,
 		.id = submit->job,
 		.cap_bytes = submit->cap_bytes,
 		.swap_bytes = submit->swap_bytes,
@@ -30,13 +41,14 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		.expected_bytes = submit->expected_bytes,
 		.exclusive = submit->exclusive,
 		.alone = submit->exclusive,
+		.is_build_tool = submit->is_build_tool,
+		.unrepeatable = submit->unrepeatable,
+		.submitted_ns = policy->now_ns,
 	};
 	if (!policy->oldest)
 		policy->progress_ns = policy->now_ns;
 
-	*(job->older ? &job->older->younger : &policy->oldest) = job;
-	policy->youngest = job;
-	policy->totals.queued++;
+	job_link(policy, job, steps_find_predecessor(policy, job, submit->parent_job));
 	return 0;
 }
 
@@ -49,10 +61,7 @@ struct job *job_insert_after(struct policy *policy, struct job *model)
 		return NULL;
 
 	*job = *model;
-	job->older = model;
-	*(job->younger ? &job->younger->older : &policy->youngest) = job;
-	model->younger = job;
-	policy->totals.queued++;
+	job_link(policy, job, model);
 	return job;
 }
 
@@ -91,10 +100,20 @@ struct job *job_find_active(const struct policy *policy, uint64_t id)
 	return NULL;
 }
 
+struct job *job_find(const struct policy *policy, uint64_t id)
+{
+	struct job *job = policy->oldest;
+
+	while (job && job->id != id)
+		job = job->younger;
+	return job;
+}
+
+/* Among the ordinary jobs. This one must always make progress. */
 struct job *job_oldest_live(const struct policy *policy)
 {
 	for_each_job(job, policy) {
-		if (job_is_live(job))
+		if (job_is_live(job) && job_is_ordinary(job))
 			return job;
 	}
 	return NULL;
@@ -116,6 +135,10 @@ struct job *job_oldest_queued(const struct policy *policy)
 
 void job_remove(struct policy *policy, struct job *job)
 {
+	struct job *parent = job->parent_id ? job_find(policy, job->parent_id) : NULL;
+
+	if (parent)
+		parent->workers--;
 	if (job->state != JOB_QUEUED)
 		job_deactivate(policy, job);
 	policy->totals.queued--;

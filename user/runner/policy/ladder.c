@@ -26,7 +26,8 @@ enum reason ladder_limit_passed(const struct policy *policy, const struct job *j
 		*limit_bytes = job->cap_bytes;
 		return REASON_CAP;
 	}
-	if (usage_bytes > budget_alone_bytes(policy) &&
+	if (usage_bytes > budget_alone_bytes(policy) +
+				  (job->is_build_tool ? steps_waiting_bytes(policy) : 0) &&
 	    !budget_is_taken_by_others(policy, usage_bytes)) {
 		*limit_bytes = budget_alone_bytes(policy);
 		return REASON_TOO_BIG;
@@ -111,7 +112,7 @@ static void ladder_check_excess(struct policy *policy)
 
 	why.reason =
 		budget_is_taken_by_others(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
-	if (policy->totals.active > 1)
+	if (budget_is_shared(policy))
 		victim_make_room(policy, oldest, excess_bytes, why);
 	else if (excess_bytes > policy->config.reserve_bytes / 2 &&
 		 stop_require_exact_usage(policy, NULL))
@@ -136,7 +137,7 @@ static void ladder_check_projection(struct policy *policy)
 	for_each_job_youngest_first(job, policy) {
 		if (job == oldest)
 			break;
-		if (!job_is_live(job) || job->cap_is_reserved)
+		if (!job_is_live(job) || job->unrepeatable || job->cap_is_reserved)
 			continue;
 
 		if (stop_require_exact_usage(policy, NULL))
@@ -148,10 +149,11 @@ static void ladder_check_projection(struct policy *policy)
 /* Ends the run if other programs or a survivor have kept every job from running for too long. */
 static void ladder_check_progress(struct policy *policy)
 {
+	bool has_waiters = policy->totals.queued || policy->totals.paused;
 	uint64_t stalled_ns;
 
 	for_each_active_job(job, policy) {
-		if (job->state == JOB_RUNNING)
+		if (job->state == JOB_RUNNING && (!job_is_supervisor(job) || !has_waiters))
 			policy->progress_ns = policy->now_ns;
 	}
 
@@ -179,6 +181,8 @@ void ladder_run_checks(struct policy *policy)
 	pause_undo_impossible(policy);
 	ladder_check_growers(policy);
 	pause_review(policy);
+	if (policy->config.is_build)
+		steps_check_deadlock(policy);
 	ladder_check_excess(policy);
 	if (policy->config.stop_on_projection)
 		ladder_check_projection(policy);

@@ -56,6 +56,8 @@ enum observation_kind {
 	OBSERVED_SET_BUDGET,
 	OBSERVED_DRAIN,
 	OBSERVED_CANCEL,
+	/* A step's client has gone or was told to end, so the step no longer counts: job. */
+	OBSERVED_WITHDRAWN,
 	OBSERVED_KINDS,
 };
 
@@ -83,6 +85,13 @@ struct observation {
 	bool exact;	  /* shared pages counted once and lazily freed ones left out */
 	bool lower_bound; /* an exact measurement was tried, and this much is certain */
 	bool braked;	  /* the brake has come on since the last measurement */
+
+	/* With OBSERVED_SUBMIT, in a build. */
+	bool is_build_tool;  /* the build's own command, with all of it that is not a step */
+	bool unrepeatable;   /* it may be paused, but cannot be run again */
+	uint64_t parent_job; /* for a worker of an LTO link, that link */
+	/* With OBSERVED_POLL, in a build: how many clients wait for their turn. */
+	uint64_t waiting_steps;
 
 	/* With OBSERVED_USAGE and OBSERVED_ENDED. Each stays set for the rest of the attempt. */
 	bool unpausable; /* a growing thread could be neither parked nor frozen */

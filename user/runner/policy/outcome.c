@@ -47,7 +47,9 @@ static void outcome_requeue(struct policy *policy, struct job *job, struct actio
 
 void outcome_finish(struct policy *policy, struct job *job, struct action end)
 {
-	if (end.reason == REASON_DONE) {
+	if (job->is_build_tool || job->withdrawn) {
+		policy->totals.jobs -= job->withdrawn;
+	} else if (end.reason == REASON_DONE) {
 		policy->totals.done++;
 		split_note_success(policy, job);
 	} else if (end.reason == REASON_TOO_BIG) {
@@ -85,7 +87,7 @@ static bool outcome_stands(struct policy *policy, struct job *job, const struct 
 static bool outcome_retry_dead_reaper(struct policy *policy, struct job *job,
 				      const struct observation *ended, struct action end)
 {
-	if (!ended->reaper_died || policy->config.is_exec || policy->ending ||
+	if (!ended->reaper_died || !job_can_repeat(policy, job) || policy->ending ||
 	    ++job->dead_reapers > MAX_DEAD_REAPERS)
 		return false;
 
@@ -107,7 +109,7 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 			      .status = ended->status,
 			      .peak_bytes = job->now.peak_bytes,
 			      .duration_ns = job_running_ns(policy, job),
-			      .cpu_ns = ended->cpu_ns,
+			      .cpu_ns = steps_note_end(policy, job, ended->cpu_ns),
 			      .was_split = job->was_split };
 	bool failed, again;
 
@@ -119,11 +121,11 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 	again = failed ? ++job->failures < policy->config.tries :
 			 !own_end && stop->after_stop != AFTER_STOP_FINISH;
 
-	policy->totals.cpu_ns += ended->cpu_ns;
+	policy->totals.cpu_ns += end.cpu_ns;
 	if (own_end)
 		estimate_note_end(policy, job);
 	else if (reason_is_stop(end.reason))
-		policy->totals.lost_cpu_ns += ended->cpu_ns;
+		policy->totals.lost_cpu_ns += end.cpu_ns;
 
 	if (!own_end && !end.after_stop && ended->shmem_bytes >= MIB)
 		policy_emit(policy, (struct action){ .kind = ACTION_SHMEM_LEFT,

@@ -7,10 +7,10 @@
 /* The least that the oldest job waits for other programs to give memory back. */
 #define MIN_WAIT_FOR_OTHERS_NS (2 * SECOND_NS)
 
-/* `exec` has no other job to stop, so there the backstop and the kill line have to hold it. */
+/* A job that cannot be run again is not stopped instead, so SIGSTOP has to hold it. */
 static bool pause_is_possible(const struct policy *policy, const struct job *job)
 {
-	return policy->config.is_exec || !(job->now.unpausable || job_is_unbraked(job));
+	return !job_can_repeat(policy, job) || !(job->now.unpausable || job_is_unbraked(job));
 }
 
 /* Stops younger jobs for a job that cannot wait. If that frees too little, stops the job itself. */
@@ -110,11 +110,14 @@ static void pause_check_wait(struct policy *policy, struct job *job, struct acti
 {
 	uint64_t waited_ns = policy->now_ns - job->now.paused_ns;
 
+	if (job->unrepeatable)
+		return;
+
 	if (job != job_oldest_live(policy)) {
 		why.reason = REASON_MAX_WAIT;
 		if (waited_ns >= policy->config.max_wait_ns)
 			stop_begin(policy, job, why);
-	} else if (policy->totals.active == 1 &&
+	} else if (!budget_is_shared(policy) &&
 		   waited_ns >= pause_wait_for_others_ns(policy, job) &&
 		   why.reason == REASON_OTHERS && stop_require_exact_usage(policy, NULL)) {
 		stop_begin(policy, job, why);
@@ -130,7 +133,7 @@ void pause_review(struct policy *policy)
 	 * With less room than this, a resumed job would be braked again at once. A job that runs
 	 * alone resumes with any room, to find out whether it fits.
 	 */
-	uint64_t step_bytes = policy->totals.active > 1 ? min_gain_bytes / 4 : 0;
+	uint64_t step_bytes = budget_is_shared(policy) ? min_gain_bytes / 4 : 0;
 	uint64_t claimed_bytes = used_bytes; /* plus what older jobs are about to take */
 	bool taken_by_others = budget_is_taken_by_others(policy, used_bytes + step_bytes);
 	struct action why = { .reason = taken_by_others ? REASON_OTHERS : REASON_ROOM,
@@ -142,7 +145,7 @@ void pause_review(struct policy *policy)
 		if (job->state == JOB_PAUSED && first && claimed_bytes + step_bytes <= line_bytes)
 			pause_end(policy, job);
 
-		if (job->state == JOB_RUNNING)
+		if (job->state == JOB_RUNNING && job_is_ordinary(job))
 			claimed_bytes +=
 				saturating_sub(job->now.promised_bytes, job->now.usage_bytes);
 		if (job->state != JOB_PAUSED)
@@ -150,7 +153,8 @@ void pause_review(struct policy *policy)
 
 		first = false;
 		why.needy_job = job->id;
-		if (used_bytes + step_bytes > line_bytes && !stop_is_pending(policy))
+		if (used_bytes + step_bytes > line_bytes && !stop_is_pending(policy) &&
+		    steps_may_make_room(policy, job))
 			victim_make_room(policy, job, used_bytes + min_gain_bytes - line_bytes,
 					 why);
 		pause_check_wait(policy, job, why);

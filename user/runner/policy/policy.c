@@ -91,6 +91,7 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 	case OBSERVED_SUBMIT:
 		return job_submit(policy, seen);
 	case OBSERVED_POLL:
+		policy->waiting_steps = seen->waiting_steps;
 		projection_note_poll(policy);
 		estimate_note_poll(policy);
 		admission_note_pressure(policy, seen);
@@ -122,7 +123,10 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 		control_drain(policy);
 		return 0;
 	case OBSERVED_CANCEL:
-		control_cancel(policy, seen->job);
+		control_cancel(policy, seen->job, REASON_CANCELLED);
+		return 0;
+	case OBSERVED_WITHDRAWN:
+		control_cancel(policy, seen->job, REASON_INTERRUPT);
 		return 0;
 	default:
 		job = job_find_active(policy, seen->job);
@@ -157,7 +161,7 @@ static void policy_decide(struct policy *policy, enum observation_kind kind)
  */
 static bool policy_can_defer_decision(struct policy *policy, enum observation_kind kind)
 {
-	bool no_slot = policy->totals.active >= policy->config.slots;
+	bool no_slot = policy->totals.active >= policy->config.slots && !policy->config.is_build;
 
 	return (kind == OBSERVED_SAMPLE || (kind == OBSERVED_SUBMIT && no_slot)) &&
 	       ++policy->undecided * MANY_JOBS < policy->totals.active;
@@ -178,12 +182,13 @@ static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct
 
 static void policy_update_totals(struct policy *policy)
 {
-	uint64_t usage_bytes = 0, paused = 0, deadline_ns = UINT64_MAX;
+	uint64_t usage_bytes = 0, paused = 0, supervisors = 0, deadline_ns = UINT64_MAX;
 
 	for_each_active_job(job, policy) {
 		job->now.exact = false;
 		usage_bytes += job->now.usage_bytes;
 		paused += job->state == JOB_PAUSED;
+		supervisors += job_is_supervisor(job);
 		deadline_ns = MIN(deadline_ns, policy_job_deadline_ns(policy, job));
 	}
 
@@ -192,6 +197,7 @@ static void policy_update_totals(struct policy *policy)
 
 	policy->totals.usage_bytes = usage_bytes;
 	policy->totals.paused = paused;
+	policy->totals.supervisors = supervisors;
 	policy->deadline_ns = policy->suspended ? UINT64_MAX : deadline_ns;
 	policy->undecided = 0;
 }
@@ -233,7 +239,7 @@ bool policy_wants_jobs(const struct policy *policy)
 	uint64_t fresh = 0;
 
 	for (struct job *job = job_oldest_queued(policy); job; job = job->younger)
-		fresh += job->state == JOB_QUEUED && !job->attempts;
+		fresh += job->state == JOB_QUEUED && !job->attempts && !job->unrepeatable;
 
 	return !policy->ending && !policy->draining && fresh < LOOKAHEAD_JOBS;
 }

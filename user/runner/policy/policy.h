@@ -43,6 +43,7 @@ struct policy_config {
 	bool has_brake; /* the sensor is BPF, whose brake acts at the line and not at the next poll
 			 */
 	bool is_exec;	/* exec: nothing is requeued */
+	bool is_build;	/* see steps.c */
 	bool never_pause; /* only in traces of version 1, for exec on a terminal */
 };
 
@@ -55,6 +56,8 @@ struct policy_totals {
 	uint64_t jobs, done, failed, too_big, stops;
 	uint64_t disturbed; /* attempts */
 	uint64_t queued, active, paused;
+	uint64_t
+		supervisors; /* of the active jobs: a build tool, and links that wait for workers */
 	uint64_t usage_bytes;
 	uint64_t peak_bytes;
 	uint64_t cpu_ns, lost_cpu_ns;

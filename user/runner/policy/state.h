@@ -36,6 +36,7 @@ struct attempt_state {
 	uint64_t paused_ns; /* when the present pause began */
 	uint64_t waited_ns; /* the total length of earlier pauses */
 	uint64_t shmem_bytes, swap_bytes;
+	uint64_t nested_cpu_ns; /* of the steps below it, which its own CPU time will include */
 	uint64_t peak_bytes;
 	uint64_t fit_bytes;	      /* the usage when the total was last within the line */
 	struct escalation escalation; /* while it is being stopped */
@@ -68,6 +69,9 @@ struct job {
 	uint64_t passed;      /* how many younger jobs have started while this one waited */
 	bool cap_is_reserved; /* the job requested its cap, so that much is reserved for it */
 	bool exclusive, was_split;
+	bool is_build_tool, unrepeatable, withdrawn;
+	uint64_t parent_id, workers; /* an LTO link counts its workers, queued ones too */
+	uint64_t submitted_ns;
 	bool waits_for_growers; /* stopped to make room for jobs that are still growing */
 };
 
@@ -108,6 +112,8 @@ struct policy {
 	bool started_this_poll;
 
 	uint64_t chunk_items, chunk_successes, splits;
+	uint64_t waiting_steps, unrepeatable_peak_bytes;
+	bool lends_everything; /* see steps_lent_bytes() */
 	uint64_t halt_matches;
 	uint64_t pressure;
 	struct pressure_gate gate;
@@ -151,6 +157,23 @@ static inline bool job_is_stopping(const struct job *job)
 	return job->state == JOB_STOPPING || job->state == JOB_KILLED;
 }
 
+/* A build tool, or a link with workers. It mostly waits for other jobs, and so takes no slot. */
+static inline bool job_is_supervisor(const struct job *job)
+{
+	return job->is_build_tool || job->workers;
+}
+
+/* Every job is ordinary, except some in a build. */
+static inline bool job_is_ordinary(const struct job *job)
+{
+	return !job->unrepeatable && !job_is_supervisor(job);
+}
+
+static inline bool job_can_repeat(const struct policy *policy, const struct job *job)
+{
+	return !policy->config.is_exec && !job->unrepeatable;
+}
+
 static inline void policy_emit(struct policy *policy, struct action action)
 {
 	policy->actions[policy->action_count++] = action;
@@ -162,6 +185,7 @@ struct job *job_insert_after(struct policy *policy, struct job *model);
 void job_activate(struct policy *policy, struct job *job);
 void job_deactivate(struct policy *policy, struct job *job);
 struct job *job_find_active(const struct policy *policy, uint64_t id);
+struct job *job_find(const struct policy *policy, uint64_t id);
 struct job *job_oldest_live(const struct policy *policy);
 struct job *job_oldest_queued(const struct policy *policy);
 void job_remove(struct policy *policy, struct job *job);
@@ -178,6 +202,7 @@ uint64_t budget_used_bytes(const struct policy *policy);
 uint64_t budget_shared_bytes(const struct policy *policy);
 uint64_t budget_admission_bytes(const struct policy *policy);
 uint64_t budget_alone_bytes(const struct policy *policy);
+bool budget_is_shared(const struct policy *policy);
 uint64_t budget_line_bytes(const struct policy *policy);
 uint64_t budget_brake_bytes(const struct policy *policy);
 uint64_t budget_min_gain_bytes(const struct policy *policy);
@@ -232,6 +257,7 @@ void pause_continue(struct policy *policy);
 void estimate_note_poll(struct policy *policy);
 void estimate_note_end(struct policy *policy, const struct job *job);
 void estimate_note_stop(struct policy *policy, struct job *job);
+bool estimate_has_levelled_off(const struct job *job);
 struct estimate estimate_make(const struct policy *policy);
 uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *job);
 
@@ -246,7 +272,19 @@ void control_set_slots(struct policy *policy, uint64_t slots);
 void control_set_budget(struct policy *policy, uint64_t budget_bytes);
 void control_advance(struct policy *policy);
 void control_drain(struct policy *policy);
-void control_cancel(struct policy *policy, uint64_t id);
+void control_cancel(struct policy *policy, uint64_t id, enum reason reason);
+
+/* steps.c */
+struct job *steps_find_predecessor(struct policy *policy, struct job *job, uint64_t parent_id);
+uint64_t steps_count_ordinary(const struct policy *policy);
+uint64_t steps_count_unrepeatable(const struct policy *policy);
+struct job *steps_find_sole(const struct policy *policy);
+uint64_t steps_waiting_bytes(const struct policy *policy);
+uint64_t steps_lent_bytes(const struct policy *policy);
+bool steps_may_make_room(const struct policy *policy, const struct job *needy);
+void steps_check_deadlock(struct policy *policy);
+struct action steps_admit_unrepeatable(const struct policy *policy, const struct job *job);
+uint64_t steps_note_end(struct policy *policy, const struct job *job, uint64_t cpu_ns);
 
 /* halt.c */
 void halt_drain(struct policy *policy);

@@ -50,7 +50,7 @@ static enum after_stop stop_decide_outcome(struct policy *policy, struct job *jo
 		return disturbance_count(policy, job, reason);
 	if (split_is_needed(policy, job, reason))
 		return AFTER_STOP_SPLIT;
-	if (reason == REASON_TOO_BIG || policy->config.is_exec)
+	if (reason == REASON_TOO_BIG || reason == REASON_NO_ROOM || !job_can_repeat(policy, job))
 		return AFTER_STOP_FINISH;
 	if (reason == REASON_OTHERS)
 		return AFTER_STOP_REQUEUE_UNCOUNTED;

@@ -11,7 +11,7 @@ static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool
 	for_each_job_youngest_first(job, policy) {
 		if (job == needy || marked_bytes >= need_bytes)
 			break;
-		if (!job_is_live(job) || job->cap_is_reserved != capped)
+		if (!job_is_live(job) || job->unrepeatable || job->cap_is_reserved != capped)
 			continue;
 
 		job->now.victim = true;
@@ -40,7 +40,7 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 		      struct action why)
 {
 	uint64_t marked_bytes = victim_mark(policy, needy, false, 0, need_bytes);
-	bool worthwhile = needy == job_oldest_live(policy);
+	bool worthwhile = needy == job_oldest_live(policy) || needy->unrepeatable;
 
 	marked_bytes = victim_mark(policy, needy, true, marked_bytes, need_bytes);
 	if (marked_bytes >= need_bytes) {

@@ -18,7 +18,7 @@ struct keeper_config {
 	int proc_fd;
 	int lock_fd; /* or -1 */
 	struct run_cgroups *cgroups;
-	bool is_exec; /* exec: its job keeps the caller's files and process group */
+	bool is_exec; /* exec and build: the one job keeps the caller's files and process group */
 	sigset_t job_signal_mask;
 };
 

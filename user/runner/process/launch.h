@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
+#include "host/cgroup/attempt.h"
 #include "runner/policy/limits.h"
 
 struct launch_options {
@@ -10,9 +11,23 @@ struct launch_options {
 	uint64_t margin_bytes;
 	bool limits_swap, limits_hugetlb; /* whether the cgroup can enforce these */
 	bool stdout_is_draft;
-	int niceness;  /* 0 keeps the runner's */
-	bool unbraked; /* as in struct action */
+	int niceness;			  /* 0 keeps the runner's */
+	bool unbraked;			  /* as in struct action */
+	bool unrepeatable, is_build_tool; /* as in struct observation */
 };
+
+static inline struct attempt_cgroup_limits
+launch_cgroup_limits(const struct launch_options *options)
+{
+	return (struct attempt_cgroup_limits){ .job = options->job,
+					       .attempt = options->attempt,
+					       .cap_bytes = options->limits.mem.bytes,
+					       .margin_bytes = options->margin_bytes,
+					       .swap_bytes = options->limits.swap.bytes,
+					       .hugetlb_bytes = options->limits.hugetlb.bytes,
+					       .limits_swap = options->limits_swap,
+					       .limits_hugetlb = options->limits_hugetlb };
+}
 
 /* `exec` sets none of these. */
 enum launch_text {

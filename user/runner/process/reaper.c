@@ -6,7 +6,6 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "host/tree.h"
 #include "runner/process/spawn.h"
 #include "runner/process/spool.h"
@@ -64,7 +63,7 @@ static void reaper_end(struct reaper *reaper)
 	const char *spool = launch_text(&reaper->launch, LAUNCH_SPOOL);
 
 	tethers_end(&reaper->tethers);
-	attempt_cgroup_remove(&reaper->cgroup, &reaper->ended);
+	attempt_cgroup_remove(&reaper->cgroup, &reaper->ended.exit_stats);
 	relay_drain(&reaper->relay);
 	spawn_note_output(&reaper->launch, &reaper->relay, &reaper->ended);
 
@@ -125,18 +124,13 @@ static void reaper_receive(struct reaper *reaper)
 
 static void reaper_collect(struct reaper *reaper)
 {
-	struct exit_stats *exit_stats = &reaper->ended.exit_stats;
 	bool exited = false;
 	struct rusage used;
 	int status;
 	pid_t pid;
 
 	while ((pid = wait4(-1, &status, WNOHANG | __WALL, &used)) > 0) {
-		exit_stats->cpu_ns +=
-			clock_timeval_ns(used.ru_utime) + clock_timeval_ns(used.ru_stime);
-		exit_stats->max_rss_bytes =
-			MAX(exit_stats->max_rss_bytes, (uint64_t)used.ru_maxrss * KIB);
-		exit_stats->faults += (uint64_t)used.ru_minflt;
+		exit_stats_add(&reaper->ended.exit_stats, &used);
 		if (pid == reaper->command) {
 			reaper->ended.status = status;
 			reaper->command = 0;

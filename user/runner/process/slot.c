@@ -9,10 +9,11 @@
 
 void slot_close(struct slot *slot)
 {
-	if (slot->channel)
+	if (slot->channel || slot->is_lent)
 		sensor_disown(slot->host->sensor, slot->index);
 	slot->channel = sd_event_source_disable_unref(slot->channel);
 	slot->reaper = 0;
+	slot->is_lent = false;
 	process_list_free(&slot->suspended_processes);
 }
 
@@ -22,7 +23,7 @@ static bool slot_write_cgroup(const struct slot *slot, const char *file, const c
 	return slot->cgroup_fd >= 0 && !cgroup_write(slot->cgroup_fd, file, value);
 }
 
-static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
+void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 {
 	/* The command may have come and gone already. Then its start time stays 0, which matches
 	 * nobody. */
@@ -37,6 +38,12 @@ static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 		slot_stop(slot, slot->kill_bytes);
 	else if (slot->suspended)
 		slot_set_suspended(slot, true);
+}
+
+static void slot_forget_cgroup(struct slot *slot)
+{
+	sensor_set_cgroup(slot->host->sensor, slot->index, -1);
+	fd_close(&slot->cgroup_fd);
 }
 
 static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
@@ -65,10 +72,8 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 			 strerror(-err));
 	}
 
-	if (message.kind == MESSAGE_ENDED) {
-		sensor_set_cgroup(slot->host->sensor, slot->index, -1);
-		fd_close(&slot->cgroup_fd);
-	}
+	if (message.kind == MESSAGE_ENDED)
+		slot_forget_cgroup(slot);
 
 	if (message.kind == MESSAGE_STARTED)
 		slot_note_start(slot, message.pid, fd_take(&message.fd));
@@ -99,14 +104,8 @@ static int slot_send(const struct slot *slot, const struct message *message)
 	return channel_send(sd_event_source_get_io_fd(slot->channel), message);
 }
 
-int slot_launch(struct slot *slot, const struct launch *launch)
+static void slot_begin(struct slot *slot, const struct launch *launch)
 {
-	AUTO_CLOSE int fd = launch_pack(launch);
-	int err = fd < 0 ? fd : slot->channel ? 0 : slot_connect(slot);
-
-	if (err)
-		return err;
-
 	slot->job = launch->options.job;
 	slot->command = (struct process){ 0 };
 	slot->intent = SLOT_RUN;
@@ -117,7 +116,44 @@ int slot_launch(struct slot *slot, const struct launch *launch)
 	sensor_begin(slot->host->sensor, slot->index,
 		     &(struct sensor_attempt){ .job = slot->job,
 					       .cap_bytes = launch->options.limits.mem.bytes,
-					       .unbraked = launch->options.unbraked });
+					       .unbraked = launch->options.unbraked,
+					       .unrepeatable = launch->options.unrepeatable,
+					       .is_build_tool = launch->options.is_build_tool });
+}
+
+int slot_lend(struct slot *slot, const struct launch *launch, pid_t client)
+{
+	int err;
+
+	slot_close(slot);
+	err = sensor_adopt(slot->host->sensor, slot->index, client);
+	if (err)
+		return err;
+
+	slot->reaper = client;
+	slot->is_lent = true;
+	slot_begin(slot, launch);
+	return 0;
+}
+
+void slot_end_loan(struct slot *slot, struct message *ended)
+{
+	if (ended->reaper_died)
+		slot_write_cgroup(slot, "cgroup.kill", "1");
+	slot_forget_cgroup(slot);
+	slot_close(slot);
+	slot->host->report(slot->host->context, slot, ended);
+}
+
+int slot_launch(struct slot *slot, const struct launch *launch)
+{
+	AUTO_CLOSE int fd = launch_pack(launch);
+	int err = fd < 0 ? fd : slot->channel ? 0 : slot_connect(slot);
+
+	if (err)
+		return err;
+
+	slot_begin(slot, launch);
 
 	/* If the reaper has died, shutting the channel down makes slot_on_message() report that. */
 	err = slot_send(slot,
@@ -203,7 +239,8 @@ void slot_kill(struct slot *slot)
 {
 	if (!slot_write_cgroup(slot, "cgroup.kill", "1"))
 		tree_signal(slot->host->proc_fd, slot->reaper, SIGKILL);
-	slot_send(slot, &(struct message){ .kind = MESSAGE_SWEEP });
+	if (slot->channel)
+		slot_send(slot, &(struct message){ .kind = MESSAGE_SWEEP });
 }
 
 void slot_forward_signal(struct slot *slot, int signal)

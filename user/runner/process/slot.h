@@ -35,6 +35,7 @@ struct slot {
 	uint32_t index;
 	sd_event_source *channel; /* NULL until there is a reaper */
 	pid_t reaper;
+	bool is_lent; /* to a step's client, which takes the reaper's place and has no channel */
 
 	uint64_t job;		/* 0 while the slot is free */
 	struct process command; /* its pid is 0 until the reaper has forked it */
@@ -50,6 +51,12 @@ struct slot {
 };
 
 int slot_launch(struct slot *slot, const struct launch *launch);
+
+/* For a step of a build. The caller talks to the client, and passes on what it reports. */
+int slot_lend(struct slot *slot, const struct launch *launch, pid_t client);
+void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd);
+void slot_end_loan(struct slot *slot, struct message *ended);
+
 void slot_pause(struct slot *slot);
 void slot_resume(struct slot *slot);
 void slot_stop(struct slot *slot, uint64_t kill_bytes);

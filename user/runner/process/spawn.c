@@ -249,7 +249,8 @@ static pid_t spawn_command(struct child *child, struct launch *launch,
 static pid_t spawn_prepared(struct child *child, struct launch *launch,
 			    struct attempt_cgroup *cgroup, struct message *ended)
 {
-	int err = attempt_cgroup_create(cgroup, &launch->options);
+	const struct attempt_cgroup_limits limits = launch_cgroup_limits(&launch->options);
+	int err = attempt_cgroup_create(cgroup, &limits);
 	pid_t pid;
 
 	if (err)

@@ -1,8 +1,8 @@
 /* Starts an attempt's first process. This runs in a reaper, so a slow disk delays no other job. */
 #pragma once
 
-#include "runner/process/attempt_cgroup.h"
 #include "runner/process/keeper.h"
+#include "runner/process/launch.h"
 #include "runner/process/relay.h"
 
 /*

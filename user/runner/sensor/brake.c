@@ -52,7 +52,9 @@ int brake_start(struct sensor *sensor, sd_event *loop)
 /* A parent cannot see the freezer, but it interrupts calls such as epoll_wait in every thread. */
 static void brake_freeze(struct sensor *sensor, struct watch *watch)
 {
-	if (watch->cgroup_fd < 0 || cgroup_write(watch->cgroup_fd, "cgroup.freeze", "1")) {
+	/* Freezing a build tool would freeze the clients of its running steps too. */
+	if (watch->cgroup_fd < 0 || watch->is_build_tool ||
+	    cgroup_write(watch->cgroup_fd, "cgroup.freeze", "1")) {
 		watch->brake.unpausable = true;
 		return;
 	}

@@ -18,6 +18,7 @@
 /* A job rests for this many times the CPU time of its last unrequested measurement. */
 #define REST_FACTOR 8
 #define REST_FACTOR_FOR_LAZY_PAGES 1
+#define MANY_PROCESSES 32
 
 static uint64_t measure_host_lazy_bytes(struct sensor *sensor)
 {
@@ -46,6 +47,32 @@ static int measure_cgroup(struct sensor *sensor, struct watch *watch)
 	return cgroup_measure(watch->cgroup_fd, &watch->measure.quick);
 }
 
+static uint64_t measure_clients_bytes(const struct sensor *sensor, const struct watch *watch)
+{
+	return watch->is_build_tool ? sensor->clients->bytes : 0;
+}
+
+static int measure_tree(struct sensor *sensor, struct watch *watch)
+{
+	struct measure_state *state = &watch->measure;
+	uint64_t began_ns = clock_now_ns(), now_ns;
+	int err;
+
+	if (began_ns < state->quick_rest_until_ns)
+		return 0;
+
+	err = usage_scan(sensor->config.proc_fd, watch->reaper, &state->scan, &state->quick);
+	if (err || !watch->is_build_tool)
+		return err;
+
+	state->quick.bytes += measure_clients_bytes(sensor, watch);
+	state->scan.own_bytes += measure_clients_bytes(sensor, watch);
+	now_ns = clock_now_ns();
+	if (state->scan.count > MANY_PROCESSES)
+		state->quick_rest_until_ns = now_ns + (now_ns - began_ns) * REST_FACTOR;
+	return 0;
+}
+
 int measure_quickly(struct sensor *sensor, struct watch *watch)
 {
 	struct measure_state *state = &watch->measure;
@@ -57,8 +84,7 @@ int measure_quickly(struct sensor *sensor, struct watch *watch)
 	/* If the cgroup has been removed, its processes may only have been moved out of it. */
 	err = measure_cgroup(sensor, watch);
 	if (err == -ENOENT || err == -ENODEV)
-		err = usage_scan(sensor->config.proc_fd, watch->reaper, &state->scan,
-				 &state->quick);
+		err = measure_tree(sensor, watch);
 
 	state->overstated_bytes = MAX(state->overstated_bytes, state->quick.file_bytes);
 	state->quick_is_fresh = !err;
@@ -93,7 +119,8 @@ static int measure_start_walk(struct sensor *sensor, struct watch *watch, bool e
 	const struct walk request = {
 		.proc_fd = sensor->config.proc_fd,
 		.root = watch->reaper,
-		.options = { .max_lazy_bytes = measure_max_lazy_bytes(sensor, watch),
+		.options = { .skipped = watch->measure.scan.skipped,
+			     .max_lazy_bytes = measure_max_lazy_bytes(sensor, watch),
 			     .discards_lazy_pages = exact },
 		.is_exact = exact,
 		.before_bytes = LEDGER_READ(watch_job(sensor, watch)->usage_bytes),
@@ -121,7 +148,7 @@ static struct usage measure_lower_bound(struct sensor *sensor, const struct watc
 }
 
 /* The quick figure is newer than the walk, and shows what the job has freed since. */
-static struct usage measure_combine(const struct watch *watch)
+static struct usage measure_combine(const struct sensor *sensor, const struct watch *watch)
 {
 	const struct usage *walked = &watch->measure.walk->usage;
 	struct usage usage = watch->measure.quick;
@@ -130,7 +157,7 @@ static struct usage measure_combine(const struct watch *watch)
 		uint64_t most_bytes = usage.bytes;
 
 		usage = *walked;
-		usage.bytes = MIN(usage.bytes, most_bytes);
+		usage.bytes = MIN(usage.bytes + measure_clients_bytes(sensor, watch), most_bytes);
 	} else if (walked->exact) {
 		usage.bytes += saturating_sub(usage.lazy_bytes, walked->lazy_bytes);
 		usage.lazy_bytes = MIN(usage.lazy_bytes, walked->lazy_bytes);
@@ -164,7 +191,7 @@ static int measure_through_walk(struct sensor *sensor, struct watch *watch, bool
 		return err ?: measure_start_walk(sensor, watch, exact);
 	}
 
-	*result = (struct measurement){ measure_combine(watch), walk->before_bytes };
+	*result = (struct measurement){ measure_combine(sensor, watch), walk->before_bytes };
 	return 0;
 }
 

@@ -109,7 +109,7 @@ static bool round_prepare_wanted(struct sensor *sensor)
 static uint64_t round_doubtful_bytes(const struct sensor *sensor, const struct watch *watch,
 				     const struct usage *usage)
 {
-	if (usage->repeated_bytes > USAGE_NOISE_BYTES)
+	if (watch->maps_pages_twice)
 		return saturating_sub(ledger_usage_bytes(watch_job(sensor, watch)), usage->bytes);
 
 	return measure_lazy_in_ledger_bytes(watch);
@@ -128,6 +128,8 @@ static void round_report_usage(struct sensor *sensor, struct watch *watch,
 	measure_consume(watch, usage);
 	correction_bytes = ledger_correct(sensor, watch_slot(sensor, watch), measured->before_bytes,
 					  usage->bytes + measure_lazy_in_ledger_bytes(watch));
+	watch->maps_pages_twice |= usage->shmem_bytes > USAGE_NOISE_BYTES &&
+				   correction_bytes < -(int64_t)USAGE_NOISE_BYTES;
 	peak_correction_bytes =
 		correction_bytes - (int64_t)round_doubtful_bytes(sensor, watch, usage);
 	sensor->peak_correction_bytes += peak_correction_bytes;
@@ -184,10 +186,19 @@ static void round_visit(struct sensor *sensor, struct watch *watch, struct round
  */
 static void round_track(struct sensor *sensor, struct round *round)
 {
-	uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t began_ns;
 
-	for_each_watch(watch, sensor)
-		sensor->source->track(sensor, watch);
+	/* A build tool's scans rest by themselves, so their cost must not delay the next round. */
+	for_each_watch(watch, sensor) {
+		if (watch->is_build_tool)
+			sensor->source->track(sensor, watch);
+	}
+
+	began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	for_each_watch(watch, sensor) {
+		if (!watch->is_build_tool)
+			sensor->source->track(sensor, watch);
+	}
 	round->cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 
 	for_each_watch(watch, sensor) {
@@ -242,7 +253,7 @@ static void round_read_host(struct sensor *sensor, struct observation *end)
 static bool round_is_in_doubt(const struct sensor *sensor, const struct watch *watch)
 {
 	return watch->measure.walk ||
-	       (watch->measure.quick.may_share &&
+	       ((watch->measure.quick.may_share || watch->maps_pages_twice) &&
 		LEDGER_READ(watch_job(sensor, watch)->changes) != watch->changes);
 }
 

@@ -130,21 +130,34 @@ void sensor_disown(struct sensor *sensor, uint32_t slot)
 	sensor->watches[slot].reaper = 0;
 }
 
+void sensor_watch_clients(struct sensor *sensor, const struct sensor_clients *clients)
+{
+	sensor->clients = clients;
+}
+
 void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_attempt *attempt)
 {
 	struct watch *watch = &sensor->watches[slot];
 	struct hw_job *job = &sensor->jobs[slot];
+	const struct pid_set *skipped = sensor->clients ? &sensor->clients->pids : NULL;
+	/* In a build, a SIGSTOP does no harm to a step that can be run again. */
+	bool is_seen_by_shell =
+		sensor->config.wake_only && (!sensor->clients || attempt->unrepeatable);
 
 	/* File times come from the coarse clock. */
 	*watch = (struct watch){ .reaper = watch->reaper,
 				 .job = attempt->job,
 				 .cgroup_fd = -1,
+				 .is_build_tool = attempt->is_build_tool,
+				 .measure.scan.skipped = skipped,
+				 .shmem.files.skipped = skipped,
 				 .measure.host_lazy_bytes = sensor->host_lazy_bytes,
 				 .shmem.files.since_ns = clock_read_ns(CLOCK_REALTIME_COARSE) };
 	sensor->parking_events[slot] = 0;
 	job->job = attempt->job;
 	job->cap_bytes = attempt->cap_bytes ? (int64_t)attempt->cap_bytes : HW_NO_LINE;
-	job->wake_only = sensor->config.wake_only || attempt->unbraked;
+	job->wake_only = is_seen_by_shell || attempt->unbraked;
+	job->never_kill = attempt->unrepeatable;
 	job->never_park = attempt->unbraked;
 	if (attempt->cap_bytes)
 		lazy_attach_now(sensor);
@@ -182,7 +195,9 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 					     -(int64_t)measure_lazy_in_ledger_bytes(watch)) };
 
 	round_report_kills(sensor, watch, exit_stats->oom);
-	if (!sensor_has_bpf(sensor))
+	if (watch->maps_pages_twice)
+		ended.peak_bytes = 0;
+	else if (!sensor_has_bpf(sensor))
 		ended.peak_bytes = sensor_unseen_peak_bytes(watch, exit_stats);
 	ended.shmem_bytes = exit_stats->shmem_bytes + shmem_left_bytes(sensor, watch);
 	brake_collect(sensor, watch);

@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "host/exit_stats.h"
 #include "host/memory.h"
+#include "host/pid_set.h"
 #include "runner/policy/observation.h"
 
 enum sensor_kind {
@@ -76,7 +77,17 @@ struct sensor_attempt {
 	uint64_t job;
 	uint64_t cap_bytes; /* 0 for none */
 	bool unbraked;	    /* never parked or suspended, so only the kill line applies */
+	bool unrepeatable, is_build_tool; /* as in struct observation */
 };
+
+/* The clients of a build. They count toward its build tool, and what they run is another job. */
+struct sensor_clients {
+	struct pid_set pids;
+	uint64_t bytes;
+};
+
+/* Call before the first attempt. clients is borrowed until the process exits. */
+void sensor_watch_clients(struct sensor *sensor, const struct sensor_clients *clients);
 
 /* Call before an attempt's first process exists. */
 void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_attempt *attempt);

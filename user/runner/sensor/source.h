@@ -31,9 +31,10 @@ struct shmem_estimate {
 /* See measure.c. */
 struct measure_state {
 	struct usage_scan scan;
-	struct usage quick;	  /* from the scan or the cgroup */
-	bool quick_is_fresh;	  /* it was read in this round */
-	struct walk *walk;	  /* under way, or finished and not yet used */
+	struct usage quick;	      /* from the scan or the cgroup */
+	bool quick_is_fresh;	      /* it was read in this round */
+	uint64_t quick_rest_until_ns; /* a build tool's tree can have thousands of processes */
+	struct walk *walk;	      /* under way, or finished and not yet used */
 	uint64_t host_lazy_bytes; /* the host's count when the job last had no lazily freed pages */
 	uint64_t lazy_bytes;	  /* at the last measurement */
 	bool keeps_lazy_pages;	  /* they cannot be discarded */
@@ -67,6 +68,8 @@ struct watch {
 	uint64_t oom_kills;
 	uint32_t changes, kills; /* hw_job's counts when they were last read */
 	bool wanted;		 /* the policy waits for an exact measurement */
+	bool is_build_tool;
+	bool maps_pages_twice; /* so RSS, and with it the ledger, overstates its growth */
 	struct measure_state measure;
 	struct shmem_estimate shmem;
 	struct brake_state brake;
@@ -114,6 +117,7 @@ struct sensor {
 	struct resumer resumer;
 	struct brake_counts counts;
 	struct walkers *walkers;
+	const struct sensor_clients *clients; /* NULL outside a build */
 
 	uint64_t host_shmem_bytes, host_lazy_bytes;
 	bool host_lazy_is_fresh, cgroups_are_flushed; /* in this round */

@@ -1,0 +1,11 @@
+/* The environment by which `highwater build`, its preloaded library and its client find each other.
+ */
+#pragma once
+
+#define STEP_BUILD_VARIABLE "HIGHWATER_BUILD"		 /* the name of the build's socket */
+#define STEP_CLIENT_VARIABLE "HIGHWATER_STEP_CLIENT"	 /* the client's path */
+#define STEP_PATTERNS_VARIABLE "HIGHWATER_STEP_PATTERNS" /* --step, one to a line */
+#define STEP_INSIDE_VARIABLE "HIGHWATER_STEP"		 /* inside a step, its job's number */
+
+/* The client's file, and the name of every client's process. */
+#define STEP_CLIENT_NAME "hw-step"

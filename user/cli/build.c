@@ -1,0 +1,98 @@
+/* highwater build */
+#include "runner/build/build.h"
+#include "base/log.h"
+#include "cli/options.h"
+#include "cli/runner_options.h"
+#include "cli/values.h"
+#include "runner/build/preload.h"
+
+static struct setup_options build_options(const struct settings *settings,
+					  const struct build *build)
+{
+	struct setup_options options = runner_options_setup(settings);
+
+	options.policy.config.is_build = true;
+	options.is_on_terminal = build->tool.terminal_fd >= 0;
+	/* Compilers grow fast and level off, so stops on a projection would waste work. */
+	options.policy.stop_on_given = true;
+	return options;
+}
+
+static int build_check_patterns(const struct strings *patterns)
+{
+	for_each_string(pattern, patterns) {
+		if (!*pattern || strchr(pattern, '\n') || strlen(pattern) >= PATH_MAX)
+			return log_fail(
+				-EINVAL,
+				"--step: '%.80s' is not a pattern for a program's name, such as 'protoc*'",
+				pattern);
+	}
+	return 0;
+}
+
+/* The limits that the user has asked for are each step's. The build tool has only the budget. */
+static int build_prepare(const struct settings *settings, struct setup *setup, struct build *build)
+{
+	char socket_name[SUBMIT_SOCKET_NAME_BYTES];
+	int err = limit_rules_resolve(&setup->rules, &build->request, &build->tool.limits);
+
+	if (err)
+		return err;
+
+	build->tool.limits = (struct limits){ .pvmem_bytes = build->tool.limits.pvmem_bytes };
+	build->rules = &setup->rules;
+	build->config = &setup->runner;
+	build->listen_fd = submit_socket_listen(socket_name);
+	if (build->listen_fd < 0)
+		return log_errno(build->listen_fd, "cannot listen for steps");
+
+	err = preload_set_environment(socket_name, &settings->step.all);
+	if (!err)
+		step_history_open(&build->history, settings->state.text, build->tool.argv,
+				  &(struct run_info){ .config = setup->runner.policy,
+						      .cpus = value_usable_cpus(),
+						      .items = UINT64_MAX });
+	return err;
+}
+
+static int build_main(const struct settings *settings, char **words)
+{
+	struct build build = { .tool.argv = words, .request = runner_options_request(settings) };
+	struct runner_client client = build_client(&build);
+	struct setup_options options = build_options(settings, &build);
+	struct setup setup;
+	int err;
+
+	if (!words[0])
+		return log_fail(-EINVAL, "no command was given. Try 'highwater build -- make -j'");
+	if (build_check_patterns(&settings->step.all))
+		return -EINVAL;
+
+	/* On a terminal, a line replaces the build tool's progress line, which that draws again. */
+	log_set_line_prefix(isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0 ?
+				    "\r\033[Khighwater: " :
+				    "highwater: ");
+	err = setup_open(&setup, &options);
+	setup.runner.client = client;
+	err = err ?: build_prepare(settings, &setup, &build);
+	err = err ?: setup_run(&setup);
+
+	setup.result.signal = setup.result.signal ?: exec_ending_signal(&build.tool);
+	setup_close(&setup);
+	return err ?: exec_exit_status(&build.tool);
+}
+
+const struct subcommand subcommand_build = {
+	.name = "build",
+	.scope = SCOPE_BUILD,
+	.usage = "-- COMMAND...",
+	.about =
+		"Run a build, with each compiler and linker as a job within one memory budget.\v"
+		"Those jobs are called steps. A step waits, or is stopped and run again, when memory is "
+		"short. --mem and the other limits are each step's.\n\n"
+		"Exit status: the command's, 137 if the command itself was stopped for memory, or 125 "
+		"for an error of highwater's own.",
+	.takes_command = true,
+	.error_status = 125,
+	.main = build_main,
+};

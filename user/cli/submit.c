@@ -1,0 +1,34 @@
+/* highwater submit */
+#include <limits.h>
+
+#include "base/log.h"
+#include "cli/options.h"
+#include "submit/client.h"
+
+static int submit_main(const struct settings *settings, char **words)
+{
+	if (!words[0])
+		return log_fail(-EINVAL, "no command was given. Try 'highwater submit --help'");
+	if (settings->to.number > INT_MAX)
+		return log_fail(-EINVAL, "--to: '%s' is not a pid", settings->to.text);
+
+	return client_run(&(struct client_options){ .program = words[0],
+						    .argv = words,
+						    .build = (pid_t)settings->to.number,
+						    .mem_bytes = settings->mem.number,
+						    .once = settings->once.given });
+}
+
+const struct subcommand subcommand_submit = {
+	.name = "submit",
+	.scope = SCOPE_SUBMIT,
+	.usage = "-- COMMAND...",
+	.about =
+		"Run one command as a step of the enclosing build.\v"
+		"The command waits for its turn, and may be stopped and run again. Its output appears "
+		"when it has ended.\n\n"
+		"Exit status: the command's, 137 if it does not fit, or 125 for an error of highwater's own.",
+	.takes_command = true,
+	.error_status = CLIENT_EXIT_OWN_ERROR,
+	.main = submit_main,
+};

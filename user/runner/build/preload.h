@@ -1,0 +1,8 @@
+/* Sets up the environment by which a build's compilers become steps. */
+#pragma once
+
+#include "base/strings.h"
+
+/* Finds the library and the client, beside this program or where `make install` puts them. Logs its
+ * errors. */
+int preload_set_environment(const char *socket_name, const struct strings *patterns);

@@ -1,0 +1,247 @@
+#include "submit/attempt.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "host/tree.h"
+#include "step_environment.h"
+#include "submit/guard.h"
+#include "submit/jobserver.h"
+
+static const int forwarded_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
+
+struct running {
+	struct attempt *attempt;
+	struct attempt_cgroup cgroup;
+	struct jobserver jobserver;
+	sigset_t caller_mask;
+	int signals_fd, report_fds[2];
+	pid_t guard;
+	struct exit_stats exit_stats;
+};
+
+/* A signal that the caller ignores, as under nohup, stays ignored. */
+static int attempt_catch_signals(struct running *running)
+{
+	struct sigaction before;
+	sigset_t caught;
+
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGCHLD);
+	for (size_t i = 0; i < ARRAY_SIZE(forwarded_signals); i++) {
+		if (!sigaction(forwarded_signals[i], NULL, &before) && before.sa_handler != SIG_IGN)
+			sigaddset(&caught, forwarded_signals[i]);
+	}
+
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &caught, &running->caller_mask);
+	running->signals_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+	return running->signals_fd < 0 ? last_error() : 0;
+}
+
+static void attempt_set_variable(const char *name, uint64_t number)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%" PRIu64, number);
+	setenv(name, text, true);
+}
+
+/* The build learns of the client's death when the connection closes, so the guard must not hold it.
+ */
+static void attempt_become_guard(const struct running *running, pid_t client)
+{
+	const struct attempt *attempt = running->attempt;
+
+	close(attempt->fd);
+	held_output_redirect(&attempt->output);
+	jobserver_redirect(&running->jobserver, client);
+	guard_run(&(struct guard){ .program = attempt->program,
+				   .argv = attempt->argv,
+				   .client = client,
+				   .command_signal_mask = running->caller_mask,
+				   .report_fd = running->report_fds[1] });
+	_exit(0);
+}
+
+/* A cgroup is made only in a build of our own user, which could have made it too. */
+static void attempt_open_cgroup(struct running *running, const struct submit_message *turn)
+{
+	struct ucred build;
+
+	if (*turn->text && !submit_socket_peer(running->attempt->fd, &build) &&
+	    build.uid == geteuid())
+		running->cgroup.jobs_fd = file_open_folder_fd(AT_FDCWD, turn->text);
+	if (attempt_cgroup_create(&running->cgroup, &turn->turn))
+		attempt_cgroup_remove(&running->cgroup, &running->exit_stats);
+}
+
+static int attempt_start(struct running *running, const struct submit_message *turn)
+{
+	pid_t client = getpid();
+
+	attempt_set_variable(STEP_INSIDE_VARIABLE, turn->turn.job);
+	attempt_set_variable("HIGHWATER_ATTEMPT", turn->turn.attempt);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	attempt_open_cgroup(running, turn);
+
+	/* From another session's cgroup, a process may not be allowed into the build's. */
+	running->guard = attempt_cgroup_fork(&running->cgroup);
+	if (running->guard < 0 && running->cgroup.fd >= 0) {
+		attempt_cgroup_remove(&running->cgroup, &running->exit_stats);
+		running->guard = fork();
+	}
+	if (running->guard < 0)
+		return last_error();
+	if (!running->guard)
+		attempt_become_guard(running, client);
+
+	held_output_close_write_ends(&running->attempt->output);
+	fd_close(&running->report_fds[1]);
+	return submit_socket_send(
+		running->attempt->fd,
+		(struct submit_message){ .kind = SUBMIT_STARTED,
+					 .started = { .pid = running->guard,
+						      .has_cgroup = running->cgroup.fd >= 0 } });
+}
+
+static void attempt_read_report(struct running *running)
+{
+	struct guard_report report;
+	ssize_t size = read(running->report_fds[0], &report, sizeof(report));
+
+	fd_close(&running->report_fds[0]);
+	if (size != sizeof(report))
+		return;
+
+	running->attempt->status = report.status;
+	if (report.has_leftovers)
+		submit_socket_send(running->attempt->fd,
+				   (struct submit_message){ .kind = SUBMIT_EXITED });
+}
+
+static void attempt_read_signals(struct running *running)
+{
+	struct signalfd_siginfo info;
+
+	while (read(running->signals_fd, &info, sizeof(info)) > 0) {
+		int signal = (int)info.ssi_signo;
+
+		if (signal == SIGCHLD)
+			continue;
+
+		/* The terminal signals the whole process group, so the command already has those
+		 * signals. */
+		if (running->guard && (info.ssi_code != SI_KERNEL || signal == SIGHUP))
+			sigqueue(running->guard, SIGRTMIN, (union sigval){ .sival_int = signal });
+		if (signal == SIGUSR1 || signal == SIGUSR2)
+			continue;
+
+		running->attempt->signal = signal;
+		submit_socket_send(running->attempt->fd,
+				   (struct submit_message){ .kind = SUBMIT_SIGNALLED });
+	}
+}
+
+/* Returns whether the guard has gone. Its figures include all that it has waited for. */
+static bool attempt_reap_guard(struct running *running)
+{
+	struct rusage used;
+
+	if (wait4(running->guard, NULL, WNOHANG, &used) != running->guard)
+		return false;
+
+	running->guard = 0;
+	exit_stats_add(&running->exit_stats, &used);
+	return true;
+}
+
+static int attempt_await_guard(struct running *running)
+{
+	struct attempt *attempt = running->attempt;
+	enum {
+		BUILD,
+		SIGNALS,
+		REPORT,
+		OUTPUT
+	};
+
+	for (;;) {
+		struct pollfd fds[OUTPUT + HELD_STREAMS] = {
+			[BUILD] = { .fd = attempt->fd, .events = POLLRDHUP },
+			[SIGNALS] = { .fd = running->signals_fd, .events = POLLIN },
+			[REPORT] = { .fd = running->report_fds[0], .events = POLLIN },
+		};
+
+		held_output_prepare_poll(&attempt->output, fds + OUTPUT);
+		poll(fds, ARRAY_SIZE(fds), jobserver_serve(&running->jobserver));
+		if (fds[BUILD].revents)
+			return -EPIPE;
+		if (fds[OUTPUT].revents || fds[OUTPUT + 1].revents)
+			held_output_collect(&attempt->output);
+		if (fds[REPORT].revents)
+			attempt_read_report(running);
+		if (!fds[SIGNALS].revents)
+			continue;
+
+		attempt_read_signals(running);
+		if (attempt_reap_guard(running))
+			return 0;
+	}
+}
+
+/* If the guard was killed, it has made no report and may have left processes behind. */
+static void attempt_clean_up(struct running *running)
+{
+	tree_kill_and_reap();
+	running->guard = 0;
+	fd_close(&running->report_fds[1]);
+	if (running->report_fds[0] >= 0)
+		attempt_read_report(running);
+
+	jobserver_close(&running->jobserver);
+	attempt_cgroup_remove(&running->cgroup, &running->exit_stats);
+	fd_close(&running->cgroup.jobs_fd);
+	attempt_read_signals(running);
+	fd_close(&running->signals_fd);
+	sigprocmask(SIG_SETMASK, &running->caller_mask, NULL);
+}
+
+int attempt_run(struct attempt *attempt, const struct submit_message *turn)
+{
+	struct running running = { .attempt = attempt,
+				   .cgroup = { .jobs_fd = -1, .fd = -1 },
+				   .report_fds = { -1, -1 } };
+	int err = attempt_catch_signals(&running);
+
+	attempt->status = W_EXITCODE(0, SIGKILL);
+	held_output_init(&attempt->output);
+	jobserver_init(&running.jobserver);
+	if (attempt->holds_output) {
+		jobserver_open(&running.jobserver);
+		err = err ?: held_output_open(&attempt->output);
+	}
+
+	if (!err && pipe2(running.report_fds, O_CLOEXEC))
+		err = last_error();
+	err = err ?: attempt_start(&running, turn);
+	err = err ?: attempt_await_guard(&running);
+	attempt_clean_up(&running);
+
+	return err   ?:
+		       submit_socket_send(attempt->fd,
+					  (struct submit_message){
+						  .kind = SUBMIT_ENDED,
+						  .ended = { .status = attempt->status,
+							     .exit_stats = running.exit_stats } });
+}
+
+void attempt_free(struct attempt *attempt)
+{
+	held_output_close(&attempt->output);
+}

@@ -1,0 +1,218 @@
+#include "submit/client.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "host/keyfile.h"
+#include "step_environment.h"
+#include "submit/attempt.h"
+#include "submit/find_build.h"
+#include "submit/guard.h"
+#include "submit/step_command.h"
+
+#define BUSY_PAUSE_US 500000
+#define EXIT_STOPPED (128 + SIGKILL)
+
+struct client {
+	const struct client_options *options;
+	struct step_command command;
+	char socket_name[SUBMIT_SOCKET_NAME_BYTES];
+	uint64_t parent_job;
+	int fd;
+};
+
+/* Replaces this process with the command, which is then part of whatever encloses it. */
+static int client_run_directly(const struct client_options *options)
+{
+	setenv(STEP_INSIDE_VARIABLE, "0", true);
+	return guard_exec(options->program, options->argv);
+}
+
+static int client_die_by(int signal)
+{
+	sigset_t only;
+
+	/* Any core dump of interest is the command's. */
+	prctl(PR_SET_DUMPABLE, 0);
+	sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
+	sigemptyset(&only);
+	sigaddset(&only, signal);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	raise(signal);
+	return 128 + signal;
+}
+
+static int client_exit_like(int status)
+{
+	return WIFSIGNALED(status) ? client_die_by(WTERMSIG(status)) : WEXITSTATUS(status);
+}
+
+static struct submit_message client_make_request(const struct client *client)
+{
+	struct submit_message message = {
+		.kind = SUBMIT_REQUEST,
+		.request = { .mem_bytes = client->options->mem_bytes,
+			     .parent_job = client->parent_job,
+			     .unrepeatable = client->command.unrepeatable,
+			     .name_is_path = client->command.name_is_path },
+	};
+	char status[KEYFILE_BYTES];
+
+	file_read(AT_FDCWD, "/proc/self/status", status, sizeof(status));
+	message.request.client_bytes =
+		keyfile_value(status, "RssAnon") + keyfile_value(status, "VmPTE");
+	snprintf(message.text, sizeof(message.text), "%s", client->command.name ?: "a step");
+	return message;
+}
+
+/* Returns when the build has given the first turn, or has refused. */
+static int client_request_turn(struct client *client, struct submit_message *answer)
+{
+	const struct submit_message request = client_make_request(client);
+
+	for (;;) {
+		int err;
+
+		client->fd = find_build_connect(client->socket_name);
+		if (client->fd < 0)
+			return client->fd;
+
+		/* If this fails, the build has closed the connection, and its answer says why. */
+		submit_socket_send(client->fd, request);
+		err = submit_socket_receive(client->fd, answer);
+		if (err || answer->kind != SUBMIT_BUSY)
+			return err;
+
+		fd_close(&client->fd);
+		usleep(BUSY_PAUSE_US);
+	}
+}
+
+static int client_report_stop(const struct client *client, const struct submit_message *stopped)
+{
+	struct stat own;
+
+	if (fstat(STDERR_FILENO, &own) || own.st_dev != stopped->logged_to.device ||
+	    own.st_ino != stopped->logged_to.inode)
+		log_error("%s", stopped->text);
+
+	/* A build tool expects a compiler to fail with status 1. */
+	return client->options->found_as ? EXIT_FAILURE : EXIT_STOPPED;
+}
+
+/* Runs one attempt. Returns -EAGAIN if another turn will come, and otherwise the exit status. */
+static int client_take_turn(struct client *client, const struct submit_message *turn)
+{
+	CLEANUP(attempt_free)
+	struct attempt attempt = { .fd = client->fd,
+				   .program = client->options->program,
+				   .argv = client->options->argv,
+				   .holds_output = !client->command.unrepeatable };
+	struct submit_message verdict;
+	int err;
+
+	step_command_note_files(&client->command);
+	err = attempt_run(&attempt, turn) ?: submit_socket_receive(client->fd, &verdict);
+	if (err || verdict.kind != SUBMIT_KEEP)
+		step_command_undo(&client->command);
+	if (err == -EPIPE)
+		return log_fail(CLIENT_EXIT_OWN_ERROR, "the build has ended, so %s was stopped",
+				client->command.name);
+	if (err)
+		return log_fail(CLIENT_EXIT_OWN_ERROR, "cannot run %s: %s", client->command.name,
+				strerror(-err));
+
+	if (verdict.kind == SUBMIT_KEEP || (verdict.kind == SUBMIT_INTERRUPTED && attempt.status)) {
+		/* The result would be incomplete without its output, so the step must fail. */
+		if (held_output_deliver(&attempt.output)) {
+			step_command_undo(&client->command);
+			return CLIENT_EXIT_OWN_ERROR;
+		}
+		return client_exit_like(attempt.status);
+	}
+
+	if (attempt.signal)
+		return client_die_by(attempt.signal);
+
+	return verdict.kind == SUBMIT_AGAIN ? -EAGAIN : client_report_stop(client, &verdict);
+}
+
+/* Opens /dev/null on closed standard descriptors, so that none of our own takes their place. */
+static void client_prepare_process(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	fd_close(&fd);
+
+	prctl(PR_SET_NAME, STEP_CLIENT_NAME);
+	setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+static int client_submit(struct client *client)
+{
+	struct submit_message answer = { 0 };
+	int result = client_request_turn(client, &answer);
+
+	/* The program did not ask to be a step. It may have outlived the build, or changed user. */
+	if (client->options->found_as && (result == -ECONNREFUSED || answer.kind == SUBMIT_REFUSED))
+		return client_run_directly(client->options);
+
+	while (!result && answer.kind == SUBMIT_TURN) {
+		result = client_take_turn(client, &answer);
+		if (result != -EAGAIN)
+			return result;
+		result = submit_socket_receive(client->fd, &answer);
+	}
+
+	if (result == -EPIPE || result == -ECONNREFUSED)
+		return log_fail(CLIENT_EXIT_OWN_ERROR, "the build has ended, so %s was not run",
+				client->command.name);
+	if (result)
+		return log_fail(CLIENT_EXIT_OWN_ERROR, "cannot talk to the build: %s",
+				result == -EPROTO ? "it is from another version of highwater" :
+						    strerror(-result));
+
+	return answer.kind == SUBMIT_STOPPED ? client_report_stop(client, &answer) :
+					       log_fail(CLIENT_EXIT_OWN_ERROR, "%s", answer.text);
+}
+
+int client_run(const struct client_options *options)
+{
+	const char *inside = options->build ? NULL : getenv(STEP_INSIDE_VARIABLE);
+	struct client client = { .options = options,
+				 .parent_job = inside ? strtoull(inside, NULL, 10) : 0,
+				 .fd = -1 };
+	int result;
+
+	/* Steps do not nest. The library hands over nothing inside a step but LTO workers. */
+	if (inside && (!options->found_as || !client.parent_job))
+		return client_run_directly(options);
+
+	client_prepare_process();
+	result = find_build(options->build, client.socket_name);
+	if (result == -EALREADY || (result && options->found_as))
+		return client_run_directly(options);
+	if (result && options->build)
+		return log_fail(CLIENT_EXIT_OWN_ERROR,
+				"--to: process %d is not a running 'highwater build'",
+				options->build);
+	if (result)
+		return log_fail(
+			CLIENT_EXIT_OWN_ERROR,
+			"no build encloses this command: run it under 'highwater build', or name a build with --to PID");
+
+	step_command_parse(options, &client.command);
+	result = client.command.is_query ? client_run_directly(options) : client_submit(&client);
+	step_command_free(&client.command);
+	fd_close(&client.fd);
+	return result;
+}
