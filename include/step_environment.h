@@ -7,5 +7,9 @@
 #define STEP_PATTERNS_VARIABLE "HIGHWATER_STEP_PATTERNS" /* --step, one to a line */
 #define STEP_INSIDE_VARIABLE "HIGHWATER_STEP"		 /* inside a step, its job's number */
 
+/* Its value where no further step may start: in an LTO worker, or a command that is run directly.
+ */
+#define STEP_INSIDE_LEAF "0"
+
 /* The client's file, and the name of every client's process. */
 #define STEP_CLIENT_NAME "hw-step"

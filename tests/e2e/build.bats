@@ -184,7 +184,7 @@ takes_tokens() {
 	mkdir quick
 	ln -s /bin/true quick/cc
 	printf 'first:\n\t@tools/cc first\n%%:\n\t@quick/cc $@\n' >Makefile
-	start build -j 1 --budget 100M -- sh -c 'make -s first & hog await held; make -s -j $(seq 2000); wait'
+	start build -j 1 --budget 100M -- sh -c 'make -s first & hog await held; make -s $(seq 2000) -j; wait'
 	await grep -qs '"do":"start","job":2' trace
 	touch held
 	await grep -qs '"waiting_steps":2000' trace
@@ -199,7 +199,7 @@ takes_tokens() {
 	mkdir quick
 	ln -s /bin/true quick/cc
 	printf '%%:\n\t@quick/cc $@\n' >Makefile
-	run prlimit --nofile=128 highwater build --sensor "$SENSOR" --summary summary -- sh -c 'make -j $(seq 150)'
+	run prlimit --nofile=128 highwater build --sensor "$SENSOR" --summary summary -- sh -c 'make $(seq 150) -j'
 	((status == 0))
 	summary_is '.done == 150'
 }

@@ -85,7 +85,10 @@ static int attempt_start(struct running *running, const struct submit_message *t
 {
 	pid_t client = getpid();
 
-	attempt_set_variable(STEP_INSIDE_VARIABLE, turn->turn.job);
+	if (running->attempt->is_worker)
+		setenv(STEP_INSIDE_VARIABLE, STEP_INSIDE_LEAF, true);
+	else
+		attempt_set_variable(STEP_INSIDE_VARIABLE, turn->turn.job);
 	attempt_set_variable("HIGHWATER_ATTEMPT", turn->turn.attempt);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	attempt_open_cgroup(running, turn);

@@ -9,6 +9,7 @@ struct attempt {
 	int fd; /* the connection to the build */
 	const char *program;
 	char *const *argv;
+	bool is_worker; /* of an LTO link */
 	bool holds_output;
 
 	struct held_output output;

@@ -30,7 +30,7 @@ struct client {
 /* Replaces this process with the command, which is then part of whatever encloses it. */
 static int client_run_directly(const struct client_options *options)
 {
-	setenv(STEP_INSIDE_VARIABLE, "0", true);
+	setenv(STEP_INSIDE_VARIABLE, STEP_INSIDE_LEAF, true);
 	return guard_exec(options->program, options->argv);
 }
 
@@ -113,6 +113,7 @@ static int client_take_turn(struct client *client, const struct submit_message *
 	struct attempt attempt = { .fd = client->fd,
 				   .program = client->options->program,
 				   .argv = client->options->argv,
+				   .is_worker = client->parent_job,
 				   .holds_output = !client->command.unrepeatable };
 	struct submit_message verdict;
 	int err;

@@ -41,10 +41,11 @@ static bool preload_matches_patterns(const char *patterns, const char *path)
 
 static bool preload_is_step(const char *path, char *const *argv, char *const *environment)
 {
+	const char *inside = preload_find_variable(environment, STEP_INSIDE_VARIABLE);
 	const char *name = basename(path);
 
-	if (preload_find_variable(environment, STEP_INSIDE_VARIABLE))
-		return compilers_is_lto_worker(name, argv);
+	if (inside)
+		return strcmp(inside, STEP_INSIDE_LEAF) != 0 && compilers_is_lto_worker(name, argv);
 	if (!strcmp(name, STEP_CLIENT_NAME) || !strcmp(name, "highwater"))
 		return false;
 

@@ -1,0 +1,40 @@
+#!/usr/bin/env bats
+# Real projects, from Debian's source packages, build in a tight budget and then pass their own tests.
+# shellcheck disable=SC2154
+
+load ../e2e/helpers
+load ../e2e/builds
+
+# builds_in BUDGET PACKAGE 'SHELL TEXT'
+builds_in() {
+	cp -a "$("$ROOT/tools/test/debian-source" "$2")" project
+	cd project || return
+	PATIENCE_S=900 hw build -j 4 --budget "$1" -- sh -ec "$3"
+	echo "# $2: ${stderr##*$'\n'}" >&3
+	((status == 0))
+	summary_is '.done >= 3 and .too_big == 0 and .parks > 0'
+}
+
+@test "Lua builds with make" {
+	builds_in 60M lua5.4 "make -j -C src all MYCFLAGS=-DLUA_USE_LINUX MYLIBS=-ldl"
+	[[ $(src/lua -e 'print(6 * 7)') == 42 ]]
+	make test
+}
+
+@test "JsonCpp builds with CMake and LTO" {
+	builds_in 450M libjsoncpp "cmake -B out -G Ninja -DCMAKE_CXX_FLAGS='-O1 -flto=4' -DBUILD_STATIC_LIBS=OFF -DBUILD_OBJECT_LIBS=OFF \
+		-DJSONCPP_WITH_POST_BUILD_UNITTEST=OFF; ninja -C out -j 16"
+	grep -q '"name":"[^"]* (ltrans' trace
+	ctest --test-dir out --no-tests=error
+}
+
+@test "inih builds with Meson" {
+	builds_in 110M libinih "meson setup out; ninja -C out -j 16"
+	meson test -C out
+}
+
+@test "semver builds with cargo" {
+	export PATH=$ROOT/build:/usr/bin CARGO_HOME=$WORK/cargo
+	builds_in 220M rust-semver "sed -i '/^\[dependencies.serde\]/,/^$/d' Cargo.toml; cargo test --offline --no-run -j 8"
+	cargo test --offline
+}
