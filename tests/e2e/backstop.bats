@@ -79,7 +79,9 @@ load helpers
 	hw run -j 2 --budget 150M --stop-on budget ::: \
 		'strace -o /dev/null hog await young ramp 100 5 say old' 'hog touch 100 first mark young hang end say young'
 	[[ $status == 0 && $(xargs <<<"$output") == "old young" ]]
-	trace_has 'any(.unpausable) and did("pause") == [] and (did("stop") | map([.job, .reason])) == [[2, "room"]]'
+	trace_has '(did("stop") | map([.job, .reason])) == [[2, "room"]]'
+	# The poll sensor tries to park only a thread that it finds running.
+	[[ $SENSOR == poll ]] || trace_has 'any(.unpausable) and did("pause") == []'
 	highwater replay --check trace
 }
 

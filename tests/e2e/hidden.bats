@@ -25,8 +25,8 @@ load helpers
 }
 
 @test "a job that fills /dev/shm is stopped, shmem is named, and the others finish" {
-	hw run -j 4 --budget 300M --stop-on budget ::: "hog await c write $SHM/file 350 hang" \
-		'hog touch 20 first hang end' 'hog touch 20 first hang end' 'hog touch 20 first mark c hang end'
+	hw run -j 4 --budget 300M --stop-on budget ::: "trap 'touch over' TERM; hog await c write $SHM/file 350 hang" \
+		'hog touch 20 await over' 'hog touch 20 await over' 'hog touch 20 mark c await over'
 	((status == 1))
 	[[ $stderr =~ is\ too\ big:.*MiB\ in\ shmem && $stderr =~ has\ left\ 3[0-9][0-9]\ MiB\ in\ shmem ]]
 	summary_is '.done == 3 and .too_big == 1'

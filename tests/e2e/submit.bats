@@ -166,7 +166,9 @@ shows() {
 }
 
 before_teardown() {
-	[[ ! -e socket ]] || tmux -S socket kill-server
+	[[ -e socket ]] || return 0
+	tmux -S socket capture-pane -p >log
+	tmux -S socket kill-server
 }
 
 @test "Ctrl-Z suspends a build and its steps, and fg goes on" {

@@ -28,13 +28,15 @@ builds_in() {
 	ctest --test-dir out --no-tests=error
 }
 
-@test "inih builds with Meson" {
-	builds_in 110M libinih "meson setup out; ninja -C out -j 16"
+@test "FriBidi builds with Meson" {
+	builds_in 110M fribidi "meson setup out -Ddocs=false; ninja -C out -j 16"
 	meson test -C out
 }
 
-@test "semver builds with cargo" {
+@test "the libc crate builds with cargo" {
 	export PATH=$ROOT/build:/usr/bin CARGO_HOME=$WORK/cargo
-	builds_in 220M rust-semver "sed -i '/^\[dependencies.serde\]/,/^$/d' Cargo.toml; cargo test --offline --no-run -j 8"
+	# Its one optional dependency is for building Rust itself, and would have to be downloaded.
+	builds_in 260M rust-libc "sed -i '/^\[dependencies.rustc-std/,/^$/d; /rustc-std-workspace-core/d' Cargo.toml
+		cargo test --offline --no-run -j 8"
 	cargo test --offline
 }

@@ -113,6 +113,10 @@ static struct observation nonsense(struct world *world)
 	seen.status = world_roll(world, 2);
 	seen.exact = world_roll(world, 2);
 	seen.braked = world_roll(world, 2);
+	seen.unrepeatable = world->config.is_build && !world_roll(world, 4);
+	seen.parent_job = world->config.is_build && !world_roll(world, 4) ?
+				  world_roll(world, world->submitted + 1) :
+				  0;
 	return seen;
 }
 
@@ -140,7 +144,8 @@ static void tally_action(struct tally *tallies, const struct action *action)
 	struct tally *job = tally_of(tallies, action->job);
 
 	assert_false(job->finished);
-	if (action->kind != ACTION_FINISH || action->reason != REASON_CANCELLED)
+	if (action->kind != ACTION_FINISH ||
+	    (action->reason != REASON_CANCELLED && action->reason != REASON_INTERRUPT))
 		assert_int_equal(job->active,
 				 action->kind != ACTION_START && action->kind != ACTION_SPLIT);
 	if (action->kind == ACTION_SPLIT) {
@@ -163,9 +168,11 @@ static void check_nonsense(uint64_t seed)
 
 	world_init(&world, seed);
 	policy_free(world.policy);
-	world.config.chunk_items = MAX_ITEMS;
+	world.config.is_build = !world_roll(&world, 3);
+	world.config.max_slots = world.config.slots + (world.config.is_build ? 4 : 0);
+	world.config.chunk_items = world.config.is_build ? 1 : MAX_ITEMS;
 	world.config.pressure = 1000;
-	world.config.tries = 2;
+	world.config.tries = world.config.is_build ? 0 : 2;
 	world.config.grow_percent = 150 * world_roll(&world, 2);
 	assert_int_equal(policy_new(&world.config, &world.policy), 0);
 
@@ -177,7 +184,7 @@ static void check_nonsense(uint64_t seed)
 
 		if (world.submitted > submitted)
 			seen.items = tally_of(tallies, seen.job)->items =
-				1 + world_roll(&world, MAX_ITEMS);
+				1 + world_roll(&world, world.config.chunk_items);
 		else if (seen.kind != OBSERVED_SUBMIT && world_roll(&world, 2))
 			seen.job = tallies[WORLD_MAX_JOBS + 1 + world_roll(&world, 8)].id;
 
@@ -186,7 +193,7 @@ static void check_nonsense(uint64_t seed)
 			if (actions[i].job && actions[i].kind != ACTION_HOLD)
 				tally_action(tallies, &actions[i]);
 		}
-		assert_true(policy_totals(world.policy)->active <= world.config.slots);
+		assert_true(policy_totals(world.policy)->active <= world.config.max_slots);
 	}
 	policy_free(world.policy);
 }
