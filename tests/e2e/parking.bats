@@ -22,7 +22,6 @@ is_parked_once() {
 	summary_is '.brake == "parking" and .parks > 0 and .stops == 0 and .suspensions + .freezes == 0'
 }
 
-# bats test_tags=guest
 @test "a shell with job control does not see the pause" {
 	with_each_sensor is_parked_once 'bash -m -c'
 }

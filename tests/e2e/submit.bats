@@ -187,7 +187,16 @@ before_teardown() {
 	tmux -S socket send-keys C-c
 	await shows 'make: \*\*\* .* Interrupt'
 	await all_gone steps
+	await shows '^highwater: 0 steps'
+	[[ ! -e a && ! -e b ]]
+
+	# make's own status after Ctrl-C varies, so the status is checked with a plain command.
+	rm steps
+	tmux -S socket send-keys 'highwater build -- tools/cc -o a; echo went on' Enter
+	await test -s steps
+	tmux -S socket send-keys C-c
+	await all_gone steps
 	tmux -S socket send-keys 'echo status $?' Enter
 	await shows '^status 130'
-	[[ ! -e a && ! -e b ]]
+	run -1 shows '^went on'
 }

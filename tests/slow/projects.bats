@@ -15,14 +15,13 @@ builds_in() {
 	summary_is '.done >= 3 and .too_big == 0 and .parks > 0'
 }
 
-@test "Lua builds with make" {
-	builds_in 60M lua5.4 "make -j -C src all MYCFLAGS=-DLUA_USE_LINUX MYLIBS=-ldl"
-	[[ $(src/lua -e 'print(6 * 7)') == 42 ]]
+@test "zlib builds with configure and make" {
+	builds_in 50M zlib "./configure; make -j"
 	make test
 }
 
 @test "JsonCpp builds with CMake and LTO" {
-	builds_in 450M libjsoncpp "cmake -B out -G Ninja -DCMAKE_CXX_FLAGS='-O1 -flto=4' -DBUILD_STATIC_LIBS=OFF -DBUILD_OBJECT_LIBS=OFF \
+	builds_in 300M libjsoncpp "cmake -B out -G Ninja -DCMAKE_CXX_FLAGS='-O1 -flto=4' -DBUILD_STATIC_LIBS=OFF -DBUILD_OBJECT_LIBS=OFF \
 		-DJSONCPP_WITH_POST_BUILD_UNITTEST=OFF; ninja -C out -j 16"
 	grep -q '"name":"[^"]* (ltrans' trace
 	ctest --test-dir out --no-tests=error
@@ -36,7 +35,7 @@ builds_in() {
 @test "the libc crate builds with cargo" {
 	export PATH=$ROOT/build:/usr/bin CARGO_HOME=$WORK/cargo
 	# Its one optional dependency is for building Rust itself, and would have to be downloaded.
-	builds_in 260M rust-libc "sed -i '/^\[dependencies.rustc-std/,/^$/d; /rustc-std-workspace-core/d' Cargo.toml
+	builds_in 200M rust-libc "sed -i '/^\[dependencies.rustc-std/,/^$/d; /rustc-std-workspace-core/d' Cargo.toml
 		cargo test --offline --no-run -j 8"
 	cargo test --offline
 }

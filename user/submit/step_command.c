@@ -35,6 +35,10 @@ static const char *step_command_find(char *const *argv, const char *pattern)
 
 static bool step_command_is_query(char *const *argv)
 {
+	/* cargo asks rustc about the target with an empty crate of this name. */
+	if (!strcmp(step_command_value(argv, "--crate-name") ?: "", "___"))
+		return true;
+
 	for (argv++; *argv; argv++) {
 		if (!step_command_matches(
 			    "@(-v|-V|-vV|--version|--help|-dump@(machine|*version|specs)|?(-)-print-*)",
