@@ -1,7 +1,10 @@
-/* The daemon's brake and kill line: the only code that sends signals. They go to the current
- * process. */
+/*
+ * The daemon's side of common/brake.h, and the kill line. This is the only code here that sends
+ * signals. They go to the current process.
+ */
 #pragma once
 
+#include "common/brake.h"
 #include "daemon/growth_rate.h"
 #include "daemon/task.h"
 
@@ -16,40 +19,77 @@ static __always_inline bool brake_is_due(const struct hw_host *host, __u64 now_n
 	       (host->armed || (woken_ns && growth_since_ns(woken_ns, now_ns) > UNANSWERED_NS));
 }
 
-/* Many processes can be fast together, and starve the daemon, while each of them is slow. */
+/* Many slow processes can be fast together, so a margin past the line every grower is braked. */
 static __always_inline bool brake_applies_to(const struct hw_host *host,
 					     const struct hw_task *entry)
 {
-	return entry->burst_bytes >= BURST_FAST_BYTES ||
+	return entry->burst_bytes >= fast_grower_bytes ||
 	       host->grown_bytes > host->line_bytes + host->margin_bytes;
 }
 
 /*
- * A note is made sure of on both sides of the signal. Before, since with a full map nobody would
- * resume the process. After, since user space may have taken the note and sent SIGCONT in between.
+ * The note is written before the signal, because with a full map nobody would resume the process.
+ * It is written again afterwards, because user space may have taken it in between.
  */
-static __always_inline void brake_suspend(struct hw_host *host, const struct task_struct *current,
-					  const struct hw_task *entry, __u32 pid)
+static __always_inline void brake_suspend_process(struct hw_host *host, __u32 pid,
+						  struct hw_pause *note)
 {
-	struct hw_pause note = { .start_ticks = task_start_ticks(current),
-				 .number = host->brakes + 1,
-				 .rss_bytes = entry->rss_bytes };
-	bool is_news;
+	bool is_new = !note->suspended;
 
-	bpf_probe_read_kernel_str(note.name, sizeof(note.name), current->group_leader->comm);
-	is_news = !bpf_map_update_elem(&hw_paused, &pid, &note, BPF_NOEXIST);
-	if (!is_news && !bpf_map_lookup_elem(&hw_paused, &pid))
+	note->suspended = true;
+	if (is_new)
+		note->number = host->brakes + 1;
+	if (bpf_map_update_elem(&hw_paused, &pid, note, BPF_ANY))
 		return;
 
-	/* To the thread, and at every step: see the runner's brake. */
-	if (bpf_send_signal_thread(SIGSTOP))
+	if (brake_suspend())
 		__sync_fetch_and_add(&host->signals_failed, 1);
-	is_news |= !bpf_map_update_elem(&hw_paused, &pid, &note, BPF_NOEXIST);
-	if (!is_news)
+	is_new |= !bpf_map_update_elem(&hw_paused, &pid, note, BPF_NOEXIST);
+	if (!is_new)
 		return;
 
+	__sync_fetch_and_add(&host->suspensions, 1);
 	__sync_fetch_and_add(&host->brakes, 1);
 	host_wake(host, CAUSE_RSS);
+}
+
+static __always_inline void brake_apply(struct hw_host *host, const struct hw_task *entry,
+					__u32 pid, __s64 step_bytes)
+{
+	const struct task_struct *current = bpf_get_current_task_btf();
+	const struct hw_pause *first = bpf_map_lookup_elem(&hw_paused, &pid);
+	struct brake_growth growth = { .step_bytes = step_bytes,
+				       .margin_bytes = host->margin_bytes };
+	struct hw_pause note = { .start_ticks = compat_start_ticks(current),
+				 .number = host->brakes + 1,
+				 .rss_bytes = entry->rss_bytes,
+				 .booked_bytes = task_booked_bytes(entry) };
+	bool is_new = false;
+	enum brake_step step;
+
+	if (first) {
+		growth.process_bytes = note.booked_bytes - first->booked_bytes;
+		note = *first;
+	} else {
+		note.uid = BPF_CORE_READ(current, real_cred, uid.val);
+		bpf_probe_read_kernel_str(note.name, sizeof(note.name),
+					  current->group_leader->comm);
+		is_new = !bpf_map_update_elem(&hw_paused, &pid, &note, BPF_NOEXIST);
+	}
+
+	/* A shell on a terminal would take SIGSTOP for Ctrl-Z, and go on to its next command. */
+	step = brake_choose(&host->late_bytes, &growth);
+	if (step == BRAKE_SUSPEND && !current->signal->tty) {
+		brake_suspend_process(host, pid, &note);
+		return;
+	}
+
+	if (step != BRAKE_WAIT && brake_request_park(host->namespace_level, 0, &growth))
+		__sync_fetch_and_add(&host->alarms_dropped, 1);
+	if (is_new) {
+		__sync_fetch_and_add(&host->brakes, 1);
+		host_wake(host, CAUSE_RSS);
+	}
 }
 
 static __always_inline void brake_kill(struct hw_host *host)
@@ -60,25 +100,23 @@ static __always_inline void brake_kill(struct hw_host *host)
 	host_wake(host, CAUSE_RSS);
 }
 
-/* Called when the current process, which is a guarded one, has grown. */
+/* Call when the current process, which must be a guarded one, has grown by step_bytes. */
 static __always_inline void brake_enforce(struct hw_host *host, const struct hw_task *entry,
-					  __u64 now_ns)
+					  __s64 step_bytes, __u64 now_ns)
 {
 	const struct task_struct *current = bpf_get_current_task_btf();
 	__u32 pid = task_pid(host, current);
 	const struct hw_mark *mark = task_mark(current, pid);
 
-	if (task_is_excluded(host, current, pid) || current->flags & PF_EXITING)
+	if (task_is_excluded(host, current, pid) || current->flags & PF_EXITING ||
+	    (mark && !mark->stop))
 		return;
 
-	/* A victim must run, to handle SIGTERM. */
-	if (mark) {
+	/* A victim that has a kill line is not braked, because it must run to handle SIGTERM. */
+	if (mark && mark->kill_bytes != HW_HOST_NO_LINE) {
 		if (task_booked_bytes(entry) > mark->kill_bytes)
 			brake_kill(host);
-		return;
+	} else if (brake_is_due(host, now_ns) && brake_applies_to(host, entry)) {
+		brake_apply(host, entry, pid, step_bytes);
 	}
-
-	/* To a shell on a terminal, SIGSTOP is Ctrl-Z: it would go on to its next command. */
-	if (brake_is_due(host, now_ns) && brake_applies_to(host, entry) && !current->signal->tty)
-		brake_suspend(host, current, entry, pid);
 }

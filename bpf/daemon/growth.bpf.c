@@ -1,10 +1,12 @@
 /*
  * Follows every process's growth: anonymous RSS, copies of shared pages, and shmem that it creates.
- * Mapping shmem that exists takes no memory, so shmem RSS plays no part. Kernel memory is not seen:
- * reclaim and the daemon's timer find that.
+ * Mapping shmem that exists takes no memory, so shmem RSS plays no part.
  *
- * A process is booked in steps, so all that a page fault costs is a lookup, and the host's counter
- * is touched once for each step. It lags by at most three steps for each process.
+ * Allocations of kernel memory, as for sockets and pipes, are counted too, but their freeing is not
+ * seen. So they only wake the daemon, and tell it who may have caused a rise that it has measured.
+ *
+ * A process is booked in steps, so a page fault costs only a lookup, and the host's counter is
+ * written once for each step. That counter lags by at most three steps for each process.
  */
 #include "common/copy_on_write.h"
 #include "daemon/brake.h"
@@ -16,7 +18,11 @@
 /* What a fork counts as, toward making its parent a fast grower. */
 #define FORK_BYTES (1LL << 20)
 
-#define TMPFS_MAGIC 0x01021994
+/* Atomic allocations are mostly made by interrupts, and reclaimable ones are only a cache. */
+#define GFP_RECLAIMABLE 0x10
+#define GFP_HIGH 0x20
+
+#define KERNEL_WAKES_PER_POLL 10
 
 static __always_inline void growth_book(const struct task_struct *task, struct hw_task *entry,
 					struct hw_streak *streak, __s64 bytes, enum cause cause)
@@ -28,6 +34,8 @@ static __always_inline void growth_book(const struct task_struct *task, struct h
 	growth_extend_streak(streak, bytes, now_ns);
 	growth_add_burst(entry, bytes, now_ns);
 	growth_add_rate(entry, bytes, now_ns);
+	if (bytes > 0)
+		growth_note_step(entry, now_ns);
 	if (!host || !task_is_guarded(task))
 		return;
 
@@ -41,10 +49,10 @@ static __always_inline void growth_book(const struct task_struct *task, struct h
 
 	/* Reclaim, khugepaged and debuggers change address spaces that are not their own. */
 	if (bpf_get_current_task_btf()->tgid == task->tgid)
-		brake_enforce(host, entry, now_ns);
+		brake_enforce(host, entry, bytes, now_ns);
 }
 
-/* Returns what is to be booked now, which is mostly nothing. */
+/* Adds to a batch. Once the batch is a full step, empties it and returns its size. */
 static __always_inline __s64 growth_gather(__s64 *batch_bytes, __s64 bytes)
 {
 	if (__sync_fetch_and_add(batch_bytes, bytes) + bytes < STEP_BYTES)
@@ -66,7 +74,7 @@ int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 	/* With hw_tasks full, the daemon polls for as long as such a process changes. */
 	entry = task_get(owner);
 	if (!entry)
-		return growth_wake(CAUSE_RSS);
+		return growth_wake(CAUSE_RSS, 1);
 
 	rss_bytes = rss_anonymous_bytes(mm);
 	before_bytes = entry->rss_bytes;
@@ -100,6 +108,24 @@ int BPF_PROG(hwd_page_fault, unsigned long address, void *registers, unsigned lo
 	return 0;
 }
 
+static __always_inline void growth_count_kernel_memory(const struct task_struct *current,
+						       __s64 bytes)
+{
+	struct hw_task *entry = task_get(current);
+	struct hw_host *host;
+
+	bytes = entry ? growth_gather(&entry->kernel_batch_bytes, bytes) : 0;
+	if (!entry || !bytes)
+		return;
+
+	__sync_fetch_and_add(&entry->kernel_bytes, bytes);
+	growth_note_step(entry, bpf_ktime_get_ns());
+	host = host_get();
+	if (host && task_is_guarded(current) &&
+	    __sync_fetch_and_add(&host->kernel_left_bytes, -bytes) <= bytes)
+		growth_wake(CAUSE_ALLOCATION, KERNEL_WAKES_PER_POLL);
+}
+
 SEC("tp_btf/mm_page_alloc")
 int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 {
@@ -111,6 +137,12 @@ int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 	if (!allocation_bypasses_rss(page, flags, bytes))
 		return 0;
 
+	if (!compat_is_movable(flags)) {
+		if (!(flags & (GFP_RECLAIMABLE | GFP_HIGH)))
+			growth_count_kernel_memory(current, bytes);
+		return 0;
+	}
+
 	copier = growth_copier();
 	if (!copier || !copy_on_write_claim(copier, flags))
 		return 0;
@@ -119,8 +151,7 @@ int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 	if (!entry || !bytes)
 		return 0;
 
-	/* Only a page that it has can be copied. What is beyond that has replaced an earlier copy.
-	 */
+	/* It can copy only the pages that it has. Any further copy replaces an earlier one. */
 	if (entry->copied_bytes >= entry->rss_bytes)
 		return 0;
 
@@ -130,20 +161,18 @@ int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 }
 
 /*
- * Each new page of tmpfs, a memfd or shared anonymous memory passes here, in a small batch that
- * whoever fills it hands in. A huge one counts as a small one, so reclaim has to find those.
+ * Each new page of tmpfs, a memfd or shared anonymous memory passes here, as part of a small batch
+ * that is booked to the process that completes it. A huge page counts as a small one, so a shortage
+ * from those is found only by reclaim or by the timer.
  */
 SEC("tp_btf/mm_lru_insertion")
 int BPF_PROG(hwd_lru_insert, struct folio *folio)
 {
-	const struct address_space *mapping = BPF_CORE_READ(folio, mapping);
 	struct task_struct *current;
 	struct hw_task *entry;
 	__s64 bytes;
 
-	/* The low bits are set for anonymous pages. */
-	if (!mapping || (__u64)mapping & 3 ||
-	    BPF_CORE_READ(mapping, host, i_sb, s_magic) != TMPFS_MAGIC)
+	if (!compat_is_shmem(folio))
 		return 0;
 
 	current = bpf_get_current_task_btf();
@@ -157,24 +186,65 @@ int BPF_PROG(hwd_lru_insert, struct folio *folio)
 	return 0;
 }
 
-/* Children that are each too small to be fast growers add up, so whoever makes them waits. */
+/* The child gets no kill line, because only user space can check it against --ignore. */
+static __always_inline void growth_pass_mark_on(const struct hw_host *host,
+						const struct task_struct *parent,
+						const struct task_struct *child)
+{
+	const struct hw_mark *mark = task_mark(parent, task_pid(host, parent));
+	struct hw_mark copy = { .kill_bytes = HW_HOST_NO_LINE, .marks_children = true };
+	__u32 pid;
+
+	if (!mark || !mark->marks_children)
+		return;
+
+	pid = task_pid(host, child);
+	copy.start_ticks = compat_start_ticks(child);
+	copy.stop = mark->stop;
+	bpf_map_update_elem(&hw_marks, &pid, &copy, BPF_ANY);
+}
+
+/* Children that are each too small to be fast growers add up, so their parent is braked. */
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(hwd_fork, struct task_struct *parent, struct task_struct *child)
 {
-	struct hw_task *entry = child->tgid != parent->tgid ? task_find(parent) : NULL;
+	struct hw_task *entry = task_find(parent);
 	struct hw_host *host = host_get();
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (!entry || !host)
+	if (!host || child->tgid == parent->tgid)
+		return 0;
+
+	growth_pass_mark_on(host, parent, child);
+	if (!entry)
 		return 0;
 
 	growth_add_burst(entry, FORK_BYTES, now_ns);
 	if (brake_is_due(host, now_ns) && task_is_guarded(parent))
-		brake_enforce(host, entry, now_ns);
+		brake_enforce(host, entry, FORK_BYTES, now_ns);
 	return 0;
 }
 
-/* Takes an address space off the books. The shmem that it created may outlive it, so that stays. */
+/* Shmem and kernel memory can outlive the process that allocated them, so its parent takes over. */
+static __always_inline void growth_hand_to_parent(const struct task_struct *task,
+						  const struct hw_task *entry)
+{
+	__s64 shmem_bytes = entry->shmem_bytes + entry->child_shmem_bytes;
+	struct hw_task *parent;
+
+	if (!shmem_bytes && !entry->kernel_bytes)
+		return;
+
+	parent = task_find(task->real_parent);
+	if (!parent)
+		return;
+
+	__sync_fetch_and_add(&parent->child_shmem_bytes, shmem_bytes + entry->shmem_batch_bytes);
+	__sync_fetch_and_add(&parent->kernel_bytes, entry->kernel_bytes);
+	growth_note_step(parent, bpf_ktime_get_ns());
+}
+
+/* Removes an address space from the host's count. The shmem that it created stays counted. */
 static __always_inline void growth_settle(struct hw_host *host, const struct task_struct *task)
 {
 	const struct hw_task *entry = task_find(task);
@@ -184,23 +254,35 @@ static __always_inline void growth_settle(struct hw_host *host, const struct tas
 	if (!entry)
 		return;
 
+	growth_hand_to_parent(task, entry);
 	bytes = entry->rss_bytes - entry->inherited_bytes + entry->copied_bytes;
 	if (!bpf_map_delete_elem(&hw_tasks, &tgid) && bytes && task_is_guarded(task))
 		__sync_fetch_and_add(&host->grown_bytes, -bytes);
+}
+
+/*
+ * An exemption and a kill line both depend on the process's name, so they end at exec and at exit.
+ * A victim's mark stays, so that user space can wait until its memory is free.
+ */
+static __always_inline void growth_reset_mark(const struct task_struct *task, __u32 pid)
+{
+	struct hw_mark *mark = task_mark(task, pid);
+
+	if (mark && mark->stop)
+		mark->kill_bytes = HW_HOST_NO_LINE;
+	else if (mark)
+		bpf_map_delete_elem(&hw_marks, &pid);
 }
 
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(hwd_exec, struct task_struct *task)
 {
 	struct hw_host *host = host_get();
-	__u32 pid;
 
 	if (!host)
 		return 0;
 
-	/* A mark is a verdict on a name, and the name has just changed. */
-	pid = task_pid(host, task);
-	bpf_map_delete_elem(&hw_marks, &pid);
+	growth_reset_mark(task, task_pid(host, task));
 	growth_settle(host, task);
 	return 0;
 }
@@ -215,8 +297,8 @@ int BPF_PROG(hwd_exit, struct task_struct *task)
 		return 0;
 
 	pid = task_pid(host, task);
-	bpf_map_delete_elem(&hw_marks, &pid);
 	bpf_map_delete_elem(&hw_paused, &pid);
+	growth_reset_mark(task, pid);
 	growth_settle(host, task);
 	return 0;
 }

@@ -1,9 +1,10 @@
 /*
- * Three measures of a process's growth. Threads race on them, which costs a step at most.
+ * Measures of a process's growth. Threads race on them, which loses one step at most.
  *
- * The streak ranks victims, and has no time scale of its own: a leak of three days still counts
- * hours after its last step, and a start-up of two seconds is forgotten within a few. The burst
- * says who may be braked. The rate is for people.
+ * The streak is the growth that is going on. It has no fixed time scale: a leak of three days still
+ * counts hours after its last step, and a start-up of two seconds is forgotten within a few. The
+ * pause tells whether the process has stopped growing. The burst decides whether it may be braked.
+ * The rate is only shown to people.
  */
 #pragma once
 
@@ -12,20 +13,18 @@
 #define SECOND_NS 1000000000ULL
 #define RATE_SPAN_NS (SECOND_NS / 10)
 
-/* A fast grower is this far ahead of 4 MiB/s. A server's new connection stays under it. */
-#define BURST_FAST_BYTES (3LL << 20)
+/* Growth of up to 4 MiB/s never makes a fast grower. */
 #define BURST_DRAIN_BYTES_PER_US 4
 
-/* So that a process which has levelled off is no longer fast a second later. */
-#define BURST_MAX_BYTES (2 * BURST_FAST_BYTES)
+/* After a longer wait than this, a step starts new growth and does not continue the old. */
+#define MAX_PAUSE_NS (10 * SECOND_NS)
 
 static __always_inline __u64 growth_since_ns(__u64 then_ns, __u64 now_ns)
 {
 	return now_ns > then_ns ? now_ns - then_ns : 0;
 }
 
-/* Out of 256 x 256. It is whole while the streak is within its pace, and then falls with the
- * square. */
+/* Returns 65536 while the streak keeps its pace. After that it falls with the idle time squared. */
 static __always_inline __u64 growth_streak_weight(const struct hw_streak *streak, __u64 now_ns)
 {
 	__u64 idle_ns = growth_since_ns(streak->top_ns, now_ns);
@@ -73,6 +72,18 @@ static __always_inline void growth_extend_streak(struct hw_streak *streak, __s64
 	streak->top_ns = now_ns;
 }
 
+static __always_inline void growth_note_step(struct hw_task *entry, __u64 now_ns)
+{
+	__u64 waited_ns = growth_since_ns(entry->grew_ns, now_ns);
+	__u64 faded_ns = entry->pause_ns - entry->pause_ns / 16;
+
+	if (waited_ns > MAX_PAUSE_NS)
+		entry->pause_ns = 0;
+	else
+		entry->pause_ns = waited_ns > faded_ns ? waited_ns : faded_ns;
+	entry->grew_ns = now_ns;
+}
+
 static __always_inline void growth_add_burst(struct hw_task *entry, __s64 bytes, __u64 now_ns)
 {
 	__u64 drained_bytes =
@@ -80,7 +91,9 @@ static __always_inline void growth_add_burst(struct hw_task *entry, __s64 bytes,
 	__s64 left_bytes = entry->burst_bytes - (__s64)drained_bytes;
 
 	bytes += left_bytes > 0 ? left_bytes : 0;
-	entry->burst_bytes = bytes < BURST_MAX_BYTES ? bytes : BURST_MAX_BYTES;
+
+	/* With this cap, a process that has levelled off soon stops counting as fast. */
+	entry->burst_bytes = bytes < 2 * fast_grower_bytes ? bytes : 2 * fast_grower_bytes;
 	entry->burst_ns = now_ns;
 }
 
@@ -98,13 +111,14 @@ static __always_inline void growth_add_rate(struct hw_task *entry, __s64 bytes, 
 	entry->rate_ns = now_ns;
 }
 
-/* For what has no amount to book. It wakes the daemon once in a poll at most. */
-static __always_inline int growth_wake(enum cause cause)
+/* For what has no amount to book. It wakes the daemon at most times_per_poll times in a poll. */
+static __always_inline int growth_wake(enum cause cause, __u64 times_per_poll)
 {
 	struct hw_host *host = host_get();
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	if (!host || growth_since_ns(host->reclaim_ns, now_ns) < host->reclaim_interval_ns)
+	if (!host ||
+	    growth_since_ns(host->reclaim_ns, now_ns) < host->reclaim_interval_ns / times_per_poll)
 		return 0;
 
 	host->reclaim_ns = now_ns;

@@ -42,7 +42,7 @@ struct {
 	__type(value, __u32);
 } hw_copiers __weak SEC(".maps");
 
-/* A record is only a cause: the facts are in the maps, so a dropped one is only late. */
+/* A record holds only a cause. The facts are in the maps, so dropping one loses nothing. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);
@@ -50,6 +50,7 @@ struct {
 
 /* Defined in settings.bpf.c. */
 extern const volatile __u64 guarded_cgroup_id;
+extern const volatile __s64 fast_grower_bytes;
 
 static __always_inline struct hw_host *host_get(void)
 {

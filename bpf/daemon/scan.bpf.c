@@ -8,8 +8,19 @@
 
 #define ANCESTORS_MAX 32
 
-/* "hw-reape", as a little-endian number. User space checks who it really is. */
+#define PF_FORKNOEXEC 0x40
+
+/* "hw-reape" and "systemd", as little-endian numbers. User space checks that a reaper is real. */
 #define REAPER_NAME 0x65706165722d7768ULL
+#define SYSTEMD_NAME 0x00646d6574737973ULL
+
+static __always_inline __u64 scan_short_name(const struct task_struct *task)
+{
+	__u64 name = 0;
+
+	bpf_core_read(&name, sizeof(name), &task->comm);
+	return name;
+}
 
 static __always_inline __u32 scan_find_reaper(const struct hw_host *host,
 					      const struct task_struct *task)
@@ -17,37 +28,55 @@ static __always_inline __u32 scan_find_reaper(const struct hw_host *host,
 	const struct task_struct *next = BPF_CORE_READ(task, real_parent);
 
 	for (int depth = 0; depth < ANCESTORS_MAX && BPF_CORE_READ(next, tgid) > 1; depth++) {
-		__u64 name = 0;
-
-		bpf_core_read(&name, sizeof(name), &next->comm);
-		if (name == REAPER_NAME)
+		if (scan_short_name(next) == REAPER_NAME)
 			return task_pid(host, next);
 		next = BPF_CORE_READ(next, real_parent);
 	}
 	return 0;
 }
 
+/* A forked process shares what it inherited and has not copied, if its parent still has that. */
+static __always_inline __s64 scan_shared_bytes(const struct task_struct *task,
+					       const struct hw_task *entry)
+{
+	const struct hw_task *parent = task_find(task->real_parent);
+	__s64 bytes = entry->inherited_bytes;
+
+	if (!parent || !(task->flags & PF_FORKNOEXEC))
+		return 0;
+
+	bytes = (bytes < parent->rss_bytes ? bytes : parent->rss_bytes) - entry->copied_bytes;
+	return bytes > 0 ? bytes : 0;
+}
+
 static __always_inline void scan_measure(const struct task_struct *task, const struct mm_struct *mm,
 					 struct hw_process_info *info)
 {
+	__s64 mapped_bytes = compat_pages_bytes(COMPAT_PAGES(mm, MM_SHMEMPAGES));
 	const struct hw_task *entry = task_get(task);
+	__s64 rss_bytes = rss_anonymous_bytes(mm);
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	info->rss_bytes = rss_anonymous_bytes(mm);
-	info->booked_bytes = info->rss_bytes;
-	info->mapped_shmem_bytes = compat_pages_bytes(COMPAT_PAGES(mm, MM_SHMEMPAGES));
+	info->usage_bytes = info->own_bytes = info->booked_bytes = rss_bytes;
 	info->untracked = !entry;
 	if (!entry)
 		return;
 
-	/* A process that the brake holds has not stopped growing of its own accord. */
+	/* A process that the brake holds would still be growing, so its time stands still. */
 	if (info->paused)
-		now_ns = entry->burst_ns;
+		now_ns = entry->grew_ns;
 
+	info->usage_bytes -= scan_shared_bytes(task, entry);
+	info->own_bytes += entry->copied_bytes - entry->inherited_bytes;
 	info->booked_bytes = task_booked_bytes(entry);
-	info->shmem_bytes = entry->shmem_bytes;
+	info->shmem_bytes = entry->shmem_bytes + entry->child_shmem_bytes;
+	info->mapped_shmem_bytes =
+		mapped_bytes < entry->shmem_bytes ? mapped_bytes : entry->shmem_bytes;
+	info->kernel_bytes = entry->kernel_bytes;
 	info->growth_bytes = growth_streak_bytes(&entry->growth, now_ns);
 	info->shmem_growth_bytes = growth_streak_bytes(&entry->shmem_growth, now_ns);
+	info->idle_ns = growth_since_ns(entry->grew_ns, now_ns);
+	info->pause_ns = entry->pause_ns;
 	if (growth_since_ns(entry->rate_ns, now_ns) < SECOND_NS)
 		info->rate_bytes_per_s = entry->rate_bytes_per_s;
 }
@@ -66,7 +95,7 @@ int hwd_scan(struct bpf_iter__task *context)
 
 	/*
 	 * An address space is listed under its owner, which is another thread once the leader has
-	 * left. A thread that has let go of it may still be freeing it.
+	 * exited. A thread that has no address space is listed too, as it may still be freeing one.
 	 */
 	mm = task->mm;
 	if (mm && mm->owner != task && task->pid != task->tgid)
@@ -76,8 +105,11 @@ int hwd_scan(struct bpf_iter__task *context)
 	info.pid = task_pid(host, task);
 	mark = task_mark(task, info.pid);
 
+	info.parent = task_pid(host, BPF_CORE_READ(task, real_parent));
+	info.started_by_systemd = scan_short_name(BPF_CORE_READ(task, real_parent)) == SYSTEMD_NAME;
 	info.reaper = scan_find_reaper(host, task);
-	info.start_ticks = task_start_ticks(task);
+	info.start_ticks = compat_start_ticks(task);
+	info.age_ns = growth_since_ns(task->group_leader->start_time, bpf_ktime_get_ns());
 	info.cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	info.uid = BPF_CORE_READ(task, real_cred, uid.val);
 	info.oom_score_adj = task->signal->oom_score_adj;
@@ -85,7 +117,7 @@ int hwd_scan(struct bpf_iter__task *context)
 	info.outside = !task_is_guarded(task);
 	info.has_terminal = task->signal->tty != NULL;
 	info.paused = bpf_map_lookup_elem(&hw_paused, &info.pid) != NULL;
-	info.condemned = mark && mark->kill_bytes != HW_HOST_NO_LINE;
+	info.stop = mark ? mark->stop : 0;
 	info.exiting = (task->flags & PF_EXITING) != 0;
 	bpf_probe_read_kernel_str(info.name, sizeof(info.name), task->group_leader->comm);
 	if (mm && mm->owner == task)

@@ -1,13 +1,12 @@
-/* Who a process is: its entry, its number for the daemon, and whether it may be touched at all. */
+/* A process's entry, its pid as the daemon sees it, and whether it may be signalled. */
 #pragma once
 
 #include "daemon/maps.h"
 
 #define CGROUP_MAX_DEPTH 32
 #define OOM_SCORE_ADJ_MIN (-1000)
-#define NS_PER_TICK 10000000
 
-/* An entry that outlived its process, by a missed exit, matches nobody. */
+/* If an exit was missed, the entry that is left has another start time, and is not found. */
 static __always_inline struct hw_task *task_find(const struct task_struct *task)
 {
 	__u32 tgid = task->tgid;
@@ -17,8 +16,8 @@ static __always_inline struct hw_task *task_find(const struct task_struct *task)
 }
 
 /*
- * Entries are made on first sight. That covers alike a fork, a process from before the daemon, and
- * one that once met a full map.
+ * Makes the entry if there is none. That covers a new process, one that is older than the daemon,
+ * and one that started while the map was full.
  */
 static __always_inline struct hw_task *task_get(const struct task_struct *task)
 {
@@ -33,6 +32,7 @@ static __always_inline struct hw_task *task_get(const struct task_struct *task)
 	fresh.start_ns = task->group_leader->start_time;
 	fresh.rss_bytes = rss_anonymous_bytes(task->mm);
 	fresh.inherited_bytes = fresh.rss_bytes;
+	fresh.rate_ns = bpf_ktime_get_ns();
 	if (!bpf_map_update_elem(&hw_tasks, &tgid, &fresh, BPF_ANY))
 		return bpf_map_lookup_elem(&hw_tasks, &tgid);
 
@@ -56,12 +56,6 @@ static __always_inline __u32 task_pid(const struct hw_host *host, const struct t
 	return inode == pid_namespace_inode ? pid : 0;
 }
 
-/* As /proc/PID/stat gives it. */
-static __always_inline __u64 task_start_ticks(const struct task_struct *task)
-{
-	return task->group_leader->start_boottime / NS_PER_TICK;
-}
-
 static __always_inline bool task_is_guarded(const struct task_struct *task)
 {
 	const struct cgroup *cgroup;
@@ -78,7 +72,7 @@ static __always_inline bool task_is_guarded(const struct task_struct *task)
 	return false;
 }
 
-/* bpf_send_signal() checks no permission, so this is all that stands before it. */
+/* bpf_send_signal() checks no permission, so this is the only check before a signal. */
 static __always_inline bool task_is_excluded(const struct hw_host *host,
 					     const struct task_struct *task, __u32 pid)
 {
@@ -86,9 +80,9 @@ static __always_inline bool task_is_excluded(const struct hw_host *host,
 	       task->flags & PF_KTHREAD || task->signal->oom_score_adj == OOM_SCORE_ADJ_MIN;
 }
 
-static __always_inline const struct hw_mark *task_mark(const struct task_struct *task, __u32 pid)
+static __always_inline struct hw_mark *task_mark(const struct task_struct *task, __u32 pid)
 {
-	const struct hw_mark *mark = bpf_map_lookup_elem(&hw_marks, &pid);
+	struct hw_mark *mark = bpf_map_lookup_elem(&hw_marks, &pid);
 
-	return mark && mark->start_ticks == task_start_ticks(task) ? mark : NULL;
+	return mark && mark->start_ticks == compat_start_ticks(task) ? mark : NULL;
 }

@@ -71,6 +71,13 @@ users their own.
 
 ; options: highwater status
 
+# INCIDENTS
+
+Lists what *highwaterd*(8) has stopped, with the runners-up and what each stop
+freed. Root sees every incident, and other users their own.
+
+; options: highwater incidents
+
 # TOP
 
 Shows the status every second. The arrow and page keys scroll, and *q* quits.

@@ -50,9 +50,21 @@ These are for memory, swap and preallocated huge pages.
 *cgroup*, *reserve*, *swap_reserve*, *thrash_pressure*, *thrash_time*,
 *thrash_available*, *poll*, *grace*, *margin*, *on_stop*, *slurm_requeue*,
 *prefer*, *avoid*, *ignore*, *record*, *record_limit*, *metrics*,
-*max_processes*
+*max_processes*, *state*, *warn_after*, *on_warning*
 	As the flags of these names in *highwaterd*(8), which takes its settings
-	from this section alone.
+	from this section and the next two alone.
+
+# [unit PATTERN] and [cgroup PATTERN]
+
+These tell *highwaterd*(8) how to treat the cgroups whose name, or whole path,
+matches a shell pattern.
+
+*stop*
+	*never*, *last*, *first* or *default*. It also covers the cgroups below.
+
+*stop_whole*
+	If any process in the cgroup must be stopped, stop them all (default:
+	false).
 
 # SEE ALSO
 

@@ -10,34 +10,40 @@ highwaterd - keep a host from running out of memory
 
 # DESCRIPTION
 
-highwaterd sleeps until the kernel reports that memory is growing or short. As
-the reserve nears, BPF programs suspend the processes that grow fast. It then
-stops the cause, by growth and size together: a process, a service, or a job of
-*highwater*(1), which is requeued. It also acts on thrashing.
+highwaterd sleeps until the kernel reports that memory is growing or short. At
+the reserve, it pauses the threads that grow fast. It then stops what has caused
+the growth: a process, a parent with its children, a service, a container, or a
+job of *highwater*(1), which is requeued. It also acts on thrashing, and warns
+of slow leaks.
 
 It needs root, and Linux 6.1 or later with BTF. It is installed disabled: start
-it with *systemctl enable --now highwaterd*. *highwater status* shows its state.
+it with *systemctl enable --now highwaterd*. *highwater status* shows its state,
+and *highwater incidents* what it has stopped.
 
 SIGHUP reads the configuration file again, and a bad file leaves the old
 settings in place. After SIGTERM it exits with nothing left paused.
 
 # OPTIONS
 
-The options of a single letter, with *--prefer*, *--avoid*, *--ignore* and
-*--dryrun*, are those of *earlyoom*(1).
+It accepts all options of *earlyoom*(1). Of those, *-k*, *-i*, *--kernel-oom* and
+*--kill-wait* have no effect.
 
 ; options: highwaterd
 
 # FILES
 
 _/etc/highwater.conf_
-	Its section [daemon] has the settings.
+	Its sections [daemon], [unit _PATTERN_] and [cgroup _PATTERN_] have the
+	settings.
 
 _/etc/default/highwaterd_
 	The systemd unit takes more options from *HIGHWATERD_ARGS* there.
 
+_/var/lib/highwater_
+	The history of each service's usage, and the incidents.
+
 _/run/highwater_
-	Where it finds the runners.
+	Its socket, for *highwater status*.
 
 # SEE ALSO
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# What highwaterd does before it guards. With --version it never gets that far, even if a check fails.
+# highwaterd's flags, and the files that it leaves. With --version it never starts to guard.
+# bats file_tags=check
 # shellcheck disable=SC2154
 
 load helpers
@@ -8,14 +9,19 @@ parse() {
 	run --separate-stderr highwaterd "$@" --version
 }
 
-@test "the daemon takes earlyoom's flags, and refuses its others by name" {
+@test "the daemon takes earlyoom's flags, and says which have no effect" {
 	parse -r 3600 -m 15,7.5 -s 100 -M 1048576 -S 2048,1024 -p -N /bin/true --avoid '(^|/)(init|X|sshd)$' --prefer a --ignore b --dryrun
 	[[ $status == 0 && $output == "highwaterd "* ]]
 
-	for flag in -n -g -d -v -k -i --syslog --sort-by-rss --ignore-root-user; do
+	parse -n -g -d -v -P /bin/true --debug --dry-run --syslog --sort-by-rss --ignore-root-user
+	[[ $status == 0 && $output == "highwaterd "* && -z $stderr ]]
+
+	for flag in -k -i --kernel-oom --kill-wait=10; do
 		parse "$flag"
-		refused 1 "^highwaterd: $flag is a flag of earlyoom's"
+		[[ $status == 0 && $stderr == "highwaterd: ${flag%=*} is a flag of earlyoom's that has no effect here" ]]
 	done
+	parse -N /no/such/script
+	[[ $status == 0 && $stderr == *"/no/such/script is not a program"* ]]
 }
 
 @test "a bad value for the daemon is refused with its flag" {
@@ -47,4 +53,80 @@ parse() {
 	run -1 highwater replay --check --reserve 1M "$sample"
 	run --separate-stderr highwater simulate "$sample"
 	refused 255 'is a trace of highwaterd'
+}
+
+@test "version 1 of the daemon's trace keeps its victim under other settings, and passes --check" {
+	sample=$ROOT/tests/fixtures/daemon-v1.jsonl
+	run -0 highwater replay --check "$sample"
+	run -0 highwater replay --grace 50ms "$sample"
+	[[ $output == *"stopped runaway (pid 198)"*"killed runaway"*"(--grace)"* ]]
+}
+
+@test "version 2 of the daemon's trace opens whole, and its records decide the victim" {
+	sample=$ROOT/tests/fixtures/daemon-v2.jsonl
+	run -0 highwater replay "$sample"
+	[[ $output == *"suspect: service "*"idle.service"*"stopped worker (pid "*"has gone after"* ]]
+
+	sed '/"found":"process".*"worker"/s/}$/,"excluded":true}/' "$sample" >excluded
+	run -0 highwater replay excluded
+	[[ $output == *"the cause is worker"*"protected"* && $output != *stopped* ]]
+	sed '/"folder":"pool.service"/s/}$/,"oom_group":true}/' "$sample" >grouped
+	run -0 highwater replay grouped
+	[[ $output == *"stopped service "*"/pool.service:"* ]]
+}
+
+@test "the recorded incidents replay with the same decisions, and each stops only its culprit" {
+	while read -r name victim; do
+		highwater replay --check "$ROOT/tests/traces/daemon/$name.jsonl.gz"
+		highwater replay "$ROOT/tests/traces/daemon/$name.jsonl.gz" | grep '  stopped ' >stops
+		[[ $(wc -l <stops) == 1 && $(<stops) =~ stopped\ $victim ]]
+	done <<-'END'
+		sockets chat
+		pipes piper
+		tmpfs-loop (sh|service .*loop)
+		swarm child .* related processes
+		container docker container
+		leaker leaker
+		cron hog .* parent cron
+		pool worker .* was left running
+		pool-whole service .*whole
+		preferences service .*grouped
+	END
+}
+
+@test "incidents lists version 1 of its file, and a damaged line costs only itself" {
+	run -0 highwater incidents --state none
+	[[ $output == "highwaterd has stopped nothing"* ]]
+
+	mkdir state
+	name=incidents.jsonl
+	((EUID == 0)) || name=incidents-$EUID.jsonl
+	cp "$ROOT/tests/fixtures/incidents-v1.jsonl" "state/$name.1"
+	{ echo '{"version":1,"ti' && cat "$ROOT/tests/fixtures/incidents-v1.jsonl"; } >"state/$name"
+	printf '[daemon]\nstate = state\n' >conf
+	run -0 --separate-stderr highwater incidents --config conf
+	[[ $output == *"the reserve was"*"stopped "*" worker (pid "*"runner-up"*"idle.service"*"terminated after"*"which freed"* ]]
+	[[ $stderr == *"$name:1 is damaged"* ]]
+	highwater incidents --state state --json | jq -e '.incidents | length == 2 and .[0].victim.process == "worker"'
+
+	echo '{"version":2}' >"state/$name"
+	run --separate-stderr highwater incidents --state state
+	refused 255 'is from a newer highwater'
+}
+
+@test "a bad section for units is refused with its line, and a good one is accepted by the runner too" {
+	while IFS='|' read -r text problem; do
+		printf '%b\n' "$text" >conf
+		run --separate-stderr highwater incidents --state none --config conf
+		refused 255 "conf:2: .*$problem"
+	done <<-'END'
+		[unit a.service]\nstop = sometimes|not one of never
+		[unit a.service]\nreserve = 1G|is no setting of .unit a.service.
+		[unit]\nstop = never|needs a pattern
+		[unit /system.slice/a.service]\nstop = never|Use .cgroup.
+		[cgroup /a]\nstop_whole = perhaps|stop_whole: 'perhaps'
+	END
+
+	printf '\xef\xbb\xbf[unit a[0-9]-with-a-name-that-is-longer-than-fifty-bytes-in-all.service]\r\nStop-Whole = yes\r\n[highwater]\r\njobs = 1' >conf
+	run -0 highwater run --config conf --dry-run -- echo ::: a
 }

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "daemon/sensor/unit.h"
+#include "daemon/policy/names.h"
 #include "fuzz.h"
 #include "host/cgroup/group.h"
 #include "host/cgroup/path.h"
@@ -55,7 +55,7 @@ void fuzz_proc(const struct strings *fields)
 					     "proc/swaps",	    "proc/spl/kstat/zfs/arcstats",
 					     "proc/3/cgroup",	    NULL };
 	AUTO_CLOSE int proc_fd = -1, process_fd = -1;
-	char cgroup[GUARD_CGROUP_BYTES];
+	char cgroup[CGROUP_PATH_BYTES], label[CGROUP_LABEL_BYTES], job[SLURM_JOB_BYTES];
 	struct usage_scan scan = { 0 };
 	struct process process;
 	struct usage usage;
@@ -74,8 +74,9 @@ void fuzz_proc(const struct strings *fields)
 	lazy_pages_read_host_bytes(proc_fd);
 	fuzz_read_host(proc_fd);
 
-	unit_read_cgroup(proc_fd, 3, cgroup);
-	REQUIRE(unit_of_cgroup(cgroup) != UNIT_SLURM_JOB || unit_slurm_job(cgroup));
+	file_read(proc_fd, "3/cgroup", cgroup, sizeof(cgroup));
+	names_unit(cgroup, label);
+	REQUIRE(names_cgroup_role(cgroup) != ROLE_SLURM_JOB || names_slurm_job(cgroup, job));
 }
 
 void fuzz_cgroup(const struct strings *fields)

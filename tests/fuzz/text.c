@@ -80,7 +80,7 @@ static void fuzz_step(struct policy *policy, const struct policy_config *config,
 	policy_deadline_ns(policy);
 }
 
-static void fuzz_daemon(struct daemon_policy *policy, const char *text)
+static void fuzz_daemon(struct daemon_policy *policy, struct scan *scan, const char *text)
 {
 	struct daemon_record record;
 	struct trace_line line = { .body = &record.header };
@@ -96,8 +96,10 @@ static void fuzz_daemon(struct daemon_policy *policy, const char *text)
 		policy->config = record.header.config;
 		policy->state = record.header.state;
 		free(daemon_message_describe_rules(&policy->config));
-	} else if (line.type == RECORD_OBSERVATION) {
-		daemon_policy_step(policy, &record.observation);
+	} else if (line.type == RECORD_OBSERVATION &&
+		   daemon_record_assemble(&record.observation, scan)) {
+		daemon_policy_step(policy, &record.observation.seen);
+		scan_clear(scan);
 		for (size_t i = 0; i < policy->action_count; i++)
 			free(daemon_message_text(&policy->actions[i], &policy->config, &armed));
 	}
@@ -111,17 +113,19 @@ static void fuzz_daemon(struct daemon_policy *policy, const char *text)
 /* Each line is tried as a profile and as a record. The policy gets the records, as in a replay. */
 void fuzz_trace(const struct strings *fields)
 {
-	struct daemon_policy guard = { 0 };
+	AUTO_FREE struct daemon_policy *guard = calloc(1, sizeof(*guard));
+	static struct scan scan;
 	struct policy *policy = NULL;
 	struct policy_config config;
 
+	scan_clear(&scan);
 	for (char *rest = fields->argz, *line; (line = strsep(&rest, "\n"));) {
 		struct profile *profile;
 		struct record record;
 
 		profile_parse(line, &profile);
 		profile_free(profile);
-		fuzz_daemon(&guard, line);
+		fuzz_daemon(guard, &scan, line);
 		if (record_decode(line, &record))
 			continue;
 

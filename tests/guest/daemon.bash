@@ -12,7 +12,7 @@ available_mib() {
 guard() {
 	[[ -n ${GROUP:-} ]] || new_cgroup
 	mountpoint -q /sys/fs/bpf || mount -t bpf none /sys/fs/bpf
-	highwaterd --record trace "$@" >out 2>log 3>&- &
+	highwaterd --state state --record trace "$@" >out 2>log 3>&- &
 	runner=$!
 	await has_started
 	logged '^guarding'
@@ -65,6 +65,14 @@ all_awake() {
 	done
 }
 
+all_parked() {
+	local file
+
+	for file; do
+		[[ -s $file ]] && parked "$(<"$file")" || return
+	done
+}
+
 count_logged() {
 	grep -cE -- "$1" log || true
 }
@@ -86,6 +94,7 @@ dismiss() {
 
 before_teardown() {
 	[[ -n ${GROUP:-} ]] || return 0
+	[[ ! -L log ]] || { cat log >log.copy && mv log.copy log; } || true
 	echo 1 >"$GROUP/cgroup.kill"
 	await is_empty "$GROUP"
 }

@@ -129,3 +129,64 @@ no_pin_is_left() {
 	highwater replay --check trace
 	highwater replay --check trace.1
 }
+
+# bats test_tags=slow
+@test "the daemon does not start if its signals are reported as sent and do nothing" {
+	run --separate-stderr timeout "$PATIENCE_S" forbid pretend highwaterd
+	refused 1 'rehearsal of a stop has failed: SIGTERM did not reach the child'
+}
+
+# bats test_tags=slow
+@test "where ptrace is forbidden, the daemon says so and still guards" {
+	new_cgroup 144M
+	forbid ptrace highwaterd --state state --cgroup "$GROUP" --reserve 64M 2>log 3>&- &
+	runner=$!
+	await logged '^guarding'
+	logged 'forbids ptrace, so the brake can only use SIGSTOP'
+	resident . hog touch 300 hang
+	ends_with 143
+}
+
+# bats test_tags=slow
+@test "earlyoom's -g, -P, -n, --syslog and --ignore-root-user do what they say" {
+	share_programs
+	cp "$ROOT/build/highwaterd" bin
+	printf '#!/bin/sh\necho "$EARLYOOM_NAME" >before\n' >script
+	chmod +x script
+	dbus-daemon --session --address "unix:path=$WORK/bus" --nofork 3>&- &
+	helper=$!
+	await test -S bus
+	export DBUS_SYSTEM_BUS_ADDRESS=unix:path=$WORK/bus
+	new_cgroup 184M
+	resident . sh -c 'exec dbus-monitor --system >signals'
+	resident . busybox syslogd -n -O "$WORK/log"
+	await test -S /dev/log -a -s signals
+	highwaterd --state state --cgroup "$GROUP" --reserve 64M -g -n -P "$PWD/script" --syslog --ignore-root-user 3>&- &
+	runner=$!
+	await logged 'highwaterd\[.*guarding'
+
+	resident . setsid "${UNPRIVILEGED[@]}" sh -c 'hog mark member hang | hog name grower touch 300 hang'
+	await logged 'grower .* has gone'
+	all_gone member
+	await grep -q 'so grower .* was stopped' signals
+	await grep -qx grower before
+
+	settled . roots touch 130
+	await logged 'the cause is roots .*protected'
+	all_awake roots
+}
+
+# bats test_tags=slow
+@test "on a crowded host, small processes share records, and a swarm among them is found" {
+	new_cgroup
+	resident crowd.service hog fork 700 mark crowd hang
+	await has_lines 700 crowd
+	guard_host 70
+	resident session-1.scope hog name swarm fork 100 ramp 20 200 hang
+	await logged 'swarm .* has gone'
+	dismiss
+	is_empty "$GROUP/session-1.scope"
+	(($(count_logged ^stopped) == 1 && $(wc -l <"$GROUP/crowd.service/cgroup.procs") == 701))
+	grep -q '"siblings":[0-9][0-9]' trace
+	highwater replay --check trace
+}

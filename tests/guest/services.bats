@@ -61,15 +61,15 @@ main_pid_is_new() {
 	[[ $(in_systemd systemctl show -P SubState highwaterd) == running && $(in_systemd systemctl show -P MainPID highwaterd) != "$1" ]]
 }
 
-@test "under systemd the unit starts hardened, stops a runaway service, and comes back after SIGKILL" {
+# boot_systemd MIB ARGUMENTS: with the files in units, and the daemon that far from its reserve
+boot_systemd() {
 	new_cgroup
-	mkdir units sbin
-	cp "$ROOT"/build/{highwater,highwaterd,workloads/hog} sbin
+	mkdir sbin
+	cp "$ROOT"/build/{highwater,highwaterd,workloads/hog,workloads/leak} sbin
 	cp "$ROOT/tools/packaging/highwaterd.service" units
 	mkdir units/highwaterd.service.d
-	printf '[Service]\nEnvironment="HIGHWATERD_ARGS=--reserve %dM"\nStandardError=append:/run/log\n' $(($(available_mib) - 150)) >units/highwaterd.service.d/test.conf
+	printf '[Service]\nEnvironment="HIGHWATERD_ARGS=--reserve %dM %s"\nStandardError=append:/run/log\n' $(($(available_mib) - $1)) "$2" >units/highwaterd.service.d/test.conf
 	echo '[Unit]' | tee units/{sysinit,basic}.target >/dev/null
-	printf '[Service]\nExecStart=/run/sbin/hog fork 4 ramp 200 4 hang\n' >units/runaway.service
 
 	(in_container 'mount -t tmpfs none /run && mount -t tmpfs none /var/lib && mount -t tmpfs none /var/tmp
 		mount -t bpf none /sys/fs/bpf && cp -r units sbin /run && mkdir -m 1777 /run/highwater
@@ -81,6 +81,12 @@ main_pid_is_new() {
 	ln -s "/proc/$init/root/run/log" log
 	await logged '^guarding'
 	await main_pid_is_new 0
+}
+
+@test "under systemd the unit starts hardened, stops a runaway service, and comes back after SIGKILL" {
+	mkdir units
+	printf '[Service]\nExecStart=/run/sbin/hog fork 4 ramp 200 4 hang\n' >units/runaway.service
+	boot_systemd 150 ''
 
 	first=$(in_systemd systemctl show -P MainPID highwaterd)
 	in_systemd cat "/proc/$first/status" >status
@@ -89,8 +95,39 @@ main_pid_is_new() {
 	in_systemd env -u HIGHWATER_RUNTIME_DIR /run/sbin/highwater status --json | jq -e ".daemons[0] | .pid == $first and .usage_bytes > 0"
 	in_systemd systemctl start runaway
 	await logged 'service /system.slice/runaway.service has gone'
+	run ! logged 'can only use SIGSTOP|cannot (register|write|raise)'
+	in_systemd ps -T -o cls=,comm= -p "$first" | grep -E 'FF +hw-parking'
 
 	in_systemd systemctl kill -s KILL highwaterd
 	await main_pid_is_new "$first"
 	[[ $(in_systemd ls /sys/fs/bpf | grep -c highwaterd) == 1 ]]
+}
+
+has_restarted() {
+	[[ $(in_systemd systemctl show -P NRestarts app) == 1 && $(in_systemd systemctl show -P SubState app) == running ]]
+}
+
+@test "under systemd a leaking service is warned of, stopped, restarted and listed" {
+	mkdir units
+	printf '[Service]\nExecStart=/run/sbin/leak heap 900 1500 app\nUser=nobody\nRestart=on-failure\n' >units/app.service
+	printf '[daemon]\nwarn_after = 20s\non_warning = echo "$HIGHWATER_MESSAGE" >>/var/lib/highwater/warnings\n' >units/conf
+	boot_systemd 120 '--config /run/units/conf --metrics /var/lib/highwater/highwaterd.prom'
+	state=/proc/$init/root/var/lib/highwater
+	in_systemd systemctl start app
+
+	await test -s "$state/warnings"
+	grep -E '^app.service has grown .* for [0-9]+ seconds, and reaches the reserve in about' "$state/warnings"
+	in_systemd env -u HIGHWATER_RUNTIME_DIR /run/sbin/highwater status | grep '^warning: app.service has grown'
+	await grep -q '^highwater_unit_warning{.*unit="app.service"} 1' "$state/highwaterd.prom"
+	(($(count_logged ^stopped) == 0))
+
+	await has_restarted
+	await test -s "$state/incidents-65534.jsonl"
+	(($(count_logged warning:) == 1 && $(count_logged ^stopped) == 1))
+	in_systemd /run/sbin/highwater incidents --json |
+		jq -e '.incidents | length == 1 and (.[0] | .rule == "reserve" and .victim.cgroup == "/system.slice/app.service" and .freed_bytes > 30e6)'
+	in_systemd setpriv --reuid nobody /run/sbin/highwater incidents | grep -E 'stopped .* app \(pid'
+	[[ $(in_systemd setpriv --reuid daemon /run/sbin/highwater incidents) == *'nothing of yours' ]]
+	run ! in_systemd setpriv --reuid daemon --regid daemon --clear-groups cat /var/lib/highwater/incidents{,-65534}.jsonl
+	[[ $output != *victim* ]]
 }

@@ -26,7 +26,8 @@ load daemon
 	(($(count_logged stopped) == 1))
 
 	highwater replay --check trace
-	highwater replay trace | grep -F "$(grep -oP 'highwaterd: \Kstopped.*' log)"
+	stop=$(grep ^stopped log)
+	highwater replay trace | grep -F "$stop"
 }
 
 # bats test_tags=guest:old
@@ -124,11 +125,14 @@ load daemon
 	await all_gone lamb
 	all_awake sacred other
 
+	# An idle process does not pay for the growth of a protected one.
 	resident . hog name sacred touch 35 mark sacred hang
-	await all_gone other
+	await logged 'stopping nothing.*the cause is sacred .*protected'
 	await has_lines 2 sacred
 	dismiss
-	all_awake sacred
+	all_awake sacred other
+	kill "$(<other)"
+	await all_gone other
 
 	guard --cgroup "$GROUP" --reserve 64M --dryrun
 	settled . grower touch 40
@@ -167,4 +171,11 @@ load daemon
 	read -ra again < <(yes 'rewrite 150' | head -n 500 | xargs)
 	resident . hog name thrasher touch 150 "${again[@]}"
 	await logged 'stopped thrasher.*thrashing'
+}
+
+# bats test_tags=slow
+@test "the daemon finds a runner that is not in its registry" {
+	guard_host 80
+	HIGHWATER_RUNTIME_DIR=$WORK/elsewhere run --separate-stderr highwater run --reserve 10M -c 'hog first touch 600 end | cat; echo {} $HIGHWATER_ATTEMPT' ::: a
+	[[ $status == 0 && $output == "a 2" && $stderr == *"highwaterd found the host short"* ]]
 }

@@ -1,5 +1,4 @@
 #!/usr/bin/env bats
-# bats file_tags=guest:old
 # The daemon in status, the metrics and bpftool.
 # shellcheck disable=SC2154
 
@@ -7,6 +6,7 @@ load daemon
 load ../e2e/viewers
 load ../e2e/examples
 
+# bats test_tags=guest:old
 @test "status, the metrics and the manual's examples show the daemon" {
 	bystander name $'a\n\e[31m' touch 64
 	guard --metrics daemon.prom
@@ -21,4 +21,21 @@ load ../e2e/examples
 	dismiss
 	metric_is up 0
 	[[ -z $(ls run) ]]
+}
+
+# bats test_tags=slow
+@test "a user who asks the daemon without a break keeps no other user from status" {
+	guard
+	share_programs
+	"${UNPRIVILEGED[@]}" python3 -c 'import itertools, socket, sys
+for count in itertools.count():
+    with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as viewer:
+        viewer.connect_ex(sys.argv[1])
+    if count == 2000:
+        open("asking", "w")' run/daemon.* 3>&- &
+	helper=$!
+	await test -e asking
+	for _ in 1 2 3 4 5; do
+		status_is '.daemons[0].usage_bytes > 0' setpriv --reuid daemon --regid daemon --clear-groups
+	done
 }

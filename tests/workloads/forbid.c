@@ -1,6 +1,7 @@
 /*
- * forbid errno|kill|ptrace COMMAND...: runs a command under a seccomp filter. With the first two,
- * pidfd_send_signal fails or kills the caller. With the third, ptrace kills the caller.
+ * forbid errno|kill|pretend|ptrace COMMAND...: runs a command under a seccomp filter. With the
+ * first three, pidfd_send_signal fails, kills the caller, or succeeds and does nothing. With the
+ * last, ptrace kills the caller.
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -26,6 +27,8 @@ int main(int argc, char **argv)
 		rules[1].k = SYS_ptrace;
 	if (strcmp(argv[1], "errno") != 0)
 		rules[2].k = SECCOMP_RET_KILL_PROCESS;
+	if (!strcmp(argv[1], "pretend"))
+		rules[2].k = SECCOMP_RET_ERRNO;
 	if (!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
 		   &(struct sock_fprog){ sizeof(rules) / sizeof(*rules), rules }))
 		execvp(argv[2], argv + 2);

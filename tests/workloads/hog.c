@@ -107,6 +107,18 @@ static void step_churn(void)
 	}
 }
 
+static void step_cycle(void)
+{
+	long bytes = number() * MIB, ms = number();
+
+	for (;;) {
+		touch(bytes);
+		sleep_ms(ms);
+		munmap(last_block, last_bytes);
+		sleep_ms(ms);
+	}
+}
+
 static void step_huge(void)
 {
 	long bytes = number() * MIB;
@@ -489,8 +501,10 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } steps[] = {
-	{ "touch", step_touch },	       /* SIZE: with 4 KiB pages */
-	{ "churn", step_churn },	       /* N SIZE: touches and frees it, N times */
+	{ "touch", step_touch }, /* SIZE: with 4 KiB pages */
+	{ "churn", step_churn }, /* N SIZE: touches and frees it, N times */
+	{ "cycle",
+	  step_cycle }, /* SIZE MS: holds it and is without it, each for that long, for ever */
 	{ "huge", step_huge },		       /* SIZE: with huge pages */
 	{ "populate", step_populate },	       /* SIZE */
 	{ "mlock", step_mlock },	       /* SIZE */

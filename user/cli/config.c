@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/daemon/sections.h"
 
 #define MAX_LINE_BYTES 4096
 #define MAX_FILE_BYTES MIB
@@ -15,12 +16,31 @@ struct config {
 	FILE *file;
 	int line;
 	size_t bytes;
+	char section[MAX_LINE_BYTES];
 	int err; /* the first error, already logged */
 };
 
 #define config_fail(config, format, ...)                                                     \
 	((config)->err = log_fail(-EINVAL, "%s:%d: " format, (config)->path, (config)->line, \
 				  ##__VA_ARGS__))
+
+/* inih cuts a section's name at 49 bytes, or at the first ], and a pattern may have more. */
+static void config_note_section(struct config *config, const char *line)
+{
+	size_t length = 0;
+
+	line = text_skip_bom(line);
+	line += strspn(line, " \t");
+	if (*line++ != '[')
+		return;
+
+	for (int depth = 1; line[length]; length++) {
+		depth += (line[length] == '[') - (line[length] == ']');
+		if (!depth)
+			break;
+	}
+	snprintf(config->section, sizeof(config->section), "%.*s", (int)length, line);
+}
 
 /*
  * Reads one line for inih. Its own reader would silently split a long line, and stop at a NUL. A
@@ -55,6 +75,7 @@ static char *config_read_line(char *line, int size, void *context)
 		config_fail(config, "the file is larger than the limit of 1 MiB");
 
 	line[length] = '\0';
+	config_note_section(config, line);
 	return config->err || (next == EOF && !length) ? NULL : line;
 }
 
@@ -102,10 +123,28 @@ static char *config_unquote(const char *text)
 	return strdup(text);
 }
 
-static int config_on_setting(void *context, const char *section, const char *key,
-			     const char *written)
+static bool config_add_cgroup_rule(struct config *config, const char *key, const char *written)
 {
-	struct config *config = context;
+	struct cgroup_rules *rules = &config->settings->daemon.cgroup_rules;
+	AUTO_FREE char *text = config_unquote(written);
+	const char *problem = NULL;
+
+	if (text && config_same_name(key, "stop"))
+		problem = sections_add_stop(rules, config->section, text);
+	else if (text && config_same_name(key, "stop_whole"))
+		problem = sections_add_stop_whole(rules, config->section, text);
+	else
+		config_fail(config, "'%s' is no setting of [%s], which has stop and stop_whole",
+			    key, config->section);
+
+	if (problem)
+		config_fail(config, "%s: '%s' %s", key, text, problem);
+	return !config->err;
+}
+
+static bool config_set(struct config *config, const char *section, const char *key,
+		       const char *written)
+{
 	const struct setting *setting = config_find(config, section, key);
 	AUTO_FREE char *text = setting ? config_unquote(written) : NULL;
 	struct value parsed = { .text = text, .given = true }, *value;
@@ -128,6 +167,17 @@ static int config_on_setting(void *context, const char *section, const char *key
 		value->owned = TAKE(text);
 	}
 	return true;
+}
+
+static int config_on_setting(void *context, const char *section, const char *key,
+			     const char *written)
+{
+	struct config *config = context;
+
+	if (sections_is_for_cgroups(config->section))
+		return config_add_cgroup_rule(config, key, written);
+
+	return config_set(config, section, key, written);
 }
 
 int config_load(struct settings *settings)

@@ -10,7 +10,7 @@
 static const struct subcommand *const subcommands[] = {
 	&subcommand_run,    &subcommand_exec,	&subcommand_build,    &subcommand_submit,
 	&subcommand_admit,  &subcommand_status, &subcommand_top,      &subcommand_report,
-	&subcommand_doctor, &subcommand_replay, &subcommand_simulate,
+	&subcommand_doctor, &subcommand_replay, &subcommand_simulate, &subcommand_incidents,
 };
 
 static void main_print_help(void)

@@ -19,7 +19,7 @@ struct subcommand {
 
 extern const struct subcommand subcommand_run, subcommand_exec, subcommand_admit, subcommand_replay,
 	subcommand_simulate, subcommand_status, subcommand_top, subcommand_report,
-	subcommand_doctor;
+	subcommand_doctor, subcommand_incidents;
 
 extern const struct subcommand subcommand_build, subcommand_submit;
 

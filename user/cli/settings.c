@@ -4,6 +4,7 @@
 
 #include "cli/daemon/earlyoom.h"
 #include "cli/values.h"
+#include "daemon/state/store.h"
 
 #define AT(member) offsetof(struct settings, member)
 #define LIVE (SCOPE_RUN | SCOPE_EXEC | SCOPE_BUILD)
@@ -20,7 +21,8 @@
 	{ name, 0, argument, parse, AT(daemon.member), SCOPE_DAEMON, "daemon", initial, help }
 #define DAEMON_FLAG(name, letter, argument, parse, member, help) \
 	{ name, letter, argument, parse, AT(daemon.member), SCOPE_DAEMON, NULL, NULL, help }
-#define REFUSED(name, letter) DAEMON_FLAG(name, letter, NULL, earlyoom_refuse, refused, NULL)
+#define MEANINGLESS(name, letter, argument) \
+	DAEMON_FLAG(name, letter, argument, earlyoom_note_meaningless, meaningless, NULL)
 #define SECTION(section, member, reserve) \
 	KEY(section, "reserve_amount", value_size, member.reserve_amount, reserve), \
 	KEY(section, "reserve_percent", value_percent, member.reserve_percent, NULL), \
@@ -147,6 +149,12 @@ const struct setting settings_table[] = {
 	DAEMON("slurm-requeue", "N", value_count, slurm_requeue, "0",
 	       "Requeue a Slurm job that is stopped, unless it has been restarted N times"),
 
+	{ .scopes = SCOPE_DAEMON, .help = "Warnings:" },
+	DAEMON("warn-after", "TIME", value_duration, warn_after, "2h",
+	       "Warn of a service that has grown steadily for at least this long, and is nearing the reserve; 0 is off"),
+	DAEMON("on-warning", "COMMAND", value_text, on_warning, NULL,
+	       "Run COMMAND through sh for each warning, with the text and the figures in HIGHWATER_ variables"),
+
 	{ .scopes = SCOPE_DAEMON, .help = "As in earlyoom:" },
 	DAEMON_FLAG(NULL, 'm', "PCT[,KILL_PCT]", earlyoom_parse_percents, memory_percents,
 		    "The reserve, and the line for SIGKILL (half of it), as percentages of the memory"),
@@ -162,20 +170,34 @@ const struct setting settings_table[] = {
 		    "Has no effect: the niceness is always -20"),
 	DAEMON_FLAG(NULL, 'N', "PROGRAM", earlyoom_parse_script, script,
 		    "Run PROGRAM after each stop, with EARLYOOM_PID, EARLYOOM_NAME and EARLYOOM_UID"),
+	DAEMON_FLAG(NULL, 'P', "PROGRAM", earlyoom_parse_script, script_before,
+		    "Like -N, but run PROGRAM as each stop begins"),
+	DAEMON_FLAG(NULL, 'n', NULL, value_text, notify,
+		    "Announce each stop on the system's D-Bus, for systembus-notify"),
+	DAEMON_FLAG(NULL, 'g', NULL, value_text, process_group,
+		    "Stop the victim's whole process group"),
 	DAEMON("prefer", "REGEX", earlyoom_parse_regex, prefer, NULL,
-	       "Rank processes with a matching name higher, by 30% of the memory"),
+	       "Stop processes with a matching name first, even idle ones"),
 	DAEMON("avoid", "REGEX", earlyoom_parse_regex, avoid, NULL,
-	       "Rank processes with a matching name lower, by 30% of the memory"),
+	       "Stop processes with a matching name only if nothing else is to blame"),
 	DAEMON("ignore", "REGEX", earlyoom_parse_regex, ignore, NULL,
 	       "Never stop processes with a matching name"),
+	DAEMON_FLAG("ignore-root-user", 0, NULL, value_text, ignore_root,
+		    "Never stop root's processes"),
+	DAEMON_FLAG("sort-by-rss", 0, NULL, value_text, sort_by_rss,
+		    "Leave oom_score_adj out of the ranking. A process with -1000 is still never stopped"),
+	DAEMON_FLAG("syslog", 0, NULL, value_text, syslog,
+		    "Log to syslog instead of stderr"),
 	DAEMON_FLAG("dryrun", 0, NULL, value_text, dry_run,
 		    "Log what would be stopped, and signal nothing"),
-	REFUSED(NULL, 'n'), REFUSED(NULL, 'g'), REFUSED(NULL, 'd'), REFUSED(NULL, 'v'),
-	REFUSED(NULL, 'k'), REFUSED(NULL, 'i'), REFUSED(NULL, 'P'), REFUSED("debug", 0),
-	REFUSED("syslog", 0), REFUSED("sort-by-rss", 0), REFUSED("ignore-root-user", 0),
-	REFUSED("kernel-oom", 0), REFUSED("kill-wait", 0),
+	DAEMON_FLAG("dry-run", 0, NULL, value_text, dry_run, NULL),
+	{ "debug", 0, NULL, value_text, AT(verbose), SCOPE_DAEMON, NULL, NULL, NULL },
+	MEANINGLESS(NULL, 'k', NULL), MEANINGLESS(NULL, 'i', NULL),
+	MEANINGLESS("kernel-oom", 0, NULL), MEANINGLESS("kill-wait", 0, "SECONDS"),
 
 	{ .scopes = LIVE | SCOPE_DAEMON, .help = "Files:" },
+	{ "state", 0, "DIR", value_path, AT(daemon.state), SCOPE_DAEMON | SCOPE_INCIDENTS, "daemon", STORE_DEFAULT_PATH,
+	  "The daemon's folder for its history and incidents" },
 	DAEMON("record", "FILE", value_path, record, NULL,
 	       "Record a trace for `highwater replay`. The older half of it is kept in FILE.1"),
 	DAEMON("record-limit", "SIZE", value_record_limit, record_limit, "64M",
@@ -194,18 +216,18 @@ const struct setting settings_table[] = {
 	  "Keep Prometheus metrics in FILE, for node_exporter's textfile collector" },
 	{ "html", 0, "FILE", value_path, AT(html), SCOPE_REPORT, NULL, NULL,
 	  "Write the report as one page that needs no other file" },
-	{ "config", 0, "FILE", value_path, AT(config), ASKS | SCOPE_DOCTOR | SCOPE_DAEMON, NULL, NULL,
+	{ "config", 0, "FILE", value_path, AT(config), ASKS | SCOPE_DOCTOR | SCOPE_DAEMON | SCOPE_INCIDENTS, NULL, NULL,
 	  "Read settings from FILE (default: /etc/highwater.conf)" },
 
 	{ .scopes = ALL | SCOPE_DAEMON, .help = "Other:" },
 	DAEMON("max-processes", "N", value_processes, max_processes, "32768",
 	       "How many processes BPF can follow, at about 500 bytes of kernel memory each"),
 	DAEMON_FLAG("release", 0, NULL, value_text, release,
-		    "Resume what a daemon that was killed has left paused, and exit"),
-	DAEMON_FLAG("version", 0, NULL, value_text, version,
+		    "Resume what a daemon that was killed has left suspended, and exit"),
+	DAEMON_FLAG("version", 'v', NULL, value_text, version,
 		    "Print the version"),
-	{ "verbose", 0, NULL, value_text, AT(verbose), SCOPE_DAEMON, NULL, NULL,
-	  "Log when the brake is armed, too" },
+	{ "verbose", 'd', NULL, value_text, AT(verbose), SCOPE_DAEMON, NULL, NULL,
+	  "Also log when the brake is armed, and the runners-up of each stop" },
 	{ "quiet", 0, NULL, value_text, AT(quiet), SCOPE_DAEMON, NULL, NULL,
 	  "Log only stops and errors" },
 	{ "sensor", 0, "auto|bpf|poll", value_choice, AT(sensor), LIVE | SCOPE_SIMULATE, INI, "auto",
@@ -224,7 +246,7 @@ const struct setting settings_table[] = {
 	  "Simulate jobs that have run before: longest first, with known peaks" },
 	{ "json", 0, NULL, value_text, AT(json), SCOPE_SIMULATE, NULL, NULL,
 	  "Print what --summary would write" },
-	{ "json", 0, NULL, value_text, AT(json), SCOPE_REPORT | SCOPE_STATUS | SCOPE_DOCTOR, NULL, NULL,
+	{ "json", 0, NULL, value_text, AT(json), SCOPE_REPORT | SCOPE_STATUS | SCOPE_DOCTOR | SCOPE_INCIDENTS, NULL, NULL,
 	  "Print JSON" },
 	{ "wait", 0, NULL, value_text, AT(wait), SCOPE_ADMIT, NULL, NULL,
 	  "Wait until a job may start" },
@@ -276,4 +298,5 @@ void settings_free(struct settings *settings)
 		free(TAKE(value->owned));
 		strings_free(&value->all);
 	}
+	free(TAKE(settings->daemon.cgroup_rules.all));
 }

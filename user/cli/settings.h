@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
+#include "daemon/policy/cgroup_rules.h"
 
 enum scope {
 	SCOPE_RUN = 1,
@@ -16,6 +17,7 @@ enum scope {
 	SCOPE_TOP = 128,
 	SCOPE_DOCTOR = 256,
 	SCOPE_DAEMON = 512,
+	SCOPE_INCIDENTS = 1 << 15,
 };
 
 enum stop_on {
@@ -46,10 +48,13 @@ struct section {
 struct daemon_settings {
 	struct value cgroup, reserve, swap_reserve, margin, poll, grace;
 	struct value thrash_pressure, thrash_time, thrash_available;
-	struct value on_stop, slurm_requeue, max_processes;
-	struct value record, record_limit, metrics, release, version;
+	struct value on_stop, on_warning, warn_after, slurm_requeue, max_processes;
+	struct value state, record, record_limit, metrics, release, version;
 	struct value memory_percents, swap_percents, memory_sizes, swap_sizes;
-	struct value report, priority, script, prefer, avoid, ignore, dry_run, refused;
+	struct value report, priority, script, script_before, prefer, avoid, ignore, dry_run;
+	struct value notify, process_group, syslog, sort_by_rss, ignore_root, meaningless;
+	struct cgroup_rules
+		cgroup_rules; /* from the sections [unit PATTERN] and [cgroup PATTERN] */
 };
 
 struct settings {

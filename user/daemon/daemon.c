@@ -1,5 +1,4 @@
-/* Sets the daemon's loop up, answers its signals, and takes it down. */
-#include <sys/wait.h>
+/* Starts and ends the daemon, and handles its signals. */
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
@@ -9,7 +8,7 @@
 #include "daemon/loop.h"
 #include "daemon/memlock.h"
 #include "daemon/self_test.h"
-#include "daemon/sensor/paused.h"
+#include "daemon/syslog_sink.h"
 
 static void daemon_schedule_report(const struct daemon *daemon)
 {
@@ -45,38 +44,45 @@ static int daemon_on_reload(UNUSED sd_event_source *source,
 		return log_fail(0, "the old settings stay");
 
 	daemon_adopt(daemon, &rules);
+	event_log_header(daemon);
 	event_log_rules(daemon, "reloaded the settings for");
 	daemon_sensor_round(&daemon->sensor, CAUSE_NONE);
 	return 0;
 }
 
-/* Without a keeper, a crash would leave processes paused. */
-static int daemon_on_child(UNUSED sd_event_source *source,
-			   UNUSED const struct signalfd_siginfo *info, void *context)
+static int daemon_start_helper(struct daemon *daemon);
+
+/* Without a keeper, a crash would leave processes suspended. */
+static int daemon_on_helper_exit(UNUSED sd_event_source *source, UNUSED int fd,
+				 UNUSED uint32_t events, void *context)
 {
 	struct daemon *daemon = context;
 	int err;
 
-	if (waitpid(daemon->helper.pid, NULL, WNOHANG) != daemon->helper.pid)
-		return 0;
-
-	err = helper_start(&daemon->helper, &daemon->sensor) ?: memlock_all();
+	daemon->helper_exit = sd_event_source_disable_unref(daemon->helper_exit);
+	helper_finish(&daemon->helper);
+	err = daemon_start_helper(daemon) ?: memlock_all();
 	if (err)
 		return sd_event_exit(daemon->loop, log_errno(err, "cannot start the keeper"));
 
 	return log_fail(0, "the keeper has died, and another has been started");
 }
 
+/* SIGCHLD belongs to the parking thread, so the keeper's exit is seen as the end of its socket. */
+static int daemon_start_helper(struct daemon *daemon)
+{
+	return helper_start(&daemon->helper, &daemon->sensor) ?:
+		       sd_event_add_io(daemon->loop, &daemon->helper_exit, daemon->helper.fd,
+				       EPOLLIN, daemon_on_helper_exit, daemon);
+}
+
 static int daemon_add_sources(struct daemon *daemon)
 {
-	/* With no handler, a signal ends the loop with the context as its result. */
+	/* A signal that has no handler ends the loop, with its context as the result. */
 	const struct {
 		int signal;
 		sd_event_signal_handler_t handler;
-	} signals[] = { { SIGTERM, NULL },
-			{ SIGINT, NULL },
-			{ SIGHUP, daemon_on_reload },
-			{ SIGCHLD, daemon_on_child } };
+	} signals[] = { { SIGTERM, NULL }, { SIGINT, NULL }, { SIGHUP, daemon_on_reload } };
 	int err = sd_event_new(&daemon->loop);
 
 	signal(SIGPIPE, SIG_IGN);
@@ -99,7 +105,31 @@ static int daemon_open_trace(struct daemon *daemon)
 	return err ? log_errno(err, "--record: cannot write %s", setup->record_path) : 0;
 }
 
-/* Children come before threads, and the keeper before the first line. */
+static int daemon_start_threads(struct daemon *daemon)
+{
+	const struct daemon_setup *setup = daemon->setup;
+	int err = status_source_open(daemon) ?: daemon_open_trace(daemon);
+
+	if (err)
+		return err;
+
+	err = daemon_sensor_start(&daemon->sensor, daemon->loop, daemon_observe, daemon);
+	err = err   ?:
+		      store_open(
+			      &(struct store_config){ .path = setup->state_path,
+						      .guarded = setup->sensor.cgroup,
+						      .history = &daemon->sensor.scanner->history,
+						      .is_read_only = setup->rules.policy.dry_run },
+			      &daemon->store);
+	err = err ?: printer_start(&daemon->printer) ?: memlock_all();
+	if (!err && setup->uses_syslog)
+		syslog_sink_start(daemon->printer);
+
+	err = err ?: sd_event_set_watchdog(daemon->loop, true);
+	return err < 0 ? log_errno(err, "cannot set up the daemon") : 0;
+}
+
+/* Children are forked before any thread starts, and the keeper exists before any line is set. */
 static int daemon_open(struct daemon *daemon)
 {
 	int err = daemon_add_sources(daemon);
@@ -113,30 +143,18 @@ static int daemon_open(struct daemon *daemon)
 	if (err)
 		return err;
 
-	daemon_adopt(daemon, &daemon->setup->rules);
 	err = memlock_all();
 	if (err)
 		return log_errno(err, "cannot lock the daemon's memory");
 
-	err = daemon_sensor_start(&daemon->sensor, daemon->loop, daemon_observe, daemon);
-	if (err)
-		return log_errno(err, "cannot list the processes");
-
+	/* The self-test comes before the rules, which might exempt its child. */
 	err = self_test_run(&daemon->sensor);
 	if (err)
 		return err;
 
-	err = helper_start(&daemon->helper, &daemon->sensor);
-	if (err)
-		return log_errno(err, "cannot start the keeper");
-
-	err = status_source_open(daemon) ?: daemon_open_trace(daemon);
-	if (err)
-		return err;
-
-	err = printer_start(&daemon->printer) ?: memlock_all();
-	err = err ?: sd_event_set_watchdog(daemon->loop, true);
-	return err < 0 ? log_errno(err, "cannot set up the daemon") : 0;
+	daemon_adopt(daemon, &daemon->setup->rules);
+	err = daemon_start_helper(daemon);
+	return err ? log_errno(err, "cannot start the keeper") : daemon_start_threads(daemon);
 }
 
 static int daemon_loop(struct daemon *daemon)
@@ -144,12 +162,14 @@ static int daemon_loop(struct daemon *daemon)
 	int result = 0;
 
 	daemon->epoch_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
-	event_log_rules(daemon, "guarding");
+	event_log_header(daemon);
 	daemon_sensor_round(&daemon->sensor, CAUSE_NONE);
+	event_log_rules(daemon, "guarding");
 	sd_notify(false, "READY=1");
 
 	while (result >= 0 && sd_event_get_state(daemon->loop) != SD_EVENT_FINISHED) {
-		event_log_all(daemon);
+		event_log_flush(daemon);
+		store_tick(daemon->store);
 		status_source_tick(daemon);
 		result = sd_event_run(daemon->loop, UINT64_MAX);
 	}
@@ -163,8 +183,11 @@ static int daemon_loop(struct daemon *daemon)
 static void daemon_close(struct daemon *daemon)
 {
 	sd_notify(false, "STOPPING=1");
+	daemon_sensor_disarm(&daemon->sensor);
 	status_source_close(daemon);
+	store_close(daemon->store);
 	daemon_sensor_close(&daemon->sensor);
+	sd_event_source_disable_unref(daemon->helper_exit);
 	helper_finish(&daemon->helper);
 	trace_writer_close(daemon->trace);
 	if (daemon->printer)

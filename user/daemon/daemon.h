@@ -1,18 +1,19 @@
-/* The event loop of highwaterd: observations go to its policy, and the actions to the host's
- * processes. */
+/* The event loop of highwaterd. It feeds observations to the policy, and carries out its actions.
+ */
 #pragma once
 
 #include "daemon/policy/policy.h"
 #include "daemon/sensor/sensor.h"
 
-/* What runs after a stop. The texts may be NULL. */
+/* What runs when something is stopped or warned of. The texts may be NULL. */
 struct daemon_hooks {
-	const char *on_stop; /* shell text */
-	const char *script;  /* earlyoom's -N */
+	const char *on_stop, *on_warning;	  /* shell text */
+	const char *script_before, *script_after; /* earlyoom's -P and -N */
+	bool notifies_desktop;			  /* earlyoom's -n */
 	uint64_t slurm_requeues;
 };
 
-/* What a reload may change. All that it points to must last until the next one has been taken. */
+/* What a reload may change. Everything that it points to must last until the next reload. */
 struct daemon_rules {
 	struct daemon_config policy;
 	struct daemon_sensor_rules sensor;
@@ -23,13 +24,15 @@ struct daemon_rules {
 struct daemon_setup {
 	struct daemon_sensor_config sensor;
 	struct daemon_rules rules;
+	const char *state_path;
 	const char *record_path, *metrics_path; /* or NULL */
 	uint64_t record_limit_bytes;
+	bool uses_syslog;
 
-	/* On SIGHUP. After an error, which it logs, the old rules stand. */
+	/* Called on SIGHUP. It logs its errors, and after one the old rules stay. */
 	int (*reload)(void *context, struct daemon_rules *rules);
 	void *context;
 };
 
-/* Returns after SIGTERM or SIGINT, with nothing left paused. Logs. */
+/* Returns after SIGTERM or SIGINT, with nothing left paused. Logs its errors. */
 int daemon_run(const struct daemon_setup *setup);

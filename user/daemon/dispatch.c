@@ -1,55 +1,78 @@
-/* Hands each observation to the policy, and carries out the actions. Nothing here allocates or
- * waits. */
+/* Gives each observation to the policy, and carries out the actions. It never allocates or waits.
+ */
 #include "base/clock.h"
-#include "daemon/kill.h"
 #include "daemon/loop.h"
-#include "daemon/sensor/paused.h"
 
-static void dispatch_on(struct daemon *daemon, const struct daemon_action *action)
+/* Returns true if it has tried to signal a victim, and then fills in result. */
+static bool dispatch_action(struct daemon *daemon, const struct daemon_action *action,
+			    struct kill_result *result)
 {
 	struct daemon_sensor *sensor = &daemon->sensor;
 
 	switch (action->kind) {
 	case DAEMON_GRANT:
 		daemon_sensor_grant(sensor, action, daemon_policy_interval_ns(&daemon->policy));
-		break;
+		return false;
 	case DAEMON_SCAN:
 		sensor->scan_wanted = true;
-		break;
+		return false;
 	case DAEMON_RESUME:
-		paused_resume_all(daemon_bpf_paused_fd(sensor->bpf), sensor->config.bpf.proc_fd);
-		break;
+		daemon_brake_release_all(&sensor->brake);
+		return false;
 	case DAEMON_STOP:
-		if (!daemon->policy.config.dry_run)
-			victim_stop(sensor, &action->candidate, action->limit_bytes);
-		break;
+		if (daemon->policy.config.dry_run)
+			return false;
+
+		sensor->stop = ++daemon->last_stop;
+		kill_mark_victim(sensor, &daemon->policy.choice, action->margin_bytes);
+		*result = kill_terminate(sensor, action->candidate.main_pid);
+		return true;
 	case DAEMON_KILL:
-		victim_kill(sensor, &action->candidate);
-		break;
+		*result = kill_destroy(sensor);
+		return true;
+	case DAEMON_SURVIVOR:
+		/* The marks stay, so that later scans pass over these processes. */
+		sensor->stop = 0;
+		return false;
 	default:
-		break;
+		return false;
 	}
+}
+
+/* Returns true if signals were sent, and then replaces the observation with their outcome. */
+static bool dispatch_observation(struct daemon *daemon, struct daemon_observation *seen)
+{
+	const struct daemon_policy *policy = &daemon->policy;
+	struct daemon_sensor *sensor = &daemon->sensor;
+	struct kill_result result;
+	bool has_signalled = false;
+
+	seen->time_ns = daemon->epoch_ns + clock_now_ns();
+	daemon_policy_step(&daemon->policy, seen);
+	for (size_t i = 0; i < policy->action_count; i++)
+		has_signalled |= dispatch_action(daemon, &policy->actions[i], &result);
+	if (sensor->stop && !daemon_policy_is_stopping(policy)) {
+		daemon_bpf_clear_marks(sensor->bpf, sensor->stop);
+		sensor->stop = 0;
+	}
+
+	event_log_observation(daemon, seen);
+	for (size_t i = 0; i < policy->action_count; i++) {
+		daemon->actions[policy->actions[i].kind]++;
+		event_log_action(daemon, &policy->actions[i]);
+	}
+	if (!has_signalled)
+		return false;
+
+	helper_release_memory(&daemon->helper, &result);
+	*seen = (struct daemon_observation){ .kind = DAEMON_SAW_SIGNALS,
+					     .room = seen->room,
+					     .outcome = result.outcome };
+	return true;
 }
 
 void daemon_observe(void *context, struct daemon_observation *seen)
 {
-	struct daemon *daemon = context;
-	const struct daemon_policy *policy = &daemon->policy;
-
-	seen->time_ns = daemon->epoch_ns + clock_now_ns();
-	daemon_policy_step(&daemon->policy, seen);
-	daemon->sensor.victim = daemon_policy_victim(policy);
-	daemon->rounds += seen->kind == DAEMON_SAW_ROOM;
-
-	for (size_t i = 0; i < policy->action_count; i++)
-		dispatch_on(daemon, &policy->actions[i]);
-
-	event_log_later(daemon, &(struct daemon_record){ .type = RECORD_OBSERVATION,
-							 .observation = *seen });
-	for (size_t i = 0; i < policy->action_count; i++) {
-		daemon->actions[policy->actions[i].kind]++;
-		helper_notify(&daemon->helper, &policy->actions[i], &daemon->rules);
-		event_log_later(daemon, &(struct daemon_record){ .type = RECORD_ACTION,
-								 .action = policy->actions[i] });
-	}
+	while (dispatch_observation(context, seen))
+		;
 }

@@ -1,4 +1,4 @@
-/* The log and the trace, which get their turn when a round's deeds are done. */
+/* Passes the records of a round on to the log, the trace, the hooks and the state folder. */
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -9,30 +9,81 @@
 
 #define UNTRACKED_INTERVAL_NS (3600 * SECOND_NS)
 
-static void event_log_action(struct daemon *daemon, const struct daemon_action *action)
+/* Room for the rest of a round, after its scan. */
+#define TRACE_SPARE_RECORDS 256
+
+static void event_log_report(struct daemon *daemon, const struct daemon_action *action)
 {
 	AUTO_FREE char *text =
-		daemon_message_text(action, &daemon->policy.config, &daemon->told_armed);
+		daemon_message_text(action, &daemon->policy.config, &daemon->logged_armed);
 
 	if (text)
 		log_line(daemon_message_level(action), "%s", text);
+	helper_run_hooks(&daemon->helper, action, &daemon->rules.hooks);
+	store_note_action(daemon->store, action);
+}
+
+/* A scan has a record for each cgroup and process. If the disk is behind, it is left out. */
+static void event_log_trace(struct daemon *daemon, const struct daemon_record *record)
+{
+	const struct scan *scan =
+		record->type == RECORD_OBSERVATION ? record->observation.seen.scan : NULL;
+
+	if (scan && daemon->trace)
+		daemon->trace_has_gap |= !trace_writer_has_room(
+			daemon->trace,
+			scan->cgroup_count + scan->process_count + TRACE_SPARE_RECORDS);
+	if (!daemon->trace_has_gap)
+		daemon_record_write(daemon->trace, record);
 }
 
 static void event_log_pending(struct daemon *daemon)
 {
 	for (size_t i = 0; i < daemon->pending_count; i++) {
-		daemon_record_write(daemon->trace, &daemon->pending[i]);
 		if (daemon->pending[i].type == RECORD_ACTION)
-			event_log_action(daemon, &daemon->pending[i].action);
+			event_log_report(daemon, &daemon->pending[i].action);
 	}
+	for (size_t i = 0; i < daemon->pending_count; i++)
+		event_log_trace(daemon, &daemon->pending[i]);
 	daemon->pending_count = 0;
 }
 
-void event_log_later(struct daemon *daemon, const struct daemon_record *record)
+static void event_log_queue(struct daemon *daemon, const struct daemon_record *record)
 {
 	if (daemon->pending_count == DAEMON_PENDING_RECORDS)
 		event_log_pending(daemon);
 	daemon->pending[daemon->pending_count++] = *record;
+}
+
+void event_log_observation(struct daemon *daemon, const struct daemon_observation *seen)
+{
+	event_log_queue(daemon, &(struct daemon_record){ .type = RECORD_OBSERVATION,
+							 .observation.seen = *seen });
+}
+
+void event_log_action(struct daemon *daemon, const struct daemon_action *action)
+{
+	event_log_queue(daemon,
+			&(struct daemon_record){ .type = RECORD_ACTION, .action = *action });
+}
+
+static void event_log_warnings(struct daemon *daemon)
+{
+	struct forecasts *forecasts = &daemon->sensor.scanner->forecasts;
+
+	for (struct unit_forecast *unit = forecasts->all; unit < forecasts->all + forecasts->count;
+	     unit++) {
+		char text[WARNING_BYTES];
+
+		if (!unit->is_new_warning)
+			continue;
+
+		unit->is_new_warning = false;
+		daemon_message_warning(unit, text);
+		log_error("warning: %s", text);
+		helper_run_warning_hook(&daemon->helper, unit, &daemon->rules.hooks);
+		store_save_history_soon(daemon->store);
+	}
 }
 
 static void event_log_untracked(struct daemon *daemon)
@@ -41,52 +92,55 @@ static void event_log_untracked(struct daemon *daemon)
 
 	if (untracked == daemon->untracked ||
 	    (daemon->untracked &&
-	     clock_now_ns() - daemon->untracked_told_ns < UNTRACKED_INTERVAL_NS))
+	     clock_now_ns() - daemon->untracked_logged_ns < UNTRACKED_INTERVAL_NS))
 		return;
 
 	daemon->untracked = untracked;
-	daemon->untracked_told_ns = clock_now_ns();
+	daemon->untracked_logged_ns = clock_now_ns();
 	log_error(
 		"BPF's table of %" PRIu32
-		" processes is full. Any more are ranked by size alone, and not braked: raise --max-processes",
+		" processes is full. Further processes are polled, and are not braked. To avoid that, raise --max-processes",
 		daemon->setup->sensor.bpf.max_processes);
 }
 
-/* A header holds the policy's settings and state, so a replay can begin at any of them. */
-static void event_log_header(const struct daemon *daemon)
+/* A header holds the policy's settings and state, so a replay can begin at any header. */
+void event_log_header(struct daemon *daemon)
 {
-	daemon_record_write(daemon->trace,
-			    &(struct daemon_record){
-				    .type = RECORD_HEADER,
-				    .header = { daemon->policy.config, daemon->policy.state } });
+	daemon_record_write(
+		daemon->trace,
+		&(struct daemon_record){ .type = RECORD_HEADER,
+					 .header = { daemon->policy.config, daemon->policy.state,
+						     daemon->trace_has_gap } });
+	daemon->trace_has_gap = false;
 }
 
-void event_log_all(struct daemon *daemon)
+void event_log_flush(struct daemon *daemon)
 {
 	int err = trace_writer_take_error(daemon->trace);
 
 	if (err)
-		log_errno(err, "--record: cannot write %s, and the guard goes on without it",
+		log_errno(err, "--record: cannot write %s, so the daemon goes on without a trace",
 			  daemon->setup->record_path);
 
 	event_log_pending(daemon);
+	event_log_warnings(daemon);
 	event_log_untracked(daemon);
-	if (trace_writer_wants_header(daemon->trace))
+	if (trace_writer_wants_header(daemon->trace) ||
+	    (daemon->trace_has_gap && trace_writer_has_room(daemon->trace, TRACE_SPARE_RECORDS)))
 		event_log_header(daemon);
 }
 
-void event_log_rules(struct daemon *daemon, const char *opening)
+void event_log_rules(const struct daemon *daemon, const char *opening)
 {
 	AUTO_FREE char *rules = daemon_message_describe_rules(&daemon->policy.config);
 
-	event_log_header(daemon);
 	log_line(LOG_LEVEL_INFO, "%s %s: %s", opening, daemon->setup->sensor.cgroup ?: "the host",
 		 rules ?: "");
 }
 
 void event_log_memory(const struct daemon *daemon)
 {
-	const struct room *room = &daemon->sensor.room;
+	const struct room *room = &daemon->sensor.meter.room;
 
 	log_line(LOG_LEVEL_INFO, "memory available %s, swap free %s, full pressure %g%%",
 		 PART(room->available_bytes, daemon->policy.config.total_bytes),

@@ -1,7 +1,6 @@
 #include "daemon/helper.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -14,10 +13,7 @@
 /* Hooks that hang must not pile up on a host that is short of memory. */
 #define REQUESTS_MAX 16
 
-/* A program that was already running when the line was taken away may still send its signal. */
-#define LINGER_MS 50
-
-/* Where the keeper has its descriptors. It closes the rest, the programs' links among them. */
+/* The keeper's descriptors. It closes all others, including the links of the BPF programs. */
 enum {
 	FD_CHANNEL = STDERR_FILENO + 1,
 	FD_PAUSED,
@@ -26,33 +22,41 @@ enum {
 	FD_END
 };
 
-static void helper_run_request(const struct hook_request *request)
-{
-	const struct candidate *victim = &request->action.candidate;
+struct request {
+	bool is_hook;
+	union {
+		struct kill_result killed;
+		struct hook_request hook;
+	};
+};
 
-	if (request->action.kind == DAEMON_KILL) {
-		process_kill_and_release(FD_PROC,
-					 &(struct process){ .pid = (pid_t)victim->pid,
-							    .start_ticks = victim->start_ticks });
-	} else {
+static void helper_run_request(const struct request *request)
+{
+	const struct process *killed = request->killed.killed;
+
+	close(FD_CHANNEL);
+	if (request->is_hook) {
 		closefrom(FD_CHANNEL);
-		hook_run(request);
+		hook_run(&request->hook);
+		return;
 	}
+
+	for (size_t i = 0; i < KILL_RELEASES_MAX && killed[i].pid; i++)
+		process_kill_and_release(FD_PROC, &killed[i]);
 }
 
 static void helper_serve(void)
 {
-	struct hook_request request;
+	struct request request;
 	int running = 0;
 
-	while (TEMP_FAILURE_RETRY(recv(FD_CHANNEL, &request, sizeof(request), 0)) ==
-	       sizeof(request)) {
+	while (TEMP_FAILURE_RETRY(recv(FD_CHANNEL, &request, sizeof(request), 0)) > 0) {
 		pid_t pid = -1;
 
 		while (waitpid(-1, NULL, WNOHANG) > 0)
 			running--;
 
-		if (running < REQUESTS_MAX)
+		if (running < REQUESTS_MAX * (request.is_hook ? 1 : 2))
 			pid = fork();
 		if (!pid) {
 			helper_run_request(&request);
@@ -60,7 +64,7 @@ static void helper_serve(void)
 		}
 
 		running += pid > 0;
-		if (pid < 0 && request.action.kind != DAEMON_KILL)
+		if (pid < 0 && request.is_hook)
 			log_error(
 				"a hook was not run: %d are still running, or there is no memory for another",
 				running);
@@ -85,9 +89,7 @@ static void helper_run(const struct helper *helper, int *fds)
 
 	helper_serve();
 	paused_disarm(FD_HOST);
-	paused_resume_all(FD_PAUSED, FD_PROC);
-	poll(NULL, 0, LINGER_MS);
-	paused_resume_all(FD_PAUSED, FD_PROC);
+	paused_resume_and_wait(FD_PAUSED, FD_PROC);
 	paused_unpin(&helper->daemon);
 }
 
@@ -127,17 +129,33 @@ int helper_start(struct helper *helper, const struct daemon_sensor *sensor)
 	return err;
 }
 
-void helper_notify(const struct helper *helper, const struct daemon_action *action,
-		   const struct daemon_rules *rules)
+static void helper_send(const struct helper *helper, const struct request *request)
 {
-	struct hook_request request;
+	send(helper->fd, request, sizeof(*request), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
 
-	if (rules->policy.dry_run ||
-	    (action->kind != DAEMON_KILL && !hook_is_due(action, &rules->hooks)))
-		return;
+void helper_release_memory(const struct helper *helper, const struct kill_result *result)
+{
+	if (result->killed[0].pid)
+		helper_send(helper, &(struct request){ .killed = *result });
+}
 
-	request = hook_pack(action, &rules->hooks);
-	send(helper->fd, &request, sizeof(request), MSG_DONTWAIT | MSG_NOSIGNAL);
+void helper_run_hooks(const struct helper *helper, const struct daemon_action *action,
+		      const struct daemon_hooks *hooks)
+{
+	struct request request = { .is_hook = true };
+
+	if (hook_request_for_action(action, hooks, &request.hook))
+		helper_send(helper, &request);
+}
+
+void helper_run_warning_hook(const struct helper *helper, const struct unit_forecast *unit,
+			     const struct daemon_hooks *hooks)
+{
+	struct request request = { .is_hook = true };
+
+	if (hook_request_for_warning(unit, hooks, &request.hook))
+		helper_send(helper, &request);
 }
 
 void helper_finish(struct helper *helper)

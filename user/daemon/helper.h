@@ -1,25 +1,28 @@
 /*
- * The daemon's keeper: a child in a session of its own. It resumes what is paused once the daemon
- * has gone, however that went. Until then it does what may take long: hooks, and releasing a
- * victim's memory.
+ * The daemon's keeper: a child in a session of its own. Once the daemon has gone, in whatever way,
+ * it resumes what BPF has suspended. Until then it does the work that may take long: running hooks,
+ * and releasing a victim's memory.
  */
 #pragma once
 
 #include "daemon/daemon.h"
-#include "host/process.h"
+#include "daemon/kill.h"
 
 struct helper {
 	pid_t pid;
-	int fd;
+	int fd; /* becomes readable only when the keeper has died */
 	struct process daemon;
 };
 
-/* Also pins hw_paused, for the case that both are killed together. */
+/* Also pins hw_paused, in case the daemon and the keeper are killed together. */
 int helper_start(struct helper *helper, const struct daemon_sensor *sensor);
 
-/* Passes an action on, if it calls for anything. It never waits. */
-void helper_notify(const struct helper *helper, const struct daemon_action *action,
-		   const struct daemon_rules *rules);
+/* These send the keeper a request, if there is anything to do. They never wait. */
+void helper_release_memory(const struct helper *helper, const struct kill_result *result);
+void helper_run_hooks(const struct helper *helper, const struct daemon_action *action,
+		      const struct daemon_hooks *hooks);
+void helper_run_warning_hook(const struct helper *helper, const struct unit_forecast *unit,
+			     const struct daemon_hooks *hooks);
 
-/* Waits until it has resumed everything, but not for hooks. */
+/* Waits until the keeper has resumed everything. It does not wait for hooks. */
 void helper_finish(struct helper *helper);

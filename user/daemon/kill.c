@@ -1,97 +1,166 @@
 #include "daemon/kill.h"
 
-#include "daemon/sensor/paused.h"
-#include "daemon/sensor/unit.h"
+#include "base/clock.h"
+#include "daemon/sensor/runners.h"
 #include "host/eviction.h"
 
-struct sweep {
-	const struct daemon_sensor *sensor;
-	const struct candidate *victim;
+/* Another pass finds children that were forked just before their parent was marked. */
+#define MAX_MARKING_PASSES 3
+
+struct marking {
+	struct daemon_sensor *sensor;
+	const struct victim_choice *choice;
 	uint64_t margin_bytes;
+	size_t marked;
 };
 
-static bool victim_includes(const struct sweep *sweep, const struct hw_process_info *info)
+struct signalling {
+	struct daemon_sensor *sensor;
+	int signal;
+	uint64_t main_pid;
+	struct kill_result result;
+	int64_t killed_bytes[KILL_RELEASES_MAX];
+};
+
+/* Each process is checked again by itself, as it may have changed since the scan. */
+static bool kill_is_allowed(const struct daemon_sensor *sensor, const struct hw_process_info *info)
 {
-	return daemon_sensor_belongs_to(sweep->victim, info) && !info->excluded && !info->outside &&
-	       !info->exiting && !scan_matches(sweep->sensor->rules.patterns.ignore, info->name);
+	return !info->excluded && !info->exiting &&
+	       !process_filters_ignore(&sensor->rules.scanner.filters, info->name, info->uid);
 }
 
-/* Only marked processes of a job: its runner may have started the next under the same reaper. */
-static bool victim_may_signal(const struct sweep *sweep, const struct hw_process_info *info)
+static bool kill_has_joined_victim(const struct marking *marking,
+				   const struct hw_process_info *info)
 {
-	return victim_includes(sweep, info) &&
-	       (info->condemned || sweep->victim->unit != VICTIM_JOB);
+	const struct scanner *scanner = marking->sensor->scanner;
+	size_t cgroup = cgroup_list_find(&scanner->cgroups, info->cgroup_id);
+
+	if (cgroup != ID_MAP_NONE && marking->choice->chosen[cgroup] && !info->reaper)
+		return true;
+
+	return marking->choice->victim.kind != VICTIM_PROCESS &&
+	       info->age_ns <= clock_now_ns() - scanner->growth.time_ns &&
+	       daemon_bpf_stop_of(marking->sensor->bpf, (pid_t)info->parent) ==
+		       marking->sensor->stop;
 }
 
-static void victim_mark(void *context, const struct hw_process_info *info)
+static bool kill_is_part_of_victim(const struct marking *marking,
+				   const struct hw_process_info *info)
 {
-	const struct sweep *sweep = context;
+	const struct scanner *scanner = marking->sensor->scanner;
+	const struct scan *scan = &scanner->scan;
+	const struct process_record *record = process_list_find(&scanner->processes, scan, info);
 
-	if (victim_includes(sweep, info))
-		daemon_bpf_mark(sweep->sensor->bpf, (pid_t)info->pid, info->start_ticks,
-				info->booked_bytes + (int64_t)sweep->margin_bytes);
+	if (!record)
+		return kill_has_joined_victim(marking, info);
+
+	return marking->choice->chosen[scan->cgroup_count + (size_t)(record - scan->processes)];
 }
 
-/* SIGTERM is pending before the brake comes off, so a process that does not catch it never runs. */
-static void victim_terminate(void *context, const struct hw_process_info *info)
+static void kill_mark_process(void *context, const struct hw_process_info *info)
 {
-	const struct process process = { .pid = (pid_t)info->pid,
-					 .start_ticks = info->start_ticks };
-	const struct sweep *sweep = context;
-	int proc_fd = sweep->sensor->config.bpf.proc_fd;
+	struct marking *marking = context;
+	const struct hw_mark mark = {
+		.start_ticks = info->start_ticks,
+		.kill_bytes = info->booked_bytes + (int64_t)marking->margin_bytes,
+		.stop = marking->sensor->stop,
+		.marks_children = marking->choice->victim.kind != VICTIM_PROCESS,
+	};
 
-	if (!victim_may_signal(sweep, info))
-		return;
-
-	victim_mark(context, info);
-	process_signal(proc_fd, &process, SIGTERM);
-	paused_resume(daemon_bpf_paused_fd(sweep->sensor->bpf), proc_fd, &process);
-	process_signal(proc_fd, &process, SIGCONT);
+	if (!info->stop && !info->outside && kill_is_allowed(marking->sensor, info) &&
+	    kill_is_part_of_victim(marking, info))
+		marking->marked += !daemon_bpf_mark(marking->sensor->bpf, (pid_t)info->pid, &mark);
 }
 
-static void victim_destroy(void *context, const struct hw_process_info *info)
-{
-	const struct process process = { .pid = (pid_t)info->pid,
-					 .start_ticks = info->start_ticks };
-	const struct sweep *sweep = context;
-
-	if (!victim_may_signal(sweep, info))
-		return;
-
-	/* A child that was forked after SIGTERM has no mark, and must be waited for too. */
-	victim_mark(context, info);
-	process_signal(sweep->sensor->config.bpf.proc_fd, &process, SIGKILL);
-}
-
-static void victim_tell_runner(const struct daemon_sensor *sensor, const struct candidate *job)
+static void kill_tell_runner(const struct daemon_sensor *sensor, pid_t reaper)
 {
 	struct process runner;
 
-	if (!unit_find_runner(sensor->config.bpf.proc_fd, (pid_t)job->group, &runner))
-		sigqueue(runner.pid, EVICTION_SIGNAL,
-			 (union sigval){ .sival_int = (int)job->group });
+	if (!runners_find(sensor->config.bpf.proc_fd, reaper, &runner))
+		sigqueue(runner.pid, EVICTION_SIGNAL, (union sigval){ .sival_int = reaper });
 }
 
-void victim_stop(const struct daemon_sensor *sensor, const struct candidate *victim,
-		 uint64_t margin_bytes)
+void kill_mark_victim(struct daemon_sensor *sensor, const struct victim_choice *choice,
+		      uint64_t margin_bytes)
 {
-	const struct process lead = { .pid = (pid_t)victim->pid,
-				      .start_ticks = victim->start_ticks };
-	struct sweep sweep = { .sensor = sensor, .victim = victim, .margin_bytes = margin_bytes };
+	struct marking marking = { sensor, choice, margin_bytes, 0 };
 
-	/* If that has gone since the scan, the others may be a new job, or blameless. */
-	if (process_signal(sensor->config.bpf.proc_fd, &lead, 0) == -ESRCH)
+	for (int pass = 0; pass < MAX_MARKING_PASSES; pass++) {
+		size_t before = marking.marked;
+
+		daemon_bpf_for_each_process(sensor->bpf, kill_mark_process, &marking);
+		if (marking.marked == before || choice->victim.kind == VICTIM_PROCESS)
+			break;
+	}
+	if (marking.marked && choice->victim.kind == VICTIM_JOB)
+		kill_tell_runner(sensor, (pid_t)choice->victim.group);
+}
+
+static void kill_note_killed(struct signalling *signalling, const struct process *process,
+			     int64_t bytes)
+{
+	size_t least = 0;
+
+	for (size_t i = 1; i < KILL_RELEASES_MAX; i++) {
+		if (signalling->killed_bytes[i] < signalling->killed_bytes[least])
+			least = i;
+	}
+	if (bytes > signalling->killed_bytes[least]) {
+		signalling->killed_bytes[least] = bytes;
+		signalling->result.killed[least] = *process;
+	}
+}
+
+/* SIGTERM is pending before the brake comes off, so a process that does not catch it never runs. */
+static void kill_signal_process(void *context, const struct hw_process_info *info)
+{
+	const struct process process = { .pid = (pid_t)info->pid,
+					 .start_ticks = info->start_ticks };
+	struct signalling *signalling = context;
+	struct signal_outcome *outcome = &signalling->result.outcome;
+	struct daemon_sensor *sensor = signalling->sensor;
+	int signal = info->pid == signalling->main_pid ? SIGKILL : signalling->signal;
+	int err;
+
+	if (info->stop != sensor->stop || !kill_is_allowed(sensor, info))
 		return;
 
-	if (victim->unit == VICTIM_JOB) {
-		daemon_bpf_for_each_process(sensor->bpf, victim_mark, &sweep);
-		victim_tell_runner(sensor, victim);
+	err = process_signal(sensor->config.bpf.proc_fd, &process, signal);
+	if (err && err != -ESRCH) {
+		outcome->failed++;
+		outcome->error = (uint64_t)-err;
 	}
-	daemon_bpf_for_each_process(sensor->bpf, victim_terminate, &sweep);
+	if (err)
+		return;
+
+	outcome->sent++;
+	if (signal == SIGKILL)
+		kill_note_killed(signalling, &process, info->usage_bytes);
+	if (info->paused)
+		daemon_brake_release(&sensor->brake, process.pid);
+	if (signal == SIGTERM)
+		process_signal(sensor->config.bpf.proc_fd, &process, SIGCONT);
 }
 
-void victim_kill(const struct daemon_sensor *sensor, const struct candidate *victim)
+static struct kill_result kill_signal_marked(struct signalling signalling)
 {
-	daemon_bpf_for_each_process(sensor->bpf, victim_destroy,
-				    &(struct sweep){ .sensor = sensor, .victim = victim });
+	int err = daemon_bpf_for_each_process(signalling.sensor->bpf, kill_signal_process,
+					      &signalling);
+
+	if (err) {
+		signalling.result.outcome.failed++;
+		signalling.result.outcome.error = (uint64_t)-err;
+	}
+	return signalling.result;
+}
+
+struct kill_result kill_terminate(struct daemon_sensor *sensor, uint64_t main_pid)
+{
+	return kill_signal_marked(
+		(struct signalling){ .sensor = sensor, .signal = SIGTERM, .main_pid = main_pid });
+}
+
+struct kill_result kill_destroy(struct daemon_sensor *sensor)
+{
+	return kill_signal_marked((struct signalling){ .sensor = sensor, .signal = SIGKILL });
 }

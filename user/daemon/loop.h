@@ -1,45 +1,53 @@
-/* The daemon's state, for the files that make up its loop. */
+/* The daemon's state, for the files that make up its event loop. */
 #pragma once
 
 #include "daemon/daemon.h"
 #include "daemon/helper.h"
+#include "daemon/state/store.h"
 #include "daemon/trace_format.h"
 
-/* Words wait for the deeds of a whole round. This holds a scan, with a few pauses before it. */
+/*
+ * Records are queued until a round's signals have been sent, because logging allocates. This many
+ * hold a stop and a few pauses before it.
+ */
 #define DAEMON_PENDING_RECORDS 48
 
 struct daemon {
 	const struct daemon_setup *setup;
 	struct daemon_rules rules;
 	sd_event *loop;
-	sd_event_source *report;
+	sd_event_source *report, *helper_exit;
 	struct daemon_policy policy;
 	struct daemon_sensor sensor;
 	struct helper helper;
 	struct worker *printer;
 	struct trace_writer *trace;
+	struct store *store;
 	struct status_source *status_source;
 
 	uint64_t epoch_ns;		       /* added to the monotonic clock */
-	uint64_t actions[DAEMON_ACTION_KINDS]; /* how many there have been of each */
-	uint64_t rounds;
-	uint64_t untracked, untracked_told_ns;
-	bool told_armed;
+	uint64_t actions[DAEMON_ACTION_KINDS]; /* how many there have been of each kind */
+	uint32_t last_stop;		       /* the number in the marks of the latest victim */
+	uint64_t untracked, untracked_logged_ns;
+	bool logged_armed;
+	bool trace_has_gap; /* records are being left out until the next header */
 
 	size_t pending_count;
 	struct daemon_record pending[DAEMON_PENDING_RECORDS];
 };
 
-/* act.c */
+/* dispatch.c */
 void daemon_observe(void *context, struct daemon_observation *seen);
 
-/* tell.c. The first allocates nothing while there is room. */
-void event_log_later(struct daemon *daemon, const struct daemon_record *record);
-void event_log_all(struct daemon *daemon);
-void event_log_rules(struct daemon *daemon, const char *opening);
+/* event_log.c. The first two only queue, and event_log_flush() follows each event. */
+void event_log_observation(struct daemon *daemon, const struct daemon_observation *seen);
+void event_log_action(struct daemon *daemon, const struct daemon_action *action);
+void event_log_flush(struct daemon *daemon);
+void event_log_header(struct daemon *daemon);
+void event_log_rules(const struct daemon *daemon, const char *opening);
 void event_log_memory(const struct daemon *daemon);
 
-/* publish.c. The first runs before any thread exists, and logs. The second follows each event. */
+/* status_source.c. The first runs before any thread exists. The second follows each event. */
 int status_source_open(struct daemon *daemon);
 void status_source_tick(struct daemon *daemon);
 void status_source_close(struct daemon *daemon);

@@ -11,7 +11,7 @@
 #define HEAP_BYTES (128 * KIB)
 #define STACK_BYTES (192 * KIB)
 
-/* A larger mapping is a thread's stack, of which it needs little. */
+/* A larger mapping is a thread's stack, and little of that is ever used. */
 #define WRITABLE_MAX_BYTES (2 * MIB)
 
 int memlock_set_oom_score(const char *score)
@@ -47,7 +47,7 @@ int memlock_all(void)
 	AUTO_FCLOSE FILE *maps = fopen("/proc/self/maps", "re");
 	char line[512];
 
-	/* What loading BPF took is given back, and after that nothing is. */
+	/* Return the memory that loading BPF took. From then on, the heap keeps all its pages. */
 	malloc_trim(0);
 	mallopt(M_TRIM_THRESHOLD, -1);
 	mallopt(M_MMAP_MAX, 0);

@@ -5,7 +5,7 @@
 int memlock_set_oom_score(const char *score);
 
 /*
- * Locks its pages, and brings in those that a stop could need. Libraries that it only starts with
- * stay on disk. Call it again after a fork, which makes every page copy-on-write.
+ * Locks this process's pages, and brings in those that a stop could need. Libraries that are used
+ * only at the start stay on disk. Call it again after a fork, which makes every page copy-on-write.
  */
 int memlock_all(void);

@@ -5,18 +5,41 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/policy/lines.h"
-#include "daemon/sensor/unit.h"
 
-static void daemon_message_name(FILE *out, const struct candidate *candidate)
+static void daemon_message_write_name(FILE *out, const struct candidate *candidate)
 {
-	if (candidate->unit == VICTIM_SERVICE)
+	char container[CGROUP_LABEL_BYTES], job[SLURM_JOB_BYTES];
+	bool is_in_container = names_container(candidate->cgroup, container);
+
+	if (candidate->kind == VICTIM_SLURM_JOB && names_slurm_job(candidate->cgroup, job)) {
+		fprintf(out, "Slurm job %s", job);
+	} else if (candidate->kind == VICTIM_SERVICE && is_in_container) {
+		fputs(container, out);
+	} else if (candidate->kind == VICTIM_SERVICE) {
 		fprintf(out, "service %s", candidate->cgroup);
-	else if (candidate->unit == VICTIM_SLURM_JOB)
-		fprintf(out, "Slurm job %" PRIu64, unit_slurm_job(candidate->cgroup));
-	else
+	} else {
 		fprintf(out, "%s%s (pid %" PRIu64 ")",
-			candidate->unit == VICTIM_JOB ? "the highwater job of " : "",
+			candidate->kind == VICTIM_JOB ? "the highwater job of " : "",
 			candidate->name, candidate->pid);
+		if (candidate->kind == VICTIM_GROUP && candidate->processes > 1)
+			fprintf(out, " with %" PRIu64 " related process%s",
+				candidate->processes - 1, candidate->processes > 2 ? "es" : "");
+		if (is_in_container)
+			fprintf(out, " in %s", container);
+	}
+}
+
+char *daemon_message_name(const struct candidate *candidate)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return NULL;
+
+	daemon_message_write_name(out, candidate);
+	return text_close(out, &text);
 }
 
 static void daemon_message_room(FILE *out, const struct room *room)
@@ -27,13 +50,49 @@ static void daemon_message_room(FILE *out, const struct room *room)
 			PART(room->swap_free_bytes, room->swap_total_bytes));
 }
 
+static void daemon_message_figures(FILE *out, const struct candidate *candidate)
+{
+	fprintf(out, "uses %s", SIZE(candidate->usage_bytes));
+	if (candidate->processes > 1)
+		fprintf(out, " in %" PRIu64 " processes", candidate->processes);
+	if (candidate->growth_bytes < MIB)
+		fputs(", and is not growing", out);
+	else
+		fprintf(out, ", of which %s is %s", SIZE(candidate->growth_bytes),
+			candidate->leak_bytes > candidate->growth_bytes / 2 ? "steady growth" :
+									      "growth");
+	if (candidate->processes == 1 && candidate->rate_bytes_per_s)
+		fprintf(out, " (%s/s)", SIZE(candidate->rate_bytes_per_s));
+	if (candidate->unmapped_bytes > candidate->usage_bytes / 2)
+		fputs(", mostly in tmpfs files, sockets or pipes", out);
+}
+
+static void daemon_message_notes(FILE *out, const struct candidate *victim)
+{
+	if (victim->preferred)
+		fputs(". It matches --prefer or `stop = first`", out);
+	if (victim->avoided)
+		fputs(". It was to go last, but nothing else is to blame", out);
+	if (victim->moved_up)
+		fputs(". Stopping only a part of it has not helped", out);
+	if (victim->main_pid)
+		fprintf(out,
+			". Its main process %" PRIu64
+			" gets SIGKILL, so that systemd sees a failure",
+			victim->main_pid);
+	if (victim->left_parent)
+		fprintf(out, ". Its parent %s (pid %" PRIu64 ") was left running",
+			victim->parent_name, victim->left_parent);
+	if (victim->left_parent && names_cgroup_role(victim->cgroup) == ROLE_SERVICE)
+		fprintf(out, ": if that now hangs, set `stop_whole = true` in [cgroup %s]",
+			victim->cgroup);
+}
+
 static void daemon_message_stop(FILE *out, const struct daemon_action *action,
 				const struct daemon_config *config)
 {
-	const struct candidate *victim = &action->candidate;
-
 	fputs(config->dry_run ? "would stop " : "stopped ", out);
-	daemon_message_name(out, victim);
+	daemon_message_write_name(out, &action->candidate);
 	fputs(": ", out);
 	daemon_message_room(out, &action->room);
 	if (action->reason == DAEMON_THRASHING)
@@ -43,32 +102,38 @@ static void daemon_message_stop(FILE *out, const struct daemon_action *action,
 	else
 		fprintf(out, ", and the reserve is %s", SIZE(action->reserve_bytes));
 
-	fprintf(out, ". It uses %s", SIZE(victim->usage_bytes));
-	if (victim->processes > 1)
-		fprintf(out, " in %" PRIu64 " processes", victim->processes);
-	if (victim->growth_bytes < MIB)
-		fputs(", and is not growing", out);
-	else
-		fprintf(out, ", of which %s is growth", SIZE(victim->growth_bytes));
-	if (victim->processes == 1 && victim->rate_bytes_per_s)
-		fprintf(out, " (%s/s)", SIZE(victim->rate_bytes_per_s));
-	if (victim->preferred || victim->avoided)
-		fprintf(out, ". It matches %s", victim->preferred ? "--prefer" : "--avoid");
+	fputs(". It ", out);
+	daemon_message_figures(out, &action->candidate);
+	daemon_message_notes(out, &action->candidate);
 }
 
 static void daemon_message_kill(FILE *out, const struct daemon_action *action)
 {
 	fputs("killed ", out);
-	daemon_message_name(out, &action->candidate);
+	daemon_message_write_name(out, &action->candidate);
 	if (action->reason == DAEMON_GRACE) {
 		fprintf(out, ": it was still there %s (--grace) after SIGTERM",
-			DURATION(action->duration_ns));
+			DURATION(action->since_stop_ns));
 	} else if (action->reason == DAEMON_KILL_LINE) {
-		fprintf(out, ": it grew by %s (--margin) after SIGTERM", SIZE(action->limit_bytes));
+		fprintf(out, ": it grew by %s (--margin) after SIGTERM",
+			SIZE(action->margin_bytes));
 	} else {
 		fputs(": there is no time to wait, as only ", out);
 		daemon_message_room(out, &action->room);
 	}
+}
+
+static void daemon_message_not_sent(FILE *out, const struct daemon_action *action)
+{
+	const struct signal_outcome *outcome = &action->outcome;
+
+	if (outcome->failed)
+		fprintf(out, "cannot signal %" PRIu64 " of the processes of ", outcome->failed);
+	daemon_message_write_name(out, &action->candidate);
+	if (outcome->failed)
+		fprintf(out, ": %s", strerror((int)outcome->error));
+	else
+		fputs(" was chosen, but had already exited, so no signal was sent", out);
 }
 
 static void daemon_message_spare(FILE *out, const struct daemon_action *action)
@@ -81,22 +146,37 @@ static void daemon_message_spare(FILE *out, const struct daemon_action *action)
 			SIZE(action->room.shmem_bytes));
 	} else if (action->reason == DAEMON_RUNNER) {
 		fputs(": the cause is ", out);
-		daemon_message_name(out, &action->candidate);
-		fputs(", and its runner has the first turn", out);
+		daemon_message_write_name(out, &action->candidate);
+		fputs(", and its runner may act first", out);
+	} else if (action->reason == DAEMON_PROTECTED && action->candidate.pid) {
+		fputs(": the cause is ", out);
+		daemon_message_write_name(out, &action->candidate);
+		fputs(", which is protected", out);
+	} else if (action->reason == DAEMON_PROTECTED) {
+		fputs(": what is growing is protected, or belongs to no process", out);
 	} else {
-		fputs(": no process that may be stopped is growing, or large enough to help", out);
+		fputs(": nothing has grown enough to be the cause", out);
 	}
 	fprintf(out, ". For now the reserve is %s", SIZE(action->reserve_bytes));
 }
 
+static void daemon_message_pause(FILE *out, const struct daemon_action *action)
+{
+	fputs("paused ", out);
+	daemon_message_write_name(out, &action->candidate);
+	fprintf(out, ": it used %s, and was growing, when the reserve of %s was reached",
+		SIZE(action->candidate.own_usage_bytes), SIZE(action->reserve_bytes));
+	if (!action->parked)
+		fputs(". It was suspended with SIGSTOP, which it or its parent may notice", out);
+}
+
 static void daemon_message_end(FILE *out, const struct daemon_action *action)
 {
-	daemon_message_name(out, &action->candidate);
+	daemon_message_write_name(out, &action->candidate);
 	if (action->kind == DAEMON_SURVIVOR)
-		fputs(" has survived SIGKILL, stuck in the kernel, and is passed over from now on: ",
-		      out);
+		fputs(" has survived SIGKILL, and will not be chosen again: ", out);
 	else
-		fprintf(out, " has gone after %s: ", DURATION(action->duration_ns));
+		fprintf(out, " has gone after %s: ", DURATION(action->since_stop_ns));
 	daemon_message_room(out, &action->room);
 }
 
@@ -106,23 +186,30 @@ static void daemon_message_write(FILE *out, const struct daemon_action *action,
 	switch (action->kind) {
 	case DAEMON_GRANT:
 		fprintf(out, "%s the brake, %s from the reserve",
-			action->reason ? "armed" : "disarmed", SIZE(action->limit_bytes));
+			action->reason ? "armed" : "disarmed", SIZE(action->line_distance_bytes));
 		break;
 	case DAEMON_PAUSE:
-		fputs("paused ", out);
-		daemon_message_name(out, &action->candidate);
-		fprintf(out, ": it was growing, at %s, when the reserve of %s was reached",
-			SIZE(action->candidate.own_usage_bytes), SIZE(action->reserve_bytes));
+		daemon_message_pause(out, action);
 		break;
 	case DAEMON_RESUME:
-		fprintf(out, "lifted the brake after %s: ", DURATION(action->duration_ns));
+		fprintf(out, "lifted the brake after %s: ", DURATION(action->paused_ns));
 		daemon_message_room(out, &action->room);
 		break;
+	case DAEMON_RUNNER_UP:
+		fputs("  suspect: ", out);
+		daemon_message_write_name(out, &action->candidate);
+		fputs(" ", out);
+		daemon_message_figures(out, &action->candidate);
+		break;
 	case DAEMON_STOP:
+	case DAEMON_STOPPED:
 		daemon_message_stop(out, action, config);
 		break;
-	case DAEMON_KILL:
+	case DAEMON_KILLED:
 		daemon_message_kill(out, action);
+		break;
+	case DAEMON_NOT_SENT:
+		daemon_message_not_sent(out, action);
 		break;
 	case DAEMON_SPARE:
 		daemon_message_spare(out, action);
@@ -140,7 +227,9 @@ char *daemon_message_text(const struct daemon_action *action, const struct daemo
 	size_t size;
 	FILE *out;
 
-	if (action->kind == DAEMON_SCAN ||
+	/* A signal is logged only once its outcome is known. */
+	if (action->kind == DAEMON_SCAN || action->kind == DAEMON_KILL ||
+	    (action->kind == DAEMON_STOP && !config->dry_run) ||
 	    (action->kind == DAEMON_GRANT && *armed == !!action->reason))
 		return NULL;
 	if (action->kind == DAEMON_GRANT)
@@ -156,11 +245,19 @@ char *daemon_message_text(const struct daemon_action *action, const struct daemo
 
 enum log_level daemon_message_level(const struct daemon_action *action)
 {
-	if (action->kind == DAEMON_GRANT)
+	switch (action->kind) {
+	case DAEMON_GRANT:
+	case DAEMON_RUNNER_UP:
 		return LOG_LEVEL_VERBOSE;
-
-	return action->kind == DAEMON_STOP || action->kind == DAEMON_SURVIVOR ? LOG_LEVEL_ERROR :
-										LOG_LEVEL_INFO;
+	case DAEMON_STOP:
+	case DAEMON_STOPPED:
+	case DAEMON_SURVIVOR:
+		return LOG_LEVEL_ERROR;
+	case DAEMON_NOT_SENT:
+		return action->outcome.failed ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO;
+	default:
+		return LOG_LEVEL_INFO;
+	}
 }
 
 char *daemon_message_describe_rules(const struct daemon_config *config)
@@ -187,4 +284,36 @@ char *daemon_message_describe_rules(const struct daemon_config *config)
 	if (config->dry_run)
 		fputs(". This is a dry run", out);
 	return text_close(out, &text);
+}
+
+struct time_unit {
+	uint64_t ns;
+	const char *one, *many;
+};
+
+/* The largest unit of which the time has at least two. */
+static const struct time_unit *daemon_message_time_unit(uint64_t ns)
+{
+	static const struct time_unit units[] = { { 86400 * SECOND_NS, "a day", "days" },
+						  { 3600 * SECOND_NS, "an hour", "hours" },
+						  { 60 * SECOND_NS, "a minute", "minutes" },
+						  { SECOND_NS, "a second", "seconds" } };
+	size_t i = 0;
+
+	while (i < ARRAY_SIZE(units) - 1 && ns < 2 * units[i].ns)
+		i++;
+	return &units[i];
+}
+
+void daemon_message_warning(const struct unit_forecast *unit, char text[WARNING_BYTES])
+{
+	const struct time_unit *past = daemon_message_time_unit(unit->trend.duration_ns);
+	const struct time_unit *left = daemon_message_time_unit(unit->reserve_in_ns);
+
+	snprintf(text, WARNING_BYTES,
+		 "%s has grown %s %s for %" PRIu64 " %s, and reaches the reserve in about %" PRIu64
+		 " %s",
+		 unit->name, SIZE(trend_bytes_in(&unit->trend, past->ns)), past->one,
+		 (unit->trend.duration_ns + past->ns / 2) / past->ns, past->many,
+		 MAX((unit->reserve_in_ns + left->ns / 2) / left->ns, 2), left->many);
 }

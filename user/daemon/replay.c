@@ -11,9 +11,15 @@ struct daemon_replay {
 	struct trace_reader *reader;
 	const struct daemon_replay_changes *changes;
 	struct daemon_policy policy;
+	struct scan scan;
 	bool check, armed;
-	size_t shown; /* of the last observation's actions, by the trace */
+	bool has_changes, is_version_1;
+	size_t compared; /* how many of the last observation's actions the trace has shown */
 	uint64_t matched;
+
+	/* For version 1. */
+	struct daemon_observation held_scan;
+	uint64_t time_ns;
 };
 
 PRINTF(2) static void daemon_replay_print(uint64_t time_ns, const char *format, ...)
@@ -52,86 +58,169 @@ static void daemon_replay_configure(struct daemon_replay *replay,
 	config->poll_ns = MAX(changes->poll_ns ? *changes->poll_ns : config->poll_ns, 1);
 }
 
-/* Who else was considered is half of the message. */
-static void daemon_replay_explain(struct daemon_replay *replay,
-				  const struct daemon_observation *seen)
+static void daemon_replay_show(struct daemon_replay *replay, const struct daemon_action *action)
+{
+	AUTO_FREE char *text = daemon_message_text(action, &replay->policy.config, &replay->armed);
+
+	if (text && !replay->check)
+		daemon_replay_print(replay->time_ns, "%s", text);
+}
+
+/* Without changes, a trace of version 1 is shown as it was recorded. */
+static bool daemon_replay_shows_recording(const struct daemon_replay *replay)
+{
+	return replay->is_version_1 && !replay->has_changes;
+}
+
+/* Where the trace cannot tell what became of a signal, it is taken to have reached everything. */
+static bool daemon_replay_assumes_outcomes(const struct daemon_replay *replay)
+{
+	return replay->is_version_1 || (replay->has_changes && !replay->check);
+}
+
+static void daemon_replay_step(struct daemon_replay *replay, struct daemon_observation seen)
 {
 	const struct daemon_policy *policy = &replay->policy;
-	const struct candidate *candidate = &seen->candidate;
+	bool has_signalled;
 
-	if (seen->kind == DAEMON_SAW_CANDIDATE && candidate->usage_bytes >= MIB)
-		daemon_replay_print(seen->time_ns,
-				    "  suspect: %s (pid %" PRIu64
-				    ") uses %s, of which %s is growth; its group %s, %s and %s",
-				    candidate->name, candidate->pid,
-				    SIZE(candidate->own_usage_bytes),
-				    SIZE(candidate->own_growth_bytes), candidate->cgroup,
-				    SIZE(candidate->usage_bytes), SIZE(candidate->growth_bytes));
+	do {
+		has_signalled = false;
+		daemon_policy_step(&replay->policy, &seen);
+		for (const struct daemon_action *action = policy->actions;
+		     action < policy->actions + policy->action_count; action++) {
+			has_signalled |= action->kind == DAEMON_STOP || action->kind == DAEMON_KILL;
+			if (!daemon_replay_shows_recording(replay))
+				daemon_replay_show(replay, action);
+		}
+		seen = (struct daemon_observation){ .kind = DAEMON_SAW_SIGNALS,
+						    .room = seen.room,
+						    .outcome.sent = 1 };
+	} while (has_signalled && daemon_replay_assumes_outcomes(replay));
+	replay->compared = 0;
+}
 
-	for (size_t i = 0; i < policy->action_count; i++) {
-		AUTO_FREE char *text =
-			daemon_message_text(&policy->actions[i], &policy->config, &replay->armed);
+/*
+ * Version 1 has no records to choose from, so the victim that it recorded is the only candidate.
+ * That victim follows its scan in the trace. --check compares only the stops.
+ */
+static int daemon_replay_take_version_1(struct daemon_replay *replay,
+					const struct daemon_record *record)
+{
+	const struct daemon_observation *seen = &record->observation.seen;
+	struct daemon_action action = record->action;
 
-		if (text)
-			daemon_replay_print(seen->time_ns, "%s", text);
+	if (record->type == RECORD_OBSERVATION) {
+		if (seen->kind == DAEMON_SAW_SCAN)
+			replay->held_scan = *seen;
+		else if (seen->kind != DAEMON_SAW_CANDIDATE)
+			daemon_replay_step(replay, *seen);
+		else if (seen->candidate.usage_bytes >= MIB)
+			daemon_replay_show(replay,
+					   &(struct daemon_action){ .kind = DAEMON_RUNNER_UP,
+								    .candidate = seen->candidate });
+		return 0;
 	}
+
+	if (action.kind == DAEMON_STOP) {
+		replay->held_scan.candidate = action.candidate;
+		daemon_replay_step(replay, replay->held_scan);
+		if (replay->check && replay->policy.state.stopped_ns != replay->policy.state.now_ns)
+			return trace_reader_compare_actions(replay->reader, &action, NULL);
+		replay->matched++;
+	}
+
+	if (action.kind == DAEMON_STOP || action.kind == DAEMON_KILL)
+		action.kind = action.kind == DAEMON_STOP ? DAEMON_STOPPED : DAEMON_KILLED;
+	if (daemon_replay_shows_recording(replay))
+		daemon_replay_show(replay, &action);
+	return 0;
 }
 
 /* recorded is NULL where the trace goes on to the next observation. */
-static int daemon_replay_compare(struct daemon_replay *replay, const struct daemon_record *recorded)
+static int daemon_replay_compare(struct daemon_replay *replay, const struct daemon_action *recorded)
 {
 	const struct daemon_action *replayed = NULL;
 
-	if (replay->shown < replay->policy.action_count) {
-		replayed = &replay->policy.actions[replay->shown++];
+	if (!replay->check || replay->is_version_1)
+		return 0;
+
+	if (replay->compared < replay->policy.action_count) {
+		replayed = &replay->policy.actions[replay->compared++];
 		replay->matched++;
 	}
-	return trace_reader_compare_actions(replay->reader, recorded ? &recorded->action : NULL,
-					    replayed);
+	return trace_reader_compare_actions(replay->reader, recorded, replayed);
 }
 
-static int daemon_replay_take(struct daemon_replay *replay, const struct daemon_record *record)
+static void daemon_replay_take_header(struct daemon_replay *replay,
+				      const struct daemon_header *header)
 {
-	if (record->type == RECORD_ACTION)
-		return replay->check ? daemon_replay_compare(replay, record) : 0;
+	daemon_replay_configure(replay, &header->config);
+	if (!header->follows_gap)
+		return;
+
+	replay->policy.state = header->state;
+	if (!replay->check)
+		daemon_replay_print(header->state.now_ns,
+				    "some records are missing here, because the disk was too slow");
+}
+
+static int daemon_replay_take(struct daemon_replay *replay, struct daemon_record *record)
+{
+	const struct daemon_observation *seen;
 
 	/* A trace may end between an observation and its actions. */
-	if (replay->check && record->type != RECORD_END && daemon_replay_compare(replay, NULL))
+	if (record->type == RECORD_END)
+		return 0;
+	if (record->type == RECORD_OBSERVATION)
+		replay->time_ns = record->observation.seen.time_ns;
+	if (record->type != RECORD_HEADER && replay->is_version_1)
+		return daemon_replay_take_version_1(replay, record);
+	if (record->type == RECORD_ACTION)
+		return daemon_replay_compare(replay, &record->action);
+	if (daemon_replay_compare(replay, NULL))
 		return 1;
 
 	if (record->type == RECORD_HEADER) {
-		daemon_replay_configure(replay, &record->header.config);
-	} else if (record->type == RECORD_OBSERVATION) {
-		daemon_policy_step(&replay->policy, &record->observation);
-		replay->shown = 0;
-		if (!replay->check)
-			daemon_replay_explain(replay, &record->observation);
+		daemon_replay_take_header(replay, &record->header);
+		return 0;
 	}
+
+	seen = daemon_record_assemble(&record->observation, &replay->scan);
+	if (seen && !(seen->kind == DAEMON_SAW_SIGNALS && daemon_replay_assumes_outcomes(replay)))
+		daemon_replay_step(replay, *seen);
+	if (seen)
+		scan_clear(&replay->scan);
 	return 0;
 }
 
 int daemon_replay_run(struct trace_reader *reader, const struct daemon_record *header,
 		      const struct daemon_replay_changes *changes, bool check)
 {
-	struct daemon_replay replay = { .reader = reader,
-					.changes = changes,
-					.check = check,
-					.policy.state = header->header.state };
+	AUTO_FREE struct daemon_replay *replay = calloc(1, sizeof(*replay));
 	AUTO_FREE char *rules = NULL;
 	struct daemon_record record;
 	int result;
 
-	daemon_replay_configure(&replay, &header->header.config);
-	rules = daemon_message_describe_rules(&replay.policy.config);
+	if (!replay)
+		return log_errno(-ENOMEM, "cannot replay the trace");
+
+	replay->reader = reader;
+	replay->changes = changes;
+	replay->check = check;
+	replay->has_changes = changes->reserve_bytes || changes->margin_bytes || changes->poll_ns ||
+			      changes->grace_ns;
+	replay->is_version_1 = header->version == 1;
+	replay->policy.state = header->header.state;
+	daemon_replay_configure(replay, &header->header.config);
+	rules = daemon_message_describe_rules(&replay->policy.config);
 	if (!check)
 		printf("highwaterd: %s\n", rules ?: "");
 
 	do
-		result =
-			daemon_record_read(reader, &record) ?: daemon_replay_take(&replay, &record);
+		result = daemon_record_read(reader, &record) ?: daemon_replay_take(replay, &record);
 	while (!result && record.type != RECORD_END);
 
 	if (!result && check)
-		printf("all %" PRIu64 " decisions match the recorded ones\n", replay.matched);
+		printf("all %" PRIu64 " decisions match the recorded ones\n", replay->matched);
 	return result;
 }

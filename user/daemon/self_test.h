@@ -1,7 +1,7 @@
-/* Stops a child of the daemon's own, so that whatever forbids that is found at the start. */
+/* Stops a child through the real kill path, so that whatever forbids that is found at the start. */
 #pragma once
 
 #include "daemon/sensor/sensor.h"
 
-/* Logs. */
-int self_test_run(const struct daemon_sensor *sensor);
+/* Call before the sensor has rules, and before any thread starts. Logs its errors. */
+int self_test_run(struct daemon_sensor *sensor);

@@ -13,22 +13,23 @@
  * The last task of an array has the array's own number, and requeueing that would take all of them.
  * So the task's name, such as 12_3, is looked up.
  */
-static int slurm_find(uint64_t job, char name[NAME_BYTES], uint64_t *restarts)
+static int slurm_find(const char *job, char name[NAME_BYTES], uint64_t *restarts)
 {
 	char command[160], line[256];
 	int err = -ESRCH;
 	FILE *rows;
 
 	snprintf(command, sizeof(command),
-		 "squeue -h -t all -j %" PRIu64 " -O JobID:24,RestartCnt:12,JobArrayID:48", job);
-	rows = popen(command, "re"); /* NOLINT(cert-env33-c): the text is ours, but for a number */
+		 "squeue -h -t all -j %s -O JobID:24,RestartCnt:12,JobArrayID:48", job);
+	rows = popen(command, "re"); /* NOLINT(cert-env33-c): job has only letters and digits */
 	if (!rows)
 		return last_error();
 
 	while (fgets(line, sizeof(line), rows)) {
 		char *rest;
 
-		if (strtoull(line, &rest, 10) != job)
+		/* A SLUID starts with a letter, and names exactly one task. */
+		if (strtoull(line, &rest, 10) != strtoull(job, NULL, 10) && *job != 's')
 			continue;
 
 		*restarts = strtoull(rest, &rest, 10);
@@ -40,7 +41,7 @@ static int slurm_find(uint64_t job, char name[NAME_BYTES], uint64_t *restarts)
 	return err;
 }
 
-void slurm_requeue(uint64_t job, uint64_t most)
+void slurm_requeue(const char *job, uint64_t most)
 {
 	char name[NAME_BYTES];
 	const char *argv[] = { "scontrol", "requeue", name, NULL };
@@ -49,7 +50,7 @@ void slurm_requeue(uint64_t job, uint64_t most)
 	pid_t pid;
 
 	if (slurm_find(job, name, &restarts))
-		log_error("cannot requeue Slurm job %" PRIu64 ": squeue does not list it", job);
+		log_error("cannot requeue Slurm job %s: squeue does not list it", job);
 	else if (restarts >= most)
 		log_line(LOG_LEVEL_INFO,
 			 "Slurm job %s is not requeued: it has been restarted %" PRIu64

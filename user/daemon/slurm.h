@@ -3,5 +3,8 @@
 
 #include "base/util.h"
 
-/* Not once Slurm has restarted it `most` times, on whichever nodes. It waits for Slurm. Logs. */
-void slurm_requeue(uint64_t job, uint64_t most);
+/*
+ * `job` is from names_slurm_job(). It is not requeued if Slurm has restarted it `most` times, on
+ * any nodes. This waits for Slurm, and logs the result.
+ */
+void slurm_requeue(const char *job, uint64_t most);

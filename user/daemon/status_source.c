@@ -1,14 +1,14 @@
 /* The daemon's state, as a snapshot for status, top and --metrics. */
 #include "base/log.h"
 #include "daemon/loop.h"
+#include "daemon/messages.h"
 #include "daemon/policy/lines.h"
-#include "daemon/policy/rank.h"
 #include "rules/projection.h"
 #include "status/metrics.h"
 #include "status/registry.h"
 #include "status/server.h"
 
-/* Each renewal wakes the writer's thread. */
+/* Not shorter, because each rewrite of the metrics wakes the writer's thread. */
 #define METRICS_NS (10 * SECOND_NS)
 
 #define LISTED_PROCESSES 16
@@ -29,24 +29,61 @@ struct shortlist {
 static uint64_t status_source_usage_bytes(const struct daemon *daemon)
 {
 	return saturating_sub(daemon->policy.config.total_bytes,
-			      daemon->sensor.room.available_bytes);
+			      daemon->sensor.meter.room.available_bytes);
 }
 
-/* Every user is shown this, so it names nobody. */
+/* Every user can see this text, so it names no process. */
 static const char *status_source_alert(const struct daemon_state *state)
 {
 	if (state->phase != PHASE_WATCHING)
 		return state->reason == DAEMON_THRASHING ?
 			       "memory is thrashing, and the cause is being stopped" :
 			       "the reserve has been reached, and the cause is being stopped";
-	if (state->excused_bytes)
-		return "the reserve is lowered, since no stop would give it back";
+	if (state->lowered_bytes)
+		return "the reserve is lowered, because memory is short and nothing is to blame";
 	if (state->short_ns)
 		return "the reserve has been reached";
 	if (state->now_ns < state->armed_until_ns)
 		return "usage is projected to reach the reserve, so the brake is armed";
 
 	return state->thrashing_ns ? "memory is thrashing" : "";
+}
+
+/* A name that had to be cut, or a second cgroup of one container, would repeat a metric's label. */
+static void status_source_add_unit(struct snapshot_totals *totals,
+				   const struct unit_forecast *forecast)
+{
+	struct snapshot_unit unit = { .uid = forecast->uid,
+				      .is_process = forecast->pid != 0,
+				      .usage_bytes = forecast->usage_bytes,
+				      .growth_bytes_per_hour =
+					      trend_bytes_in(&forecast->trend, 3600 * SECOND_NS),
+				      .reserve_in_ns = forecast->reserve_in_ns };
+	char warning[WARNING_BYTES] = "";
+
+	if (forecast->is_warning)
+		daemon_message_warning(forecast, warning);
+	SNAPSHOT_SAY(unit.warning, "%s", warning);
+	SNAPSHOT_SAY(unit.name, "%s", forecast->name);
+	for (uint64_t i = 0; i < totals->unit_count; i++) {
+		if (!strcmp(totals->units[i].name, unit.name))
+			return;
+	}
+	if (totals->unit_count < SNAPSHOT_MAX_UNITS)
+		totals->units[totals->unit_count++] = unit;
+}
+
+/* Anybody can list the cgroups, but /proc may hide other users' processes. */
+static void status_source_hide_units(struct snapshot_totals *totals, uid_t viewer)
+{
+	uint64_t kept = 0;
+
+	for (uint64_t i = 0; i < totals->unit_count; i++) {
+		if (!viewer || !totals->units[i].is_process || totals->units[i].uid == viewer)
+			totals->units[kept++] = totals->units[i];
+	}
+	memset(totals->units + kept, 0, (SNAPSHOT_MAX_UNITS - kept) * sizeof(*totals->units));
+	totals->unit_count = kept;
 }
 
 static void status_source_describe(void *context, struct snapshot_totals *totals)
@@ -63,28 +100,39 @@ static void status_source_describe(void *context, struct snapshot_totals *totals
 	totals->peak_bytes = MAX(daemon->status_source->peak_bytes, totals->usage_bytes);
 	totals->reserve_bytes = lines_reserve_bytes(policy);
 	totals->budget_bytes = saturating_sub(policy->config.total_bytes, totals->reserve_bytes);
-	totals->pressure = daemon->sensor.room.pressure;
-	totals->stops = daemon->actions[DAEMON_STOP];
+	totals->pressure = daemon->sensor.meter.room.pressure;
+	totals->stops = daemon->actions[policy->config.dry_run ? DAEMON_STOP : DAEMON_STOPPED];
+	totals->parks = daemon_brake_parks(&daemon->sensor.brake);
+	totals->suspensions = host->suspensions;
 	totals->events_dropped = host->alarms_dropped;
 	totals->processes_untracked = host->updates_untracked;
 	SNAPSHOT_SAY(totals->sensor, "bpf");
 	SNAPSHOT_SAY(totals->hold, "%s", status_source_alert(&policy->state));
+	for (size_t i = 0; i < daemon->sensor.scanner->forecasts.count; i++)
+		status_source_add_unit(totals, &daemon->sensor.scanner->forecasts.all[i]);
 }
 
 static enum snapshot_state status_source_state(const struct hw_process_info *info)
 {
-	if (info->condemned)
+	if (info->stop)
 		return SNAPSHOT_STOPPING;
 
 	return info->paused ? SNAPSHOT_PAUSED : SNAPSHOT_RUNNING;
 }
 
+static uint64_t status_source_process_bytes(const struct hw_process_info *info)
+{
+	return (uint64_t)MAX(info->usage_bytes + info->mapped_shmem_bytes, 0);
+}
+
+/* Growth counts for much more than size, as it does in the choice of a victim. */
 static uint64_t status_source_rank(const struct hw_process_info *info)
 {
 	if (status_source_state(info) != SNAPSHOT_RUNNING)
 		return UINT64_MAX;
 
-	return rank_bytes(scan_usage_bytes(info, 0), (uint64_t)info->growth_bytes);
+	return status_source_process_bytes(info) / 8 +
+	       (uint64_t)(info->growth_bytes + info->shmem_growth_bytes);
 }
 
 static void status_source_consider(void *context, const struct hw_process_info *info)
@@ -110,24 +158,25 @@ static void status_source_process(struct snapshot *snapshot, const struct hw_pro
 
 	job->pid = info->pid;
 	job->state = status_source_state(info);
-	job->usage_bytes = scan_usage_bytes(info, 0);
+	job->usage_bytes = status_source_process_bytes(info);
 	job->rate_bytes_per_s = info->rate_bytes_per_s;
 	job->projected_bytes = job->usage_bytes;
 	SNAPSHOT_SAY(job->name, "%s", info->name);
 	if (job->state == SNAPSHOT_PAUSED)
-		SNAPSHOT_SAY(job->reason, "it grew as the reserve was reached");
+		SNAPSHOT_SAY(job->reason, "it was growing when the reserve was reached");
 	else if (job->state == SNAPSHOT_STOPPING)
-		SNAPSHOT_SAY(job->reason, "it has been told to end: the log has the figures");
+		SNAPSHOT_SAY(job->reason, "it is being stopped: the log has the figures");
 	else
 		job->projected_bytes += (uint64_t)((double)MAX(job->rate_bytes_per_s, 0) * ahead_s);
 }
 
-/* On the status_server's thread, so it reads nothing of the guard's but the bpf. */
+/* Runs on the status server's thread, so it may use only BPF, and none of the loop's state. */
 static void status_source_list(void *context, struct snapshot *snapshot, uid_t viewer)
 {
 	const struct daemon *daemon = context;
 	struct shortlist list = { .viewer = viewer, .in_state = snapshot->totals.in_state };
 
+	status_source_hide_units(&snapshot->totals, viewer);
 	daemon_bpf_for_each_process(daemon->sensor.bpf, status_source_consider, &list);
 	for (size_t i = 0; i < list.count; i++)
 		status_source_process(snapshot, &list.infos[i]);
@@ -140,6 +189,7 @@ int status_source_open(struct daemon *daemon)
 					       .describe = status_source_describe,
 					       .list = status_source_list,
 					       .list_is_slow = true,
+					       .is_shared = true,
 					       .context = daemon };
 	struct status_source *new = calloc(1, sizeof(*new));
 	int err;

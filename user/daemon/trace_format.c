@@ -1,10 +1,8 @@
 #include "daemon/trace_format.h"
 
 const char *const victim_kind_names[VICTIM_KINDS + 1] = {
-	[VICTIM_PROCESS] = "process",
-	[VICTIM_SERVICE] = "service",
-	[VICTIM_JOB] = "job",
-	[VICTIM_SLURM_JOB] = "slurm_job",
+	[VICTIM_PROCESS] = "process",	  [VICTIM_SERVICE] = "service", [VICTIM_JOB] = "job",
+	[VICTIM_SLURM_JOB] = "slurm_job", [VICTIM_GROUP] = "group",
 };
 
 const char *const daemon_reason_names[DAEMON_REASONS + 1] = {
@@ -13,18 +11,24 @@ const char *const daemon_reason_names[DAEMON_REASONS + 1] = {
 	[DAEMON_CRITICAL] = "critical",	  [DAEMON_GRACE] = "grace",
 	[DAEMON_KILL_LINE] = "kill_line", [DAEMON_SHMEM] = "shmem",
 	[DAEMON_NO_VICTIM] = "no_victim", [DAEMON_RUNNER] = "runner",
+	[DAEMON_PROTECTED] = "protected",
 };
 
 static const char *const observation_names[DAEMON_OBSERVATION_KINDS + 1] = {
 	[DAEMON_SAW_ROOM] = "room",	    [DAEMON_SAW_BRAKE] = "brake",
 	[DAEMON_SAW_CANDIDATE] = "suspect", [DAEMON_SAW_SCAN] = "census",
-	[DAEMON_SAW_KILL] = "kill",
+	[DAEMON_SAW_KILL] = "kill",	    [DAEMON_SAW_SIGNALS] = "signals",
+	[DAEMON_SAW_CGROUP] = "cgroup",	    [DAEMON_SAW_PROCESS] = "process",
 };
 
 static const char *const action_names[DAEMON_ACTION_KINDS + 1] = {
-	[DAEMON_GRANT] = "grant",   [DAEMON_SCAN] = "census",	    [DAEMON_PAUSE] = "pause",
-	[DAEMON_RESUME] = "resume", [DAEMON_STOP] = "stop",	    [DAEMON_KILL] = "kill",
-	[DAEMON_GONE] = "gone",	    [DAEMON_SURVIVOR] = "survivor", [DAEMON_SPARE] = "spare",
+	[DAEMON_GRANT] = "grant",	[DAEMON_SCAN] = "census",
+	[DAEMON_PAUSE] = "pause",	[DAEMON_RESUME] = "resume",
+	[DAEMON_STOP] = "stop",		[DAEMON_KILL] = "kill",
+	[DAEMON_GONE] = "gone",		[DAEMON_SURVIVOR] = "survivor",
+	[DAEMON_SPARE] = "spare",	[DAEMON_RUNNER_UP] = "runner_up",
+	[DAEMON_STOPPED] = "stopped",	[DAEMON_KILLED] = "killed",
+	[DAEMON_NOT_SENT] = "not_sent",
 };
 
 static const char *const phase_names[PHASES + 1] = {
@@ -32,6 +36,13 @@ static const char *const phase_names[PHASES + 1] = {
 	[PHASE_CHOOSING] = "choosing",
 	[PHASE_STOPPING] = "stopping",
 	[PHASE_KILLED] = "killed",
+};
+
+static const char *const preference_names[PREFERENCES + 1] = {
+	[PREFERENCE_NONE] = "none",
+	[PREFERENCE_FIRST] = "first",
+	[PREFERENCE_LAST] = "last",
+	[PREFERENCE_NEVER] = "never",
 };
 
 /* The bodies all start at the union, so offsets count from there. */
@@ -50,13 +61,24 @@ static const char *const phase_names[PHASES + 1] = {
 	IN(room, available_bytes), IN(room, swap_free_bytes), IN(room, swap_total_bytes), \
 		IN(room, shmem_bytes), IN(room, pressure)
 
-#define CANDIDATE(it)                                                                        \
-	NAMED("unit", it.unit, victim_kind_names), IN(it, group), IN(it, processes),         \
-		IN(it, usage_bytes), IN(it, growth_bytes), IN(it, pid), IN(it, start_ticks), \
-		IN(it, uid), IN(it, own_usage_bytes), IN(it, own_growth_bytes),              \
-		IN(it, own_shmem_bytes), IN(it, rate_bytes_per_s), IN(it, weight),           \
-		IN(it, preferred), IN(it, avoided), NAMED("process", it.name, NULL),         \
-		IN(it, cgroup)
+#define OUTCOME(it) IN(it, sent), IN(it, failed), IN(it, error)
+
+#define CANDIDATE(it)                                                                       \
+	NAMED("unit", it.kind, victim_kind_names), IN(it, group), IN(it, processes),        \
+		IN(it, usage_bytes), IN(it, growth_bytes), IN(it, leak_bytes),              \
+		IN(it, unmapped_bytes), IN(it, pid), IN(it, start_ticks), IN(it, uid),      \
+		IN(it, own_usage_bytes), IN(it, rate_bytes_per_s), IN(it, preferred),       \
+		IN(it, avoided), IN(it, moved_up), NAMED("process", it.name, NULL),         \
+		IN(it, cgroup), IN(it, main_pid), IN(it, left_parent), IN(it, parent_name), \
+		NAMED("parent_key", it.ancestors[0], NULL),                                 \
+		NAMED("grandparent_key", it.ancestors[1], NULL)
+
+#define FIGURES(it)                                                                          \
+	IN(it, usage_bytes), IN(it, growth_bytes), IN(it, recent_bytes), IN(it, leak_bytes), \
+		IN(it, projected_bytes), IN(it, suspected_bytes)
+
+#define CGROUP(member) IN(observation.cgroup, member)
+#define PROCESS(member) IN(observation.process, member)
 
 static const struct field header_fields[] = {
 	CONFIG(total_bytes),
@@ -73,9 +95,11 @@ static const struct field header_fields[] = {
 	CONFIG(thrash_ns),
 	CONFIG(thrash_available_bytes),
 	CONFIG(dry_run),
+	CONFIG(takes_process_group),
+	IN(header, follows_gap),
 	NAMED("phase", header.state.phase, phase_names),
 	STATE(now_ns),
-	STATE(excused_bytes),
+	NAMED("excused_bytes", header.state.lowered_bytes, NULL),
 	STATE(window_ns),
 	STATE(window_bytes),
 	STATE(last_poll_bytes),
@@ -85,32 +109,74 @@ static const struct field header_fields[] = {
 	STATE(rest_until_ns),
 	STATE(paused_ns),
 	STATE(stopped_ns),
+	STATE(best_room_bytes),
 	IN(header.state.escalation, deadline_ns),
 	IN(header.state.escalation, kill_bytes),
 	IN(header.state.escalation, killed),
 	NAMED("reason", header.state.reason, daemon_reason_names),
+	NAMED("kill_reason", header.state.kill_reason, daemon_reason_names),
 	CANDIDATE(header.state.victim),
 	{ 0 },
 };
 
+/* A line holds only one of a candidate, a cgroup and a process, so those three share keys. */
 static const struct field observation_fields[] = {
-	NAMED("found", observation.kind, observation_names),
-	NAMED("cause", observation.cause, cause_names),
-	IN(observation, time_ns),
-	IN(observation, grown_bytes),
-	ROOM(observation.room),
-	CANDIDATE(observation.candidate),
+	NAMED("found", observation.seen.kind, observation_names),
+	NAMED("cause", observation.seen.cause, cause_names),
+	IN(observation.seen, time_ns),
+	IN(observation.seen, grown_bytes),
+	IN(observation.seen, parked),
+	ROOM(observation.seen.room),
+	OUTCOME(observation.seen.outcome),
+	CANDIDATE(observation.seen.candidate),
+
+	NAMED("folder", observation.cgroup.name, NULL),
+	CGROUP(id),
+	NAMED("parent_index", observation.cgroup.parent, NULL),
+	CGROUP(owner_uid),
+	FIGURES(observation.cgroup.figures),
+	NAMED("configured", observation.cgroup.configured, preference_names),
+	CGROUP(configured_whole),
+	CGROUP(oom_group),
+	CGROUP(oomd_avoid),
+	CGROUP(oomd_omit),
+	CGROUP(is_boundary),
+
+	NAMED("process", observation.process.name, NULL),
+	PROCESS(pid),
+	PROCESS(start_ticks),
+	PROCESS(uid),
+	PROCESS(parent_pid),
+	PROCESS(process_group),
+	PROCESS(reaper_pid),
+	NAMED("cgroup_index", observation.process.cgroup, NULL),
+	PROCESS(siblings),
+	PROCESS(weight),
+	FIGURES(observation.process.figures),
+	PROCESS(streak_bytes),
+	PROCESS(past_bytes),
+	PROCESS(unmapped_bytes),
+	PROCESS(rate_bytes_per_s),
+	PROCESS(excluded),
+	PROCESS(ignored),
+	PROCESS(preferred),
+	PROCESS(avoided),
+	PROCESS(has_terminal),
+	PROCESS(started_by_systemd),
+	PROCESS(ending),
 	{ 0 },
 };
 
 static const struct field action_fields[] = {
 	NAMED("did", action.kind, action_names),
 	NAMED("reason", action.reason, daemon_reason_names),
-	IN(action, limit_bytes),
+	NAMED("limit_bytes", action.line_distance_bytes, NULL),
 	IN(action, wake_bytes),
 	IN(action, reserve_bytes),
-	IN(action, duration_ns),
+	NAMED("duration_ns", action.since_stop_ns, NULL),
+	IN(action, parked),
 	ROOM(action.room),
+	OUTCOME(action.outcome),
 	CANDIDATE(action.candidate),
 	{ 0 },
 };
@@ -123,10 +189,10 @@ static bool daemon_record_flushes(enum record_type type, UNUSED const void *body
 
 const struct trace_format daemon_trace_format = {
 	.name = "highwaterd-trace",
-	.version = 1,
+	.version = 2,
 	.layouts = {
 		[RECORD_HEADER] = { header_fields, sizeof(struct daemon_header) },
-		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct daemon_observation) },
+		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct traced_observation) },
 		[RECORD_ACTION] = { action_fields, sizeof(struct daemon_action) },
 	},
 	.max_ns = INT64_MAX, /* its times count from 1970 */
@@ -134,8 +200,24 @@ const struct trace_format daemon_trace_format = {
 	.flushes_at = daemon_record_flushes,
 };
 
+static void daemon_record_write_scan(struct trace_writer *writer, const struct scan *scan)
+{
+	for (size_t i = 0; i < scan->cgroup_count; i++)
+		trace_writer_add(writer, RECORD_OBSERVATION,
+				 &(struct traced_observation){ .seen.kind = DAEMON_SAW_CGROUP,
+							       .cgroup = scan->cgroups[i] },
+				 NULL);
+	for (size_t i = 0; i < scan->process_count; i++)
+		trace_writer_add(writer, RECORD_OBSERVATION,
+				 &(struct traced_observation){ .seen.kind = DAEMON_SAW_PROCESS,
+							       .process = scan->processes[i] },
+				 NULL);
+}
+
 void daemon_record_write(struct trace_writer *writer, const struct daemon_record *record)
 {
+	if (writer && record->type == RECORD_OBSERVATION && record->observation.seen.scan)
+		daemon_record_write_scan(writer, record->observation.seen.scan);
 	trace_writer_add(writer, record->type, &record->header, NULL);
 }
 
@@ -145,5 +227,25 @@ int daemon_record_read(struct trace_reader *reader, struct daemon_record *record
 	int err = trace_reader_next(reader, &line);
 
 	record->type = line.type;
+	record->version = line.version;
 	return err;
+}
+
+const struct daemon_observation *daemon_record_assemble(struct traced_observation *line,
+							struct scan *scan)
+{
+	switch (line->seen.kind) {
+	case DAEMON_SAW_CGROUP:
+		scan_add_cgroup(scan, &line->cgroup);
+		return NULL;
+	case DAEMON_SAW_PROCESS:
+		scan_add_process(scan, &line->process);
+		return NULL;
+	case DAEMON_SAW_SCAN:
+		scan_index_processes(scan);
+		line->seen.scan = scan;
+		return &line->seen;
+	default:
+		return &line->seen;
+	}
 }

@@ -100,7 +100,7 @@ static int memory_find_ancestors(struct memory *memory)
  * the lists can hold an eighth of all memory after a large process exits. That must not look like
  * another program's usage.
  */
-static uint64_t memory_read_listed_bytes(int proc_fd)
+uint64_t memory_read_listed_bytes(int proc_fd)
 {
 	static const char key[] = " count:";
 	AUTO_CLOSE int fd = openat(proc_fd, "zoneinfo", O_RDONLY | O_CLOEXEC);
@@ -243,6 +243,12 @@ static void memory_read_hugetlb(const char *meminfo, struct memory_reading *read
 
 int memory_read(const struct memory *memory, struct memory_reading *reading)
 {
+	return memory_read_given_lists(memory, memory_read_listed_bytes(memory->proc_fd), reading);
+}
+
+int memory_read_given_lists(const struct memory *memory, uint64_t listed_bytes,
+			    struct memory_reading *reading)
+{
 	char text[KEYFILE_BYTES];
 	int err = file_read(memory->proc_fd, "meminfo", text, sizeof(text));
 
@@ -254,10 +260,9 @@ int memory_read(const struct memory *memory, struct memory_reading *reading)
 	    keyfile_find(text, "MemAvailable", &reading->available_bytes))
 		return -ENODATA;
 
-	reading->available_bytes = saturating_sub(
-		reading->available_bytes + memory_read_listed_bytes(memory->proc_fd) +
-			arc_read_spare_bytes(memory->proc_fd),
-		memory->listed_bytes);
+	reading->available_bytes = saturating_sub(reading->available_bytes + listed_bytes +
+							  arc_read_spare_bytes(memory->proc_fd),
+						  memory->listed_bytes);
 	reading->shmem_bytes = keyfile_value(text, "Shmem");
 	reading->swappable_bytes =
 		keyfile_value(text, "Active(anon)") + keyfile_value(text, "Inactive(anon)");

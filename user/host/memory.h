@@ -30,6 +30,15 @@ void memory_close(struct memory *memory);
 /* -ENODATA if meminfo lacks a figure. */
 int memory_read(const struct memory *memory, struct memory_reading *reading);
 
+/*
+ * The free memory on the kernel's per-CPU lists, which memory_read() counts as available. Reading
+ * it holds zone locks for a time that grows with the number of CPUs, so a caller that measures
+ * often can keep the figure, and pass it to the second function.
+ */
+uint64_t memory_read_listed_bytes(int proc_fd);
+int memory_read_given_lists(const struct memory *memory, uint64_t listed_bytes,
+			    struct memory_reading *reading);
+
 /* All tmpfs, memfd and shared anonymous memory on the host. */
 int memory_read_shmem(const struct memory *memory, uint64_t *bytes);
 

@@ -46,7 +46,7 @@ static const char *status_client_explain(int err)
 	case -EAGAIN:
 		return "it does not answer: it is suspended, or busy";
 	case -ECONNRESET:
-		return "it is exiting";
+		return "it is exiting, or you have asked it too often";
 	case -EPROTO:
 		return "it is another version of highwater";
 	default:

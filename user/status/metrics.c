@@ -120,6 +120,38 @@ static void metrics_print_jobs(const struct page *page, const struct snapshot_to
 			page->source, snapshot_state_name(state), totals->in_state[state]);
 }
 
+static void metrics_print_unit(const struct page *page, const char *metric,
+			       const struct snapshot_unit *unit, double value)
+{
+	AUTO_FREE char *name = text_escape(unit->name);
+
+	fprintf(page->out, "highwater_%s{source=\"%s\",unit=\"", metric, page->source);
+	for (const char *next = name ?: ""; *next; next++)
+		fprintf(page->out, "%s%c", strchr("\"\\", *next) ? "\\" : "", *next);
+	fprintf(page->out, "\"} %.16g\n", value);
+}
+
+static void metrics_print_units(const struct page *page, const struct snapshot_totals *totals)
+{
+	static const char *const metrics[][2] = {
+		{ "unit_usage_bytes", "Memory that reclaim cannot drop, for the largest units" },
+		{ "unit_growth_bytes_per_second", "The rate of a unit's steady growth, or 0" },
+		{ "unit_warning", "1 while a unit is growing steadily toward the reserve" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++) {
+		metrics_print_head(page, metrics[i][0], metrics[i][1]);
+		for (const struct snapshot_unit *unit = totals->units;
+		     unit < totals->units + totals->unit_count; unit++) {
+			const double values[] = { (double)unit->usage_bytes,
+						  (double)unit->growth_bytes_per_hour / 3600,
+						  *unit->warning != '\0' };
+
+			metrics_print_unit(page, metrics[i][0], unit, values[i]);
+		}
+	}
+}
+
 static int metrics_print(int fd, const char *path, const struct snapshot_totals *totals, bool ended)
 {
 	AUTO_FREE char *source = metrics_source(path);
@@ -132,7 +164,9 @@ static int metrics_print(int fd, const char *path, const struct snapshot_totals 
 	}
 
 	metrics_print_common(&page, totals, ended);
-	if (!totals->is_daemon)
+	if (totals->is_daemon)
+		metrics_print_units(&page, totals);
+	else
 		metrics_print_jobs(&page, totals);
 
 	/* node_exporter runs as another user, and must be able to read the file. */

@@ -41,6 +41,24 @@ static json_t *status_snapshot_json(const struct snapshot *snapshot)
 	/* clang-format on */
 }
 
+static json_t *status_units_json(const struct snapshot_totals *totals)
+{
+	json_t *units = json_array();
+
+	for (const struct snapshot_unit *unit = totals->units;
+	     unit < totals->units + totals->unit_count; unit++)
+		json_array_append_new(
+			units, json_pack("{so sI sI so so}", "name", json_text(unit->name),
+					 "usage_bytes", unit->usage_bytes, "growth_bytes_per_hour",
+					 unit->growth_bytes_per_hour, "reserve_in_s",
+					 unit->growth_bytes_per_hour ?
+						 json_integer((json_int_t)(unit->reserve_in_ns /
+									   SECOND_NS)) :
+						 json_null(),
+					 "warning", json_text(unit->warning)));
+	return units;
+}
+
 static json_t *status_reply_json(const struct status_reply *reply)
 {
 	AUTO_FREE char *user = status_client_user(reply);
@@ -49,6 +67,8 @@ static json_t *status_reply_json(const struct status_reply *reply)
 
 	if (reply->snapshot)
 		json_object_update_new(object, status_snapshot_json(reply->snapshot));
+	if (reply->snapshot && reply->snapshot->totals.is_daemon)
+		json_object_set_new(object, "units", status_units_json(&reply->snapshot->totals));
 	return object;
 }
 

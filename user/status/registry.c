@@ -8,6 +8,7 @@
 #include <sys/un.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define SHARED_FOLDER "/run/highwater"
 #define SHARED_MODE 01777
@@ -15,6 +16,10 @@
 
 #define SOCKET_TYPE (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define BACKLOG 32
+
+/* Anybody may connect to the daemon, so a flood must not keep its queue full for long. */
+#define DAEMON_BACKLOG 1024
+#define DAEMON_CONNECT_S 1
 
 static const char *const role_names[] = {
 	[REGISTRY_RUNNER] = "runner",
@@ -98,7 +103,7 @@ static bool registry_parse_name(const char *name, enum registry_role *role, stru
 	*process = (struct process){ .pid = (pid_t)strtol(dot + 1, &end, 10) };
 	process->start_ticks = *end ? strtoull(end + 1, NULL, 10) : 0;
 	registry_name(*role, process, &expected);
-	return !strcmp(name, expected.name);
+	return text_starts_with(name, expected.name) && strchr(".", name[strlen(expected.name)]);
 }
 
 /* Connects through /proc/self/fd, which follows no symlink and avoids sun_path's length limit. */
@@ -117,7 +122,18 @@ static int registry_connect(int folder_fd, const char *name, uid_t *owner)
 	*owner = status.st_uid;
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", entry_fd);
 	fd = socket(AF_UNIX, SOCKET_TYPE, 0);
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)))
+	if (fd < 0)
+		return last_error();
+
+	/* Wait for a place in the daemon's queue. Only root can make an entry that causes a wait.
+	 */
+	if (!status.st_uid && *name == *role_names[REGISTRY_DAEMON]) {
+		fcntl(fd, F_SETFL, 0);
+		setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO,
+			   &(struct timeval){ .tv_sec = DAEMON_CONNECT_S }, sizeof(struct timeval));
+	}
+	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    fcntl(fd, F_SETFL, O_NONBLOCK))
 		return last_error();
 
 	return fd_take(&fd);
@@ -153,7 +169,7 @@ static void registry_remove_stale(int proc_fd, int folder_fd)
 	}
 }
 
-static int registry_listen(struct registration *entry, mode_t mode)
+static int registry_listen(struct registration *entry, enum registry_role role)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
@@ -166,8 +182,9 @@ static int registry_listen(struct registration *entry, mode_t mode)
 		return last_error();
 
 	entry->listen_fd = fd_take(&fd);
-	if (fchmodat(entry->folder_fd, entry->name, mode, AT_SYMLINK_NOFOLLOW) ||
-	    listen(entry->listen_fd, BACKLOG))
+	if (fchmodat(entry->folder_fd, entry->name, role == REGISTRY_DAEMON ? 0666 : 0600,
+		     AT_SYMLINK_NOFOLLOW) ||
+	    listen(entry->listen_fd, role == REGISTRY_DAEMON ? DAEMON_BACKLOG : BACKLOG))
 		return last_error();
 
 	return 0;
@@ -184,7 +201,14 @@ int registry_join(int proc_fd, enum registry_role role, struct registration *reg
 	if (!err) {
 		registry_remove_stale(proc_fd, registration->folder_fd);
 		registry_name(role, &self, registration);
-		err = registry_listen(registration, role == REGISTRY_DAEMON ? 0666 : 0600);
+		err = registry_listen(registration, role);
+	}
+	if (err == -EADDRINUSE) {
+		size_t length = strlen(registration->name);
+
+		snprintf(registration->name + length, sizeof(registration->name) - length,
+			 ".%08x%08x", arc4random(), arc4random());
+		err = registry_listen(registration, role);
 	}
 	if (err)
 		registry_leave(registration);

@@ -5,6 +5,8 @@
  *   /run/highwater/control.PID.START   the same, for `highwater control`
  *   /run/highwater/daemon.PID.START    anybody may
  *
+ * If another user has taken that name, a dot and a random number are added to it.
+ *
  * The folder is sticky and open to all, like /tmp, so a name proves nothing: an entry counts only
  * if the process that it names runs as its owner. Until root has made the folder, a user's runners
  * meet in /tmp/highwater.UID instead. Nothing here logs.
@@ -24,7 +26,7 @@ enum registry_role {
 struct registration {
 	int folder_fd;
 	int listen_fd; /* non-blocking */
-	char name[48];
+	char name[72];
 };
 
 #define REGISTRATION_NONE ((struct registration){ .folder_fd = -1, .listen_fd = -1 })
@@ -44,7 +46,7 @@ void registry_prepare(void);
 int registry_join(int proc_fd, enum registry_role role, struct registration *registration);
 void registry_leave(struct registration *registration);
 
-/* Whether the process is a registered runner. uid is its effective uid. Allocates nothing. */
+/* Whether the process has registered under its plain name. uid is its effective uid. */
 bool registry_has_runner(const struct process *process, uid_t uid);
 
 struct registry_peer {

@@ -10,8 +10,21 @@
 #include "base/worker.h"
 #include "status/metrics.h"
 
-/* Any user may query the daemon, so the rate is limited. */
 #define VIEWERS_PER_SECOND 20
+
+/*
+ * Any user may query the daemon. So there the limit is for each user, and connections past it are
+ * closed in batches, fast enough for other users to get their turn.
+ */
+#define SHARED_WINDOW_US 50000
+#define SHARED_BATCHES_PER_WINDOW 10
+#define SHARED_BATCH 128
+#define QUOTA_USERS 256
+
+struct quota {
+	uid_t uid;
+	unsigned int used;
+};
 
 /* Each of the next two structs belongs to its worker thread while that thread is busy. */
 struct reply {
@@ -34,6 +47,9 @@ struct status_server {
 	sd_event_source *listener, *replied;
 	struct worker *lister, *writer;
 	uint64_t opened_ns, due_ns;
+	uint64_t quota_second;
+	size_t quota_count;
+	struct quota quotas[QUOTA_USERS];
 	struct snapshot_totals blank;
 	struct metrics metrics;
 	struct reply reply;
@@ -62,20 +78,54 @@ static void status_server_reply(struct work *work)
 	close(reply->fd);
 }
 
+static bool status_server_take_quota(struct status_server *status_server, uid_t uid)
+{
+	uint64_t second = clock_now_ns() / SECOND_NS;
+	size_t i = 0;
+
+	if (second != status_server->quota_second)
+		status_server->quota_count = 0;
+	status_server->quota_second = second;
+
+	while (i < status_server->quota_count && status_server->quotas[i].uid != uid)
+		i++;
+	if (i == QUOTA_USERS)
+		return false;
+	if (i == status_server->quota_count)
+		status_server->quotas[status_server->quota_count++] = (struct quota){ .uid = uid };
+
+	return status_server->quotas[i].used++ < VIEWERS_PER_SECOND;
+}
+
+/* Returns the connection of a viewer that is within its quota, or -1. */
+static int status_server_accept(struct status_server *status_server, int listen_fd, uid_t *uid)
+{
+	for (int i = 0; i < SHARED_BATCH; i++) {
+		AUTO_CLOSE int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+		struct ucred viewer;
+		socklen_t size = sizeof(viewer);
+
+		if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &viewer, &size))
+			break;
+
+		*uid = viewer.uid;
+		if (!status_server->config.is_shared || !viewer.uid ||
+		    status_server_take_quota(status_server, viewer.uid))
+			return fd_take(&fd);
+	}
+	return -1;
+}
+
 static int status_server_on_viewer(sd_event_source *listener, int listen_fd, UNUSED uint32_t events,
 				   void *context)
 {
-	AUTO_CLOSE int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	struct status_server *status_server = context;
 	struct reply *reply = &status_server->reply;
-	struct ucred viewer;
-	socklen_t size = sizeof(viewer);
 
-	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &viewer, &size))
+	reply->fd = status_server_accept(status_server, listen_fd, &reply->viewer);
+	if (reply->fd < 0)
 		return 0;
 
-	reply->fd = fd_take(&fd);
-	reply->viewer = viewer.uid;
 	status_server_describe(status_server, &reply->snapshot.totals);
 	if (!status_server->lister) {
 		status_server_reply(&reply->work);
@@ -130,12 +180,15 @@ static void status_server_read_command(struct snapshot_totals *totals)
 
 static int status_server_listen(struct status_server *status_server, sd_event *loop)
 {
+	bool is_shared = status_server->config.is_shared;
 	int err = sd_event_add_io(loop, &status_server->listener, status_server->config.listen_fd,
 				  EPOLLIN, status_server_on_viewer, status_server);
 
 	err = err   ?:
-		      sd_event_source_set_ratelimit(status_server->listener, SECOND_NS / US_NS,
-						    VIEWERS_PER_SECOND);
+		      sd_event_source_set_ratelimit(
+			      status_server->listener,
+			      is_shared ? SHARED_WINDOW_US : SECOND_NS / US_NS,
+			      is_shared ? SHARED_BATCHES_PER_WINDOW : VIEWERS_PER_SECOND);
 	if (err || !status_server->config.list_is_slow)
 		return err;
 

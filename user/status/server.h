@@ -17,6 +17,7 @@ struct status_server_config {
 	/* Called after describe. Adds the jobs that viewer may see. */
 	void (*list)(void *context, struct snapshot *snapshot, uid_t viewer);
 	bool list_is_slow; /* call list on a separate thread, for one viewer at a time */
+	bool is_shared;	   /* any user may connect */
 	void *context;
 };
 

@@ -32,12 +32,16 @@ int snapshot_accept(struct snapshot *snapshot, size_t size)
 	if (size >= sizeof(totals->version) && totals->version != SNAPSHOT_VERSION)
 		return -EPROTO;
 	if (size < snapshot_size(0) || snapshot->count > SNAPSHOT_MAX_JOBS ||
-	    size != snapshot_size(snapshot->count))
+	    totals->unit_count > SNAPSHOT_MAX_UNITS || size != snapshot_size(snapshot->count))
 		return -EBADMSG;
 
 	TERMINATE(totals->sensor);
 	TERMINATE(totals->command);
 	TERMINATE(totals->hold);
+	for (uint64_t i = 0; i < totals->unit_count; i++) {
+		TERMINATE(totals->units[i].name);
+		TERMINATE(totals->units[i].warning);
+	}
 	for (uint64_t i = 0; i < snapshot->count; i++) {
 		TERMINATE(snapshot->jobs[i].name);
 		TERMINATE(snapshot->jobs[i].reason);

@@ -33,6 +33,18 @@ struct snapshot_job {
 	char reason[160]; /* why the job is not running */
 };
 
+#define SNAPSHOT_MAX_UNITS 10
+
+/* One of the largest services that the daemon follows, or a large process that is in none. */
+struct snapshot_unit {
+	uint64_t uid; /* of a process */
+	uint64_t is_process;
+	uint64_t usage_bytes;
+	uint64_t growth_bytes_per_hour, reserve_in_ns; /* both are 0 without a steady rise */
+	char name[160];
+	char warning[256]; /* empty if there is none */
+};
+
 struct snapshot_totals {
 	uint64_t version;
 	uint64_t is_daemon;
@@ -48,6 +60,8 @@ struct snapshot_totals {
 	uint64_t cpu_ns, lost_cpu_ns;
 	uint64_t events_dropped, processes_untracked;
 	uint64_t parks, freezes, suspensions; /* how often each brake has been used */
+	uint64_t unit_count;
+	struct snapshot_unit units[SNAPSHOT_MAX_UNITS];
 	char sensor[8];
 	char command[256];
 	char hold[160]; /* why no job starts, or why the daemon is on alert */

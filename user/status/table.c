@@ -150,6 +150,11 @@ static void status_table_reply(const struct status_table *table, const struct st
 		status_table_line(table, STATUS_TABLE_WAITING, "%s: %s",
 				  totals->is_daemon ? "on alert" : "holding new jobs",
 				  totals->hold);
+	for (uint64_t i = 0; i < totals->unit_count; i++) {
+		if (*totals->units[i].warning)
+			status_table_line(table, STATUS_TABLE_TROUBLE, "warning: %s",
+					  totals->units[i].warning);
+	}
 	status_table_jobs(table, reply->snapshot);
 }
 

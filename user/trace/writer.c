@@ -108,6 +108,12 @@ int trace_writer_take_error(struct trace_writer *writer)
 	return err;
 }
 
+bool trace_writer_has_room(struct trace_writer *writer, size_t records)
+{
+	return writer && worker_backlog(writer->worker) + records <=
+				 (writer->roll_bytes ? MAX_ROLLING_BACKLOG : MAX_BACKLOG);
+}
+
 void trace_writer_add(struct trace_writer *writer, enum record_type type, const void *body,
 		      const char *name)
 {
@@ -119,8 +125,7 @@ void trace_writer_add(struct trace_writer *writer, enum record_type type, const 
 		return;
 
 	body_size = body ? writer->format->layouts[type].body_size : 0;
-	if (worker_backlog(writer->worker) <
-	    (writer->roll_bytes ? MAX_ROLLING_BACKLOG : MAX_BACKLOG))
+	if (trace_writer_has_room(writer, 1))
 		entry = malloc(sizeof(*entry) + body_size + name_size);
 	if (!entry) {
 		writer->err = -ENOBUFS;

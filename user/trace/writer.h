@@ -21,6 +21,9 @@ bool trace_writer_wants_header(struct trace_writer *writer);
 /* Returns the error that ended the writing, but only once. Otherwise returns 0. */
 int trace_writer_take_error(struct trace_writer *writer);
 
+/* Whether this many more records can wait for the disk, without ending the trace. */
+bool trace_writer_has_room(struct trace_writer *writer, size_t records);
+
 /* Copies body and name. Does nothing if writer is NULL. */
 void trace_writer_add(struct trace_writer *writer, enum record_type type, const void *body,
 		      const char *name);

@@ -2,6 +2,7 @@
 #include "status/registry.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "fixture.h"
@@ -68,6 +69,23 @@ TEST(a_link_or_a_borrowed_name_is_no_runner)
 	registry_leave(&registration);
 }
 
+/* A folder cannot be unlinked, just as another user's file cannot. */
+TEST(a_runner_whose_name_is_taken_is_found_all_the_same)
+{
+	AUTO_CLOSE int proc_fd = process_open_proc();
+	struct registration registration;
+	FIXTURE(folder);
+
+	setenv(REGISTRY_VARIABLE, folder.root, 1);
+	assert_int_equal(registry_join(proc_fd, REGISTRY_RUNNER, &registration), 0);
+	registry_leave(&registration);
+	assert_int_equal(mkdirat(folder.fd, registration.name, 0700), 0);
+
+	assert_int_equal(registry_join(proc_fd, REGISTRY_RUNNER, &registration), 0);
+	assert_int_equal(count_peers(), 1);
+	registry_leave(&registration);
+}
+
 TEST(the_next_runner_clears_a_killed_one_away)
 {
 	AUTO_CLOSE int proc_fd = process_open_proc();
@@ -95,4 +113,5 @@ TEST(the_next_runner_clears_a_killed_one_away)
 }
 
 RUN_TESTS(T(a_runner_is_known_by_pid_start_and_user), T(a_link_or_a_borrowed_name_is_no_runner),
+	  T(a_runner_whose_name_is_taken_is_found_all_the_same),
 	  T(the_next_runner_clears_a_killed_one_away))

@@ -1,5 +1,4 @@
-/* highwaterd: finds what it is to guard, and reads its settings, at the start and at each SIGHUP.
- */
+/* highwaterd: finds what to guard, and reads the settings at the start and at each SIGHUP. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -23,8 +22,8 @@
 struct command {
 	int argc;
 	char **argv;
-	struct loaded_config *first,
-		*current; /* the first has the settings that no reload changes */
+	struct loaded_config *first; /* has the settings that no reload changes */
+	struct loaded_config *current;
 	struct memory *memory;
 	char *cgroup;
 	int proc_fd, lock_fd;
@@ -61,7 +60,7 @@ static void command_note_fixed(const char *name, const struct value *before,
 			       const struct value *now)
 {
 	if (strcmp(before->text ?: "", now->text ?: "") != 0)
-		log_error("a change of %s takes a restart", name);
+		log_error("the change of %s takes effect only after a restart", name);
 }
 
 static int command_reload(void *context, struct daemon_rules *rules)
@@ -80,6 +79,7 @@ static int command_reload(void *context, struct daemon_rules *rules)
 
 	now = &loaded->settings.daemon;
 	command_note_fixed("cgroup", &first->cgroup, &now->cgroup);
+	command_note_fixed("state", &first->state, &now->state);
 	command_note_fixed("record", &first->record, &now->record);
 	command_note_fixed("record-limit", &first->record_limit, &now->record_limit);
 	command_note_fixed("metrics", &first->metrics, &now->metrics);
@@ -112,7 +112,7 @@ static int command_find_cgroup(struct command *command, const char *given, uint6
 	return err ? log_errno(err, "cannot tell how much memory is available") : 0;
 }
 
-/* Two daemons would each take a victim. A dry run takes none. */
+/* Two daemons would each stop a victim for one shortage. */
 static int command_lock(struct command *command, uint64_t cgroup_id)
 {
 	AUTO_FREE char *path = text_format(LOCK_FOLDER "/%" PRIu64 ".lock", cgroup_id);
@@ -163,15 +163,18 @@ static int command_guard(struct command *command)
 	if (err)
 		return err;
 
-	/* With a fair share of the CPU, it would be slowest when most processes run away. */
+	/* With only a fair share of the CPU, the daemon would be slowest when most processes grow.
+	 */
 	if (setpriority(PRIO_PROCESS, 0, -20))
-		log_errno(last_error(), "cannot raise the priority, and goes on without");
+		log_errno(last_error(), "going on at normal priority, since it cannot be raised");
 
 	setup.sensor.bpf.proc_fd = command->proc_fd;
 	setup.sensor.bpf.max_processes = (uint32_t)settings->daemon.max_processes.number;
 	setup.sensor.memory = command->memory;
 	setup.sensor.cgroup = command->cgroup;
 	setup.rules = command->first->rules;
+	setup.state_path = settings->daemon.state.text;
+	setup.uses_syslog = settings->daemon.syslog.given;
 	setup.record_path = settings->daemon.record.text;
 	setup.record_limit_bytes = settings->daemon.record_limit.number;
 	setup.metrics_path = settings->daemon.metrics.text;

@@ -3,5 +3,5 @@
 
 #include "cli/options.h"
 
-/* Logs. */
+/* Logs its errors. */
 int daemon_command(int argc, char **argv);

@@ -21,10 +21,10 @@ static struct daemon_config loaded_config_make_config(const struct daemon_settin
 		.thrash_available_bytes =
 			(uint64_t)((double)total_bytes * settings->thrash_available.percent / 100),
 		.dry_run = settings->dry_run.given,
+		.takes_process_group = settings->process_group.given,
 	};
 
-	/* While the host swaps, next to nothing is available, and the free swap is all the reserve
-	 * there is. */
+	/* While the host swaps, almost no memory is available, so free swap is the only reserve. */
 	config.swap_reserve_bytes =
 		settings->swap_reserve.given ? settings->swap_reserve.number : config.reserve_bytes;
 	config.swap_reserve_part = settings->swap_reserve.given ? LINES_WHOLE : LINES_WHOLE / 2;
@@ -49,38 +49,64 @@ static int loaded_config_compile(const struct value *value, regex_t *regex, cons
 	return 0;
 }
 
+static struct daemon_sensor_rules
+loaded_config_make_sensor_rules(const struct daemon_settings *settings,
+				const struct daemon_config *config)
+{
+	return (struct daemon_sensor_rules){
+		.scanner = { .filters = { .ignores_root = settings->ignore_root.given,
+					  .ignores_oom_score = settings->sort_by_rss.given,
+					  .needs_process_group = config->takes_process_group },
+			     .cgroups = settings->cgroup_rules,
+			     .total_bytes = config->total_bytes,
+			     .significant_bytes = lines_significant_bytes(config),
+			     .warn_after_ns = settings->warn_after.number },
+		.poll_ns = config->poll_ns,
+		.reserve_bytes = config->reserve_bytes,
+		.margin_bytes = config->margin_bytes,
+		.counts_all_swap = settings->swap_percents.given || settings->swap_sizes.given,
+		.never_brakes = config->dry_run,
+	};
+}
+
+static int loaded_config_check_hook(const char *flag, const struct value *command)
+{
+	if (strlen(command->text ?: "") < HOOK_MAX_BYTES)
+		return 0;
+
+	return log_fail(-EINVAL, "%s is longer than the limit of %d bytes", flag,
+			HOOK_MAX_BYTES - 1);
+}
+
 int loaded_config_resolve(struct loaded_config *loaded, const struct memory *memory)
 {
 	const struct daemon_settings *settings = &loaded->settings.daemon;
-	struct scan_patterns *patterns = &loaded->rules.sensor.patterns;
+	struct process_filters *patterns = &loaded->rules.sensor.scanner.filters;
 	const struct daemon_config *config = &loaded->rules.policy;
 	struct memory_reading host;
-	int err = memory_read(memory, &host);
+	int err = memory_read_given_lists(memory, 0, &host);
 
 	if (err)
 		return log_errno(err, "cannot tell how much memory is available");
 
 	loaded->rules = (struct daemon_rules){
 		.policy = loaded_config_make_config(settings, host.total_bytes),
-		.sensor = { .poll_ns = settings->poll.number,
-			    .total_bytes = host.total_bytes,
-			    .counts_all_swap =
-				    settings->swap_percents.given || settings->swap_sizes.given,
-			    .never_brakes = settings->dry_run.given },
 		.hooks = { .on_stop = settings->on_stop.text,
-			   .script = settings->script.text,
+			   .on_warning = settings->on_warning.text,
+			   .script_before = settings->script_before.text,
+			   .script_after = settings->script.text,
+			   .notifies_desktop = settings->notify.given,
 			   .slurm_requeues = settings->slurm_requeue.number },
 		.report_ns = settings->report.number ? MAX(settings->report.number, 10 * MS_NS) : 0,
 	};
-	loaded->rules.sensor.margin_bytes = config->margin_bytes;
+	loaded->rules.sensor = loaded_config_make_sensor_rules(settings, config);
 	if (config->reserve_bytes >= host.total_bytes)
 		return log_fail(-EINVAL, "a reserve of %s leaves nothing of the %s that there is",
 				SIZE(config->reserve_bytes), SIZE(host.total_bytes));
-	if (strlen(settings->on_stop.text ?: "") >= HOOK_MAX_BYTES)
-		return log_fail(-EINVAL, "--on-stop is longer than the limit of %d bytes",
-				HOOK_MAX_BYTES - 1);
 
-	err = loaded_config_compile(&settings->prefer, &loaded->prefer, &patterns->prefer);
+	err = loaded_config_check_hook("--on-stop", &settings->on_stop) ?:
+		      loaded_config_check_hook("--on-warning", &settings->on_warning);
+	err = err ?: loaded_config_compile(&settings->prefer, &loaded->prefer, &patterns->prefer);
 	err = err ?: loaded_config_compile(&settings->avoid, &loaded->avoid, &patterns->avoid);
 	return err ?: loaded_config_compile(&settings->ignore, &loaded->ignore, &patterns->ignore);
 }

@@ -1,17 +1,17 @@
-/* From the daemon's settings, and what the host has, to its rules. */
+/* Turns the daemon's settings and the host's memory size into its rules. */
 #pragma once
 
 #include "cli/settings.h"
 #include "daemon/daemon.h"
 
-/* Owns what the rules point to. It must stay where it is. */
+/* The rules point into this struct, so it must not be moved. */
 struct loaded_config {
 	struct settings settings;
 	regex_t prefer, avoid, ignore;
 	struct daemon_rules rules;
 };
 
-/* The settings have been read. Logs. */
+/* Call once the settings have been read. Logs its errors. */
 int loaded_config_resolve(struct loaded_config *loaded, const struct memory *memory);
 
 void loaded_config_free(struct loaded_config *loaded);

@@ -3,6 +3,7 @@
 #include <regex.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "daemon/policy/lines.h"
 
@@ -54,13 +55,16 @@ const char *earlyoom_parse_sizes(UNUSED const struct setting *setting, const cha
 	return pair.term > 0 ? NULL : "must be more than 0";
 }
 
-const char *earlyoom_parse_script(UNUSED const struct setting *setting, const char *text,
+const char *earlyoom_parse_script(const struct setting *setting, const char *text,
 				  UNUSED struct value *value)
 {
 	if (*text != '/')
 		return "is not an absolute path";
 
-	return access(text, X_OK) ? "is not a program that can be run" : NULL;
+	/* earlyoom starts in spite of this, and the program may appear later. */
+	if (access(text, X_OK))
+		log_error("-%c: %s is not a program that can be run", setting->letter, text);
+	return NULL;
 }
 
 const char *earlyoom_parse_regex(UNUSED const struct setting *setting, const char *text,
@@ -80,14 +84,16 @@ const char *earlyoom_parse_regex(UNUSED const struct setting *setting, const cha
 	return *text ? NULL : "would match every process";
 }
 
-const char *earlyoom_refuse(UNUSED const struct setting *setting, UNUSED const char *text,
-			    UNUSED struct value *value)
+const char *earlyoom_note_meaningless(const struct setting *setting, UNUSED const char *text,
+				      UNUSED struct value *value)
 {
-	return "is a flag of earlyoom's that highwaterd does not have";
+	log_error("%s%s is a flag of earlyoom's that has no effect here",
+		  setting->name ? "--" : "-",
+		  setting->name ?: (const char[]){ setting->letter, '\0' });
+	return NULL;
 }
 
-/* A flag's two figures, times unit. Without the flag both are `otherwise`, which should limit
- * nothing. */
+/* Returns a flag's two figures times unit. If the flag was not given, both are `otherwise`. */
 static struct pair earlyoom_scale(const struct value *value, double unit, uint64_t otherwise)
 {
 	struct pair pair;

@@ -2,7 +2,7 @@
 
 #include "rules/projection.h"
 
-/* BPF's count and the kernel's never quite agree. Less room than this is none. */
+/* BPF's count and the kernel's never quite agree. Less room than this counts as none. */
 #define NOISE_BYTES MIB
 
 /* Growth wakes the daemon after this part of the room, so it measures more often as the line nears.
@@ -13,13 +13,23 @@
 
 uint64_t lines_reserve_bytes(const struct daemon_policy *policy)
 {
-	return saturating_sub(policy->config.reserve_bytes, policy->state.excused_bytes);
+	return saturating_sub(policy->config.reserve_bytes, policy->state.lowered_bytes);
 }
 
-/* What is excused lowers the other lines in proportion. */
+uint64_t lines_floor_bytes(const struct daemon_config *config)
+{
+	return MIN(config->reserve_bytes / 4, config->total_bytes / 32);
+}
+
+uint64_t lines_significant_bytes(const struct daemon_config *config)
+{
+	return MAX(MIN(config->reserve_bytes / 2, config->total_bytes / 16), 4 * NOISE_BYTES);
+}
+
+/* A lowered reserve lowers the other lines in proportion. */
 static uint64_t lines_scale(const struct daemon_policy *policy, uint64_t bytes)
 {
-	if (!policy->state.excused_bytes)
+	if (!policy->state.lowered_bytes)
 		return bytes;
 
 	return (uint64_t)((double)bytes * (double)lines_reserve_bytes(policy) /
@@ -53,8 +63,7 @@ bool lines_are_critical(const struct daemon_policy *policy, const struct room *r
 {
 	const struct daemon_config *config = &policy->config;
 
-	/* Where the two lines are one, the noise that counts as reaching the first counts for both.
-	 */
+	/* The same allowance as for the reserve, in case the two lines are equal. */
 	return room->available_bytes <
 		       lines_scale(policy, config->kill_reserve_bytes) + NOISE_BYTES &&
 	       room->swap_free_bytes <= lines_swap_bytes(policy, room,
@@ -67,7 +76,7 @@ static uint64_t lines_window_poll_bytes(const struct daemon_policy *policy)
 	const struct daemon_state *state = &policy->state;
 	double polls = (double)(state->now_ns - state->window_ns) / (double)policy->config.poll_ns;
 
-	/* One step over a few microseconds is no rate. */
+	/* One step in a few microseconds would give an absurd rate. */
 	return (uint64_t)((double)state->window_bytes / MAX(polls, 0.1));
 }
 
@@ -87,8 +96,10 @@ void lines_follow(struct daemon_policy *policy, const struct daemon_observation 
 	}
 
 	state->thrashing_ns = thrashing ? state->thrashing_ns ?: MAX(state->now_ns, 1) : 0;
-	state->excused_bytes = MIN(state->excused_bytes, saturating_sub(config->reserve_bytes,
+	state->lowered_bytes = MIN(state->lowered_bytes, saturating_sub(config->reserve_bytes,
 									room->available_bytes / 2));
+	if (room->available_bytes >= config->reserve_bytes + lines_significant_bytes(config))
+		state->lowered_bytes = 0;
 	state->short_ns = lines_room_bytes(policy, room) < NOISE_BYTES ?
 				  state->short_ns ?: MAX(state->now_ns, 1) :
 				  0;
@@ -107,16 +118,31 @@ enum daemon_reason lines_emergency(const struct daemon_policy *policy, const str
 	return DAEMON_NO_REASON;
 }
 
-bool lines_excuse(struct daemon_policy *policy, const struct room *room, uint64_t floor_bytes)
+static bool lines_lower_to(struct daemon_policy *policy, uint64_t lower_bytes)
 {
-	uint64_t reserve_bytes = lines_reserve_bytes(policy);
-	uint64_t lower_bytes = MAX(MIN(room->available_bytes, reserve_bytes) / 4 * 3, floor_bytes);
-
-	if (lower_bytes >= reserve_bytes)
+	if (lower_bytes >= lines_reserve_bytes(policy))
 		return false;
 
-	policy->state.excused_bytes = policy->config.reserve_bytes - lower_bytes;
+	policy->state.lowered_bytes = policy->config.reserve_bytes - lower_bytes;
 	return true;
+}
+
+bool lines_lower_reserve(struct daemon_policy *policy, const struct room *room)
+{
+	uint64_t reserve_bytes = lines_reserve_bytes(policy);
+	/* A host that swaps has next to nothing available. Its swap line falls with the reserve. */
+	uint64_t level_bytes = room->swap_free_bytes > room->available_bytes ?
+				       reserve_bytes :
+				       MIN(room->available_bytes, reserve_bytes);
+	uint64_t step_bytes = MIN(level_bytes / 4, lines_significant_bytes(&policy->config) / 2);
+
+	return lines_lower_to(policy,
+			      MAX(level_bytes - step_bytes, lines_floor_bytes(&policy->config)));
+}
+
+bool lines_yield_to_runner(struct daemon_policy *policy)
+{
+	return lines_lower_to(policy, policy->config.reserve_bytes / 4 * 3);
 }
 
 struct daemon_action lines_grant(struct daemon_policy *policy, const struct room *room)
@@ -134,7 +160,7 @@ struct daemon_action lines_grant(struct daemon_policy *policy, const struct room
 		.kind = DAEMON_GRANT,
 		.reason = state->now_ns < state->armed_until_ns ? DAEMON_PROJECTION :
 								  DAEMON_NO_REASON,
-		.limit_bytes = room_bytes,
+		.line_distance_bytes = room_bytes,
 		.wake_bytes = MAX(room_bytes / WAKE_DIVISOR, NOISE_BYTES),
 	};
 }

@@ -5,21 +5,31 @@
 
 #define LINES_WHOLE 1000000
 
-/* The reserve, less what has been excused. */
+/* The reserve as it stands, after any lowering. */
 uint64_t lines_reserve_bytes(const struct daemon_policy *policy);
+
+/* The lowest that the reserve goes. */
+uint64_t lines_floor_bytes(const struct daemon_config *config);
+
+/* The least growth that justifies a stop, for as long as the reserve can still be lowered. */
+uint64_t lines_significant_bytes(const struct daemon_config *config);
 
 /* How much may still be taken before both memory and swap are short. */
 uint64_t lines_room_bytes(const struct daemon_policy *policy, const struct room *room);
 
+/* Whether memory and swap are below the lines for SIGKILL. */
 bool lines_are_critical(const struct daemon_policy *policy, const struct room *room);
 
-/* Follows the growth, the pressure, and memory that has come back. */
+/* Updates the rate of growth and the time of thrashing, and raises a lowered reserve again. */
 void lines_follow(struct daemon_policy *policy, const struct daemon_observation *seen);
 
-/* Why somebody has to go, if so. */
+/* The rule that calls for a scan, if any does. */
 enum daemon_reason lines_emergency(const struct daemon_policy *policy, const struct room *room);
 
-/* Lowers the reserve to just under what is available. False if it is as low as it goes. */
-bool lines_excuse(struct daemon_policy *policy, const struct room *room, uint64_t floor_bytes);
+/* Lowers the reserve to a little below what is available. Returns false if it is at its floor. */
+bool lines_lower_reserve(struct daemon_policy *policy, const struct room *room);
+
+/* Lowers the reserve by a quarter. Returns false if it was that low already. */
+bool lines_yield_to_runner(struct daemon_policy *policy);
 
 struct daemon_action lines_grant(struct daemon_policy *policy, const struct room *room);

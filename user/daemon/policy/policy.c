@@ -1,65 +1,76 @@
-/* The daemon's ladder: watch, confirm with a scan, stop one victim, and wait for its memory. */
+/* The daemon's steps: watch the room, scan when it is short, stop one victim, wait for its memory.
+ */
 #include "daemon/policy/policy.h"
 
 #include "daemon/policy/lines.h"
-#include "daemon/policy/rank.h"
 
-/* Events do the waking. This finds what has none, such as the kernel's own memory. */
+/* Events wake the daemon. The timer finds a shortage that no event reports. */
 #define IDLE_INTERVAL_NS (3 * SECOND_NS)
 #define STOP_INTERVAL_NS (20 * MS_NS)
 
-/* After a scan that has changed nothing, unless the brake comes on. */
+/* The wait after a scan that has changed nothing. */
 #define REST_NS SECOND_NS
 
-/* An idle process of less than this part of the reserve is not worth its life. */
-#define USEFUL_DIVISOR 8
+/* A shortage within this time of a stop counts as the same shortage coming back. */
+#define RETURN_NS (600 * SECOND_NS)
+#define UNHELPFUL_NS (60 * SECOND_NS)
 
-/* How far the reserve gives way to memory that no stop would free, and to a job's own runner. */
-#define EXCUSED_FLOOR(reserve_bytes) ((reserve_bytes) / 4)
-#define RUNNER_FLOOR(reserve_bytes) ((reserve_bytes) / 4 * 3)
+/* With next to nothing available, this much full pressure shows that the OOM killer is near. */
+#define STALL_PRESSURE 100
 
-static void daemon_emit(struct daemon_policy *policy, const struct daemon_observation *seen,
-			struct daemon_action action)
+static struct daemon_action *policy_emit(struct daemon_policy *policy,
+					 const struct daemon_observation *seen,
+					 struct daemon_action action)
 {
 	action.room = seen->room;
 	action.reserve_bytes = lines_reserve_bytes(policy);
-	policy->actions[policy->action_count++] = action;
+	policy->actions[policy->action_count] = action;
+	return &policy->actions[policy->action_count++];
 }
 
-static void daemon_emit_for_victim(struct daemon_policy *policy,
+static void policy_emit_for_victim(struct daemon_policy *policy,
 				   const struct daemon_observation *seen,
 				   enum daemon_action_kind kind, enum daemon_reason reason)
 {
 	const struct daemon_state *state = &policy->state;
 
-	daemon_emit(policy, seen,
+	policy_emit(policy, seen,
 		    (struct daemon_action){
 			    .kind = kind,
 			    .reason = reason,
-			    .limit_bytes = policy->config.margin_bytes,
-			    .duration_ns = saturating_sub(state->now_ns, state->stopped_ns),
+			    .margin_bytes = policy->config.margin_bytes,
+			    .since_stop_ns = saturating_sub(state->now_ns, state->stopped_ns),
+			    .outcome = seen->outcome,
 			    .candidate = state->victim });
 }
 
-static void daemon_kill(struct daemon_policy *policy, const struct daemon_observation *seen,
+static void policy_kill(struct daemon_policy *policy, const struct daemon_observation *seen,
 			enum daemon_reason reason)
 {
 	struct daemon_state *state = &policy->state;
 
-	daemon_emit_for_victim(policy, seen, DAEMON_KILL, reason);
+	policy_emit_for_victim(policy, seen, DAEMON_KILL, reason);
 	state->phase = PHASE_KILLED;
+	state->kill_reason = reason;
 	escalation_note_kill(&state->escalation, state->now_ns, state->victim.usage_bytes);
 }
 
-static void daemon_stop(struct daemon_policy *policy, const struct daemon_observation *seen,
+static void policy_stop(struct daemon_policy *policy, const struct daemon_observation *seen,
 			enum daemon_reason reason)
 {
+	const struct victim_choice *choice = &policy->choice;
 	struct daemon_state *state = &policy->state;
 
-	state->victim = rank_narrow(&state->victim);
+	for (size_t i = 0; i < choice->runner_up_count; i++)
+		policy_emit(policy, seen,
+			    (struct daemon_action){ .kind = DAEMON_RUNNER_UP,
+						    .candidate = choice->runners_up[i] });
+
+	state->victim = choice->victim;
 	state->reason = reason;
 	state->stopped_ns = state->now_ns;
-	daemon_emit_for_victim(policy, seen, DAEMON_STOP, reason);
+	state->best_room_bytes = policy->config.dry_run ? policy->config.total_bytes : 0;
+	policy_emit_for_victim(policy, seen, DAEMON_STOP, reason);
 	if (policy->config.dry_run) {
 		state->rest_until_ns = state->now_ns + REST_NS;
 		return;
@@ -69,166 +80,207 @@ static void daemon_stop(struct daemon_policy *policy, const struct daemon_observ
 	state->escalation =
 		escalation_begin(state->now_ns, policy->config.grace_ns,
 				 state->victim.usage_bytes + policy->config.margin_bytes);
-	if (lines_are_critical(policy, &seen->room))
-		daemon_kill(policy, seen, DAEMON_CRITICAL);
 }
 
-static bool daemon_has_found_cause(const struct daemon_policy *policy)
+static void policy_take_outcome(struct daemon_policy *policy, const struct daemon_observation *seen)
 {
-	const struct candidate *best = &policy->state.victim;
-
-	return best->pid && (best->preferred ||
-			     rank_is_growing(rank_narrow(best).usage_bytes, best->growth_bytes));
-}
-
-/* Not even an excluded process is growing. */
-static bool daemon_is_still(const struct daemon_policy *policy,
-			    const struct daemon_observation *scan)
-{
-	return !daemon_has_found_cause(policy) &&
-	       !rank_is_growing(policy->config.reserve_bytes, scan->candidate.growth_bytes);
-}
-
-/* Why stopping the best candidate would not help, if so. */
-static enum daemon_reason daemon_objection(const struct daemon_policy *policy,
-					   const struct daemon_observation *scan,
-					   enum daemon_reason reason)
-{
-	const struct candidate *best = &policy->state.victim;
-	uint64_t reserve_bytes = policy->config.reserve_bytes;
-	uint64_t lacking_bytes = saturating_sub(reserve_bytes, scan->room.available_bytes);
-
-	if (daemon_has_found_cause(policy))
-		return DAEMON_NO_REASON;
-	if (reason == DAEMON_RESERVE && daemon_is_still(policy, scan) &&
-	    scan->room.shmem_bytes > MAX(lacking_bytes, reserve_bytes / 2))
-		return DAEMON_SHMEM;
-
-	return best->pid && rank_narrow(best).usage_bytes >= reserve_bytes / USEFUL_DIVISOR ?
-		       DAEMON_NO_REASON :
-		       DAEMON_NO_VICTIM;
-}
-
-static void daemon_choose(struct daemon_policy *policy, const struct daemon_observation *scan)
-{
-	enum daemon_reason reason = lines_emergency(policy, &scan->room);
-	enum daemon_reason objection = daemon_objection(policy, scan, reason);
-	uint64_t reserve_bytes = policy->config.reserve_bytes;
 	struct daemon_state *state = &policy->state;
+	bool is_kill = state->phase == PHASE_KILLED;
 
-	state->phase = PHASE_WATCHING;
+	/* At the kill line, BPF may already have killed every process. */
+	if (is_kill && (seen->outcome.sent || state->kill_reason == DAEMON_KILL_LINE))
+		policy_emit_for_victim(policy, seen, DAEMON_KILLED, state->kill_reason);
+	if (!is_kill && seen->outcome.sent)
+		policy_emit_for_victim(policy, seen, DAEMON_STOPPED, state->reason);
+	if (seen->outcome.failed || (!is_kill && !seen->outcome.sent))
+		policy_emit_for_victim(policy, seen, DAEMON_NOT_SENT, state->reason);
+	if (is_kill)
+		return;
+
+	if (!seen->outcome.sent) {
+		state->phase = PHASE_WATCHING;
+		state->stopped_ns = 0;
+		state->rest_until_ns = seen->outcome.failed ? state->now_ns + REST_NS : 0;
+	} else if (lines_are_critical(policy, &seen->room)) {
+		policy_kill(policy, seen, DAEMON_CRITICAL);
+	}
+}
+
+static struct victim_query policy_make_query(const struct daemon_policy *policy,
+					     const struct room *room, enum daemon_reason reason)
+{
+	const struct daemon_state *state = &policy->state;
+	uint64_t since_stop_ns = state->stopped_ns ? state->now_ns - state->stopped_ns : UINT64_MAX;
+	uint64_t significant_bytes = lines_significant_bytes(&policy->config);
+	uint64_t floor_bytes = lines_floor_bytes(&policy->config);
+	bool is_thrashing = reason == DAEMON_THRASHING;
+	bool is_stalling = is_thrashing || (room->available_bytes < floor_bytes / 2 &&
+					    room->pressure >= STALL_PRESSURE);
+	uint64_t lacking_bytes =
+		saturating_sub(policy->config.reserve_bytes, room->available_bytes);
+
+	return (struct victim_query){
+		.total_bytes = policy->config.total_bytes,
+		.significant_bytes = significant_bytes,
+		.is_out_of_room = is_thrashing || lines_reserve_bytes(policy) <= floor_bytes ||
+				  (room->available_bytes <= floor_bytes && !room->swap_free_bytes),
+		.is_thrashing = is_thrashing,
+		.last_resort_bytes = is_stalling ? MAX(lacking_bytes, significant_bytes) : 0,
+		.follows_a_stop = since_stop_ns < RETURN_NS,
+		.unhelpful = since_stop_ns < UNHELPFUL_NS &&
+					     state->best_room_bytes < 2 * significant_bytes ?
+				     &state->victim :
+				     NULL,
+		.takes_process_group = policy->config.takes_process_group,
+	};
+}
+
+static void policy_report_spare(struct daemon_policy *policy, const struct daemon_observation *seen,
+				enum daemon_reason reason, const struct candidate *cause)
+{
+	policy_emit(policy, seen,
+		    (struct daemon_action){
+			    .kind = DAEMON_SPARE, .reason = reason, .candidate = *cause });
+}
+
+static void policy_spare(struct daemon_policy *policy, const struct daemon_observation *seen,
+			 enum daemon_reason reason)
+{
+	enum daemon_reason objection = policy->choice.objection;
+	uint64_t reserve_bytes = policy->config.reserve_bytes;
+	uint64_t lacking_bytes = saturating_sub(reserve_bytes, seen->room.available_bytes);
+
+	if (objection == DAEMON_NO_VICTIM && reason == DAEMON_RESERVE &&
+	    seen->room.shmem_bytes > MAX(lacking_bytes, reserve_bytes / 2))
+		objection = DAEMON_SHMEM;
+	if (reason == DAEMON_THRASHING || lines_lower_reserve(policy, &seen->room))
+		policy_report_spare(policy, seen, objection, &policy->choice.victim);
+
+	policy->state.thrashing_ns = 0;
+	if (lines_emergency(policy, &seen->room))
+		policy->state.rest_until_ns = policy->state.now_ns + REST_NS;
+}
+
+static void policy_choose(struct daemon_policy *policy, const struct daemon_observation *seen)
+{
+	enum daemon_reason reason = lines_emergency(policy, &seen->room);
+	struct victim_query query = policy_make_query(policy, &seen->room, reason);
+	struct victim_choice *choice = &policy->choice;
+
+	policy->state.phase = PHASE_WATCHING;
 	if (!reason)
 		return;
 
-	/* With no growth there is no hurry, and a process that is exiting may yet end the shortage.
-	 */
-	if (reason == DAEMON_RESERVE && daemon_is_still(policy, scan) &&
-	    state->now_ns < state->short_ns + REST_NS) {
-		state->rest_until_ns = state->now_ns + policy->config.poll_ns;
-		return;
+	if (seen->scan) {
+		victim_choose(choice, seen->scan, &query);
+	} else {
+		choice->victim = seen->candidate;
+		choice->objection = seen->candidate.pid ? DAEMON_NO_REASON : DAEMON_NO_VICTIM;
+		choice->runner_up_count = 0;
 	}
 
 	/* A runner's own line may lie at the reserve too, and it knows which of its jobs should go.
 	 */
-	if (!objection && reason == DAEMON_RESERVE && state->victim.unit == VICTIM_JOB &&
-	    lines_excuse(policy, &scan->room, RUNNER_FLOOR(reserve_bytes)) &&
-	    !lines_emergency(policy, &scan->room)) {
-		daemon_emit_for_victim(policy, scan, DAEMON_SPARE, DAEMON_RUNNER);
-	} else if (!objection) {
-		daemon_stop(policy, scan, reason);
-	} else {
-		if (reason == DAEMON_THRASHING ||
-		    lines_excuse(policy, &scan->room, EXCUSED_FLOOR(reserve_bytes)))
-			daemon_emit_for_victim(policy, scan, DAEMON_SPARE, objection);
-		state->thrashing_ns = 0;
-		if (lines_emergency(policy, &scan->room))
-			state->rest_until_ns = state->now_ns + REST_NS;
-	}
+	if (choice->objection)
+		policy_spare(policy, seen, reason);
+	else if (reason == DAEMON_RESERVE && choice->victim.kind == VICTIM_JOB &&
+		 lines_yield_to_runner(policy) && !lines_emergency(policy, &seen->room))
+		policy_report_spare(policy, seen, DAEMON_RUNNER, &choice->victim);
+	else
+		policy_stop(policy, seen, reason);
 }
 
-/*
- * If the victim's files in tmpfs have outlived it, the shortage is still its doing. Whoever else
- * has grown lately must not pay for that.
- */
-static void daemon_excuse_remains(struct daemon_policy *policy,
-				  const struct daemon_observation *seen)
+/* A victim's files in tmpfs outlive it. Whoever else is growing a little must not pay for those. */
+static void policy_allow_for_files(struct daemon_policy *policy,
+				   const struct daemon_observation *seen)
 {
 	const struct candidate *victim = &policy->state.victim;
 
-	if (victim->own_shmem_bytes > victim->own_usage_bytes / 2 &&
+	if (MIN(victim->unmapped_bytes, seen->room.shmem_bytes) > victim->usage_bytes / 2 &&
 	    lines_room_bytes(policy, &seen->room) <
-		    MIN(victim->own_shmem_bytes, lines_reserve_bytes(policy)) / 4 &&
-	    lines_excuse(policy, &seen->room, EXCUSED_FLOOR(policy->config.reserve_bytes)))
-		daemon_emit_for_victim(policy, seen, DAEMON_SPARE, DAEMON_SHMEM);
+		    MIN(victim->unmapped_bytes, lines_reserve_bytes(policy)) / 4 &&
+	    lines_lower_reserve(policy, &seen->room))
+		policy_report_spare(policy, seen, DAEMON_SHMEM, victim);
 }
 
-static void daemon_advance_stop(struct daemon_policy *policy, const struct daemon_observation *seen)
+static void policy_advance_stop(struct daemon_policy *policy, const struct daemon_observation *seen)
 {
 	struct daemon_state *state = &policy->state;
 	enum escalation_step step =
 		escalation_next(&state->escalation, state->now_ns, seen->candidate.usage_bytes);
 
 	if (!seen->candidate.processes || step == ESCALATION_SURVIVED) {
-		daemon_emit_for_victim(policy, seen,
+		policy_emit_for_victim(policy, seen,
 				       seen->candidate.processes ? DAEMON_SURVIVOR : DAEMON_GONE,
 				       state->reason);
 		state->phase = PHASE_WATCHING;
-		daemon_excuse_remains(policy, seen);
+		policy_allow_for_files(policy, seen);
 
-		/* The pressure is an average, which takes a while to show the relief. */
+		/* The pressure is an average, so it takes a while to show the relief. */
 		state->thrashing_ns = 0;
-		state->short_ns = state->now_ns;
 	} else if (state->phase == PHASE_KILLED) {
 		return;
 	} else if (step == ESCALATION_KILL_FOR_GROWTH) {
-		daemon_kill(policy, seen, DAEMON_KILL_LINE);
+		policy_kill(policy, seen, DAEMON_KILL_LINE);
 	} else if (step == ESCALATION_KILL_AFTER_GRACE || lines_are_critical(policy, &seen->room)) {
-		daemon_kill(policy, seen, step ? DAEMON_GRACE : DAEMON_CRITICAL);
+		policy_kill(policy, seen, step ? DAEMON_GRACE : DAEMON_CRITICAL);
 	}
 }
 
-static void daemon_watch(struct daemon_policy *policy, const struct daemon_observation *seen)
+/* A rest ends early if the brake comes on, or if the room goes on shrinking. */
+static void policy_watch(struct daemon_policy *policy, const struct daemon_observation *seen)
 {
 	struct daemon_state *state = &policy->state;
+	bool is_urgent =
+		!policy->config.dry_run && (state->paused_ns || seen->cause == CAUSE_ALLOCATION);
 
+	state->phase = PHASE_WATCHING;
 	if (!lines_emergency(policy, &seen->room) ||
-	    (state->now_ns < state->rest_until_ns && !state->paused_ns))
+	    (state->now_ns < state->rest_until_ns && !is_urgent))
 		return;
 
 	state->phase = PHASE_CHOOSING;
-	state->victim = (struct candidate){ 0 };
-	daemon_emit(policy, seen, (struct daemon_action){ .kind = DAEMON_SCAN });
+	policy_emit(policy, seen, (struct daemon_action){ .kind = DAEMON_SCAN });
 }
 
-/* The line is moved before anything is resumed, or that would only be braked again. */
-static void daemon_conclude(struct daemon_policy *policy, const struct daemon_observation *seen)
+/* The line moves before anything is resumed, or the process would be braked again at once. */
+static void policy_conclude(struct daemon_policy *policy, const struct daemon_observation *seen)
 {
 	struct daemon_state *state = &policy->state;
 	struct daemon_action grant = lines_grant(policy, &seen->room);
-	bool watching = state->phase == PHASE_WATCHING;
+	bool is_watching = state->phase == PHASE_WATCHING;
 
-	/* With nothing to stop, a brake would hold its process for ever. */
-	if (watching && lines_emergency(policy, &seen->room) == DAEMON_RESERVE)
-		grant.limit_bytes = grant.wake_bytes = MAX(seen->room.available_bytes / 4, MIB);
-	daemon_emit(policy, seen, grant);
+	/* With nothing to stop, the brake would hold its process for ever. */
+	if (is_watching && lines_emergency(policy, &seen->room) == DAEMON_RESERVE)
+		grant.line_distance_bytes = grant.wake_bytes =
+			MAX(seen->room.available_bytes / 4, MIB);
+	policy_emit(policy, seen, grant);
 
-	if (state->paused_ns && watching) {
-		daemon_emit(policy, seen,
-			    (struct daemon_action){ .kind = DAEMON_RESUME,
-						    .duration_ns = saturating_sub(
-							    state->now_ns, state->paused_ns) });
+	if (state->paused_ns && is_watching) {
+		policy_emit(policy, seen,
+			    (struct daemon_action){
+				    .kind = DAEMON_RESUME,
+				    .paused_ns = saturating_sub(state->now_ns, state->paused_ns) });
 		state->paused_ns = 0;
 	}
 }
 
-static void daemon_consider(struct daemon_policy *policy, const struct candidate *candidate)
+static void policy_take_measurement(struct daemon_policy *policy,
+				    const struct daemon_observation *seen)
 {
-	struct candidate *best = &policy->state.victim;
-	uint64_t total_bytes = policy->config.total_bytes;
+	struct daemon_state *state = &policy->state;
 
-	if (policy->state.phase == PHASE_CHOOSING &&
-	    (!best->pid || rank_score(candidate, total_bytes) > rank_score(best, total_bytes)))
-		*best = *candidate;
+	lines_follow(policy, seen);
+	state->best_room_bytes = MAX(state->best_room_bytes, lines_room_bytes(policy, &seen->room));
+	if (seen->kind == DAEMON_SAW_ROOM) {
+		if (daemon_policy_is_stopping(policy))
+			policy_advance_stop(policy, seen);
+		if (!daemon_policy_is_stopping(policy))
+			policy_watch(policy, seen);
+	} else if (state->phase == PHASE_CHOOSING) {
+		policy_choose(policy, seen);
+	}
+	policy_conclude(policy, seen);
 }
 
 void daemon_policy_step(struct daemon_policy *policy, const struct daemon_observation *seen)
@@ -237,35 +289,29 @@ void daemon_policy_step(struct daemon_policy *policy, const struct daemon_observ
 
 	policy->action_count = 0;
 	state->now_ns = MAX(state->now_ns, seen->time_ns);
-	if (seen->kind == DAEMON_SAW_CANDIDATE) {
-		daemon_consider(policy, &seen->candidate);
-		return;
-	}
-	if (seen->kind == DAEMON_SAW_KILL) {
-		if (state->phase == PHASE_STOPPING)
-			daemon_kill(policy, seen, DAEMON_KILL_LINE);
-		return;
-	}
-	if (seen->kind == DAEMON_SAW_BRAKE) {
+	switch (seen->kind) {
+	case DAEMON_SAW_ROOM:
+	case DAEMON_SAW_SCAN:
+		policy_take_measurement(policy, seen);
+		break;
+	case DAEMON_SAW_BRAKE:
 		state->paused_ns = state->paused_ns ?: MAX(state->now_ns, 1);
-		daemon_emit(policy, seen,
+		policy_emit(policy, seen,
 			    (struct daemon_action){ .kind = DAEMON_PAUSE,
+						    .parked = seen->parked,
 						    .candidate = seen->candidate });
-		return;
+		break;
+	case DAEMON_SAW_KILL:
+		if (state->phase == PHASE_STOPPING)
+			policy_kill(policy, seen, DAEMON_KILL_LINE);
+		break;
+	case DAEMON_SAW_SIGNALS:
+		if (daemon_policy_is_stopping(policy))
+			policy_take_outcome(policy, seen);
+		break;
+	default:
+		break;
 	}
-
-	lines_follow(policy, seen);
-	if (seen->kind == DAEMON_SAW_ROOM) {
-		if (daemon_policy_victim(policy))
-			daemon_advance_stop(policy, seen);
-		if (!daemon_policy_victim(policy)) {
-			state->phase = PHASE_WATCHING;
-			daemon_watch(policy, seen);
-		}
-	} else if (state->phase == PHASE_CHOOSING) {
-		daemon_choose(policy, seen);
-	}
-	daemon_conclude(policy, seen);
 }
 
 uint64_t daemon_policy_interval_ns(const struct daemon_policy *policy)
@@ -280,9 +326,7 @@ uint64_t daemon_policy_interval_ns(const struct daemon_policy *policy)
 	return IDLE_INTERVAL_NS;
 }
 
-const struct candidate *daemon_policy_victim(const struct daemon_policy *policy)
+bool daemon_policy_is_stopping(const struct daemon_policy *policy)
 {
-	enum daemon_phase phase = policy->state.phase;
-
-	return phase == PHASE_STOPPING || phase == PHASE_KILLED ? &policy->state.victim : NULL;
+	return policy->state.phase == PHASE_STOPPING || policy->state.phase == PHASE_KILLED;
 }

@@ -1,38 +1,41 @@
-/* What the daemon's policy learns and decides. A trace stores each one, so add fields; never reuse.
+/* What the daemon's policy learns and decides. Traces store these, so never reuse a member's key.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "cause.h"
-
-/* A process's name has 15 bytes, and each may need four once it is escaped. */
-#define DAEMON_NAME_BYTES 64
-#define DAEMON_CGROUP_BYTES 256
+#include "daemon/policy/scan.h"
 
 enum victim_kind {
-	VICTIM_PROCESS, /* also a group that may not be stopped whole */
-	VICTIM_SERVICE,
-	VICTIM_JOB, /* of a highwater runner */
+	VICTIM_PROCESS,
+	VICTIM_SERVICE, /* a whole cgroup */
+	VICTIM_JOB,	/* of a highwater runner */
 	VICTIM_SLURM_JOB,
+	VICTIM_GROUP, /* a process with its descendants, or a swarm of similar processes */
 	VICTIM_KINDS,
 };
 
-/* A process, or the processes of one cgroup or job, with the one of them that matters most. */
+/* One or more processes that could be stopped together. */
 struct candidate {
-	enum victim_kind unit;
+	enum victim_kind kind;
 	uint64_t group; /* the cgroup's id, or the pid of a job's reaper */
 	uint64_t processes;
-	uint64_t usage_bytes;  /* with swap, and with the shmem that it created */
-	uint64_t growth_bytes; /* how much of that came in a run of growth that is still going on */
+	uint64_t usage_bytes, growth_bytes;
+	uint64_t leak_bytes;	 /* the part of its growth that was slow and steady */
+	uint64_t unmapped_bytes; /* the shmem and kernel memory in its usage */
 
+	/* The process that matters most. */
 	uint64_t pid, start_ticks, uid;
-	uint64_t own_usage_bytes, own_growth_bytes, own_shmem_bytes, rate_bytes_per_s;
-	uint64_t weight; /* 1000 + oom_score_adj */
+	uint64_t own_usage_bytes, rate_bytes_per_s;
+	char name[PROCESS_NAME_BYTES];
+	char cgroup[CGROUP_PATH_BYTES]; /* the whole victim's, or else that process's */
+
+	uint64_t main_pid;     /* of a systemd service, if that is among the processes */
+	uint64_t left_parent;  /* the pid of a parent in the same cgroup that is not stopped */
+	uint64_t ancestors[2]; /* the keys of the two nodes above it */
 	bool preferred, avoided;
-	char name[DAEMON_NAME_BYTES];
-	char cgroup[DAEMON_CGROUP_BYTES];
+	bool moved_up; /* it is larger than the blame alone asks, since the last stop did not help
+			*/
+	char parent_name[PROCESS_NAME_BYTES];
 };
 
 /* A measurement of the host, or of the guarded cgroup. */
@@ -43,43 +46,60 @@ struct room {
 	uint64_t pressure; /* PSI's `full avg10`, in hundredths of a percent */
 };
 
+/* What became of the signals for a victim. */
+struct signal_outcome {
+	uint64_t sent, failed; /* processes. One that had already exited counts as neither */
+	uint64_t error;	       /* the errno of the last failure */
+};
+
 enum daemon_observation_kind {
-	/* room, cause, grown_bytes since the last; during a stop, candidate has what is left of the
-	 * victim */
+	/* Has room, cause and grown_bytes. During a stop, candidate is what is left of the victim.
+	 */
 	DAEMON_SAW_ROOM,
-	/* The brake has suspended candidate. */
+	/* The brake holds the process in candidate. */
 	DAEMON_SAW_BRAKE,
-	/* One of the likeliest candidates in a scan... */
+	/* Only in traces of version 1: a candidate that the sensor had already ranked. */
 	DAEMON_SAW_CANDIDATE,
-	/* ...which ends like DAEMON_SAW_ROOM, with the growth of everybody, excluded or not, in
-	 * candidate */
+	/* Like DAEMON_SAW_ROOM, with a scan. Without a scan, candidate is the only one to consider.
+	 */
 	DAEMON_SAW_SCAN,
-	/* BPF has killed a process of the victim, at its kill line. room is the last one. */
+	/* BPF has killed a process of the victim at its kill line. room is the last measurement. */
 	DAEMON_SAW_KILL,
+	/* The outcome of DAEMON_STOP or DAEMON_KILL. room is the last measurement. */
+	DAEMON_SAW_SIGNALS,
+	/* Only in traces: the records of the next DAEMON_SAW_SCAN. */
+	DAEMON_SAW_CGROUP,
+	DAEMON_SAW_PROCESS,
 	DAEMON_OBSERVATION_KINDS,
 };
 
 struct daemon_observation {
 	enum daemon_observation_kind kind;
 	enum cause cause;
-	uint64_t time_ns; /* since the epoch, by a clock that is set only at the daemon's start */
-	uint64_t grown_bytes;
+	uint64_t time_ns;     /* since 1970, by a clock that is set only when the daemon starts */
+	uint64_t grown_bytes; /* since the last measurement, by BPF's count */
+	bool parked;	      /* DAEMON_SAW_BRAKE: by ptrace, and not by SIGSTOP */
 	struct room room;
+	struct signal_outcome outcome;
 	struct candidate candidate;
+	const struct scan *scan;
 };
 
 enum daemon_action_kind {
-	/* Wake after wake_bytes of growth. The line is limit_bytes away. With a reason, the brake
-	 * is armed */
-	DAEMON_GRANT,
+	DAEMON_GRANT, /* Move BPF's lines. With a reason, arm the brake too */
 	DAEMON_SCAN,
-	DAEMON_PAUSE,  /* BPF has done it */
-	DAEMON_RESUME, /* all that is paused */
-	DAEMON_STOP,   /* SIGTERM, with a kill line limit_bytes above each process */
+	DAEMON_PAUSE,  /* Reports what the brake has done */
+	DAEMON_RESUME, /* Resume everything that the brake holds */
+	DAEMON_STOP,   /* Send SIGTERM, and give each process a kill line */
 	DAEMON_KILL,
+	/* The rest are only reports. */
 	DAEMON_GONE,
 	DAEMON_SURVIVOR,
-	DAEMON_SPARE, /* no stop would help, so the reserve is limit_bytes until memory is back */
+	DAEMON_SPARE,	  /* Nothing is stopped, and the reserve is lowered to reserve_bytes */
+	DAEMON_RUNNER_UP, /* Comes before DAEMON_STOP, once for each of the next best candidates */
+	DAEMON_STOPPED,	  /* DAEMON_STOP has reached a process */
+	DAEMON_KILLED,	  /* DAEMON_KILL has reached a process */
+	DAEMON_NOT_SENT,  /* The signal has reached no process, or some have refused it */
 	DAEMON_ACTION_KINDS,
 };
 
@@ -88,21 +108,32 @@ enum daemon_reason {
 	DAEMON_PROJECTION,
 	DAEMON_RESERVE,
 	DAEMON_THRASHING,
-	DAEMON_CRITICAL, /* memory and swap are under the lines for SIGKILL */
+	DAEMON_CRITICAL, /* memory and swap are below the lines for SIGKILL */
 	DAEMON_GRACE,
 	DAEMON_KILL_LINE,
 	DAEMON_SHMEM,
 	DAEMON_NO_VICTIM,
-	DAEMON_RUNNER, /* the cause is a job, and its runner has the first turn */
+	DAEMON_RUNNER,	  /* the cause is a job, and its runner gets the chance to act first */
+	DAEMON_PROTECTED, /* what grows may not be stopped */
 	DAEMON_REASONS,
 };
 
+/* The members of each union share one key in a trace. */
 struct daemon_action {
 	enum daemon_action_kind kind;
 	enum daemon_reason reason;
-	uint64_t limit_bytes, wake_bytes;
+	union {
+		uint64_t line_distance_bytes; /* GRANT: the growth that reaches the reserve */
+		uint64_t margin_bytes;	      /* STOP, KILL: the growth allowed after SIGTERM */
+	};
+	uint64_t wake_bytes; /* GRANT: the growth that wakes the daemon */
 	uint64_t reserve_bytes;
-	uint64_t duration_ns;
+	union {
+		uint64_t paused_ns;	/* RESUME: how long the brake was on */
+		uint64_t since_stop_ns; /* KILL, KILLED, GONE, SURVIVOR */
+	};
+	bool parked; /* PAUSE */
 	struct room room;
+	struct signal_outcome outcome; /* STOPPED, KILLED, NOT_SENT */
 	struct candidate candidate;
 };

@@ -1,6 +1,7 @@
 #include "daemon/sensor/bpf.h"
 
 #include <bpf/bpf.h>
+#include <sys/sysinfo.h>
 
 #include "base/log.h"
 #include "host/bpf_loader.h"
@@ -25,6 +26,17 @@ static const char *const optional_programs[] = {
 	NULL,
 };
 
+/* The kernel's per-CPU RSS counters move in steps of this many pages. */
+#define RSS_STEP_PAGES(cpus) MAX(32, 2 * (cpus))
+
+/* A server's new connection takes less than this. */
+#define FAST_GROWER_BYTES (3 * MIB)
+
+int64_t daemon_bpf_fast_grower_bytes(uint64_t cpus, uint32_t page_shift)
+{
+	return (int64_t)MAX(FAST_GROWER_BYTES, 3 * RSS_STEP_PAGES(cpus) << page_shift);
+}
+
 static struct bpf_object *daemon_bpf_open_skeleton(void *context,
 						   const struct bpf_host_settings *host)
 {
@@ -39,6 +51,8 @@ static struct bpf_object *daemon_bpf_open_skeleton(void *context,
 
 	skeleton->rodata->pid_namespace_inode = host->pid_namespace_inode;
 	skeleton->rodata->page_shift = host->page_shift;
+	skeleton->rodata->fast_grower_bytes =
+		daemon_bpf_fast_grower_bytes((uint64_t)get_nprocs(), host->page_shift);
 	skeleton->rodata->guarded_cgroup_id = bpf->config.cgroup_id;
 	if (bpf_map__set_max_entries(skeleton->maps.hw_tasks, max_processes) ||
 	    bpf_map__set_max_entries(skeleton->maps.hw_marks, max_processes) ||
@@ -76,6 +90,7 @@ static int daemon_bpf_load(const struct daemon_bpf_config *config, struct daemon
 
 	*bpf->host = (struct hw_host){ .wake_bytes = HW_HOST_NO_LINE,
 				       .line_bytes = HW_HOST_NO_LINE,
+				       .kernel_left_bytes = HW_HOST_NO_LINE,
 				       .reclaim_interval_ns = SECOND_NS,
 				       .daemon_pid = (__u32)getpid() };
 	return hw_guard__attach(bpf->skeleton);
@@ -134,25 +149,44 @@ int daemon_bpf_for_each_process(const struct daemon_bpf *bpf, daemon_bpf_visitor
 	return size ? last_error() : 0;
 }
 
-void daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, uint64_t start_ticks,
-		     int64_t kill_bytes)
+int daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, const struct hw_mark *mark)
 {
-	const struct hw_mark mark = { .start_ticks = start_ticks, .kill_bytes = kill_bytes };
-
-	bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.hw_marks), &pid, &mark, BPF_ANY);
+	return bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.hw_marks), &pid, mark, BPF_ANY);
 }
 
-void daemon_bpf_clear_exemptions(const struct daemon_bpf *bpf)
+uint32_t daemon_bpf_stop_of(const struct daemon_bpf *bpf, pid_t pid)
+{
+	struct hw_mark mark = { 0 };
+
+	bpf_map_lookup_elem(bpf_map__fd(bpf->skeleton->maps.hw_marks), &pid, &mark);
+	return mark.stop;
+}
+
+void daemon_bpf_exempt(const struct daemon_bpf *bpf, pid_t pid, uint64_t start_ticks)
+{
+	daemon_bpf_mark(
+		bpf, pid,
+		&(struct hw_mark){ .start_ticks = start_ticks, .kill_bytes = HW_HOST_NO_LINE });
+}
+
+void daemon_bpf_clear_marks(const struct daemon_bpf *bpf, uint32_t stop)
 {
 	int fd = bpf_map__fd(bpf->skeleton->maps.hw_marks);
 	struct hw_mark mark;
-	pid_t pid = 0;
+	pid_t pid, next = 0;
+	int err = bpf_map_get_next_key(fd, NULL, &pid);
 
-	/* After a key that has been deleted, the walk starts again. */
-	while (!bpf_map_get_next_key(fd, &pid, &pid)) {
-		if (!bpf_map_lookup_elem(fd, &pid, &mark) && mark.kill_bytes == HW_HOST_NO_LINE)
+	/* The next key is fetched first, because after a deleted key the walk would start again. */
+	for (; !err; pid = next) {
+		err = bpf_map_get_next_key(fd, &pid, &next);
+		if (!bpf_map_lookup_elem(fd, &pid, &mark) && mark.stop == stop)
 			bpf_map_delete_elem(fd, &pid);
 	}
+}
+
+int daemon_bpf_parks_fd(const struct daemon_bpf *bpf)
+{
+	return bpf_map__fd(bpf->skeleton->maps.hw_parks);
 }
 
 int daemon_bpf_paused_fd(const struct daemon_bpf *bpf)

@@ -15,14 +15,17 @@ struct daemon_bpf_config {
 
 struct daemon_bpf;
 
+/* How much sudden growth makes a fast grower. One step of the RSS counter never does. */
+int64_t daemon_bpf_fast_grower_bytes(uint64_t cpus, uint32_t page_shift);
+
 /* No line is set yet, so nothing is signalled. Logs. */
 int daemon_bpf_open(const struct daemon_bpf_config *config, struct daemon_bpf **bpf);
 void daemon_bpf_close(struct daemon_bpf *bpf);
 
-/* BPF writes it at any time. */
+/* BPF may write to the result at any time. */
 struct hw_host *daemon_bpf_host(const struct daemon_bpf *bpf);
 
-/* It is readable when BPF wants a measurement. daemon_bpf_take_cause() empties it. */
+/* Readable when BPF wants a measurement. daemon_bpf_take_cause() empties it. */
 int daemon_bpf_wake_fd(const struct daemon_bpf *bpf);
 enum cause daemon_bpf_take_cause(struct daemon_bpf *bpf);
 
@@ -30,10 +33,17 @@ typedef void daemon_bpf_visitor(void *context, const struct hw_process_info *inf
 int daemon_bpf_for_each_process(const struct daemon_bpf *bpf, daemon_bpf_visitor *visitor,
 				void *context);
 
-/* Gives a process a kill line in place of the brake, or with HW_HOST_NO_LINE neither. */
-void daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, uint64_t start_ticks,
-		     int64_t kill_bytes);
-void daemon_bpf_clear_exemptions(const struct daemon_bpf *bpf);
+int daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, const struct hw_mark *mark);
 
+/* The number of the stop that a process is marked for, or 0. */
+uint32_t daemon_bpf_stop_of(const struct daemon_bpf *bpf, pid_t pid);
+
+/* Keeps the brake off a process, until it calls exec. */
+void daemon_bpf_exempt(const struct daemon_bpf *bpf, pid_t pid, uint64_t start_ticks);
+
+/* Removes the marks of one stop, or with 0 the exemptions. */
+void daemon_bpf_clear_marks(const struct daemon_bpf *bpf, uint32_t stop);
+
+int daemon_bpf_parks_fd(const struct daemon_bpf *bpf);
 int daemon_bpf_paused_fd(const struct daemon_bpf *bpf);
 int daemon_bpf_host_fd(const struct daemon_bpf *bpf);

@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 #include <glob.h>
 #include <inttypes.h>
-#include <signal.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -13,7 +13,10 @@
 
 #define LISTED_MAX 1024
 
-/* Listed first, since a process that is resumed may be braked, and turn up, again at once. */
+/* A program that was already running when the line was removed may still send its signal. */
+#define LINGER_MS 50
+
+/* The pids are listed first, because a resumed process may be braked and appear again at once. */
 void paused_for_each(int paused_fd, paused_visitor *visitor, void *context)
 {
 	pid_t pids[LISTED_MAX], pid = 0;
@@ -29,42 +32,60 @@ void paused_for_each(int paused_fd, paused_visitor *visitor, void *context)
 	}
 }
 
-/* The note goes before SIGCONT, so a process that ends up suspended always has one. */
-void paused_resume(int paused_fd, int proc_fd, const struct process *process)
+bool paused_has_any(int paused_fd)
+{
+	pid_t pid;
+
+	return !bpf_map_get_next_key(paused_fd, NULL, &pid);
+}
+
+/* The note is deleted before SIGCONT, so a process that ends up suspended always has one. */
+void paused_resume(int paused_fd, struct resumer *resumer, pid_t pid)
 {
 	struct hw_pause note;
-	int err;
 
-	if (bpf_map_lookup_and_delete_elem(paused_fd, &process->pid, &note))
+	if (bpf_map_lookup_and_delete_elem(paused_fd, &pid, &note) || !note.suspended)
 		return;
 
-	err = process_signal(proc_fd, process, SIGCONT);
-	if (err && err != -ESRCH)
-		bpf_map_update_elem(paused_fd, &process->pid, &note, BPF_NOEXIST);
+	if (resume_process(resumer,
+			   &(struct process){ .pid = pid, .start_ticks = note.start_ticks }, 1))
+		bpf_map_update_elem(paused_fd, &pid, &note, BPF_NOEXIST);
 }
 
 struct resumption {
-	int paused_fd, proc_fd;
+	int paused_fd;
+	struct resumer *resumer;
 	size_t count;
 };
 
-static void paused_resume_listed(void *context, pid_t pid, const struct hw_pause *note)
+static void paused_resume_listed(void *context, pid_t pid, UNUSED const struct hw_pause *note)
 {
 	struct resumption *all = context;
 
-	paused_resume(all->paused_fd, all->proc_fd,
-		      &(struct process){ .pid = pid, .start_ticks = note->start_ticks });
+	paused_resume(all->paused_fd, all->resumer, pid);
 	all->count++;
 }
 
-void paused_resume_all(int paused_fd, int proc_fd)
+void paused_resume_all(int paused_fd, struct resumer *resumer)
 {
-	struct resumption all = { paused_fd, proc_fd, LISTED_MAX };
+	struct resumption all = { paused_fd, resumer, LISTED_MAX };
 
 	for (int round = 0; all.count > LISTED_MAX / 2 && round < LISTED_MAX; round++) {
 		all.count = 0;
 		paused_for_each(paused_fd, paused_resume_listed, &all);
 	}
+}
+
+void paused_resume_and_wait(int paused_fd, int proc_fd)
+{
+	struct resumer resumer = { .proc_fd = proc_fd };
+
+	paused_resume_all(paused_fd, &resumer);
+	do {
+		poll(NULL, 0, LINGER_MS);
+		paused_resume_all(paused_fd, &resumer);
+		resume_late_parents(&resumer);
+	} while (resumer.count);
 }
 
 void paused_disarm(int host_fd)
@@ -74,8 +95,7 @@ void paused_disarm(int host_fd)
 	bpf_map_update_elem(host_fd, &(__u32){ 0 }, &off, BPF_ANY);
 }
 
-/* Returns the length, so far, of a pin's path. Pids of another namespace would mean nothing here.
- */
+/* Writes the start of a pin's path, which names our pid namespace, and returns its length. */
 static size_t paused_start_path(char path[PIN_BYTES])
 {
 	struct stat namespace = { 0 };
@@ -117,7 +137,7 @@ static void paused_release(int proc_fd, const char *path, char *owner)
 			      now.start_ticks == daemon.start_ticks && !now.zombie_leader))
 		return;
 
-	paused_resume_all(paused_fd, proc_fd);
+	paused_resume_and_wait(paused_fd, proc_fd);
 	unlink(path);
 }
 

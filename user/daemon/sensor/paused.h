@@ -1,27 +1,33 @@
 /*
- * hw_paused, by its descriptor alone: the daemon, its keeper and `highwaterd --release` all resume
- * from it. The map is pinned, so that it outlives even the first two together. The programs are
- * not.
+ * Works on the map hw_paused through its descriptor alone, so that the daemon, its keeper and
+ * `highwaterd --release` can all resume what BPF has suspended. The map is pinned, so it outlives
+ * the daemon and the keeper. The programs are not pinned.
  */
 #pragma once
 
 #include "daemon/sensor/bpf.h"
-#include "host/process.h"
+#include "host/resume.h"
 
 typedef void paused_visitor(void *context, pid_t pid, const struct hw_pause *note);
 
 /* The visitor may resume the process. */
 void paused_for_each(int paused_fd, paused_visitor *visitor, void *context);
 
-void paused_resume(int paused_fd, int proc_fd, const struct process *process);
-void paused_resume_all(int paused_fd, int proc_fd);
+bool paused_has_any(int paused_fd);
 
-/* For when the daemon has gone, and its programs may linger: takes the line away. */
+/* These delete the note, and send SIGCONT only if BPF has sent SIGSTOP. They release no parking. */
+void paused_resume(int paused_fd, struct resumer *resumer, pid_t pid);
+void paused_resume_all(int paused_fd, struct resumer *resumer);
+
+/* For when the daemon has gone. Resumes everything, and waits for parents that stop late. */
+void paused_resume_and_wait(int paused_fd, int proc_fd);
+
+/* Removes the line, because the programs may run on for a moment after the daemon has gone. */
 void paused_disarm(int host_fd);
 
-/* daemon names the pin. It fails where no BPF file system is mounted. */
+/* The pin is named after the daemon. Pinning fails where no BPF file system is mounted. */
 int paused_pin(int paused_fd, const struct process *daemon);
 void paused_unpin(const struct process *daemon);
 
-/* Resumes what dead daemons have left paused, and removes their pins. */
+/* Resumes what dead daemons have left suspended, and removes their pins. */
 void paused_release_orphans(int proc_fd);

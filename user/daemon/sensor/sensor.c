@@ -1,7 +1,8 @@
-/* Opens the sensor, and ties it to what wakes it. */
+/* Opens the sensor, and connects the events that start a round. */
 #include "daemon/sensor/sensor.h"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -10,35 +11,58 @@
 
 int daemon_sensor_open(struct daemon_sensor *sensor, const struct daemon_sensor_config *config)
 {
-	*sensor = (struct daemon_sensor){ .config = *config,
-					  .scan = scan_new(),
-					  .pressure_path = config->cgroup ?
-								   text_format("%s/memory.pressure",
-									       config->cgroup) :
-								   strdup(PSI_HOST_PATH) };
-	if (!sensor->scan || !sensor->pressure_path)
+	int err = daemon_bpf_open(&config->bpf, &sensor->bpf);
+
+	if (err)
+		return err;
+
+	sensor->config = *config;
+	sensor->scanner = scanner_new(sensor->bpf, config->bpf.proc_fd, config->cgroup);
+	sensor->pressure_path = config->cgroup ? text_format("%s/memory.pressure", config->cgroup) :
+						 strdup(PSI_HOST_PATH);
+	sensor->meter = (struct room_meter){ .memory = config->memory,
+					     .proc_fd = config->bpf.proc_fd,
+					     .pressure_path = sensor->pressure_path };
+	if (!sensor->scanner || !sensor->pressure_path)
 		return log_errno(-ENOMEM, "cannot set up the sensor");
 
-	return daemon_bpf_open(&config->bpf, &sensor->bpf);
+	return 0;
+}
+
+void daemon_sensor_disarm(struct daemon_sensor *sensor)
+{
+	if (!sensor->brake.parking)
+		return;
+
+	__atomic_store_n(&daemon_bpf_host(sensor->bpf)->line_bytes, HW_HOST_NO_LINE,
+			 __ATOMIC_SEQ_CST);
+	daemon_brake_close(&sensor->brake);
 }
 
 void daemon_sensor_close(struct daemon_sensor *sensor)
 {
 	sd_event_source_disable_unref(sensor->timer);
 	sd_event_source_disable_unref(sensor->ring);
+	sd_event_source_disable_unref(sensor->parked);
 	sd_event_source_disable_unref(sensor->trigger);
 	sd_event_source_disable_unref(sensor->events);
 	daemon_bpf_close(sensor->bpf);
-	free(sensor->scan);
+	scanner_free(sensor->scanner);
 	free(sensor->pressure_path);
 }
 
 void daemon_sensor_set_rules(struct daemon_sensor *sensor, const struct daemon_sensor_rules *rules)
 {
 	sensor->rules = *rules;
+	sensor->meter.reserve_bytes = rules->reserve_bytes;
+	sensor->meter.counts_all_swap = rules->counts_all_swap;
+	scanner_set_rules(sensor->scanner, &rules->scanner);
 	daemon_bpf_host(sensor->bpf)->reclaim_interval_ns = rules->poll_ns;
 	daemon_bpf_host(sensor->bpf)->margin_bytes = (int64_t)rules->margin_bytes;
-	daemon_bpf_clear_exemptions(sensor->bpf);
+	daemon_bpf_clear_marks(sensor->bpf, 0);
+	if (rules->scanner.cgroups.count && sensor->scanner->cgroups.top_fd < 0)
+		log_error(
+			"no cgroup v2 hierarchy is mounted, so the sections [unit] and [cgroup] match nothing");
 }
 
 static int daemon_sensor_on_timer(UNUSED sd_event_source *source, UNUSED uint64_t due_us,
@@ -57,8 +81,20 @@ static int daemon_sensor_on_ring(UNUSED sd_event_source *source, UNUSED int fd,
 	return 0;
 }
 
-/* Each file reports a change until it has been read. Once its cgroup has gone, the error ends the
- * watch. */
+/* BPF's own wake-up reports a brake. This one only finds a thread that was parked too late. */
+static int daemon_sensor_on_parked(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
+				   void *context)
+{
+	struct daemon_sensor *sensor = context;
+	eventfd_t count;
+
+	eventfd_read(fd, &count);
+	if (!sensor->stop && daemon_brake_parks(&sensor->brake) != sensor->brake.released_parks)
+		daemon_sensor_round(sensor, CAUSE_NONE);
+	return 0;
+}
+
+/* A file keeps reporting a change until it is read. If its cgroup has gone, the watch ends. */
 static int daemon_sensor_on_file(sd_event_source *source, int fd, UNUSED uint32_t events,
 				 void *context)
 {
@@ -73,7 +109,7 @@ static int daemon_sensor_on_file(sd_event_source *source, int fd, UNUSED uint32_
 	return 0;
 }
 
-/* Takes the descriptor, or the error in its place. */
+/* Takes ownership of fd, which may be a negative errno. */
 static int daemon_sensor_watch_file(struct daemon_sensor *sensor, sd_event *loop, int fd,
 				    sd_event_source **source)
 {
@@ -86,7 +122,7 @@ static int daemon_sensor_watch_file(struct daemon_sensor *sensor, sd_event *loop
 	return err ?: sd_event_source_set_io_fd_own(*source, true);
 }
 
-/* The other ways of waking cover for these two, so the guard goes on without them. */
+/* Other events also wake the daemon, so it goes on if these two files cannot be watched. */
 static void daemon_sensor_watch_files(struct daemon_sensor *sensor, sd_event *loop)
 {
 	AUTO_FREE char *events = sensor->config.cgroup ?
@@ -116,17 +152,21 @@ static void daemon_sensor_watch_files(struct daemon_sensor *sensor, sd_event *lo
 int daemon_sensor_start(struct daemon_sensor *sensor, sd_event *loop,
 			daemon_sensor_observer *observer, void *context)
 {
-	struct scan_result unheard;
-	int err;
+	int err = daemon_brake_open(&sensor->brake, sensor->bpf, sensor->config.bpf.proc_fd);
+
+	if (err)
+		return err;
+	if (parking_obstacle(sensor->brake.parking))
+		log_line(LOG_LEVEL_INFO, "%s, so the brake can only use SIGSTOP",
+			 parking_obstacle(sensor->brake.parking));
 
 	sensor->observer = observer;
 	sensor->context = context;
 	daemon_sensor_watch_files(sensor, loop);
-
-	/* The first scan enters the processes that are there already, and tells BPF our pid
-	 * namespace. */
-	err = daemon_sensor_survey(sensor, &unheard);
-	err = err ?: timer_add(loop, &sensor->timer, daemon_sensor_on_timer, sensor);
+	err = timer_add(loop, &sensor->timer, daemon_sensor_on_timer, sensor);
+	err = err   ?:
+		      sd_event_add_io(loop, &sensor->parked, parking_news_fd(sensor->brake.parking),
+				      EPOLLIN, daemon_sensor_on_parked, sensor);
 	return err   ?:
 		       sd_event_add_io(loop, &sensor->ring, daemon_bpf_wake_fd(sensor->bpf),
 				       EPOLLIN, daemon_sensor_on_ring, sensor);

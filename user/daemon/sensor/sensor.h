@@ -1,17 +1,18 @@
-/* The daemon's sensor: it sleeps until the kernel has something to say, and then measures. */
+/* The daemon's sensor. It sleeps until the kernel reports something, and then measures. */
 #pragma once
 
 #include <systemd/sd-event.h>
 
-#include "daemon/sensor/scan.h"
-#include "host/memory.h"
+#include "daemon/sensor/brake.h"
+#include "daemon/sensor/room.h"
+#include "daemon/sensor/scanner.h"
 
 /* What a reload may change. */
 struct daemon_sensor_rules {
-	struct scan_patterns patterns;
+	struct scanner_rules scanner;
 	uint64_t poll_ns;
-	uint64_t total_bytes, margin_bytes;
-	bool counts_all_swap; /* as earlyoom does, zram and all */
+	uint64_t reserve_bytes, margin_bytes;
+	bool counts_all_swap;
 	bool never_brakes;
 };
 
@@ -21,33 +22,41 @@ struct daemon_sensor_config {
 	const char *cgroup;	     /* the guarded folder, or NULL. Borrowed */
 };
 
-/* It leaves time_ns unset. */
+/* The observer has to set time_ns. */
 typedef void daemon_sensor_observer(void *context, struct daemon_observation *seen);
 
 struct daemon_sensor {
 	struct daemon_sensor_config config;
 	struct daemon_sensor_rules rules;
 	struct daemon_bpf *bpf;
-	struct scan *scan;
+	struct daemon_brake brake;
+	struct scanner *scanner;
+	struct room_meter meter;
 	char *pressure_path;
 
 	daemon_sensor_observer *observer;
 	void *context;
-	sd_event_source *timer, *ring, *trigger, *events;
+	sd_event_source *timer, *ring, *parked, *trigger, *events;
 
-	const struct candidate
-		*victim;	/* whose remains each round counts, or NULL. The caller sets it */
-	struct room room;	/* the last */
-	int64_t measured_bytes; /* hw_host.grown_bytes, just before that */
-	uint64_t shmem_floor_bytes, shmem_floor_ns;
-	uint64_t brakes, kills; /* hw_host's, as far as they have been observed */
+	/* The observer sets these two. */
+	uint32_t stop; /* the number of the stop that is under way, or 0 */
 	bool scan_wanted;
+
+	int64_t measured_bytes;	      /* hw_host.grown_bytes, just before the last measurement */
+	int64_t kernel_granted_bytes; /* hw_host.kernel_left_bytes, as the last grant set it */
+	uint64_t room_bytes;	      /* the distance to the reserve, from the last grant */
+	uint64_t brakes, kills;	      /* hw_host's counts, as far as they have been observed */
 };
 
-/* Logs. */
+/* Loads BPF, and logs its errors. It starts no thread. */
 int daemon_sensor_open(struct daemon_sensor *sensor, const struct daemon_sensor_config *config);
+
+/* Starts the parking thread, and adds the sensor's events to the loop. */
 int daemon_sensor_start(struct daemon_sensor *sensor, sd_event *loop,
 			daemon_sensor_observer *observer, void *context);
+
+/* Removes the line and ends the parking. Call it first, as the rest of an exit may be slow. */
+void daemon_sensor_disarm(struct daemon_sensor *sensor);
 void daemon_sensor_close(struct daemon_sensor *sensor);
 
 void daemon_sensor_set_rules(struct daemon_sensor *sensor, const struct daemon_sensor_rules *rules);
@@ -55,13 +64,6 @@ void daemon_sensor_set_rules(struct daemon_sensor *sensor, const struct daemon_s
 /* Measures now. If the observer sets scan_wanted, a scan follows at once. */
 void daemon_sensor_round(struct daemon_sensor *sensor, enum cause cause);
 
-/* A scan that no policy hears of. */
-int daemon_sensor_survey(struct daemon_sensor *sensor, struct scan_result *result);
-
 /* Carries out DAEMON_GRANT, and sets the timer. */
 void daemon_sensor_grant(struct daemon_sensor *sensor, const struct daemon_action *grant,
 			 uint64_t interval_ns);
-
-/* Whether a process is part of a victim. A job's next attempt, or a restarted service, may be too.
- */
-bool daemon_sensor_belongs_to(const struct candidate *victim, const struct hw_process_info *info);

@@ -1,5 +1,7 @@
-/* What the daemon reads of the host: real room, and what a cgroup's name says. */
-#include "daemon/sensor/unit.h"
+/* How the daemon measures the room. */
+#include "base/clock.h"
+#include "daemon/sensor/bpf.h"
+#include "daemon/sensor/room.h"
 #include "fixture.h"
 #include "host/swap.h"
 
@@ -57,29 +59,42 @@ TEST(swap_is_room_only_on_a_disk_and_for_what_can_be_swapped)
 	assert_int_equal(read_room(&proc).swap_free_bytes, 10 * MIB);
 }
 
-TEST(slices_and_sessions_are_no_services)
+TEST(zoneinfo_is_read_only_near_the_reserve_and_then_rarely)
 {
-	static const char *const loose[] = { "",
-					     "/",
-					     "/system.slice",
-					     "/init.scope",
-					     "/user.slice/user-7.slice/session-c3.scope",
-					     "/user.slice/user-7.slice/user@7.service",
-					     "/a.scope/highwater.run.1/keeper" };
+	struct room_meter meter = { .pressure_path = "/nonexistent" };
+	struct memory *memory;
+	FIXTURE(proc);
 
-	for (size_t i = 0; i < ARRAY_SIZE(loose); i++)
-		assert_int_equal(unit_of_cgroup(loose[i]), VICTIM_PROCESS);
-	assert_int_equal(unit_of_cgroup("/system.slice/web.service"), VICTIM_SERVICE);
-	assert_int_equal(
-		unit_of_cgroup("/user.slice/user-7.slice/user@7.service/app.slice/a.service"),
-		VICTIM_SERVICE);
-	assert_int_equal(
-		unit_slurm_job("/system.slice/slurmstepd.scope/job_42/step_batch/user/task_0"), 42);
-	assert_int_equal(
-		unit_slurm_job("/user.slice/user-7.slice/user@7.service/slurmstepd.scope/job_42"),
-		0);
+	fixture_write(&proc, "meminfo", "MemTotal: 8388608 kB\nMemAvailable: 4194304 kB\n");
+	fixture_write(&proc, "zoneinfo", " count: 2560\n");
+	assert_int_equal(memory_open_cgroup(proc.fd, NULL, &memory), 0);
+	meter.memory = memory;
+	meter.proc_fd = proc.fd;
+	room_measure(&meter, 0, true);
+	assert_int_equal(meter.room.available_bytes, 4 * GIB);
+
+	write_meminfo(&proc, 0);
+	room_measure(&meter, 0, false);
+	assert_int_equal(meter.room.available_bytes, 110 * MIB);
+
+	/* Until the next read, growth is taken to have come from the lists. */
+	fixture_write(&proc, "zoneinfo", " count: 5120\n");
+	meter.listed_ns = clock_now_ns();
+	room_measure(&meter, 4 * MIB, false);
+	assert_int_equal(meter.room.available_bytes, 106 * MIB);
+	room_measure(&meter, 0, true);
+	assert_int_equal(meter.room.available_bytes, 120 * MIB);
+	memory_close(memory);
+}
+
+TEST(one_step_of_the_rss_counter_makes_no_fast_grower)
+{
+	assert_int_equal(daemon_bpf_fast_grower_bytes(8, 12), 3 * MIB);
+	assert_true(daemon_bpf_fast_grower_bytes(384, 12) > 6 * MIB);
+	assert_true(daemon_bpf_fast_grower_bytes(24, 16) > 6 * MIB);
 }
 
 RUN_TESTS(T(the_arc_above_its_minimum_and_the_per_cpu_lists_are_available),
 	  T(swap_is_room_only_on_a_disk_and_for_what_can_be_swapped),
-	  T(slices_and_sessions_are_no_services))
+	  T(zoneinfo_is_read_only_near_the_reserve_and_then_rarely),
+	  T(one_step_of_the_rss_counter_makes_no_fast_grower))

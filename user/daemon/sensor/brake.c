@@ -1,0 +1,63 @@
+#include "daemon/sensor/brake.h"
+
+/* BPF puts every thread in this group. */
+#define ONLY_GROUP 0
+
+/* Runs on the parking thread. A process that refuses parking is left to BPF's SIGSTOP. */
+static void daemon_brake_on_event(void *context, enum parking_event event,
+				  UNUSED const struct parking_target *target)
+{
+	struct daemon_brake *brake = context;
+
+	if (event == PARKING_PARKED)
+		__atomic_fetch_add(&brake->parks, 1, __ATOMIC_SEQ_CST);
+}
+
+int daemon_brake_open(struct daemon_brake *brake, const struct daemon_bpf *bpf, int proc_fd)
+{
+	const struct parking_config config = { .proc_fd = proc_fd,
+					       .ring_fd = daemon_bpf_parks_fd(bpf),
+					       .late_bytes = &daemon_bpf_host(bpf)->late_bytes,
+					       .report = daemon_brake_on_event,
+					       .context = brake };
+
+	*brake = (struct daemon_brake){ .bpf = bpf, .resumer.proc_fd = proc_fd };
+	return parking_open(&config, &brake->parking);
+}
+
+void daemon_brake_close(struct daemon_brake *brake)
+{
+	parking_close(TAKE(brake->parking));
+}
+
+uint64_t daemon_brake_parks(const struct daemon_brake *brake)
+{
+	return __atomic_load_n(&brake->parks, __ATOMIC_SEQ_CST);
+}
+
+void daemon_brake_release(struct daemon_brake *brake, pid_t pid)
+{
+	paused_resume(daemon_bpf_paused_fd(brake->bpf), &brake->resumer, pid);
+	parking_release_process(brake->parking, pid);
+}
+
+static void daemon_brake_release_parked(struct daemon_brake *brake)
+{
+	brake->released_parks = daemon_brake_parks(brake);
+	parking_release_group(brake->parking, ONLY_GROUP);
+}
+
+void daemon_brake_release_all(struct daemon_brake *brake)
+{
+	__atomic_store_n(&daemon_bpf_host(brake->bpf)->late_bytes, 0, __ATOMIC_RELAXED);
+	paused_resume_all(daemon_bpf_paused_fd(brake->bpf), &brake->resumer);
+	daemon_brake_release_parked(brake);
+}
+
+void daemon_brake_release_late(struct daemon_brake *brake)
+{
+	if (daemon_brake_parks(brake) != brake->released_parks &&
+	    !paused_has_any(daemon_bpf_paused_fd(brake->bpf)))
+		daemon_brake_release_parked(brake);
+	resume_late_parents(&brake->resumer);
+}

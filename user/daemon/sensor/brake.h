@@ -1,0 +1,28 @@
+/* The daemon's side of the brake: owns the parking thread, and releases what the brake holds. */
+#pragma once
+
+#include "daemon/sensor/paused.h"
+#include "host/parking.h"
+
+struct daemon_brake {
+	const struct daemon_bpf *bpf;
+	struct parking *parking;
+	struct resumer resumer;
+	uint64_t parks;		 /* written by the parking thread */
+	uint64_t released_parks; /* the value of parks at the last release */
+};
+
+/* From here on, SIGCHLD belongs to the parking thread. */
+int daemon_brake_open(struct daemon_brake *brake, const struct daemon_bpf *bpf, int proc_fd);
+void daemon_brake_close(struct daemon_brake *brake);
+
+uint64_t daemon_brake_parks(const struct daemon_brake *brake);
+
+void daemon_brake_release(struct daemon_brake *brake, pid_t pid);
+void daemon_brake_release_all(struct daemon_brake *brake);
+
+/*
+ * Call after each round in which nothing should stay paused. It releases threads that were parked
+ * just after their release, and resumes parents that have stopped themselves late.
+ */
+void daemon_brake_release_late(struct daemon_brake *brake);

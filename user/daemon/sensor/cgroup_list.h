@@ -1,0 +1,34 @@
+/*
+ * Fills a scan with the records of the v2 cgroups that hold its processes, and of their ancestors.
+ * Where no v2 hierarchy is mounted, there is only the root. Nothing here allocates.
+ */
+#pragma once
+
+#include "daemon/policy/cgroup_rules.h"
+
+struct cgroup_lister {
+	int proc_fd;
+	int top_fd;	      /* the guarded cgroup, or the root of the hierarchy, or -1 */
+	const char *top_path; /* of the guarded cgroup within the hierarchy, or "" */
+	struct cgroup_rules rules;
+	uint64_t small_bytes; /* on a crowded host, smaller cgroups are left out */
+
+	struct id_map largest_process; /* by the id of its cgroup */
+	struct id_map by_id;
+};
+
+/* `guarded` is the real path of a v2 cgroup, which must outlast the lister, or NULL for the host.
+ */
+void cgroup_list_open(struct cgroup_lister *lister, int proc_fd, const char *guarded);
+
+struct cgroup_list_request {
+	uint64_t available_bytes; /* on the host */
+	bool reads_preferences;	  /* memory.oom.group, systemd's attributes and the rules */
+};
+
+/* Also sets each process's `cgroup`. It drops the processes of cgroups that it has left out. */
+void cgroup_list_read(struct cgroup_lister *lister, const struct cgroup_list_request *request,
+		      struct scan *scan);
+
+/* Returns the index of a cgroup's record in the last scan, or ID_MAP_NONE. */
+size_t cgroup_list_find(const struct cgroup_lister *lister, uint64_t id);

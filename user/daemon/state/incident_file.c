@@ -1,0 +1,141 @@
+#include "daemon/state/incident_file.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "daemon/messages.h"
+#include "daemon/trace_format.h"
+
+#define FULL_BYTES (512 * KIB)
+
+void incident_file_name(uid_t uid, bool is_older, char name[INCIDENT_NAME_BYTES])
+{
+	if (uid)
+		snprintf(name, INCIDENT_NAME_BYTES, "incidents-%u.jsonl%s", uid,
+			 is_older ? ".1" : "");
+	else
+		snprintf(name, INCIDENT_NAME_BYTES, "incidents.jsonl%s", is_older ? ".1" : "");
+}
+
+static json_t *incident_candidate_json(const struct candidate *candidate)
+{
+	AUTO_FREE char *name = daemon_message_name(candidate);
+
+	/* clang-format off */
+	return json_pack("{so ss so sI sI so sI sI sI sI}",
+		"name", json_text(name), "kind", victim_kind_names[candidate->kind],
+		"process", json_text(candidate->name), "pid", candidate->pid, "uid", candidate->uid,
+		"cgroup", json_text(candidate->cgroup), "processes", candidate->processes,
+		"usage_bytes", candidate->usage_bytes, "growth_bytes", candidate->growth_bytes,
+		"leak_bytes", candidate->leak_bytes);
+	/* clang-format on */
+}
+
+static const char *incident_outcome(const struct incident *incident)
+{
+	if (incident->end.kind == DAEMON_GONE)
+		return incident->was_killed ? "killed" : "terminated";
+
+	return incident->end.kind == DAEMON_SURVIVOR ? "survived" : "unknown";
+}
+
+static json_t *incident_json(const struct incident *incident, uid_t viewer)
+{
+	const struct room *before = &incident->stop.room, *after = &incident->end.room;
+	time_t seconds = (time_t)(incident->time_ns / SECOND_NS);
+	json_t *runners_up = json_array();
+	struct tm utc = { 0 };
+	char date[32];
+
+	for (size_t i = 0; i < incident->runner_up_count; i++) {
+		if (!viewer || incident->runners_up[i].uid == viewer)
+			json_array_append_new(runners_up,
+					      incident_candidate_json(&incident->runners_up[i]));
+	}
+	strftime(date, sizeof(date), "%FT%TZ", gmtime_r(&seconds, &utc));
+
+	/* clang-format off */
+	return json_pack("{si ss ss sI sI sf so so ss sI sI}",
+		"version", INCIDENT_VERSION, "time", date,
+		"rule", daemon_reason_names[incident->stop.reason],
+		"available_bytes", before->available_bytes,
+		"reserve_bytes", incident->stop.reserve_bytes,
+		"pressure", (double)before->pressure / 100,
+		"victim", incident_candidate_json(&incident->stop.candidate),
+		"runners_up", runners_up, "outcome", incident_outcome(incident),
+		"duration_ms", incident->end.since_stop_ns / MS_NS,
+		"freed_bytes", saturating_sub(after->available_bytes + after->swap_free_bytes,
+					      before->available_bytes + before->swap_free_bytes));
+	/* clang-format on */
+}
+
+/* With an ACL the file stays root's, so the user cannot change it, and no CAP_CHOWN is needed. */
+static int incident_file_let_read(int fd, uid_t uid)
+{
+	const uint32_t nobody = htole32((uint32_t)ACL_UNDEFINED_ID);
+	const struct {
+		struct posix_acl_xattr_header header;
+		struct posix_acl_xattr_entry entries[5];
+	} acl = { { htole32(POSIX_ACL_XATTR_VERSION) },
+		  { { htole16(ACL_USER_OBJ), htole16(ACL_READ | ACL_WRITE), nobody },
+		    { htole16(ACL_USER), htole16(ACL_READ), htole32(uid) },
+		    { htole16(ACL_GROUP_OBJ), 0, nobody },
+		    { htole16(ACL_MASK), htole16(ACL_READ), nobody },
+		    { htole16(ACL_OTHER), 0, nobody } } };
+
+	return fsetxattr(fd, "system.posix_acl_access", &acl, sizeof(acl), 0) ? last_error() : 0;
+}
+
+static int incident_file_open(int folder_fd, uid_t viewer)
+{
+	char name[INCIDENT_NAME_BYTES], older[INCIDENT_NAME_BYTES];
+	struct stat file;
+	int fd;
+
+	incident_file_name(viewer, false, name);
+	incident_file_name(viewer, true, older);
+	if (!fstatat(folder_fd, name, &file, 0) && file.st_size >= (off_t)FULL_BYTES)
+		renameat(folder_fd, name, folder_fd, older);
+
+	fd = openat(folder_fd, name, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+	return fd < 0 ? last_error() : fd;
+}
+
+static int incident_file_append_for(int folder_fd, const struct incident *incident, uid_t viewer)
+{
+	json_auto_t *object = incident_json(incident, viewer);
+	AUTO_FREE char *text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(6));
+	AUTO_CLOSE int fd = incident_file_open(folder_fd, viewer);
+	AUTO_FREE char *line = NULL;
+	char last;
+
+	if (fd < 0)
+		return fd;
+
+	/* A full disk may have cut the last line short. That must not damage this one too. */
+	if (pread(fd, &last, 1, lseek(fd, 0, SEEK_END) - 1) != 1)
+		last = '\n';
+	line = text ? text_format("%s%s\n", last == '\n' ? "" : "\n", text) : NULL;
+	if (!line)
+		return -ENOMEM;
+
+	return file_write_all(fd, line, strlen(line)) ?:
+		       viewer			      ? incident_file_let_read(fd, viewer) :
+							0;
+}
+
+int incident_file_append(int folder_fd, const struct incident *incident)
+{
+	uid_t owner = (uid_t)incident->stop.candidate.uid;
+
+	return incident_file_append_for(folder_fd, incident, 0) ?:
+		       owner ? incident_file_append_for(folder_fd, incident, owner) :
+			       0;
+}

@@ -1,0 +1,112 @@
+#include "daemon/state/incident_print.h"
+
+#include <time.h>
+
+#include "base/json.h"
+#include "base/units.h"
+#include "daemon/state/incident_file.h"
+
+static uint64_t incident_number(const json_t *object, const char *key)
+{
+	return (uint64_t)MAX(json_integer_value(json_object_get(object, key)), 0);
+}
+
+static const char *incident_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+/* A damaged line is reported and skipped, so that it costs only its own incident. */
+static int incident_read_file(const char *path, json_t *incidents)
+{
+	AUTO_FCLOSE FILE *file = path ? fopen(path, "re") : NULL;
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	if (!file)
+		return errno == ENOENT ? 0 : log_errno(last_error(), "cannot read %s", path ?: "");
+
+	for (size_t number = 1; getline(&line, &size, file) > 0; number++) {
+		json_auto_t *incident = json_loads(text_skip_bom(line), 0, NULL);
+
+		if (incident_number(incident, "version") > INCIDENT_VERSION)
+			return log_fail(-EPROTONOSUPPORT, "%s:%zu is from a newer highwater", path,
+					number);
+		if (incident_number(incident, "version"))
+			json_array_append(incidents, incident);
+		else if (!text_is_blank(line))
+			log_error("%s:%zu is damaged, and is skipped", path, number);
+	}
+	return ferror(file) ? log_errno(last_error(), "cannot read %s", path) : 0;
+}
+
+static void incident_print_candidate(const char *role, const json_t *candidate)
+{
+	AUTO_FREE char *name = text_escape(incident_text(candidate, "name"));
+
+	printf("  %-10s %9s, growth %9s  %s\n", role,
+	       SIZE(incident_number(candidate, "usage_bytes")),
+	       SIZE(incident_number(candidate, "growth_bytes")), name ?: "");
+}
+
+static void incident_print(const json_t *incident)
+{
+	AUTO_FREE char *outcome = text_escape(incident_text(incident, "outcome"));
+	const json_t *runner_up;
+	char date[32] = "";
+	struct tm time = { 0 };
+	time_t seconds;
+	size_t i;
+
+	strptime(incident_text(incident, "time"), "%FT%TZ", &time);
+	seconds = timegm(&time);
+	if (localtime_r(&seconds, &time))
+		strftime(date, sizeof(date), "%F %T", &time);
+
+	printf("%s  %s was available, ", date, SIZE(incident_number(incident, "available_bytes")));
+	if (!strcmp(incident_text(incident, "rule"), "thrashing"))
+		printf("and the host was thrashing (full pressure %g%%)\n",
+		       json_number_value(json_object_get(incident, "pressure")));
+	else
+		printf("and the reserve was %s\n",
+		       SIZE(incident_number(incident, "reserve_bytes")));
+
+	incident_print_candidate("stopped", json_object_get(incident, "victim"));
+	json_array_foreach(json_object_get(incident, "runners_up"), i, runner_up)
+		incident_print_candidate("runner-up", runner_up);
+	if (!outcome || !strcmp(outcome, "unknown"))
+		puts("  the daemon ended before the victim did");
+	else
+		printf("  %s after %s, which freed %s\n", outcome,
+		       DURATION(incident_number(incident, "duration_ms") * MS_NS),
+		       SIZE(incident_number(incident, "freed_bytes")));
+}
+
+int incident_print_all(const char *folder, bool json)
+{
+	json_auto_t *all = json_pack("{s[]}", "incidents");
+	json_t *incidents = json_object_get(all, "incidents"), *incident;
+	int err = 0;
+	size_t i;
+
+	for (int is_older = true; !err && is_older >= false; is_older--) {
+		char name[INCIDENT_NAME_BYTES];
+		AUTO_FREE char *path = NULL;
+
+		incident_file_name(geteuid(), is_older, name);
+		path = text_format("%s/%s", folder, name);
+		err = incident_read_file(path, incidents);
+	}
+	if (err || json)
+		return err ?: json_print(all);
+
+	if (!json_array_size(incidents))
+		puts(geteuid() ? "highwaterd has stopped nothing of yours" :
+				 "highwaterd has stopped nothing");
+	json_array_foreach(incidents, i, incident) {
+		if (i)
+			putchar('\n');
+		incident_print(incident);
+	}
+	return 0;
+}
