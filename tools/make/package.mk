@@ -31,6 +31,7 @@ install:
 	$(foreach page,$(MAN_PAGES),install -Dm644 $(page) $(call man_path,$(page)) &&) true
 	$(foreach page,$(MANUAL),install -Dm644 $(page) "$(DOCDIR)/$(page)" &&) true
 	install -Dm644 tools/packaging/highwater.conf "$(DOCDIR)/examples/highwater.conf"
+	install -Dm644 tools/packaging/alerts.yml "$(DOCDIR)/examples/alerts.yml"
 	install -Dm644 tools/packaging/completion.bash "$(ROOTED)/share/bash-completion/completions/highwater"
 	ln -sf highwater "$(ROOTED)/share/bash-completion/completions/highwaterd"
 	install -Dm644 tools/packaging/tmpfiles.conf "$(ROOTED)/lib/tmpfiles.d/highwater.conf"

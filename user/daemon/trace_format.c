@@ -107,6 +107,7 @@ static const struct field header_fields[] = {
 	STATE(short_ns),
 	STATE(thrashing_ns),
 	STATE(rest_until_ns),
+	STATE(scanned_bytes),
 	STATE(paused_ns),
 	STATE(stopped_ns),
 	STATE(best_room_bytes),

@@ -23,7 +23,7 @@ uint64_t lines_floor_bytes(const struct daemon_config *config)
 
 uint64_t lines_significant_bytes(const struct daemon_config *config)
 {
-	return MAX(MIN(config->reserve_bytes / 2, config->total_bytes / 16), 4 * NOISE_BYTES);
+	return MAX(MIN(config->reserve_bytes / 2, config->total_bytes / 16), MIN_GROWTH_BYTES);
 }
 
 /* A lowered reserve lowers the other lines in proportion. */

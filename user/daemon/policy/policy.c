@@ -118,12 +118,18 @@ static struct victim_query policy_make_query(const struct daemon_policy *policy,
 					    room->pressure >= STALL_PRESSURE);
 	uint64_t lacking_bytes =
 		saturating_sub(policy->config.reserve_bytes, room->available_bytes);
+	bool is_out_of_room = is_thrashing || lines_reserve_bytes(policy) <= floor_bytes ||
+			      (room->available_bytes <= floor_bytes && !room->swap_free_bytes);
+	/* Once the reserve cannot give way, a grower goes when it has grown by half of what is
+	 * left. */
+	uint64_t dangerous_bytes =
+		MIN(MAX(room->available_bytes / 2, MIN_GROWTH_BYTES), significant_bytes);
 
 	return (struct victim_query){
 		.total_bytes = policy->config.total_bytes,
 		.significant_bytes = significant_bytes,
-		.is_out_of_room = is_thrashing || lines_reserve_bytes(policy) <= floor_bytes ||
-				  (room->available_bytes <= floor_bytes && !room->swap_free_bytes),
+		.least_growth_bytes = is_out_of_room ? dangerous_bytes : significant_bytes,
+		.is_out_of_room = is_out_of_room,
 		.is_thrashing = is_thrashing,
 		.last_resort_bytes = is_stalling ? MAX(lacking_bytes, significant_bytes) : 0,
 		.follows_a_stop = since_stop_ns < RETURN_NS,
@@ -168,6 +174,7 @@ static void policy_choose(struct daemon_policy *policy, const struct daemon_obse
 	struct victim_choice *choice = &policy->choice;
 
 	policy->state.phase = PHASE_WATCHING;
+	policy->state.scanned_bytes = seen->room.available_bytes;
 	if (!reason)
 		return;
 
@@ -232,7 +239,8 @@ static void policy_watch(struct daemon_policy *policy, const struct daemon_obser
 {
 	struct daemon_state *state = &policy->state;
 	bool is_urgent =
-		!policy->config.dry_run && (state->paused_ns || seen->cause == CAUSE_ALLOCATION);
+		!policy->config.dry_run &&
+		(state->paused_ns || seen->room.available_bytes < state->scanned_bytes / 8 * 7);
 
 	state->phase = PHASE_WATCHING;
 	if (!lines_emergency(policy, &seen->room) ||

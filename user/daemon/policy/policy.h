@@ -40,7 +40,8 @@ struct daemon_state {
 	uint64_t window_ns, window_bytes; /* the growth since a moment, and that moment */
 	uint64_t last_poll_bytes;	  /* the growth per poll in the window before */
 	uint64_t armed_until_ns;
-	uint64_t rest_until_ns; /* no scan before this, unless the brake comes on */
+	uint64_t rest_until_ns; /* no scan before this, unless things get worse */
+	uint64_t scanned_bytes; /* the available memory at the last scan */
 
 	/* Since when each condition has held, or 0. */
 	uint64_t short_ns, thrashing_ns, paused_ns;

@@ -6,8 +6,8 @@
 #include "daemon/policy/blame.h"
 #include "daemon/policy/names.h"
 
-/* Less than this is a command starting, or a server taking a connection. */
-#define NOISE_BYTES (4 * MIB)
+/* After a stop that did not help, this part of the significant growth is enough to move up. */
+#define RELAPSE_DIVISOR 8
 
 /* A victim must have grown by at least this part of what the protected processes have. */
 #define PROTECTED_DIVISOR 8
@@ -69,9 +69,10 @@ static bool victim_find_grower(struct search *search, enum blame_measure measure
 		search->rank_bytes = root->rank_bytes;
 		victim_move_up(search);
 		if (root->rank_bytes >= search->protected_bytes / PROTECTED_DIVISOR &&
-		    root->rank_bytes >= (query->is_out_of_room || search->moved_up ?
-						 MIN(NOISE_BYTES, query->significant_bytes) :
-						 query->significant_bytes))
+		    (root->rank_bytes >= query->least_growth_bytes ||
+		     (search->moved_up &&
+		      root->rank_bytes >=
+			      MAX(query->significant_bytes / RELAPSE_DIVISOR, MIN_GROWTH_BYTES))))
 			return true;
 
 		search->moved_up = false;

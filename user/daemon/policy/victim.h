@@ -6,10 +6,14 @@
 
 #define RUNNERS_UP 3
 
+/* Less than this is a command starting, or a server taking a connection. */
+#define MIN_GROWTH_BYTES (4 * MIB)
+
 struct victim_query {
 	uint64_t total_bytes;
-	uint64_t significant_bytes; /* less growth than this is no reason for a stop, unless... */
-	bool is_out_of_room;	    /* ...the reserve cannot be lowered any further */
+	uint64_t significant_bytes;  /* from lines_significant_bytes() */
+	uint64_t least_growth_bytes; /* less growth than this is no reason for a stop */
+	bool is_out_of_room;	     /* the reserve cannot be lowered any further */
 	bool is_thrashing;
 	/* If nothing has grown, an idle process that frees this much may go. 0 forbids that. */
 	uint64_t last_resort_bytes;

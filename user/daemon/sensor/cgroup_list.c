@@ -118,15 +118,21 @@ static __attribute__((noinline)) void cgroup_list_read_preferences(const struct 
 	cgroup->oomd_omit = cgroup_list_has_attribute(fd, "user.oomd_omit");
 }
 
+/* Without the memory controller, the size of a cgroup that has children is not known yet. */
 static bool cgroup_list_has_room_for(const struct walk *walk, const struct cgroup_record *cgroup,
-				     size_t process)
+				     size_t process, bool is_leaf)
 {
+	uint64_t bytes =
+		process == ID_MAP_NONE ? 0 : walk->scan->processes[process].figures.usage_bytes;
 	size_t count = walk->scan->cgroup_count;
 
-	return count < CROWDED_CGROUPS ||
-	       MAX(cgroup->figures.usage_bytes,
-		   walk->scan->processes[process].figures.usage_bytes) >=
-		       walk->lister->small_bytes << (count - CROWDED_CGROUPS) / CROWDED_STEP;
+	if (cgroup->parent == LEFT_OUT)
+		return false;
+	if (count < CROWDED_CGROUPS || (!is_leaf && !cgroup->raw.is_accounted))
+		return true;
+
+	return MAX(bytes, cgroup->figures.usage_bytes) >=
+	       walk->lister->small_bytes << (count - CROWDED_CGROUPS) / CROWDED_STEP;
 }
 
 static void cgroup_list_walk_children(const struct walk *walk, int fd, size_t parent, int depth);
@@ -155,12 +161,12 @@ static void cgroup_list_visit(const struct walk *walk, int parent_fd, const char
 	record.owner_uid = folder.st_uid;
 	snprintf(record.name, sizeof(record.name), "%.*s", CGROUP_NAME_BYTES - 1, name);
 	cgroup_list_read_usage(fd, &record);
-	is_stored = (!is_leaf || cgroup_list_has_room_for(walk, &record, process)) &&
+	is_stored = cgroup_list_has_room_for(walk, &record, process, is_leaf) &&
 		    scan_add_cgroup(walk->scan, &record);
 	if (process != ID_MAP_NONE)
 		id_map_set(&walk->lister->by_id, record.id, is_stored ? index : LEFT_OUT);
 	if (!is_leaf && depth < MAX_DEPTH)
-		cgroup_list_walk_children(walk, fd, index, depth + 1);
+		cgroup_list_walk_children(walk, fd, is_stored ? index : LEFT_OUT, depth + 1);
 
 	if (is_stored && process == ID_MAP_NONE && walk->scan->cgroup_count == index + 1)
 		walk->scan->cgroup_count--;

@@ -18,14 +18,10 @@ static void round_measure(struct daemon_sensor *sensor, struct daemon_observatio
 			  bool is_for_decision)
 {
 	int64_t grown_bytes = HOST_READ(daemon_bpf_host(sensor->bpf)->grown_bytes);
-	uint64_t kernel_bytes =
-		(uint64_t)MAX(sensor->kernel_granted_bytes -
-				      HOST_READ(daemon_bpf_host(sensor->bpf)->kernel_left_bytes),
-			      0);
 
 	seen->grown_bytes = (uint64_t)MAX(grown_bytes - sensor->measured_bytes, 0);
 	sensor->measured_bytes = grown_bytes;
-	room_measure(&sensor->meter, seen->grown_bytes + kernel_bytes, is_for_decision);
+	room_measure(&sensor->meter, seen->grown_bytes, is_for_decision);
 	seen->room = sensor->meter.room;
 }
 
@@ -121,10 +117,9 @@ void daemon_sensor_grant(struct daemon_sensor *sensor, const struct daemon_actio
 	int64_t line_bytes = sensor->measured_bytes + (int64_t)grant->line_distance_bytes;
 
 	sensor->room_bytes = grant->line_distance_bytes;
-	sensor->kernel_granted_bytes = (int64_t)grant->wake_bytes;
 	HOST_WRITE(host->line_bytes, sensor->rules.never_brakes ? HW_HOST_NO_LINE : line_bytes);
 	HOST_WRITE(host->wake_bytes, sensor->measured_bytes + (int64_t)grant->wake_bytes);
-	HOST_WRITE(host->kernel_left_bytes, sensor->kernel_granted_bytes);
+	HOST_WRITE(host->kernel_left_bytes, (int64_t)grant->wake_bytes);
 	HOST_WRITE(host->armed, !!grant->reason);
 	HOST_WRITE(host->woken_ns, 0);
 	timer_arm(sensor->timer, clock_now_ns() + interval_ns);

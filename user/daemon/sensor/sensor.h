@@ -42,10 +42,9 @@ struct daemon_sensor {
 	uint32_t stop; /* the number of the stop that is under way, or 0 */
 	bool scan_wanted;
 
-	int64_t measured_bytes;	      /* hw_host.grown_bytes, just before the last measurement */
-	int64_t kernel_granted_bytes; /* hw_host.kernel_left_bytes, as the last grant set it */
-	uint64_t room_bytes;	      /* the distance to the reserve, from the last grant */
-	uint64_t brakes, kills;	      /* hw_host's counts, as far as they have been observed */
+	int64_t measured_bytes; /* hw_host.grown_bytes, just before the last measurement */
+	uint64_t room_bytes;	/* the distance to the reserve, from the last grant */
+	uint64_t brakes, kills; /* hw_host's counts, as far as they have been observed */
 };
 
 /* Loads BPF, and logs its errors. It starts no thread. */

@@ -206,6 +206,22 @@ TEST(a_host_that_is_tight_but_steady_loses_nothing)
 	}
 }
 
+TEST(a_large_host_far_inside_its_reserve_allows_for_ordinary_movement)
+{
+	struct fake_host *host = fake_host_new(200);
+	struct fake_process *large = fake_start(host, "/db.service", "db", NULL, 60000);
+
+	host->policy.config.total_bytes = 64 * GIB;
+	host->policy.config.reserve_bytes = GIB;
+	for (int second = 0; second < 60; second++) {
+		fake_grow(host, large, second % 2 ? -30 : 30);
+		fake_wake(host, 1000);
+	}
+	assert_int_equal(host->counts[DAEMON_STOP], 0);
+	assert_string_equal(fake_run_away(host, fake_start(host, "/", "runaway", NULL, 0), 5).name,
+			    "runaway");
+}
+
 TEST(an_idle_process_goes_only_if_the_host_stalls_and_that_ends_the_shortage)
 {
 	struct fake_host *host = fake_host_new(5);
@@ -296,6 +312,7 @@ RUN_TESTS(T(the_brake_is_armed_two_polls_before_the_reserve_and_stops_nothing),
 	  T(idle_processes_pay_neither_for_tmpfs_nor_for_an_excluded_grower),
 	  T(files_that_outlive_a_victim_cost_neither_its_shell_nor_the_next_in_rank),
 	  T(a_host_that_is_tight_but_steady_loses_nothing),
+	  T(a_large_host_far_inside_its_reserve_allows_for_ordinary_movement),
 	  T(an_idle_process_goes_only_if_the_host_stalls_and_that_ends_the_shortage),
 	  T(with_swap_to_spare_only_lasting_thrashing_stops_anything),
 	  T(earlyooms_flags_have_its_meanings))
