@@ -7,6 +7,8 @@
 #define RUN_HALF_LIFE_NS (30 * SECOND_NS)
 #define RECENT_HALF_LIFE_NS SECOND_NS
 #define HIGH_HALF_LIFE_NS (600 * SECOND_NS)
+#define EMPTIED_HALF_LIFE_NS \
+	(20 * SECOND_NS) /* of the high of a node that has freed most of its memory */
 
 /* A process is expected to grow again within twice its usual pause, and at least within this time.
  */
@@ -185,9 +187,11 @@ static void growth_advance(struct update *update, size_t index, const struct gro
 	entry->run = MAX(entry->run * decay + change, 0);
 	entry->pool_run = MAX(entry->pool_run * decay + pooled, 0);
 
-	/* Taking back what it has just freed is no growth, unless it had freed most of its memory.
-	 */
-	entry->below_high *= growth_decay(update->elapsed_ns, HIGH_HALF_LIFE_NS);
+	/* Taking back what it has lately freed is no growth. */
+	entry->below_high *= growth_decay(
+		update->elapsed_ns,
+		entry->below_high > (float)entry->own ? EMPTIED_HALF_LIFE_NS : HIGH_HALF_LIFE_NS);
+	entry->retaken = MAX(entry->retaken + MIN(change, entry->below_high), 0);
 	update->changes[index] = MAX(change - entry->below_high, 0);
 	entry->below_high = MAX(entry->below_high - change, 0);
 }
@@ -245,15 +249,15 @@ static void growth_write_process(const struct update *update, struct growth_entr
 
 	process->unmapped_bytes = (uint64_t)(entry->held[POOL_SHMEM] + entry->held[POOL_KERNEL]);
 	figures->usage_bytes += process->unmapped_bytes;
-	if (entry->below_high > (float)figures->usage_bytes)
-		entry->below_high = 0;
 
 	/* A streak ends soon after the growth, but the members of a swarm must still add up. */
 	if (figures->usage_bytes < update->significant_bytes || process->raw.is_shared ||
 	    process->raw.untracked)
 		growth_bytes = MAX(growth_bytes, (uint64_t)entry->run);
 
-	figures->growth_bytes = MIN(growth_bytes, figures->usage_bytes);
+	entry->retaken = MIN(entry->retaken, (float)growth_bytes);
+	figures->growth_bytes =
+		MIN(saturating_sub(growth_bytes, (uint64_t)entry->retaken), figures->usage_bytes);
 	process->past_bytes = MIN((uint64_t)entry->run, figures->usage_bytes);
 	figures->recent_bytes =
 		(uint64_t)(entry->recent *

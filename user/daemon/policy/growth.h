@@ -24,6 +24,7 @@ struct growth_entry {
 	float credit[POOLS];	       /* allocations that no rise has been matched with yet */
 	float held[POOLS];	       /* the part of the pool that is put down to this node */
 	float below_high;	       /* how far the node is below its high-water mark */
+	float retaken;		       /* the part of its present rise that was below that mark */
 	float run, pool_run; /* net growth of the last minutes: all of it, and the pools' */
 	float recent;	     /* new highs, which fade as time passes and others grow */
 	uint16_t parent;     /* the entry of a process's parent, or ID_MAP_NONE */

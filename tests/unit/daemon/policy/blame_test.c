@@ -71,6 +71,33 @@ TEST(a_database_that_has_just_loaded_does_not_pay_for_the_runaway_after_it)
 	assert_int_equal(fake_run_away(host, grower, 10).pid, grower->record.pid);
 }
 
+TEST(a_process_that_takes_the_same_memory_again_and_again_does_not_pay_for_a_young_leak)
+{
+	struct fake_host *host = fake_host_new(250);
+	struct fake_process *leaker = fake_start(host, APP, "leaker", NULL, 0),
+			    *busy = fake_start(host, "/busy.service", "busy", NULL, 1);
+
+	for (int i = 0; !host->counts[DAEMON_STOP]; i++) {
+		fake_grow(host, busy, i % 5 == 4 ? -120 : 30);
+		fake_grow(host, leaker, 0.2);
+		fake_wake(host, 20);
+	}
+	assert_string_equal(host->last[DAEMON_STOP].candidate.name, "leaker");
+}
+
+TEST(a_process_that_runs_away_below_its_old_peak_is_still_stopped_in_time)
+{
+	struct fake_host *host = fake_host_new(900);
+	struct fake_process *grower = fake_start(host, APP, "app", NULL, 1);
+
+	fake_grow(host, grower, 700);
+	fake_wake(host, 100);
+	fake_grow(host, grower, -700);
+	fake_wake(host, 100);
+	host->room.available_bytes = 300 * MIB;
+	assert_string_equal(fake_run_away(host, grower, 5).name, "app");
+}
+
 TEST(a_service_goes_whole_unless_one_process_causes_most_of_its_growth)
 {
 	struct fake_host *host = host_with_database();
@@ -309,6 +336,8 @@ TEST(the_process_group_goes_too_if_asked)
 
 RUN_TESTS(T(growth_outranks_size_and_oom_score_adj),
 	  T(a_database_that_has_just_loaded_does_not_pay_for_the_runaway_after_it),
+	  T(a_process_that_takes_the_same_memory_again_and_again_does_not_pay_for_a_young_leak),
+	  T(a_process_that_runs_away_below_its_old_peak_is_still_stopped_in_time),
 	  T(a_service_goes_whole_unless_one_process_causes_most_of_its_growth),
 	  T(stop_whole_and_oom_group_take_the_parent_too),
 	  T(a_slurm_job_goes_whole_but_for_slurmstepd),
