@@ -15,7 +15,7 @@ _host in: a,b\*_ or _host not in: a,b\*_.
 # [highwater]
 
 *jobs*, *budget*, *reserve*, *margin*, *grow*, *poll*, *stop_on*, *grace*,
-*max_stops*, *max_wait*, *pressure*, *pressure_grace*, *state*, *sensor*
+*max_stops*, *max_wait*, *pressure*, *pressure_grace*, *state*, *cgroups*, *sensor*
 	As the flags of these names in *highwater*(1).
 
 *manage_rlimit_as*

@@ -25,6 +25,24 @@ as_sudoer() {
 	[[ $status == 0 && $output == a && $stderr == *"poll sensor, which brakes later: this kernel has no BTF"* ]]
 }
 
+# is_told CAUSE-AND-FIX COMMAND-PREFIX...
+is_told() {
+	run --separate-stderr "${@:2}" highwater run -- echo ::: a
+	[[ $status == 0 && $output == a && ${stderr%%$'\n'*} =~ "poll sensor, which brakes later: "$1 ]]
+	run "${@:2}" highwater doctor --json
+	[[ $(jq -r '.hooks | "\(.found); fix: \(.remedy)"' <<<"$output") =~ $1 ]]
+}
+
+@test "root that may not load BPF is told the cause and the fix" {
+	is_told 'this process lacks CAP_BPF and CAP_PERFMON; fix: .*--cap-add' setpriv --bounding-set -bpf,-perfmon,-sys_admin
+	is_told 'this process lacks CAP_PERFMON; fix' setpriv --bounding-set -perfmon,-sys_admin
+	is_told 'this process lacks CAP_BPF; fix' setpriv --bounding-set -bpf,-sys_admin
+	is_told 'BPF cannot be loaded in a user namespace.*; fix: run it on the host' unshare --map-root-user
+	is_told 'a seccomp filter forbids bpf.*; fix: .*SystemCallFilter' forbid bpf-errno
+	is_told 'a seccomp filter forbids bpf.*; fix: .*SystemCallFilter' forbid bpf
+	is_told 'BPF needs Linux 5.14 or later; fix: boot' setarch --uname-2.6 forbid bpf-errno
+}
+
 @test "--sensor bpf fails rather than falls back" {
 	share_programs
 	run --separate-stderr "${UNPRIVILEGED[@]}" highwater run --sensor bpf -- touch ::: started

@@ -64,6 +64,21 @@ load helpers
 	await no_cgroup_is_left
 }
 
+# bats test_tags=slow
+@test "with --cgroups off, or a lock on its cgroup that another user keeps, it uses the process tree" {
+	new_cgroup
+	(inside "$GROUP" highwater exec --cgroups off -- cat /proc/self/cgroup >off)
+	[[ $(<off) == "0::/${GROUP##*/}" ]]
+
+	setpriv --reuid nobody --regid nogroup --clear-groups flock -F "$GROUP" sh -c 'touch locked; exec sleep 1000' 3>&- &
+	helper=$!
+	await test -e locked
+	(inside "$GROUP" highwater exec -- cat /proc/self/cgroup >blocked 2>log)
+	cmp off blocked
+	logged 'another process keeps the lock on this cgroup'
+	no_cgroup_is_left
+}
+
 is_frozen_instead() {
 	start run -j 2 --budget 150M --stop-on budget ::: 'hog touch 100 mark old await finish' \
 		'strace -o /dev/null hog epoll mark young await old ramp 100 20 say young'
@@ -78,4 +93,13 @@ is_frozen_instead() {
 
 @test "a job that cannot be parked is frozen, and runs once more if that makes it fail" {
 	with_each_sensor is_frozen_instead
+}
+
+# bats test_tags=slow
+@test "--cgroups on fails where no cgroup can be created, and --cgroups off refuses a swap limit" {
+	share_programs
+	run --separate-stderr "${UNPRIVILEGED[@]}" highwater exec --cgroups on -- true
+	refused 125 '--cgroups on: cannot create cgroups: Permission denied'
+	run --separate-stderr highwater exec --cgroups off --hugetlb 2M -- true
+	refused 125 'cannot be enforced here'
 }

@@ -1,7 +1,7 @@
 /*
- * forbid errno|kill|pretend|ptrace COMMAND...: runs a command under a seccomp filter. With the
- * first three, pidfd_send_signal fails, kills the caller, or succeeds and does nothing. With the
- * last, ptrace kills the caller.
+ * forbid errno|kill|pretend|ptrace|bpf|bpf-errno COMMAND...: runs a command under a seccomp filter.
+ * With the first three, pidfd_send_signal fails, kills the caller, or succeeds and does nothing.
+ * With ptrace or bpf, that call kills the caller. With bpf-errno, bpf fails.
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -25,7 +25,9 @@ int main(int argc, char **argv)
 		return 2;
 	if (!strcmp(argv[1], "ptrace"))
 		rules[1].k = SYS_ptrace;
-	if (strcmp(argv[1], "errno") != 0)
+	if (strstr(argv[1], "bpf"))
+		rules[1].k = SYS_bpf;
+	if (!strstr(argv[1], "errno"))
 		rules[2].k = SECCOMP_RET_KILL_PROCESS;
 	if (!strcmp(argv[1], "pretend"))
 		rules[2].k = SECCOMP_RET_ERRNO;

@@ -86,12 +86,21 @@ struct limit_options runner_options_limits(const struct settings *settings)
 	};
 }
 
+static bool runner_options_need_cgroups(const struct settings *settings)
+{
+	return settings->swap.given || settings->vmem.given || settings->hugetlb.given ||
+	       settings->memsw.fallback.given || settings->huge.fallback.given ||
+	       settings->mem_fences.number;
+}
+
 struct setup_options runner_options_setup(const struct settings *settings)
 {
 	return (struct setup_options){
 		.policy = runner_options_policy(settings),
 		.limits = runner_options_limits(settings),
 		.sensor = (enum sensor_kind)settings->sensor.number,
+		.cgroups = (enum cgroups_use)settings->cgroups.number,
+		.needs_cgroups = runner_options_need_cgroups(settings),
 		.poll_fixed = settings->poll.given,
 		.quiet = settings->quiet.given,
 		.verbose = settings->verbose.given,

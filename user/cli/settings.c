@@ -232,6 +232,8 @@ const struct setting settings_table[] = {
 	  "Log only stops and errors" },
 	{ "sensor", 0, "auto|bpf|poll", value_choice, AT(sensor), LIVE | SCOPE_SIMULATE, INI, "auto",
 	  "How memory is watched. auto falls back to poll, and bpf does not" },
+	{ "cgroups", 0, "auto|on|off", value_choice, AT(cgroups), LIVE, INI, "auto",
+	  "Whether jobs get cgroups. auto does without them if jobs would escape a systemd unit's limits" },
 	{ "user", 0, "USER", value_text, AT(user), LIVE, NULL, NULL,
 	  "Run the jobs as USER (default: whoever called sudo)" },
 	{ "quiet", 0, NULL, value_text, AT(quiet), LIVE, NULL, NULL,

@@ -70,7 +70,7 @@ struct settings {
 	struct value line_buffer, colsep, resume, shard;
 	struct value pressure, profiles, history, json, wait;
 	struct value output, state, summary, record, metrics, html;
-	struct value sensor, user, quiet, verbose, check;
+	struct value sensor, cgroups, user, quiet, verbose, check;
 };
 
 struct setting;

@@ -10,12 +10,12 @@
 #include "host/cgroup/base.h"
 #include "host/cgroup/group.h"
 #include "host/cgroup/scope.h"
+#include "host/cgroup/scope_cost.h"
 #include "host/process.h"
 #include "host/psi.h"
 #include "host/seize.h"
 #include "runner/host_memory.h"
 
-#define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define WILL_POLL "highwater polls, so a fast job can pass its limit between two polls"
 #define NO_CGROUPS \
 	"usage comes from the process tree, tmpfs is only estimated, and swap cannot be limited"
@@ -31,45 +31,46 @@ static struct check_result check_failed(char *found, const char *consequence, co
 	return (struct check_result){ .found = found, .consequence = consequence, .fix = fix };
 }
 
-static struct check_result checks_kernel(void)
+static struct check_result checks_kernel(const struct sensor *sensor)
 {
 	struct utsname system = { 0 };
 	char *found;
 
 	uname(&system);
-	found = text_format("Linux %s on %s", system.release, system.machine);
-	if (strverscmp(system.release, "6.1") >= 0 && !strcmp(system.machine, "x86_64"))
-		return check_passed(found);
+	found = text_format("Linux %s on %s, with pages of %s", system.release, system.machine,
+			    SIZE((uint64_t)getpagesize()));
+	if (strcmp(system.machine, "x86_64") != 0 && strcmp(system.machine, "aarch64") != 0)
+		return check_failed(found, "highwater has not been tested on such a machine",
+				    "use x86-64 or arm64");
+	if (!sensor_has_bpf(sensor) && strverscmp(system.release, BPF_OLDEST_KERNEL) < 0)
+		return check_failed(found, WILL_POLL, "use Linux " BPF_OLDEST_KERNEL " or later");
 
-	return check_failed(found, "highwater tries BPF, but has not been tested on such a kernel",
-			    "use Linux 6.1 or later, on x86-64");
+	return check_passed(found);
 }
 
 static struct check_result checks_btf(void)
 {
-	if (!access(BTF_PATH, R_OK))
-		return check_passed(strdup(BTF_PATH));
+	if (!access(BPF_BTF_PATH, R_OK))
+		return check_passed(strdup(BPF_BTF_PATH));
 
-	return check_failed(strdup("there is no " BTF_PATH), WILL_POLL,
+	return check_failed(strdup("there is no " BPF_BTF_PATH), WILL_POLL,
 			    "boot a kernel with CONFIG_DEBUG_INFO_BTF=y, and mount /sys");
 }
 
 /*
- * Judges by whether BPF has loaded, and not by the uid. Capabilities can let another user load BPF,
+ * Judges by why BPF was refused, and not by the uid. Capabilities can let another user load BPF,
  * and a seccomp filter can forbid it to root.
  */
 static struct check_result checks_privileges(const struct sensor *sensor)
 {
-	char *who = geteuid() ? text_format("user %u", geteuid()) : strdup("root");
+	const struct bpf_refusal *refusal = sensor_bpf_refusal(sensor);
+	AUTO_FREE char *who = geteuid() ? text_format("user %u", geteuid()) : strdup("root");
 
-	if (sensor_has_bpf(sensor) ||
-	    (!geteuid() && !strstr(sensor_fallback_reason(sensor), "needs root")))
-		return check_passed(who);
+	if (!refusal || !refusal->is_about_privilege)
+		return check_passed(TAKE(who));
 
-	return check_failed(who, WILL_POLL,
-			    geteuid() ?
-				    "run it with sudo. The jobs still run as you" :
-				    "give the container CAP_BPF and CAP_PERFMON, and allow bpf()");
+	return check_failed(text_format("%s: %s", who ?: "", refusal->cause), WILL_POLL,
+			    refusal->fix);
 }
 
 static void checks_add_program(void *context, const char *name, bool attached)
@@ -79,22 +80,15 @@ static void checks_add_program(void *context, const char *name, bool attached)
 	strings_add(attached ? &checks->attached_programs : &checks->missing_programs, name);
 }
 
-/* The fix for BPF that does not load is that of its cause, if an earlier check has found one. */
-static const char *checks_bpf_fix(const struct checks *checks)
-{
-	return checks->results[CHECK_BTF].fix		     ?:
-		       checks->results[CHECK_PRIVILEGES].fix ?:
-		       "run 'highwater exec --verbose -- true' to see why the kernel refuses the programs";
-}
-
 static struct check_result checks_programs(struct checks *checks, struct sensor *sensor)
 {
+	const struct bpf_refusal *refusal = sensor_bpf_refusal(sensor);
 	AUTO_FREE char *missing = NULL;
 	size_t count;
 
-	if (!sensor_has_bpf(sensor))
-		return check_failed(text_format("none: %s", sensor_fallback_reason(sensor)),
-				    WILL_POLL, checks_bpf_fix(checks));
+	if (refusal)
+		return check_failed(text_format("none: %s", refusal->cause), WILL_POLL,
+				    refusal->fix);
 
 	sensor_for_each_tracepoint(sensor, checks_add_program, checks);
 	count = strings_count(&checks->attached_programs);
@@ -140,14 +134,26 @@ static struct check_result checks_brake(struct sensor *sensor, int proc_fd)
 		"use --sensor poll, which measures more often as usage nears a limit");
 }
 
+static struct check_result checks_scope(const struct cgroup_path *path)
+{
+	AUTO_FREE char *cost = scope_cost_find(path);
+
+	if (!cost)
+		return check_passed(strdup("v2, in a scope that highwater will ask systemd for"));
+
+	return check_failed(text_format("v2, but in a systemd scope %s", cost), NO_CGROUPS,
+			    "give the unit Delegate=yes, or accept that with --cgroups on");
+}
+
 static struct check_result checks_cgroup_v2(struct cgroup_path *path)
 {
 	AUTO_CLOSE int fd = -1;
 
 	if (!strcmp(basename(path->folder), CGROUP_HOME))
 		*strrchr(path->folder, '/') = '\0';
-	else if (cgroup_scope_is_needed(path) && (!geteuid() || strstr(path->folder, "/user@")))
-		return check_passed(strdup("v2, in a scope that highwater will ask systemd for"));
+	else if (cgroup_scope_is_needed(path) &&
+		 (!geteuid() || strstr(path->folder, "/user.slice/")))
+		return checks_scope(path);
 
 	fd = file_open_folder_fd(AT_FDCWD, path->folder);
 	if (!cgroup_has_controller(fd, "memory"))
@@ -241,6 +247,7 @@ static int checks_sensor(struct checks *checks, int proc_fd, const struct memory
 	if (err)
 		return err;
 
+	checks->results[CHECK_KERNEL] = checks_kernel(sensor);
 	checks->results[CHECK_PRIVILEGES] = checks_privileges(sensor);
 	checks->results[CHECK_PROGRAMS] = checks_programs(checks, sensor);
 	checks->results[CHECK_BRAKE] = checks_brake(sensor, proc_fd);
@@ -259,7 +266,6 @@ int checks_run(const struct policy_options *options, struct checks *checks)
 	results[CHECK_BTF] = checks_btf();
 	err = err ?: checks_sensor(checks, proc_fd, memory);
 	if (!err) {
-		results[CHECK_KERNEL] = checks_kernel();
 		results[CHECK_CGROUPS] = checks_cgroups(proc_fd);
 		results[CHECK_SWAP] = checks_swap(&host, !results[CHECK_CGROUPS].fix);
 		results[CHECK_PRESSURE] = checks_pressure(memory);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "host/bpf_refusal.h"
 
 __attribute__((format(printf, 2, 0))) static int
 bpf_loader_print(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -57,6 +58,8 @@ int bpf_loader_load(const struct bpf_loader *loader)
 	struct stat namespace;
 	int err;
 
+	if (bpf_refusal_is_fatal())
+		return -EPERM;
 	if (fstatat(loader->proc_fd, "self/ns/pid", &namespace, 0))
 		return last_error();
 
@@ -90,13 +93,4 @@ void bpf_loader_unmap_array(const struct bpf_map *map, void *array)
 {
 	if (array)
 		munmap(array, bpf_loader_array_bytes(map));
-}
-
-const char *bpf_loader_explain_failure(int err)
-{
-	if (err == -EPERM)
-		return "loading BPF needs root";
-	if (err == -ESRCH)
-		return "this kernel has no BTF";
-	return "this kernel rejects the BPF programs";
 }

@@ -29,6 +29,3 @@ int bpf_loader_load(const struct bpf_loader *loader);
 /* Maps an array into this process, and not into its children. Returns NULL with errno set. */
 void *bpf_loader_map_array(const struct bpf_map *map);
 void bpf_loader_unmap_array(const struct bpf_map *map, void *array);
-
-/* Why bpf_loader_load() has failed, in words. */
-const char *bpf_loader_explain_failure(int err);

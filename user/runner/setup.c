@@ -41,22 +41,49 @@ static int setup_read_host(struct setup *setup)
 	return host_memory_open(setup->runner.keeper.proc_fd, &setup->memory, &setup->host);
 }
 
-/* Failing to create cgroups is not an error: usage then comes from the process tree. */
+/* Without cgroups, usage comes from the process tree. That is an error only with --cgroups on. */
+static int setup_report_cgroups(const struct setup *setup, int err)
+{
+	const char *cost = setup->cgroups.scope_cost;
+	const char *cause =
+		err == -EWOULDBLOCK ? "another process keeps the lock on this cgroup" :
+		err == -EOPNOTSUPP  ? "there is no cgroup v2 with the memory controller" :
+				      strerror(-err);
+
+	if (!err && cost)
+		log_line(LOG_LEVEL_INFO,
+			 "moved to a systemd scope, because a setting needs cgroups. There %s",
+			 cost);
+	else if (err && setup->options.cgroups == CGROUPS_ON)
+		return log_fail(err, "--cgroups on: cannot create cgroups: %s", cause);
+	else if (err == -ECANCELED)
+		log_line(LOG_LEVEL_VERBOSE,
+			 "usage comes from the process tree, because in a systemd scope %s", cost);
+	else if (err && err != -EOPNOTSUPP)
+		log_line(err == -EWOULDBLOCK ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE,
+			 "cannot create cgroups (%s), so usage comes from the process tree", cause);
+	return 0;
+}
+
 static int setup_open_cgroups(struct setup *setup, uid_t owner)
 {
-	const struct run_cgroups_config config = { .owner = owner,
-						   .hugetlb = setup->host.hugetlb_total_bytes,
-						   .fence = setup->options.limits.fences };
+	const struct run_cgroups_config config = {
+		.owner = owner,
+		.hugetlb = setup->host.hugetlb_total_bytes,
+		.fence = setup->options.limits.fences,
+		.at_any_cost = setup->options.cgroups == CGROUPS_ON || setup->options.needs_cgroups
+	};
 	int proc_fd = setup->runner.keeper.proc_fd;
 	char before[PATH_MAX], after[PATH_MAX];
 	int err;
 
+	if (setup->options.cgroups == CGROUPS_OFF)
+		return 0;
+
 	file_read(proc_fd, "self/cgroup", before, sizeof(before));
-	err = run_cgroups_open(proc_fd, &config, &setup->cgroups);
-	if (err && err != -EOPNOTSUPP)
-		log_line(LOG_LEVEL_VERBOSE,
-			 "cannot create cgroups (%s), so usage comes from the process tree",
-			 strerror(-err));
+	err = setup_report_cgroups(setup, run_cgroups_open(proc_fd, &config, &setup->cgroups));
+	if (err)
+		return err;
 
 	/* If we have moved to a systemd scope, other cgroups limit us now, so read them again. */
 	file_read(proc_fd, "self/cgroup", after, sizeof(after));
@@ -208,9 +235,14 @@ static void setup_register(struct setup *setup)
 static void setup_log_first_line(const struct setup *setup)
 {
 	const struct policy_config *policy = &setup->runner.policy;
-	const char *fallback = setup_lacks_fds_for_bpf(setup) ?
-				       "BPF needs a higher ulimit -Hn" :
-				       sensor_fallback_reason(setup->runner.sensor);
+	static const struct bpf_refusal few_fds = { .cause = "BPF needs a higher ulimit -Hn",
+						    .fix = "raise it to 100 or more" };
+	const struct bpf_refusal *refusal = setup_lacks_fds_for_bpf(setup) ?
+						    &few_fds :
+						    sensor_bpf_refusal(setup->runner.sensor);
+	AUTO_FREE char *fallback = refusal ? text_format(", which brakes later: %s; fix: %s",
+							 refusal->cause, refusal->fix) :
+					     NULL;
 	AUTO_FREE char *budget =
 		policy_config_describe_budget(&setup->options.policy, &setup->host, policy);
 	AUTO_FREE char *jobs =
@@ -220,9 +252,8 @@ static void setup_log_first_line(const struct setup *setup)
 	/* exec keeps stderr for its command, and prints this line only if it has no BPF. */
 	log_line((policy->is_exec && !fallback) || setup->options.as_parallel ? LOG_LEVEL_VERBOSE :
 										LOG_LEVEL_INFO,
-		 "budget %s%s, %s%s%s", budget ?: "", jobs && !policy->is_exec ? jobs : "",
-		 policy->has_brake ? "BPF sensor" : "poll sensor",
-		 fallback ? ", which brakes later: " : "", fallback ?: "");
+		 "budget %s%s, %s%s", budget ?: "", jobs && !policy->is_exec ? jobs : "",
+		 policy->has_brake ? "BPF sensor" : "poll sensor", fallback ?: "");
 	if (setup->cgroups.jobs_fd < 0 && process_hides_others(setup->runner.keeper.proc_fd))
 		log_line(
 			LOG_LEVEL_INFO,

@@ -8,10 +8,18 @@
 #include "runner/runner.h"
 #include "status/registry.h"
 
+enum cgroups_use {
+	CGROUPS_AUTO,
+	CGROUPS_ON,
+	CGROUPS_OFF,
+};
+
 struct setup_options {
 	struct policy_options policy;
 	struct limit_options limits;
 	enum sensor_kind sensor;
+	enum cgroups_use cgroups;
+	bool needs_cgroups;  /* only a cgroup can enforce one of the settings */
 	bool is_on_terminal; /* BPF then sends no SIGSTOP */
 	bool poll_fixed;     /* the user has given --poll */
 	bool quiet, verbose;

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "host/bpf_loader.h"
+#include "host/bpf_refusal.h"
 
 #include "hw_guard.skel.h"
 
@@ -98,11 +99,16 @@ static int daemon_bpf_load(const struct daemon_bpf_config *config, struct daemon
 
 int daemon_bpf_open(const struct daemon_bpf_config *config, struct daemon_bpf **bpf)
 {
+	const struct bpf_refusal *refusal;
 	int err;
 
 	*bpf = calloc(1, sizeof(**bpf));
 	err = *bpf ? daemon_bpf_load(config, *bpf) : -ENOMEM;
-	return err ? log_errno(err, "%s", bpf_loader_explain_failure(err)) : 0;
+	if (!err)
+		return 0;
+
+	refusal = bpf_refusal_find(err);
+	return log_fail(err, "%s; fix: %s", refusal->cause, refusal->fix);
 }
 
 void daemon_bpf_close(struct daemon_bpf *bpf)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "host/cgroup/group.h"
@@ -12,6 +13,10 @@
 #define MOVE_TRIES 50
 #define MOVE_PAUSE_US 10000
 
+/* Any user who can read a cgroup can take its lock and keep it. A run needs it for milliseconds. */
+#define LOCK_WAIT_NS (5 * SECOND_NS)
+#define LOCK_PAUSE_US 2000
+
 /*
  * Returns a descriptor that holds the lock until it is closed. base_fd cannot hold the lock,
  * because the janitor shares it.
@@ -19,10 +24,13 @@
 static int cgroup_base_lock(int base_fd)
 {
 	AUTO_CLOSE int fd = file_open_folder_fd(base_fd, ".");
+	uint64_t deadline_ns = clock_now_ns() + LOCK_WAIT_NS;
 
-	if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)))
-		return last_error();
-
+	while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB)) {
+		if (errno != EWOULDBLOCK || clock_now_ns() > deadline_ns)
+			return last_error();
+		usleep(LOCK_PAUSE_US);
+	}
 	return fd_take(&fd);
 }
 
@@ -64,7 +72,7 @@ int cgroup_base_claim(int base_fd, const char *name, const char *controllers)
 	if (fd < 0)
 		return fd;
 
-	return flock(fd, LOCK_EX) ? last_error() : fd_take(&fd);
+	return flock(fd, LOCK_EX | LOCK_NB) ? -EBUSY : fd_take(&fd);
 }
 
 /* Returns whether the run's cgroup has been removed. */
@@ -99,18 +107,21 @@ static void cgroup_base_restore(int base_fd)
 
 void cgroup_base_cleanup(int base_fd, const char *name)
 {
-	AUTO_CLOSE int lock_fd = cgroup_base_lock(base_fd);
-	AUTO_CLOSEDIR DIR *dir = lock_fd < 0 ? NULL : file_open_folder(base_fd, ".");
+	AUTO_CLOSEDIR DIR *dir = NULL;
+	AUTO_CLOSE int lock_fd = -1;
 	const struct dirent *entry;
 	bool last = true;
 
+	/* Our own jobs must end at once, whoever has the lock. */
+	cgroup_base_remove_run(base_fd, name, true);
+	lock_fd = cgroup_base_lock(base_fd);
+	dir = lock_fd < 0 ? NULL : file_open_folder(base_fd, ".");
 	if (!dir)
 		return;
 
 	while ((entry = readdir(dir))) {
 		if (text_starts_with(entry->d_name, CGROUP_RUN_PREFIX))
-			last &= cgroup_base_remove_run(base_fd, entry->d_name,
-						       !strcmp(entry->d_name, name));
+			last &= cgroup_base_remove_run(base_fd, entry->d_name, false);
 	}
 	if (last)
 		cgroup_base_restore(base_fd);

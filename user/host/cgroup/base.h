@@ -13,7 +13,8 @@
 
 /*
  * Creates a run's cgroup with these controllers ("+memory"). The descriptor that it returns holds a
- * lock, which tells other runs that this one is alive.
+ * lock, which tells other runs that this one is alive. Returns -EWOULDBLOCK, with nothing changed,
+ * if another process keeps the base's own lock for seconds.
  */
 int cgroup_base_claim(int base_fd, const char *name, const char *controllers);
 

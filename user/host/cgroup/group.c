@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -37,6 +38,12 @@ int cgroup_create(int parent_fd, const char *name)
 	return file_open_folder_fd(parent_fd, name);
 }
 
+static bool cgroup_is_child(const struct dirent *entry)
+{
+	return entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+	       strcmp(entry->d_name, "..") != 0;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as a job has nested its own cgroups */
 int cgroup_remove(int parent_fd, const char *name)
 {
@@ -48,11 +55,34 @@ int cgroup_remove(int parent_fd, const char *name)
 
 	dir = file_open_folder(parent_fd, name);
 	while (dir && (entry = readdir(dir))) {
-		if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
-		    strcmp(entry->d_name, "..") != 0)
+		if (cgroup_is_child(entry))
 			cgroup_remove(dirfd(dir), entry->d_name);
 	}
 	return unlinkat(parent_fd, name, AT_REMOVEDIR) ? last_error() : 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as a job has nested its own cgroups */
+static void cgroup_kill_each(int fd)
+{
+	AUTO_FCLOSE FILE *pids = file_open_stream(fd, "cgroup.procs");
+	AUTO_CLOSEDIR DIR *dir = file_open_folder(fd, ".");
+	const struct dirent *entry;
+	char line[24];
+
+	/* A process of an outer pid namespace is listed as 0. */
+	while (pids && fgets(line, sizeof(line), pids)) {
+		pid_t pid = (pid_t)strtol(line, NULL, 10);
+
+		if (pid > 0)
+			kill(pid, SIGKILL);
+	}
+	while (dir && (entry = readdir(dir))) {
+		AUTO_CLOSE int child_fd =
+			cgroup_is_child(entry) ? file_open_folder_fd(fd, entry->d_name) : -1;
+
+		if (child_fd >= 0)
+			cgroup_kill_each(child_fd);
+	}
 }
 
 int cgroup_empty(int fd)
@@ -66,7 +96,9 @@ int cgroup_empty(int fd)
 		    !keyfile_value(text, "populated"))
 			return 0;
 
-		cgroup_write(fd, "cgroup.kill", "1");
+		/* cgroup.kill came with Linux 5.14. */
+		if (cgroup_write(fd, "cgroup.kill", "1") == -ENOENT)
+			cgroup_kill_each(fd);
 		poll(&(struct pollfd){ .fd = events_fd, .events = POLLPRI }, 1, EMPTY_WAIT_MS);
 	}
 	return events_fd < 0 ? last_error() : -EBUSY;
@@ -83,6 +115,18 @@ bool cgroup_has_controller(int fd, const char *controller)
 			return true;
 	}
 	return false;
+}
+
+/* Kernel memory that reclaim cannot free. Before Linux 5.18, memory.stat has only its parts. */
+static uint64_t cgroup_kernel_bytes(const char *stat)
+{
+	uint64_t bytes;
+
+	if (!keyfile_find(stat, "kernel", &bytes))
+		return saturating_sub(bytes, keyfile_value(stat, "slab_reclaimable"));
+
+	return keyfile_value(stat, "kernel_stack") + keyfile_value(stat, "pagetables") +
+	       keyfile_value(stat, "percpu") + keyfile_value(stat, "slab_unreclaimable");
 }
 
 int cgroup_measure(int fd, struct usage *usage)
@@ -102,8 +146,7 @@ int cgroup_measure(int fd, struct usage *usage)
 	mapped_bytes = keyfile_value(stat, "anon") + usage->shmem_bytes;
 	listed_bytes = keyfile_value(stat, "active_anon") + keyfile_value(stat, "inactive_anon") +
 		       keyfile_value(stat, "unevictable");
-	kernel_bytes = saturating_sub(keyfile_value(stat, "kernel"),
-				      keyfile_value(stat, "slab_reclaimable"));
+	kernel_bytes = cgroup_kernel_bytes(stat);
 	usage->bytes = MIN(mapped_bytes, listed_bytes) + kernel_bytes + keyfile_value(stat, "sock");
 
 	usage->lazy_bytes = saturating_sub(mapped_bytes, listed_bytes);

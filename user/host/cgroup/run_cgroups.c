@@ -3,18 +3,36 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "host/cgroup/affinity.h"
 #include "host/cgroup/base.h"
+#include "host/cgroup/companion.h"
 #include "host/cgroup/group.h"
 #include "host/cgroup/scope.h"
+#include "host/cgroup/scope_cost.h"
 #include "host/numa.h"
 
-static int run_cgroups_open_base(int proc_fd)
+static int run_cgroups_move_to_scope(struct run_cgroups *cgroups, int proc_fd,
+				     struct cgroup_path *path, bool at_any_cost)
+{
+	int err;
+
+	cgroups->scope_cost = scope_cost_find(path);
+	if (cgroups->scope_cost && !at_any_cost)
+		return -ECANCELED;
+
+	err = anchor_start(&cgroups->anchor) ?: cgroup_scope_enter(proc_fd, path);
+
+	/* After a timeout systemd may yet move us, so the anchor stays. */
+	if (err && err != -ETIMEDOUT)
+		anchor_stop(&cgroups->anchor, true);
+	return err;
+}
+
+static int run_cgroups_open_base(struct run_cgroups *cgroups, int proc_fd, bool at_any_cost)
 {
 	struct cgroup_path path = { 0 };
 	AUTO_CLOSE int fd = -1;
@@ -24,7 +42,7 @@ static int run_cgroups_open_base(int proc_fd)
 	if (!err && !strcmp(basename(path.folder), CGROUP_HOME))
 		*strrchr(path.folder, '/') = '\0';
 	else if (!err && cgroup_scope_is_needed(&path))
-		err = cgroup_scope_enter(proc_fd, &path);
+		err = run_cgroups_move_to_scope(cgroups, proc_fd, &path, at_any_cost);
 
 	fd = err ?: file_open_folder_fd(AT_FDCWD, path.folder);
 	free(path.folder);
@@ -37,60 +55,18 @@ static int run_cgroups_open_base(int proc_fd)
 									   fd_take(&fd);
 }
 
-/*
- * So that `pkill -9 -f highwater` leaves the janitor, which then kills the jobs. The kernel puts
- * the arguments in one piece of memory, from argv[0] on.
- */
-static void run_cgroups_clear_command_line(void)
+static int run_cgroups_start_janitor(struct run_cgroups *cgroups, int base_fd, const char *name)
 {
-	AUTO_CLOSE int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-	size_t size = 0;
-	char piece[KIB];
-	ssize_t count;
-
-	while ((count = read(fd, piece, sizeof(piece))) > 0)
-		size += (size_t)count;
-	memset(program_invocation_name, 0, size);
-}
-
-static void run_cgroups_janitor(int base_fd, int liveness_fd, const char *name)
-{
-	sigset_t all;
 	char byte;
 
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, NULL);
-	prctl(PR_SET_NAME, "hw-janitor");
-	run_cgroups_clear_command_line();
-	setsid();
-
-	/*
-	 * The janitor closes all other descriptors, so that it holds no pipe of the runner's open.
-	 */
-	dup2(liveness_fd, STDIN_FILENO);
-	dup2(base_fd, STDOUT_FILENO);
-	closefrom(STDERR_FILENO);
+	cgroups->janitor = companion_fork("hw-janitor", base_fd, &cgroups->liveness_fd);
+	if (cgroups->janitor)
+		return MIN(cgroups->janitor, 0);
 
 	while (read(STDIN_FILENO, &byte, 1) > 0)
 		;
 	cgroup_base_cleanup(STDOUT_FILENO, name);
-}
-
-static int run_cgroups_start_janitor(struct run_cgroups *cgroups, int base_fd, const char *name)
-{
-	int liveness[2];
-
-	if (pipe2(liveness, O_CLOEXEC))
-		return last_error();
-
-	cgroups->liveness_fd = liveness[1];
-	cgroups->janitor = fork();
-	if (!cgroups->janitor) {
-		run_cgroups_janitor(base_fd, liveness[0], name);
-		_exit(0);
-	}
-	close(liveness[0]);
-	return cgroups->janitor < 0 ? -EAGAIN : 0;
+	_exit(0);
 }
 
 static int run_cgroups_create_children(struct run_cgroups *cgroups, const char *controllers,
@@ -147,16 +123,34 @@ static int run_cgroups_build(struct run_cgroups *cgroups, int base_fd,
 		       cgroup_write(cgroups->jobs_fd, "cpuset.mems", lists.nodes);
 }
 
+static void run_cgroups_remove(struct run_cgroups *cgroups, bool wait)
+{
+	fd_close(&cgroups->jobs_fd);
+	fd_close(&cgroups->keeper_fd);
+	fd_close(&cgroups->backstop_fd);
+	fd_close(&cgroups->run_fd);
+	fd_close(&cgroups->liveness_fd);
+	if (wait && cgroups->janitor > 0)
+		waitpid(cgroups->janitor, NULL, 0);
+	cgroups->janitor = 0;
+	cgroups->limits_swap = cgroups->limits_hugetlb = cgroups->fenced = false;
+}
+
 int run_cgroups_open(int proc_fd, const struct run_cgroups_config *config,
 		     struct run_cgroups *cgroups)
 {
-	AUTO_CLOSE int base_fd = run_cgroups_open_base(proc_fd);
+	AUTO_CLOSE int base_fd = -1;
 	int err;
 
 	*cgroups = RUN_CGROUPS_NONE;
+	base_fd = run_cgroups_open_base(cgroups, proc_fd, config->at_any_cost);
 	err = base_fd < 0 ? base_fd : run_cgroups_build(cgroups, base_fd, config);
+
+	/* Without the lock nothing was created, and the janitor would only wait for it again. */
+	if (err == -EWOULDBLOCK && cgroups->janitor > 0)
+		kill(cgroups->janitor, SIGKILL);
 	if (err)
-		run_cgroups_close(cgroups, true);
+		run_cgroups_remove(cgroups, true);
 	return err;
 }
 
@@ -189,12 +183,8 @@ void run_cgroups_raise_backstop(struct run_cgroups *cgroups, uint64_t bytes, boo
 
 void run_cgroups_close(struct run_cgroups *cgroups, bool wait)
 {
-	fd_close(&cgroups->jobs_fd);
-	fd_close(&cgroups->keeper_fd);
-	fd_close(&cgroups->backstop_fd);
-	fd_close(&cgroups->run_fd);
-	fd_close(&cgroups->liveness_fd);
-	if (wait && cgroups->janitor > 0)
-		waitpid(cgroups->janitor, NULL, 0);
+	run_cgroups_remove(cgroups, wait);
+	anchor_stop(&cgroups->anchor, wait);
+	free(cgroups->scope_cost);
 	*cgroups = RUN_CGROUPS_NONE;
 }

@@ -12,12 +12,13 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "host/cgroup/anchor.h"
 
 struct run_cgroups_config {
 	uid_t owner; /* who will create the attempts' cgroups */
 	bool hugetlb;
-	bool fence; /* confine jobs to the NUMA nodes of our CPUs */
+	bool fence;	  /* confine jobs to the NUMA nodes of our CPUs */
+	bool at_any_cost; /* move to a systemd scope even if scope_cost_find() objects */
 };
 
 /* Without cgroups, every descriptor is -1. */
@@ -27,18 +28,25 @@ struct run_cgroups {
 	int liveness_fd; /* the janitor cleans up once every copy of this is closed */
 	int run_fd, backstop_fd;
 	pid_t janitor;
+	struct anchor anchor;
+	char *scope_cost; /* from scope_cost_find(), or NULL */
 	uint64_t backstop_bytes, shmem_bytes;
 	bool limits_swap, limits_hugetlb, fenced;
 };
 
-#define RUN_CGROUPS_NONE                          \
-	((struct run_cgroups){ .jobs_fd = -1,     \
-			       .keeper_fd = -1,   \
-			       .liveness_fd = -1, \
-			       .run_fd = -1,      \
+#define RUN_CGROUPS_NONE                              \
+	((struct run_cgroups){ .jobs_fd = -1,         \
+			       .keeper_fd = -1,       \
+			       .liveness_fd = -1,     \
+			       .run_fd = -1,          \
+			       .anchor = ANCHOR_NONE, \
 			       .backstop_fd = -1 })
 
-/* Call before starting threads or giving up root. After an error, the run has no cgroups. */
+/*
+ * Call before starting threads or giving up root. After an error the run has no cgroups, but
+ * run_cgroups_close() is still needed. -ECANCELED means that scope_cost has kept us from moving,
+ * and -EWOULDBLOCK that another process keeps the lock on the starting cgroup.
+ */
 int run_cgroups_open(int proc_fd, const struct run_cgroups_config *config,
 		     struct run_cgroups *cgroups);
 

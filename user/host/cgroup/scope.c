@@ -12,7 +12,6 @@
 #include "host/cgroup/affinity.h"
 #include "host/keyfile.h"
 
-#define BUS_TIMEOUT_US 10000000
 #define ARRIVAL_TRIES 2000
 #define ARRIVAL_PAUSE_US 5000
 
@@ -69,7 +68,6 @@ static uint64_t cgroup_scope_tightest(const struct cgroup_path *path, const stru
 static void cgroup_scope_add_properties(sd_bus_message *call, const struct cgroup_path *path)
 {
 	AUTO_FREE char *slice = NULL;
-	AUTO_FREE char *unit = NULL;
 
 	sd_bus_message_append(call, "(sv)(sv)(sv)(sv)", "Description", "s", "highwater's jobs",
 			      "Delegate", "b", 1, "CollectMode", "s", "inactive-or-failed", "PIDs",
@@ -77,11 +75,6 @@ static void cgroup_scope_add_properties(sd_bus_message *call, const struct cgrou
 
 	if ((geteuid() ? sd_pid_get_user_slice : sd_pid_get_slice)(0, &slice) >= 0)
 		sd_bus_message_append(call, "(sv)", "Slice", "s", slice);
-
-	/* Stopping a service must still stop what it has started. */
-	if ((geteuid() ? sd_pid_get_user_unit : sd_pid_get_unit)(0, &unit) >= 0 &&
-	    strstr(unit, ".service"))
-		sd_bus_message_append(call, "(sv)", "PartOf", "as", 1, unit);
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
 		sd_bus_message_append(call, "(sv)", limits[i].property, "t",
@@ -107,7 +100,7 @@ static int cgroup_scope_start(const struct cgroup_path *path, const char *name)
 	sd_bus_message_close_container(call);
 	sd_bus_message_append(call, "a(sa(sv))", 0);
 
-	err = sd_bus_call(bus, call, BUS_TIMEOUT_US, NULL, NULL);
+	err = sd_bus_call(bus, call, SCOPE_BUS_TIMEOUT_US, NULL, NULL);
 	return MIN(err, 0);
 }
 

@@ -5,6 +5,8 @@
 
 #include "host/cgroup/path.h"
 
+#define SCOPE_BUS_TIMEOUT_US 10000000
+
 /* Whether this is the cgroup of a unit that systemd has not delegated. */
 bool cgroup_scope_is_needed(const struct cgroup_path *path);
 

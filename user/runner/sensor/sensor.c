@@ -1,7 +1,7 @@
 /* Chooses a source, and keeps the ledger's lines and slots as the runner sets them. */
 #include "base/clock.h"
 #include "base/log.h"
-#include "host/bpf_loader.h"
+#include "host/bpf_refusal.h"
 #include "runner/sensor/source.h"
 #include "runner/sensor/walk.h"
 
@@ -14,12 +14,14 @@ static int sensor_open_source(struct sensor *sensor)
 		err = source_bpf.open(sensor);
 		if (!err)
 			return 0;
+
+		sensor->refusal = bpf_refusal_find(err);
 		if (sensor->config.kind == SENSOR_BPF)
-			return log_errno(err, "--sensor bpf: %s", bpf_loader_explain_failure(err));
+			return log_fail(err, "--sensor bpf: %s; fix: %s", sensor->refusal->cause,
+					sensor->refusal->fix);
 
 		source_bpf.close(sensor);
 		sensor->park_ring_fd = -1;
-		sensor->fallback_reason = bpf_loader_explain_failure(err);
 	}
 
 	sensor->source = &source_poll;
@@ -99,9 +101,9 @@ const char *sensor_name(const struct sensor *sensor)
 	return sensor->source->name;
 }
 
-const char *sensor_fallback_reason(const struct sensor *sensor)
+const struct bpf_refusal *sensor_bpf_refusal(const struct sensor *sensor)
 {
-	return sensor->fallback_reason;
+	return sensor->refusal;
 }
 
 void sensor_for_each_tracepoint(struct sensor *sensor, sensor_tracepoint_visitor *visit,

@@ -6,6 +6,7 @@
 #include <systemd/sd-event.h>
 
 #include "base/util.h"
+#include "host/bpf_refusal.h"
 #include "host/exit_stats.h"
 #include "host/memory.h"
 #include "host/pid_set.h"
@@ -55,7 +56,7 @@ bool sensor_has_bpf(const struct sensor *sensor);
 const char *sensor_name(const struct sensor *sensor);
 
 /* Why SENSOR_AUTO did not get BPF, or NULL. */
-const char *sensor_fallback_reason(const struct sensor *sensor);
+const struct bpf_refusal *sensor_bpf_refusal(const struct sensor *sensor);
 
 /* Attaches each tracepoint that the BPF sensor would use, and names it. The poll sensor has none.
  */

@@ -100,7 +100,7 @@ struct sensor {
 	struct sensor_config config;
 	const struct source *source;
 	void *source_state;
-	const char *fallback_reason;
+	const struct bpf_refusal *refusal;
 	struct hw_total *total;
 	struct hw_job *jobs;
 

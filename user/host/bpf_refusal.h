@@ -1,0 +1,19 @@
+/* Finds out why the kernel has refused to load BPF, and what the user can do about that. */
+#pragma once
+
+#include "base/util.h"
+
+/* The oldest Linux that has all that the BPF programs use. docs/kernels.md has the table. */
+#define BPF_OLDEST_KERNEL "5.14"
+#define BPF_BTF_PATH "/sys/kernel/btf/vmlinux"
+
+struct bpf_refusal {
+	const char *cause, *fix;
+	bool is_about_privilege; /* another process on this host could load BPF */
+};
+
+/* err is the result of bpf_loader_load(). Call before giving up root. It may fork. */
+const struct bpf_refusal *bpf_refusal_find(int err);
+
+/* Whether a seccomp filter would kill this process for calling bpf(). It may fork. */
+bool bpf_refusal_is_fatal(void);
