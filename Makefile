@@ -5,14 +5,25 @@ BUILD := build
 CLANG ?= clang
 BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo /usr/sbin/bpftool)
 
+# Where the system's libbpf is too old, LIBBPF names the prefix of a newer one, which is linked statically.
+LIBBPF_FLAGS := $(if $(LIBBPF),-isystem $(LIBBPF)/include)
+LIBBPF_LDLIBS := $(if $(LIBBPF),$(firstword $(wildcard $(LIBBPF)/lib*/libbpf.a $(LIBBPF)/lib/*/libbpf.a)) -lelf,-lbpf)
+
+# compat/ has what older versions of glibc and systemd lack. $(call lacks,HEADER,NAME) tests for one.
+lacks = $(shell $(CC) -D_GNU_SOURCE -include $1 -E -dD -x c /dev/null 2>/dev/null | grep -qw $2 || echo yes)
+COMPAT_FLAGS := $(if $(call lacks,stdlib.h,arc4random),-idirafter compat -include compat/older_glibc.h) \
+	$(if $(call lacks,systemd/sd-event.h,SD_EVENT_SIGNAL_PROCMASK),-include compat/older_systemd.h)
+
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wimplicit-fallthrough
-USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Iinclude -Iuser -isystem $(BUILD)/bpf
-BPF_FLAGS := -std=gnu17 -target bpf -mcpu=v3 -O2 -g -Wall -Ibpf -Iinclude -Ivmlinux
+USER_FLAGS := -std=gnu17 -D_GNU_SOURCE -pthread -Iinclude -Iuser -isystem $(BUILD)/bpf $(LIBBPF_FLAGS) $(COMPAT_FLAGS)
+BPF_FLAGS := -std=gnu17 -target bpf -mcpu=v3 -O2 -g -Wall -Ibpf -Iinclude -Ivmlinux $(LIBBPF_FLAGS)
 TEST_FLAGS := -Itests/unit
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-DAEMON_LDLIBS := -pthread -lbpf -lsystemd -ljansson -linih -lz -lm
+# Before glibc 2.34, these were libraries of their own.
+LIBC_LDLIBS := -pthread -Wl,--as-needed -lrt -lutil -ldl
+DAEMON_LDLIBS := $(LIBBPF_LDLIBS) -lsystemd -ljansson -linih -lz -lm $(LIBC_LDLIBS)
 LDLIBS := $(DAEMON_LDLIBS) -lsqlite3 -lncursesw -ltinfo
 
 USER_SOURCES := $(sort $(shell find user -name '*.c'))
@@ -27,23 +38,26 @@ SKELETON := $(BUILD)/bpf/hw_bpf.skel.h $(BUILD)/bpf/hw_guard.skel.h
 
 all: $(BUILD)/highwater $(BUILD)/highwaterd steps
 
-$(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
+$(BUILD)/toolchain-checked:
+	@tools/make/check-toolchain "$(CLANG)" "$(BPFTOOL)" $(CC) $(LIBBPF_FLAGS) >&2
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/bpf/hw_bpf.o: $(sort $(wildcard bpf/common/*.bpf.c bpf/runner/*.bpf.c))
+$(BUILD)/bpf/hw_guard.o: $(sort $(wildcard bpf/common/*.bpf.c bpf/daemon/*.bpf.c))
+
+# Each program's files are compiled as one, because bpftool can link objects only from Linux 5.13 on.
+$(BUILD)/bpf/hw_bpf.o $(BUILD)/bpf/hw_guard.o: $(wildcard bpf/*/*.h include/*.h vmlinux/*.h) | $(BUILD)/toolchain-checked
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
-
-$(BUILD)/bpf/hw_bpf.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/common/*.bpf.c bpf/runner/*.bpf.c))
-	$(BPFTOOL) gen object $@ $^
-
-$(BUILD)/bpf/hw_guard.o: $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/common/*.bpf.c bpf/daemon/*.bpf.c))
-	$(BPFTOOL) gen object $@ $^
+	printf '#include "%s"\n' $(patsubst bpf/%,%,$(filter %.bpf.c,$^)) >$(@:.o=.c)
+	$(CLANG) $(BPF_FLAGS) -c $(@:.o=.c) -o $@
 
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.o
-	$(BPFTOOL) gen skeleton $< name $* >$@
+	$(BPFTOOL) gen skeleton $< >$@
 
 $(BUILD)/user/runner/sensor/bpf.o $(BUILD)/sanitized/user/runner/sensor/bpf.o: $(BUILD)/bpf/hw_bpf.skel.h
 $(BUILD)/user/daemon/sensor/bpf.o $(BUILD)/sanitized/user/daemon/sensor/bpf.o: $(BUILD)/bpf/hw_guard.skel.h
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | $(BUILD)/toolchain-checked
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
@@ -53,13 +67,13 @@ $(BUILD)/highwater.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 	$(AR) qcs $@ $^
 
 $(BUILD)/highwater: $(BUILD)/user/cli/main.o $(BUILD)/highwater.a
-	$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(CC) $(LDFLAGS) $(PROGRAM_LDFLAGS) $^ $(LDLIBS) -o $@
 
 # Resolve all symbols at the start, so that the dynamic linker never runs when memory is short.
 $(BUILD)/highwaterd: $(BUILD)/user/cli/daemon/main.o $(BUILD)/highwater.a
-	$(CC) $(LDFLAGS) -Wl,-z,now $^ $(DAEMON_LDLIBS) -o $@
+	$(CC) $(LDFLAGS) $(PROGRAM_LDFLAGS) -Wl,-z,now $^ $(DAEMON_LDLIBS) -o $@
 
-$(BUILD)/sanitized/%.o: %.c
+$(BUILD)/sanitized/%.o: %.c | $(BUILD)/toolchain-checked
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(TEST_FLAGS) -Wall $(SANITIZE) -MMD -MP -c $< -o $@
 
@@ -69,11 +83,11 @@ $(BUILD)/sanitized/highwater.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(LIBRARY_
 
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/highwater.a
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
 
 $(BUILD)/workloads/%: tests/workloads/%.c
 	@mkdir -p $(@D)
-	$(CC) $(USER_FLAGS) -Wall -O2 $< -o $@
+	$(CC) $(USER_FLAGS) -Wall -O2 $(LDFLAGS) $< $(LIBC_LDLIBS) -o $@
 
 test-programs: check-programs
 

@@ -57,6 +57,10 @@ enum {
 	JOBCTL_TRAP_STOP = 1 << 19, /* PTRACE_INTERRUPT has asked the thread to stop */
 };
 
+enum bpf_func_id {
+	BPF_FUNC_task_pt_regs,
+};
+
 enum pageflags {
 	PG_head,
 };
@@ -144,6 +148,10 @@ struct address_space {
 	struct inode *host;
 };
 
+struct page {
+	struct address_space *mapping;
+};
+
 struct folio {
 	struct address_space *mapping;
 };
@@ -158,7 +166,8 @@ struct bpf_iter__task {
 };
 
 struct pt_regs {
-	unsigned long orig_ax;
+	unsigned long orig_ax; /* x86 */
+	int syscallno;	       /* arm64 */
 };
 
 typedef struct {

@@ -17,7 +17,7 @@
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 64 * 1024);
-} hw_parks __weak SEC(".maps");
+} hw_parks SEC(".maps");
 
 enum brake_step {
 	BRAKE_WAIT, /* nothing can be done, or needs to be done, before the system call returns */

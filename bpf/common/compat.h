@@ -75,23 +75,42 @@ static __always_inline __u64 compat_start_ticks(const struct task_struct *task)
 	return task->group_leader->start_boottime / 10000000;
 }
 
-/* x86 sets orig_ax to -1 for a page fault. Other architectures get the cautious answer. */
-static __always_inline bool compat_is_in_system_call(struct task_struct *task)
-{
-	const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
+#define COMPAT_NO_CALL (-1)
+#define COMPAT_UNKNOWN_CALL 0x7fffffff
 
-	return !bpf_core_field_exists(registers->orig_ax) ||
-	       (long)BPF_CORE_READ(registers, orig_ax) >= 0;
+static __always_inline bool compat_is_arm64(void)
+{
+	return bpf_core_field_exists(((struct pt_regs *)0)->syscallno);
 }
 
-/* Whether the task is in a call that can add pages to a file. The numbers are those of x86-64. */
-static __always_inline bool compat_is_writing_a_file(struct task_struct *task)
+/*
+ * The number of the system call that the task is in. For a page fault, both x86 and arm64 store
+ * -1. bpf_task_pt_regs() came with Linux 5.15.
+ */
+static __always_inline long compat_system_call(struct task_struct *task)
 {
-	const struct pt_regs *registers = (const void *)bpf_task_pt_regs(task);
+	const struct pt_regs *registers;
 
-	switch (bpf_core_field_exists(registers->orig_ax) ?
-			(long)BPF_CORE_READ(registers, orig_ax) :
-			-1) {
+	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
+		return COMPAT_UNKNOWN_CALL;
+
+	registers = (const void *)bpf_task_pt_regs(task);
+	if (compat_is_arm64())
+		return BPF_CORE_READ(registers, syscallno);
+
+	return bpf_core_field_exists(registers->orig_ax) ? (long)BPF_CORE_READ(registers, orig_ax) :
+							   COMPAT_UNKNOWN_CALL;
+}
+
+/* Where that cannot be known, this gives the cautious answer. */
+static __always_inline bool compat_is_in_system_call(struct task_struct *task)
+{
+	return compat_system_call(task) > COMPAT_NO_CALL;
+}
+
+static __always_inline bool compat_call_writes_on_x86(long call)
+{
+	switch (call) {
 	case 1:	  /* write */
 	case 18:  /* pwrite64 */
 	case 20:  /* writev */
@@ -107,15 +126,52 @@ static __always_inline bool compat_is_writing_a_file(struct task_struct *task)
 	}
 }
 
-/* Whether a folio belongs to tmpfs, a memfd or shared anonymous memory. */
+static __always_inline bool compat_call_writes_on_arm64(long call)
+{
+	switch (call) {
+	case 47:  /* fallocate */
+	case 64:  /* write */
+	case 66:  /* writev */
+	case 68:  /* pwrite64 */
+	case 70:  /* pwritev */
+	case 71:  /* sendfile */
+	case 76:  /* splice */
+	case 285: /* copy_file_range */
+	case 287: /* pwritev2 */
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Whether the task is known to be in a call that can add pages to a file. */
+static __always_inline bool compat_is_writing_a_file(struct task_struct *task)
+{
+	long call = compat_system_call(task);
+
+	return compat_is_arm64() ? compat_call_writes_on_arm64(call) :
+				   compat_call_writes_on_x86(call);
+}
+
+/*
+ * Whether a folio belongs to tmpfs, a memfd or shared anonymous memory. Before Linux 5.16 there are
+ * no folios, and the tracepoints pass a page.
+ */
 static __always_inline bool compat_is_shmem(const struct folio *folio)
 {
-	const struct address_space *mapping = BPF_CORE_READ(folio, mapping);
+	const struct address_space *mapping =
+		bpf_core_field_exists(folio->mapping) ?
+			BPF_CORE_READ(folio, mapping) :
+			BPF_CORE_READ((const struct page *)folio, mapping);
 
 	/* The low bits are set for anonymous pages. 0x01021994 is TMPFS_MAGIC. */
 	return mapping && !((__u64)mapping & 3) &&
 	       BPF_CORE_READ(mapping, host, i_sb, s_magic) == 0x01021994;
 }
+
+/* What one page of 8-byte page table entries maps: 2 MiB with pages of 4 KiB, and 32 MiB with 16
+ * KiB. */
+#define HUGE_PAGE_BYTES (1LL << (2 * page_shift - 3))
 
 /*
  * The most that a folio can hold. The fields for its real size have moved in most releases, and so
@@ -126,9 +182,8 @@ static __always_inline __s64 compat_folio_max_bytes(const struct folio *folio)
 	unsigned long flags = 0;
 
 	bpf_probe_read_kernel(&flags, sizeof(flags), folio);
-	return flags >> bpf_core_enum_value(enum pageflags, PG_head) & 1 ?
-		       1LL << (2 * page_shift - 3) :
-		       1LL << page_shift;
+	return flags >> bpf_core_enum_value(enum pageflags, PG_head) & 1 ? HUGE_PAGE_BYTES :
+									   1LL << page_shift;
 }
 
 /* x86's page fault error code. Other architectures lack the tracepoint. */
@@ -142,8 +197,6 @@ static __always_inline bool compat_is_write_to_present(unsigned long error_code)
 #define GFP_ZERO 0x100
 #define GFP_WRITE 0x1000
 #define GFP_NORETRY 0x10000
-
-#define HUGE_PAGE_BYTES (2LL << 20)
 
 /* Pages for user space are movable, and the kernel's own are not. */
 static __always_inline bool compat_is_movable(unsigned int flags)

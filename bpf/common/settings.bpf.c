@@ -1,4 +1,4 @@
-/* What user space sets before loading. Both programs link this file. */
+/* What user space sets before loading. Both programs have this file. */
 #include "common/compat.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

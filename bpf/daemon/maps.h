@@ -1,4 +1,4 @@
-/* The daemon's maps, weak so that linking leaves one of each. daemon_abi.h describes the values. */
+/* The daemon's maps. daemon_abi.h describes the values. */
 #pragma once
 
 #include "common/rss.h"
@@ -10,7 +10,7 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct hw_host);
-} hw_host __weak SEC(".maps");
+} hw_host SEC(".maps");
 
 /* The hashes are preallocated: they must work when memory is short. User space sets their size. */
 struct {
@@ -18,21 +18,21 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct hw_task);
-} hw_tasks __weak SEC(".maps");
+} hw_tasks SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct hw_mark);
-} hw_marks __weak SEC(".maps");
+} hw_marks SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct hw_pause);
-} hw_paused __weak SEC(".maps");
+} hw_paused SEC(".maps");
 
 /* The thread whose last page fault on this CPU was a write to a present page, or 0. */
 struct {
@@ -40,13 +40,13 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u32);
-} hw_copiers __weak SEC(".maps");
+} hw_copiers SEC(".maps");
 
 /* A record holds only a cause. The facts are in the maps, so dropping one loses nothing. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);
-} hw_wakeups __weak SEC(".maps");
+} hw_wakeups SEC(".maps");
 
 /* Defined in settings.bpf.c. */
 extern const volatile __u64 guarded_cgroup_id;

@@ -1,5 +1,4 @@
-/* The maps, weak so that linking the hook files leaves one of each. runner_abi.h describes the
- * values. */
+/* The runner's maps. runner_abi.h describes the values. */
 #pragma once
 
 #include "vmlinux.h"
@@ -14,7 +13,7 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct hw_total);
-} hw_total __weak SEC(".maps");
+} hw_total SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -22,7 +21,7 @@ struct {
 	__uint(max_entries, 1); /* user space sets it to the number of slots */
 	__type(key, __u32);
 	__type(value, struct hw_job);
-} hw_jobs __weak SEC(".maps");
+} hw_jobs SEC(".maps");
 
 /* A reaper's pid, in highwater's namespace, to the slot that its children join. */
 struct {
@@ -30,7 +29,7 @@ struct {
 	__uint(max_entries, 1); /* as hw_jobs */
 	__type(key, __u32);
 	__type(value, __u32);
-} hw_reapers __weak SEC(".maps");
+} hw_reapers SEC(".maps");
 
 /* The hashes are preallocated: they must work when memory is short. */
 struct {
@@ -38,32 +37,32 @@ struct {
 	__uint(max_entries, HW_MAX_PROCESSES);
 	__type(key, __u32);
 	__type(value, struct hw_proc);
-} hw_procs __weak SEC(".maps");
+} hw_procs SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, HW_MAX_PROCESSES);
 	__type(key, __u32);
 	__type(value, struct hw_brake);
-} hw_braked __weak SEC(".maps");
+} hw_braked SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct hw_cpu);
-} hw_cpus __weak SEC(".maps");
+} hw_cpus SEC(".maps");
 
 /* Two rings, so that a flood of samples cannot crowd out an alarm. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 64 * 1024);
-} hw_samples __weak SEC(".maps");
+} hw_samples SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 64 * 1024);
-} hw_alarms __weak SEC(".maps");
+} hw_alarms SEC(".maps");
 
 /* Defined in settings.bpf.c. */
 extern const volatile __s64 cpu_batch_bytes;

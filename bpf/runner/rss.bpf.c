@@ -36,7 +36,7 @@ static __always_inline __s64 rss_update(struct hw_proc *proc, __s64 rss_bytes)
 {
 	__s64 charged_bytes;
 
-	if (rss_bytes - proc->rss_bytes >= HUGE_PAGE_BYTES / 2)
+	if (rss_bytes - proc->rss_bytes >= HUGE_PAGE_BYTES >> 1)
 		proc->huge_page_bytes = 0;
 
 	proc->rss_bytes = rss_bytes;

@@ -18,12 +18,12 @@ steps: $(addprefix $(STEPS)/,hw-step $(STEP_LIBRARIES) $(PLATFORM_ALIASES))
 
 $(STEPS)/hw-step: $(BUILD)/user/submit/main.o $(BUILD)/highwater.a
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) $^ -o $@
+	$(CC) $(LDFLAGS) $^ $(LIBC_LDLIBS) -o $@
 
-$(STEPS)/$(MACHINE)/$(STEP_LIBRARY): user/submit/preload/main.c
+$(STEPS)/$(MACHINE)/$(STEP_LIBRARY): user/submit/preload/main.c | $(BUILD)/toolchain-checked
 	@mkdir -p $(@D) $(BUILD)/user/submit
 	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -MMD -MP -MF $(BUILD)/user/submit/preload.d \
-		-shared -fPIC -Wl,-z,initfirst $< -o $@
+		-shared -fPIC -Wl,-z,initfirst $< $(LIBC_LDLIBS) -o $@
 
 # An empty library, which needs no 32-bit libc.
 $(FOREIGN_PLATFORMS:%=$(STEPS)/%/$(STEP_LIBRARY)):

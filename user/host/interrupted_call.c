@@ -1,7 +1,5 @@
 #include "host/interrupted_call.h"
 
-#ifdef __x86_64__
-
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/major.h>
@@ -12,35 +10,16 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/user.h>
 
 #include "base/file.h"
+#include "host/stopped_call.h"
 
-/* The kernel's own results for a call that is to restart: always, or if no signal handler runs. */
-#define ERESTARTNOINTR 513
-#define ERESTARTNOHAND 514
-/* The code segment of a 32-bit program, whose calls have other numbers. */
-#define SEGMENT_32_BIT 0x23
-
-struct call {
-	int proc_fd;
-	pid_t thread;
-	long number;
-	uint64_t arguments[4];
-	int64_t result;
-};
-
-bool interrupted_call_is_supported(void)
-{
-	return true;
-}
-
-static uint64_t call_peek(const struct call *call, uint64_t address)
+static uint64_t call_peek(const struct stopped_call *call, uint64_t address)
 {
 	return (uint64_t)ptrace(PTRACE_PEEKDATA, call->thread, address, 0);
 }
 
-static uint64_t call_vector_bytes(const struct call *call, uint64_t vector, uint64_t count)
+static uint64_t call_vector_bytes(const struct stopped_call *call, uint64_t vector, uint64_t count)
 {
 	uint64_t bytes = 0;
 
@@ -52,7 +31,7 @@ static uint64_t call_vector_bytes(const struct call *call, uint64_t vector, uint
 }
 
 /* How many bytes the program asked the call to transfer. 0 for any other call. */
-static uint64_t call_requested_bytes(const struct call *call)
+static uint64_t call_requested_bytes(const struct stopped_call *call)
 {
 	const uint64_t *arguments = call->arguments;
 
@@ -79,43 +58,64 @@ static uint64_t call_requested_bytes(const struct call *call)
 }
 
 /* /dev/zero, /dev/full, /dev/random and /dev/urandom, which lose nothing by being read again. */
-static bool call_reads_endless_device(const struct call *call)
+static bool call_is_endless_device(int dir_fd, const char *name)
 {
 	struct stat file;
-	char name[48];
 
-	snprintf(name, sizeof(name), "%d/fd/%d", call->thread, (int)call->arguments[0]);
-	return !fstatat(call->proc_fd, name, &file, 0) && S_ISCHR(file.st_mode) &&
+	return !fstatat(dir_fd, name, &file, 0) && S_ISCHR(file.st_mode) &&
 	       major(file.st_rdev) == MEM_MAJOR && minor(file.st_rdev) >= 5 &&
 	       minor(file.st_rdev) <= 9;
 }
 
+/* These devices stop only after whole pages. If the descriptor is not known, any open one counts.
+ */
+static bool call_may_read_endless_device(const struct stopped_call *call)
+{
+	AUTO_CLOSEDIR DIR *fds = NULL;
+	const struct dirent *entry;
+	char name[48];
+
+	if (call->has_first_argument) {
+		snprintf(name, sizeof(name), "%d/fd/%d", call->thread, (int)call->arguments[0]);
+		return call_is_endless_device(call->proc_fd, name);
+	}
+	if (call->result % getpagesize())
+		return false;
+
+	snprintf(name, sizeof(name), "%d/fd", call->thread);
+	fds = file_open_folder(call->proc_fd, name);
+	while (fds && (entry = readdir(fds))) {
+		if (call_is_endless_device(dirfd(fds), entry->d_name))
+			return true;
+	}
+	return !fds;
+}
+
 /* A program that uses a non-blocking descriptor expects short counts. */
-static bool call_blocks(const struct call *call, uint64_t message_flags)
+static bool call_blocks(const struct stopped_call *call, uint64_t message_flags)
 {
 	char name[48], text[128];
 	const char *flags;
 
+	if (message_flags & MSG_DONTWAIT)
+		return false;
+	if (!call->has_first_argument)
+		return true;
+
 	snprintf(name, sizeof(name), "%d/fdinfo/%d", call->thread, (int)call->arguments[0]);
 	file_read(call->proc_fd, name, text, sizeof(text));
 	flags = strstr(text, "flags:");
-	return !(message_flags & MSG_DONTWAIT) &&
-	       !(flags && strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
+	return !(flags && strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }
 
-static bool call_restart(const struct call *call, long how)
-{
-	return !ptrace(PTRACE_POKEUSER, call->thread, offsetof(struct user, regs.rax), -how);
-}
-
-static bool call_repair_short_count(const struct call *call)
+static bool call_repair_short_count(const struct stopped_call *call)
 {
 	bool is_message = call->number == SYS_sendmsg || call->number == SYS_recvmsg;
 	uint64_t flags = call->arguments[is_message ? 2 : 3];
 
 	switch (call->number) {
 	case SYS_getrandom:
-		return call_restart(call, ERESTARTNOINTR);
+		return stopped_call_restart(call, RESTART_ALWAYS);
 	case SYS_write:
 	case SYS_writev:
 		return !call_blocks(call, 0);
@@ -128,47 +128,31 @@ static bool call_repair_short_count(const struct call *call)
 	default:
 		/* A read of a file is never cut short, and one of a pipe or socket may always be.
 		 */
-		return !call_reads_endless_device(call) || call_restart(call, ERESTARTNOINTR);
+		return !call_may_read_endless_device(call) ||
+		       stopped_call_restart(call, RESTART_ALWAYS);
 	}
 }
 
 bool interrupted_call_repair(int proc_fd, pid_t thread)
 {
-	struct user_regs_struct registers;
-	struct call call;
+	struct stopped_call call = { .proc_fd = proc_fd, .thread = thread };
 
-	if (ptrace(PTRACE_GETREGS, thread, 0, &registers) || (int64_t)registers.orig_rax < 0)
+	switch (stopped_call_read(&call)) {
+	case STOPPED_CALL_NONE:
 		return true;
-
-	call = (struct call){ .proc_fd = proc_fd,
-			      .thread = thread,
-			      .number = (long)registers.orig_rax,
-			      .arguments = { registers.rdi, registers.rsi, registers.rdx,
-					     registers.r10 },
-			      .result = (int64_t)registers.rax };
-	if (registers.cs == SEGMENT_32_BIT)
+	case STOPPED_CALL_FOREIGN:
 		return call.result <= 0 && call.result != -EINTR;
+	case STOPPED_CALL_KNOWN:
+		break;
+	}
 
 	/* close() has released its descriptor even when it gives EINTR, so it must not run again.
 	 */
 	if (call.result == -EINTR)
-		return call.number != SYS_close && call_restart(&call, ERESTARTNOHAND);
+		return call.number != SYS_close &&
+		       stopped_call_restart(&call, RESTART_UNLESS_HANDLED);
 	if (call.result > 0 && (uint64_t)call.result < call_requested_bytes(&call))
 		return call_repair_short_count(&call);
 
 	return true;
 }
-
-#else
-
-bool interrupted_call_is_supported(void)
-{
-	return false;
-}
-
-bool interrupted_call_repair(UNUSED int proc_fd, UNUSED pid_t thread)
-{
-	return false;
-}
-
-#endif

@@ -8,9 +8,6 @@
 
 #include "base/util.h"
 
-/* Whether this build knows the architecture's registers. Without that, nothing may be parked. */
-bool interrupted_call_is_supported(void);
-
 /*
  * Call from the tracer, for a thread that PTRACE_INTERRUPT has stopped. Arranges for an interrupted
  * call to run again. Returns false if that is impossible, so that the program will see a result

@@ -170,14 +170,16 @@ static int parking_open_descriptors(struct parking *parking)
 static int parking_start_thread(struct parking *parking)
 {
 	pthread_attr_t attributes;
-	sigset_t all;
+	sigset_t all, before;
 	int err;
 
+	/* The thread inherits the mask. */
 	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
 	pthread_attr_init(&attributes);
-	err = pthread_attr_setstacksize(&attributes, STACK_BYTES) ?:
-		      pthread_attr_setsigmask_np(&attributes, &all);
+	err = pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	err = err ?: pthread_create(&parking->thread, &attributes, parking_main, parking);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
 	return -err;
 }

@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "host/interrupted_call.h"
 #include "host/keyfile.h"
+#include "host/stopped_call.h"
 
 #define FIRST_CHECK_NS 200000
 #define NEXT_CHECK_NS 2000000
@@ -115,8 +115,8 @@ const char *seize_find_obstacle(void)
 {
 	uint64_t yama_scope = 0;
 
-	if (!interrupted_call_is_supported())
-		return "parking is built for x86-64 only";
+	if (!STOPPED_CALL_IS_SUPPORTED)
+		return "parking is built for x86-64 and arm64 only";
 	if (seize_is_filtered())
 		return "a seccomp filter forbids ptrace";
 

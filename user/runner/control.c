@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/socket.h>
 
+#include "base/rate_limit.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "runner/loop.h"
@@ -171,9 +172,9 @@ int control_start(struct runner *runner)
 	if (runner->config->control_fd < 0)
 		return 0;
 
-	err = sd_event_add_io(runner->loop, &source, runner->config->control_fd, EPOLLIN,
-			      control_on_client, runner);
-	err = err ?: sd_event_source_set_ratelimit(source, SECOND_NS / US_NS, REQUESTS_PER_SECOND);
+	err = rate_limit_add_io(
+		runner->loop, &source, runner->config->control_fd, EPOLLIN,
+		&(struct rate_limit){ SECOND_NS, REQUESTS_PER_SECOND, control_on_client, runner });
 	err = err ?: sd_event_source_set_floating(source, true);
 	sd_event_source_unref(source);
 	return MIN(err, 0);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/rate_limit.h"
 #include "base/worker.h"
 #include "status/metrics.h"
 
@@ -181,14 +182,15 @@ static void status_server_read_command(struct snapshot_totals *totals)
 static int status_server_listen(struct status_server *status_server, sd_event *loop)
 {
 	bool is_shared = status_server->config.is_shared;
-	int err = sd_event_add_io(loop, &status_server->listener, status_server->config.listen_fd,
-				  EPOLLIN, status_server_on_viewer, status_server);
+	const struct rate_limit limit = {
+		.window_ns = is_shared ? SHARED_WINDOW_US * US_NS : SECOND_NS,
+		.burst = is_shared ? SHARED_BATCHES_PER_WINDOW : VIEWERS_PER_SECOND,
+		.handler = status_server_on_viewer,
+		.context = status_server
+	};
+	int err = rate_limit_add_io(loop, &status_server->listener, status_server->config.listen_fd,
+				    EPOLLIN, &limit);
 
-	err = err   ?:
-		      sd_event_source_set_ratelimit(
-			      status_server->listener,
-			      is_shared ? SHARED_WINDOW_US : SECOND_NS / US_NS,
-			      is_shared ? SHARED_BATCHES_PER_WINDOW : VIEWERS_PER_SECOND);
 	if (err || !status_server->config.list_is_slow)
 		return err;
 

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/log.h"
+#include "base/rate_limit.h"
 #include "base/text.h"
 #include "base/timer.h"
 #include "host/psi.h"
@@ -113,9 +114,8 @@ static int daemon_sensor_on_file(sd_event_source *source, int fd, UNUSED uint32_
 static int daemon_sensor_watch_file(struct daemon_sensor *sensor, sd_event *loop, int fd,
 				    sd_event_source **source)
 {
-	int err =
-		fd < 0 ? fd :
-			 sd_event_add_io(loop, source, fd, EPOLLPRI, daemon_sensor_on_file, sensor);
+	const struct rate_limit limit = { sensor->rules.poll_ns, 2, daemon_sensor_on_file, sensor };
+	int err = fd < 0 ? fd : rate_limit_add_io(loop, source, fd, EPOLLPRI, &limit);
 
 	if (err)
 		fd_close(&fd);
@@ -131,9 +131,9 @@ static void daemon_sensor_watch_files(struct daemon_sensor *sensor, sd_event *lo
 	uint64_t pressure;
 	int err;
 
-	if (events && !daemon_sensor_watch_file(sensor, loop, open(events, O_RDONLY | O_CLOEXEC),
-						&sensor->events))
-		sd_event_source_set_ratelimit(sensor->events, sensor->rules.poll_ns / US_NS, 2);
+	if (events)
+		daemon_sensor_watch_file(sensor, loop, open(events, O_RDONLY | O_CLOEXEC),
+					 &sensor->events);
 
 	if (psi_read_full(AT_FDCWD, sensor->pressure_path, &pressure)) {
 		log_line(LOG_LEVEL_INFO, "%s cannot be read, so thrashing will not be seen",

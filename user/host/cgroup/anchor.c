@@ -8,8 +8,7 @@
 
 #include "host/cgroup/companion.h"
 
-/* systemd signals a service's main process wherever it is, and a second signal would cut --grace
- * short. */
+/* systemd signals a service's main process wherever it is, so that one needs no relay. */
 static bool anchor_is_for_main_process(void)
 {
 	return strtol(getenv("SYSTEMD_EXEC_PID") ?: "0", NULL, 10) == getpid();
@@ -28,9 +27,17 @@ static void anchor_relay_signals(pid_t runner, bool relays)
 	watched[1].fd = signalfd(-1, &set, 0);
 
 	while (!watched[0].revents) {
-		if (poll(watched, ARRAY_SIZE(watched), -1) > 0 && watched[1].revents &&
-		    read(watched[1].fd, &received, sizeof(received)) > 0 && getppid() == runner)
+		if (poll(watched, ARRAY_SIZE(watched), -1) <= 0 || !watched[1].revents ||
+		    read(watched[1].fd, &received, sizeof(received)) <= 0)
+			continue;
+
+		if (getppid() == runner)
 			kill(runner, (int)received.ssi_signo);
+
+		/* systemd follows SIGTERM with SIGHUP or a second SIGTERM, which would cut --grace
+		 * short. */
+		if (received.ssi_signo == SIGTERM)
+			fd_close(&watched[1].fd);
 	}
 }
 
