@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -12,10 +13,16 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Linux 5.14 and 5.15 added these. The numbers are the same on every architecture. */
+/* Older headers lack these. The numbers are the same on every architecture. */
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
+#endif
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+#ifndef SYS_process_madvise
+#define SYS_process_madvise 440
 #endif
 #ifndef SYS_process_mrelease
 #define SYS_process_mrelease 448
