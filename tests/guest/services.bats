@@ -131,3 +131,18 @@ has_restarted() {
 	run ! in_systemd setpriv --reuid daemon --regid daemon --clear-groups cat /var/lib/highwater/incidents{,-65534}.jsonl
 	[[ $output != *victim* ]]
 }
+
+@test "a runaway Python in tmux goes, and tmux, its shell and an idle program stay" {
+	new_cgroup
+	settled session-1.scope editor touch 80
+	resident session-1.scope tmux -S socket -f /dev/null new-session -d 'bash --norc'
+	await tmux -S socket has-session
+	guard_host 100
+	tmux -S socket send-keys 'python3 -c "x = [str(i) * 100 for i in range(10**8)]"; echo "$?" >status' Enter
+	await test -s status
+	dismiss
+	[[ $(<status) == 143 && $(count_logged ^stopped) == 1 ]]
+	logged '^stopped python3 .* parent bash .* was left'
+	all_awake editor
+	tmux -S socket has-session
+}

@@ -1,5 +1,6 @@
 #include "daemon/policy/tree.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "daemon/policy/names.h"
@@ -81,6 +82,7 @@ static void tree_add_cgroups(struct tree *tree)
 			.is_supervisor =
 				cgroup->is_boundary || role == ROLE_SLICE || role == ROLE_SESSION,
 			.is_session = role == ROLE_SESSION && !strstr(path, ".service"),
+			.is_job_service = role == ROLE_SESSION && !fnmatch("*.service", path, 0),
 			.is_indivisible = i && !cgroup->is_boundary &&
 					  (role == ROLE_SLURM_JOB || cgroup->oom_group ||
 					   cgroup->configured_whole),
@@ -113,6 +115,22 @@ static enum preference tree_process_preference(const struct process_record *proc
 	return process->preferred ? PREFERENCE_FIRST : PREFERENCE_LAST;
 }
 
+/* In the unit of cron or sshd, the oldest process is that daemon, whatever its name. */
+static bool tree_runs_jobs_of_service(const struct tree *tree, const struct process_record *process)
+{
+	const struct scan *scan = tree->scan;
+
+	if (!tree->nodes[scan_cgroup_of(scan, process)].is_job_service)
+		return false;
+
+	for (size_t i = 0; i < scan->process_count; i++) {
+		if (scan->processes[i].cgroup == process->cgroup &&
+		    scan->processes[i].start_ticks < process->start_ticks)
+			return false;
+	}
+	return true;
+}
+
 static void tree_add_processes(struct tree *tree)
 {
 	const struct scan *scan = tree->scan;
@@ -126,7 +144,8 @@ static void tree_add_processes(struct tree *tree)
 			.parent = (uint16_t)tree_find_parent(scan, process),
 			.preference = (uint8_t)tree_process_preference(
 				process, tree->nodes[cgroup].preference),
-			.is_supervisor = names_is_supervisor(process),
+			.is_supervisor = names_is_supervisor(process) ||
+					 tree_runs_jobs_of_service(tree, process),
 		};
 
 		/* Somebody works at a terminal in this cgroup, or part of it must be left running.

@@ -22,7 +22,8 @@ struct node {
 	bool is_supervisor;  /* its children are unrelated, so they are never stopped together */
 	bool is_session;     /* in it, a large process is stopped without its siblings */
 	bool is_indivisible; /* if any part of it must go, all of it goes */
-	bool is_job;
+	bool is_job_service; /* the cgroup of cron, sshd or the like */
+	bool is_job;	     /* the reaper of a runner's job */
 
 	/* blame.c fills in the rest. Sums cover the subtree, less what may not be stopped. */
 	bool is_shielded; /* something in it may not be stopped */

@@ -151,7 +151,7 @@ static void cgroup_list_visit(const struct walk *walk, int parent_fd, const char
 	if (fstatat(parent_fd, name, &folder, 0))
 		return;
 
-	is_leaf = folder.st_nlink <= 2;
+	is_leaf = folder.st_nlink == 2;
 	process = id_map_get(&walk->lister->largest_process, folder.st_ino);
 	if (is_leaf && process == ID_MAP_NONE)
 		return;

@@ -175,6 +175,16 @@ TEST(cron_sshd_and_a_containers_init_outlive_their_job)
 	}
 }
 
+TEST(crons_unit_keeps_its_main_process_whatever_that_is_called)
+{
+	struct fake_host *host = host_with_database();
+	struct fake_process *cron =
+		fake_start(host, "/system.slice/cron.service", "busybox", NULL, 2);
+
+	assert_string_equal(run_children(host, "/system.slice/cron.service", cron, 4).name, "worker");
+	assert_false(cron->was_stopped);
+}
+
 TEST(a_swarm_goes_together_and_the_terminals_shell_stays)
 {
 	struct fake_host *host = host_with_database();
@@ -342,6 +352,7 @@ RUN_TESTS(T(growth_outranks_size_and_oom_score_adj),
 	  T(stop_whole_and_oom_group_take_the_parent_too),
 	  T(a_slurm_job_goes_whole_but_for_slurmstepd),
 	  T(cron_sshd_and_a_containers_init_outlive_their_job),
+	  T(crons_unit_keeps_its_main_process_whatever_that_is_called),
 	  T(a_swarm_goes_together_and_the_terminals_shell_stays),
 	  T(a_container_with_a_cgroup_for_each_worker_goes_whole),
 	  T(full_sockets_are_blamed_on_their_service_whoever_fills_them),

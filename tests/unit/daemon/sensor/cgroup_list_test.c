@@ -1,0 +1,88 @@
+/* How the daemon reads a tree of cgroups, here a fixture. */
+#include "daemon/sensor/cgroup_list.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "fixture.h"
+
+static struct cgroup_lister lister;
+static struct scan scan;
+
+static void add_cgroup(const struct fixture *root, const char *path, uint64_t mib, bool has_process)
+{
+	char name[128];
+	struct stat folder;
+
+	snprintf(name, sizeof(name), "%s/memory.current", path);
+	fixture_write(root, name, "%" PRIu64 "\n", mib * MIB);
+	snprintf(name, sizeof(name), "%s/memory.stat", path);
+	fixture_write(root, name, "anon %" PRIu64 "\n", mib * MIB);
+	assert_int_equal(fstatat(root->fd, path, &folder, 0), 0);
+	if (has_process)
+		scan_add_process(&scan, &(struct process_record){ .pid = mib,
+								  .raw.cgroup_id = folder.st_ino });
+}
+
+static void read_tree(const struct fixture *root)
+{
+	lister.proc_fd = -1;
+	lister.top_fd = root->fd;
+	lister.top_path = "";
+	lister.small_bytes = 4 * MIB;
+	cgroup_list_read(&lister, &(struct cgroup_list_request){ .reads_preferences = true },
+			 &scan);
+	scan_index_processes(&scan);
+}
+
+static const char *path_of(uint64_t pid)
+{
+	static char path[CGROUP_PATH_BYTES];
+
+	assert_int_not_equal(scan_find_process(&scan, pid), ID_MAP_NONE);
+	scan_cgroup_path(&scan, scan.processes[scan_find_process(&scan, pid)].cgroup, path);
+	return path;
+}
+
+TEST(usage_is_what_reclaim_cannot_drop_and_empty_cgroups_are_left_out)
+{
+	FIXTURE(root);
+
+	scan_clear(&scan);
+	add_cgroup(&root, "a.slice", 100, false);
+	add_cgroup(&root, "a.slice/app.service", 7, true);
+	add_cgroup(&root, "a.slice/empty.service", 5, false);
+	add_cgroup(&root, "b.slice/empty.service", 5, false);
+	fixture_write(
+		&root, "a.slice/app.service/memory.stat",
+		"anon 1\nfile 90000\nkernel 660\nsock 2000\nshmem 30000\nzswap 200\nswapcached 100000\nslab_reclaimable 400\n");
+	fixture_write(&root, "a.slice/app.service/memory.swap.current", "500000\n");
+	fixture_write(&root, "a.slice/app.service/memory.oom.group", "1\n");
+	read_tree(&root);
+
+	assert_int_equal(scan.cgroup_count, 3);
+	assert_string_equal(path_of(7), "/a.slice/app.service");
+	assert_int_equal(scan.cgroups[2].figures.usage_bytes, 432061);
+	assert_true(scan.cgroups[2].oom_group);
+}
+
+TEST(many_small_cgroups_do_not_hide_a_large_one)
+{
+	FIXTURE(root);
+
+	scan_clear(&scan);
+	for (int i = 0; i < 1100; i++) {
+		char path[32];
+
+		snprintf(path, sizeof(path), "unit-%d.service", i);
+		add_cgroup(&root, path, i % 100 ? 1 : 100 + i, true);
+	}
+	read_tree(&root);
+
+	for (int i = 0; i < 1100; i += 100)
+		assert_int_equal(strtol(path_of(100 + i) + strlen("/unit-"), NULL, 10), i);
+}
+
+RUN_TESTS(T(usage_is_what_reclaim_cannot_drop_and_empty_cgroups_are_left_out),
+	  T(many_small_cgroups_do_not_hide_a_large_one))
