@@ -82,3 +82,19 @@ starts_with_links() {
 	await suspended "$(<pid)"
 	[[ ! -e survived ]]
 }
+
+@test "the hook for copies comes on as a job nears its cap, and the hooks go off when no job needs them" {
+	idle_job --mem=64M
+	all=$(count_links)
+	kill "$runner"
+	finish
+
+	printf '%s\n' '{"command": "hog mark began await grow touch 150 await end", "mem": "600M"}' '{"command": "hog await finish"}' >jobs
+	start run -j 2 --budget 100% --poll 10ms --manifest jobs
+	await test -s began
+	await has_links $((all - 1))
+	touch grow
+	await has_links "$all"
+	touch end
+	await has_links $((all - 3))
+}

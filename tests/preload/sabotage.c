@@ -23,6 +23,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "../workloads/without_helper.h"
+
 #define REAL(function) ((typeof(function) *)dlsym(RTLD_NEXT, #function))
 
 /* Jobs are left whole. */
@@ -36,31 +38,13 @@ static bool is_on(const char *fault)
 	return !access(fault, F_OK);
 }
 
-/* Each call of the helper becomes an instruction that only sets its result. */
-static void fail_helper(struct bpf_object *object, enum bpf_func_id helper, int err)
-{
-	struct bpf_program *program;
-
-	bpf_object__for_each_program(program, object)
-	{
-		struct bpf_insn *code = (struct bpf_insn *)bpf_program__insns(program);
-
-		for (size_t i = 0; i < bpf_program__insn_cnt(program); i++) {
-			if (code[i].code == (BPF_JMP | BPF_CALL) && !code[i].src_reg &&
-			    code[i].imm == (int)helper)
-				code[i] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV,
-							     .imm = err };
-		}
-	}
-}
-
 int bpf_object__load(struct bpf_object *obj)
 {
 	if (is_on("broken-rings"))
-		fail_helper(obj, BPF_FUNC_ringbuf_output, -EAGAIN);
+		without_helper(obj, BPF_FUNC_ringbuf_output, -EAGAIN);
 	if (is_on("broken-signals")) {
-		fail_helper(obj, BPF_FUNC_send_signal, -EBUSY);
-		fail_helper(obj, BPF_FUNC_send_signal_thread, -EBUSY);
+		without_helper(obj, BPF_FUNC_send_signal, -EBUSY);
+		without_helper(obj, BPF_FUNC_send_signal_thread, -EBUSY);
 	}
 	if (is_on("broken-procs"))
 		bpf_map__set_max_entries(bpf_object__find_map_by_name(obj, "hw_procs"), 1);

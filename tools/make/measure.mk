@@ -21,6 +21,10 @@ $(BUILD)/preload/%.so: tests/preload/%.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) -Wall -O2 -shared -fPIC $< -lbpf -o $@
 
+$(BUILD)/workloads/daemon-programs: tests/workloads/daemon-programs.c $(BUILD)/bpf/hw_guard.skel.h
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) -Wall -O2 $< -lbpf -o $@
+
 test-programs: $(patsubst tests/%.c,$(BUILD)/%.so,$(wildcard tests/preload/*.c))
 
 bench:

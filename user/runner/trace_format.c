@@ -105,6 +105,7 @@ static const struct field config_fields[] = {
 	CONFIG(halt_on_success),
 	CONFIG(halt_now),
 	CONFIG(seed),
+	CONFIG(tuning),
 	CONFIG(budget_given),
 	CONFIG(stop_on_projection),
 	CONFIG(has_brake),

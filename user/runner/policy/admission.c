@@ -1,6 +1,9 @@
 /* Decides which queued jobs start, and gives the reason for a hold when none can. */
 #include "runner/policy/state.h"
 
+/* Each decision looks at every job that is being passed, so their number is limited. */
+#define MAX_DEFERRED_JOBS 64
+
 /* A job that is still growing will soon take its estimated need, so that counts as used. */
 static uint64_t admission_committed_bytes(const struct policy *policy,
 					  const struct estimate *estimate)
@@ -146,14 +149,20 @@ static void admission_start(struct policy *policy, struct job *job)
 					     .unbraked = job_is_unbraked(job) });
 }
 
-/* Younger jobs may overtake a requeued one that waits, but at most one for each slot. */
+/*
+ * Younger jobs may overtake a requeued one that waits, so that they fill the room meanwhile. In a
+ * build only a few may, because later steps wait for that one.
+ */
 static bool admission_may_be_passed(const struct policy *policy, const struct job *job)
 {
+	bool may_wait_long = !policy->config.is_build && policy->totals.queued <= MAX_DEFERRED_JOBS;
+
 	if (job->unrepeatable)
 		return true;
 
 	return job->attempts && !job->alone && steps_count_ordinary(policy) &&
-	       job->passed < policy->config.slots;
+	       job->passed <
+		       policy->config.slots * (may_wait_long ? policy->tuning->passes_per_slot : 1);
 }
 
 /* Starts what fits, oldest first. Returns why the first job that does not fit has to wait. */

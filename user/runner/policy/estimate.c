@@ -11,12 +11,8 @@
 /* While no work has been lost, the guess is this fraction of the mean usage. */
 #define MEAN_FRACTION 0.6
 
-/* Once stops have cost 4% of all running time, the guess has moved halfway to the mean peak. */
-#define LOSS_AT_FULL_CAUTION 0.04
+/* At its highest, the guess has moved halfway to the mean peak. */
 #define FULL_CAUTION 0.5
-
-/* A stopped job is assumed to need this multiple of the peak that it reached. */
-#define REQUEUED_FACTOR 1.5
 
 /* After this many polls, a running job's usage counts toward the guess for other jobs. */
 #define SAMPLE_POLLS 50
@@ -64,7 +60,7 @@ void estimate_note_end(struct policy *policy, const struct job *job)
 
 void estimate_note_stop(struct policy *policy, struct job *job)
 {
-	double wanted_bytes = (double)job->now.peak_bytes * REQUEUED_FACTOR;
+	double wanted_bytes = (double)job->now.peak_bytes * policy->tuning->requeued_factor;
 
 	policy->learned.lost_polls += (double)job->now.polls;
 	job->wanted_bytes = MIN((uint64_t)wanted_bytes, policy->config.budget_bytes);
@@ -74,7 +70,7 @@ struct estimate estimate_make(const struct policy *policy)
 {
 	const struct learned *learned = &policy->learned;
 	double loss = learned->lost_polls / MAX(learned->run_polls, 1);
-	double caution = FULL_CAUTION * MIN(loss / LOSS_AT_FULL_CAUTION, 1);
+	double caution = FULL_CAUTION * MIN(loss / policy->tuning->loss_at_full_caution, 1);
 	double guess_bytes =
 		learned->mean_bytes * MEAN_FRACTION * (1 - caution) + learned->peak_bytes * caution;
 	double total_bytes = guess_bytes * learned->attempts;
@@ -90,6 +86,7 @@ struct estimate estimate_make(const struct policy *policy)
 
 	return (struct estimate){
 		.typical_bytes = count > 0 ? (uint64_t)(total_bytes / count) : 0,
+		.running_factor = policy->tuning->running_factor,
 		.part_of_peak =
 			(1 + (learned->peak_bytes > 0 ? guess_bytes / learned->peak_bytes : 1)) / 2,
 	};
@@ -106,6 +103,9 @@ uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *
 	if (job_is_supervisor(job))
 		return 0;
 
+	if (job->state != JOB_QUEUED && !job->expected_bytes)
+		guess_bytes = MAX(guess_bytes, (uint64_t)((double)job->now.peak_bytes *
+							  estimate->running_factor));
 	guess_bytes = MIN(MAX(guess_bytes, job->wanted_bytes), job->cap_bytes ?: UINT64_MAX);
 	return MAX(job->reservation_bytes, guess_bytes);
 }

@@ -24,6 +24,7 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 		return -ENOMEM;
 
 	(*policy)->config = *config;
+	(*policy)->tuning = tuning_get(config->tuning);
 	(*policy)->chunk_items = MAX(config->chunk_items, 1);
 	(*policy)->granted_bytes = UINT64_MAX;
 	(*policy)->deadline_ns = UINT64_MAX;

@@ -9,6 +9,7 @@
 
 #include "runner/policy/action.h"
 #include "runner/policy/observation.h"
+#include "runner/policy/tuning.h"
 
 #define POLICY_MAX_SLOTS 4096
 
@@ -38,6 +39,7 @@ struct policy_config {
 	bool halt_on_failure, halt_on_success, halt_now;
 	/* randomises waits, so that two runners do not stop jobs at the same moment */
 	uint64_t seed;
+	uint64_t tuning;   /* which set of tuning.h */
 	bool budget_given; /* without --budget, a job that runs alone may pass the budget */
 	bool stop_on_projection;
 	bool has_brake; /* the sensor is BPF, whose brake acts at the line and not at the next poll

@@ -85,11 +85,13 @@ struct learned {
 
 struct estimate {
 	uint64_t typical_bytes;
+	double running_factor;
 	double part_of_peak; /* for a job whose peak is known from history */
 };
 
 struct policy {
 	struct policy_config config;
+	const struct tuning *tuning;
 	struct policy_totals totals;
 	struct job *oldest, *youngest;	  /* queued and active jobs together */
 	struct job *buckets[JOB_BUCKETS]; /* a hash table of the active jobs, by id */

@@ -32,6 +32,29 @@ static void victim_unmark_surplus(struct policy *policy, uint64_t surplus_bytes)
 }
 
 /*
+ * A running job may end, and free the room at no cost. So the stops are put off until the paused
+ * jobs have together waited for a part of the work that those would lose.
+ */
+static bool victim_is_worth_waiting(const struct policy *policy, const struct job *needy)
+{
+	double lost_ns = 0, waited_ns = 0;
+	bool any_runs = false;
+
+	if (needy->state != JOB_PAUSED ||
+	    policy->now_ns - needy->now.paused_ns >= policy->config.max_wait_ns / 2)
+		return false;
+
+	for_each_active_job(job, policy) {
+		any_runs |= job->state == JOB_RUNNING && !job_is_supervisor(job);
+		if (job->now.victim)
+			lost_ns += (double)job_running_ns(policy, job);
+		else if (job->state == JOB_PAUSED)
+			waited_ns += (double)(policy->now_ns - job->now.paused_ns);
+	}
+	return any_runs && waited_ns < lost_ns * policy->tuning->patience;
+}
+
+/*
  * Stops jobs younger than `needy` to free need_bytes. If they hold less than that, they are stopped
  * only if `needy` is the oldest job, which must make progress. Jobs with a reserved cap were
  * promised their memory, so they are chosen last.
@@ -47,6 +70,10 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 		victim_unmark_surplus(policy, marked_bytes - need_bytes);
 		worthwhile = true;
 	}
+
+	/* When other programs take the memory, the host needs it back now. */
+	if (why.reason != REASON_OTHERS && victim_is_worth_waiting(policy, needy))
+		worthwhile = false;
 
 	for_each_job_youngest_first(job, policy) {
 		if (job->now.victim && worthwhile && stop_require_exact_usage(policy, NULL))

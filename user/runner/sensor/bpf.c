@@ -84,25 +84,32 @@ static int bpf_open(struct sensor *sensor)
 }
 
 /* Attaching a loaded program needs no privilege. The skeleton owns the link. */
-static int bpf_attach_late(const struct bpf_program *program, struct bpf_link **link)
+static int bpf_set_attached(const struct bpf_program *program, struct bpf_link **link,
+			    bool attached)
 {
-	if (*link || !bpf_program__autoload(program))
+	if (!attached)
+		bpf_link__destroy(TAKE(*link));
+	if (!attached || *link || !bpf_program__autoload(program))
 		return 0;
 
 	*link = bpf_program__attach(program);
 	return *link ? 0 : last_error();
 }
 
-static int bpf_attach_late_programs(struct sensor *sensor)
+static int bpf_set_late_programs(struct sensor *sensor, enum late_programs programs)
 {
-	struct hw_bpf *skeleton = ((struct bpf_state *)sensor->source_state)->skeleton;
-
+	struct hw_bpf *bpf = ((struct bpf_state *)sensor->source_state)->skeleton;
 	/* Frees are counted before writes, or a job would be charged for files that it has deleted.
 	 */
-	return bpf_attach_late(skeleton->progs.hw_page_delete, &skeleton->links.hw_page_delete) ?:
-		       bpf_attach_late(skeleton->progs.hw_page_fault, &skeleton->links.hw_page_fault) ?:
-		       bpf_attach_late(skeleton->progs.hw_page_alloc,
-				       &skeleton->links.hw_page_alloc);
+	int err = bpf_set_attached(bpf->progs.hw_page_delete, &bpf->links.hw_page_delete,
+				   programs >= LATE_ALLOCATIONS);
+
+	err = err   ?:
+		      bpf_set_attached(bpf->progs.hw_page_fault, &bpf->links.hw_page_fault,
+				       programs == LATE_ALL);
+	return err   ?:
+		       bpf_set_attached(bpf->progs.hw_page_alloc, &bpf->links.hw_page_alloc,
+					programs >= LATE_ALLOCATIONS);
 }
 
 static void bpf_close(struct sensor *sensor)
@@ -138,8 +145,12 @@ static int bpf_on_sample(void *context, void *record, UNUSED size_t size)
 	struct sensor *sensor = context;
 	struct watch *watch = bpf_event_watch(sensor, event);
 
-	if (watch)
-		round_report_sample(sensor, watch);
+	if (!watch)
+		return 0;
+
+	round_report_sample(sensor, watch);
+	if (watch_job(sensor, watch)->cap_bytes != HW_NO_LINE)
+		lazy_attach_if_needed(sensor);
 	return 0;
 }
 
@@ -258,6 +269,6 @@ const struct source source_bpf = {
 	.close = bpf_close,
 	.adopt = bpf_adopt,
 	.release = bpf_release,
-	.attach_late_programs = bpf_attach_late_programs,
+	.set_late_programs = bpf_set_late_programs,
 	.for_each_tracepoint = bpf_for_each_tracepoint,
 };

@@ -9,9 +9,11 @@
 
 #include "brake_abi.h"
 
-/* About what a few cores can fault in with 4 KiB pages. Huge pages are faster, and overshoot. */
-#define WORST_BYTES_PER_MS (4 * MIB)
+/* About what two cores can fault in with huge pages. */
+#define WORST_BYTES_PER_US (24 * KIB)
+/* The shortest intervals. The second is for a job that has just been seen growing. */
 #define SHORTEST_NS (2 * MS_NS)
+#define SHORTEST_WHILE_GROWING_NS (250 * US_NS)
 #define WHILE_GROWING_NS (20 * MS_NS)
 /* One step of the kernel's RSS counter. */
 #define GROWTH_STEP_BYTES ((int64_t)(128 * KIB))
@@ -128,16 +130,19 @@ static void poll_track(struct sensor *sensor, struct watch *watch)
 static uint64_t poll_interval_ns(const struct sensor *sensor, uint64_t grown_bytes)
 {
 	uint64_t interval_ns = grown_bytes >= MIB ? WHILE_GROWING_NS : UINT64_MAX;
+	uint64_t shortest_ns = grown_bytes >= (uint64_t)GROWTH_STEP_BYTES ?
+				       SHORTEST_WHILE_GROWING_NS :
+				       SHORTEST_NS;
 
 	if (sensor->config.poll_fixed)
 		return UINT64_MAX;
 
 	for (uint32_t slot = 0; slot < sensor->config.slots; slot++) {
-		int64_t room_bytes = ledger_room_bytes(sensor, slot);
-		uint64_t safe_ms = (uint64_t)MAX(room_bytes, 0) / WORST_BYTES_PER_MS;
+		int64_t room_bytes = MIN(ledger_room_bytes(sensor, slot), (int64_t)(1024 * GIB));
+		uint64_t safe_ns = (uint64_t)MAX(room_bytes, 0) / WORST_BYTES_PER_US * US_NS;
 
 		if (sensor->watches[slot].job)
-			interval_ns = MIN(interval_ns, MAX(safe_ms * MS_NS, SHORTEST_NS));
+			interval_ns = MIN(interval_ns, MAX(safe_ns, shortest_ns));
 	}
 	return interval_ns;
 }

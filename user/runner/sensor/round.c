@@ -301,7 +301,7 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 	if (!round.answering || shmem_is_relevant(sensor))
 		shmem_estimate(sensor);
 	if (end.kind != OBSERVED_MEASURED)
-		lazy_attach_if_needed(sensor);
+		lazy_attach_review(sensor);
 	if (sensor->source->track)
 		round_track(sensor, &round);
 

@@ -109,7 +109,7 @@ const struct bpf_refusal *sensor_bpf_refusal(const struct sensor *sensor)
 void sensor_for_each_tracepoint(struct sensor *sensor, sensor_tracepoint_visitor *visit,
 				void *context)
 {
-	lazy_attach_now(sensor);
+	lazy_attach_for_good(sensor);
 	if (sensor->source->for_each_tracepoint)
 		sensor->source->for_each_tracepoint(sensor, visit, context);
 }
@@ -162,7 +162,7 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_atte
 	job->never_kill = attempt->unrepeatable;
 	job->never_park = attempt->unbraked;
 	if (attempt->cap_bytes)
-		lazy_attach_now(sensor);
+		lazy_attach_if_needed(sensor);
 	round_reschedule(sensor);
 }
 

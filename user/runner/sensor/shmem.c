@@ -50,7 +50,7 @@ void shmem_estimate(struct sensor *sensor)
 		freed_bytes += shmem_collect_writes(sensor, watch, &has_written);
 		shmem->host_risen_bytes = saturating_sub(
 			shmem->host_risen_bytes + sensor->host_shmem_bytes, before_bytes);
-		if (shmem->files.count || has_written || (has_risen && !sensor->sees_allocations))
+		if (shmem->files.count || has_written || (has_risen && !sensor->late.attached))
 			tmpfs_files_update(&shmem->files, sensor->config.proc_fd, watch->reaper);
 	}
 
@@ -59,8 +59,8 @@ void shmem_estimate(struct sensor *sensor)
 			saturating_sub(watch->shmem.written_bytes, freed_bytes);
 		shmem_charge(&watch->shmem);
 	}
-	if (has_risen)
-		lazy_attach_now(sensor);
+	if (has_risen && !sensor->late.attached)
+		lazy_attach_for_good(sensor);
 }
 
 /* What an attempt that has ended has left in files. */

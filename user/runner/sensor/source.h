@@ -58,6 +58,19 @@ struct poll_state {
 	int64_t braked_bytes;  /* the ledger when the brake came on, or 0 */
 };
 
+/* See lazy_attach.c. Each includes the one before. */
+enum late_programs {
+	LATE_NONE,
+	LATE_ALLOCATIONS,
+	LATE_ALL, /* also the program that tells copy-on-write from other allocations */
+};
+
+struct late_state {
+	enum late_programs attached;
+	uint64_t needed_ns; /* when all of those were last needed */
+	bool has_seen_hidden_memory;
+};
+
 /* What the sensor knows of the attempt in one slot, besides the ledger. */
 struct watch {
 	pid_t reaper;
@@ -87,8 +100,8 @@ struct source {
 	void (*track)(struct sensor *sensor, struct watch *watch);
 	/* Forgets which of a job's processes were braked, and resumes those that had SIGSTOP. */
 	int (*release)(struct sensor *sensor, uint32_t slot);
-	/* Attaches the programs of lazy_attach.c. After an error it may be called again. */
-	int (*attach_late_programs)(struct sensor *sensor);
+	/* Attaches these, and detaches the rest. After an error it may be called again. */
+	int (*set_late_programs)(struct sensor *sensor, enum late_programs programs);
 	void (*for_each_tracepoint)(const struct sensor *sensor, sensor_tracepoint_visitor *visit,
 				    void *context);
 	/* How soon to track again, given the last round's growth. UINT64_MAX means at the next
@@ -126,7 +139,7 @@ struct sensor {
 	uint64_t available_bytes, most_available_bytes;
 	int64_t peak_correction_bytes; /* since the total's peak was last collected */
 	uint64_t cpus;
-	bool sees_allocations; /* see lazy_attach.c */
+	struct late_state late;
 
 	struct watch watches[];
 };
@@ -186,8 +199,10 @@ void brake_collect(struct sensor *sensor, struct watch *watch);
 void brake_describe(const struct watch *watch, struct observation *seen);
 
 /* lazy_attach.c */
-void lazy_attach_now(struct sensor *sensor);
+void lazy_attach_for_good(struct sensor *sensor);
 void lazy_attach_if_needed(struct sensor *sensor);
+/* Call after reading the host's memory. This also detaches what is no longer needed. */
+void lazy_attach_review(struct sensor *sensor);
 
 /* cgroup_events.c */
 int cgroup_events_start(struct sensor *sensor, sd_event *loop);
