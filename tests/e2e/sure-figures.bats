@@ -47,7 +47,9 @@ churns_beside_a_holder() {
 
 @test "a stopped job that has deleted its files is not told to delete them" {
 	hw exec --mem 64M -- sh -c "trap 'rm $SHM/file' TERM; hog write $SHM/file 100 hang"
-	[[ $status == 137 && $stderr != *"delete its files"* ]]
+	((status == 137))
+	# On a busy machine the job can be killed before its trap has run, and then the advice is right.
+	[[ $stderr != *"delete its files"* || -e $SHM/file ]]
 }
 
 rewrites_lazy_pages() {

@@ -33,7 +33,7 @@ static void victim_unmark_surplus(struct policy *policy, uint64_t surplus_bytes)
 
 /*
  * A running job may end, and free the room at no cost. So the stops are put off until the paused
- * jobs have together waited for a part of the work that those would lose.
+ * jobs have together waited for a part of the time that the longest victim has run.
  */
 static bool victim_is_worth_waiting(const struct policy *policy, const struct job *needy)
 {
@@ -47,7 +47,7 @@ static bool victim_is_worth_waiting(const struct policy *policy, const struct jo
 	for_each_active_job(job, policy) {
 		any_runs |= job->state == JOB_RUNNING && !job_is_supervisor(job);
 		if (job->now.victim)
-			lost_ns += (double)job_running_ns(policy, job);
+			lost_ns = MAX(lost_ns, (double)job_running_ns(policy, job));
 		else if (job->state == JOB_PAUSED)
 			waited_ns += (double)(policy->now_ns - job->now.paused_ns);
 	}
