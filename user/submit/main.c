@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "submit/client.h"
 
 /* For a script, the kernel has already put the interpreter and the script's path into argv. */
@@ -14,8 +15,11 @@ static const char *main_find_program(const char *path, char *const *argv)
 {
 	char start[3];
 
-	return !file_read(AT_FDCWD, path, start, sizeof(start)) && !strcmp(start, "#!") ? argv[0] :
-											  path;
+	if (!file_read(AT_FDCWD, path, start, sizeof(start)) && !strcmp(start, "#!"))
+		path = argv[0];
+
+	/* The kernel has not searched PATH for this name, so neither may the client. */
+	return strchr(path, '/') ? path : text_format("./%s", path) ?: path;
 }
 
 int main(int argc, char **argv)

@@ -16,8 +16,7 @@ struct tuning {
 	double requeued_factor;
 	/* A running job is taken to need at least this multiple of its peak so far. */
 	double running_factor;
-	/* Paused jobs wait for this part of the work that a stop would lose, before that stop is
-	 * made. */
+	/* Paused jobs wait for this part of a victim's running time before it is stopped. */
 	double patience;
 	/* How many younger jobs, for each slot, may start before a requeued job that does not fit.
 	 */
