@@ -4,8 +4,8 @@
 load ../guest/helpers
 
 available_mib() {
-	awk -v listed="$(awk '$1 == "count:" { pages += $2 } END { print pages }' /proc/zoneinfo)" \
-		'/^MemAvailable/ { print int($2 / 1024 + listed / 256) }' /proc/meminfo
+	awk -v page="$(getconf PAGESIZE)" -v listed="$(awk '$1 == "count:" { pages += $2 } END { print pages }' /proc/zoneinfo)" \
+		'/^MemAvailable/ { print int($2 / 1024 + listed * page / 1048576) }' /proc/meminfo
 }
 
 # guard ARGUMENT...: starts the daemon, and waits until it guards

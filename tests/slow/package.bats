@@ -1,14 +1,67 @@
 #!/usr/bin/env bats
 # What is committed builds, installs and packages. Nothing is installed on this machine.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2154,SC2016
 
 load ../e2e/helpers
+load ../e2e/builds
 
 setup_file() {
 	export CLONE=$BATS_FILE_TMPDIR/clone
 	git -c safe.directory='*' clone -q "file://$ROOT" "$CLONE"
 	make -s -C "$CLONE" deb
 	mv "$CLONE"/build/*.deb "$BATS_FILE_TMPDIR/highwater.deb"
+}
+
+# runs_a_batch_and_a_build COMMAND...: the command is highwater, with whatever prefix it needs
+runs_a_batch_and_a_build() {
+	seq 200000 | tee a >b
+	"$@" run --budget 150M --state state --output 'sorted/{}' -- sort -rn -o '{out}' '{}' ::: a b
+	tac b | cmp - sorted/b
+
+	c_project project
+	chmod 777 project
+	"$@" build --budget 150M --state state --summary summary -- make -s -j -C project
+	summary_is '.done >= 5'
+	project/program
+}
+
+@test "a clone runs a batch and a build" {
+	runs_a_batch_and_a_build "$CLONE/build/highwater"
+}
+
+@test "the package runs a batch and a build" {
+	dpkg-deb -x "$BATS_FILE_TMPDIR/highwater.deb" unpacked
+	runs_a_batch_and_a_build unpacked/usr/bin/highwater
+}
+
+unpack_tarball() {
+	tar -xf "$ROOT/$("$ROOT/tools/packaging/build-dist" amd64)" --one-top-level=dist --strip-components 1
+}
+
+@test "the tarball runs a batch and a build on Debian 11 and 13, without root" {
+	for release in 11 13; do
+		mkdir -m 777 "$WORK/$release"
+		cd "$WORK/$release"
+		unpack_tarball
+		runs_a_batch_and_a_build "$ROOT/tools/debian/enter" "$release" "$PWD" dist/bin/highwater
+	done
+}
+
+@test "the tarball needs no library but glibc 2.31, loads BPF, and has the licence of each library" {
+	cp -a "$("$ROOT/tools/debian/unpack" --alone glibc-only 11 amd64 libc6)" root
+	cd root
+	unpack_tarball
+	mkdir proc sys dev tmp
+	cp /bin/busybox .
+	run unshare --mount sh -c 'for shared in proc sys dev; do mount --rbind /$shared $shared; done
+		chroot . /dist/sbin/highwaterd --version && chroot . /dist/bin/highwater exec --sensor bpf --mem 64M -- /busybox tail /dev/zero'
+	[[ $status == 137 && $output == highwaterd*"past its cap"* ]]
+
+	cd dist
+	licences=(share/doc/highwater/licences/{lib*,zlib*})
+	libraries=(lib/highwater/libraries/*)
+	[[ -s share/doc/highwater/licences/libbpf-dev && -s share/doc/highwater/licences/common-licenses/LGPL-2.1 ]]
+	((${#licences[@]} > ${#libraries[@]}))
 }
 
 @test "a clone installs under PREFIX in DESTDIR, and uninstalls" {

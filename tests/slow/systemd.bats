@@ -136,7 +136,7 @@ session_is() {
 @test "a batch under nohup outlives the logout, and the session ends with it" {
 	use_shared_folder
 	echo "$JOB" >job
-	service -p PAMName=login -p User=user sh -c 'nohup highwater run -- sh ::: job >log 2>&1 & hog await logout'
+	service -p PAMName=login -p User=user sh -c 'nohup highwater run -- sh ::: job & hog await logout'
 	await has_lines 1 started
 	grep -q '/user@1000.service/.*highwater-.*scope/highwater.run' cgroup
 

@@ -58,7 +58,7 @@ int bpf_loader_load(const struct bpf_loader *loader)
 	struct stat namespace;
 	int err;
 
-	if (bpf_refusal_is_fatal())
+	if (bpf_refusal_forbids_trying())
 		return -EPERM;
 	if (fstatat(loader->proc_fd, "self/ns/pid", &namespace, 0))
 		return last_error();

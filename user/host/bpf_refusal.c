@@ -1,7 +1,7 @@
 #include "host/bpf_refusal.h"
 
+#include <bpf/bpf.h>
 #include <fcntl.h>
-#include <linux/bpf.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -92,7 +92,7 @@ static bool bpf_refusal_has_filter(void)
 	return prctl(PR_GET_SECCOMP) > 0;
 }
 
-bool bpf_refusal_is_fatal(void)
+static bool bpf_refusal_is_fatal(void)
 {
 	int status = 0;
 	pid_t child;
@@ -107,6 +107,31 @@ bool bpf_refusal_is_fatal(void)
 	}
 	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child &&
 	       WIFSIGNALED(status);
+}
+
+/* A version alone refuses nothing, because an old kernel may carry backports. */
+static bool bpf_refusal_kernel_is_old(void)
+{
+	struct utsname system = { 0 };
+
+	uname(&system);
+	return strverscmp(system.release, BPF_OLDEST_KERNEL) < 0;
+}
+
+/* Linux 5.14 added this for hash maps. Notes of suspended processes are taken that way. */
+static bool bpf_refusal_can_look_up_and_delete(void)
+{
+	uint32_t key = 0, value;
+	AUTO_CLOSE int fd =
+		bpf_map_create(BPF_MAP_TYPE_HASH, NULL, sizeof(key), sizeof(value), 1, NULL);
+
+	return fd >= 0 && bpf_map_lookup_and_delete_elem(fd, &key, &value) == -ENOENT;
+}
+
+bool bpf_refusal_forbids_trying(void)
+{
+	return bpf_refusal_is_fatal() ||
+	       (bpf_refusal_kernel_is_old() && !bpf_refusal_can_look_up_and_delete());
 }
 
 static bool bpf_refusal_file_has(const char *path, const char *word)
@@ -139,11 +164,7 @@ static bool bpf_refusal_has_capability(unsigned int capability)
 /* These come first, because no privilege would help against them. */
 static const struct bpf_refusal *bpf_refusal_of_kernel(void)
 {
-	struct utsname system = { 0 };
-
-	/* The version only explains a failure. An older kernel with backports may well load. */
-	uname(&system);
-	if (strverscmp(system.release, BPF_OLDEST_KERNEL) < 0)
+	if (bpf_refusal_kernel_is_old())
 		return &old_kernel;
 	if (access(BPF_BTF_PATH, F_OK))
 		return &no_btf;

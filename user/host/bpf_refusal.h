@@ -4,7 +4,12 @@
 #include "base/util.h"
 
 /* The oldest Linux that has all that the BPF programs use. docs/kernels.md has the table. */
+#ifdef __aarch64__
+#define BPF_OLDEST_KERNEL "5.18"
+#else
 #define BPF_OLDEST_KERNEL "5.14"
+#endif
+
 #define BPF_BTF_PATH "/sys/kernel/btf/vmlinux"
 
 struct bpf_refusal {
@@ -15,5 +20,8 @@ struct bpf_refusal {
 /* err is the result of bpf_loader_load(). Call before giving up root. It may fork. */
 const struct bpf_refusal *bpf_refusal_find(int err);
 
-/* Whether a seccomp filter would kill this process for calling bpf(). It may fork. */
-bool bpf_refusal_is_fatal(void);
+/*
+ * Whether loading must not even be tried: a seccomp filter would kill this process for it, or the
+ * kernel could load the programs and yet lack what is needed to resume a process. It may fork.
+ */
+bool bpf_refusal_forbids_trying(void);

@@ -1,0 +1,49 @@
+#!/usr/bin/env bats
+# Kernels that refuse the BPF programs. Each test boots its own guest.
+# shellcheck disable=SC2154,SC2016
+
+load ../e2e/helpers
+
+# on_kernel KERNEL SHELL-TEXT
+on_kernel() {
+	cd "$ROOT" || return
+	run tools/guest/run -k "$1" env "PATH=$PATH" bash -c "cd /tmp; $2"
+}
+
+@test "on Linux 5.10 the runner polls and parks, and the daemon says why it cannot start" {
+	on_kernel 5.10 'highwater doctor; highwaterd; echo "daemon $?"
+		highwater run -j 2 --budget 150M --stop-on budget --summary summary ::: \
+			"hog touch 100 mark old await young sleep 20000" "hog await old mark young ramp 100 10"
+		jq -r "\"done \(.done) with \(.sensor), parked \(.parks > 0)\"" summary'
+	[[ $output == *"poll sensor, which brakes later: BPF needs Linux 5.14 or later; fix: "* ]]
+	[[ $output == *"highwaterd: BPF needs Linux 5.14 or later; fix: "*"daemon "[1-9]* ]]
+	[[ $output =~ LACK\ +kernel && $output == *"done 2 with poll, parked true"* ]]
+}
+
+@test "on Linux 5.10, which has no cgroup.kill, the janitor still ends a job that has left its session" {
+	on_kernel 5.10 'highwater run -- hog mark pid ::: hang &
+		until [[ -s pid ]]; do sleep 0.2; done
+		victims=$(pgrep -x "highwater|hw-keeper|hw-reaper")
+		kill -STOP $victims
+		setsid hog hang &
+		echo $! >"/sys/fs/cgroup$(cut -d : -f 3 /proc/$(<pid)/cgroup)/cgroup.procs"
+		kill -KILL $victims
+		timeout 60 sh -c "while ls -d /sys/fs/cgroup/highwater.run.*; do sleep 1; done"'
+	((status == 0))
+}
+
+@test "under lockdown the first line and doctor name it" {
+	on_kernel 6.12 'mount -t securityfs none /sys/kernel/security && echo confidentiality >/sys/kernel/security/lockdown
+		highwater doctor; highwater run -- true ::: a'
+	[[ $status == 0 && $output == *"which brakes later: kernel lockdown "*"; fix: boot with lockdown=integrity"* ]]
+	[[ $output =~ LACK\ +hooks\ +none:\ kernel\ lockdown ]]
+}
+
+@test "the table of kernels has every helper, hook and kind of map that the BPF programs use" {
+	cd "$ROOT"
+	used=$(grep -rhoP '\bbpf_(?!core_)\w+(?=\()|SEC\("(tp_btf/)?\K(?!license)[a-z][^"]+|BPF_MAP_TYPE_\K\w+' bpf | sort -u)
+	[[ $used == *rss_stat* ]]
+	for name in $used; do
+		grep -qF "\`$name\`" docs/kernels.md || { echo "$name is missing" && false; }
+	done
+}
