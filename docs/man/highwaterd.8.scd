@@ -16,7 +16,7 @@ the growth: a process, a parent with its children, a service, a container, or a
 job of *highwater*(1), which is requeued. It also acts on thrashing, and warns
 of slow leaks.
 
-It needs root, and Linux 6.1 or later with BTF. It is installed disabled: start
+It needs root, and Linux 5.14 or later with BTF. It is installed disabled: start
 it with *systemctl enable --now highwaterd*. *highwater status* shows its state,
 and *highwater incidents* what it has stopped.
 
