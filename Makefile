@@ -100,7 +100,7 @@ demo:
 	@tools/demo
 
 check:
-	@bats --help 2>&1 | grep -q filter-tags || { echo "make check needs bats 1.8 or later on PATH. It runs from an unpacked release" >&2; false; }
+	@bats --version 2>&1 | grep -qE '^Bats (1\.([89]|[1-9][0-9])|[2-9])' || { echo "make check needs bats 1.8 or later on PATH. It runs from an unpacked release" >&2; false; }
 	@$(MAKE) -s -j$$(nproc) check-programs
 	@tools/test/run --check
 

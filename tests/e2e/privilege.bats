@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Without root, with --user, and under sudo.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 
 load helpers
 

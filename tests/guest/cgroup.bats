@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=guest:old
 # A cgroup for each attempt, wherever highwater starts, and none left afterwards.
-# shellcheck disable=SC2154,SC2016,SC2034
+# shellcheck disable=SC2154,SC2016,SC2034,SC2030,SC2031
 
 load helpers
 
@@ -67,14 +67,14 @@ load helpers
 # bats test_tags=slow
 @test "with --cgroups off, or a lock on its cgroup that another user keeps, it uses the process tree" {
 	new_cgroup
-	(inside "$GROUP" highwater exec --cgroups off -- cat /proc/self/cgroup >off)
-	[[ $(<off) == "0::/${GROUP##*/}" ]]
+	(inside "$GROUP" highwater exec --cgroups off -- cat /proc/self/cgroup >stayed)
+	[[ $(<stayed) == "0::/${GROUP##*/}" ]]
 
 	setpriv --reuid nobody --regid nogroup --clear-groups flock -F "$GROUP" sh -c 'touch locked; exec sleep 1000' 3>&- &
 	helper=$!
 	await test -e locked
 	(inside "$GROUP" highwater exec -- cat /proc/self/cgroup >blocked 2>log)
-	cmp off blocked
+	cmp stayed blocked
 	logged 'another process keeps the lock on this cgroup'
 	no_cgroup_is_left
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The package and the move to a scope, under real systemd and logind. tools/test/systemd prepares
 # the system, and these tests share one boot of it.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2153
 
 load ../guest/helpers
 
