@@ -7,8 +7,10 @@ highwater - run memory-hungry jobs without running out of memory
 # SYNOPSIS
 
 *highwater run* [_OPTION_...] -- _COMMAND_... [*:::* _ITEM_...]++
+*highwater parallel* [_OPTION_...] [_COMMAND_...] [*:::* _ITEM_...]++
+*highwater control* [_PID_] *jobs* _N_|*budget* _SIZE_|*drain*|*cancel* _JOB_++
 *highwater* *exec*|*build*|*submit* [_OPTION_...] -- _COMMAND_...++
-*highwater* *admit*|*status*|*top*|*report*|*doctor* [_OPTION_...]++
+*highwater* *admit*|*status*|*top*|*failures*|*report*|*doctor* [_OPTION_...]++
 *highwater* *replay*|*simulate* [_OPTION_...] _TRACE_++
 *highwater* *--help*|*--version*
 
@@ -32,10 +34,19 @@ stdin. In the command, *{}* is the item, *{.}* the item without its extension,
 number and *{out}* the file that will be published. With no placeholder the item
 is appended, and with no command each line is a shell command.
 
-Exits with the number of failed jobs (101 for more than 100), or 255 for an
-error of its own.
+Exits with the number of failed and unfinished jobs (101 for more than 100), or
+255 for an error of its own. SIGUSR1 lists the running jobs.
 
 ; options: highwater run
+
+# PARALLEL
+
+Takes the arguments of GNU *parallel*(1) with their meanings, and so does a link
+named _parallel_. The command's words are joined and run by the calling shell.
+Remote hosts, SQL, *{= =}* and the flags that are not supported are refused by
+name, with status 255. SIGUSR1 lists the running jobs, and SIGHUP starts no more.
+
+; options: highwater parallel
 
 # EXEC
 
@@ -84,6 +95,22 @@ Shows the status every second. The arrow and page keys scroll, and *q* quits.
 
 ; options: highwater top
 
+# CONTROL
+
+Changes a batch while it runs. *jobs* and *budget* stop no running job. *drain*
+starts no more jobs. *cancel* ends one job, given by its number or name in
+*status*. _PID_ is needed only if several batches are running. Only the batch's
+user and root may do this.
+
+; options: highwater control
+
+# FAILURES
+
+Lists the jobs that failed, timed out or were too big, each with its cause and
+the end of its stderr. It works during the run and after it.
+
+; options: highwater failures
+
 # REPORT
 
 Shows what happened in a batch, and what made it slow.
@@ -120,6 +147,10 @@ Predicts a batch under other settings, from a trace or from profiles.
 
 *HIGHWATER_RUNTIME_DIR*
 	Where runners register, in place of _/run/highwater_.
+
+*PARALLEL*, *PARALLEL_SHELL*
+	For *parallel*: flags that come before those of the command line, and the
+	shell.
 
 *NO_COLOR*
 	Turns colour off in *top*.

@@ -79,3 +79,62 @@ load helpers
 	[[ $stderr == *'a\x0a\x1b[2J\xffé failed: exit status 1'* ]]
 	highwater replay --check trace
 }
+
+@test "a list that is cut short or rewritten during the run still gives all its items" {
+	seq -f '%02000.0f' 200 >list
+	hw run -k -n 10 -a list -c ': >list; printf "%s\n" {}'
+	[[ $status == 0 && $output == "$(seq -f '%02000.0f' 200)" ]]
+}
+
+@test "an item that cannot stay text is refused before anything runs, with the safe form" {
+	hw run -c 'touch ran; echo $(({} + 1))' ::: 1 'a[$(touch x)]'
+	refused 255 "would not stay text .* pass it as an argument: sh -c"
+	[[ ! -e ran ]]
+	hw run -k -c 'echo $(({} + 1))' < <(printf '1\n$(touch x)\n2\n')
+	[[ $status == 1 && $output == $'2\n3' && $stderr == *"would not stay text"* && ! -e x ]]
+}
+
+@test "a dry run prints commands that do the same" {
+	highwater run --dry-run -c "d=x; echo {}>out; trap 'echo \$d{} {} >>out' EXIT" ::: 1 | sh
+	[[ $(<out) == $'1\nx1 1' ]]
+}
+
+@test "a line that will not do what its author means gets a warning" {
+	hw run -c 'false &> log' ::: a
+	[[ $stderr == *"warning: /bin/sh does not know &>"*"--shell bash"* ]]
+	hw run <<<'echo {1..3}'
+	[[ $stderr == *"warning: /bin/sh does not know {A..B}"* ]]
+	hw run --shell bash -c 'false {} &> log' ::: a
+	[[ $status == 1 && $stderr != *warning* ]]
+	hw run echo {} '|' wc ::: a
+	[[ $output == 'a | wc' && $stderr == *"warning: '|' is passed to echo"* ]]
+	hw run -q echo {} '>' ::: a
+	[[ $stderr != *warning* ]]
+}
+
+@test "an exported function runs under parallel or --shell bash, which run names as the fix" {
+	# shellcheck disable=SC2317
+	greet() { echo "hello $1"; }
+	export -f greet
+	hw run greet ::: a
+	refused 255 "function of bash. Use 'highwater parallel', or add --shell bash"
+	hw run -c 'true && greet {}' ::: a
+	[[ $stderr == *"warning: greet is a function of bash"* ]]
+	[[ $(highwater run --shell bash greet ::: 'a b') == 'hello a b' ]]
+	[[ $(highwater parallel greet ::: 'a b') == 'hello a b' ]]
+}
+
+@test "a chunk whose columns the command names is never split" {
+	hw run -n 2 --mem 20M -c 'hog touch {1} say {2}' ::: 50 a
+	[[ $status == 1 && -z $output ]]
+	summary_is '.jobs == 1'
+}
+
+@test "--pipe gives a requeued job its block again, and keeps only a few blocks" {
+	seq 40000 >input
+	hw run -k -j 2 --pipe --block 10K --mem 20M --grow 4 -c \
+		'find .highwater -name "block-*" 2>/dev/null | wc -l >>kept; cat; [ {#} != 3 ] || hog touch 40' < <(cat input)
+	[[ $status == 0 && $output == "$(<input)" && -z $(find .highwater -name 'block-*') ]]
+	summary_is '.stops == 1 and .jobs == 23'
+	(($(sort -n kept | tail -n 1) <= 12))
+}

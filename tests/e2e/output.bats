@@ -91,3 +91,73 @@ load helpers
 	[[ $status == 0 && $output == "$(seq 40)" ]]
 	[[ $(grep -c 'at a time, not 200: the limit of 64 open files' <<<"$stderr") == 1 ]]
 }
+
+@test "a folder is published in place of an earlier one" {
+	for round in first second; do
+		hw run --output 'o/{}' -c "mkdir {out} && touch {out}/$round" ::: a
+		[[ $status == 0 && $(find o | sort | xargs) == "o o/a o/a/$round" ]]
+	done
+}
+
+@test "two spellings of one path, or a path inside another, are one result" {
+	mkdir o
+	ln -s . o/link
+	hw run -j 1 --output 'o/{}' -- echo ::: a ./a link/a b/../a
+	[[ $status == 3 && $(<o/a) == a ]]
+	hw run -j 1 --output 'p/{}' -c 'mkdir {out}; : {}' ::: d/e d f f/g
+	[[ $status == 2 && -d p/d/e && ! -e p/f/g ]]
+}
+
+@test "an item cannot lead a result out of the template's folder" {
+	mkdir -p deep/er
+	cd deep/er
+	hw run --output 'o/{}' -c 'echo {} | tee -a ran' ::: ../../x a/../../y '' .. a/../b
+	[[ $status == 4 && $stderr == *"'o/../../x' is outside the folder"* && $stderr == *"'o/' names no file"* ]]
+	[[ $(<ran) == a/../b && -e o/b && ! -e ../x && ! -e y ]]
+	hw run --output '{}.out' -- echo ::: ../x
+	[[ $status == 0 && -e ../x.out ]]
+}
+
+@test "{out} holds after the job has changed its folder" {
+	mkdir w
+	hw run --output 'o/{}' -c 'cd w && echo {} >{out}' ::: a
+	[[ $status == 0 && $(<o/a) == a ]]
+	hw run --workdir 'made/{}' --output 'o/{}' -c 'basename $PWD >{out}; : {}' ::: b
+	[[ $status == 0 && $(<o/b) == b ]]
+}
+
+@test "no output may replace an input" {
+	echo a >list
+	ln list alias
+	for flag in --joblog --summary --record --metrics; do
+		hw run "$flag" alias -a list -- echo
+		refused 255 "$flag would write over alias, which is also the input list"
+	done
+	hw run --joblog ./list -- cat <list
+	refused 255 "which is also the input stdin"
+	hw run --joblog list -- cat ::: other ./list
+	refused 255 "which is also one of the items"
+	hw run --joblog summary -- echo ::: a
+	refused 255 "--summary would write over summary, which is also the file of --joblog"
+	hw run --output list -a list -- echo b
+	[[ $status == 1 && $stderr == *"would replace list"* && $(<list) == a ]]
+}
+
+@test "when a job deletes the state folder, all output is printed and the cause is named" {
+	hw run -k -j 4 --output 'o/{}' -c 'echo {} | tee {out}; [ {} != 1 ] || { hog await o/3; rm -rf .highwater; }; echo err{} >&2' ::: {1..12}
+	[[ $status == 255 && $output == "$(seq 12)" && $(grep -c ^err <<<"$stderr") == 12 && $(cat o/* | sort -n) == "$output" ]]
+	[[ $(grep -c 'highwater:' <<<"$stderr") == 1 && $stderr == *"the state folder .highwater was deleted"* ]]
+}
+
+@test "git clean leaves the state folder alone" {
+	git init -q
+	highwater run -c 'git clean -fdq; echo {}' ::: a
+	[[ -z $(git status --porcelain) && -d .highwater ]]
+}
+
+@test "--results keeps each job's output in files, and --tagstring and --nice apply" {
+	hw run --results r -c 'echo {}; echo e >&2; exit {}' ::: 0 3
+	[[ $status == 1 && -z $output && $(cat r/1/3/{stdout,stderr,seq}) == $'3\ne\n2' ]]
+	hw run --tagstring '{#}\t{.}' --nice 19 -n0 nice ::: a.b
+	[[ $output == $'1\t\t19' ]]
+}

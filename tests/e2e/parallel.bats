@@ -94,9 +94,14 @@ agree() {
 	highwater run -k -n 100000 -a list -c 'printf "%s\n" {}' | cmp - list
 }
 
-@test "what GNU parallel has and we lack is refused by name" {
-	hw run echo ::: a :::+ b
-	refused 255 "':::\+' is not supported"
-	hw run --pipe cat
-	refused 255 "'--pipe'"
+@test "run takes the other flags of GNU parallel where they do not clash" {
+	printf 'x,y\n1,a.b\n' >table
+	agree -k -P 2 -I @ echo @ ::: a b :::+ 1 2 3
+	agree -k --link --delay 0.01 --will-cite echo ::: a b c ::: 1 2
+	agree -k -j 2 -X echo pre{}post ::: a 'b c' d
+	agree -k -j 2 -m 'echo pre{}post' ::: a b c
+	agree -k -N 2 echo {2} pre{} ::: a b c d
+	agree -k --header : --colsep , -a table echo {y.} {x}
+	INPUT=table agree -k -d , -q printf '[%s]'
+	INPUT=table agree -k --pipe -N 1 wc
 }

@@ -92,8 +92,115 @@ runs() {
 }
 
 @test "a journal of each format version still resumes" {
-	cp -r "$ROOT/tests/fixtures/state-v1" .highwater
-	[[ $(highwater run --resume echo ::: a b c) == c ]]
+	for version in 1 2; do
+		cp -r "$ROOT/tests/fixtures/state-v$version" "v$version"
+		[[ $(highwater run --state "v$version" --resume --dry-run echo ::: a b c) == "echo c" ]]
+		diff -r "$ROOT/tests/fixtures/state-v$version" "v$version"
+		[[ $(highwater run --state "v$version" --resume echo ::: a b c) == c ]]
+		[[ -z $(highwater run --state "v$version" --resume echo ::: a b c) ]]
+	done
+	mkdir elsewhere
+	[[ $(env -C elsewhere highwater run --state ../v1 --resume echo ::: a) == a ]]
+}
+
+@test "a journal of version 1 tells which copy of an item is missing, and what failed" {
+	cp -r "$ROOT/tests/fixtures/copies-v1" .highwater
+	touch rep2 rep3
+	[[ $(highwater failures) == *"s: exit status 1"* ]]
+	for _ in 1 2; do
+		hw run --resume --output 'rep{#}' -c 'echo {#} >>ran; [ ! -e fail{#} ]' ::: s s s
+		[[ $status == 0 && $(<ran) == 1 && -e rep1 ]]
+	done
+}
+
+@test "copies of an item are different jobs if their numbers matter" {
+	touch fail1
+	batch=(--output 'rep{#}' -c '[ ! -e fail{#} ] && echo {}')
+	hw run "${batch[@]}" ::: s s t
+	rm fail1
+	hw run --resume "${batch[@]}" ::: s s t
+	summary_is '.done == 1 and .skipped == 2'
+	hw run --resume "${batch[@]}" ::: t s s
+	[[ $status == 0 && $(cat rep{1,2,3} | xargs) == "t s s" ]]
+	hw run --resume "${batch[@]}" ::: s s t
+	[[ $status == 0 && $(cat rep{1,2,3} | xargs) == "s s t" ]]
+}
+
+@test "jobs of a manifest with one command differ by their names" {
+	printf '{"name": "%s", "command": "! mkdir once 2>&-"}\n' a b >list
+	hw run -j 1 --output {}.out --manifest list
+	[[ $status == 1 && ! -e a.out ]]
+	hw run --resume --output {}.out --manifest list
+	[[ $status == 0 && -e a.out ]]
+	summary_is '.done == 1 and .skipped == 1'
+}
+
+@test "a pair of items resumes as a pair" {
+	touch fail-b
+	batch=(-n 2 -c '[ ! -e fail-{2} ] && echo {1}{2}' ::: a b a c)
+	hw run "${batch[@]}"
+	rm fail-b
+	hw run --resume "${batch[@]}"
+	[[ $status == 0 && $output == ab ]]
+}
+
+@test "a resumed job cannot overwrite the result of one that is skipped" {
+	hw run --output '{/}' -- echo ::: x/a
+	hw run --resume --output '{/}' -- echo ::: y/a x/a
+	[[ $status == 1 && $(<a) == x/a && $stderr == *"another job's result, from an earlier run"* ]]
+	hw run --output '{/}' -- echo ::: y/a
+	hw run --resume --output '{/}' -- echo ::: x/a
+	((status == 1))
+}
+
+@test "one state serves several folders, and a tree that has moved still resumes" {
+	mkdir -p tree/one tree/two
+	resume_in() { env -C "$1" highwater run --state ../s --resume -c 'echo {}' ::: a 2>log; }
+
+	[[ $(resume_in tree/one) == a && $(resume_in tree/two) == a ]]
+	logged "^--resume skips nothing: .* another folder, $WORK/tree/one$"
+	mv tree moved
+	[[ -z $(resume_in moved/one) && -z $(resume_in moved/two) ]]
+	run -1 logged 'skips nothing'
+}
+
+@test "a deleted output is named, and --resume-missing makes it again" {
+	batch=(--quiet -n 2 --output 'o/{1}' -- echo ::: a b c d)
+	hw run "${batch[@]}"
+	rm o/c
+	hw run --resume "${batch[@]}"
+	[[ $status == 0 && $stderr == *"of 2 items"*"missing, such as o/c. --resume-missing"* && ! -e o/c ]]
+	hw run --resume-missing "${batch[@]}"
+	[[ $status == 0 && -z $stderr && $(<o/c) == "c d" ]]
+	summary_is '.jobs == 1'
+}
+
+@test "a row that never reached the joblog is added by --resume" {
+	mkfifo pipe
+	start run --joblog pipe -- hog await ::: go
+	head -n 1 pipe >joblog
+	touch go
+	finish
+	((status == 255))
+	for _ in 1 2; do
+		hw run --resume --joblog joblog -- hog await ::: go
+		summary_is '.skipped == 1'
+		[[ $(cut -f 1,9 joblog | xargs) == "Seq Command 1 hog await go" ]]
+	done
+}
+
+# bats test_tags=root
+@test "a state folder or a link that another user has made is refused" {
+	mkdir target theirs
+	ln -s target .highwater
+	chown -h nobody .highwater theirs
+	for state in .highwater .highwater/. theirs; do
+		hw run --state "$state" -- touch ::: started
+		refused 255 "that belongs to nobody"
+	done
+	hw run --shard 1/1 -- touch ::: started
+	refused 255 "that belongs to nobody"
+	[[ -z $(find target theirs -mindepth 1) && ! -e started ]]
 }
 
 @test "with -k, a result that was waiting for its turn is not lost" {

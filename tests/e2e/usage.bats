@@ -36,7 +36,8 @@ refuses() {
 }
 
 @test "an unknown flag is named" {
-	refuses "'--sshlogin'" --sshlogin host
+	refuses "'--no-such'" --no-such
+	refuses "--sshlogin is not supported: jobs run on this host only" --sshlogin host
 }
 
 @test "an unwritable folder" {

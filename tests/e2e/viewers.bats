@@ -112,19 +112,27 @@ shows() {
 }
 
 @test "top fits 80x24, scrolls, follows a resize and quits" {
-	start run -j 30 -- hog mark started hang ::: {01..29} '漢字漢字漢字漢字漢字漢字-last'
+	start run -j 30 -- hog mark started hang ::: {01..29} "$(printf '漢字%.0s' {1..10})-last"
 	await has_lines 30 started
 	open_top
 	await shows 'lines 1 to 23 of 34'
 	on_terminal send-keys End
-	await shows ' (漢字){5}$'
+	await shows ' (漢字){4}\.\.字(漢字){2}-last$'
 	on_terminal resize-window -x 120 -y 40
-	await shows '漢字-last'
+	await shows '(漢字){10}-last'
 	await shows "runner $runner"
 	on_terminal resize-window -x 5 -y 2
 	on_terminal send-keys q
 	await test -s quit
 	(($(<quit) == 0))
+}
+
+@test "top shows every name's end and every whole reason in 80 columns" {
+	start run -j 2 --budget 100M --mem 80M -- hog hang ::: /a/long/path/that/all/of/the/items/have/in/common/sample-{1,2}.bam
+	open_top
+	await shows '1 +[0-9]+ running .* /a/long/path.*\.\..*/sample-1.bam$'
+	await shows '2 +- queued .*/sample-2.bam$'
+	[[ $(on_terminal capture-pane -p | tr -s ' \n' ' ') == *"expects 80 MiB; running jobs use or reserve too much of the budget (--budget)"* ]]
 }
 
 @test "top marks a paused job in colour, unless NO_COLOR is set" {

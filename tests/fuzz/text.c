@@ -1,12 +1,13 @@
 /* The parsers of what people write, and of traces. */
 #include <math.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/messages.h"
 #include "daemon/trace_format.h"
 #include "fuzz.h"
-#include "runner/input/template.h"
+#include "runner/input/command.h"
 #include "runner/messages.h"
 #include "simulate/profile.h"
 
@@ -34,6 +35,31 @@ void fuzz_units(const struct strings *fields)
 	units_parse_boolean(text, &truth);
 }
 
+static void fuzz_drop_line(UNUSED void *context, char *line)
+{
+	free(line);
+}
+
+/* The bits of form choose between shell text and the code of sh -c, and set -X and parallel. */
+static void fuzz_command(char *text, unsigned int form, const struct template_values *values)
+{
+	CLEANUP(command_free)
+	struct command command = { .shell = form & 2 ? "/bin/bash" : "/bin/sh",
+				   .columns = 3,
+				   .repeats_context = form & 2,
+				   .syntax = { .is_parallel = form & 4, .has_plus = true } };
+	CLEANUP(strings_free) struct strings argv = { 0 };
+	char *words[] = { (char[]){ "/bin/sh" }, (char[]){ "-c" }, text };
+	const char *refusal;
+
+	log_set_sink(fuzz_drop_line, NULL);
+	if (command_init(&command, words, form & 5 ? ARRAY_SIZE(words) : 0, form & 5 ? NULL : text))
+		return;
+
+	REQUIRE(!command_expand(&command, values, &argv, &refusal));
+	free(command_show(&command, values));
+}
+
 /* The first field is the template, and the others are an item's columns. */
 void fuzz_template(const struct strings *fields)
 {
@@ -49,9 +75,8 @@ void fuzz_template(const struct strings *fields)
 	if (!template_uses(template, NULL))
 		REQUIRE(words.size == length && !strcmp(words.argz, template.text));
 
-	template.shell = true;
-	free(template_expand_shell(template, &values, false));
-	free(template_expand_shell(template, &values, true));
+	for (unsigned int form = 0; form < 8; form++)
+		fuzz_command(fields->argz, form, &values);
 }
 
 /* What has been read once must come out the same when it is written and read again. */

@@ -33,7 +33,7 @@ _highwater_value() {
 	esac
 }
 
-# After the flags of run, exec, build and submit comes the job's own command, and after ::: its items.
+# After the flags of a command that runs jobs comes the job's own command, and after ::: its items.
 _highwater_job() {
 	local i
 
@@ -66,12 +66,14 @@ _highwater() {
 	fi
 
 	options=$(_highwater_options "${command[@]}")
-	if [[ ${command[1]:-} =~ ^(run|exec|build|submit)$ ]] && _highwater_job "$options"; then
+	if [[ ${command[1]:-} =~ ^(run|parallel|exec|build|submit)$ ]] && _highwater_job "$options"; then
 		return
 	elif argument=$(_highwater_argument "$options" "$prev"); then
 		_highwater_value "$argument"
 	elif [[ $cur == -* && $split != true ]]; then
 		_highwater_offer -W "$(sed 's/^-., //; s/=.*//' <<<"$options")"
+	elif [[ ${command[1]:-} == control ]]; then
+		[[ $prev != control && $prev != +([0-9]) ]] || _highwater_offer -W 'jobs budget drain cancel'
 	else
 		_filedir
 	fi

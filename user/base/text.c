@@ -54,11 +54,15 @@ char *text_escape(const char *text)
 	return text_close(out, &escaped);
 }
 
-uint64_t text_hash(uint64_t hash, const char *text)
+uint64_t text_hash_bytes(uint64_t hash, const void *data, size_t size)
 {
-	do
-		hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-	while (*text++);
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
 
 	return hash;
+}
+
+uint64_t text_hash(uint64_t hash, const char *text)
+{
+	return text_hash_bytes(hash, text, strlen(text) + 1);
 }

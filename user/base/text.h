@@ -18,6 +18,7 @@ char *text_close(FILE *stream, char **text);
 /* FNV-1a, continued from `hash`. It includes the NUL, so "a" then "b" differs from "ab". */
 #define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
 uint64_t text_hash(uint64_t hash, const char *text);
+uint64_t text_hash_bytes(uint64_t hash, const void *data, size_t size);
 
 static inline const char *text_plural(uint64_t count)
 {

@@ -1,9 +1,13 @@
-/* Parses the arguments after the flags of `run`: the command, and the sources of its items. */
+/* Parses the arguments after the flags of `run` and `parallel`: the command, and the sources of its
+ * items. */
 #pragma once
 
 #include "cli/settings.h"
 #include "runner/input/job.h"
 
-/* Fills in job_spec and items. rules checks the limits that jobs ask for. Logs its errors. */
+/*
+ * Fills in job_spec and items. The caller sets the command's shell and syntax.is_parallel, and
+ * items->spool_folder. rules checks the limits that jobs ask for. Logs its errors.
+ */
 int inputs_open(const struct settings *settings, char **words, const struct limit_rules *rules,
 		struct job_spec *job_spec, struct items *items);

@@ -8,9 +8,10 @@
 #define EXIT_OWN_ERROR 255
 
 static const struct subcommand *const subcommands[] = {
-	&subcommand_run,    &subcommand_exec,	&subcommand_build,    &subcommand_submit,
-	&subcommand_admit,  &subcommand_status, &subcommand_top,      &subcommand_report,
-	&subcommand_doctor, &subcommand_replay, &subcommand_simulate, &subcommand_incidents,
+	&subcommand_run,     &subcommand_parallel, &subcommand_exec,	  &subcommand_build,
+	&subcommand_submit,  &subcommand_admit,	   &subcommand_status,	  &subcommand_top,
+	&subcommand_control, &subcommand_failures, &subcommand_report,	  &subcommand_doctor,
+	&subcommand_replay,  &subcommand_simulate, &subcommand_incidents,
 };
 
 static void main_print_help(void)
@@ -33,8 +34,8 @@ static int main_dispatch(const struct subcommand *subcommand, int argc, char **a
 	if (result > 0)
 		return 0;
 
-	if (!result && !(subcommand->scope &
-			 (SCOPE_SUBMIT | SCOPE_REPLAY | SCOPE_SIMULATE | SCOPE_STATUS | SCOPE_TOP)))
+	if (!result && !(subcommand->scope & (SCOPE_SUBMIT | SCOPE_REPLAY | SCOPE_SIMULATE |
+					      SCOPE_STATUS | SCOPE_TOP | SCOPE_CONTROL)))
 		result = config_load(&settings);
 	result = result ?: subcommand->main(&settings, words);
 	if (result >= 0 && fflush(stdout))
@@ -45,6 +46,8 @@ static int main_dispatch(const struct subcommand *subcommand, int argc, char **a
 int main(int argc, char **argv)
 {
 	start_prepare_process();
+	if (argc && !strcmp(basename(argv[0]), subcommand_parallel.name))
+		return main_dispatch(&subcommand_parallel, argc, argv);
 	if (argc < 2)
 		return log_fail(EXIT_OWN_ERROR, "no command was given. Try 'highwater --help'");
 

@@ -65,7 +65,7 @@ static error_t options_on_key(int key, char *text, struct argp_state *state)
 static char *options_add_default(int key, const char *text, UNUSED void *input)
 {
 	for (size_t i = 0; i < settings_count; i++) {
-		if (key == options_key(i) && settings_table[i].initial)
+		if (key == options_key(i) && settings_table[i].initial && text)
 			return text_format("%s (default: %s)", text, settings_table[i].initial);
 	}
 	return (char *)text;
@@ -95,6 +95,40 @@ static struct argp_option *options_list(enum scope scope)
 	return options;
 }
 
+static int options_parse_words(const struct argp *argp, bool takes_command, int argc, char **argv,
+			       struct parse *parse)
+{
+	parse->words = argv + argc;
+	return -argp_parse(argp, argc, argv,
+			   ARGP_NO_EXIT | ARGP_NO_HELP | (takes_command ? ARGP_IN_ORDER : 0), NULL,
+			   parse);
+}
+
+static int options_parse_defaults(const struct subcommand *subcommand, const struct argp *argp,
+				  char **argv, struct parse *parse)
+{
+	struct strings *defaults = &parse->settings->defaults;
+	AUTO_FREE char **words = NULL;
+	int err = subcommand->read_defaults ? subcommand->read_defaults(argv, defaults) : 0;
+
+	if (err || !defaults->size)
+		return err;
+
+	words = calloc(strings_count(defaults) + 2, sizeof(*words));
+	if (!words)
+		return log_errno(-ENOMEM, "cannot read the options");
+
+	words[0] = argv[0];
+	argz_extract(defaults->argz, defaults->size, words + 1);
+	err = options_parse_words(argp, true, (int)strings_count(defaults) + 1, words, parse);
+	if (!err && *parse->words)
+		err = log_fail(-EINVAL, "'%s' is not a flag", *parse->words);
+	return err ? log_fail(
+			     err,
+			     "that is from $PARALLEL or a config file of GNU parallel. --plain ignores those") :
+		     0;
+}
+
 int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 		  struct settings *settings, char ***words)
 {
@@ -119,10 +153,8 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 
 	argv[0] = (char *)(subcommand->program ?: "highwater");
 	settings_init(settings);
-	err = -argp_parse(&argp, argc, argv,
-			  ARGP_NO_EXIT | ARGP_NO_HELP |
-				  (subcommand->takes_command ? ARGP_IN_ORDER : 0),
-			  NULL, &parse);
+	err = options_parse_defaults(subcommand, &argp, argv, &parse) ?:
+		      options_parse_words(&argp, subcommand->takes_command, argc, argv, &parse);
 	if (!err && parse.wants_help)
 		argp_help(&argp, stdout, ARGP_HELP_STD_HELP & ~ARGP_HELP_EXIT_OK, name);
 

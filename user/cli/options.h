@@ -11,6 +11,8 @@ struct subcommand {
 	const char *about;  /* the help before the options, then \v, then the help after them */
 	bool takes_command; /* flags end at the first argument that is not a flag */
 	int error_status;
+	/* Optional. Appends flags that are read before those in argv. Logs its errors. */
+	int (*read_defaults)(char **argv, struct strings *words);
 	/*
 	 * words ends with NULL. Returns the exit status, or a negative errno that has been logged.
 	 */
@@ -22,6 +24,7 @@ extern const struct subcommand subcommand_run, subcommand_exec, subcommand_admit
 	subcommand_doctor, subcommand_incidents;
 
 extern const struct subcommand subcommand_build, subcommand_submit;
+extern const struct subcommand subcommand_parallel, subcommand_failures, subcommand_control;
 
 /* argv starts at the subcommand's name. Returns 1 if it printed the help. Logs its errors. */
 int options_parse(const struct subcommand *subcommand, int argc, char **argv,

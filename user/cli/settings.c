@@ -3,12 +3,14 @@
 #include <stddef.h>
 
 #include "cli/daemon/earlyoom.h"
+#include "cli/parallel_values.h"
 #include "cli/values.h"
 #include "daemon/state/store.h"
 
 #define AT(member) offsetof(struct settings, member)
-#define LIVE (SCOPE_RUN | SCOPE_EXEC | SCOPE_BUILD)
-#define BATCH (SCOPE_RUN | SCOPE_BUILD | SCOPE_REPLAY | SCOPE_SIMULATE)
+#define ITEMS (SCOPE_RUN | SCOPE_PARALLEL)
+#define LIVE (ITEMS | SCOPE_EXEC | SCOPE_BUILD)
+#define BATCH (ITEMS | SCOPE_BUILD | SCOPE_REPLAY | SCOPE_SIMULATE)
 #define ALL (BATCH | SCOPE_EXEC)
 #define ASKS (LIVE | SCOPE_ADMIT)
 
@@ -23,6 +25,15 @@
 	{ name, letter, argument, parse, AT(daemon.member), SCOPE_DAEMON, NULL, NULL, help }
 #define MEANINGLESS(name, letter, argument) \
 	DAEMON_FLAG(name, letter, argument, earlyoom_note_meaningless, meaningless, NULL)
+#define GNU(name, letter, argument, parse, member, help) \
+	{ name, letter, argument, parse, AT(batch.member), ITEMS, NULL, NULL, help }
+#define PARALLEL(name, letter, argument, parse, member, help) \
+	{ name, letter, argument, parse, AT(member), SCOPE_PARALLEL, NULL, NULL, help }
+#define ALIAS(name, letter, argument, parse, member) \
+	{ name, letter, argument, parse, AT(member), ITEMS, NULL, NULL, NULL }
+#define IGNORED(name, argument) PARALLEL(name, 0, argument, value_text, batch.ignored, NULL)
+#define LACKS(name, letter, why) \
+	{ name, letter, NULL, value_refuse_##why, AT(batch.ignored), ITEMS, NULL, NULL, NULL }
 #define SECTION(section, member, reserve) \
 	KEY(section, "reserve_amount", value_size, member.reserve_amount, reserve), \
 	KEY(section, "reserve_percent", value_percent, member.reserve_percent, NULL), \
@@ -34,7 +45,7 @@ const struct setting settings_table[] = {
 	{ .scopes = BATCH, .help = "Jobs:" },
 	{ "jobs", 'j', "N", value_jobs, AT(jobs), BATCH, INI, "100%",
 	  "Run at most N jobs at a time, or N% of the usable CPUs; 0 stands for 256" },
-	{ "arg-file", 'a', "FILE", value_paths, AT(arg_file), SCOPE_RUN, NULL, NULL,
+	{ "arg-file", 'a', "FILE", value_paths, AT(arg_file), ITEMS, NULL, NULL,
 	  "Read items from FILE, one to a line" },
 	{ "command", 'c', "TEXT", value_text, AT(shell_text), SCOPE_RUN, NULL, NULL,
 	  "Run TEXT through sh, with items quoted" },
@@ -42,36 +53,166 @@ const struct setting settings_table[] = {
 	  "Read jobs from FILE, one JSON object to a line, each with its own command and limits" },
 	{ "resume", 0, NULL, value_text, AT(resume), SCOPE_RUN, NULL, NULL,
 	  "Run only the items that have not succeeded with this command" },
+	{ "resume-missing", 0, NULL, value_text, AT(batch.resume_missing), SCOPE_RUN, NULL, NULL,
+	  "As --resume, and also run the jobs whose --output has been deleted" },
+	{ "shell", 0, "PROGRAM", value_path, AT(batch.shell), ITEMS, NULL, NULL,
+	  "The shell for shell text (default: /bin/sh for run, and the calling shell for parallel)" },
 	{ "shard", 0, "K/N", value_shard, AT(shard), SCOPE_RUN, NULL, NULL,
 	  "Run only the items of shard K of N, counted from 1, with its own state folder" },
 
-	{ .scopes = SCOPE_RUN, .help = "As in GNU parallel:" },
-	{ "max-args", 'n', "N", value_positive, AT(max_args), SCOPE_RUN, NULL, "1",
-	  "Give each job up to N items. A chunk that needs too much memory is split in half" },
-	{ "null", '0', NULL, value_text, AT(null), SCOPE_RUN, NULL, NULL,
+	{ .scopes = ITEMS, .help = "As in GNU parallel:" },
+	{ "max-args", 'n', "N", value_count, AT(max_args), ITEMS, NULL, "1",
+	  "Give each job up to N items; with 0, run the command once for each item, without it. run splits a chunk that needs too much memory" },
+	{ "null", '0', NULL, value_text, AT(null), ITEMS, NULL, NULL,
 	  "Items end with a NUL, and keep every other byte" },
-	{ "colsep", 'C', "REGEX", value_text, AT(colsep), SCOPE_RUN, NULL, NULL,
+	{ "colsep", 'C', "REGEX", value_text, AT(colsep), ITEMS, NULL, NULL,
 	  "Split each item into the columns {1}, {2} and so on" },
-	{ "keep-order", 'k', NULL, value_text, AT(keep_order), SCOPE_RUN, NULL, NULL,
+	{ "keep-order", 'k', NULL, value_text, AT(keep_order), ITEMS, NULL, NULL,
 	  "Print the output in the order of the input" },
-	{ "tag", 0, NULL, value_text, AT(tag), SCOPE_RUN, NULL, NULL,
+	{ "tag", 0, NULL, value_text, AT(tag), ITEMS, NULL, NULL,
 	  "Put the item and a tab before each line of output" },
-	{ "line-buffer", 0, NULL, value_text, AT(line_buffer), SCOPE_RUN, NULL, NULL,
+	{ "line-buffer", 0, NULL, value_text, AT(line_buffer), ITEMS, NULL, NULL,
 	  "Print whole lines as they come. A requeued job repeats its lines" },
-	{ "lb", 0, NULL, value_text, AT(line_buffer), SCOPE_RUN, NULL, NULL,
+	{ "lb", 0, NULL, value_text, AT(line_buffer), ITEMS, NULL, NULL,
 	  "The same as --line-buffer" },
-	{ "retries", 0, "N", value_count, AT(retries), SCOPE_RUN, NULL, NULL,
+	{ "retries", 0, "N", value_count, AT(retries), ITEMS, NULL, NULL,
 	  "Try a job that fails up to N times in all" },
-	{ "timeout", 0, "TIME", value_duration, AT(timeout), SCOPE_RUN, NULL, NULL,
+	{ "timeout", 0, "TIME", value_duration, AT(timeout), ITEMS, NULL, NULL,
 	  "Stop a job that has run this long, not counting pauses" },
-	{ "halt", 0, "WHEN,WHY", value_halt, AT(halt), SCOPE_RUN, NULL, NULL,
+	{ "halt", 0, "WHEN,WHY", value_halt, AT(halt), ITEMS, NULL, NULL,
 	  "End the run early, as in now,fail=1. WHEN is now or soon. WHY is fail, success or done, with =N or =N%" },
-	{ "joblog", 0, "FILE", value_path, AT(joblog), SCOPE_RUN, NULL, NULL,
+	{ "joblog", 0, "FILE", value_path, AT(joblog), ITEMS, NULL, NULL,
 	  "Log each job to FILE, with its peak memory and stops" },
-	{ "dry-run", 0, NULL, value_text, AT(dry_run), SCOPE_RUN, NULL, NULL,
+	{ "dry-run", 0, NULL, value_text, AT(dry_run), ITEMS, NULL, NULL,
 	  "Print the commands, and run nothing" },
-	{ "dryrun", 0, NULL, value_text, AT(dry_run), SCOPE_RUN, NULL, NULL,
+	{ "dryrun", 0, NULL, value_text, AT(dry_run), ITEMS, NULL, NULL,
 	  "The same as --dry-run" },
+	{ NULL, 'P', "N", value_jobs, AT(jobs), ITEMS, NULL, NULL,
+	  "The same as --jobs" },
+	GNU("max-replace-args", 'N', "N", value_count, max_replace_args,
+	    "As -n, and repeat the word around a placeholder for each item. With --pipe, give each job N records"),
+	GNU(NULL, 'L', "N", value_positive, max_lines,
+	    "As -N, and a line that ends with a blank goes on in the next. With --pipe, a record has N lines"),
+	GNU("xargs", 0, NULL, value_text, xargs,
+	    "Give each job as many items as fit on a command line"),
+	GNU(NULL, 'm', NULL, value_text, many,
+	    "As --xargs, and divide the last items among the slots"),
+	GNU(NULL, 'X', NULL, value_text, many_in_context,
+	    "As -m, and repeat the word around a placeholder for each item"),
+	PARALLEL("max-chars", 's', "N", value_positive, batch.max_chars,
+		 "Keep each command line shorter than N bytes"),
+	GNU("quote", 'q', NULL, value_text, quote,
+	    "Take each word of the command as it is, and never as shell text"),
+	GNU(NULL, 'I', "TEXT", value_placeholder, spellings[SPELLING_ITEM],
+	    "Use TEXT in place of {}"),
+	GNU("plus", 0, NULL, value_text, plus,
+	    "Add the placeholders {+/} {+.} {+..} {+...} {..} {...} {/..} {/...}"),
+	GNU("delimiter", 'd', "TEXT", value_delimiter, delimiter,
+	    "Items end with TEXT, which may use \\n, \\r, \\t and octal codes"),
+	GNU("no-run-if-empty", 'r', NULL, value_text, no_run_if_empty,
+	    "Skip blank items"),
+	GNU("trim", 0, "n|l|r|lr|rl", value_choice, trim,
+	    "Remove the blanks on the left or right of each column (default: lr with --colsep)"),
+	GNU("link", 0, NULL, value_text, link,
+	    "Take one item from each source in step, and repeat the shorter sources"),
+	GNU("header", 0, ":", value_header, header,
+	    "The first item of each source names its columns, for {name}. With --pipe, the first line starts every block"),
+	GNU("pipe", 0, NULL, value_text, pipe,
+	    "Cut stdin into blocks, and give each job one on its stdin"),
+	{ "block", 0, "SIZE", value_limit, AT(batch.block), SCOPE_RUN, NULL, NULL,
+	  "The size of a block for --pipe (default: 1M)" },
+	PARALLEL("block", 0, "SIZE", value_parallel_size, batch.block,
+		 "The size of a block for --pipe (default: 1M). k is 1000 and K is 1024"),
+	GNU("recend", 0, "TEXT", value_escaped, recend,
+	    "With --pipe, a record ends with TEXT (default: a newline, without --recstart)"),
+	GNU("recstart", 0, "TEXT", value_escaped, recstart,
+	    "With --pipe, a record starts with TEXT"),
+	GNU("tagstring", 0, "TEMPLATE", value_escaped, tagstring,
+	    "As --tag, with this in place of the item"),
+	GNU("results", 0, "DIR", value_path, results,
+	    "Keep each job's stdout and stderr in files under DIR, and do not print them"),
+	GNU(NULL, 'v', NULL, value_text, echo,
+	    "Print each command on stdout, before its output"),
+	GNU(NULL, 't', NULL, value_text, trace,
+	    "Print each command on stderr as it starts"),
+	GNU("progress", 0, NULL, value_text, progress,
+	    "Show the progress every second, even without a terminal"),
+	GNU("eta", 0, NULL, value_text, eta,
+	    "As --progress, and read all the items first, so that the time left is known"),
+	GNU("bar", 0, NULL, value_text, bar,
+	    "As --eta, with a bar"),
+	PARALLEL("resume", 0, NULL, value_text, resume,
+		 "Skip the jobs whose numbers are in --joblog, or that have files in --results"),
+	PARALLEL("resume-failed", 0, NULL, value_text, batch.resume_failed,
+		 "Skip only the jobs that --joblog shows as successful"),
+	{ "resume-failed", 0, NULL, value_text, AT(batch.resume_failed), SCOPE_RUN, NULL, NULL,
+	  "The same as --resume" },
+	GNU("delay", 0, "TIME", value_duration, delay,
+	    "Start jobs at least this far apart"),
+	GNU("workdir", 0, "DIR", value_path, workdir,
+	    "Run each job in DIR, which may have placeholders, and is created"),
+	GNU("nice", 0, "N", value_niceness, nice,
+	    "Run jobs with this niceness"),
+	{ "memfree", 0, "SIZE", value_size, AT(batch.memfree), SCOPE_RUN, NULL, NULL,
+	  "Start no job beside others unless this much memory is available" },
+	{ "memsuspend", 0, "SIZE", value_size, AT(batch.memsuspend), SCOPE_RUN, NULL, NULL,
+	  "As --memfree with twice SIZE. Jobs are paused at the budget in any case" },
+	PARALLEL("memfree", 0, "SIZE", value_parallel_size, batch.memfree,
+		 "Start no job beside others unless this much memory is available"),
+	PARALLEL("memsuspend", 0, "SIZE", value_parallel_size, batch.memsuspend,
+		 "As --memfree with twice SIZE. Jobs are paused at the budget in any case"),
+	PARALLEL("tmpdir", 0, "DIR", value_path, batch.tmpdir,
+		 "Spool output under DIR (default: $TMPDIR, or /tmp)"),
+	PARALLEL("state", 0, "DIR", value_path, state,
+		 "Keep a journal in DIR, for 'highwater failures' and 'highwater report'"),
+	PARALLEL("plain", 0, NULL, value_text, batch.ignored,
+		 "Ignore $PARALLEL and GNU parallel's config files"),
+	GNU("will-cite", 0, NULL, value_text, ignored,
+	    "Has no effect"),
+	PARALLEL("version", 'V', NULL, value_text, batch.version,
+		 "Print the version"),
+
+	/* GNU parallel's other spellings, and its flags that change nothing on one host. */
+	ALIAS("max-procs", 0, "N", value_jobs, jobs),
+	ALIAS("keeporder", 0, NULL, value_text, keep_order),
+	ALIAS("col-sep", 0, "REGEX", value_text, colsep),
+	ALIAS("linebuffer", 0, NULL, value_text, line_buffer),
+	ALIAS("ungroup", 'u', NULL, value_text, line_buffer),
+	ALIAS("xapply", 0, NULL, value_text, batch.link),
+	ALIAS("spreadstdin", 0, NULL, value_text, batch.pipe),
+	ALIAS("tag-string", 0, "TEMPLATE", value_escaped, batch.tagstring),
+	ALIAS("wd", 0, "DIR", value_path, batch.workdir),
+	ALIAS("work-dir", 0, "DIR", value_path, batch.workdir),
+	ALIAS("arg-sep", 0, "TEXT", value_placeholder, batch.arg_sep),
+	ALIAS("arg-file-sep", 0, "TEXT", value_placeholder, batch.arg_file_sep),
+	PARALLEL("jl", 0, "FILE", value_path, joblog, NULL),
+	PARALLEL("res", 0, "DIR", value_path, batch.results, NULL),
+	PARALLEL("halt-on-error", 0, "WHEN,WHY", value_halt, halt, NULL),
+	PARALLEL("block-size", 0, "SIZE", value_parallel_size, batch.block, NULL),
+	PARALLEL("blocksize", 0, "SIZE", value_parallel_size, batch.block, NULL),
+	PARALLEL("verbose", 0, NULL, value_text, batch.trace, NULL),
+#define SPELLING(name, short_name, which) \
+	PARALLEL(name, 0, "TEXT", value_placeholder, batch.spellings[which], NULL), \
+	PARALLEL(short_name, 0, "TEXT", value_placeholder, batch.spellings[which], NULL)
+	SPELLING("extensionreplace", "er", SPELLING_NO_EXTENSION),
+	SPELLING("basenamereplace", "bnr", SPELLING_BASE),
+	SPELLING("dirnamereplace", "dnr", SPELLING_FOLDER),
+	SPELLING("basenameextensionreplace", "bner", SPELLING_BASE_NO_EXTENSION),
+	SPELLING("seqreplace", "seq-replace", SPELLING_JOB),
+	SPELLING("slotreplace", "slot-replace", SPELLING_SLOT),
+	IGNORED("gnu", NULL), IGNORED("no-notice", NULL), IGNORED("willcite", NULL), IGNORED("group", NULL),
+	IGNORED("silent", NULL), IGNORED("noswap", NULL), IGNORED("compress", NULL), IGNORED("env", "NAME"),
+
+	/* Any other flag of GNU parallel is refused as unknown. These get a reason, or are a prefix of ours. */
+	LACKS("sshlogin", 'S', remote), LACKS("sshloginfile", 0, remote), LACKS("slf", 0, remote),
+	LACKS("onall", 0, remote), LACKS("nonall", 0, remote), LACKS("transfer", 0, remote),
+	LACKS("transferfile", 0, remote), LACKS("return", 0, remote), LACKS("trc", 0, remote),
+	LACKS("basefile", 0, remote), LACKS("cleanup", 0, remote), LACKS("ssh", 0, remote),
+	LACKS("sql", 0, sql), LACKS("sqlmaster", 0, sql), LACKS("sqlworker", 0, sql), LACKS("sqlandworker", 0, sql),
+	LACKS("rpl", 0, perl), LACKS("parens", 0, perl), LACKS("filter", 0, perl),
+	LACKS("pipepart", 0, other), LACKS("shuf", 0, other), LACKS("files", 0, other), LACKS("load", 0, other),
+	LACKS("round-robin", 0, other), LACKS("retry-failed", 0, other), LACKS("replace", 'i', other),
+	LACKS("semaphore", 0, other), LACKS("exit", 'x', other), LACKS("regexp", 0, other),
 
 	{ .scopes = SCOPE_BUILD | SCOPE_SUBMIT, .help = "Steps:" },
 	{ "step", 0, "PATTERN", value_paths, AT(step), SCOPE_BUILD, NULL, NULL,
@@ -206,7 +347,7 @@ const struct setting settings_table[] = {
 	       "Keep Prometheus metrics in FILE, for node_exporter's textfile collector"),
 	{ "output", 0, "TEMPLATE", value_path, AT(output), SCOPE_RUN, NULL, NULL,
 	  "Publish what a job wrote to {out}, or else its stdout, at this path when it succeeds" },
-	{ "state", 0, "DIR", value_path, AT(state), LIVE | SCOPE_REPORT, INI, ".highwater",
+	{ "state", 0, "DIR", value_path, AT(state), (LIVE & ~SCOPE_PARALLEL) | SCOPE_REPORT | SCOPE_FAILURES, INI, ".highwater",
 	  "The folder for the journal and spooled output. exec does not use it" },
 	{ "summary", 0, "FILE", value_path, AT(summary), LIVE, NULL, NULL,
 	  "Write the run's totals as JSON" },
@@ -238,7 +379,7 @@ const struct setting settings_table[] = {
 	  "Run the jobs as USER (default: whoever called sudo)" },
 	{ "quiet", 0, NULL, value_text, AT(quiet), LIVE, NULL, NULL,
 	  "Print errors only" },
-	{ "verbose", 0, NULL, value_text, AT(verbose), LIVE, NULL, NULL,
+	{ "verbose", 0, NULL, value_text, AT(verbose), LIVE & ~SCOPE_PARALLEL, NULL, NULL,
 	  "Print every start and end too" },
 	{ "check", 0, NULL, value_text, AT(check), SCOPE_REPLAY, NULL, NULL,
 	  "Exit with 1 at the first decision that differs from the recorded one" },
@@ -248,7 +389,7 @@ const struct setting settings_table[] = {
 	  "Simulate jobs that have run before: longest first, with known peaks" },
 	{ "json", 0, NULL, value_text, AT(json), SCOPE_SIMULATE, NULL, NULL,
 	  "Print what --summary would write" },
-	{ "json", 0, NULL, value_text, AT(json), SCOPE_REPORT | SCOPE_STATUS | SCOPE_DOCTOR | SCOPE_INCIDENTS, NULL, NULL,
+	{ "json", 0, NULL, value_text, AT(json), SCOPE_REPORT | SCOPE_FAILURES | SCOPE_STATUS | SCOPE_DOCTOR | SCOPE_INCIDENTS, NULL, NULL,
 	  "Print JSON" },
 	{ "wait", 0, NULL, value_text, AT(wait), SCOPE_ADMIT, NULL, NULL,
 	  "Wait until a job may start" },
@@ -294,6 +435,7 @@ void settings_init(struct settings *settings)
 
 void settings_free(struct settings *settings)
 {
+	strings_free(&settings->defaults);
 	for (size_t i = 0; i < settings_count; i++) {
 		struct value *value = settings_value(settings, &settings_table[i]);
 

@@ -3,8 +3,12 @@
 
 #include "base/strings.h"
 #include "daemon/policy/cgroup_rules.h"
+#include "runner/input/placeholder.h"
 
 enum scope {
+	SCOPE_PARALLEL = 1 << 24,
+	SCOPE_FAILURES = 1 << 25,
+	SCOPE_CONTROL = 1 << 26,
 	SCOPE_RUN = 1,
 	SCOPE_EXEC = 2,
 	SCOPE_BUILD = 1 << 20,
@@ -57,7 +61,21 @@ struct daemon_settings {
 		cgroup_rules; /* from the sections [unit PATTERN] and [cgroup PATTERN] */
 };
 
+/* The flags of GNU parallel, beyond those in struct settings. */
+struct batch_settings {
+	struct value shell, quote, plus, spellings[SPELLINGS];
+	struct value delimiter, header, link, trim, no_run_if_empty, arg_sep, arg_file_sep;
+	struct value max_replace_args, max_lines, max_chars, many, many_in_context, xargs;
+	struct value pipe, block, recend, recstart;
+	struct value results, tagstring, echo, trace, bar, progress, eta;
+	struct value resume_failed, resume_missing, delay, workdir, nice, memfree, memsuspend;
+	struct value tmpdir, version, ignored;
+};
+
 struct settings {
+	struct strings
+		defaults; /* flags from elsewhere than the command line, which values point into */
+	struct batch_settings batch;
 	struct daemon_settings daemon;
 	struct value step, to, once;
 	struct value budget, reserve, margin;

@@ -12,13 +12,23 @@ struct history_entry {
 	uint32_t done; /* how many copies of the item have succeeded */
 	uint32_t duration_ms;
 	uint32_t peak_mib;
+	bool output_is_gone;
+	bool is_from_version_1; /* of the journal */
+};
+
+struct history_list {
+	struct history_entry *entries; /* sorted by key as a signed number, as SQLite sorts */
+	size_t count;
 };
 
 struct history {
-	struct history_entry *entries; /* sorted by key as a signed number, as SQLite sorts */
-	size_t count;
+	struct history_list items;
+	struct history_list old_outputs; /* what version 1 published, by the hash of its path */
 	uint64_t mean_ms;
 };
+
+/* Whether a published output no longer exists. */
+typedef bool history_file_check(const char *path);
 
 static inline int history_compare(const void *a, const void *b)
 {
@@ -28,10 +38,9 @@ static inline int history_compare(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-static inline struct history_entry *history_find(const struct history *history, uint64_t key)
+static inline struct history_entry *history_find(const struct history_list *list, uint64_t key)
 {
-	return history->count ?
-		       bsearch(&(struct history_entry){ .key = key }, history->entries,
-			       history->count, sizeof(*history->entries), history_compare) :
-		       NULL;
+	return list->count ? bsearch(&(struct history_entry){ .key = key }, list->entries,
+				     list->count, sizeof(*list->entries), history_compare) :
+			     NULL;
 }

@@ -4,21 +4,46 @@
  */
 #pragma once
 
+#include "base/strings.h"
 #include "journal/history.h"
 #include "journal/records.h"
 
-#define JOURNAL_VERSION 1
+#define JOURNAL_VERSION 2
 
 struct journal;
 
 /*
- * Creates a missing file, unless read_only is set. A journal that is damaged, or is from a newer
- * version, gives an error and is not changed. Close the journal even after an error.
+ * Creates a missing file and upgrades an old one, unless read_only is set. A journal that is
+ * damaged, or is from a newer version, gives an error and is not changed. The path "" gives a
+ * temporary journal. Close the journal even after an error.
  */
 int journal_open(const char *path, bool read_only, struct journal **journal);
 void journal_close(struct journal *journal);
 
-int journal_read_history(struct journal *journal, struct history *history);
+/* Whether the file has been deleted during the run. That is logged once, and nothing is recorded.
+ */
+bool journal_is_gone(const struct journal *journal);
+
+/*
+ * A journal belongs to one working folder. It is the same folder if either path is the same, so a
+ * tree can be moved with its state, and the state can be moved alone.
+ */
+struct journal_folder {
+	const char *path;
+	const char *relative_path; /* from the state folder */
+};
+
+/* Takes the folder if the journal has none, and notes its new path if it has moved. */
+int journal_adopt_folder(struct journal *journal, const struct journal_folder *folder);
+
+/* Sets *other to the journal's folder if that is a different one, or to NULL. The caller frees it.
+ */
+int journal_check_folder(struct journal *journal, const struct journal_folder *folder,
+			 char **other);
+
+/* Call it before journal_begin_run(). With is_gone NULL, no output is checked. */
+int journal_read_history(struct journal *journal, history_file_check *is_gone,
+			 struct history *history);
 
 /* Returns the run's number. Everything that is added afterwards belongs to this run. */
 int64_t journal_begin_run(struct journal *journal, const struct journal_run *run);
@@ -32,15 +57,31 @@ int journal_end_run(struct journal *journal, bool cut_short, bool discarded_resu
 /* Each of these begins a transaction if none is open. journal_commit() ends it. */
 int journal_add_attempt(struct journal *journal, const struct journal_attempt *attempt);
 int journal_add_item(struct journal *journal, const struct journal_item *item);
+int journal_add_failure(struct journal *journal, const struct journal_failure *failure);
 int journal_add_span(struct journal *journal, const struct journal_span *span);
 int journal_set_bottleneck(struct journal *journal, const struct journal_bottleneck *bottleneck);
 
-/* Records that a job of this run publishes to path. Returns 1 if another job already does. */
-int journal_claim_output(struct journal *journal, const char *path);
+enum journal_claim {
+	JOURNAL_CLAIMED,
+	JOURNAL_TAKEN_IN_RUN,
+	JOURNAL_TAKEN_EARLIER, /* by a job that --resume counts as done. Only with spares_earlier */
+};
+
+/* Records that a job of this run publishes to real_path. Returns an enum journal_claim. */
+int journal_claim_output(struct journal *journal, const char *real_path, bool spares_earlier);
+
+/*
+ * A row of --joblog is kept here from its job's commit until it has been written, so that no crash
+ * loses it. journal_end_run() drops the run's rows.
+ */
+int journal_add_joblog_row(struct journal *journal, const char *row);
+int journal_drop_joblog_rows(struct journal *journal, bool of_all_runs);
+int journal_read_joblog_rows(struct journal *journal, struct strings *rows);
 
 /* These undo a recorded success, for a result that could not be published after all. */
 int journal_retract_attempt(struct journal *journal, uint64_t job, uint64_t attempt);
 int journal_retract_item(struct journal *journal, uint64_t key);
+int journal_retract_joblog_row(struct journal *journal, const char *row);
 
 int journal_commit(struct journal *journal);
 
@@ -59,7 +100,8 @@ struct journal_visitor {
 	int (*run)(void *context, const struct journal_run *run);
 	/* With details, these get the rows of the run that was visited last. */
 	int (*attempt)(void *context, const struct journal_attempt *attempt);
-	int (*span)(void *context, const struct journal_span *span); /* oldest first */
+	int (*failure)(void *context, const struct journal_failure *failure); /* by number */
+	int (*span)(void *context, const struct journal_span *span);	      /* oldest first */
 	int (*bottleneck)(void *context, const struct journal_bottleneck *bottleneck);
 	void *context;
 };

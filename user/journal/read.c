@@ -24,6 +24,10 @@
 
 #define SELECT_BOTTLENECKS "SELECT limiter, wall_ns, few_ns, idle_ns FROM limiters WHERE run = ?"
 
+#define SELECT_FAILURES                                                                              \
+	"SELECT number, status, duration_ns, peak_bytes, cap_bytes, name, command, reason, problem," \
+	" items, stderr FROM failures WHERE run = ? ORDER BY number"
+
 struct reader {
 	struct journal *journal;
 	const struct journal_visitor *visitor;
@@ -109,6 +113,25 @@ static int read_attempt(const struct reader *reader, struct row *row)
 				      reader->visitor->attempt(reader->visitor->context, &attempt));
 }
 
+static int read_failure(const struct reader *reader, struct row *row)
+{
+	struct journal_failure failure = { 0 };
+
+	failure.number = row_number(row);
+	failure.status = row_number(row);
+	failure.duration_ns = row_number(row);
+	failure.peak_bytes = row_number(row);
+	failure.cap_bytes = row_number(row);
+	failure.name = row_text(row);
+	failure.command = row_text(row);
+	failure.reason = row_text(row);
+	failure.problem = row_text(row);
+	failure.items = row_blob(row);
+	failure.stderr_tail = row_blob(row);
+	return read_log_visitor_error(reader,
+				      reader->visitor->failure(reader->visitor->context, &failure));
+}
+
 static int read_span(const struct reader *reader, struct row *row)
 {
 	struct journal_span span;
@@ -154,6 +177,7 @@ static int read_run(const struct reader *reader, struct row *row)
 
 	err = read_rows(reader, SELECT_BOTTLENECKS, run.id, read_bottleneck);
 	err = err ?: read_rows(reader, SELECT_SPANS, run.id, read_span);
+	err = err ?: read_rows(reader, SELECT_FAILURES, run.id, read_failure);
 	return err ?: read_rows(reader, SELECT_ATTEMPTS, run.id, read_attempt);
 }
 

@@ -54,6 +54,19 @@ struct journal_item {
 	struct journal_blob text;
 	bool done;
 	uint64_t duration_ns, peak_bytes;
+	const char *path, *real_path; /* of its published output, or NULL */
+};
+
+/* A job that has ended without success. It is removed when a later run resumes its item. */
+struct journal_failure {
+	uint64_t key; /* of its first item. Only written */
+	uint64_t number;
+	const char *name, *command, *reason;
+	struct journal_blob items; /* each column, with a NUL between them */
+	uint64_t status;
+	const char *problem; /* why highwater itself has failed the job, or NULL */
+	uint64_t duration_ns, peak_bytes, cap_bytes;
+	struct journal_blob stderr_tail;
 };
 
 /* A period of a run, which starts where the previous span ends. */

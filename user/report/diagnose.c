@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/report.h"
+#include "report/failures.h"
 
 /* A cost is reported only if it reaches both this fraction of the wall time and this duration. */
 #define NOTABLE_PART 0.03
@@ -228,6 +228,33 @@ static void diagnose_too_big(struct report *report)
 	diagnose_advise_budget(report, finding);
 }
 
+/* The jobs that a cap or the budget has lost have findings of their own. */
+static void diagnose_failures(struct report *report)
+{
+	uint64_t count = 0, timeouts = 0;
+	struct finding *finding;
+
+	for_each_run(run, &report->runs) {
+		for_each_failure(failure, run)
+		{
+			count += failure->reason != REASON_CAP && failure->reason != REASON_TOO_BIG;
+			timeouts += failure->reason == REASON_TIMEOUT;
+		}
+	}
+	if (!count)
+		return;
+
+	finding = diagnose_add(report, "failed", timeouts ? "--timeout" : NULL, 0);
+	finding->lost_jobs = count;
+	finding->description = PHRASE("%" PRIu64 " of %" PRIu64 " job%s failed", count,
+				      report->stats.summary.totals.jobs,
+				      text_plural(report->stats.summary.totals.jobs));
+	if (timeouts)
+		phrase_append(&finding->description, ", %" PRIu64 " of them at --timeout",
+			      timeouts);
+	finding->advice = PHRASE("'highwater failures' shows why, and --resume runs them again");
+}
+
 static void diagnose_stops(struct report *report)
 {
 	const struct policy_totals *totals = &report->stats.summary.totals;
@@ -284,6 +311,7 @@ void report_diagnose(struct report *report)
 	if (!report->longest_run)
 		return;
 
+	diagnose_failures(report);
 	diagnose_too_big(report);
 	diagnose_splits(report, diagnose_cap(report));
 	diagnose_stops(report);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "report/describe.h"
+#include "report/failures.h"
 
 #define COUNT(number) ((json_int_t)(number))
 
@@ -137,7 +138,7 @@ int report_write_json(const struct report *report, FILE *out)
 	const struct report_stats *stats = &report->stats;
 	const struct past_run *main = report->longest_run;
 	json_auto_t *object = json_pack(
-		"{ss ss? sI so so so so s{so so} s{so so so} so so so}", "state",
+		"{ss ss? sI so so so so s{so so} s{so so so} so so so so}", "state",
 		batch_state_names[report->state], "command", main ? main->command : NULL, "shards",
 		COUNT(main ? main->shard.count : 0), "totals", report_totals(stats), "findings",
 		report_list(report, report->finding_count, report_finding), "what_if",
@@ -149,7 +150,8 @@ int report_write_json(const struct report *report, FILE *out)
 		report_correlation(&stats->fits[PREDICTOR_ITEMS]), "runs",
 		report_list(report, report->runs.count, report_run), "other_commands",
 		report_list(report, report->others.count, report_other), "hungriest",
-		report_list(report, stats->hungriest_count, report_hungry_step));
+		report_list(report, stats->hungriest_count, report_hungry_step), "failures",
+		failures_json(report, FAILURES_NAMED));
 	AUTO_FREE char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
 
 	if (!text)

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "report/chart.h"
 #include "report/describe.h"
+#include "report/failures.h"
 
 #define MAX_CHARTS 12
 #define MAX_LISTED 10
@@ -79,6 +80,34 @@ static void page_write_totals(const struct report *report, FILE *out)
 	if (totals->stops)
 		page_write_tile(out, DURATION(totals->lost_cpu_ns), "CPU time lost to stops");
 	fputs("</div>\n", out);
+}
+
+static void page_write_failures(const struct report *report, FILE *out)
+{
+	uint64_t count = failures_count(report);
+
+	if (!count)
+		return;
+
+	fputs("<h2>What failed</h2>\n<table>\n", out);
+	for (uint64_t i = 0; i < MIN(count, FAILURES_NAMED); i++) {
+		const struct past_failure *failure = failures_at(report, i);
+		struct phrase cause;
+
+		fputs("<tr><td>", out);
+		chart_write_escaped(failure->name, out);
+		fputs("<td>", out);
+		chart_write_escaped(failures_cause(failure, &cause), out);
+		fputs("<td class='dim'>", out);
+		chart_write_escaped(failures_last_line(failure), out);
+		fputc('\n', out);
+	}
+	fputs("</table>\n", out);
+	if (count > FAILURES_NAMED)
+		fprintf(out,
+			"<p class='dim'>And %" PRIu64
+			" more, which <code>highwater failures</code> lists.</p>\n",
+			count - FAILURES_NAMED);
 }
 
 static void page_write_findings(const struct report *report, FILE *out)
@@ -320,6 +349,7 @@ int report_write_html(const struct report *report, FILE *out)
 		return 0;
 
 	page_write_totals(report, out);
+	page_write_failures(report, out);
 	page_write_findings(report, out);
 	err = page_write_charts(report, out);
 	page_write_whatifs(report, out);

@@ -133,6 +133,52 @@ static int past_add_attempt(void *context, const struct journal_attempt *stored)
 				      sizeof(*attempt->pauses));
 }
 
+/* Splits the blob at each separator, and escapes the parts. A CR before a newline is dropped. */
+static int past_split_blob(struct journal_blob blob, char separator, struct strings *parts)
+{
+	const char *next = blob.data, *end = blob.size ? next + blob.size : next;
+	int err = 0;
+
+	while (!err && next < end) {
+		const char *stop = memchr(next, separator, (size_t)(end - next)) ?: end;
+		size_t length =
+			(size_t)(stop - next) - (separator && stop > next && stop[-1] == '\r');
+		AUTO_FREE char *part = strndup(next, length);
+		AUTO_FREE char *escaped = part ? text_escape(part) : NULL;
+
+		err = strings_add(parts, escaped);
+		next = stop + 1;
+	}
+	return err;
+}
+
+static int past_add_failure(void *context, const struct journal_failure *stored)
+{
+	struct past_run *run = past_last_run(context);
+	struct past_failure *failure =
+		past_append(&run->failures, &run->failure_count, sizeof(*failure));
+
+	if (!failure)
+		return -ENOMEM;
+
+	*failure = (struct past_failure){
+		.name = text_escape(stored->name),
+		.command = text_escape(stored->command),
+		.problem = text_escape(stored->problem),
+		.reason = past_parse_reason(stored->reason),
+		.number = stored->number,
+		.status = stored->status,
+		.duration_ns = stored->duration_ns,
+		.peak_bytes = stored->peak_bytes,
+		.cap_bytes = stored->cap_bytes,
+	};
+	if (!failure->name || !failure->command || !failure->problem)
+		return -ENOMEM;
+
+	return past_split_blob(stored->items, '\0', &failure->items) ?:
+		       past_split_blob(stored->stderr_tail, '\n', &failure->stderr_lines);
+}
+
 static int past_add_span(void *context, const struct journal_span *stored)
 {
 	struct past_run *run = past_last_run(context);
@@ -179,6 +225,7 @@ int past_runs_read(const char *folder, uint64_t key, bool details, struct past_r
 {
 	const struct journal_visitor visitor = { .run = past_add_run,
 						 .attempt = past_add_attempt,
+						 .failure = past_add_failure,
 						 .span = past_add_span,
 						 .bottleneck = past_add_bottleneck,
 						 .context = runs };
@@ -213,6 +260,14 @@ void past_run_free(struct past_run *run)
 		free(run->attempts[i].steps);
 		free(run->attempts[i].pauses);
 	}
+	for (size_t i = 0; i < run->failure_count; i++) {
+		free(run->failures[i].name);
+		free(run->failures[i].command);
+		free(run->failures[i].problem);
+		strings_free(&run->failures[i].items);
+		strings_free(&run->failures[i].stderr_lines);
+	}
+	free(run->failures);
 	free(run->attempts);
 	free(run->spans);
 	free(run->command);

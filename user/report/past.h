@@ -18,6 +18,13 @@ struct past_attempt {
 	size_t step_count, pause_count;
 };
 
+struct past_failure {
+	char *name, *command, *problem; /* the last two may be "" */
+	struct strings items, stderr_lines;
+	enum reason reason;
+	uint64_t number, status, duration_ns, peak_bytes, cap_bytes;
+};
+
 struct past_run {
 	uint64_t id;
 	char *command, *host;
@@ -28,7 +35,8 @@ struct past_run {
 
 	struct past_attempt *attempts; /* sorted by position, and then by start */
 	struct span *spans;
-	size_t attempt_count, span_count;
+	struct past_failure *failures; /* those that no later run has resumed */
+	size_t attempt_count, span_count, failure_count;
 	struct bottleneck_time bottleneck_times[BOTTLENECKS];
 
 	/* These do not come from the journal. */

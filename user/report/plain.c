@@ -3,6 +3,28 @@
 
 #include "base/units.h"
 #include "report/describe.h"
+#include "report/failures.h"
+
+static void plain_write_failures(const struct report *report, FILE *out)
+{
+	uint64_t count = failures_count(report);
+
+	if (count)
+		fputs("\nWhat failed\n", out);
+
+	for (uint64_t i = 0; i < MIN(count, FAILURES_NAMED); i++) {
+		const struct past_failure *failure = failures_at(report, i);
+		const char *last_line = failures_last_line(failure);
+		struct phrase cause;
+
+		fprintf(out, "  %s: %s\n", failure->name, failures_cause(failure, &cause));
+		if (*last_line)
+			fprintf(out, "    | %s\n", last_line);
+	}
+	if (count > FAILURES_NAMED)
+		fprintf(out, "  and %" PRIu64 " more, which 'highwater failures' lists\n",
+			count - FAILURES_NAMED);
+}
 
 static void plain_write_findings(const struct report *report, FILE *out)
 {
@@ -98,6 +120,7 @@ int report_write_text(const struct report *report, FILE *out)
 		return 0;
 
 	fprintf(out, "%s\n%s\n", totals, describe_underuse(report).text);
+	plain_write_failures(report, out);
 	plain_write_findings(report, out);
 	plain_write_hungriest(&report->stats, out);
 	plain_write_whatifs(report, out);

@@ -13,7 +13,7 @@
 
 #define REPORT_MAX_WHATIFS 5
 #define REPORT_MAX_HUNGRIEST 10
-#define REPORT_MAX_FINDINGS (BOTTLENECKS + 4)
+#define REPORT_MAX_FINDINGS (BOTTLENECKS + 5)
 
 #define for_each_run(it, runs) \
 	for (const struct past_run *it = (runs)->all; it < (runs)->all + (runs)->count; it++)

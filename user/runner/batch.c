@@ -6,11 +6,13 @@
 #include "base/log.h"
 #include "base/printer.h"
 #include "base/text.h"
-#include "runner/output/draft.h"
-#include "runner/output/progress.h"
+#include "runner/batch_launch.h"
 
 /* No more items are taken while this many results wait for a slow reader or a slow disk. */
 #define MAX_BACKLOG 256
+
+/* At most this many spool files are held open. */
+#define MAX_HELD_FDS 4096
 
 #define TAIL_NS (20 * MS_NS)
 #define STATUS_NS (200 * MS_NS)
@@ -23,7 +25,7 @@ static struct observation batch_request(const struct batch *batch, const struct 
 	struct observation submit =
 		limits_submit(first->argv.size ? &first->limits : &batch->job_spec.limits, id);
 
-	submit.items = job->count > 1 ? job->count : 0;
+	submit.items = job->count > 1 && !batch->job_spec.keeps_chunks ? job->count : 0;
 	submit.expected_bytes = job->count > 1 ? 0 : first->expected_bytes;
 	return submit;
 }
@@ -36,32 +38,45 @@ static int batch_submit(struct batch *batch, struct batch_job *job)
 	return err ? log_errno(err, "cannot queue a job") : 0;
 }
 
-static void batch_report_progress(struct batch *batch, uint64_t now_ns)
+static struct progress batch_progress(const struct batch *batch)
 {
-	const struct policy_totals *totals = policy_totals(runner_policy(batch->runner));
-	bool on_terminal = printer_has_status_line();
-	struct progress progress = {
-		.totals = totals,
+	uint64_t total = batch->total_items == UINT64_MAX ? 0 : batch->total_items;
+
+	return (struct progress){
+		.style = batch->progress_style,
+		.totals = policy_totals(runner_policy(batch->runner)),
 		.budget_bytes = runner_budget_bytes(batch->runner),
 		.finished_items = batch->finished_items,
-		.total_items = batch->total_items == UINT64_MAX ?
-				       0 :
-				       saturating_sub(batch->total_items, batch->queue.skipped),
+		.total_items = saturating_sub(total, batch->queue.skipped),
 		.waiting_items =
-			saturating_sub(batch->total_items == UINT64_MAX ? 0 : batch->total_items,
-				       batch->queue.skipped + batch->queue.position)
+			saturating_sub(total, batch->queue.skipped + batch->queue.position),
 	};
+}
+
+static uint64_t batch_progress_interval_ns(const struct batch *batch)
+{
+	if (batch->progress_style == PROGRESS_NONE)
+		return UINT64_MAX;
+	if (printer_has_status_line())
+		return STATUS_NS;
+
+	return batch->progress_style == PROGRESS_USUAL ? PROGRESS_LINE_NS : SECOND_NS;
+}
+
+static void batch_report_progress(struct batch *batch, uint64_t now_ns)
+{
+	const struct progress progress = batch_progress(batch);
 	AUTO_FREE char *line = NULL;
 
 	runner_note_waiting(batch->runner,
 			    howmany(progress.waiting_items, batch->job_spec.chunk_items));
-	if (now_ns - batch->reported_ns < (on_terminal ? STATUS_NS : PROGRESS_LINE_NS) ||
+	if (now_ns - batch->reported_ns < batch_progress_interval_ns(batch) ||
 	    !log_wants(LOG_LEVEL_INFO) || worker_backlog(batch->result_writer.printer))
 		return;
 
 	batch->reported_ns = now_ns;
 	line = progress_line(&progress);
-	if (line && on_terminal)
+	if (line && printer_has_status_line())
 		printer_show_status(batch->result_writer.printer, TAKE(line));
 	else if (line)
 		log_line(LOG_LEVEL_INFO, "%s", line);
@@ -102,17 +117,6 @@ static enum runner_next batch_feed(void *context, struct runner *runner)
 	return result_writer_release(&batch->result_writer) ? RUNNER_CALL_AGAIN : RUNNER_DONE;
 }
 
-static int batch_name_files(const struct batch *batch, struct batch_job *job, uint64_t id)
-{
-	free(TAKE(job->spool));
-	free(TAKE(job->draft));
-	job->tries++;
-	job->spool =
-		text_format("%s/%" PRIu64 ".%" PRIu64, batch->state.spool_folder, id, job->tries);
-	job->draft = job->path ? draft_path(job->path, id, job->tries) : NULL;
-	return job->spool && (job->draft || !job->path) ? 0 : -ENOMEM;
-}
-
 static int batch_describe(void *context, void *data, uint32_t slot, struct launch *launch)
 {
 	struct batch *batch = context;
@@ -124,17 +128,40 @@ static int batch_describe(void *context, void *data, uint32_t slot, struct launc
 
 	job->slot = slot;
 	job->request = batch_request(batch, job, 0);
-	job->started_at_ns = clock_read_ns(CLOCK_REALTIME);
-	launch->options.limits =
-		job->items->argv.size ? job->items->limits : batch->job_spec.limits;
-	launch->options.stdout_is_draft =
-		job->draft && !(batch->job_spec.command.uses & TEMPLATE_OUT);
-
-	err = launch_set_text(launch, LAUNCH_SPOOL, job->spool) ?:
-		      launch_set_text(launch, LAUNCH_DRAFT, job->draft);
-	if (!err && batch->result_writer.line_buffer)
+	if (batch->result_writer.line_buffer)
 		err = result_writer_follow(&batch->result_writer, job);
-	return err ?: batch_job_argv(&batch->job_spec, job, &launch->argv);
+	return err ?: batch_fill_launch(batch, job, launch);
+}
+
+static void batch_hold_spool(struct batch *batch, struct spooled *spooled, bool has_output, int *fd)
+{
+	spooled->has_output = has_output;
+	if (*fd < 0 || batch->result_writer.held_fds >= MIN(batch->spare_fds, MAX_HELD_FDS))
+		return;
+
+	spooled->fd = fd_take(fd);
+	batch->result_writer.held_fds++;
+}
+
+static void batch_collect(void *context, void *data, struct message *ended)
+{
+	struct batch *batch = context;
+	struct batch_job *job = data;
+
+	if (!job)
+		return;
+
+	job->held_fds = &batch->result_writer.held_fds;
+	job->problem = *ended->error ? strdup(ended->error) : NULL;
+	batch_hold_spool(batch, &job->out, ended->has_second_fd, &ended->second_fd);
+	batch_hold_spool(batch, &job->err, ended->has_fd, &ended->fd);
+}
+
+static char *batch_show(void *context, void *data)
+{
+	const struct batch *batch = context;
+
+	return batch_job_show(&batch->job_spec, data);
 }
 
 static void batch_conclude(void *context, void *data, const struct action *action)
@@ -146,6 +173,10 @@ static void batch_conclude(void *context, void *data, const struct action *actio
 
 	if (action->kind == ACTION_HALT)
 		batch->halt = *action;
+	/* A job that is cancelled in the queue is recorded as an attempt that took no time. */
+	if (job && action->kind == ACTION_FINISH && reason == REASON_CANCELLED &&
+	    !action->duration_ns)
+		batch_name_files(batch, job, action->job);
 	if (action->kind == ACTION_HALT || !job || !job->spool)
 		return;
 
@@ -157,6 +188,8 @@ static void batch_conclude(void *context, void *data, const struct action *actio
 		action->kind == ACTION_FINISH && reason != REASON_INTERRUPT ? job->count : 0;
 	if (result_writer_post(&batch->result_writer, job, action, attempt_stats))
 		runner_fail(batch->runner, log_errno(-ENOMEM, "cannot deliver a job's output"));
+	if (action->kind == ACTION_REQUEUE)
+		batch_job_close_spool(job);
 }
 
 static void *batch_split(void *context, void *data, uint64_t kept, const char **name)
@@ -180,6 +213,8 @@ static void batch_tap(void *context, const struct record *record)
 {
 	struct batch *batch = context;
 
+	if (record->type == RECORD_OBSERVATION && record->observation.kind == OBSERVED_DRAIN)
+		batch->has_hung_up = record->observation.status == SIGHUP;
 	run_stats_note(&batch->run_stats, record,
 		       &(struct run_status){ .totals = policy_totals(runner_policy(batch->runner)),
 					     .budget_bytes = runner_budget_bytes(batch->runner),
@@ -190,7 +225,7 @@ static void batch_tap(void *context, const struct record *record)
 static int batch_begin(void *context, struct runner *runner)
 {
 	struct batch *batch = context;
-	const struct worker *reader;
+	const struct worker *reader = NULL;
 	int err;
 
 	batch->runner = runner;
@@ -200,10 +235,21 @@ static int batch_begin(void *context, struct runner *runner)
 
 	err = result_writer_start(&batch->result_writer) ?:
 		      runner_watch_worker(runner, batch->result_writer.worker);
-	if (err || !batch->items.lines)
-		return err;
+	if (batch->items.blocks)
+		blocks_set_folder(batch->items.blocks, batch->state.spool_folder);
+	err = err ?: items_start(&batch->items, &reader);
+	return err || !reader ? err : runner_watch_worker(runner, reader);
+}
 
-	return lines_start(batch->items.lines, &reader) ?: runner_watch_worker(runner, reader);
+static void batch_log_last_lines(const struct batch *batch)
+{
+	if (batch->runner && batch->progress_style >= PROGRESS_OFTEN) {
+		const struct progress progress = batch_progress(batch);
+		AUTO_FREE char *line = progress_line(&progress);
+
+		log_line(LOG_LEVEL_INFO, "%s", line ?: "");
+	}
+	resume_log_missing(&batch->queue.resume);
 }
 
 static int batch_end(void *context, struct summary *summary, bool delivered)
@@ -212,19 +258,23 @@ static int batch_end(void *context, struct summary *summary, bool delivered)
 	struct result_writer *result_writer = &batch->result_writer;
 	struct policy_totals *totals = &summary->totals;
 	uint64_t taken = batch->queue.skipped + batch->queue.position;
-	bool complete =
-		batch->input_end == -ENODATA && batch->finished_items == batch->queue.position;
+	struct journal *journal = batch->state.journal;
 	int err;
 
 	batch->state.undelivered = !delivered || result_writer->err;
 	if (delivered) {
 		batch_post_flush(batch, true);
 		result_writer_finish(result_writer);
+		batch_log_last_lines(batch);
 	}
+
+	batch->is_complete = batch->input_end == -ENODATA &&
+			     batch->finished_items == batch->queue.position && !result_writer->lost;
 
 	totals->done -= result_writer->unusable + result_writer->lost;
 	totals->failed += result_writer->unusable;
 	summary->skipped = batch->queue.skipped;
+	summary->failures_command = journal_is_gone(journal) ? NULL : batch->failures_command;
 
 	/* If the run ended early, the items that it never reached count as unfinished jobs. */
 	if (batch->total_items != UINT64_MAX)
@@ -235,8 +285,8 @@ static int batch_end(void *context, struct summary *summary, bool delivered)
 	if (!delivered || result_writer->err)
 		return err;
 
-	return journal_end_run(batch->state.journal, !complete, batch->state.discarded_results) ?:
-												  err;
+	err = journal_end_run(journal, !batch->is_complete, batch->state.discarded_results) ?: err;
+	return journal_is_gone(journal) ? -ESTALE : err;
 }
 
 struct runner_client batch_client(struct batch *batch)
@@ -244,6 +294,8 @@ struct runner_client batch_client(struct batch *batch)
 	return (struct runner_client){ .begin = batch_begin,
 				       .feed = batch_feed,
 				       .describe = batch_describe,
+				       .collect = batch_collect,
+				       .show = batch_show,
 				       .conclude = batch_conclude,
 				       .split = batch_split,
 				       .tap = batch_tap,

@@ -1,7 +1,9 @@
-/* A batch: the runner's client for `highwater run`. It submits jobs and handles their results. */
+/* A batch: the runner's client for `run` and `parallel`. It submits jobs and handles their results.
+ */
 #pragma once
 
 #include "runner/input/queue.h"
+#include "runner/output/progress.h"
 #include "runner/output/result_writer.h"
 #include "runner/runner.h"
 
@@ -14,6 +16,9 @@ struct batch {
 	struct state state;
 	struct result_writer result_writer;
 	struct run_stats run_stats;
+	enum progress_style progress_style;
+	uint64_t spare_fds;
+	char *failures_command; /* for the summary, or NULL */
 
 	struct runner *runner;
 	uint64_t total_items; /* UINT64_MAX if not known */
@@ -21,6 +26,8 @@ struct batch {
 	uint64_t finished_items;
 	uint64_t tailed_ns, reported_ns;
 	int input_end; /* 0, -ENODATA, or a logged error. Jobs queued before an error still run */
+	bool is_complete;   /* every item has been run to its end, or skipped */
+	bool has_hung_up;   /* SIGHUP has drained the run, as in GNU parallel */
 	struct action halt; /* ended_jobs is 0 unless --halt has triggered */
 };
 

@@ -15,7 +15,7 @@
 #define REQUESTS_PER_SECOND 100
 
 #define SAY(reply, ...) snprintf((reply)->text, sizeof((reply)->text), __VA_ARGS__)
-#define REFUSE(reply, ...) ((reply)->refused = SAY(reply, __VA_ARGS__))
+#define REFUSE(reply, ...) ((reply)->refused = true, SAY(reply, __VA_ARGS__))
 
 static void control_jobs(struct runner *runner, uint64_t slots, struct control_reply *reply)
 {

@@ -4,7 +4,7 @@
 #include "runner/trace_format.h"
 
 /*
- * Prints the decisions on stdout. With `check`, compares each with the recorded one instead, and
- * returns 1 at the first that differs. Logs its errors.
+ * Prints the decisions on stdout, and marks the first that differs from the recorded one. With
+ * `check`, prints none, and returns 1 at that difference. Logs its errors.
  */
 int replay_run(struct trace_reader *reader, const struct policy_config *config, bool check);

@@ -32,7 +32,8 @@ static int signals_on_hangup(sd_event_source *source, const struct signalfd_sigi
 	if (!runner->config->as_parallel)
 		return signals_on_end(source, info, context);
 
-	dispatch_observe(runner, (struct observation){ .kind = OBSERVED_DRAIN }, NULL);
+	dispatch_observe(runner, (struct observation){ .kind = OBSERVED_DRAIN, .status = SIGHUP },
+			 NULL);
 	return 0;
 }
 

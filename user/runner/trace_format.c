@@ -100,6 +100,7 @@ static const struct field config_fields[] = {
 	CONFIG(tries),
 	CONFIG(timeout_ns),
 	CONFIG(delay_ns),
+	CONFIG(start_free_bytes),
 	CONFIG(halt_count),
 	CONFIG(halt_on_failure),
 	CONFIG(halt_on_success),

@@ -103,6 +103,6 @@ int status_print(bool json)
 	if (json)
 		return status_print_json(&replies);
 
-	status_table_draw(&replies, status_print_line, NULL);
+	status_table_draw(&replies, 0, status_print_line, NULL);
 	return 0;
 }

@@ -4,14 +4,40 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "status/fit.h"
 
 #define BAR_CELLS 20
-#define ROW "%7s %-8s %9s %9s %11s %9s  %s%s"
+#define INDENT 8
+
+/* In fewer columns than this, a row leaves out the peak and the projection. */
+#define WIDE_COLUMNS 100
 
 struct status_table {
 	status_table_printer *print_line;
 	void *context;
+	size_t columns; /* SIZE_MAX for no limit */
+	bool has_job_numbers;
 };
+
+struct row {
+	const char *job, *pid, *state, *usage, *peak, *growth, *projected, *name, *note;
+};
+
+static void status_table_wrap(const struct status_table *table, enum status_table_style style,
+			      const char *text)
+{
+	int indent = 0;
+
+	do {
+		size_t bytes = fit_words(text, saturating_sub(table->columns, (size_t)indent));
+		AUTO_FREE char *line = text_format("%*s%.*s", indent, "", (int)bytes, text);
+
+		table->print_line(table->context, style, line ?: "");
+		text += bytes ?: strlen(text);
+		text += *text == ' ';
+		indent = table->columns > (size_t)4 * INDENT ? INDENT : 0;
+	} while (*text);
+}
 
 PRINTF(3)
 static void status_table_line(const struct status_table *table, enum status_table_style style,
@@ -25,7 +51,30 @@ static void status_table_line(const struct status_table *table, enum status_tabl
 	line = text_vformat(format, arguments);
 	va_end(arguments);
 	escaped = line ? text_escape(line) : NULL;
-	table->print_line(table->context, style, escaped ?: "");
+	if (escaped && style == STATUS_TABLE_TITLE)
+		escaped[fit_bytes(escaped, table->columns)] = '\0';
+	status_table_wrap(table, style, escaped ?: "");
+}
+
+static void status_table_row(const struct status_table *table, enum status_table_style style,
+			     struct row row)
+{
+	bool is_wide = table->columns >= WIDE_COLUMNS;
+	AUTO_FREE char *escaped = text_escape(row.name);
+	AUTO_FREE char *name = NULL;
+	AUTO_FREE char *line = NULL;
+	char figures[256];
+	int length =
+		snprintf(figures, sizeof(figures), "%*s%7s %-8s %9s%*s %11s%*s  ",
+			 table->has_job_numbers ? -6 : 0, table->has_job_numbers ? row.job : "",
+			 row.pid, row.state, row.usage, is_wide ? 10 : 0, is_wide ? row.peak : "",
+			 row.growth, is_wide ? 10 : 0, is_wide ? row.projected : "");
+
+	if (escaped)
+		name = fit_by_eliding(
+			escaped, saturating_sub(table->columns, (size_t)length + strlen(row.note)));
+	line = text_format("%s%s%s", figures, name ?: "", row.note);
+	table->print_line(table->context, style, line ?: "");
 }
 
 static void status_table_usage(const struct status_table *table,
@@ -81,11 +130,13 @@ static void status_table_job(const struct status_table *table, const struct snap
 {
 	const char *state = snapshot_state_name(job->state);
 	int64_t rate = job->rate_bytes_per_s;
-	char pid[24] = "-", growth[80] = "0", attempt[32] = "";
+	char number[24], pid[24] = "-", growth[80] = "0", attempt[32] = "";
 
+	snprintf(number, sizeof(number), "%" PRIu64 " ", job->id);
 	if (job->state == SNAPSHOT_QUEUED) {
-		status_table_line(table, style, ROW, pid, state, "-", "-", "-", "-", job->name,
-				  job->attempt ? " (requeued)" : "");
+		status_table_row(table, style,
+				 (struct row){ number, pid, state, "-", "-", "-", "-", job->name,
+					       job->attempt ? " (requeued)" : "" });
 		return;
 	}
 
@@ -96,9 +147,10 @@ static void status_table_job(const struct status_table *table, const struct snap
 			 SIZE(rate < 0 ? -(uint64_t)rate : (uint64_t)rate));
 	if (job->attempt > 1)
 		snprintf(attempt, sizeof(attempt), " (attempt %" PRIu64 ")", job->attempt);
-	status_table_line(table, style, ROW, pid, state, SIZE(job->usage_bytes),
-			  job->id ? SIZE(job->peak_bytes) : "-", growth, SIZE(job->projected_bytes),
-			  job->name, attempt);
+	status_table_row(table, style,
+			 (struct row){ number, pid, state, SIZE(job->usage_bytes),
+				       job->id ? SIZE(job->peak_bytes) : "-", growth,
+				       SIZE(job->projected_bytes), job->name, attempt });
 }
 
 /* A job's reason is left out if it equals the hold's reason or that of the job above. */
@@ -111,21 +163,23 @@ static void status_table_jobs(const struct status_table *table, const struct sna
 	uint64_t total = 0;
 
 	if (snapshot->count)
-		status_table_line(table, STATUS_TABLE_COLUMNS, ROW, "PID", "STATE", "USAGE", "PEAK",
-				  "GROWTH", "PROJECTED", "NAME", "");
+		status_table_row(table, STATUS_TABLE_COLUMNS,
+				 (struct row){ "JOB", "PID", "STATE", "USAGE", "PEAK", "GROWTH",
+					       "PROJECTED", "NAME", "" });
 	for (uint64_t i = 0; i < snapshot->count; i++) {
 		const struct snapshot_job *job = &snapshot->jobs[i];
 
 		status_table_job(table, job, styles[job->state]);
 		if (*job->reason && strcmp(job->reason, i ? job[-1].reason : "") != 0 &&
 		    strcmp(job->reason, snapshot->totals.hold) != 0)
-			status_table_line(table, styles[job->state], "%8s%s", "", job->reason);
+			status_table_line(table, styles[job->state], "%*s%s", INDENT, "",
+					  job->reason);
 	}
 
 	for (size_t state = 0; state < SNAPSHOT_STATES; state++)
 		total += snapshot->totals.in_state[state];
 	if (snapshot->count && total > snapshot->count)
-		status_table_line(table, STATUS_TABLE_PLAIN, "%8sand %" PRIu64 " more", "",
+		status_table_line(table, STATUS_TABLE_PLAIN, "%*sand %" PRIu64 " more", INDENT, "",
 				  total - snapshot->count);
 }
 
@@ -158,10 +212,10 @@ static void status_table_reply(const struct status_table *table, const struct st
 	status_table_jobs(table, reply->snapshot);
 }
 
-void status_table_draw(const struct status_replies *replies, status_table_printer *print_line,
-		       void *context)
+void status_table_draw(const struct status_replies *replies, size_t columns,
+		       status_table_printer *print_line, void *context)
 {
-	const struct status_table table = { print_line, context };
+	struct status_table table = { print_line, context, columns ?: SIZE_MAX, false };
 
 	if (!replies->count)
 		status_table_line(&table, STATUS_TABLE_PLAIN, "%s",
@@ -170,6 +224,7 @@ void status_table_draw(const struct status_replies *replies, status_table_printe
 	for (size_t i = 0; i < replies->count; i++) {
 		if (i)
 			print_line(context, STATUS_TABLE_PLAIN, "");
+		table.has_job_numbers = replies->all[i].peer.role == REGISTRY_RUNNER;
 		status_table_reply(&table, &replies->all[i]);
 	}
 }

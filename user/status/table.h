@@ -14,5 +14,6 @@ enum status_table_style {
 /* line is escaped, and has no newline. */
 typedef void status_table_printer(void *context, enum status_table_style style, const char *line);
 
-void status_table_draw(const struct status_replies *replies, status_table_printer *print_line,
-		       void *context);
+/* With columns set, sentences wrap, names lose their middle, and a title is cut. */
+void status_table_draw(const struct status_replies *replies, size_t columns,
+		       status_table_printer *print_line, void *context);

@@ -4,10 +4,10 @@
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 #include <poll.h>
-#include <wchar.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "status/fit.h"
 #include "status/table.h"
 
 #define REFRESH_NS SECOND_NS
@@ -32,28 +32,11 @@ static attr_t top_attributes(const struct top *top, enum status_table_style styl
 	return top->in_colour ? (attr_t)COLOR_PAIR(style) : A_BOLD;
 }
 
-/* Returns how many bytes of line fit in the width of the screen. */
-static int top_fit(const char *line)
-{
-	mbstate_t state = { 0 };
-	wchar_t character;
-	int size = 0, length;
-
-	for (int width = 0;
-	     (length = (int)mbrtowc(&character, line + size, MB_LEN_MAX, &state)) > 0;
-	     size += length) {
-		width += wcwidth(character);
-		if (width > COLS)
-			break;
-	}
-	return size;
-}
-
 static void top_put(int row, attr_t attributes, const char *line)
 {
 	mvhline(row, 0, ' ' | attributes, COLS);
 	attrset((int)attributes);
-	mvaddnstr(row, 0, line, top_fit(line));
+	mvaddnstr(row, 0, line, (int)fit_bytes(line, (size_t)COLS));
 	attrset(A_NORMAL);
 }
 
@@ -82,11 +65,11 @@ static void top_draw(struct top *top)
 	char footer[80] = "q: quit";
 	int count = 0;
 
-	status_table_draw(&top->replies, top_count_line, &count);
+	status_table_draw(&top->replies, (size_t)COLS, top_count_line, &count);
 	top->first = MAX(MIN(top->first, count - top_page_rows()), 0);
 	top->count = 0;
 	erase();
-	status_table_draw(&top->replies, top_draw_line, top);
+	status_table_draw(&top->replies, (size_t)COLS, top_draw_line, top);
 
 	if (count > top_page_rows())
 		snprintf(footer, sizeof(footer), "q: quit   arrows: scroll   lines %d to %d of %d",

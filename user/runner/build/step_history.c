@@ -1,8 +1,5 @@
 #include "runner/build/step_history.h"
 
-#include <fcntl.h>
-
-#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -23,16 +20,6 @@ struct flush_work {
 	struct stats_flush stats;
 };
 
-/* The folder is usually inside a source tree. */
-static void step_history_hide_from_git(const char *folder)
-{
-	AUTO_FREE char *path = text_format("%s/.gitignore", folder);
-	AUTO_CLOSE int fd = path ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
-
-	if (fd >= 0)
-		file_write_all(fd, "*\n", strlen("*\n"));
-}
-
 static int step_history_open_state(struct step_history *history, const char *folder,
 				   char *const *argv, const struct run_info *info)
 {
@@ -41,14 +28,11 @@ static int step_history_open_state(struct step_history *history, const char *fol
 		argz_create(argv, &words.argz, &words.size) ? NULL : strings_join(&words);
 	char key_word[] = JOURNAL_KEY_WORD;
 	const struct job_spec job_spec = { .command.words = { key_word, sizeof(key_word) } };
-	bool is_new = access(folder, F_OK);
 	int err = state_create(folder);
 
 	if (err)
 		return err;
 
-	if (is_new)
-		step_history_hide_from_git(folder);
 	return state_open(
 		&(struct state_request){ .folder = folder,
 					 .job_spec = &job_spec,
@@ -76,7 +60,7 @@ int step_history_start(struct step_history *history)
 
 uint64_t step_history_peak_bytes(const struct step_history *history, uint64_t key)
 {
-	const struct history_entry *entry = history_find(&history->peaks, key);
+	const struct history_entry *entry = history_find(&history->peaks.items, key);
 
 	return entry ? entry->peak_mib * MIB : 0;
 }
@@ -100,7 +84,7 @@ static void step_history_write(struct work *work)
 		next = attempt->next;
 		err = err   ?:
 			      journal_records_add_attempt(journal, &attempt->job, &attempt->end,
-							  NULL);
+							  NULL, NULL);
 		stored_attempt_free(attempt);
 	}
 
@@ -163,7 +147,7 @@ void step_history_add(struct step_history *history, const struct action *end, ui
 			 .started_at_ns = step->started_at_ns,
 			 .request = step->request,
 			 .attempt_stats = stats },
-		.item = { .key = step->key, .columns = { name, strlen(name) + 1 } },
+		.item = { .identity = step->key, .columns = { name, strlen(name) + 1 } },
 		.end = *end,
 	};
 	attempt->job.request.job = attempt->job.request.parent_job = 0;
@@ -181,5 +165,5 @@ void step_history_finish(struct step_history *history, bool cut_short)
 
 	state_close(&history->state);
 	run_stats_free(&history->run_stats);
-	free(history->peaks.entries);
+	free(history->peaks.items.entries);
 }

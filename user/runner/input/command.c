@@ -1,57 +1,93 @@
 #include "runner/input/command.h"
 
 #include <ctype.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "runner/input/program.h"
 #include "runner/input/shell.h"
 
-#define SHELL_WORDS "/bin/sh\0-c\0--"
-
-static int command_check_file(const char *path)
+struct template command_plain_template(const struct command *command, const char *text)
 {
-	struct stat status;
-
-	if (!path || stat(path, &status))
-		return errno == EACCES ? -EACCES : -ENOENT;
-
-	return S_ISREG(status.st_mode) && !access(path, X_OK) ? 0 : -EACCES;
-}
-
-/* Checks that execvp() would find the program. Returns 0, -ENOENT or -EACCES. */
-static int command_find_program(const char *program)
-{
-	AUTO_FREE char *folders = strdup(getenv("PATH") ?: "/bin:/usr/bin");
-	char *rest = folders;
-
-	if (strchr(program, '/'))
-		return command_check_file(program);
-
-	while (rest) {
-		const char *folder = strsep(&rest, ":");
-		AUTO_FREE char *path = text_format("%s/%s", *folder ? folder : ".", program);
-
-		if (!command_check_file(path))
-			return 0;
-	}
-	return -ENOENT;
+	return (struct template){ text, .columns = command->columns, .syntax = &command->syntax };
 }
 
 static struct template command_template(const struct command *command, const char *text)
 {
-	return (struct template){ text, command->kind == COMMAND_SHELL, command->columns };
+	struct template template = command_plain_template(command, text);
+
+	template.shell = command->kind == COMMAND_SHELL;
+	template.repeats_context = command->repeats_context;
+	template.quotes_values = command->quotes_values;
+	return template;
 }
 
-static bool command_takes_item(const struct command *command)
+int command_check_template(const struct command *command, const char *text)
 {
-	return command->uses & ~(unsigned int)TEMPLATE_OUT;
+	int length;
+	const char *found = text ? placeholder_find_unsupported(
+					   command_plain_template(command, text), &length) :
+				   NULL;
+
+	return found ? log_fail(-EINVAL, "GNU parallel's %.*s is not supported: %s", length, found,
+				strstr(found, "=}") ?
+					"{= =} runs Perl" :
+					"--plus has only the placeholders for paths") :
+		       0;
+}
+
+static const char *command_item_placeholder(const struct command *command)
+{
+	return command->syntax.spellings[SPELLING_ITEM] ?: "{}";
+}
+
+static bool command_needs_item(const struct command *command)
+{
+	return !(command->uses & ~(unsigned int)TEMPLATE_OUT) && !command->appends_nothing;
+}
+
+static int command_add_word(struct command *command, const char *word)
+{
+	int err = strings_add(&command->words, word) ?
+			  log_errno(-ENOMEM, "cannot read the command") :
+			  0;
+
+	if (!err)
+		command->uses |=
+			template_uses(command_template(command, word), &command->item_uses);
+	return err;
+}
+
+static int command_add_words(struct command *command, char *const *words, size_t count)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < count; i++)
+		err = command_add_word(command, words[i]);
+	if (!err && command_needs_item(command))
+		err = command_add_word(command, command_item_placeholder(command));
+	return err;
+}
+
+static int command_scan(struct command *command, const struct strings *pieces, int err)
+{
+	err = err ?: shell_scan(pieces, program_knows_bashisms(command->shell), &command->scan);
+	if (err)
+		return log_errno(err, "cannot read the command");
+
+	return command->scan.problem && command->scan.site_count ?
+		       log_fail(-EINVAL, "cannot put items in this command: %s",
+				command->scan.problem) :
+		       0;
 }
 
 static int command_init_shell(struct command *command, const char *text)
 {
+	CLEANUP(strings_free) struct strings pieces = { 0 };
 	size_t length = strlen(text);
 	AUTO_FREE char *whole = NULL;
+	bool appends;
+	int err;
 
 	/*
 	 * Trim the end, because an item appended after a newline would run as a separate command.
@@ -62,35 +98,123 @@ static int command_init_shell(struct command *command, const char *text)
 		return log_fail(-EINVAL, "the command is empty");
 
 	command->kind = COMMAND_SHELL;
-	command->uses = template_uses(command_template(command, text), &command->item_uses);
-	command->item_uses += !command_takes_item(command);
-	whole = text_format("%.*s%s", (int)length, text, command_takes_item(command) ? "" : " {}");
-	return strings_add(&command->words, whole);
+	command->uses = template_uses(command_template(command, text), NULL);
+	appends = command_needs_item(command);
+	whole = text_format("%.*s%s%s", (int)length, text, appends ? " " : "",
+			    appends ? command_item_placeholder(command) : "");
+	err = command_add_word(command, whole);
+	if (err)
+		return err;
+	if (command->repeats_context && template_has_context(command_template(command, whole)))
+		return log_fail(
+			-EINVAL,
+			"-X and -N cannot repeat the text around a placeholder in shell text. Use -m or -n, or 'highwater parallel'");
+
+	err = command_scan(command, &pieces,
+			   template_split(command_template(command, whole), &pieces));
+	if (!err)
+		program_warn_of_script(&command->scan, command->shell);
+	return err;
+}
+
+/* Writes the words as shell text, so that the scan finds any code for `sh -c` among them. */
+static int command_split_words(const struct command *command, struct strings *pieces)
+{
+	FILE *out = open_memstream(&pieces->argz, &pieces->size);
+	int err = out ? 0 : -ENOMEM;
+
+	for_each_string(word, &command->words) {
+		CLEANUP(strings_free) struct strings own = { 0 };
+
+		err = err ?: template_split(command_template(command, word), &own);
+		if (err)
+			break;
+
+		fputs(" '", out);
+		for (size_t i = 0; i + 1 < own.size; i++) {
+			if (own.argz[i] == '\'')
+				fputs("'\\'", out);
+			fputc(own.argz[i], out);
+		}
+		fputc('\'', out);
+	}
+	if (out && fclose(out))
+		err = -ENOMEM;
+	pieces->size++;
+	return err;
+}
+
+static int command_check_program(struct command *command, const char *program)
+{
+	bool is_unknown = template_uses(command_template(command, program), NULL) ||
+			  (command->changes_folder && *program != '/' && strchr(program, '/'));
+	int err = is_unknown ? 0 : program_find(program, NULL);
+
+	command->calls_function =
+		program_is_function(program) && text_starts_with(basename(command->shell), "bash");
+	if (command->calls_function)
+		return 0;
+	if (err && program_is_function(program))
+		return log_fail(
+			err,
+			"cannot run '%s': it is a function of bash. Use 'highwater parallel', or add --shell bash",
+			program);
+
+	return err ? log_fail(err, "cannot run '%s': %s", program,
+			      err == -ENOENT ? "command not found" :
+					       "it is not an executable file") :
+		     0;
 }
 
 static int command_init_words(struct command *command, char *const *words, size_t count)
 {
-	int err = template_uses(command_template(command, words[0]), NULL) ?
-			  0 :
-			  command_find_program(words[0]);
-
-	if (err)
-		return log_fail(err, "cannot run '%s': %s", words[0],
-				err == -ENOENT ? "command not found" :
-						 "it is not an executable file");
+	CLEANUP(strings_free) struct strings pieces = { 0 };
+	int err;
 
 	command->kind = COMMAND_WORDS;
-	for (size_t i = 0; !err && i < count; i++) {
-		command->uses |=
-			template_uses(command_template(command, words[i]), &command->item_uses);
-		err = strings_add(&command->words, words[i]);
-	}
-	command->item_uses += !command_takes_item(command);
-	return err || command_takes_item(command) ? err : strings_add(&command->words, "{}");
+	err = command_check_program(command, words[0]) ?: command_add_words(command, words, count);
+	if (err)
+		return err;
+
+	if (!command->quotes_words)
+		program_warn_of_words(words, count);
+	return command_scan(command, &pieces, command_split_words(command, &pieces));
+}
+
+/* GNU parallel quotes no value if the program's name has a placeholder, or if there is no command.
+ */
+static int command_init_parallel(struct command *command, char *const *words, size_t count)
+{
+	const char *first;
+	int err;
+
+	command->kind = COMMAND_PARALLEL;
+	if (!count && command->appends_nothing)
+		return log_fail(-EINVAL, "--pipe needs a command");
+
+	err = command_add_words(command, words, count);
+	if (err)
+		return err;
+
+	first = command->words.argz;
+	command->quotes_values = !command->quotes_words &&
+				 (!template_uses(command_template(command, first), NULL) ||
+				  template_prefix_length(command_template(command, first)) >
+					  strcspn(first, " \t\n="));
+	return 0;
 }
 
 int command_init(struct command *command, char *const *words, size_t count, const char *shell_text)
 {
+	int err = command_check_template(command, shell_text);
+
+	for (size_t i = 0; !err && i < count; i++)
+		err = command_check_template(command, words[i]);
+	if (err)
+		return err;
+	if (command->syntax.is_parallel)
+		return command_init_parallel(command, words, count);
+
 	command->kind = COMMAND_FROM_ITEMS;
 	if (shell_text && count)
 		return log_fail(-EINVAL,
@@ -100,7 +224,8 @@ int command_init(struct command *command, char *const *words, size_t count, cons
 	/*
 	 * As in GNU parallel, one quoted word with spaces is shell text, unless it names a program.
 	 */
-	if (count == 1 && strpbrk(words[0], " \t\n") && command_find_program(words[0]))
+	if (count == 1 && !command->quotes_words && strpbrk(words[0], " \t\n") &&
+	    program_find(words[0], NULL))
 		shell_text = words[0];
 
 	if (shell_text)
@@ -112,65 +237,118 @@ int command_init(struct command *command, char *const *words, size_t count, cons
 void command_free(struct command *command)
 {
 	strings_free(&command->words);
+	strings_free(&command->syntax.names);
+	shell_scan_free(&command->scan);
 }
 
-int command_add_shell(struct strings *argv, const char *script)
+bool command_may_refuse(const struct command *command)
 {
-	return -argz_append(&argv->argz, &argv->size, SHELL_WORDS, sizeof(SHELL_WORDS)) ?:
-		       strings_add(argv, script);
+	for (size_t i = 0; i < command->scan.site_count; i++) {
+		if (command->scan.sites[i].plain_only)
+			return true;
+	}
+	return false;
 }
 
-static char *command_script(const struct command *command, const struct template_values *values,
-			    bool for_show)
+static int command_add_shell_options(struct strings *argv, const char *shell)
 {
+	return strings_add(argv, shell) ?: strings_add(argv, "-c") ?: strings_add(argv, "--");
+}
+
+int command_add_shell(struct strings *argv, const char *shell, const char *script)
+{
+	return command_add_shell_options(argv, shell) ?: strings_add(argv, script);
+}
+
+static int command_expand_script(const struct command *command,
+				 const struct template_values *values, bool for_show,
+				 struct strings *argv, const char **refusal)
+{
+	struct template_sites sites = { .next = command->scan.sites };
+	struct shell_script script;
+	int err = shell_begin(&script, for_show) ?:
+			  template_expand_shell(command_template(command, command->words.argz),
+						values, &command->scan.pieces, &sites, &script);
+
+	*refusal = sites.refusal;
+	return shell_end(&script, command->shell, argv) ?: err;
+}
+
+static int command_expand_words(const struct command *command, const struct template_values *values,
+				struct strings *argv, const char **refusal)
+{
+	struct template_sites sites = { .next = command->scan.sites };
+	int err = 0;
+
+	for_each_string(word, &command->words)
+		err = err   ?:
+			      template_expand_argument(command_template(command, word), values,
+						       sites.next ? &sites : NULL, argv);
+
+	/* argv is empty if the program was a column that this item does not have. */
+	*refusal = sites.refusal;
+	return err || argv->size ? err : strings_add(argv, "");
+}
+
+/* The text that the shell runs, for the kinds of command that have no values apart from it. */
+static char *command_join(const struct command *command, const struct template_values *values)
+{
+	CLEANUP(strings_free) struct strings words = { 0 };
+	const char *refusal;
+
 	if (command->kind == COMMAND_FROM_ITEMS)
 		return strings_join(values->columns);
+	if (command_expand_words(command, values, &words, &refusal))
+		return NULL;
 
-	return template_expand_shell(command_template(command, command->words.argz), values,
-				     for_show);
+	return command->kind == COMMAND_WORDS || command->quotes_words ? command_show_argv(&words) :
+									 strings_join(&words);
 }
 
 int command_expand(const struct command *command, const struct template_values *values,
-		   struct strings *argv)
+		   struct strings *argv, const char **refusal)
 {
+	AUTO_FREE char *script = NULL;
 	int err = 0;
 
-	if (command->kind != COMMAND_WORDS) {
-		AUTO_FREE char *script = command_script(command, values, false);
+	*refusal = NULL;
+	if (command->kind == COMMAND_SHELL)
+		return command_add_shell_options(argv, command->shell) ?:
+			       command_expand_script(command, values, false, argv, refusal);
 
-		return command_add_shell(argv, script);
-	}
+	if (command->calls_function)
+		err = command_add_shell(argv, command->shell, "\"$@\"") ?:
+			      strings_add(argv, command->shell);
+	if (command->kind == COMMAND_WORDS)
+		return err ?: command_expand_words(command, values, argv, refusal);
 
-	for_each_string(word, &command->words)
-		err = err ?: template_expand_words(command_template(command, word), values, argv);
-
-	/* argv is empty if the program was a column that this item does not have. */
-	return err || argv->size ? err : strings_add(argv, "");
+	script = command_join(command, values);
+	if (script && command->kind == COMMAND_FROM_ITEMS)
+		program_warn_of_line(script, command->shell);
+	return command_add_shell(argv, command->shell, script);
 }
 
 char *command_show_argv(const struct strings *argv)
 {
-	struct shell_script script;
+	CLEANUP(strings_free) struct strings quoted = { 0 };
 
-	if (argv->size > sizeof(SHELL_WORDS) &&
-	    !memcmp(argv->argz, SHELL_WORDS, sizeof(SHELL_WORDS)))
-		return strdup(argv->argz + sizeof(SHELL_WORDS));
+	for_each_string(word, argv) {
+		AUTO_FREE char *one = shell_quote(word);
 
-	if (!shell_begin(&script, true)) {
-		for_each_string(word, argv) {
-			shell_add_code(&script, " ", word != argv->argz);
-			shell_add_value(&script, word);
-		}
+		if (strings_add(&quoted, one))
+			return NULL;
 	}
-	return shell_end(&script);
+	return strings_join(&quoted);
 }
 
 char *command_show(const struct command *command, const struct template_values *values)
 {
-	CLEANUP(strings_free) struct strings argv = { 0 };
+	CLEANUP(strings_free) struct strings script = { 0 };
+	const char *refusal;
 
-	if (command->kind != COMMAND_WORDS)
-		return command_script(command, values, true);
+	if (command->kind != COMMAND_SHELL)
+		return command_join(command, values);
 
-	return command_expand(command, values, &argv) ? NULL : command_show_argv(&argv);
+	return command_expand_script(command, values, true, &script, &refusal) ? NULL :
+										 TAKE(script.argz);
 }

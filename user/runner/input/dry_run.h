@@ -4,4 +4,4 @@
 #include "runner/input/queue.h"
 
 /* Logs its errors. */
-int dry_run(struct queue *queue, bool tag);
+int dry_run(struct queue *queue);

@@ -15,7 +15,9 @@ struct lines {
 	struct worker *worker;
 	const char *name;
 	int fd;
-	char delimiter;
+	int copy_fd, copy_err; /* while the input is being checked */
+	struct lines_format format;
+	bool has_warned;
 	off_t origin;
 	uint64_t total;
 	int err;	 /* from the last read; -ENODATA at the end */
@@ -35,6 +37,9 @@ static void lines_read(struct work *work)
 
 	poll(&(struct pollfd){ .fd = lines->fd, .events = POLLIN }, 1, -1);
 	count = read(lines->fd, lines->buffer + lines->end, sizeof(lines->buffer) - 1 - lines->end);
+	if (count > 0 && lines->copy_fd >= 0 && !lines->copy_err)
+		lines->copy_err =
+			file_write_all(lines->copy_fd, lines->buffer + lines->end, (size_t)count);
 	if (count > 0)
 		lines->end += (size_t)count;
 	else if (!count || (errno != EAGAIN && errno != EINTR))
@@ -42,18 +47,62 @@ static void lines_read(struct work *work)
 	lines->buffer[lines->end] = '\0';
 }
 
-/* Both CR and LF end a line. CRLF thus yields an extra blank line, which is skipped. */
+static size_t lines_delimiter_size(const struct lines *lines)
+{
+	return MAX(strlen(lines->format.delimiter), 1);
+}
+
+/* Returns the length of the next line, or of all the unread text if the line has not ended. */
+static size_t lines_measure(struct lines *lines)
+{
+	size_t size = lines_delimiter_size(lines);
+	char *text = lines->buffer + lines->start;
+
+	/* Both CR and LF end a line. CRLF thus yields an extra blank line, which is skipped. */
+	if (lines->format.is_tidy)
+		return strcspn(text, "\r\n");
+
+	for (char *from = text;;) {
+		char *end = lines->buffer + lines->end;
+		char *found = memmem(from, (size_t)(end - from), lines->format.delimiter, size);
+
+		if (!found || !lines->format.continues || found == text ||
+		    !strchr(" \t", found[-1]))
+			return (size_t)((found ?: end) - text);
+
+		memmove(found, found + size, (size_t)(end - found) + 1 - size);
+		lines->end -= size;
+		from = found;
+	}
+}
+
+/* GNU parallel keeps these bytes, and then a job fails to find its file for no visible reason. */
+static void lines_warn_of_windows(struct lines *lines, const char *line)
+{
+	bool has_return = *line && line[strlen(line) - 1] == '\r';
+
+	if (lines->has_warned || strcmp(lines->format.delimiter, "\n") != 0 ||
+	    (!has_return && text_skip_bom(line) == line))
+		return;
+
+	lines->has_warned = true;
+	log_line(LOG_LEVEL_INFO, "warning: %s %s, which stays in the item, as in GNU parallel. %s",
+		 lines->name, has_return ? "has a line that ends with CR" : "has a byte-order mark",
+		 has_return ? "Add -d '\\r\\n', or use 'highwater run'" :
+			      "'highwater run' drops it");
+}
+
 static int lines_split_next(struct lines *lines, const char **line)
 {
 	char *text = lines->buffer + lines->start;
-	size_t length = strcspn(text, lines->delimiter ? "\r\n" : "");
+	size_t length = lines_measure(lines);
 	bool unterminated = lines->start + length == lines->end;
 
 	if (length > LINES_MAX_BYTES)
 		return log_fail(-E2BIG,
 				"%s:%" PRIu64 ": the line is longer than the limit of %d bytes",
 				lines->name, lines->number, LINES_MAX_BYTES);
-	if (lines->delimiter && !text[length] && !unterminated)
+	if (*lines->format.delimiter && memchr(text, '\0', length + !unterminated))
 		return log_fail(
 			-EILSEQ,
 			"%s:%" PRIu64
@@ -64,19 +113,21 @@ static int lines_split_next(struct lines *lines, const char **line)
 	if (unterminated && (!lines->err || !length))
 		return lines->err ?: -EAGAIN;
 
-	lines->number += text[length] == lines->delimiter;
-	lines->start += length + !unterminated;
+	lines->number += text[length] == *lines->format.delimiter;
+	lines->start += length + (unterminated ? 0 : lines_delimiter_size(lines));
 	text[length] = '\0';
-	*line = lines->delimiter ? text_skip_bom(text) : text;
+	*line = lines->format.is_tidy ? text_skip_bom(text) : text;
+	if (!lines->format.is_tidy)
+		lines_warn_of_windows(lines, text);
 	return 0;
 }
 
 static bool lines_skips(const struct lines *lines, const char *line)
 {
-	return lines->delimiter && text_is_blank(line);
+	return lines->format.skips_blank && text_is_blank(line);
 }
 
-static int lines_check_line(struct lines *lines, const struct lines_check *check, int copy_fd)
+static int lines_check_line(struct lines *lines, const struct lines_check *check)
 {
 	uint64_t number = lines->number;
 	const char *line = "", *problem;
@@ -87,12 +138,7 @@ static int lines_check_line(struct lines *lines, const struct lines_check *check
 
 	lines->total++;
 	problem = check->run ? check->run(check->context, line) : NULL;
-	if (problem)
-		return log_fail(-EINVAL, "%s:%" PRIu64 ": %s", lines->name, number, problem);
-	if (copy_fd >= 0 && dprintf(copy_fd, "%s%c", line, lines->delimiter) < 0)
-		return log_errno(last_error(), "cannot write in %s", check->spool_folder);
-
-	return 0;
+	return problem ? log_fail(-EINVAL, "%s:%" PRIu64 ": %s", lines->name, number, problem) : 0;
 }
 
 void lines_rewind(struct lines *lines)
@@ -104,55 +150,54 @@ void lines_rewind(struct lines *lines)
 	lines->number = 1;
 }
 
-static int lines_check_all(struct lines *lines, const struct lines_check *check, bool seekable)
+static int lines_check_all(struct lines *lines, const struct lines_check *check)
 {
-	bool copies = !seekable && check->spool_folder;
-	AUTO_CLOSE int copy_fd = !copies ? -1 : file_open_nameless(check->spool_folder);
+	AUTO_CLOSE int copy_fd = check->spool_folder ? file_open_nameless(check->spool_folder) : -1;
 	int err;
 
-	lines->origin = seekable ? lseek(lines->fd, 0, SEEK_CUR) : 0;
-	if (copies && copy_fd < 0)
-		return log_errno(copy_fd, "cannot write in %s", check->spool_folder);
-
+	lines->origin = check->spool_folder ? 0 : lseek(lines->fd, 0, SEEK_CUR);
+	lines->copy_fd = copy_fd;
+	lines->copy_err = check->spool_folder ? MIN(copy_fd, 0) : 0;
 	do {
-		err = lines_check_line(lines, check, copy_fd);
+		err = lines_check_line(lines, check);
 		if (err == -EAGAIN)
 			lines_read(&lines->read);
-	} while (!err || err == -EAGAIN);
+	} while ((!err || err == -EAGAIN) && !lines->copy_err);
 
+	lines->copy_fd = -1;
+	if (lines->copy_err)
+		return log_errno(lines->copy_err, "cannot copy %s to %s", lines->name,
+				 check->spool_folder);
 	if (err != -ENODATA)
 		return err;
 
-	if (copies)
+	if (copy_fd >= 0)
 		dup3(copy_fd, lines->fd, O_CLOEXEC);
 	lines_rewind(lines);
 	return 0;
 }
 
-int lines_open(const char *path, char delimiter, const struct lines_check *check,
-	       struct lines **lines)
+int lines_open(int fd, const char *name, struct lines_format format,
+	       const struct lines_check *check, struct lines **lines)
 {
-	bool is_stdin = !strcmp(path, "-");
 	struct lines *new = calloc(1, sizeof(*new));
 	struct stat status;
-	bool seekable;
 
 	*lines = new;
-	if (!new)
-		return log_errno(-ENOMEM, "cannot read %s", path);
+	if (!new) {
+		close(fd);
+		return log_errno(-ENOMEM, "cannot read %s", name);
+	}
 
 	new->read.run = lines_read;
 	new->number = 1;
-	new->delimiter = delimiter;
-	new->name = is_stdin ? "stdin" : path;
-	new->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
-			     open(path, O_RDONLY | O_CLOEXEC);
-	if (new->fd < 0 || fstat(new->fd, &status))
-		return log_errno(last_error(), "cannot read %s", new->name);
-
-	seekable = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
-	if (seekable || check->run || check->spool_folder)
-		return lines_check_all(new, check, seekable);
+	new->format = format;
+	new->name = name;
+	new->fd = fd;
+	new->copy_fd = -1;
+	if (check->run || check->reads_ahead || fstat(fd, &status) || S_ISREG(status.st_mode) ||
+	    S_ISDIR(status.st_mode))
+		return lines_check_all(new, check);
 
 	new->total = UINT64_MAX;
 	return 0;

@@ -8,20 +8,30 @@
 
 struct lines;
 
+struct lines_format {
+	const char *delimiter; /* "" stands for a NUL */
+	bool is_tidy;	       /* CR also ends a line, and a byte-order mark is dropped */
+	bool skips_blank;
+	bool continues; /* a line that ends with a blank goes on in the next, as with xargs -L */
+};
+
+#define LINES_TIDY ((struct lines_format){ "\n", .is_tidy = true, .skips_blank = true })
+
 struct lines_check {
 	/* Optional. Returns what is wrong with a line, or NULL. */
 	const char *(*run)(void *context, const char *line);
 	void *context;
-	const char *spool_folder; /* if set, a pipe is copied here so that it can be read twice */
+	/* If set, input that is read to its end is copied here, so that it cannot change later. */
+	const char *spool_folder;
+	bool reads_ahead; /* even a pipe is read to its end. This needs spool_folder */
 };
 
 /*
- * path "-" is stdin. delimiter is a newline or a NUL. A regular file is read and checked to its end
- * here, before any job runs. So is any other input, if check has run or spool_folder set. Logs its
- * errors.
+ * Takes ownership of fd. A regular file is read and checked to its end here, before any job runs.
+ * So is any other input, if check has run or reads_ahead set. Logs its errors, with name.
  */
-int lines_open(const char *path, char delimiter, const struct lines_check *check,
-	       struct lines **lines);
+int lines_open(int fd, const char *name, struct lines_format format,
+	       const struct lines_check *check, struct lines **lines);
 
 /* The number of lines, or UINT64_MAX if lines_open() did not read to the end. */
 uint64_t lines_total(const struct lines *lines);
@@ -33,8 +43,7 @@ void lines_rewind(struct lines *lines);
 int lines_start(struct lines *lines, const struct worker **worker);
 
 /*
- * Gets the next line that is not blank, without its line ending or a byte-order mark. If the
- * delimiter is NUL, the item is not changed at all. line is valid until the next call.
+ * Gets the next line, without its delimiter. line is valid until the next call.
  *
  * Returns -EAGAIN if no line is ready, and -ENODATA at the end. Other errors have been logged.
  */

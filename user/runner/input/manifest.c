@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "runner/input/command.h"
 
 static const struct {
 	const char *key;
@@ -141,4 +142,26 @@ void manifest_job_free(struct manifest_job *job)
 	free(job->shell_text);
 	free(job->argv.argz);
 	*job = (struct manifest_job){ 0 };
+}
+
+/* argv names the default shell whatever --shell is, so that the item keeps its key and its shard.
+ */
+int manifest_read_item(struct items *items, const char *line, struct item *item)
+{
+	CLEANUP(manifest_job_free) struct manifest_job job = { 0 };
+	int err =
+		manifest_parse(line, &items->request, &job, &items->refusal) ?:
+			limits_resolve(items->rules, &job.request, &item->limits, &items->refusal);
+
+	if (err)
+		return err;
+
+	items->swap_was_cut |= item->limits.swap_was_cut;
+	item->is_shell_text = job.shell_text;
+	err = job.shell_text ?
+		      command_add_shell(&item->argv, COMMAND_DEFAULT_SHELL, job.shell_text) :
+		      strings_append(&item->argv, &job.argv);
+	return err || strings_add(&item->columns, job.name) ?
+		       refuse(&items->refusal, "out of memory") :
+		       0;
 }

@@ -1,8 +1,7 @@
 /* Parses a line of --manifest: a JSON object with one job's command and limits. */
 #pragma once
 
-#include "base/strings.h"
-#include "runner/policy/limits.h"
+#include "runner/input/items.h"
 
 struct manifest_job {
 	char *name;	  /* the command, if no name is given */
@@ -15,3 +14,6 @@ struct manifest_job {
 int manifest_parse(const char *line, const struct request *flags, struct manifest_job *job,
 		   struct refusal *refusal);
 void manifest_job_free(struct manifest_job *job);
+
+/* Fills in the item's name, command and limits. After an error, items->refusal says why. */
+int manifest_read_item(struct items *items, const char *line, struct item *item);

@@ -1,7 +1,8 @@
-/* Placeholders: {} {.} {/} {//} {/.}, each also with a column's number, and {#} {%} {out}. */
+/* Replaces the placeholders of a template, in words or in shell text. */
 #pragma once
 
-#include "base/strings.h"
+#include "runner/input/placeholder.h"
+#include "runner/input/shell_scan.h"
 
 struct template_values {
 	const struct strings *columns; /* the columns of all the job's items, in order */
@@ -10,28 +11,20 @@ struct template_values {
 	uint64_t slot; /* from 1 */
 };
 
-enum template_use {
-	TEMPLATE_ITEM = 1,
-	TEMPLATE_JOB = 2,
-	TEMPLATE_SLOT = 4,
-	TEMPLATE_OUT = 8,
-};
-
-struct template
-{
-	const char *text;
-	bool shell;	  /* if set, ${...} is left to the shell */
-	uint64_t columns; /* the most that a job can have. A higher {N} is text, as in a regex */
-};
-
 /*
- * Returns the enum template_use flags of the text's placeholders. Adds their number to *count, if
- * count is not NULL.
+ * Returns the enum template_use flags of the text's placeholders. If count is not NULL, adds the
+ * number of those that expand to all the columns.
  */
 unsigned int template_uses(struct template template, size_t *count);
 
 /* The length of the text before its first placeholder. */
 size_t template_prefix_length(struct template template);
+
+/* Whether a placeholder for all the columns has other text in its word. */
+bool template_has_context(struct template template);
+
+/* Appends the text before, between and after the placeholders. */
+int template_split(struct template template, struct strings *pieces);
 
 /* Appends to words. A placeholder for several columns yields one word for each column. */
 int template_expand_words(struct template template, const struct template_values *values,
@@ -40,9 +33,19 @@ int template_expand_words(struct template template, const struct template_values
 /* Returns the expanded words joined by spaces. The caller frees the text. */
 char *template_expand(struct template template, const struct template_values *values);
 
-/*
- * Expands shell text, so that each value stays one literal word whatever quotes surround it.
- * for_show is as in shell_begin(). The caller frees the text.
- */
-char *template_expand_shell(struct template template, const struct template_values *values,
-			    bool for_show);
+/* One expansion of text that a shell reads. */
+struct template_sites {
+	const struct shell_site *next; /* of the template's first placeholder; it is moved on */
+	const char *refusal;	       /* set if a value cannot stay text, with the reason */
+};
+
+/* As template_expand_words(), for a word that may be the code of `sh -c`. */
+int template_expand_argument(struct template template, const struct template_values *values,
+			     struct template_sites *sites, struct strings *words);
+
+struct shell_script;
+
+/* Adds shell text in which each value stays literal. pieces comes from the template's scan. */
+int template_expand_shell(struct template template, const struct template_values *values,
+			  const struct strings *pieces, struct template_sites *sites,
+			  struct shell_script *script);

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "runner/process/spool.h"
 
 struct delivery *delivery_new(struct result_writer *result_writer, struct batch_job *job)
@@ -17,14 +18,54 @@ struct delivery *delivery_new(struct result_writer *result_writer, struct batch_
 
 	delivery->result_writer = result_writer;
 	delivery->job = job;
-	delivery->printout.stem = job->spool;
+	delivery->printout = PRINTOUT(job->spool);
 	return delivery;
+}
+
+bool delivery_is_final(const struct delivery *delivery)
+{
+	return delivery->end.kind == ACTION_FINISH && delivery->end.reason != REASON_INTERRUPT;
+}
+
+void delivery_fail(struct delivery *delivery, const char *format, ...)
+{
+	struct batch_job *job = delivery->job;
+	va_list arguments;
+
+	free(job->problem);
+	va_start(arguments, format);
+	job->problem = text_vformat(format, arguments);
+	va_end(arguments);
+
+	log_error("%s failed: %s", job->name, job->problem ?: "");
+	if (delivery->end.reason == REASON_DONE) {
+		delivery->end.reason = REASON_FAILED;
+		delivery->result_writer->unusable++;
+	}
+}
+
+void delivery_add_joblog_row(const struct delivery *delivery)
+{
+	struct result_writer *result_writer = delivery->result_writer;
+	int err;
+
+	if (!result_writer->joblog.path || !delivery_is_final(delivery) ||
+	    result_writer->joblog_failed)
+		return;
+
+	err = joblog_add(&result_writer->joblog, delivery->joblog_row);
+	if (err) {
+		result_writer->joblog_failed = true;
+		result_writer->err = err;
+	}
 }
 
 static void delivery_free(struct delivery *delivery)
 {
 	batch_job_free(delivery->job);
 	free(delivery->tag);
+	free(delivery->joblog_row);
+	free(delivery->real_path);
 	free(delivery);
 }
 
@@ -75,30 +116,60 @@ static void delivery_unfollow(struct delivery *delivery)
 	}
 }
 
+/* Only so many spool files can be held open, so a job may have deleted this one. */
+static bool delivery_has_lost_stdout(const struct delivery *delivery)
+{
+	const struct batch_job *job = delivery->job;
+	AUTO_CLOSE int fd =
+		job->out.has_output && job->out.fd < 0 ? batch_job_open_spool(job, SPOOL_OUT) : -1;
+
+	return fd == -ENOENT;
+}
+
+static void delivery_print_rest(struct delivery *delivery)
+{
+	struct result_writer *result_writer = delivery->result_writer;
+	enum reason reason = delivery->end.reason;
+	bool whole = reason == REASON_DONE || reason == REASON_FAILED || reason == REASON_TIMEOUT;
+
+	if (whole && delivery_has_lost_stdout(delivery)) {
+		log_error("the output of %s is lost: something has deleted %s" SPOOL_OUT,
+			  delivery->job->name, delivery->job->spool);
+		result_writer->lost += reason == REASON_DONE;
+	}
+
+	delivery->printout.out.held_fd = delivery->job->out.fd;
+	delivery->printout.err.held_fd = delivery->job->err.fd;
+	delivery_check_stdout(result_writer, print_rest(&delivery->printout, whole, false));
+}
+
 void delivery_print(struct work *work)
 {
 	struct delivery *delivery = (struct delivery *)work;
 	struct result_writer *result_writer = delivery->result_writer;
-	enum reason reason = delivery->end.reason;
-	bool last = delivery->end.kind == ACTION_FINISH;
-	bool whole = reason == REASON_DONE || reason == REASON_FAILED || reason == REASON_TIMEOUT;
 
 	delivery_unfollow(delivery);
-	if (last)
+	if (delivery->end.kind == ACTION_FINISH)
 		result_writer->printed_position = delivery->job->position + delivery->job->count;
 
 	/*
 	 * Print the stderr of a job's last attempt even if it was stopped: it may explain the
 	 * failure.
 	 */
-	if (last && reason != REASON_INTERRUPT && !result_writer->stdout_failed)
-		delivery_check_stdout(result_writer, print_rest(&delivery->printout, whole, false));
+	if (delivery_is_final(delivery) && !delivery->prints_nothing &&
+	    !result_writer->stdout_failed)
+		delivery_print_rest(delivery);
+
+	/* GNU parallel's --resume skips each job in the joblog, so its row must follow its output.
+	 */
+	if (result_writer->joblog.as_parallel && !result_writer->stdout_failed)
+		delivery_add_joblog_row(delivery);
 
 	/*
 	 * If stdout failed, keep a successful job's spool. --resume will not rerun the job, and
 	 * must print it.
 	 */
-	if (!result_writer->stdout_failed || reason != REASON_DONE)
+	if (!result_writer->stdout_failed || delivery->end.reason != REASON_DONE)
 		spool_discard(delivery->job->spool);
 	delivery_free(delivery);
 }

@@ -20,13 +20,15 @@ int64_t journal_records_begin_run(struct journal *journal, const char *command, 
 				  const struct run_info *info);
 
 /*
- * These two leave the transaction open. If the attempt was the job's last, its items are stored
+ * These three leave the transaction open. If the attempt was the job's last, its items are stored
  * too, and they count as done if end->reason is REASON_DONE.
  */
 int journal_records_add_attempt(struct journal *journal, const struct batch_job *job,
-				const struct action *end, const char *tag);
+				const struct action *end, const char *tag, const char *real_path);
+int journal_records_add_failure(struct journal *journal, const struct job_spec *job_spec,
+				const struct batch_job *job, const struct action *end);
 int journal_records_add_stats(struct journal *journal, const struct stats_flush *flush);
 
-/* Undoes a recorded success whose result could not be published, and commits. */
+/* Undoes a recorded success whose result could not be published. */
 int journal_records_retract(struct journal *journal, const struct batch_job *job,
 			    const struct action *end);

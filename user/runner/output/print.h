@@ -8,6 +8,7 @@
 
 /* How much of an attempt's stdout or stderr has been printed. */
 struct stream {
+	int held_fd; /* the spool file if it is open already, or -1. It is borrowed */
 	off_t offset;
 	bool mid_line;
 };
@@ -17,6 +18,9 @@ struct printout {
 	const char *tag; /* printed with a tab before each line, or NULL */
 	struct stream out, err;
 };
+
+#define PRINTOUT(spool_stem) \
+	((struct printout){ .stem = (spool_stem), .out.held_fd = -1, .err.held_fd = -1 })
 
 /* Prints the complete lines that are new since the last call. Returns a stdout error, unlogged. */
 int print_new_lines(struct printout *printout);

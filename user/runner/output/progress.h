@@ -4,7 +4,15 @@
 #include "base/util.h"
 #include "runner/policy/policy.h"
 
+enum progress_style {
+	PROGRESS_USUAL, /* a status line on a terminal. Elsewhere, a line each minute */
+	PROGRESS_NONE,
+	PROGRESS_OFTEN, /* a line each second if there is no terminal, and one at the end */
+	PROGRESS_BAR,	/* the same, with a bar */
+};
+
 struct progress {
+	enum progress_style style;
 	const struct policy_totals *totals;
 	uint64_t budget_bytes;
 	uint64_t finished_items;

@@ -5,25 +5,28 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "runner/output/draft.h"
 #include "runner/output/print.h"
 #include "runner/process/spool.h"
 
 struct recovery {
 	struct journal *journal;
-	bool deliver;
+	bool deliver, prints;
 	int discarded;
 };
 
 /* Each step is safe to repeat, so the next run can also recover from a crash in here. */
-static int recovery_deliver(const char *stem, const char *path, const char *tag)
+static int recovery_deliver(const char *stem, const char *path, const char *tag, bool prints)
 {
 	AUTO_FREE char *draft = spool_read_draft(stem);
-	int err;
+	struct printout printout = PRINTOUT(stem);
+	int err = draft && path ? draft_publish(stem, draft, path) : 0;
 
-	if (draft && path && rename(draft, path) && errno != ENOENT)
-		return log_errno(last_error(), "cannot publish %s", path);
+	if (err && err != -ENOENT)
+		return log_errno(err, "cannot publish %s", path);
 
-	err = print_rest(&(struct printout){ .stem = stem, .tag = tag }, true, true);
+	printout.tag = tag;
+	err = prints ? print_rest(&printout, true, true) : 0;
 	return err ? log_errno(err, "cannot write to stdout") : 0;
 }
 
@@ -41,7 +44,7 @@ static int recovery_visit_attempt(struct recovery *recovery, const char *folder,
 			 log_errno(-ENOMEM, "cannot read %s", folder);
 
 	if (!err && recovery->deliver)
-		err = recovery_deliver(stem, path, tag);
+		err = recovery_deliver(stem, path, tag, recovery->prints);
 	else if (!err)
 		recovery->discarded++;
 
@@ -84,9 +87,9 @@ static int recovery_visit_run(struct recovery *recovery, const char *state, UNUS
 	return err;
 }
 
-int recovery_run(struct journal *journal, const char *prefix, bool deliver)
+int recovery_run(struct journal *journal, const char *prefix, bool deliver, bool prints)
 {
-	struct recovery recovery = { .journal = journal, .deliver = deliver };
+	struct recovery recovery = { .journal = journal, .deliver = deliver, .prints = prints };
 	AUTO_FREE char *pattern = text_format("%s[0-9]*", basename(prefix));
 	AUTO_FREE char *state = file_folder(prefix);
 

@@ -6,8 +6,8 @@
 /*
  * If deliver is set, publishes and prints each result that the journal records as done. Everything
  * else is deleted. No other run of this command may be alive. prefix is the path of the runs'
- * folders, without the run's number.
+ * folders, without the run's number. prints is false with --results, which has the output already.
  *
  * Returns how many finished results were deleted. Logs its errors.
  */
-int recovery_run(struct journal *journal, const char *prefix, bool deliver);
+int recovery_run(struct journal *journal, const char *prefix, bool deliver, bool prints);

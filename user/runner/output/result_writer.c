@@ -6,7 +6,8 @@
 #include "base/log.h"
 #include "runner/output/delivery.h"
 #include "runner/output/draft.h"
-#include "runner/output/joblog.h"
+#include "runner/output/publish.h"
+#include "runner/output/results.h"
 
 /* One transaction holds at most this many results. */
 #define MAX_TRANSACTION 256
@@ -42,32 +43,77 @@ static int result_writer_check_disk(const struct result_writer *result_writer)
 		result_writer->state->spool_folder);
 }
 
-static void result_writer_mark_failed(struct delivery *delivery)
+static void result_writer_store_results(struct delivery *delivery)
 {
-	delivery->end.reason = REASON_FAILED;
-	delivery->result_writer->unusable++;
+	const struct job_spec *job_spec = delivery->result_writer->job_spec;
+	AUTO_FREE char *path = NULL;
+	int err;
+
+	if (!job_spec->results || !delivery_is_final(delivery) ||
+	    results_refuse(job_spec, delivery->job))
+		return;
+
+	err = results_store(job_spec, delivery->job, &path);
+	if (err)
+		delivery_fail(delivery, "--results: cannot write %s: %s", path ?: "",
+			      strerror(-err));
+	else
+		delivery->prints_nothing = true;
+}
+
+/* Records the job's failure, and its row for the joblog. */
+static int result_writer_record_outcome(struct delivery *delivery)
+{
+	struct result_writer *result_writer = delivery->result_writer;
+	struct journal *journal = result_writer->state->journal;
+	int err = 0;
+
+	if (!delivery_is_final(delivery))
+		return 0;
+
+	if (delivery->end.reason != REASON_DONE && !result_writer->state->is_temporary)
+		err = journal_records_add_failure(journal, result_writer->job_spec, delivery->job,
+						  &delivery->end);
+	if (err || !result_writer->joblog.path)
+		return err;
+
+	free(delivery->joblog_row);
+	delivery->joblog_row = joblog_format_row(&result_writer->joblog, result_writer->job_spec,
+						 delivery->job, &delivery->end);
+	return result_writer->joblog.as_parallel ?
+		       0 :
+		       journal_add_joblog_row(journal, delivery->joblog_row);
 }
 
 static int result_writer_record(struct delivery *delivery)
 {
-	struct journal *journal = delivery->result_writer->state->journal;
+	struct result_writer *result_writer = delivery->result_writer;
+	struct journal *journal = result_writer->state->journal;
 	const struct batch_job *job = delivery->job;
+	int err = 0;
 
-	if (delivery->end.reason == REASON_DONE && job->draft) {
-		int taken = draft_sync(job->name, job->draft, job->path) ?
-				    -ENOENT :
-				    journal_claim_output(journal, job->path);
+	/* The rows of the previous transaction are in the joblog by now. */
+	if (result_writer->joblog.path && !result_writer->uncommitted &&
+	    !result_writer->joblog_failed)
+		err = journal_drop_joblog_rows(journal, false);
 
-		if (taken > 0)
-			log_error(
-				"%s failed: %s is another job's result. Make --output differ for each item",
-				job->name, job->path);
-		if (taken < 0 && taken != -ENOENT)
-			return taken;
-		if (taken)
-			result_writer_mark_failed(delivery);
-	}
-	return journal_records_add_attempt(journal, job, &delivery->end, delivery->tag);
+	result_writer_store_results(delivery);
+	if (!err && delivery->end.reason == REASON_DONE && job->draft)
+		err = publish_claim(delivery);
+	if (!err && !result_writer->state->is_temporary)
+		err = journal_records_add_attempt(journal, job, &delivery->end, delivery->tag,
+						  delivery->real_path);
+	return err ?: result_writer_record_outcome(delivery);
+}
+
+static int result_writer_retract(struct delivery *delivery)
+{
+	struct journal *journal = delivery->result_writer->state->journal;
+
+	return journal_records_retract(journal, delivery->job, &delivery->end)	 ?:
+		       journal_retract_joblog_row(journal, delivery->joblog_row) ?:
+		       result_writer_record_outcome(delivery)			 ?:
+		       journal_commit(journal);
 }
 
 static void result_writer_publish(struct delivery *delivery)
@@ -76,23 +122,19 @@ static void result_writer_publish(struct delivery *delivery)
 	const struct batch_job *job = delivery->job;
 	int err = 0;
 
-	if (delivery->end.reason == REASON_DONE && job->draft && rename(job->draft, job->path)) {
-		log_error("%s failed: cannot publish %s: %s", job->name, job->path,
-			  strerror(errno));
-		result_writer_mark_failed(delivery);
-		err = journal_records_retract(result_writer->state->journal, job, &delivery->end);
+	if (delivery->end.reason == REASON_DONE && job->draft)
+		err = draft_publish(job->spool, job->draft, job->path);
+	if (err) {
+		delivery_fail(delivery, "cannot publish %s: %s", job->path, strerror(-err));
+		err = result_writer_retract(delivery);
 	}
 
-	if (!err && result_writer->joblog && !result_writer->err &&
-	    delivery->end.kind == ACTION_FINISH && delivery->end.reason != REASON_INTERRUPT) {
-		err = joblog_add(result_writer->joblog, result_writer->job_spec, job,
-				 &delivery->end);
-		if (err)
-			log_error("--joblog: cannot write %s: %s", result_writer->joblog_path,
-				  strerror(-err));
-	}
 	if (err)
 		result_writer->err = err;
+	else if (!result_writer->joblog.as_parallel)
+		delivery_add_joblog_row(delivery);
+	if (job->items && job->items->block.path)
+		unlink(job->items->block.path);
 }
 
 static void result_writer_print_from(struct result_writer *result_writer, uint64_t position)
@@ -221,6 +263,7 @@ void result_writer_post_flush(struct result_writer *result_writer, const struct 
 int result_writer_start(struct result_writer *result_writer)
 {
 	result_writer->tail.run = delivery_tail;
+	result_writer->began_at_ns = clock_read_ns(CLOCK_REALTIME_COARSE);
 	return worker_start(&result_writer->worker);
 }
 
@@ -229,7 +272,7 @@ static struct delivery *result_writer_new_delivery(struct result_writer *result_
 						   const struct batch_job *job,
 						   struct batch_job *owned)
 {
-	AUTO_FREE char *tag = result_writer->tag ? batch_job_tag(job) : NULL;
+	AUTO_FREE char *tag = batch_job_tag(result_writer->job_spec, job);
 	struct delivery *delivery = delivery_new(result_writer, owned);
 
 	if (delivery)

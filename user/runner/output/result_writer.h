@@ -12,6 +12,7 @@
 
 #include "base/worker.h"
 #include "runner/job_map.h"
+#include "runner/output/joblog.h"
 #include "runner/output/print.h"
 #include "runner/output/state.h"
 
@@ -22,15 +23,20 @@ struct result_writer {
 	const struct job_spec *job_spec;
 	struct state *state;
 	struct worker *printer;
-	FILE *joblog;
-	const char *joblog_path;
-	bool keep_order, tag, line_buffer;
+	const struct items *items;
+	struct joblog joblog;
+	struct strings
+		own_paths; /* from paths_resolve(): files and folders that no result may replace */
+	bool keep_order, line_buffer;
 
 	struct worker *worker;
 	struct work tail;
+	uint64_t began_at_ns; /* since 1970, by the clock of file times */
+	atomic_uint held_fds;
+	atomic_bool joblog_failed;
 	atomic_int err;	      /* a logged error that ends the run */
 	atomic_uint unusable; /* jobs that succeeded, but left no result to publish */
-	atomic_uint lost;     /* jobs that succeeded, but could not be recorded */
+	atomic_uint lost;     /* jobs that succeeded, but could not be recorded or printed */
 
 	/* Used by the worker, for -k: results that ended before their turn, by position. */
 	struct job_map waiting;

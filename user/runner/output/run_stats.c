@@ -54,6 +54,9 @@ static enum bottleneck run_stats_find_bottleneck(const struct run_stats *run_sta
 	if (!totals->queued)
 		return status->more_input ? BOTTLENECK_INPUT : BOTTLENECK_TAIL;
 
+	if (run_stats->has_delay && !run_stats->hold)
+		return BOTTLENECK_NONE;
+
 	/* Other programs shrink the budget. If they have halved it, blame the hold on them. */
 	if (run_stats_bottleneck_of(run_stats->hold) == BOTTLENECK_BUDGET &&
 	    status->budget_bytes < run_stats->budget_bytes / 2)
@@ -129,13 +132,18 @@ static void run_stats_begin_attempt(struct run_stats *run_stats, const struct ac
 
 static void run_stats_record_action(struct run_stats *run_stats, const struct action *action)
 {
-	run_stats->ending |= action->kind == ACTION_HALT || action->kind == ACTION_GIVE_UP;
+	run_stats->ending |= action->kind == ACTION_HALT || action->kind == ACTION_GIVE_UP ||
+			     action->kind == ACTION_DRAIN;
 	if (action->kind == ACTION_HOLD || action->kind == ACTION_RELEASE)
 		run_stats->hold = action->reason;
 	else if (action->kind == ACTION_PAUSE)
 		run_stats->pause = action->reason;
 	else if (action->kind == ACTION_START)
 		run_stats_begin_attempt(run_stats, action);
+	else if (action->kind == ACTION_SET_SLOTS)
+		run_stats->slots = action->slots;
+	else if (action->kind == ACTION_SET_BUDGET)
+		run_stats->budget_bytes = action->limit_bytes;
 }
 
 static uint64_t interval_ns(const struct interval *interval)
@@ -186,6 +194,7 @@ void run_stats_note(struct run_stats *run_stats, const struct record *record,
 
 	if (record->type == RECORD_HEADER) {
 		run_stats->slots = record->config.slots;
+		run_stats->has_delay = record->config.delay_ns;
 		run_stats->budget_bytes = record->config.budget_bytes;
 		return;
 	}

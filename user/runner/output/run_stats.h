@@ -83,7 +83,7 @@ struct run_stats {
 	uint64_t running;
 	enum bottleneck bottleneck;
 	enum reason hold, pause;
-	bool suspended, ending;
+	bool suspended, ending, has_delay;
 
 	struct job_map attempts;
 	struct span span;

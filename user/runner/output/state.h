@@ -1,6 +1,6 @@
 /*
- * The --state folder. It holds a journal for each command, a folder for each run that still has
- * spooled output, and one lock file. Each shard has its own state folder inside it.
+ * The --state folder. It holds a journal for each command and working folder, a folder for each run
+ * that still has spooled output, and one lock file. Each shard has its own state folder inside it.
  */
 #pragma once
 
@@ -8,9 +8,14 @@
 
 struct state {
 	struct journal *journal;
-	char *spool_folder;	/* for this run */
-	int lock_fd;		/* the locks are held while any process has this open */
-	bool undelivered;	/* the spool may still hold results of this run */
+	uint64_t key; /* names the journal */
+	char *working_folder;
+	char *spool_folder; /* for this run */
+	int lock_fd;	    /* the locks are held while any process has this open */
+	bool undelivered;   /* the spool may still hold results of this run */
+	bool is_temporary; /* as in the request. Nobody will read the journal, so it gets no results
+			    */
+	bool is_alone;	   /* no other run of this command was alive at the start */
 	bool discarded_results; /* this run has deleted unpublished results of an earlier run */
 };
 
@@ -21,6 +26,7 @@ struct state_request {
 	/* Two runs of one command may overlap only if their items differ. */
 	uint64_t items_identity;
 	bool resume;
+	bool is_temporary; /* the folder is this run's own, so it gets no journal file */
 	struct run_info info;
 };
 
@@ -31,7 +37,10 @@ char *state_shard_folder(const char *folder, struct shard shard);
 bool state_parse_shard(const char *name, struct shard *shard);
 bool state_parse_journal(const char *name, uint64_t *key);
 
-/* Creates the folder, and checks that it can be written. This and the next two log their errors. */
+/*
+ * Creates the folder, and checks that it can be written and is no other user's. This and the next
+ * two log their errors.
+ */
 int state_create(const char *folder);
 
 /* Takes the locks, recovers what earlier runs have left, and records the start of a run. */

@@ -90,6 +90,12 @@ static struct action admission_check_job(const struct policy *policy, const stru
 					      estimate_need_bytes(&estimate, job),
 			       .limit_bytes = budget_admission_bytes(policy) };
 
+	if (policy->config.start_free_bytes)
+		hold.limit_bytes =
+			MIN(hold.limit_bytes,
+			    saturating_sub(policy->room_bytes + policy->config.reserve_bytes +
+						   estimate_need_bytes(&estimate, job),
+					   policy->config.start_free_bytes));
 	if (policy->gate.holding && (!is_first || !policy->gate.escaped))
 		return (struct action){ .reason = REASON_PRESSURE, .pressure = policy->pressure };
 

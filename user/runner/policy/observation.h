@@ -51,7 +51,10 @@ enum observation_kind {
 	OBSERVED_INTERRUPT,
 	/* highwaterd is stopping this job to protect the host: job. */
 	OBSERVED_EVICTED,
-	/* `highwater control`, with slots, budget_bytes, nothing, and job. */
+	/*
+	 * `highwater control`, with slots, budget_bytes, nothing, and job. If a signal has asked
+	 * for the drain, it is in status.
+	 */
 	OBSERVED_SET_SLOTS,
 	OBSERVED_SET_BUDGET,
 	OBSERVED_DRAIN,

@@ -31,11 +31,12 @@ struct policy_config {
 	uint64_t pressure_grace_ns;
 	uint64_t max_stops;
 	uint64_t pressure; /* above this, in hundredths of a percent, admission is held; 0 is off */
-	uint64_t chunk_items; /* -n */
-	uint64_t tries;	      /* --retries: how often a job may fail in all */
-	uint64_t timeout_ns;  /* 0 for none */
-	uint64_t delay_ns;    /* the least time between two starts */
-	uint64_t halt_count;  /* 0 for never */
+	uint64_t chunk_items;	   /* -n */
+	uint64_t tries;		   /* --retries: how often a job may fail in all */
+	uint64_t timeout_ns;	   /* 0 for none */
+	uint64_t delay_ns;	   /* the least time between two starts */
+	uint64_t start_free_bytes; /* --memfree: no job starts beside others unless this is free */
+	uint64_t halt_count;	   /* 0 for never */
 	bool halt_on_failure, halt_on_success, halt_now;
 	/* randomises waits, so that two runners do not stop jobs at the same moment */
 	uint64_t seed;

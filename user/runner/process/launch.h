@@ -11,8 +11,9 @@ struct launch_options {
 	uint64_t margin_bytes;
 	bool limits_swap, limits_hugetlb; /* whether the cgroup can enforce these */
 	bool stdout_is_draft;
-	int niceness;			  /* 0 keeps the runner's */
-	bool unbraked;			  /* as in struct action */
+	bool must_read_stdin; /* as in GNU parallel: breaking the pipe of stdin counts as SIGPIPE */
+	int niceness;	      /* 0 keeps the runner's */
+	bool unbraked;	      /* as in struct action */
 	bool unrepeatable, is_build_tool; /* as in struct observation */
 };
 
@@ -36,8 +37,7 @@ enum launch_text {
 	LAUNCH_STDIN,	     /* a file to send to the attempt's stdin */
 	LAUNCH_WORKDIR,	     /* created if it is missing */
 	LAUNCH_FIRST_STDOUT, /* printed before the command's own output */
-	LAUNCH_FIRST_STDERR,
-	LAUNCH_REFUSAL, /* why the attempt fails without running */
+	LAUNCH_REFUSAL,	     /* why the attempt fails without running */
 	LAUNCH_TEXTS,
 };
 

@@ -110,7 +110,6 @@ static int spawn_prepare_files(const struct launch *launch, struct relay *relay,
 						  0;
 	if (!err && !launch->options.stdout_is_draft)
 		relay_print(relay, STDOUT_FILENO, launch_text(launch, LAUNCH_FIRST_STDOUT) ?: "");
-	relay_print(relay, STDERR_FILENO, launch_text(launch, LAUNCH_FIRST_STDERR) ?: "");
 	return err;
 }
 
@@ -131,6 +130,10 @@ void spawn_note_output(const struct launch *launch, const struct relay *relay,
 			   launch_text(launch, LAUNCH_STDIN));
 	else if (out->err)
 		spawn_fail(ended, out->err, "write", launch_text(launch, LAUNCH_DRAFT));
+
+	if (launch->options.must_read_stdin && !ended->status && in->file_fd >= 0 &&
+	    in->offset < lseek(in->file_fd, 0, SEEK_END))
+		ended->status = W_EXITCODE(0, SIGPIPE);
 
 	ended->has_second_fd = out->offset && !to_draft;
 	ended->has_fd = ended->has_second_fd || err->offset;

@@ -1,4 +1,4 @@
-/* Tests of `highwater control`, and of --delay. */
+/* Tests of `highwater control`, and of --delay and --memfree. */
 #include "script.h"
 
 #define SEE(...) script_see(s, (struct observation){ __VA_ARGS__ })
@@ -91,7 +91,24 @@ TEST(starts_are_a_delay_apart)
 	assert_int_equal(script_count(s, ACTION_START), 2);
 }
 
-RUN_TESTS(T(more_slots_start_queued_jobs_and_fewer_stop_none),
+TEST(no_second_job_starts_until_enough_is_free)
+{
+	struct policy_config config = script_config(4);
+
+	config.start_free_bytes = 5000 * MIB;
+	SCRIPT(config, 1);
+
+	s->available_mib = 4900;
+	SETTLE(10);
+	script_submit(s, 10);
+	assert_did_not(ACTION_START, 2);
+	s->available_mib = 5100;
+	script_wait(s, 100);
+	assert_did(ACTION_START, 2);
+}
+
+RUN_TESTS(T(no_second_job_starts_until_enough_is_free),
+	  T(more_slots_start_queued_jobs_and_fewer_stop_none),
 	  T(a_lower_budget_holds_new_jobs_and_spares_running_ones),
 	  T(a_higher_budget_applies_at_once), T(a_cancelled_job_never_runs_again),
 	  T(starts_are_a_delay_apart))

@@ -1,0 +1,11 @@
+/* Keeps a batch from writing over its own inputs. */
+#pragma once
+
+#include "cli/settings.h"
+#include "runner/batch.h"
+
+/*
+ * Refuses a file for --joblog, --summary, --record or --metrics that is also an input, or that two
+ * of them name. Then lists the run's own files in the result writer, for --output. Logs its errors.
+ */
+int overlap_check(const struct settings *settings, struct batch *batch);

@@ -1,0 +1,155 @@
+/* highwater parallel, which is also what a link named parallel runs. */
+#include <ctype.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/batch.h"
+#include "cli/options.h"
+#include "host/process.h"
+#include "runner/input/command.h"
+#include "version.h"
+
+#define MAX_CONFIG_BYTES (64 * KIB)
+
+static bool parallel_is_shell(const char *name)
+{
+	static const char *const others[] = { "csh", "tcsh", "fish", "rc" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		if (!strcmp(name, others[i]))
+			return true;
+	}
+	return shell_is_posix(name);
+}
+
+/* The shell of a script keeps its own name as its first argument. A login shell adds a dash. */
+static bool parallel_read_shell(int proc_fd, pid_t pid, char *name, size_t size)
+{
+	char path[32], first[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%d/cmdline", pid);
+	file_read(proc_fd, path, first, sizeof(first));
+	snprintf(name, size, "%s", basename(first) + (*basename(first) == '-'));
+	return parallel_is_shell(name);
+}
+
+/* GNU parallel uses the nearest shell among its ancestors. */
+static const char *parallel_find_shell(char *name, size_t size)
+{
+	AUTO_CLOSE int proc_fd = file_open_folder_fd(AT_FDCWD, "/proc");
+	struct process process = { .parent = getppid() };
+	const char *chosen = getenv("PARALLEL_SHELL"), *login = getenv("SHELL");
+
+	if (chosen && *chosen)
+		return chosen;
+
+	while (process.parent > 0 && !process_read_pid(proc_fd, process.parent, &process)) {
+		if (parallel_read_shell(proc_fd, process.pid, name, size))
+			return name;
+	}
+	return login && parallel_is_shell(basename(login)) ? login : COMMAND_DEFAULT_SHELL;
+}
+
+/* Splits text in place, at blanks outside quotes. A # before a word starts a comment. */
+static int parallel_split_words(char *text, struct strings *words)
+{
+	int err = 0;
+
+	while (!err && *(text += strspn(text, " \t\r\n"))) {
+		char *word = text, *out = text, quote = 0;
+
+		if (*text == '#') {
+			text += strcspn(text, "\n");
+			continue;
+		}
+
+		for (; *text && (quote || !isspace((unsigned char)*text)); text++) {
+			if (*text == '\\' && text[1] && quote != '\'')
+				*out++ = *++text;
+			else if (quote ? *text == quote : *text == '"' || *text == '\'')
+				quote = (char)(quote ? 0 : *text);
+			else
+				*out++ = *text;
+		}
+		text += !!*text;
+		*out = '\0';
+		err = strings_add(words, word);
+	}
+	return err;
+}
+
+static int parallel_read_config(const char *folder, const char *name, struct strings *words)
+{
+	AUTO_FREE char *path = folder ? text_format("%s/%s", folder, name) : NULL;
+	AUTO_FREE char *text = malloc(MAX_CONFIG_BYTES);
+	int err = path && text ? file_read(AT_FDCWD, path, text, MAX_CONFIG_BYTES) : -ENOENT;
+
+	if (err == -ENOENT || err == -ENOTDIR || err == -EACCES)
+		return 0;
+	if (!err && strlen(text) == MAX_CONFIG_BYTES - 1)
+		err = -EFBIG;
+
+	err = err ?: parallel_split_words((char *)text_skip_bom(text), words);
+	return err ? log_errno(err, "cannot read %s", path) : 0;
+}
+
+/* GNU parallel reads flags from its config files and then from $PARALLEL, unless it gets --plain.
+ */
+static int parallel_read_defaults(char **argv, struct strings *words)
+{
+	AUTO_FREE char *variable = strdup(getenv("PARALLEL") ?: "");
+	const char *const files[][2] = {
+		{ "/etc/parallel", "config" },
+		{ getenv("PARALLEL_HOME"), "config" },
+		{ getenv("XDG_CONFIG_HOME"), "parallel/config" },
+		{ getenv("HOME"), ".parallel/config" },
+		{ getenv("HOME"), ".parallelrc" },
+	};
+
+	for (; *argv && !text_starts_with(*argv, ":::"); argv++) {
+		if (!strcmp(*argv, "--plain"))
+			return 0;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		int err = parallel_read_config(files[i][0], files[i][1], words);
+
+		if (err)
+			return err;
+	}
+	return !variable || parallel_split_words(variable, words) ?
+		       log_errno(-ENOMEM, "$PARALLEL") :
+		       0;
+}
+
+static int parallel_main(const struct settings *settings, char **words)
+{
+	char name[16];
+
+	if (settings->batch.version.given) {
+		puts("highwater parallel " HIGHWATER_VERSION
+		     ", which takes the arguments of GNU parallel");
+		return 0;
+	}
+	return run_batch(settings, words,
+			 settings->batch.shell.text ?: parallel_find_shell(name, sizeof(name)),
+			 true);
+}
+
+const struct subcommand subcommand_parallel = {
+	.name = "parallel",
+	.scope = SCOPE_PARALLEL,
+	.usage = "[COMMAND...] [::: ITEM...] [:::: FILE...]\n"
+		 "--pipe COMMAND...",
+	.about =
+		"Run a command line of GNU parallel, within a memory budget. A link named parallel does the same.\v"
+		"The words of the command are joined and run by the calling shell. A job that is stopped "
+		"for memory runs again, so it must be safe to repeat. Remote hosts, SQL and {= =} are "
+		"refused.\n\n"
+		"Exit status: 0, the number of failed jobs (101 for more than 100), or 255 for another error.",
+	.takes_command = true,
+	.error_status = 255,
+	.read_defaults = parallel_read_defaults,
+	.main = parallel_main,
+};

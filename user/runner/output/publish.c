@@ -1,0 +1,82 @@
+#include "runner/output/publish.h"
+
+#include <string.h>
+
+#include "runner/output/draft.h"
+#include "runner/output/paths.h"
+
+/* Whether publishing would destroy an input of the run, or one of its own files or folders. */
+static bool publish_hits_own_file(const struct delivery *delivery, const struct stat *existing)
+{
+	const struct result_writer *result_writer = delivery->result_writer;
+	const char *real_path = delivery->real_path;
+	size_t length = strlen(real_path);
+
+	for_each_string(own, &result_writer->own_paths) {
+		if (!strncmp(own, real_path, length) && (!own[length] || own[length] == '/'))
+			return true;
+	}
+	return !real_path[strspn(real_path, "./")] ||
+	       (existing && items_find_file(result_writer->items, existing));
+}
+
+/* One run has only one job with each number. So an earlier owner of such a path is not in this run.
+ */
+static bool publish_replaces_earlier(const struct job_spec *job_spec)
+{
+	return job_spec->chunk_items == 1 &&
+	       template_uses(command_plain_template(&job_spec->command, job_spec->output), NULL) &
+		       TEMPLATE_JOB;
+}
+
+static int publish_claim_path(const struct delivery *delivery, const struct stat *existing)
+{
+	const struct result_writer *result_writer = delivery->result_writer;
+	struct journal *journal = result_writer->state->journal;
+	int claim = journal_claim_output(
+		journal, delivery->real_path,
+		existing && !publish_replaces_earlier(result_writer->job_spec));
+
+	/* Without a journal, a file that was renamed during this run counts as another job's. */
+	if (journal_is_gone(journal) && existing &&
+	    (uint64_t)existing->st_ctim.tv_sec * SECOND_NS + (uint64_t)existing->st_ctim.tv_nsec >=
+		    result_writer->began_at_ns)
+		return JOURNAL_TAKEN_IN_RUN;
+
+	return claim;
+}
+
+int publish_claim(struct delivery *delivery)
+{
+	const struct batch_job *job = delivery->job;
+	struct stat status;
+	const struct stat *existing = lstat(job->path, &status) ? NULL : &status;
+	int result = draft_sync(job->draft);
+
+	if (!result)
+		delivery->real_path =
+			paths_resolve(delivery->result_writer->state->working_folder, job->path);
+
+	if (result == -ENOENT)
+		delivery_fail(delivery, "it wrote nothing to {out}, so there is no %s", job->path);
+	else if (!delivery->real_path)
+		delivery_fail(delivery, "cannot write %s: %s", job->path,
+			      strerror(result ? -result : errno));
+	else if (publish_hits_own_file(delivery, existing))
+		delivery_fail(delivery, "its result would replace %s, which this run needs",
+			      job->path);
+	if (delivery->end.reason != REASON_DONE)
+		return 0;
+
+	result = publish_claim_path(delivery, existing);
+	if (result == JOURNAL_TAKEN_IN_RUN)
+		delivery_fail(delivery,
+			      "%s is another job's result. Make --output differ for each item",
+			      job->path);
+	else if (result == JOURNAL_TAKEN_EARLIER)
+		delivery_fail(
+			delivery,
+			"%s is another job's result, from an earlier run. Make --output differ for each item, or delete it",
+			job->path);
+	return MIN(result, 0);
+}
