@@ -220,7 +220,8 @@ static void setup_register(struct setup *setup)
 	int err =
 		registry_join(setup->runner.keeper.proc_fd, REGISTRY_RUNNER, &setup->registration);
 
-	if (!err && !setup->runner.policy.is_exec)
+	/* A run whose descriptors allow only one slot has none to spare for control. */
+	if (!err && setup->runner.policy.max_slots > 1)
 		err = registry_join(setup->runner.keeper.proc_fd, REGISTRY_CONTROL,
 				    &setup->control);
 	setup->runner.listen_fd = setup->registration.listen_fd;

@@ -49,6 +49,14 @@ static bool state_trusts(uid_t owner)
 	return !owner || owner == geteuid();
 }
 
+/* With --user root, the folder may be from the same person's earlier runs. */
+static bool state_has_called_sudo(uid_t owner)
+{
+	const char *caller = getenv("SUDO_UID");
+
+	return !geteuid() && caller && strtoul(caller, NULL, 10) == owner;
+}
+
 static int state_refuse_owner(const char *folder, const char *what, uid_t owner)
 {
 	const struct passwd *user = getpwuid(owner);
@@ -102,7 +110,8 @@ int state_create(const char *folder)
 				 "--state: cannot write in the folder %s", folder);
 
 	/* Some file systems, such as NFS for root, give our own files to another user. */
-	if (!state_trusts(status.st_uid) && status.st_uid != own_file.st_uid)
+	if (!state_trusts(status.st_uid) && status.st_uid != own_file.st_uid &&
+	    !state_has_called_sudo(status.st_uid))
 		return state_refuse_owner(folder, "folder", status.st_uid);
 
 	if (is_new)
