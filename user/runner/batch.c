@@ -136,11 +136,11 @@ static int batch_describe(void *context, void *data, uint32_t slot, struct launc
 static void batch_hold_spool(struct batch *batch, struct spooled *spooled, bool has_output, int *fd)
 {
 	spooled->has_output = has_output;
-	if (*fd < 0 || batch->result_writer.held_fds >= MIN(batch->spare_fds, MAX_HELD_FDS))
-		return;
-
-	spooled->fd = fd_take(fd);
-	batch->result_writer.held_fds++;
+	if (*fd >= 0 && batch->result_writer.held_fds < MIN(batch->spare_fds, MAX_HELD_FDS)) {
+		spooled->fd = fd_take(fd);
+		batch->result_writer.held_fds++;
+	}
+	fd_close(fd);
 }
 
 static void batch_collect(void *context, void *data, struct message *ended)

@@ -217,11 +217,13 @@ int setup_open(struct setup *setup, const struct setup_options *options)
 /* Registration is only for status and highwaterd, so a failure does not stop the run. */
 static void setup_register(struct setup *setup)
 {
-	int err =
-		registry_join(setup->runner.keeper.proc_fd, REGISTRY_RUNNER, &setup->registration);
+	/* A batch whose descriptors allow only one slot has none to spare. */
+	int err = setup->runner.policy.max_slots == 1 ?
+			  -EMFILE :
+			  registry_join(setup->runner.keeper.proc_fd, REGISTRY_RUNNER,
+					&setup->registration);
 
-	/* A run whose descriptors allow only one slot has none to spare for control. */
-	if (!err && setup->runner.policy.max_slots > 1)
+	if (!err && !setup->runner.policy.is_exec)
 		err = registry_join(setup->runner.keeper.proc_fd, REGISTRY_CONTROL,
 				    &setup->control);
 	setup->runner.listen_fd = setup->registration.listen_fd;
