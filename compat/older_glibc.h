@@ -3,12 +3,15 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -92,4 +95,27 @@ static inline const char *sigdescr_np(int signal)
 {
 	return sigabbrev_np(signal) ? strsignal(signal) : NULL;
 }
+
+/* The system call takes no flags, so glibc 2.31 refuses AT_SYMLINK_NOFOLLOW. */
+static inline int older_glibc_fchmodat(int dir_fd, const char *name, mode_t mode, int flags)
+{
+	int fd = openat(dir_fd, name,
+			O_PATH | O_CLOEXEC | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0));
+	struct stat file;
+	char path[32];
+	int result = -1;
+
+	if (fd < 0)
+		return -1;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (!fstat(fd, &file) && !S_ISLNK(file.st_mode))
+		result = chmod(path, mode);
+	else
+		errno = EOPNOTSUPP;
+	close(fd);
+	return result;
+}
+
+#define fchmodat older_glibc_fchmodat
 #endif

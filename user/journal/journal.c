@@ -72,7 +72,7 @@ int journal_add_item(struct journal *journal, const struct journal_item *item)
 {
 	int err = journal_write(
 		journal,
-		"INSERT INTO items VALUES(?1, ?2, ?3, ?4, iif(?4, ?5, NULL), ?6) ON CONFLICT DO UPDATE SET"
+		"INSERT INTO items VALUES(?1, ?2, ?3, ?4, iif(?4, ?5, NULL), ?6) ON CONFLICT(key) DO UPDATE SET"
 		" done = iif(run >= ?7, done, 0) + ?4, run = ?3, duration_ns = iif(?4, ?5, duration_ns), peak_bytes = ?6",
 		"ibiiiii", item->key, item->text, journal->run, (uint64_t)item->done,
 		item->duration_ns, item->peak_bytes, journal->epoch);
