@@ -25,8 +25,8 @@ load helpers
 
 @test "a SIGSTOP that nothing could see costs no attempt" {
 	printf '%s\n' '{"command": ["hog", "touch", "100", "mark", "old", "await", "finish"]}' \
-		'{"command": ["hog", "mark", "young", "await", "go", "touch", "100", "say", "young"]}' >jobs
-	start run -j 2 --budget 150M --manifest jobs
+		'{"command": ["hog", "mark", "young", "await", "go", "touch", "100", "say", "young"]}' >manifest
+	start run -j 2 --budget 150M --manifest manifest
 	await test -s young -a -s old
 	kill -STOP "$runner"
 	touch go

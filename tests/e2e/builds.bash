@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # helpers.bash sets ROOT and WORK
+# shellcheck shell=bash disable=SC2154,SC2016 # helpers.bash sets ROOT and WORK
 # Small projects for the tests of `highwater build`.
 
 # The tests may run under make, whose jobserver must not reach the builds.

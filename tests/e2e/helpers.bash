@@ -192,9 +192,12 @@ sabotage() {
 	done
 }
 
+polled() {
+	(($(grep -c '"saw":"poll"' trace) >= $1))
+}
+
 # await_polls COUNT: until the runner has gone through that many more
 await_polls() {
-	polled() { (($(grep -c '"saw":"poll"' trace) >= $1)); }
 	await polled $(($(grep -c '"saw":"poll"' trace) + $1))
 }
 

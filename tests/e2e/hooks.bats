@@ -89,8 +89,8 @@ starts_with_links() {
 	kill "$runner"
 	finish
 
-	printf '%s\n' '{"command": "hog mark began await grow touch 150 await end", "mem": "600M"}' '{"command": "hog await finish"}' >jobs
-	start run -j 2 --budget 100% --poll 10ms --manifest jobs
+	printf '%s\n' '{"command": "hog mark began await grow touch 150 await end", "mem": "600M"}' '{"command": "hog await finish"}' >manifest
+	start run -j 2 --budget 100% --poll 10ms --manifest manifest
 	await test -s began
 	await has_links $((all - 1))
 	touch grow

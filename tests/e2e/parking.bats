@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=poll,slow
 # A job's result does not depend on whether it was paused.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 
 load helpers
 

@@ -39,8 +39,8 @@ idle_build() {
 
 # bats test_tags=guest:new
 @test "a stopped command prints once, and reads its file from the start again" {
-	echo input >file
-	INPUT=file start build -j 2 --budget 150M -- bash -c "$WOUND" - highwater submit -- sh -c 'cat; hog first touch 60 mark young hang end'
+	echo input >saved
+	INPUT=saved start build -j 2 --budget 150M -- bash -c "$WOUND" - highwater submit -- sh -c 'cat; hog first touch 60 mark young hang end'
 	finish
 	[[ $status == 0 && $(<out) == input ]]
 	summary_is '.jobs == 2 and .stops == 1'

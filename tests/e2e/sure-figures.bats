@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=slow,poll,serial
 # No job is stopped for memory that it does not use, and none hides memory that it does use.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 
 load helpers
 
@@ -18,8 +18,8 @@ maps_three_views() {
 churns_beside_a_holder() {
 	jq -nc --arg shm "$SHM" '
 		{command: ["sh", "-c", "hog await started; for n in $(seq 30); do hog write $0/a$n 10; done; hog sleep 300 mark held", $shm], mem: "400M"},
-		{command: ["sh", "-c", "until [ -e held ]; do hog write $0/b 10 mark started; rm $0/b; done", $shm], mem: "50M"}' >jobs
-	hw run -j 2 --manifest jobs
+		{command: ["sh", "-c", "until [ -e held ]; do hog write $0/b 10 mark started; rm $0/b; done", $shm], mem: "50M"}' >manifest
+	hw run -j 2 --manifest manifest
 	[[ $status == 0 && $stderr != *"delete its files"* ]]
 	summary_is '.done == 2 and .stops == 0'
 }

@@ -9,7 +9,7 @@
 
 /* Descriptors that are kept for urgent steps, and for clients that have not yet said what they
  * want. */
-#define SPARE_CONNECTIONS 32
+#define SPARE_CONNECTIONS UINT64_C(32)
 
 static int step_send(const struct step *step, struct submit_message message)
 {
