@@ -14,7 +14,9 @@ const char *shell_word_text(const symbol *word, char *text, size_t size)
 	size_t length = 0;
 
 	for (; word[length] && length + 1 < size; length++)
-		text[length] = (char)(word[length] < 0 ? '?' : word[length]);
+		text[length] =
+			(char)(word[length] < 0 || word[length] >= SYMBOL_VARIABLE ? '?' :
+										     word[length]);
 	text[length] = '\0';
 	return text;
 }
@@ -40,15 +42,15 @@ static symbol *shell_next_word(const struct shell_words *words, symbol *word)
 	return word + 1 < words->symbols + words->size ? word + 1 : NULL;
 }
 
-static const symbol *shell_join_rest(const struct shell_words *words, symbol *word)
+static symbol *shell_join_rest(const struct shell_words *words, symbol *word)
 {
 	for (symbol *next = word; next && next + 1 < words->symbols + words->size; next++)
 		*next = *next ?: ' ';
 	return word;
 }
 
-static const symbol *shell_find_after_shell(const struct shell_words *words, symbol *word,
-					    bool *runs_stdin)
+static symbol *shell_find_after_shell(const struct shell_words *words, symbol *word,
+				      bool *runs_stdin)
 {
 	bool has_c = false, has_s = false;
 
@@ -64,7 +66,7 @@ static const symbol *shell_find_after_shell(const struct shell_words *words, sym
 	return has_c ? word : NULL;
 }
 
-static const symbol *shell_find_after_option_c(const struct shell_words *words, symbol *word)
+static symbol *shell_find_after_option_c(const struct shell_words *words, symbol *word)
 {
 	while ((word = shell_next_word(words, word))) {
 		const char *text = TEXT(word);
@@ -88,8 +90,7 @@ static symbol *shell_skip_ssh_options(const struct shell_words *words, symbol *w
 }
 
 /* ssh joins the words after the host, and a remote shell runs them. */
-static const symbol *shell_find_after_ssh(const struct shell_words *words, symbol *word,
-					  bool *runs_stdin)
+static symbol *shell_find_after_ssh(const struct shell_words *words, symbol *word, bool *runs_stdin)
 {
 	symbol *command = shell_skip_ssh_options(words, shell_skip_ssh_options(words, word));
 
@@ -100,7 +101,7 @@ static const symbol *shell_find_after_ssh(const struct shell_words *words, symbo
 }
 
 /* A shell may follow any wrapper, such as sudo, xargs or docker run. */
-const symbol *shell_find_code(struct shell_words *words, bool *runs_stdin)
+symbol *shell_find_code(struct shell_words *words, bool *runs_stdin)
 {
 	symbol *first = words->size ? words->symbols : NULL;
 	const char *program = first ? TEXT(first) : "";
@@ -118,7 +119,7 @@ const symbol *shell_find_code(struct shell_words *words, bool *runs_stdin)
 
 	for (symbol *word = first; word; word = shell_next_word(words, word)) {
 		const char *text = TEXT(word);
-		const symbol *code = NULL;
+		symbol *code = NULL;
 
 		if (shell_is_one_of(text, " ssh ") && (word == first || is_wrapped))
 			return shell_find_after_ssh(words, word, runs_stdin);
@@ -134,4 +135,25 @@ const symbol *shell_find_code(struct shell_words *words, bool *runs_stdin)
 			return code;
 	}
 	return NULL;
+}
+
+bool shell_evaluates_arguments(const struct shell_words *words)
+{
+	const char *program = words->size ? TEXT(words->symbols) : "";
+
+	for (symbol *word = words->symbols; word && !strcmp(program, "[[");
+	     word = shell_next_word(words, word)) {
+		if (shell_is_one_of(TEXT(word), " -eq -ne -lt -le -gt -ge -v "))
+			return true;
+	}
+	return shell_is_one_of(program, " alias let ");
+}
+
+/* In `echo {} | sh`, the author means the item to be the command. */
+bool shell_prints_arguments(const struct shell_words *words)
+{
+	symbol *argument = words->size ? shell_next_word(words, words->symbols) : NULL;
+
+	return argument && shell_is_one_of(TEXT(words->symbols), " echo printf ") &&
+	       (*argument >= 0 || argument[1] || shell_next_word(words, argument));
 }

@@ -8,8 +8,10 @@
 
 #define MAX_NESTING 64
 #define MAX_PENDING_DOCUMENTS 16
+#define MAX_VARIABLES 32
 
 #define IN_ARITHMETIC "it is in arithmetic, where the shell takes it for an expression"
+#define IN_EVALUATED "the shell evaluates it there"
 #define IN_SECOND_SHELL "a second shell reads it at a place where it cannot be quoted"
 
 /* What becomes of each symbol in scan->pieces. */
@@ -26,6 +28,18 @@ struct document {
 	bool is_quoted, strips_tabs, is_code;
 };
 
+/* Placeholders by their numbers, from `first` up to but not including `end`. */
+struct site_range {
+	int first, end;
+};
+
+/* A variable that the text has given an item. */
+struct variable {
+	char name[64];
+	struct site_range sites;
+	bool is_only_item;
+};
+
 struct scanner {
 	struct shell_scan *scan;
 	const symbol *text;
@@ -36,6 +50,8 @@ struct scanner {
 	bool knows_bashisms;
 	struct document documents[MAX_PENDING_DOCUMENTS];
 	size_t document_count;
+	struct variable variables[MAX_VARIABLES];
+	size_t variable_count;
 	int err;
 };
 
@@ -82,6 +98,24 @@ static bool scan_is_at_whole_command(const struct scanner *scanner)
 static struct shell_site *scan_site(const struct scanner *scanner, symbol placeholder)
 {
 	return &scanner->scan->sites[-1 - placeholder];
+}
+
+static void scan_add_sites(struct site_range *range, const struct shell_words *words)
+{
+	for (size_t i = 0; i < words->size; i++) {
+		int number = -1 - words->symbols[i];
+
+		if (number >= 0)
+			*range = (struct site_range){ range->end ? range->first : number,
+						      number + 1 };
+	}
+}
+
+static void scan_require_plain(const struct scanner *scanner, struct site_range range,
+			       const char *why)
+{
+	for (int number = range.first; number < range.end; number++)
+		scanner->scan->sites[number].plain_only = why;
 }
 
 static void scan_note_site(const struct scanner *scanner, enum shell_quoting quoting)
@@ -188,6 +222,25 @@ static void scan_arithmetic(struct scanner *scanner, size_t length)
 	}
 }
 
+static void scan_mark_variable(const struct scanner *scanner, struct shell_words *words)
+{
+	char name[sizeof(scanner->variables->name)];
+	size_t length = 0;
+
+	shell_word_text(scanner->text + scanner->at + 1 + (scan_peek(scanner, 1) == '{'), name,
+			sizeof(name));
+	while (isalnum((unsigned char)name[length]) || name[length] == '_')
+		length++;
+	name[length] = '\0';
+
+	for (size_t i = scanner->variable_count; length && i--;) {
+		if (!strcmp(name, scanner->variables[i].name)) {
+			words_add(words, SYMBOL_VARIABLE + (symbol)i);
+			return;
+		}
+	}
+}
+
 /* Moves past one symbol or substitution, where $ and backslashes have their meaning. */
 static void scan_expanding(struct scanner *scanner, enum shell_quoting quoting,
 			   struct shell_words *words)
@@ -199,6 +252,8 @@ static void scan_expanding(struct scanner *scanner, enum shell_quoting quoting,
 		scan_backslash(scanner, quoting, words);
 		return;
 	}
+	if (character == '$')
+		scan_mark_variable(scanner, words);
 	if (character != '`' && !has_parenthesis) {
 		scan_literal(scanner, quoting, words);
 		return;
@@ -281,7 +336,23 @@ static void words_free(struct shell_words *words)
 	free(words->symbols);
 }
 
-static void scan_code(struct scanner *scanner, const symbol *code)
+/* An item that reaches the code through a variable cannot be quoted for that use alone. */
+static void scan_check_variables(const struct scanner *scanner, symbol *code)
+{
+	for (size_t i = 0; code && code[i]; i++) {
+		const struct variable *variable;
+
+		if (code[i] < SYMBOL_VARIABLE)
+			continue;
+
+		variable = &scanner->variables[code[i] - SYMBOL_VARIABLE];
+		if (i || !variable->is_only_item)
+			scan_require_plain(scanner, variable->sites, IN_SECOND_SHELL);
+		code[i] = '_';
+	}
+}
+
+static void scan_code(struct scanner *scanner, symbol *code)
 {
 	struct scanner inner = { .text = code,
 				 .level = scanner->level + 1,
@@ -289,6 +360,7 @@ static void scan_code(struct scanner *scanner, const symbol *code)
 				 .knows_bashisms = true };
 	bool has_placeholder = false;
 
+	scan_check_variables(scanner, code);
 	for (; code && code[inner.length]; inner.length++)
 		has_placeholder |= code[inner.length] < 0;
 	if (has_placeholder)
@@ -393,10 +465,13 @@ static void scan_document_bodies(struct scanner *scanner)
 		scan_document_body(scanner, &documents[i]);
 }
 
-static void scan_redirection(struct scanner *scanner, symbol closer)
+/* The placeholders of a here-string are added to stdin_sites. */
+static void scan_redirection(struct scanner *scanner, symbol closer, struct site_range *stdin_sites)
 {
-	if (scan_peek(scanner, 0) == '<' && scan_peek(scanner, 1) == '<' &&
-	    scan_peek(scanner, 2) != '<') {
+	CLEANUP(words_free) struct shell_words word = { 0 };
+	bool is_double = scan_peek(scanner, 0) == '<' && scan_peek(scanner, 1) == '<';
+
+	if (is_double && scan_peek(scanner, 2) != '<') {
 		scan_document_operator(scanner, closer);
 		return;
 	}
@@ -405,7 +480,13 @@ static void scan_redirection(struct scanner *scanner, symbol closer)
 		scanner->at++;
 	while (symbol_is_in(scan_peek(scanner, 0), " \t"))
 		scanner->at++;
-	scan_word(scanner, closer, NULL);
+	if (is_double)
+		word = scan_new_words(scanner);
+	scan_word(scanner, closer, word.symbols ? &word : NULL);
+
+	/* A placeholder by itself is meant to be the command. */
+	if (word.size > 2)
+		scan_add_sites(stdin_sites, &word);
 }
 
 static void scan_comment(struct scanner *scanner)
@@ -420,9 +501,21 @@ static void scan_comment(struct scanner *scanner)
 /* The simple command that is being read. */
 struct simple_command {
 	struct shell_words words;
-	size_t first_document;
-	unsigned int open_cases; /* inside `case`, a ) ends a pattern */
+	size_t first_document;	       /* of its pipeline */
+	struct site_range stdin_sites; /* those that earlier commands of the pipeline print */
+	unsigned int open_cases;       /* inside `case`, a ) ends a pattern */
 };
+
+static void scan_note_assignment(struct scanner *scanner, const struct shell_words *word,
+				 size_t name_length)
+{
+	struct variable variable = { .is_only_item = word->size == name_length + 3 };
+
+	scan_add_sites(&variable.sites, word);
+	shell_word_text(word->symbols, variable.name, MIN(name_length + 1, sizeof(variable.name)));
+	if (variable.sites.end && scanner->variable_count < MAX_VARIABLES)
+		scanner->variables[scanner->variable_count++] = variable;
+}
 
 static void scan_command_word(struct scanner *scanner, symbol closer,
 			      struct simple_command *command)
@@ -437,8 +530,11 @@ static void scan_command_word(struct scanner *scanner, symbol closer,
 	shell_word_text(command->words.symbols, word, sizeof(word));
 	command->open_cases += !strcmp(word, "case");
 	command->open_cases -= command->open_cases && !strcmp(word, "esac");
-	if (!fnmatch("@(|if|then|else|elif|do|while|until|!|{|time|command|+([[:alnum:]_])=*)",
-		     word, FNM_EXTMATCH))
+	if (!fnmatch("+([[:alnum:]_])=*", word, FNM_EXTMATCH))
+		scan_note_assignment(scanner, &command->words, strcspn(word, "="));
+	if (!fnmatch(
+		    "@(|if|then|else|elif|do|while|until|!|{|time|command|export|local|+([[:alnum:]_])=*)",
+		    word, FNM_EXTMATCH))
 		command->words.size = 0;
 	else if (!scanner->level)
 		scanner->err = scanner->err ?: strings_add(&scanner->scan->programs, word);
@@ -446,13 +542,27 @@ static void scan_command_word(struct scanner *scanner, symbol closer,
 
 static void scan_end_command(struct scanner *scanner, struct simple_command *command)
 {
+	bool is_piped = scan_peek(scanner, 0) == '|' && scan_peek(scanner, 1) != '|';
+	struct site_range own = { 0 };
 	bool runs_stdin;
 
+	scan_add_sites(&own, &command->words);
+	if (shell_evaluates_arguments(&command->words))
+		scan_require_plain(scanner, own, IN_EVALUATED);
+	if (is_piped && shell_prints_arguments(&command->words))
+		scan_add_sites(&command->stdin_sites, &command->words);
+
 	scan_code(scanner, shell_find_code(&command->words, &runs_stdin));
+	if (runs_stdin)
+		scan_require_plain(scanner, command->stdin_sites, IN_SECOND_SHELL);
 	for (size_t i = command->first_document; i < scanner->document_count; i++)
-		scanner->documents[i].is_code = runs_stdin;
-	command->first_document = scanner->document_count;
+		scanner->documents[i].is_code |= runs_stdin;
+
 	command->words.size = 0;
+	if (!is_piped) {
+		command->first_document = scanner->document_count;
+		command->stdin_sites = (struct site_range){ 0 };
+	}
 }
 
 static void scan_separator(struct scanner *scanner, struct simple_command *command)
@@ -478,7 +588,8 @@ static void scan_separator(struct scanner *scanner, struct simple_command *comma
 
 static void scan_commands(struct scanner *scanner, symbol closer)
 {
-	struct simple_command command = { scan_new_words(scanner), scanner->document_count, 0 };
+	struct simple_command command = { .words = scan_new_words(scanner),
+					  .first_document = scanner->document_count };
 	symbol character;
 
 	if (++scanner->nesting > MAX_NESTING) {
@@ -495,7 +606,7 @@ static void scan_commands(struct scanner *scanner, symbol closer)
 		else if (character == '#')
 			scan_comment(scanner);
 		else if (symbol_is_in(character, "<>"))
-			scan_redirection(scanner, closer);
+			scan_redirection(scanner, closer, &command.stdin_sites);
 		else if (symbol_is_in(character, "\n;&|()"))
 			scan_separator(scanner, &command);
 		else

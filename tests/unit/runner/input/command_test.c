@@ -134,6 +134,26 @@ TEST(where_an_item_cannot_be_quoted_only_a_plain_one_is_taken)
 	assert_text(prints(shells[0], "cat <<'A B'\n{}\nA B", NULL, "b"), "refused");
 }
 
+TEST(an_item_that_reaches_a_shell_by_a_pipe_or_a_variable_must_be_plain)
+{
+	static const char *const texts[] = {
+		"echo 'printf %s {}' | sh",	    "bash <<< 'printf %s {}'",
+		"c='printf %s {}'; eval $c",	    "export f={}; sh -c \"printf %s ${f}\"",
+		"alias x='printf %s {}'; printf 1", "[[ {} -eq 1 ]] && printf 1",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		assert_text(prints(shells[1], texts[i], NULL, "1"), "1");
+		assert_text(prints(shells[1], texts[i], NULL, "1;printf ran"), "refused");
+	}
+
+	CHECK("", "f={}; trap 'printf \"<%s>\" \"$f\"' EXIT",
+	      "eval \"$(echo :)\"; printf '<%s>' {} | cat", "printf '<%s>' {}; echo : | sh",
+	      "cat <<'EOF' | sh\nprintf '<%s>' {}\nEOF");
+	assert_text(prints(shells[0], "c={}; eval \"$c\"", NULL, "printf a;printf b"), "ab");
+	assert_text(prints(shells[0], "echo {} | sh", NULL, "printf a;printf b"), "ab");
+}
+
 TEST(a_long_item_can_be_used_many_times)
 {
 	AUTO_FREE char *item = memset(calloc(1, 128001), '\'', 128000);
@@ -150,4 +170,5 @@ RUN_TESTS(T(an_item_is_one_word_inside_any_quotes), T(an_item_does_not_merge_wit
 	  T(an_item_stays_text_when_a_shell_reads_it_again),
 	  T(an_item_that_is_the_whole_code_is_run),
 	  T(where_an_item_cannot_be_quoted_only_a_plain_one_is_taken),
+	  T(an_item_that_reaches_a_shell_by_a_pipe_or_a_variable_must_be_plain),
 	  T(a_long_item_can_be_used_many_times))
