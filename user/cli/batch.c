@@ -207,7 +207,7 @@ static int run_open_joblog(const struct settings *settings, struct batch *batch)
 	struct journal *journal = batch->state.journal;
 	int err = joblog->path ? joblog_open(joblog, run_resumes(settings)) : 0;
 
-	if (err || !joblog->path || !batch->state.is_alone)
+	if (err || !batch->state.is_alone || (!joblog->path && batch->queue.resume.by_identity))
 		return err;
 
 	if (batch->queue.resume.by_identity)

@@ -71,6 +71,22 @@ static char *options_add_default(int key, const char *text, UNUSED void *input)
 	return (char *)text;
 }
 
+/* A hidden spelling shares its flag's key, so that --keep is not ambiguous with --keeporder. */
+static int options_shared_key(size_t index, enum scope scope)
+{
+	const struct setting *alias = &settings_table[index];
+
+	for (size_t i = 0; i < index && !alias->help && !alias->letter; i++) {
+		const struct setting *setting = &settings_table[i];
+
+		if (setting->scopes & scope && setting->help && setting->name &&
+		    setting->parse == alias->parse && setting->offset == alias->offset &&
+		    !setting->argument == !alias->argument)
+			return options_key(i);
+	}
+	return options_key(index);
+}
+
 static struct argp_option *options_list(enum scope scope)
 {
 	struct argp_option *options = calloc(settings_count + 2, sizeof(*options));
@@ -83,12 +99,13 @@ static struct argp_option *options_list(enum scope scope)
 		const struct setting *setting = &settings_table[i];
 
 		if (setting->scopes & scope)
-			options[count++] =
-				(struct argp_option){ .name = setting->name,
-						      .key = setting->parse ? options_key(i) : 0,
-						      .flags = setting->help ? 0 : OPTION_HIDDEN,
-						      .arg = setting->argument,
-						      .doc = setting->help };
+			options[count++] = (struct argp_option){
+				.name = setting->name,
+				.key = setting->parse ? options_shared_key(i, scope) : 0,
+				.flags = setting->help ? 0 : OPTION_HIDDEN,
+				.arg = setting->argument,
+				.doc = setting->help
+			};
 	}
 	options[count] =
 		(struct argp_option){ .name = "help", .key = 'h', .doc = "Print this help" };
