@@ -65,11 +65,11 @@ parse() {
 @test "version 2 of the daemon's trace opens whole, and its records decide the victim" {
 	sample=$ROOT/tests/fixtures/daemon-v2.jsonl
 	run -0 highwater replay "$sample"
-	[[ $output == *"suspect: service "*"idle.service"*"stopped worker (pid "*"has gone after"* ]]
+	[[ $output == *"suspect: service "*"idle.service"*"stopped worker (pid "*"has gone after"* && $output != *'***'* ]]
 
 	sed '/"found":"process".*"worker"/s/}$/,"excluded":true}/' "$sample" >excluded
 	run -0 highwater replay excluded
-	[[ $output == *"the cause is worker"*"protected"* && $output != *stopped* ]]
+	[[ $output == *"the cause is worker"*"protected"*"*** the first difference"* && $output != *stopped* ]]
 	sed '/"folder":"pool.service"/s/}$/,"oom_group":true}/' "$sample" >grouped
 	run -0 highwater replay grouped
 	[[ $output == *"stopped service "*"/pool.service:"* ]]

@@ -317,6 +317,9 @@ static int run_jobs(const struct settings *settings, char **words, struct batch 
 	if (has_folder && run_has_temporary_state(settings, batch))
 		file_remove_tree(batch->folder);
 
+	if (run_is_parallel(batch) && err == -EPIPE && batch->result_writer.stdout_failed)
+		setup.result.signal = setup.result.signal ?: SIGPIPE;
+
 	/* GNU parallel exits with 255 after SIGTERM, where `run` dies by the signal. */
 	if (run_is_parallel(batch) && setup.result.signal == SIGTERM &&
 	    !setup.result.output_stalled) {

@@ -16,6 +16,8 @@ struct daemon_replay {
 	bool has_changes, is_version_1;
 	size_t compared; /* how many of the last observation's actions the trace has shown */
 	uint64_t matched;
+	uint64_t recorded_victim, replayed_victim; /* the pids stopped at the last observation */
+	bool has_diverged;
 
 	/* For version 1. */
 	struct daemon_observation held_scan;
@@ -89,6 +91,8 @@ static void daemon_replay_step(struct daemon_replay *replay, struct daemon_obser
 		for (const struct daemon_action *action = policy->actions;
 		     action < policy->actions + policy->action_count; action++) {
 			has_signalled |= action->kind == DAEMON_STOP || action->kind == DAEMON_KILL;
+			if (action->kind == DAEMON_STOP)
+				replay->replayed_victim = action->candidate.pid;
 			if (!daemon_replay_shows_recording(replay))
 				daemon_replay_show(replay, action);
 		}
@@ -136,11 +140,35 @@ static int daemon_replay_take_version_1(struct daemon_replay *replay,
 	return 0;
 }
 
+/* Only a stop changes what the host does next. */
+static void daemon_replay_mark_difference(struct daemon_replay *replay,
+					  const struct daemon_action *recorded)
+{
+	if (recorded) {
+		if (recorded->kind == DAEMON_STOP)
+			replay->recorded_victim = recorded->candidate.pid;
+		return;
+	}
+
+	if (!replay->has_diverged && replay->recorded_victim != replay->replayed_victim) {
+		replay->has_diverged = true;
+		daemon_replay_print(
+			replay->policy.state.now_ns,
+			"*** the first difference: the trace has %s here. What follows is not exact",
+			!replay->recorded_victim ? "no stop" :
+			replay->replayed_victim	 ? "another stop" :
+						   "a stop");
+	}
+	replay->recorded_victim = replay->replayed_victim = 0;
+}
+
 /* recorded is NULL where the trace goes on to the next observation. */
 static int daemon_replay_compare(struct daemon_replay *replay, const struct daemon_action *recorded)
 {
 	const struct daemon_action *replayed = NULL;
 
+	if (!replay->check && !replay->is_version_1)
+		daemon_replay_mark_difference(replay, recorded);
 	if (!replay->check || replay->is_version_1)
 		return 0;
 

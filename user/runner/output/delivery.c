@@ -73,7 +73,11 @@ static void delivery_check_stdout(struct result_writer *result_writer, int err)
 {
 	if (err && !result_writer->stdout_failed) {
 		result_writer->stdout_failed = true;
-		result_writer->err = log_errno(err, "cannot write to stdout");
+		result_writer->err = err;
+
+		/* GNU parallel dies silently when its reader has gone. */
+		if (err != -EPIPE || result_writer->job_spec->command.kind != COMMAND_PARALLEL)
+			log_error("cannot write to stdout: %s", strerror(-err));
 	}
 }
 
