@@ -10,8 +10,10 @@
 
 #define PF_FORKNOEXEC 0x40
 
-/* "hw-reape" and "systemd", as little-endian numbers. User space checks that a reaper is real. */
+/* "hw-reape", "hw-step" and "systemd", as little-endian numbers. User space checks that a reaper is
+ * real. */
 #define REAPER_NAME 0x65706165722d7768ULL
+#define STEP_CLIENT_NAME 0x00706574732d7768ULL
 #define SYSTEMD_NAME 0x00646d6574737973ULL
 
 static __always_inline __u64 scan_short_name(const struct task_struct *task)
@@ -28,7 +30,10 @@ static __always_inline __u32 scan_find_reaper(const struct hw_host *host,
 	const struct task_struct *next = BPF_CORE_READ(task, real_parent);
 
 	for (int depth = 0; depth < ANCESTORS_MAX && BPF_CORE_READ(next, tgid) > 1; depth++) {
-		if (scan_short_name(next) == REAPER_NAME)
+		__u64 name = scan_short_name(next);
+
+		/* In a build, a client is the reaper of its step. */
+		if (name == REAPER_NAME || name == STEP_CLIENT_NAME)
 			return task_pid(host, next);
 		next = BPF_CORE_READ(next, real_parent);
 	}

@@ -117,6 +117,13 @@ load daemon
 }
 
 # bats test_tags=slow
+@test "the daemon stops a build's growing step, which runs again, and not the build" {
+	guard_host 80
+	run --separate-stderr highwater build --reserve 10M -- sh -c 'highwater submit -- hog first touch 600 end say built </dev/null; echo went on'
+	[[ $status == 0 && $(xargs <<<"$output") == "built went on" && $stderr == *"highwaterd found the host short"*"will run again"* ]]
+}
+
+# bats test_tags=slow
 @test "the daemon spares what --ignore matches, and a dry run signals nothing" {
 	guard_cgroup 100 --ignore '^sacred$' --prefer '^lamb$'
 	settled . lamb touch 30

@@ -163,6 +163,13 @@ static void tree_add_processes(struct tree *tree)
 		if (process->reaper_pid && nodes[i].parent >= scan->cgroup_count)
 			parent->is_job = parent->is_indivisible = true;
 	}
+
+	/* A build's step can be stopped and run again by itself, so it is no part of the build
+	 * tool's job. */
+	for (size_t i = 0; i < scan->process_count; i++) {
+		while (nodes[i].is_job && tree->nodes[nodes[i].parent].is_job)
+			nodes[i].parent = tree->nodes[nodes[i].parent].parent;
+	}
 }
 
 static void tree_link(struct tree *tree)

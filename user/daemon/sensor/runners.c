@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "host/eviction.h"
 #include "status/registry.h"
+#include "step_environment.h"
 
 /* With exec the runner is the reaper's parent, and with run its grandparent. */
 #define RUNNER_MAX_GENERATIONS 2
@@ -27,11 +28,32 @@ static bool runners_awaits_eviction(int process_fd)
 	       strtoull(blocked + strlen(key), NULL, 16) >> (EVICTION_SIGNAL - 1) & 1;
 }
 
+static bool runners_has_name(int proc_fd, pid_t pid, const char *line)
+{
+	char file[32], name[32];
+
+	snprintf(file, sizeof(file), "%d/comm", pid);
+	return !file_read(proc_fd, file, name, sizeof(name)) && !strcmp(name, line);
+}
+
+/* A step's client stands somewhere below the reaper of its build tool. */
+static pid_t runners_climb_to_reaper(int proc_fd, pid_t pid)
+{
+	struct process process;
+
+	if (!runners_has_name(proc_fd, pid, STEP_CLIENT_NAME "\n"))
+		return pid;
+
+	while (pid && !runners_has_name(proc_fd, pid, "hw-reaper\n"))
+		pid = process_read_pid(proc_fd, pid, &process) ? 0 : process.parent;
+	return pid;
+}
+
 int runners_find(int proc_fd, pid_t reaper, struct process *runner)
 {
 	uid_t reaper_uid = 0;
 
-	*runner = (struct process){ .parent = reaper };
+	*runner = (struct process){ .parent = runners_climb_to_reaper(proc_fd, reaper) };
 	for (int generation = 0; generation <= RUNNER_MAX_GENERATIONS; generation++) {
 		AUTO_CLOSE int fd = process_open(proc_fd, runner->parent);
 		struct stat folder;
