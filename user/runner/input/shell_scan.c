@@ -113,6 +113,8 @@ static void scan_command_word(struct scanner *scanner, symbol closer,
 			      struct simple_command *command)
 {
 	bool is_first = !command->words.size;
+	size_t name_length;
+	bool is_assignment;
 	char word[256];
 
 	scan_word(scanner, closer, &command->words);
@@ -122,11 +124,13 @@ static void scan_command_word(struct scanner *scanner, symbol closer,
 	shell_word_text(command->words.symbols, word, sizeof(word));
 	command->open_cases += !strcmp(word, "case");
 	command->open_cases -= command->open_cases && !strcmp(word, "esac");
-	if (!fnmatch("+([[:alnum:]_])=*", word, FNM_EXTMATCH))
-		scan_note_assignment(scanner, &command->words, strcspn(word, "="));
-	if (!fnmatch(
-		    "@(|if|then|else|elif|do|while|until|!|{|time|command|export|local|+([[:alnum:]_])=*)",
-		    word, FNM_EXTMATCH))
+	name_length = scan_name_length(word);
+	is_assignment = name_length && word[name_length] == '=';
+	if (is_assignment)
+		scan_note_assignment(scanner, &command->words, name_length);
+	if (is_assignment ||
+	    !fnmatch("@(|if|then|else|elif|do|while|until|!|{|time|command|export|local)", word,
+		     FNM_EXTMATCH))
 		command->words.size = 0;
 	else if (!scanner->level)
 		scanner->err = scanner->err ?: strings_add(&scanner->scan->programs, word);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <ctype.h>
+
 #include "runner/input/shell_code.h"
 #include "runner/input/shell_scan.h"
 
@@ -64,6 +66,16 @@ static inline symbol scan_peek(const struct scanner *scanner, size_t ahead)
 static inline bool symbol_is_in(symbol character, const char *set)
 {
 	return character > 0 && strchr(set, character);
+}
+
+/* The length of the variable's name at the start of the text. */
+static inline size_t scan_name_length(const char *text)
+{
+	size_t length = 0;
+
+	while (isalnum((unsigned char)text[length]) || text[length] == '_')
+		length++;
+	return length;
 }
 
 static inline void words_add(struct shell_words *words, symbol character)

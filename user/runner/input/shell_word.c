@@ -1,5 +1,4 @@
 /* The part of shell_scan() that reads one word: its quotes, substitutions and placeholders. */
-#include <ctype.h>
 #include <fnmatch.h>
 
 #include "runner/input/shell_scanner.h"
@@ -135,15 +134,12 @@ void scan_arithmetic(struct scanner *scanner, size_t length)
 static void scan_mark_variable(const struct scanner *scanner, struct shell_words *words)
 {
 	char name[sizeof(scanner->variables->name)];
-	size_t length = 0;
 
 	shell_word_text(scanner->text + scanner->at + 1 + (scan_peek(scanner, 1) == '{'), name,
 			sizeof(name));
-	while (isalnum((unsigned char)name[length]) || name[length] == '_')
-		length++;
-	name[length] = '\0';
+	name[scan_name_length(name)] = '\0';
 
-	for (size_t i = scanner->variable_count; length && i--;) {
+	for (size_t i = scanner->variable_count; *name && i--;) {
 		if (!strcmp(name, scanner->variables[i].name)) {
 			words_add(words, SYMBOL_VARIABLE + (symbol)i);
 			return;

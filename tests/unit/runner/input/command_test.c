@@ -105,7 +105,8 @@ TEST(an_item_is_text_in_and_after_a_here_document)
 TEST(an_item_stays_text_when_a_shell_reads_it_again)
 {
 	CHECK("", "trap 'printf \"<%s>\" {}' EXIT", "trap \"printf '<%s>' '{}'\" EXIT",
-	      "eval printf \"'<%s>'\" {}", "if true; then eval 'x={}'; fi; printf '<%s>' \"$x\"",
+	      "A=b eval printf \"'<%s>'\" {}",
+	      "if true; then eval 'x={}'; fi; printf '<%s>' \"$x\"",
 	      "sh -c 'printf \"<%s>\" \"{}\"'", "env A=b bash -o pipefail -ec \"printf '<%s>' {}\"",
 	      "sh -c \"eval 'printf \\\"<%s>\\\" {}'\"", "sh -c 'exec 3>&1; printf \"<%s>\" {}>&3'",
 	      "sh -c 'printf \"<%s>\" \"$1\"' - {}", "sh <<'EOF'\nprintf '<%s>' {}\nEOF",
