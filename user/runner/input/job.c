@@ -1,6 +1,5 @@
 #include "runner/input/job.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -118,14 +117,8 @@ void batch_job_close_spool(struct batch_job *job)
 
 int batch_job_open_spool(const struct batch_job *job, const char *suffix)
 {
-	int held_fd = strcmp(suffix, SPOOL_OUT) ? job->err.fd : job->out.fd;
-	int fd;
-
-	if (held_fd < 0)
-		return spool_open(job->spool, suffix, O_RDONLY);
-
-	fd = fcntl(held_fd, F_DUPFD_CLOEXEC, 0);
-	return fd < 0 ? last_error() : fd;
+	return spool_reopen(job->spool, suffix,
+			    strcmp(suffix, SPOOL_OUT) ? job->err.fd : job->out.fd);
 }
 
 void batch_job_free(void *data)

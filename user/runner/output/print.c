@@ -81,21 +81,9 @@ static int print_stream(int fd, struct stream *stream, const char *tag, struct s
 	return err;
 }
 
-static int print_open(const struct printout *printout, const struct stream *stream)
-{
-	int fd;
-
-	if (stream->held_fd < 0)
-		return spool_open(printout->stem, stream == &printout->out ? SPOOL_OUT : SPOOL_ERR,
-				  O_RDONLY);
-
-	fd = fcntl(stream->held_fd, F_DUPFD_CLOEXEC, 0);
-	return fd < 0 ? last_error() : fd;
-}
-
 static void print_stderr(struct printout *printout, bool whole_lines)
 {
-	AUTO_CLOSE int fd = print_open(printout, &printout->err);
+	AUTO_CLOSE int fd = spool_reopen(printout->stem, SPOOL_ERR, printout->err.held_fd);
 
 	print_stream(fd, &printout->err, printout->tag, &(struct sink){ .fd = STDERR_FILENO },
 		     whole_lines);
@@ -103,7 +91,7 @@ static void print_stderr(struct printout *printout, bool whole_lines)
 
 int print_new_lines(struct printout *printout)
 {
-	AUTO_CLOSE int fd = print_open(printout, &printout->out);
+	AUTO_CLOSE int fd = spool_reopen(printout->stem, SPOOL_OUT, printout->out.held_fd);
 	int err = print_stream(fd, &printout->out, printout->tag,
 			       &(struct sink){ .fd = STDOUT_FILENO }, true);
 
@@ -168,7 +156,8 @@ static uint64_t print_find_present_bytes(const struct printout *printout, int ou
 
 int print_rest(struct printout *printout, bool with_stdout, bool recovering)
 {
-	AUTO_CLOSE int fd = with_stdout ? print_open(printout, &printout->out) : -1;
+	AUTO_CLOSE int fd =
+		with_stdout ? spool_reopen(printout->stem, SPOOL_OUT, printout->out.held_fd) : -1;
 	struct sink sink = { .fd = STDOUT_FILENO };
 	int err = 0;
 

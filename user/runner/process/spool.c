@@ -16,6 +16,17 @@ int spool_open(const char *stem, const char *suffix, int flags)
 	return fd < 0 ? last_error() : fd;
 }
 
+int spool_reopen(const char *stem, const char *suffix, int held_fd)
+{
+	int fd = spool_open(stem, suffix, O_RDONLY);
+
+	if (fd != -ENOENT || held_fd < 0)
+		return fd;
+
+	fd = fcntl(held_fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? last_error() : fd;
+}
+
 int spool_create(const char *stem, const char *suffix)
 {
 	const int flags = O_RDWR | O_CREAT | O_TRUNC;

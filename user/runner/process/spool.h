@@ -15,6 +15,9 @@
 /* Returns a descriptor. flags is as for open(). */
 int spool_open(const char *stem, const char *suffix, int flags);
 
+/* Opens a file for reading. If a job has deleted it, held_fd is used, unless that is -1. */
+int spool_reopen(const char *stem, const char *suffix, int held_fd);
+
 /* Creates a file for reading and writing. If a job has deleted the folder, creates that again. */
 int spool_create(const char *stem, const char *suffix);
 void spool_remove(const char *stem, const char *suffix);
