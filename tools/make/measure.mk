@@ -23,7 +23,7 @@ $(BUILD)/preload/%.so: tests/preload/%.c
 
 $(BUILD)/workloads/daemon-programs: tests/workloads/daemon-programs.c $(BUILD)/bpf/hw_guard.skel.h
 	@mkdir -p $(@D)
-	$(CC) $(USER_FLAGS) -Wall -O2 $< -lbpf -o $@
+	$(CC) $(USER_FLAGS) -Wall -O2 $(LDFLAGS) $< $(LIBBPF_LDLIBS) -lz -o $@
 
 test-programs: $(patsubst tests/%.c,$(BUILD)/%.so,$(wildcard tests/preload/*.c))
 

@@ -65,7 +65,7 @@ static int journal_check(struct journal *journal)
 				"the journal %s is from a newer highwater. It was not changed",
 				journal->path);
 
-	found = journal_query(journal, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", "");
+	found = journal_query(journal, "SELECT quick_check = 'ok' FROM pragma_quick_check", "");
 	if (found > 0 && !journal_number(journal, 0))
 		return log_fail(
 			-EBADMSG,
