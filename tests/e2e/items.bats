@@ -125,15 +125,15 @@ load helpers
 }
 
 @test "a chunk whose columns the command names is never split" {
-	hw run -n 2 --mem 20M -c 'hog touch {1} say {2}' ::: 50 a
-	[[ $status == 1 && -z $output ]]
+	hw run -n 2 --mem 20M -c 'hog touch {1} {2}' ::: 50 hang
+	((status == 1))
 	summary_is '.jobs == 1'
 }
 
 @test "--pipe gives a requeued job its block again, and keeps only a few blocks" {
 	seq 40000 >input
 	hw run -k -j 2 --pipe --block 10K --mem 20M --grow 4 -c \
-		'find .highwater -name "block-*" 2>/dev/null | wc -l >>kept; cat; [ {#} != 3 ] || hog touch 40' < <(cat input)
+		'find .highwater -name "block-*" 2>/dev/null | wc -l >>kept; cat; [ {#} != 3 ] || hog first touch 40 hang end' < <(cat input)
 	[[ $status == 0 && $output == "$(<input)" && -z $(find .highwater -name 'block-*') ]]
 	summary_is '.stops == 1 and .jobs == 23'
 	(($(sort -n kept | tail -n 1) <= 12))

@@ -158,6 +158,13 @@ load helpers
 @test "--results keeps each job's output in files, and --tagstring and --nice apply" {
 	hw run --results r -c 'echo {}; echo e >&2; exit {}' ::: 0 3
 	[[ $status == 1 && -z $output && $(cat r/1/3/{stdout,stderr,seq}) == $'3\ne\n2' ]]
+	hw run -j 1 --results 's/{/}' -- echo ::: x/a y/a
+	[[ $status == 1 && $(<s/a) == x/a ]]
+	rm s/a
+	hw run --resume --results 's/{/}' -- echo ::: x/a
+	[[ $stderr == *"the stdout of 'x/a' in s/{/} is missing"* ]]
+	hw run --results 's/{}' -- echo ::: ../up
+	[[ $status == 1 && ! -e up ]]
 	hw run --tagstring '{#}\t{.}' --nice 19 -n0 nice ::: a.b
 	[[ $output == $'1\t\t19' ]]
 }

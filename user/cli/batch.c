@@ -62,6 +62,10 @@ static int run_read_done_numbers(const struct settings *settings, struct queue *
 	if (!settings->joblog.given && !queue->job_spec->results)
 		return log_fail(-EINVAL, "--resume and --resume-failed need --joblog or --results");
 
+	if (settings->batch.shuf.given)
+		return log_fail(-EINVAL,
+				"--resume goes by the jobs' numbers, which --shuf changes");
+
 	if (settings->resume.given && queue->job_spec->results)
 		err = results_read_numbers(queue);
 	if (!err && settings->joblog.given)

@@ -64,7 +64,8 @@ static int inputs_add_sources(const struct settings *settings, char **words, str
 {
 	int err = 0;
 
-	items->holds_all = settings->batch.link.given && (*words || settings->arg_file.given);
+	items->holds_all = settings->batch.shuf.given ||
+			   (settings->batch.link.given && (*words || settings->arg_file.given));
 	for (char **word = words; *word; word++)
 		items->holds_all |= inputs_parse_separator(settings, *word).links;
 
@@ -114,6 +115,9 @@ static int inputs_add_blocks(const struct settings *settings, char **words, stru
 			"--pipe reads stdin or one file from -a, so there can be no other items");
 	if (settings->null.given || batch->delimiter.given)
 		return log_fail(-EINVAL, "--pipe with -0 or -d is not supported: use --recend");
+	if (batch->shuf.given || batch->eof.given || batch->skip_first_line.given)
+		return log_fail(-EINVAL,
+				"--pipe with --shuf, -E or --skip-first-line is not supported");
 	if (format.records && !*format.end && !*format.start)
 		return log_fail(-EINVAL, "-N cannot count records with an empty --recend");
 
@@ -130,6 +134,7 @@ static int inputs_set_format(const struct settings *settings, struct items *item
 				(struct lines_format){ .delimiter = delimiter ?: "\n" } :
 				LINES_TIDY;
 	items->format.skips_blank |= batch->no_run_if_empty.given;
+	items->format.last_line = batch->eof.text;
 	items->format.continues = batch->max_lines.given;
 	items->column_format.trims_left = strpbrk(trim, "lL");
 	items->column_format.trims_right = strpbrk(trim, "rR");
@@ -137,6 +142,16 @@ static int inputs_set_format(const struct settings *settings, struct items *item
 		return 0;
 
 	return columns_set_separator(&items->column_format, settings->colsep.text ?: "\t");
+}
+
+static int inputs_skip_first_line(struct items *items)
+{
+	if (items->has_header || items->source_count > 1)
+		return log_fail(
+			-EINVAL,
+			"--skip-first-line is supported only with one source, and without --header");
+
+	return items_take_header(items, NULL);
 }
 
 static int inputs_open_items(const struct settings *settings, char **words, bool has_command,
@@ -152,7 +167,10 @@ static int inputs_open_items(const struct settings *settings, char **words, bool
 		err = inputs_check_terminal(has_command) ?: items_add_file(items, "-");
 	if (!err && settings->batch.header.number)
 		err = items_take_header(items, names);
-	return err ?: items_align_sources(items, settings->batch.link.given);
+	if (!err && settings->batch.skip_first_line.given)
+		err = inputs_skip_first_line(items);
+	err = err ?: items_align_sources(items, settings->batch.link.given);
+	return err || !settings->batch.shuf.given ? err : items_shuffle(items);
 }
 
 static int inputs_open_commands(const struct settings *settings, char **words,

@@ -77,13 +77,16 @@ int items_add_file(struct items *items, const char *path);
 int items_add_manifest(struct items *items, const char *path, const struct limit_rules *rules);
 int items_add_blocks(struct items *items, const char *path, struct blocks_format format);
 
-/* Call the next three in this order, after adding the last source. They log their errors. */
+/* Call the next four in this order, after adding the last source. They log their errors. */
 
-/* --header: takes the first value of each source, and appends the names in it. */
+/* --header: takes the first value of each source, and appends the names in it, if names is set. */
 int items_take_header(struct items *items, struct strings *names);
 
 /* Cuts linked sources to the shortest. With wraps, links all, and repeats the shorter ones. */
 int items_align_sources(struct items *items, bool wraps);
+
+/* Puts each source in a random order. holds_all must be set. */
+int items_shuffle(struct items *items);
 
 /* Skips the items of other shards. */
 int items_choose_shard(struct items *items, struct shard shard);

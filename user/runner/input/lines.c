@@ -113,6 +113,10 @@ static int lines_split_next(struct lines *lines, const char **line)
 	if (unterminated && (!lines->err || !length))
 		return lines->err ?: -EAGAIN;
 
+	if (lines->format.last_line && strlen(lines->format.last_line) == length &&
+	    !memcmp(text, lines->format.last_line, length))
+		return -ENODATA;
+
 	lines->number += text[length] == *lines->format.delimiter;
 	lines->start += length + (unterminated ? 0 : lines_delimiter_size(lines));
 	text[length] = '\0';

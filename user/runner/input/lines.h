@@ -10,6 +10,7 @@ struct lines;
 
 struct lines_format {
 	const char *delimiter; /* "" stands for a NUL */
+	const char *last_line; /* if set, the input ends before a line with this text */
 	bool is_tidy;	       /* CR also ends a line, and a byte-order mark is dropped */
 	bool skips_blank;
 	bool continues; /* a line that ends with a blank goes on in the next, as with xargs -L */

@@ -68,6 +68,10 @@ enum resume_state {
 
 static char *resume_path(const struct job_spec *job_spec, const struct item *item)
 {
+	if (!job_spec->output)
+		return text_format("the stdout of '%.100s' in %s", item->columns.argz,
+				   job_spec->results);
+
 	return batch_job_path(job_spec, item, batch_job_number(job_spec, item));
 }
 

@@ -167,7 +167,7 @@ int items_take_header(struct items *items, struct strings *names)
 
 		if (err)
 			return err;
-		if (columns_add(&items->column_format, header, names))
+		if (names && columns_add(&items->column_format, header, names))
 			return log_errno(-ENOMEM, "--header");
 
 		argz_delete(&values->argz, &values->size, values->argz);
@@ -242,6 +242,40 @@ int items_align_sources(struct items *items, bool wraps)
 
 	for (size_t i = 0; i < items->source_count;)
 		i = sources_align_group(items, i, wraps, &err);
+	return err;
+}
+
+/* Linked sources get the same order, because they get the same seed. */
+static int sources_shuffle(struct source *source, unsigned short seed[3])
+{
+	CLEANUP(strings_free) struct strings old = source->values;
+	size_t count = strings_count(&old);
+	AUTO_FREE char **values = calloc(count + 1, sizeof(*values));
+	int err = values ? 0 : -ENOMEM;
+
+	source->values = (struct strings){ 0 };
+	if (values)
+		argz_extract(old.argz, old.size, values);
+	for (; !err && count; count--) {
+		size_t chosen = (size_t)nrand48(seed) % count;
+
+		err = strings_add(&source->values, values[chosen]);
+		values[chosen] = values[count - 1];
+	}
+	return err ? log_errno(err, "--shuf") : 0;
+}
+
+int items_shuffle(struct items *items)
+{
+	unsigned short seed[3] = { 0 };
+	int err = 0;
+
+	for (size_t i = 0; !err && i < items->source_count; i++) {
+		if (!items->sources[i].is_linked)
+			arc4random_buf(seed, sizeof(seed));
+		err = sources_shuffle(&items->sources[i],
+				      (unsigned short[]){ seed[0], seed[1], seed[2] });
+	}
 	return err;
 }
 

@@ -34,7 +34,7 @@ static int journal_records_add_items(struct journal *journal, const struct batch
 			.done = end->reason == REASON_DONE,
 			.duration_ns = end->duration_ns / job->count,
 			.peak_bytes = end->peak_bytes,
-			.path = job->path,
+			.path = job->path ?: real_path,
 			.real_path = real_path,
 		};
 

@@ -25,7 +25,9 @@ static bool publish_hits_own_file(const struct delivery *delivery, const struct 
 static bool publish_replaces_earlier(const struct job_spec *job_spec)
 {
 	return job_spec->chunk_items == 1 &&
-	       template_uses(command_plain_template(&job_spec->command, job_spec->output), NULL) &
+	       template_uses(command_plain_template(&job_spec->command,
+						    job_spec->output ?: job_spec->results),
+			     NULL) &
 		       TEMPLATE_JOB;
 }
 
@@ -46,37 +48,46 @@ static int publish_claim_path(const struct delivery *delivery, const struct stat
 	return claim;
 }
 
-int publish_claim(struct delivery *delivery)
+int publish_claim(struct delivery *delivery, const char *path)
 {
-	const struct batch_job *job = delivery->job;
+	const char *flag = delivery->job->draft ? "--output" : "--results";
 	struct stat status;
-	const struct stat *existing = lstat(job->path, &status) ? NULL : &status;
-	int result = draft_sync(job->draft);
+	const struct stat *existing = lstat(path, &status) ? NULL : &status;
+	int claim;
 
-	if (!result)
-		delivery->real_path =
-			paths_resolve(delivery->result_writer->state->working_folder, job->path);
-
-	if (result == -ENOENT)
-		delivery_fail(delivery, "it wrote nothing to {out}, so there is no %s", job->path);
-	else if (!delivery->real_path)
-		delivery_fail(delivery, "cannot write %s: %s", job->path,
-			      strerror(result ? -result : errno));
-	else if (publish_hits_own_file(delivery, existing))
-		delivery_fail(delivery, "its result would replace %s, which this run needs",
-			      job->path);
-	if (delivery->end.reason != REASON_DONE)
+	delivery->real_path = paths_resolve(delivery->result_writer->state->working_folder, path);
+	if (!delivery->real_path) {
+		delivery_fail(delivery, "cannot write %s: %s", path, strerror(errno));
 		return 0;
+	}
+	if (publish_hits_own_file(delivery, existing)) {
+		delivery_fail(delivery, "its result would replace %s, which this run needs", path);
+		free(TAKE(delivery->real_path));
+		return 0;
+	}
 
-	result = publish_claim_path(delivery, existing);
-	if (result == JOURNAL_TAKEN_IN_RUN)
-		delivery_fail(delivery,
-			      "%s is another job's result. Make --output differ for each item",
-			      job->path);
-	else if (result == JOURNAL_TAKEN_EARLIER)
+	claim = publish_claim_path(delivery, existing);
+	if (claim == JOURNAL_TAKEN_IN_RUN)
+		delivery_fail(delivery, "%s is another job's result. Make %s differ for each item",
+			      path, flag);
+	else if (claim == JOURNAL_TAKEN_EARLIER)
 		delivery_fail(
 			delivery,
-			"%s is another job's result, from an earlier run. Make --output differ for each item, or delete it",
-			job->path);
-	return MIN(result, 0);
+			"%s is another job's result, from an earlier run. Make %s differ for each item, or delete it",
+			path, flag);
+	if (claim)
+		free(TAKE(delivery->real_path));
+	return MIN(claim, 0);
+}
+
+int publish_claim_draft(struct delivery *delivery)
+{
+	const struct batch_job *job = delivery->job;
+	int err = draft_sync(job->draft);
+
+	if (err == -ENOENT)
+		delivery_fail(delivery, "it wrote nothing to {out}, so there is no %s", job->path);
+	else if (err)
+		delivery_fail(delivery, "cannot write %s: %s", job->path, strerror(-err));
+	return err ? 0 : publish_claim(delivery, job->path);
 }

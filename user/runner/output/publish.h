@@ -1,10 +1,13 @@
-/* --output: decides whether a job that has succeeded may publish its draft. */
+/* --output and --results: decides whether a job may put its result at its path. */
 #pragma once
 
 #include "runner/output/delivery.h"
 
 /*
- * Syncs the draft, and claims its path in the journal. If the job may not publish, it is failed.
- * Returns only an error of the journal.
+ * Claims the path in the journal, and sets delivery->real_path. Its folder must exist. If the job
+ * may not publish there, it is failed instead. Returns only an error of the journal.
  */
-int publish_claim(struct delivery *delivery);
+int publish_claim(struct delivery *delivery, const char *path);
+
+/* The same for the job's draft, which is first synced to disk. */
+int publish_claim_draft(struct delivery *delivery);

@@ -43,7 +43,8 @@ static int result_writer_check_disk(const struct result_writer *result_writer)
 		result_writer->state->spool_folder);
 }
 
-static void result_writer_store_results(struct delivery *delivery)
+/* GNU parallel lets one job overwrite the files of another. `run` does not. */
+static int result_writer_store_results(struct delivery *delivery)
 {
 	const struct job_spec *job_spec = delivery->result_writer->job_spec;
 	AUTO_FREE char *path = NULL;
@@ -51,14 +52,22 @@ static void result_writer_store_results(struct delivery *delivery)
 
 	if (!job_spec->results || !delivery_is_final(delivery) ||
 	    results_refuse(job_spec, delivery->job))
-		return;
+		return 0;
 
-	err = results_store(job_spec, delivery->job, &path);
+	err = results_prepare(job_spec, delivery->job, &path);
+	if (!err && job_spec->command.kind != COMMAND_PARALLEL) {
+		err = publish_claim(delivery, path);
+		if (!delivery->real_path)
+			return err;
+	}
+
+	err = err ?: results_store(job_spec, delivery->job);
 	if (err)
 		delivery_fail(delivery, "--results: cannot write %s: %s", path ?: "",
 			      strerror(-err));
 	else
 		delivery->prints_nothing = true;
+	return 0;
 }
 
 /* Records the job's failure, and its row for the joblog. */
@@ -97,9 +106,9 @@ static int result_writer_record(struct delivery *delivery)
 	    !result_writer->joblog_failed)
 		err = journal_drop_joblog_rows(journal, false);
 
-	result_writer_store_results(delivery);
+	err = err ?: result_writer_store_results(delivery);
 	if (!err && delivery->end.reason == REASON_DONE && job->draft)
-		err = publish_claim(delivery);
+		err = publish_claim_draft(delivery);
 	if (!err && !result_writer->state->is_temporary)
 		err = journal_records_add_attempt(journal, job, &delivery->end, delivery->tag,
 						  delivery->real_path);

@@ -42,10 +42,26 @@ static bool results_has_placeholders(const struct job_spec *job_spec)
 	return template_uses(command_plain_template(&job_spec->command, job_spec->results), NULL);
 }
 
+static const char *results_refuse_template(const struct job_spec *job_spec,
+					   const struct batch_job *job)
+{
+	AUTO_FREE char *prefix = batch_job_expand(job_spec, job, job_spec->results);
+	AUTO_FREE char *path = prefix ? text_format("%s.seq", prefix) : NULL;
+
+	return path && job_spec->command.kind != COMMAND_PARALLEL &&
+			       draft_refuse_path(command_plain_template(&job_spec->command,
+									job_spec->results),
+						 path) ?
+		       "not run, because its files would be outside the folder that --results names" :
+		       NULL;
+}
+
 const char *results_refuse(const struct job_spec *job_spec, const struct batch_job *job)
 {
-	if (!job_spec->results || results_has_placeholders(job_spec))
+	if (!job_spec->results)
 		return NULL;
+	if (results_has_placeholders(job_spec))
+		return results_refuse_template(job_spec, job);
 
 	for (const struct item *item = job->items; item; item = item->next) {
 		for_each_string(column, &item->columns) {
@@ -118,6 +134,8 @@ static char *results_prefix(const struct job_spec *job_spec, const struct batch_
 		return NULL;
 
 	fprintf(out, "%s/", job_spec->results);
+	if (job->items->block.path && job_spec->command.kind != COMMAND_PARALLEL)
+		fprintf(out, "%" PRIu64 "/", job->number);
 	for (const struct item *item = job->items; item && !item->block.path; item = item->next)
 		err = err ?: results_write_item(out, &job_spec->command.syntax.names, item);
 	prefix = text_close(out, &prefix);
@@ -154,13 +172,12 @@ static int results_fill(int fd, const struct batch_job *job, const char *spool_s
 static int results_write_file(const struct batch_job *job, const char *path,
 			      const char *spool_suffix)
 {
-	AUTO_FREE char *folder = file_folder(path);
 	AUTO_FREE char *draft = draft_path(path, job->number, job->tries);
-	int err = folder && draft ? file_make_folder(folder) : -ENOMEM;
-	int fd = err ? -1 : open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int fd = draft ? open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+	int err;
 
 	if (fd < 0)
-		return err ?: last_error();
+		return last_error();
 
 	err = results_fill(fd, job, spool_suffix);
 	if (close(fd) || (!err && rename(draft, path)))
@@ -170,15 +187,25 @@ static int results_write_file(const struct batch_job *job, const char *path,
 	return err;
 }
 
-int results_store(const struct job_spec *job_spec, const struct batch_job *job, char **path)
+int results_prepare(const struct job_spec *job_spec, const struct batch_job *job, char **path)
+{
+	AUTO_FREE char *prefix = results_prefix(job_spec, job);
+	AUTO_FREE char *folder = NULL;
+
+	*path = results_path(prefix, ARRAY_SIZE(files) - 1);
+	folder = *path ? file_folder(*path) : NULL;
+	return folder ? file_make_folder(folder) : -ENOMEM;
+}
+
+int results_store(const struct job_spec *job_spec, const struct batch_job *job)
 {
 	AUTO_FREE char *prefix = results_prefix(job_spec, job);
 	int err = 0;
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(files); i++) {
-		free(*path);
-		*path = results_path(prefix, i);
-		err = *path ? results_write_file(job, *path, files[i].spool_suffix) : -ENOMEM;
+		AUTO_FREE char *path = results_path(prefix, i);
+
+		err = path ? results_write_file(job, path, files[i].spool_suffix) : -ENOMEM;
 	}
 	return err;
 }

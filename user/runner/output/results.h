@@ -9,8 +9,12 @@ int results_check(const struct job_spec *job_spec);
 /* Returns why the job's files cannot be stored, or NULL. */
 const char *results_refuse(const struct job_spec *job_spec, const struct batch_job *job);
 
-/* Moves the job's spooled output into its files. On an error, *path names the file. Free it. */
-int results_store(const struct job_spec *job_spec, const struct batch_job *job, char **path);
+/* Creates the folder of the job's files, and sets *path to that of its stdout. The caller frees it.
+ */
+int results_prepare(const struct job_spec *job_spec, const struct batch_job *job, char **path);
+
+/* Copies the job's spooled output into its files. */
+int results_store(const struct job_spec *job_spec, const struct batch_job *job);
 
 /* For GNU parallel's --resume: marks the jobs whose files exist as done. Logs its errors. */
 int results_read_numbers(struct queue *queue);
