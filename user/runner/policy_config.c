@@ -27,12 +27,24 @@ static uint64_t policy_config_counter_error_bytes(void)
 	return sensor_batch_bytes() * (uint64_t)get_nprocs();
 }
 
+/*
+ * One fault can add a huge page, and growth of half the margin brings SIGSTOP. With pages of 16 KiB
+ * a huge page is 32 MiB, so the margin needs 64 MiB there.
+ */
+static uint64_t policy_config_least_margin_bytes(void)
+{
+	uint64_t page_bytes = (uint64_t)getpagesize();
+	uint64_t huge_page_bytes = page_bytes / sizeof(uint64_t) * page_bytes;
+
+	return MAX(32 * MIB, 2 * huge_page_bytes);
+}
+
 /* The default margin is 5% of the jobs' cap, or of the budget if there is no cap. */
 static uint64_t policy_config_margin_bytes(const struct policy_config *config, uint64_t cap_bytes)
 {
 	uint64_t line_bytes = cap_bytes ?: config->budget_bytes;
-	uint64_t margin_bytes =
-		MAX(MAX(32 * MIB, line_bytes / 20), policy_config_counter_error_bytes());
+	uint64_t margin_bytes = MAX(MAX(policy_config_least_margin_bytes(), line_bytes / 20),
+				    policy_config_counter_error_bytes());
 	uint64_t spare_bytes =
 		saturating_sub(policy_config_room_bytes(config), config->budget_bytes);
 
