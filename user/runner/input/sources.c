@@ -271,8 +271,9 @@ int items_shuffle(struct items *items)
 	int err = 0;
 
 	for (size_t i = 0; !err && i < items->source_count; i++) {
-		if (!items->sources[i].is_linked)
-			arc4random_buf(seed, sizeof(seed));
+		for (size_t word = 0; !items->sources[i].is_linked && word < ARRAY_SIZE(seed);
+		     word++)
+			seed[word] = (unsigned short)arc4random();
 		err = sources_shuffle(&items->sources[i],
 				      (unsigned short[]){ seed[0], seed[1], seed[2] });
 	}
