@@ -10,7 +10,7 @@ static int scan_text(struct shell_scan *scan, struct scanner scanner);
 
 static void scan_add_sites(struct site_range *range, const struct shell_words *words)
 {
-	for (size_t i = 0; i < words->size; i++) {
+	for (size_t i = 0; words->symbols && i < words->size; i++) {
 		int number = -1 - words->symbols[i];
 
 		if (number >= 0)
