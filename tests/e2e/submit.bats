@@ -60,6 +60,13 @@ idle_build() {
 	done
 }
 
+@test "a build with a step beside its -j others can be reported on and simulated" {
+	hw build -j 1 -- sh -c 'highwater submit --once -- hog mark first await second sleep 100 &
+		hog await first; highwater submit -- hog mark second sleep 100 </dev/null; wait'
+	timeout "$PATIENCE_S" highwater report | grep -q '2 steps: 2 done'
+	timeout "$PATIENCE_S" highwater simulate --json trace | jq -e '.done == 2'
+}
+
 @test "a Python pool shares the budget" {
 	hw build -j 4 --budget 150M -- python3 -c 'import concurrent.futures, subprocess
 def work(n): return subprocess.check_output(["highwater", "submit", "--", "hog", "ramp", "90", "2", "say", str(n)], stdin=subprocess.DEVNULL, text=True).strip()

@@ -32,7 +32,7 @@ struct simulator {
 
 #define for_each_attempt(it, sim)                         \
 	for (struct simulated_attempt *it = (sim)->slots; \
-	     it < (sim)->slots + (sim)->config->slots; it++)
+	     it < (sim)->slots + (sim)->config->max_slots; it++)
 
 static struct simulated_attempt *simulate_find(struct simulator *sim, uint64_t job)
 {
@@ -258,7 +258,7 @@ static double simulate_slowdown(const struct simulator *sim)
 	if (!sim->simulation->cpus)
 		return 1;
 
-	for (uint64_t i = 0; i < sim->config->slots; i++) {
+	for (uint64_t i = 0; i < sim->config->max_slots; i++) {
 		const struct simulated_attempt *attempt = &sim->slots[i];
 
 		if (simulate_is_running(attempt))
@@ -300,9 +300,19 @@ static int simulate_all_jobs(struct simulator *sim)
 	return err;
 }
 
+/* Nothing changes -j in a simulation, but a build's unrepeatable steps run beside the others. */
+static struct policy_config simulate_size_slots(struct policy_config config)
+{
+	config.max_slots = config.is_build ?
+				   MIN(policy_config_max_slots(&config), 2 * config.slots + 8) :
+				   config.slots;
+	return config;
+}
+
 int simulate_run(const struct simulation *simulation, struct summary *summary)
 {
-	const struct policy_config *config = simulation->config;
+	const struct policy_config sized = simulate_size_slots(*simulation->config);
+	const struct policy_config *config = &sized;
 	AUTO_FREE struct simulator *sim = NULL;
 	struct policy *policy;
 	int err = policy_new(config, &policy);
@@ -310,7 +320,7 @@ int simulate_run(const struct simulation *simulation, struct summary *summary)
 	if (err)
 		return log_errno(err, "cannot simulate with these settings");
 
-	sim = calloc(1, sizeof(*sim) + config->slots * sizeof(struct simulated_attempt));
+	sim = calloc(1, sizeof(*sim) + config->max_slots * sizeof(struct simulated_attempt));
 	if (!sim) {
 		policy_free(policy);
 		return log_errno(-ENOMEM, "cannot simulate");
