@@ -41,7 +41,7 @@ parse() {
 
 @test "the daemon links neither SQLite nor ncurses" {
 	run ldd "$ROOT/build/highwaterd"
-	[[ $output == *libbpf* && ! $output =~ sqlite|curses|tinfo ]]
+	[[ $output == *libsystemd* && ! $output =~ sqlite|curses|tinfo ]]
 }
 
 @test "version 1 of the daemon's trace opens whole, and other settings decide otherwise" {
