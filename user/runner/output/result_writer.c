@@ -142,8 +142,6 @@ static void result_writer_publish(struct delivery *delivery)
 		result_writer->err = err;
 	else if (!result_writer->joblog.as_parallel)
 		delivery_add_joblog_row(delivery);
-	if (job->items && job->items->block.path)
-		unlink(job->items->block.path);
 }
 
 static void result_writer_print_from(struct result_writer *result_writer, uint64_t position)
@@ -222,7 +220,11 @@ static void result_writer_receive(struct work *work)
 {
 	struct delivery *delivery = (struct delivery *)work;
 	struct result_writer *result_writer = delivery->result_writer;
+	const struct item *items = delivery->job->items;
 
+	/* Only a job that is over comes with its items. */
+	if (items && items->block.path)
+		unlink(items->block.path);
 	if (!result_writer->journal_failed)
 		result_writer_check_journal(result_writer,
 					    result_writer_check_disk(result_writer) ?:
