@@ -40,9 +40,14 @@ char *progress_line(const struct progress *progress)
 	AUTO_FREE char *time_left = progress_time_left(progress);
 	AUTO_FREE char *bar = progress_bar(progress);
 
-	return text_format("%s%" PRIu64 " done%s, %" PRIu64 " running, %" PRIu64 " paused, %" PRIu64
+	/* Beside a bar, the rest would push the time left out of 80 columns. */
+	if (bar)
+		return text_format("%s%" PRIu64 " done%s%s", bar, totals->done, failures ?: "",
+				   time_left ?: "");
+
+	return text_format("%" PRIu64 " done%s, %" PRIu64 " running, %" PRIu64 " paused, %" PRIu64
 			   "%s queued; %s%s",
-			   bar ?: "", totals->done, failures ?: "", totals->active - totals->paused,
+			   totals->done, failures ?: "", totals->active - totals->paused,
 			   totals->paused, totals->queued + progress->waiting_items,
 			   progress->total_items ? "" : "+",
 			   PART(totals->usage_bytes, progress->budget_bytes), time_left ?: "");
