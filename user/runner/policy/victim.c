@@ -33,15 +33,17 @@ static void victim_unmark_surplus(struct policy *policy, uint64_t surplus_bytes)
 
 /*
  * A running job may end, and free the room at no cost. So the stops are put off until the paused
- * jobs have together waited for a part of the time that the longest victim has run.
+ * jobs have together waited for a part of the time that the longest victim has run. The needy job's
+ * earlier pauses count too, or it would wait anew for each victim.
  */
 static bool victim_is_worth_waiting(const struct policy *policy, const struct job *needy)
 {
-	double lost_ns = 0, waited_ns = 0;
+	double lost_ns = 0, waited_ns = (double)needy->now.waited_ns;
 	bool any_runs = false;
 
 	if (needy->state != JOB_PAUSED ||
-	    policy->now_ns - needy->now.paused_ns >= policy->config.max_wait_ns / 2)
+	    needy->now.waited_ns + policy->now_ns - needy->now.paused_ns >=
+		    policy->config.max_wait_ns / 2)
 		return false;
 
 	for_each_active_job(job, policy) {

@@ -23,6 +23,20 @@ TEST(an_older_job_waits_for_a_quarter_of_the_work_that_a_stop_would_lose)
 	assert_why(ACTION_STOP, 2, REASON_ROOM);
 }
 
+TEST(an_older_job_does_not_wait_anew_for_each_victim)
+{
+	SCRIPT(tuned_config(3), 3);
+	SETTLE(400, 300, 290);
+
+	script_brake(s, 1, 411);
+	script_wait(s, 4000);
+	script_end(s, 3, 15);
+	script_forget(s);
+	script_brake(s, 1, 701);
+	script_wait(s, 1000);
+	assert_why(ACTION_STOP, 2, REASON_ROOM);
+}
+
 TEST(nobody_waits_once_every_job_is_paused)
 {
 	SCRIPT(tuned_config(2), 2);
@@ -63,6 +77,7 @@ TEST(many_younger_jobs_pass_a_requeued_one_but_not_all)
 }
 
 RUN_TESTS(T(an_older_job_waits_for_a_quarter_of_the_work_that_a_stop_would_lose),
+	  T(an_older_job_does_not_wait_anew_for_each_victim),
 	  T(nobody_waits_once_every_job_is_paused),
 	  T(nobody_waits_when_other_programs_take_the_memory),
 	  T(many_younger_jobs_pass_a_requeued_one_but_not_all))
