@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # highwaterd itself: its start, its settings, and what happens when it is held up or killed.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2034
 
 load daemon
 

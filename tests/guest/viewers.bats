@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The daemon in status, the metrics and bpftool.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2154,SC2034
 
 load daemon
 load ../e2e/viewers

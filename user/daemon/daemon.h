@@ -1,5 +1,4 @@
-/* The event loop of highwaterd. It feeds observations to the policy, and carries out its actions.
- */
+/* highwaterd's event loop: observations go to the policy, and its actions are carried out. */
 #pragma once
 
 #include "daemon/policy/policy.h"

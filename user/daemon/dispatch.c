@@ -1,5 +1,4 @@
-/* Gives each observation to the policy, and carries out the actions. It never allocates or waits.
- */
+/* Gives each observation to the policy, and carries out the actions before logging them. */
 #include "base/clock.h"
 #include "daemon/loop.h"
 

@@ -12,8 +12,7 @@
 
 struct kill_result {
 	struct signal_outcome outcome;
-	/* The largest processes that got SIGKILL, for process_mrelease(). Unused ones have pid 0.
-	 */
+	/* The largest processes that got SIGKILL, for process_mrelease(), up to a pid of 0. */
 	struct process killed[KILL_RELEASES_MAX];
 };
 

@@ -163,8 +163,7 @@ static int command_guard(struct command *command)
 	if (err)
 		return err;
 
-	/* With only a fair share of the CPU, the daemon would be slowest when most processes grow.
-	 */
+	/* At normal priority, the daemon would be slowest when the most processes grow. */
 	if (setpriority(PRIO_PROCESS, 0, -20))
 		log_errno(last_error(), "going on at normal priority, since it cannot be raised");
 

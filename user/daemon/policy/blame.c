@@ -8,6 +8,7 @@
 /* BPF books growth in steps of this size, so less than this is no evidence. */
 #define MIN_RECENT_BYTES (256 * KIB)
 
+/* A process counts as a grower once this part of its size is growth. */
 #define GROWN_DIVISOR 8
 
 struct pass {
@@ -70,6 +71,7 @@ static void blame_add(const struct pass *pass, struct node *sum, uint64_t growth
 				     blame_weigh(pass, growth_bytes, recent_bytes);
 }
 
+/* Of two processes, the one with more recent growth, or else the larger. Either may be NO_NODE. */
 static size_t blame_better_lead(const struct tree *tree, size_t first, size_t second)
 {
 	const struct figures *a, *b;
@@ -212,7 +214,7 @@ static uint64_t blame_swarm_bytes(const struct pass *pass, size_t index)
 	return blame_weigh(pass, swarm.growth_bytes, swarm.recent_bytes);
 }
 
-static void blame_among_strangers(struct pass *pass, size_t index, const struct node *best)
+static void blame_among_unrelated(struct pass *pass, size_t index, const struct node *best)
 {
 	uint64_t swarm_bytes = blame_swarm_bytes(pass, index);
 
@@ -225,6 +227,7 @@ static void blame_among_strangers(struct pass *pass, size_t index, const struct 
 		blame_descend(&pass->tree->nodes[index], best);
 }
 
+/* Whether one child accounts for so much of the growth that the blame descends to it. */
 static bool blame_explains(const struct pass *pass, const struct node *node,
 			   const struct node *child, uint64_t total_bytes)
 {
@@ -240,8 +243,8 @@ static bool blame_explains(const struct pass *pass, const struct node *node,
 	       (node->is_session || child->recent_bytes > node->recent_bytes / 4 * 3);
 }
 
-/* For a service, or a process whose children work for it. */
-static void blame_among_kin(struct pass *pass, size_t index, const struct node *best)
+/* For a service, or a process whose children work for it. These can be blamed as a whole. */
+static void blame_among_related(struct pass *pass, size_t index, const struct node *best)
 {
 	const struct figures *own = tree_figures(pass->tree, index);
 	bool is_cgroup = !tree_process(pass->tree, index);
@@ -313,9 +316,9 @@ static void blame_node(struct pass *pass, size_t index)
 		return;
 
 	if (!node->is_indivisible && (node->is_supervisor || node->is_shielded))
-		blame_among_strangers(pass, index, best);
+		blame_among_unrelated(pass, index, best);
 	else
-		blame_among_kin(pass, index, best);
+		blame_among_related(pass, index, best);
 
 	if (node->is_indivisible && node->pick != NO_NODE) {
 		node->pick = (uint16_t)index;

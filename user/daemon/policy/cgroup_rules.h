@@ -7,8 +7,7 @@
 
 /* One key of one section. */
 struct cgroup_rule {
-	bool matches_path; /* for [cgroup]. A [unit] pattern is matched against the last component
-			    */
+	bool matches_path; /* for [cgroup]. [unit] matches only the last component */
 	bool sets_whole;   /* the key is stop_whole, and not stop */
 	bool is_whole;
 	enum preference preference;

@@ -10,12 +10,10 @@
 #define EMPTIED_HALF_LIFE_NS \
 	(20 * SECOND_NS) /* of the high of a node that has freed most of its memory */
 
-/* A process is expected to grow again within twice its usual pause, and at least within this time.
- */
+/* A growing process takes its next step within twice its usual pause, or within this time. */
 #define MIN_PATIENCE_NS (50 * MS_NS)
 
-/* BPF counts allocations in batches, so a process may be given more than it is known to have made.
- */
+/* BPF counts allocations in batches, so a process may have made more than its count says. */
 #define CREDIT_FACTOR 2
 
 struct update {
@@ -24,8 +22,7 @@ struct update {
 	struct growth_entry *entries; /* the cgroups', then the processes' */
 	uint64_t elapsed_ns, significant_bytes;
 	bool is_first;
-	float changes[GROWTH_MAX_ENTRIES]; /* of each node's usage. Later, how much was a new high
-					    */
+	float changes[GROWTH_MAX_ENTRIES]; /* of usage, and later of the high-water mark */
 };
 
 static float growth_decay(uint64_t amount, uint64_t half_life)
@@ -120,7 +117,7 @@ static void growth_read_process(struct update *update, size_t index,
 
 /*
  * A loop of short commands is a swarm that is spread over time. So when a small process ends, what
- * it added to the pools passes to its parent. A large one has been answerable for itself.
+ * it added to the pools passes to its parent. A large one was large enough to be blamed itself.
  */
 static void growth_inherit(struct update *update)
 {

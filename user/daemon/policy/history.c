@@ -15,8 +15,7 @@
 #define SUSPECT_NS (2 * SECOND_NS)
 #define SUSPECT_BYTES (512 * KIB)
 
-/* A warning is due when the time left is less than this part of the time that the rise has taken.
- */
+/* A warning is due when the time left is less than this part of the rise's duration. */
 #define WARNING_RATIO 0.6
 
 struct pass {
@@ -95,8 +94,7 @@ static struct trend history_follow(struct pass *pass, struct history_entry *entr
 	pass->seen[entry - pass->history->entries] = true;
 	history_sample(entry, now_ns, figures->usage_bytes);
 
-	/* A node that has missed its usual time to rise has levelled off, whatever it did before.
-	 */
+	/* A node that has not risen in twice its usual time has levelled off. */
 	if (!entry->rises ||
 	    saturating_sub(now_ns, entry->rose_ns) > 2 * entry->gap_ns + RISE_DELAY_NS)
 		return (struct trend){ 0 };

@@ -5,8 +5,7 @@
 /* BPF's count and the kernel's never quite agree. Less room than this counts as none. */
 #define NOISE_BYTES MIB
 
-/* Growth wakes the daemon after this part of the room, so it measures more often as the line nears.
- */
+/* Growth by this part of the room wakes the daemon, so it measures more often near the line. */
 #define WAKE_DIVISOR 4
 
 #define ARMED_NS SECOND_NS
@@ -151,8 +150,7 @@ struct daemon_action lines_grant(struct daemon_policy *policy, const struct room
 	uint64_t room_bytes = lines_room_bytes(policy, room);
 	uint64_t poll_bytes = MAX(state->last_poll_bytes, lines_window_poll_bytes(policy));
 
-	/* The step that wakes the daemon must not also be the one that crosses the line unbraked.
-	 */
+	/* Arm early, or the step that wakes the daemon could cross the line unbraked. */
 	if (POLLS_AHEAD * poll_bytes + NOISE_BYTES > room_bytes)
 		state->armed_until_ns = state->now_ns + ARMED_NS;
 

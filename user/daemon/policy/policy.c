@@ -1,5 +1,4 @@
-/* The daemon's steps: watch the room, scan when it is short, stop one victim, wait for its memory.
- */
+/* The daemon's steps: watch the room, scan when it is short, stop one victim, and wait. */
 #include "daemon/policy/policy.h"
 
 #include "daemon/policy/lines.h"
@@ -186,8 +185,7 @@ static void policy_choose(struct daemon_policy *policy, const struct daemon_obse
 		choice->runner_up_count = 0;
 	}
 
-	/* A runner's own line may lie at the reserve too, and it knows which of its jobs should go.
-	 */
+	/* A job's runner may act first, because it knows better which job should go. */
 	if (choice->objection)
 		policy_spare(policy, seen, reason);
 	else if (reason == DAEMON_RESERVE && choice->victim.kind == VICTIM_JOB &&

@@ -34,8 +34,7 @@ enum daemon_phase {
 struct daemon_state {
 	enum daemon_phase phase;
 	uint64_t now_ns;
-	uint64_t lowered_bytes; /* by how much the reserve is lowered, since no stop was called for
-				 */
+	uint64_t lowered_bytes; /* taken off the reserve, because nothing was to blame */
 
 	uint64_t window_ns, window_bytes; /* the growth since a moment, and that moment */
 	uint64_t last_poll_bytes;	  /* the growth per poll in the window before */

@@ -1,5 +1,4 @@
-/* What the daemon's policy learns and decides. Traces store these, so never reuse a member's key.
- */
+/* The observations and actions of the daemon's policy. Traces store these. */
 #pragma once
 
 #include "cause.h"
@@ -33,8 +32,7 @@ struct candidate {
 	uint64_t left_parent;  /* the pid of a parent in the same cgroup that is not stopped */
 	uint64_t ancestors[2]; /* the keys of the two nodes above it */
 	bool preferred, avoided;
-	bool moved_up; /* it is larger than the blame alone asks, since the last stop did not help
-			*/
+	bool moved_up; /* to the parent, because the last stop did not help */
 	char parent_name[PROCESS_NAME_BYTES];
 };
 
@@ -53,15 +51,13 @@ struct signal_outcome {
 };
 
 enum daemon_observation_kind {
-	/* Has room, cause and grown_bytes. During a stop, candidate is what is left of the victim.
-	 */
+	/* Has room, cause and grown_bytes. During a stop, candidate is the victim's remainder. */
 	DAEMON_SAW_ROOM,
 	/* The brake holds the process in candidate. */
 	DAEMON_SAW_BRAKE,
 	/* Only in traces of version 1: a candidate that the sensor had already ranked. */
 	DAEMON_SAW_CANDIDATE,
-	/* Like DAEMON_SAW_ROOM, with a scan. Without a scan, candidate is the only one to consider.
-	 */
+	/* Like DAEMON_SAW_ROOM, with a scan. If scan is NULL, candidate is the only choice. */
 	DAEMON_SAW_SCAN,
 	/* BPF has killed a process of the victim at its kill line. room is the last measurement. */
 	DAEMON_SAW_KILL,

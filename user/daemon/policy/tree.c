@@ -148,8 +148,7 @@ static void tree_add_processes(struct tree *tree)
 					 tree_runs_jobs_of_service(tree, process),
 		};
 
-		/* Somebody works at a terminal in this cgroup, or part of it must be left running.
-		 */
+		/* A cgroup with a terminal or a protected process is never stopped whole. */
 		if (cgroup && !process->reaper_pid &&
 		    (process->has_terminal || nodes[i].preference == PREFERENCE_NEVER))
 			tree->nodes[cgroup].is_session = tree->nodes[cgroup].is_supervisor = true;

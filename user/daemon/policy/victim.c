@@ -290,7 +290,7 @@ static void victim_collect(struct search *search)
 	victim->growth_bytes = MIN(search->blamed_bytes, victim->usage_bytes);
 }
 
-/* Units are the largest nodes that could be stopped whole. */
+/* The runners-up are taken from the largest nodes that could be stopped whole. */
 static bool victim_is_rival(const struct search *search, size_t index)
 {
 	const struct node *nodes = search->tree->nodes, *node = &nodes[index];

@@ -17,8 +17,7 @@ struct cgroup_lister {
 	struct id_map by_id;
 };
 
-/* `guarded` is the real path of a v2 cgroup, which must outlast the lister, or NULL for the host.
- */
+/* `guarded` is a v2 cgroup's real path, or NULL for the host. The lister borrows it. */
 void cgroup_list_open(struct cgroup_lister *lister, int proc_fd, const char *guarded);
 
 struct cgroup_list_request {

@@ -1,5 +1,4 @@
-/* One round of the daemon: who is paused, what is left of the victim, and how much room there is.
- */
+/* One round: what is paused, what is left of the victim, and how much room there is. */
 #include <string.h>
 
 #include "base/clock.h"

@@ -181,7 +181,8 @@ TEST(crons_unit_keeps_its_main_process_whatever_that_is_called)
 	struct fake_process *cron =
 		fake_start(host, "/system.slice/cron.service", "busybox", NULL, 2);
 
-	assert_string_equal(run_children(host, "/system.slice/cron.service", cron, 4).name, "worker");
+	assert_string_equal(run_children(host, "/system.slice/cron.service", cron, 4).name,
+			    "worker");
 	assert_false(cron->was_stopped);
 }
 
