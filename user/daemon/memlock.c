@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 /* For regexec(), and for the messages that follow an action. */
 #define HEAP_BYTES (128 * KIB)
@@ -42,6 +43,25 @@ static void memlock_bring_in(char *line)
 		madvise((void *)start, end - start, MADV_POPULATE_READ);
 }
 
+/*
+ * libbpf needs libelf only while loading, and libsystemd needs the others only for the journal.
+ * Only their code and symbol tables are dropped, because other segments hold relocations.
+ */
+static void memlock_drop_if_unused(char *line)
+{
+	static const char *const unused[] = { "/libelf", "/libgcrypt", "/libgpg-error",
+					      "/liblz4", "/liblzma",   "/libzstd" };
+	uintptr_t start = strtoul(line, &line, 16), end = strtoul(line + 1, &line, 16);
+
+	if (!text_starts_with(line, " r-xp") && !text_starts_with(line, " r--p 00000000"))
+		return;
+
+	for (size_t i = 0; i < ARRAY_SIZE(unused); i++) {
+		if (strstr(line, unused[i]))
+			madvise((void *)start, end - start, MADV_DONTNEED);
+	}
+}
+
 int memlock_all(void)
 {
 	AUTO_FCLOSE FILE *maps = fopen("/proc/self/maps", "re");
@@ -51,10 +71,13 @@ int memlock_all(void)
 	malloc_trim(0);
 	mallopt(M_TRIM_THRESHOLD, -1);
 	mallopt(M_MMAP_MAX, 0);
+	while (maps && fgets(line, sizeof(line), maps))
+		memlock_drop_if_unused(line);
 	if (!maps || mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT))
 		return last_error();
 
 	memlock_grow_stack_and_heap();
+	rewind(maps);
 	while (fgets(line, sizeof(line), maps))
 		memlock_bring_in(line);
 	return 0;
