@@ -135,9 +135,19 @@ clean_up() {
 	rm -f $FILES/*
 }
 
-# incident_play SEED: until the culprit has gone, or the kernel has killed anything. Prints one line.
+count_lost() {
+	local pid stat
+
+	lost=0
+	for pid in "${bystanders[@]}"; do
+		read -r stat <"/proc/$pid/stat" && [[ $stat != *') Z '* ]] || lost=$((lost + 1))
+	done
+}
+
+# incident_play SEED: until the culprit has gone, a bystander is lost, or the kernel has killed
+# anything. A culprit that is still there after 40 s, plus its time to take 64 MiB, has won.
 incident_play() {
-	local bystanders=() folders=() deadline=$((SECONDS + 90)) ended=no kills_before pid stat
+	local bystanders=() folders=() began=$SECONDS ended=no kills_before
 
 	draw_incident "$1"
 	if [[ $has_swap == yes ]]; then swapon /dev/vdb; else swapoff /dev/vdb; fi
@@ -150,18 +160,17 @@ incident_play() {
 	exec 9<>alive 8<alive
 	start_culprit "$1"
 	exec 9>&-
-	while [[ $ended == no ]] && ((oom_kills == 0 && SECONDS < deadline)); do
+	while [[ $ended == no ]] && ((lost + oom_kills == 0 && SECONDS < began + 40 + 65536 / rate_kib)); do
 		read -rt 0.2 -u 8
 		(($? > 128)) || { ended=yes && nap 0.3; }
 		read_figure oom_kill /proc/vmstat
 		oom_kills=$((figure - kills_before))
+		count_lost
 	done
 	exec 8<&-
 
 	((oom_kills == 0)) || nap 0.3
-	for pid in "${bystanders[@]}"; do
-		read -r stat <"/proc/$pid/stat" && [[ $stat != *') Z '* ]] || lost=$((lost + 1))
-	done
+	count_lost
 	clean_up
-	echo "seed $1 lost $lost oom_kills $oom_kills ended $ended: $kind at $rate_kib KiB/s in $place, gap $gap_mib, db $db_mib, $habit $burst_mib, swap $has_swap, $((SECONDS + 90 - deadline)) s"
+	echo "seed $1 lost $lost oom_kills $oom_kills ended $ended: $kind at $rate_kib KiB/s in $place, gap $gap_mib, db $db_mib, $habit $burst_mib, swap $has_swap, $((SECONDS - began)) s"
 }
