@@ -47,6 +47,7 @@ read_figure() {
 	while read -r key figure _; do
 		[[ $key != "$1" ]] || return 0
 	done <"$2"
+	return 1
 }
 
 # The idle database takes what is left, so that the culprit has gap_mib to go to a tenth of the memory.
@@ -163,8 +164,8 @@ incident_play() {
 	while [[ $ended == no ]] && ((lost + oom_kills == 0 && SECONDS < began + 40 + 65536 / rate_kib)); do
 		read -rt 0.2 -u 8
 		(($? > 128)) || { ended=yes && nap 0.3; }
-		read_figure oom_kill /proc/vmstat
-		oom_kills=$((figure - kills_before))
+		# The read itself can fail for lack of memory.
+		read_figure oom_kill /proc/vmstat && oom_kills=$((figure - kills_before))
 		count_lost
 	done
 	exec 8<&-
