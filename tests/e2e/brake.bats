@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=guest
+# bats file_tags=guest:old
 # What BPF does by itself: SIGSTOP half a margin past the line, and the kill line.
 # The runner is suspended wherever it could otherwise be the one acting.
 # shellcheck disable=SC2154

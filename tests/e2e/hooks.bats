@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=guest,serial
+# bats file_tags=guest:old,serial
 # The hooks beyond rss_stat. With a poll of a minute, only a hook can be what acts.
 # shellcheck disable=SC2154
 

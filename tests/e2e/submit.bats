@@ -37,7 +37,7 @@ idle_build() {
 	summary_is '.jobs == 1'
 }
 
-# bats test_tags=guest:new
+# bats test_tags=slow
 @test "a stopped command prints once, and reads its file from the start again" {
 	echo input >saved
 	INPUT=saved start build -j 2 --budget 150M -- bash -c "$WOUND" - highwater submit -- sh -c 'cat; hog first touch 60 mark young hang end'

@@ -11,7 +11,7 @@ hold_the_brake() {
 	await test -s asked
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:old
 @test "the daemon parks a grower unseen, also on a terminal, and its SIGKILL leaves none stopped" {
 	hold_the_brake
 	resident . bash -c 'set -m; hog epoll mark plain touch 10; echo "$?" >plain.status'

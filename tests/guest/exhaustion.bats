@@ -4,7 +4,7 @@
 
 load helpers
 
-# bats test_tags=guest
+# bats test_tags=guest:new
 @test "overruns of every kind are stopped before the kernel's OOM killer has to act" {
 	bystander touch 200
 	before=$(oom_kills)
@@ -14,7 +14,7 @@ load helpers
 	awake "$helper"
 }
 
-# bats test_tags=guest:old
+# bats test_tags=guest:new
 @test "two runs that each take the default budget both finish" {
 	before=$(oom_kills)
 	highwater run --state other -- hog ramp 550 2 say ::: first >out 2>first.log 3>&- &
@@ -61,7 +61,7 @@ lowered_the_line() {
 	lowered_the_line memcg_reclaim
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:new
 @test "an OOM kill is blamed on its job, which is requeued whatever its shell returns" {
 	# With no memory controller to be had here, only mark_victim can tell.
 	new_cgroup
@@ -78,14 +78,14 @@ lowered_the_line() {
 	trace_has 'any(.cause == "oom_victim")'
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:new
 @test "without BPF, the cgroup's events and memory.max stand behind a cap" {
 	SENSOR=poll hw exec --poll 60s --mem 64M -- sh -c 'hog touch 300 | cat'
 	[[ $status == 137 && $stderr == *"past its cap of 64 MiB"* ]]
 	trace_has 'any(.cause == "cgroup_event")'
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:new
 @test "a cgroup's events bring a measurement forward" {
 	# File cache takes the job to memory.max, but never to the OOM killer.
 	SENSOR=poll hw exec --poll 60s --mem 64M -- hog touch 80 write file 100 hang

@@ -15,7 +15,7 @@ brake_a_runaway() {
 	await suspended "$pid"
 }
 
-# bats test_tags=guest
+# bats test_tags=guest:old
 @test "BPF brakes by itself, but never the excluded, and SIGKILL of the daemon resumes" {
 	guard_cgroup 80
 	brake_a_runaway

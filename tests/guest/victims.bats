@@ -4,7 +4,7 @@
 
 load daemon
 
-# bats test_tags=guest
+# bats test_tags=guest:old
 @test "the daemon stops the grower, not the idle or the excluded, and says why, whatever its name" {
 	new_cgroup
 	settled . large touch 100
