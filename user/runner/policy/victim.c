@@ -1,6 +1,10 @@
 /* Chooses which jobs to stop: the fewest that free enough memory, youngest first. */
 #include "runner/policy/state.h"
 
+/* Waiting for younger victims made real batches slower: they ran on, and were stopped all the same.
+ */
+#define PATIENCE_FROM_NS (10 * SECOND_NS)
+
 /*
  * Marks jobs younger than `needy` until the marked ones hold need_bytes, and returns what they
  * hold. `capped` selects either the jobs with a reserved cap or those without.
@@ -53,7 +57,8 @@ static bool victim_is_worth_waiting(const struct policy *policy, const struct jo
 		else if (job->state == JOB_PAUSED)
 			waited_ns += (double)(policy->now_ns - job->now.paused_ns);
 	}
-	return any_runs && waited_ns < lost_ns * policy->tuning->patience;
+	return any_runs && lost_ns >= (double)PATIENCE_FROM_NS &&
+	       waited_ns < lost_ns * policy->tuning->patience;
 }
 
 /*
