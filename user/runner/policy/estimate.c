@@ -14,6 +14,9 @@
 /* At its highest, the guess has moved halfway to the mean peak. */
 #define FULL_CAUTION 0.5
 
+/* A stopped job is assumed to need this multiple of the peak that it reached. */
+#define REQUEUED_FACTOR 1.5
+
 /* After this many polls, a running job's usage counts toward the guess for other jobs. */
 #define SAMPLE_POLLS 50
 
@@ -60,7 +63,7 @@ void estimate_note_end(struct policy *policy, const struct job *job)
 
 void estimate_note_stop(struct policy *policy, struct job *job)
 {
-	double wanted_bytes = (double)job->now.peak_bytes * policy->tuning->requeued_factor;
+	double wanted_bytes = (double)job->now.peak_bytes * REQUEUED_FACTOR;
 
 	policy->learned.lost_polls += (double)job->now.polls;
 	job->wanted_bytes = MIN((uint64_t)wanted_bytes, policy->config.budget_bytes);

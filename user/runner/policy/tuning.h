@@ -12,8 +12,6 @@ struct tuning {
 	/* Once stops have cost this part of all running time, the guess for a new job is at its
 	 * highest. */
 	double loss_at_full_caution;
-	/* A stopped job is taken to need this multiple of the peak that it reached. */
-	double requeued_factor;
 	/* A running job is taken to need at least this multiple of its peak so far. */
 	double running_factor;
 	/* Paused jobs wait for this part of a victim's running time before it is stopped. */
@@ -26,9 +24,8 @@ struct tuning {
 static inline const struct tuning *tuning_get(uint64_t set)
 {
 	static const struct tuning sets[TUNING_CURRENT + 1] = {
-		{ .loss_at_full_caution = 0.04, .requeued_factor = 1.5, .passes_per_slot = 1 },
+		{ .loss_at_full_caution = 0.04, .passes_per_slot = 1 },
 		{ .loss_at_full_caution = 0.02,
-		  .requeued_factor = 2,
 		  .running_factor = 1.1,
 		  .patience = 0.25,
 		  .passes_per_slot = 64 },
