@@ -32,7 +32,7 @@ load helpers
 
 @test "a fast ramp that levels off just under the budget costs nothing" {
 	hw run -j 2 --budget 300M --stop-on budget ::: \
-		'hog await young touch 190 mark old sleep 300' 'hog touch 100 mark young await old'
+		'hog await young touch 190 mark old sleep 300' 'hog touch 100 mark young await old sleep 300'
 	((status == 0))
 	summary_is '.stops == 0 and (.peak_bytes | mib > 285)'
 }

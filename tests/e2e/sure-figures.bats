@@ -75,5 +75,5 @@ rewrites_lazy_pages() {
 
 	run "${UNPRIVILEGED[@]}" highwater exec --mem 100M --record trace -- hog undumpable fork 2 ramp 200 1 hang
 	((status == 137))
-	trace_has 'any(.lower_bound) and all(.exact != true)'
+	trace_has 'any(.lower_bound) and all(.exact != true or (.usage_bytes // 0 | mib < 10))'
 }

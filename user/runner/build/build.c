@@ -29,12 +29,25 @@ static int build_submit_tool(struct build *build)
 	return exec_submit(&build->tool, build->runner, &submit);
 }
 
+/* A parked thread handles no signal, so a step that is both signalled and paused is stopped. */
+static void build_stop_signalled_steps(struct build *build)
+{
+	struct step *step;
+
+	TAILQ_FOREACH(step, &build->others, link)
+	{
+		if (step->signalled && step->slot && step->slot->intent == SLOT_PAUSE)
+			runner_withdraw(build->runner, step->job);
+	}
+}
+
 static enum runner_next build_feed(void *context, struct runner *runner)
 {
 	const struct policy *policy = runner_policy(runner);
 	struct build *build = context;
 	int err = build->last_job ? 0 : build_submit_tool(build);
 
+	build_stop_signalled_steps(build);
 	while (!err && !TAILQ_EMPTY(&build->urgent) &&
 	       policy_totals(policy)->queued < MAX_QUEUED_URGENT_STEPS)
 		err = step_submit(TAILQ_FIRST(&build->urgent));

@@ -206,10 +206,7 @@ static void step_on_progress(struct step *step, const struct submit_message *mes
 				   &(struct message){ .kind = MESSAGE_EXITED });
 		break;
 	case SUBMIT_SIGNALLED:
-		/* A parked thread handles no signal, so a paused step has to be stopped. */
 		step->signalled = true;
-		if (slot->intent == SLOT_PAUSE)
-			runner_withdraw(step->build->runner, step->job);
 		break;
 	case SUBMIT_ENDED:
 		step_end_attempt(step, (struct message){ .status = message->ended.status,
