@@ -71,9 +71,10 @@ rewrites_lazy_pages() {
 @test "a figure that has fallen back to RSS is not exact, and stops a job only if it is certain" {
 	share_programs
 	"${UNPRIVILEGED[@]}" highwater exec --mem 100M --record trace -- hog undumpable touch 60 fork 2 read sleep 300
-	trace_has 'all(.exact != true) and (did("finish")[0].usage_bytes | mib < 70)'
+	# The three processes' RSS adds up to 180 MiB.
+	trace_has 'all(.exact != true or (.usage_bytes // 0 | mib < 70)) and (did("finish")[0].usage_bytes | mib < 70)'
 
 	run "${UNPRIVILEGED[@]}" highwater exec --mem 100M --record trace -- hog undumpable fork 2 ramp 200 1 hang
 	((status == 137))
-	trace_has 'any(.lower_bound) and all(.exact != true or (.usage_bytes // 0 | mib < 10))'
+	trace_has 'any(.lower_bound) and all((.exact and .lower_bound) | not)'
 }
