@@ -1,5 +1,7 @@
 #include "cli/runner_options.h"
 
+#include "runner/input/manifest.h"
+
 /* Copies each setting that maps directly to a field. Defaults are copied only with_defaults. */
 static void runner_options_copy(const struct settings *settings, struct policy_config *config,
 				bool with_defaults)
@@ -90,7 +92,8 @@ static bool runner_options_need_cgroups(const struct settings *settings)
 {
 	return settings->swap.given || settings->vmem.given || settings->hugetlb.given ||
 	       settings->memsw.fallback.given || settings->huge.fallback.given ||
-	       settings->mem_fences.number;
+	       settings->mem_fences.number ||
+	       (settings->manifest.given && manifest_may_need_cgroups(settings->manifest.text));
 }
 
 struct setup_options runner_options_setup(const struct settings *settings)

@@ -2,6 +2,7 @@
 
 #include <jansson.h>
 #include <stddef.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -164,4 +165,34 @@ int manifest_read_item(struct items *items, const char *line, struct item *item)
 	return err || strings_add(&item->columns, job.name) ?
 		       refuse(&items->refusal, "out of memory") :
 		       0;
+}
+
+static bool manifest_line_may_need_cgroups(const char *line)
+{
+	CLEANUP(manifest_job_free) struct manifest_job job = { 0 };
+	struct refusal refusal;
+
+	if (!strcasestr(line, "swap") && !strcasestr(line, "vmem") && !strcasestr(line, "hugetlb"))
+		return false;
+
+	return manifest_parse(text_skip_bom(line), &(struct request){ 0 }, &job, &refusal) ||
+	       job.request.swap.asked || job.request.vmem.asked || job.request.hugetlb.asked;
+}
+
+bool manifest_may_need_cgroups(const char *path)
+{
+	AUTO_FCLOSE FILE *file = NULL;
+	AUTO_FREE char *line = NULL;
+	struct stat status;
+	size_t size = 0;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return true;
+
+	file = fopen(path, "re");
+	while (file && getline(&line, &size, file) > 0) {
+		if (manifest_line_may_need_cgroups(line))
+			return true;
+	}
+	return !file;
 }

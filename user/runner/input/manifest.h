@@ -17,3 +17,9 @@ void manifest_job_free(struct manifest_job *job);
 
 /* Fills in the item's name, command and limits. After an error, items->refusal says why. */
 int manifest_read_item(struct items *items, const char *line, struct item *item);
+
+/*
+ * Whether a job of this manifest may have a limit that only a cgroup can enforce. The answer is
+ * needed before root is given up, so it is yes for a pipe, which cannot be read twice.
+ */
+bool manifest_may_need_cgroups(const char *path);
