@@ -252,9 +252,12 @@ static void round_read_host(struct sensor *sensor, struct observation *end)
 /* Whether the job's part of the ledger may count pages twice, and has yet to be measured. */
 static bool round_is_in_doubt(const struct sensor *sensor, const struct watch *watch)
 {
+	/* Only BPF counts changes. */
+	bool may_have_changed = !sensor_has_bpf(sensor) ||
+				LEDGER_READ(watch_job(sensor, watch)->changes) != watch->changes;
+
 	return watch->measure.walk ||
-	       ((watch->measure.quick.may_share || watch->maps_pages_twice) &&
-		LEDGER_READ(watch_job(sensor, watch)->changes) != watch->changes);
+	       ((watch->measure.quick.may_share || watch->maps_pages_twice) && may_have_changed);
 }
 
 /* While any job is in doubt, the ledger's peak is left for a later round to correct and collect. */
