@@ -77,6 +77,12 @@ struct hw_pause {
 	char name[16];
 };
 
+/* hw_last_rss: the address space that rss_stat has last seen on this CPU, and its size then. */
+struct hw_last_rss {
+	__u64 address_space;
+	__s64 rss_bytes;
+};
+
 /* One process in a scan. It is read from an iterator, and is in no map. */
 struct hw_process_info {
 	__u32 pid, parent; /* in the daemon's pid namespace, or 0 if outside it */

@@ -5,8 +5,8 @@
  * Allocations of kernel memory, as for sockets and pipes, are counted too, but their freeing is not
  * seen. So they only wake the daemon, and tell it who may have caused a rise that it has measured.
  *
- * A process is booked in steps, so a page fault costs only a lookup, and the host's counter is
- * written once for each step. That counter lags by at most three steps for each process.
+ * A process is booked in steps, so most page faults write nothing that CPUs share, and the host's
+ * counter is written once for each step. That counter lags by at most three steps for each process.
  */
 #include "common/copy_on_write.h"
 #include "daemon/brake.h"
@@ -61,6 +61,19 @@ static __always_inline __s64 growth_gather(__s64 *batch_bytes, __s64 bytes)
 	return __sync_lock_test_and_set(batch_bytes, 0);
 }
 
+/* The kernel's counter moves once in 32 or more faults, so the other faults need no hash lookup. */
+static __always_inline bool growth_rss_has_moved(const struct mm_struct *mm, __s64 rss_bytes)
+{
+	__u32 key = 0;
+	struct hw_last_rss *last = bpf_map_lookup_elem(&hw_last_rss, &key);
+
+	if (!last || (last->address_space == (__u64)mm && last->rss_bytes == rss_bytes))
+		return false;
+
+	*last = (struct hw_last_rss){ (__u64)mm, rss_bytes };
+	return true;
+}
+
 SEC("tp_btf/rss_stat")
 int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 {
@@ -71,12 +84,15 @@ int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 	if (member != MM_ANONPAGES || !owner)
 		return 0;
 
+	rss_bytes = rss_anonymous_bytes(mm);
+	if (!growth_rss_has_moved(mm, rss_bytes))
+		return 0;
+
 	/* With hw_tasks full, the daemon polls for as long as such a process changes. */
 	entry = task_get(owner);
 	if (!entry)
 		return growth_wake(CAUSE_RSS, 1);
 
-	rss_bytes = rss_anonymous_bytes(mm);
 	before_bytes = entry->rss_bytes;
 	if (rss_bytes - before_bytes < STEP_BYTES && before_bytes - rss_bytes < STEP_BYTES)
 		return 0;

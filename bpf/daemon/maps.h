@@ -42,6 +42,13 @@ struct {
 	__type(value, __u32);
 } hw_copiers SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct hw_last_rss);
+} hw_last_rss SEC(".maps");
+
 /* A record holds only a cause. The facts are in the maps, so dropping one loses nothing. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
