@@ -27,6 +27,7 @@ struct hw_total {
 	__s64 freed_shmem_bytes; /* by processes of no job, since user space last collected it */
 	__u32 namespace_level;	 /* of highwater's pid namespace */
 	__u32 unused;
+	__u64 early_alarm_ns; /* when a thread was last reported to be about to reach a line */
 };
 
 /* hw_jobs: the attempt in each slot, in three cache lines of its own. Mapped into user space. */

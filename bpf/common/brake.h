@@ -19,6 +19,11 @@ struct {
 	__uint(max_entries, 64 * 1024);
 } hw_parks SEC(".maps");
 
+/* At full speed, small pages take about 0.5 ms for EARLY_BYTES, and huge pages for EARLY_STEPS. */
+#define EARLY_BYTES (1LL << 20)
+#define EARLY_STEPS 2
+#define EARLY_INTERVAL_NS 2000000
+
 enum brake_step {
 	BRAKE_WAIT, /* nothing can be done, or needs to be done, before the system call returns */
 	BRAKE_PARK,
@@ -65,6 +70,28 @@ static __always_inline long brake_request_park(__u32 namespace_level, __u32 grou
 	};
 
 	return bpf_ringbuf_output(&hw_parks, &request, sizeof(request), BPF_RB_FORCE_WAKEUP);
+}
+
+/*
+ * The early alarm, for a thread that is about to reach a line. The parking thread then moves to
+ * this CPU, so that the real request preempts the grower before its next page fault. Waking a
+ * thread on an idle CPU would take longer than faulting in a huge page.
+ */
+static __always_inline void brake_raise_early_alarm(__s64 room_bytes, __s64 step_bytes,
+						    __u64 *last_ns)
+{
+	struct hw_park_request request = { .is_early = true };
+
+	if (room_bytes > EARLY_BYTES + EARLY_STEPS * step_bytes)
+		return;
+
+	request.time_ns = bpf_ktime_get_ns();
+	if (request.time_ns - *last_ns < EARLY_INTERVAL_NS)
+		return;
+
+	*last_ns = request.time_ns;
+	request.cpu = bpf_get_smp_processor_id();
+	bpf_ringbuf_output(&hw_parks, &request, sizeof(request), BPF_RB_FORCE_WAKEUP);
 }
 
 /*

@@ -19,19 +19,20 @@
 
 #define UNANSWERED_NS 100000000
 
-static __always_inline void alloc_book_copy(struct hw_total *total, struct hw_job *job,
-					    struct hw_proc *proc)
+/* Returns the bytes that it has booked. */
+static __always_inline __s64 alloc_book_copy(struct hw_total *total, struct hw_job *job,
+					     struct hw_proc *proc)
 {
 	__s64 bytes;
 
 	if (proc->copy_batch_bytes < BATCH_BYTES)
-		return;
+		return 0;
 
 	bytes = __sync_lock_test_and_set(&proc->copy_batch_bytes, 0);
 	__sync_fetch_and_add(&proc->copied_bytes, bytes);
 	ledger_add(total, job, bytes);
-	brake_enforce(&(struct grower){ total, job, proc, bytes, CAUSE_COPY_ON_WRITE });
 	ledger_sample(total, job, proc, bpf_ktime_get_ns());
+	return bytes;
 }
 
 static __always_inline bool alloc_may_have_crossed(const struct hw_total *total,
@@ -44,29 +45,42 @@ static __always_inline bool alloc_may_have_crossed(const struct hw_total *total,
 		total->usage_bytes + total->gross_bytes > total->line_bytes);
 }
 
-static __always_inline void alloc_book_gross(struct hw_total *total, struct hw_job *job,
+/* Returns whether the process needs brake_apply(). */
+static __always_inline bool alloc_book_gross(struct hw_total *total, struct hw_job *job,
 					     struct hw_proc *proc)
 {
-	const struct grower grower = { total, job, proc, proc->gross_batch_bytes,
-				       CAUSE_ALLOCATION };
 	__u64 now_ns, woken_ns;
 
 	if (proc->gross_batch_bytes < BATCH_BYTES)
-		return;
+		return false;
 
 	ledger_add_gross(total, job, proc);
-	if (job->paused && job->gross_bytes >= WAKE_MIN_BYTES) {
-		brake_apply(&grower);
-		return;
-	}
+	if (job->paused && job->gross_bytes >= WAKE_MIN_BYTES)
+		return true;
 	if (!alloc_may_have_crossed(total, job))
-		return;
+		return false;
 
 	now_ns = bpf_ktime_get_ns();
 	woken_ns = __sync_val_compare_and_swap(&job->woken_ns, 0, now_ns);
 	if (!woken_ns)
 		ledger_alarm(total, job, proc, CAUSE_ALLOCATION);
-	else if ((__s64)(now_ns - woken_ns) > UNANSWERED_NS)
+	return woken_ns && (__s64)(now_ns - woken_ns) > UNANSWERED_NS;
+}
+
+/* brake_apply() is called in one place, because each copy of it is slow to verify at the start. */
+static __always_inline void alloc_book(struct hw_total *total, struct hw_job *job,
+				       struct hw_proc *proc)
+{
+	struct grower grower = { total, job, proc, proc->gross_batch_bytes, CAUSE_ALLOCATION };
+	bool must_brake = alloc_book_gross(total, job, proc);
+	__s64 copied_bytes = alloc_book_copy(total, job, proc);
+
+	if (copied_bytes) {
+		grower.step_bytes = copied_bytes;
+		grower.cause = CAUSE_COPY_ON_WRITE;
+		must_brake |= brake_check_lines(&grower);
+	}
+	if (must_brake)
 		brake_apply(&grower);
 }
 
@@ -121,8 +135,7 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 		return 0;
 
 	cpu_buffer_move(&cpu->batch, proc);
-	alloc_book_copy(total, job, proc);
-	alloc_book_gross(total, job, proc);
+	alloc_book(total, job, proc);
 	return 0;
 }
 

@@ -137,17 +137,23 @@ static __always_inline void brake_apply(const struct grower *grower)
 		__sync_fetch_and_add(&total->alarms_dropped, 1);
 }
 
-static __always_inline void brake_enforce(const struct grower *grower)
+/* Returns whether the grower needs brake_apply(). During a stop, it enforces the kill line. */
+static __always_inline bool brake_check_lines(const struct grower *grower)
 {
 	const struct hw_job *job = grower->job;
+	__s64 room_bytes = ledger_room_bytes(grower->total, job);
 
 	/* A job that is being stopped is not braked, because it must run to handle SIGTERM. */
-	if (job->kill_bytes == HW_NO_LINE) {
-		if (job->paused || ledger_room_bytes(grower->total, job) < 0)
-			brake_apply(grower);
-	} else if (job->usage_bytes > job->kill_bytes) {
+	if (job->kill_bytes != HW_NO_LINE) {
 		struct hw_brake now = brake_make_note(grower->proc);
 
-		brake_kill(grower, &now);
+		if (job->usage_bytes > job->kill_bytes)
+			brake_kill(grower, &now);
+		return false;
 	}
+	if (job->paused || room_bytes < 0)
+		return true;
+
+	brake_raise_early_alarm(room_bytes, grower->step_bytes, &grower->total->early_alarm_ns);
+	return false;
 }

@@ -75,7 +75,7 @@ SEC("tp_btf/rss_stat")
 int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 {
 	__s64 rss_bytes, grown_bytes;
-	struct hw_proc *proc, *self;
+	struct hw_proc *proc;
 	struct task_struct *current;
 	struct hw_total *total;
 	struct hw_job *job;
@@ -105,9 +105,11 @@ int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 	/* Reclaim, khugepaged and debuggers change address spaces that are not their own. */
 	current = bpf_get_current_task_btf();
 	if (grown_bytes > 0 && current->mm == mm) {
-		self = proc_get(current);
-		if (self)
-			brake_enforce(&(struct grower){ total, job, self, grown_bytes, CAUSE_RSS });
+		const struct grower grower = { total, job, proc_get(current), grown_bytes,
+					       CAUSE_RSS };
+
+		if (grower.proc && brake_check_lines(&grower))
+			brake_apply(&grower);
 	}
 
 	ledger_sample(total, job, proc, now_ns);

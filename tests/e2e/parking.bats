@@ -65,9 +65,27 @@ is_parked_once() {
 	[[ $status == 0 && $output == $((150 * MIB)) ]]
 }
 
+parking_thread_is_on() {
+	[[ $(ps -L -o comm=,psr= -p "$runner" | awk '$1 == "hw-parking" { print $2 }') == "$1" ]]
+}
+
+# bats test_tags=root
+@test "as a job nears its line, the parking thread moves to its CPU, and parks nothing" {
+	cpus=(0 $(($(nproc) - 1)))
+	SENSOR=bpf start run -j 1 --mem 64M -c 'taskset -c {} hog touch 63 mark near-{#} await leave-{#}' ::: "${cpus[@]}"
+	for job in 1 2; do
+		await test -s near-$job
+		await parking_thread_is_on "${cpus[job - 1]}"
+		touch leave-$job
+	done
+	finish
+	summary_is '.done == 2 and .parks == 0'
+}
+
 @test "SIGKILL of the runner leaves no thread parked" {
+	# BPF outlives the runner by a moment, so the released job must not grow as far as its SIGSTOP.
 	start run -j 2 --budget 150M --stop-on budget ::: \
-		'hog touch 100 mark old hang' 'hog mark young await old ramp 100 1 hang'
+		'hog touch 100 mark old hang' 'hog mark young await old ramp 60 1 hang'
 	await test -s young -a -s old
 	await parked "$(<young)"
 	# The reaper would kill the job at once, and so hide whether it was released.

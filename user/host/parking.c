@@ -45,10 +45,29 @@ struct parking {
 	struct parked_threads threads;
 };
 
+/* A real-time thread is woken on the CPU that it last ran on, so it need not stay bound there. */
+static void parking_move_to_cpu(uint32_t cpu)
+{
+	cpu_set_t allowed, only;
+
+	if (sched_getcpu() == (int)cpu || sched_getaffinity(0, sizeof(allowed), &allowed))
+		return;
+
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	sched_setaffinity(0, sizeof(only), &only);
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
 static int parking_on_request(void *context, void *record, UNUSED size_t size)
 {
 	const struct hw_park_request *request = record;
 	struct parking *parking = context;
+
+	if (request->is_early) {
+		parking_move_to_cpu(request->cpu);
+		return 0;
+	}
 
 	if (clock_now_ns() < request->time_ns + REQUEST_LIFETIME_NS)
 		parked_threads_add(
