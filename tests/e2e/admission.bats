@@ -7,7 +7,7 @@ load helpers
 
 @test "one heavy item among 64 costs at most 6 stops, and every item is done once" {
 	{ seq 20 && echo heavy-100 && seq 22 64; } >list
-	hw run -k -n 32 --mem 64M --grow 2 -a list -- hog items
+	hw run -k -n 32 --mem 64M --grow 2 -a list -- hog first heavy-hangs end items
 	[[ $status == 0 && $output == "$(<list)" ]]
 	summary_is '.stops == 6'
 	highwater replay --check trace

@@ -66,7 +66,7 @@ runs() {
 }
 
 @test "the journal has each attempt, with its figures and why it ended" {
-	hw run --mem 40M --grow 2 -- hog touch ::: 50
+	hw run --mem 40M --grow 2 -c 'hog touch {} $([ "$HIGHWATER_ATTEMPT" = 2 ] || echo hang)' ::: 50
 	[[ $(sqlite3 .highwater/*.db "SELECT attempt, reason, peak_bytes > 39 * $MIB, cpu_ns > 0, duration_ns > 0 FROM attempts" | xargs) == \
 		"1|cap|1|1|1 2|done|1|1|1" ]]
 }

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -403,12 +404,23 @@ static void step_borrow(void)
 	_exit(0);
 }
 
+static bool heavy_items_hang;
+
+static void step_heavy_hangs(void)
+{
+	heavy_items_hang = true;
+}
+
 /* For chunks (-n): each remaining word is an item. The item "heavy-N" allocates N MiB. */
 static void step_items(void)
 {
 	while (*next_word) {
-		if (!strncmp(*next_word, "heavy-", 6))
+		bool is_heavy = !strncmp(*next_word, "heavy-", 6);
+
+		if (is_heavy)
 			touch(strtol(*next_word + 6, NULL, 10) * MIB);
+		if (is_heavy && heavy_items_hang)
+			pause();
 		dprintf(STDOUT_FILENO, "%s\n", word());
 	}
 }
@@ -531,9 +543,10 @@ static const struct {
 	{ "borrow", step_borrow },
 	{ "daemon", step_daemon },
 	{ "leave", step_leave },
-	{ "spawn", step_spawn }, /* fork|vfork|posix_spawn N: runs true */
-	{ "items", step_items }, /* ITEM...: prints each */
-	{ "sleep", step_sleep }, /* MS */
+	{ "spawn", step_spawn },	     /* fork|vfork|posix_spawn N: runs true */
+	{ "items", step_items },	     /* ITEM...: prints each */
+	{ "heavy-hangs", step_heavy_hangs }, /* before items, so that no poll misses a heavy one */
+	{ "sleep", step_sleep },	     /* MS */
 	{ "hang", step_hang },
 	{ "mark", step_mark },	 /* PATH: appends the pid */
 	{ "await", step_await }, /* PATH: until it exists */
