@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Kernels that refuse the BPF programs. Each test boots its own guest.
+# Kernels that refuse the BPF programs, and one with only cgroup v1. Each test boots its own guest.
 # shellcheck disable=SC2154,SC2016
 
 load ../e2e/helpers
@@ -37,6 +37,23 @@ on_kernel() {
 		highwater doctor; highwater run -- true ::: a'
 	[[ $status == 0 && $output == *"which brakes later: kernel lockdown "*"; fix: boot with lockdown=integrity"* ]]
 	[[ $output =~ LACK\ +hooks\ +none:\ kernel\ lockdown ]]
+}
+
+@test "with only cgroup v1, the daemon stops a loop that fills tmpfs and a filler of sockets, and no idle process" {
+	on_kernel 6.1 'umount /sys/fs/cgroup && mount -t tmpfs none /sys/fs/cgroup && mkdir /sys/fs/cgroup/memory &&
+			mount -t cgroup -o memory none /sys/fs/cgroup/memory || exit
+		hog touch 130 mark idle hang &
+		until [[ -s idle ]]; do sleep 0.2; done
+		highwaterd --state state --reserve $(($(grep -oP "MemAvailable: *\K\d+" /proc/meminfo) - 90000))K 2>log &
+		until grep -qs ^guarding log; do sleep 0.2; done
+
+		timeout --foreground 200 leak unix 600 40000 chat
+		until grep -q "has gone" log; do sleep 0.2; done
+		timeout --foreground 200 sh -c "while dd if=/dev/zero of=/dev/shm/\$((i += 1)) bs=1M count=4 status=none; do :; done"
+		kill $! && wait $!
+		cat log && kill -0 $(<idle) && grep "^oom_kill " /proc/vmstat'
+	[[ $status == 0 && $output == *"stopped chat "*"stopped sh "*"oom_kill 0" ]]
+	(($(grep -c ^stopped <<<"$output") == 2))
 }
 
 @test "the table of kernels has every helper, hook and kind of map that the BPF programs use" {
