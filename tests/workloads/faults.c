@@ -1,16 +1,16 @@
 /*
  * faults ROUNDS
- * Does nothing but take page faults, and prints the nanoseconds that one takes. That is the median
- * over many short rounds, so a round that was interrupted does not count.
+ * Does nothing but take page faults, and prints the nanoseconds that one takes. That is from the
+ * fastest of many short rounds, since interrupts and a host's other guests only ever add time.
  */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 
 #define PAGE 4096L
-#define ROUND_PAGES 1024
-#define MAX_ROUNDS 10000
+#define ROUND_PAGES 256
 
 static double now_ns(void)
 {
@@ -31,28 +31,24 @@ static double time_round_ns(char *block)
 	return now_ns() - began_ns;
 }
 
-static int compare(const void *a, const void *b)
-{
-	const double *first = a, *second = b;
-
-	return (*first > *second) - (*first < *second);
-}
-
 int main(int argc, char **argv)
 {
-	static double rounds_ns[MAX_ROUNDS];
+	double fastest_ns = INFINITY;
 	long rounds = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
 	char *block = mmap(NULL, ROUND_PAGES * PAGE, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (rounds < 1 || rounds > MAX_ROUNDS || block == MAP_FAILED)
+	if (rounds < 1 || block == MAP_FAILED)
 		return 2;
 
 	madvise(block, ROUND_PAGES * PAGE, MADV_NOHUGEPAGE);
-	for (long round = 0; round < rounds; round++)
-		rounds_ns[round] = time_round_ns(block);
+	for (long round = 0; round < rounds; round++) {
+		double round_ns = time_round_ns(block);
 
-	qsort(rounds_ns, (size_t)rounds, sizeof(*rounds_ns), compare);
-	printf("%.1f\n", rounds_ns[rounds / 2] / ROUND_PAGES);
+		if (round_ns < fastest_ns)
+			fastest_ns = round_ns;
+	}
+
+	printf("%.1f\n", fastest_ns / ROUND_PAGES);
 	return 0;
 }
