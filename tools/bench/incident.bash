@@ -125,7 +125,7 @@ draw_incident() {
 }
 
 clean_up() {
-	local folder
+	local folder folders=()
 
 	echo 1 >$SLICE/cgroup.kill
 	until read_figure populated $SLICE/cgroup.events && ((figure == 0)); do nap 0.05; done
@@ -148,7 +148,7 @@ count_lost() {
 # incident_play SEED: until the culprit has gone, a bystander is lost, or the kernel has killed
 # anything. A culprit that is still there after 40 s, plus its time to take 64 MiB, has won.
 incident_play() {
-	local bystanders=() folders=() began=$SECONDS ended=no kills_before
+	local bystanders=() began=$SECONDS ended=no kills_before
 
 	draw_incident "$1"
 	if [[ $has_swap == yes ]]; then swapon /dev/vdb; else swapoff /dev/vdb; fi
