@@ -80,7 +80,7 @@ static __always_inline long brake_request_park(__u32 namespace_level, __u32 grou
 static __always_inline void brake_raise_early_alarm(__s64 room_bytes, __s64 step_bytes,
 						    __u64 *last_ns)
 {
-	struct hw_park_request request = { .is_early = true };
+	struct hw_park_request request = { 0 };
 
 	if (room_bytes > EARLY_BYTES + EARLY_STEPS * step_bytes)
 		return;
@@ -91,6 +91,8 @@ static __always_inline void brake_raise_early_alarm(__s64 room_bytes, __s64 step
 
 	*last_ns = request.time_ns;
 	request.cpu = bpf_get_smp_processor_id();
+	/* As an initializer, this would cost a map of its own for clang's copy of the constant. */
+	request.is_early = true;
 	bpf_ringbuf_output(&hw_parks, &request, sizeof(request), BPF_RB_FORCE_WAKEUP);
 }
 
