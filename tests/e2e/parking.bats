@@ -53,8 +53,10 @@ is_parked_once() {
 }
 
 @test "exec parks on a terminal, and the shell there sees nothing" {
+	# A poll just short of the cap finds the freed pages, and needs no brake. So the job passes the cap several times.
+	grow='hog touch 80 lazyfree ramp 80 1'
 	SHELL=/bin/bash run script -qec "highwater exec --sensor $SENSOR --mem 100M --summary summary -- bash --norc -ic \
-		'hog touch 80 lazyfree ramp 80 1; echo status \$?'" /dev/null
+		'$grow && $grow && $grow && $grow && $grow; echo status \$?'" /dev/null
 	[[ $output == *"status 0"* && $output != *Stopped* ]]
 	summary_is '.parks > 0 and .suspensions == 0'
 }
