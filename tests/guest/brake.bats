@@ -65,3 +65,16 @@ hold_the_brake() {
 	logged 'paused hog .* suspended with SIGSTOP'
 	grep -qE '^highwater_suspensions_total\S+ [3-9]' daemon.prom
 }
+
+# bats test_tags=slow
+@test "the daemon logs a write that parking has cut short" {
+	hold_the_brake
+	mkfifo pipe
+	exec 7<>pipe
+	# The request to park is answered only once the grower is asleep in its write.
+	kill -STOP "$runner"
+	resident . dd if=/dev/zero of=pipe bs=8M count=1
+	await grep -q pipe_write "/proc/$pid/wchan"
+	kill -CONT "$runner"
+	await logged "cut short a system call of pid $pid,"
+}

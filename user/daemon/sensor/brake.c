@@ -1,16 +1,21 @@
 #include "daemon/sensor/brake.h"
 
+#include "base/log.h"
+
 /* BPF puts every thread in this group. */
 #define ONLY_GROUP 0
 
 /* Runs on the parking thread. A process that refuses parking is left to BPF's SIGSTOP. */
 static void daemon_brake_on_event(void *context, enum parking_event event,
-				  UNUSED const struct parking_target *target)
+				  const struct parking_target *target)
 {
 	struct daemon_brake *brake = context;
 
 	if (event == PARKING_PARKED)
 		__atomic_fetch_add(&brake->parks, 1, __ATOMIC_SEQ_CST);
+	/* The log may block, so the main thread writes the line. */
+	if (event == PARKING_DISTURBED)
+		__atomic_store_n(&brake->disturbed_pid, target->pid, __ATOMIC_SEQ_CST);
 }
 
 int daemon_brake_open(struct daemon_brake *brake, const struct daemon_bpf *bpf, int proc_fd)
@@ -33,6 +38,15 @@ void daemon_brake_close(struct daemon_brake *brake)
 uint64_t daemon_brake_parks(const struct daemon_brake *brake)
 {
 	return __atomic_load_n(&brake->parks, __ATOMIC_SEQ_CST);
+}
+
+void daemon_brake_log_disturbed(struct daemon_brake *brake)
+{
+	pid_t pid = __atomic_exchange_n(&brake->disturbed_pid, 0, __ATOMIC_SEQ_CST);
+
+	if (pid)
+		log_line(LOG_LEVEL_INFO,
+			 "parking has cut short a system call of pid %d, which may notice it", pid);
 }
 
 void daemon_brake_release(struct daemon_brake *brake, pid_t pid)

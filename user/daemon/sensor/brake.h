@@ -10,6 +10,7 @@ struct daemon_brake {
 	struct resumer resumer;
 	uint64_t parks;		 /* written by the parking thread */
 	uint64_t released_parks; /* the value of parks at the last release */
+	pid_t disturbed_pid;	 /* the latest that is not logged yet, or 0 */
 };
 
 /* From here on, SIGCHLD belongs to the parking thread. */
@@ -17,6 +18,9 @@ int daemon_brake_open(struct daemon_brake *brake, const struct daemon_bpf *bpf, 
 void daemon_brake_close(struct daemon_brake *brake);
 
 uint64_t daemon_brake_parks(const struct daemon_brake *brake);
+
+/* Call after news from the parking thread. Logs a process whose system call was cut short. */
+void daemon_brake_log_disturbed(struct daemon_brake *brake);
 
 void daemon_brake_release(struct daemon_brake *brake, pid_t pid);
 void daemon_brake_release_all(struct daemon_brake *brake);

@@ -92,6 +92,7 @@ static int daemon_sensor_on_parked(UNUSED sd_event_source *source, int fd, UNUSE
 	eventfd_read(fd, &count);
 	if (!sensor->stop && daemon_brake_parks(&sensor->brake) != sensor->brake.released_parks)
 		daemon_sensor_round(sensor, CAUSE_NONE);
+	daemon_brake_log_disturbed(&sensor->brake);
 	return 0;
 }
 
