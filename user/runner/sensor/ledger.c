@@ -52,6 +52,12 @@ uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes)
 	return (uint64_t)MAX(bytes, 0);
 }
 
+void ledger_discard_total_peak(struct sensor *sensor)
+{
+	LEDGER_WRITE(sensor->total->peak_bytes, 0);
+	sensor->peak_correction_bytes = 0;
+}
+
 /* A measurement has shown how much of the gross count is still in use, so that count starts again.
  */
 void ledger_reset_gross(struct sensor *sensor, uint32_t slot)

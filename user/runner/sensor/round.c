@@ -102,6 +102,13 @@ static bool round_prepare_wanted(struct sensor *sensor)
 	return ready;
 }
 
+/* Shared memory can be mapped a second time at any moment, and only a measurement shows that. */
+static bool round_may_map_pages_twice(const struct sensor *sensor, const struct watch *watch)
+{
+	return watch->maps_pages_twice || watch->measure.quick.shmem_bytes > USAGE_NOISE_BYTES ||
+	       LEDGER_READ(watch_job(sensor, watch)->shmem_bytes) > (int64_t)USAGE_NOISE_BYTES;
+}
+
 /*
  * What the corrected ledger still holds that may not be usage. If a job maps pages more than once,
  * its growth during the walk may only be more such mappings.
@@ -109,7 +116,7 @@ static bool round_prepare_wanted(struct sensor *sensor)
 static uint64_t round_doubtful_bytes(const struct sensor *sensor, const struct watch *watch,
 				     const struct usage *usage)
 {
-	if (watch->maps_pages_twice)
+	if (round_may_map_pages_twice(sensor, watch))
 		return saturating_sub(ledger_usage_bytes(watch_job(sensor, watch)), usage->bytes);
 
 	return measure_lazy_in_ledger_bytes(watch);
@@ -141,6 +148,8 @@ static void round_report_usage(struct sensor *sensor, struct watch *watch,
 	seen.shmem_bytes = usage->shmem_bytes;
 	seen.peak_bytes =
 		ledger_collect_peak(&watch_job(sensor, watch)->peak_bytes, peak_correction_bytes);
+	if (watch->maps_pages_twice)
+		seen.peak_bytes = 0;
 	seen.exact = usage->exact;
 	seen.lower_bound = usage->is_lower_bound;
 	brake_describe(watch, &seen);
@@ -257,10 +266,14 @@ static bool round_is_in_doubt(const struct sensor *sensor, const struct watch *w
 				LEDGER_READ(watch_job(sensor, watch)->changes) != watch->changes;
 
 	return watch->measure.walk ||
-	       ((watch->measure.quick.may_share || watch->maps_pages_twice) && may_have_changed);
+	       ((watch->measure.quick.may_share || round_may_map_pages_twice(sensor, watch)) &&
+		may_have_changed);
 }
 
-/* While any job is in doubt, the ledger's peak is left for a later round to correct and collect. */
+/*
+ * While any job is in doubt, the ledger's peak is left for a later round to correct and collect.
+ * No correction is sure while a job maps pages twice, so then only measurements count.
+ */
 static uint64_t round_collect_peak(struct sensor *sensor)
 {
 	uint64_t total_bytes = 0, peak_bytes = 0;
@@ -272,6 +285,8 @@ static uint64_t round_collect_peak(struct sensor *sensor)
 		total_bytes += MIN(watch->usage_bytes,
 				   in_doubt ? watch->measure.measured_bytes : UINT64_MAX);
 		any_in_doubt |= in_doubt;
+		if (watch->maps_pages_twice)
+			ledger_discard_total_peak(sensor);
 	}
 
 	if (!any_in_doubt)

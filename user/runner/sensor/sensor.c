@@ -197,10 +197,12 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 					     -(int64_t)measure_lazy_in_ledger_bytes(watch)) };
 
 	round_report_kills(sensor, watch, exit_stats->oom);
-	if (watch->maps_pages_twice)
+	if (watch->maps_pages_twice) {
 		ended.peak_bytes = 0;
-	else if (!sensor_has_bpf(sensor))
+		ledger_discard_total_peak(sensor);
+	} else if (!sensor_has_bpf(sensor)) {
 		ended.peak_bytes = sensor_unseen_peak_bytes(watch, exit_stats);
+	}
 	ended.shmem_bytes = exit_stats->shmem_bytes + shmem_left_bytes(sensor, watch);
 	brake_collect(sensor, watch);
 	brake_describe(watch, &ended);

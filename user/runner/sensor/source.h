@@ -220,5 +220,6 @@ void ledger_add(struct sensor *sensor, uint32_t slot, int64_t bytes);
 int64_t ledger_correct(struct sensor *sensor, uint32_t slot, int64_t before_bytes,
 		       uint64_t measured_bytes);
 uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes);
+void ledger_discard_total_peak(struct sensor *sensor);
 void ledger_clear(struct sensor *sensor, uint32_t slot);
 void ledger_reset_gross(struct sensor *sensor, uint32_t slot);
