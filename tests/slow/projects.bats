@@ -28,7 +28,7 @@ builds_in() {
 }
 
 @test "FriBidi builds with Meson" {
-	builds_in 110M fribidi "meson setup out -Ddocs=false; ninja -C out -j 16"
+	builds_in 90M fribidi "meson setup out -Ddocs=false; ninja -C out -j 16"
 	meson test -C out
 }
 

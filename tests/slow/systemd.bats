@@ -35,7 +35,7 @@ teardown_file() {
 }
 
 install_package() {
-	in_system dpkg --force-depends --force-confold --install "/packages/$1.deb"
+	in_system dpkg --force-depends --force-confold --install "/debs/$1.deb"
 }
 
 # The tests' files are in /work of the system, which is the current folder here too.
