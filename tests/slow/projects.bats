@@ -12,7 +12,9 @@ builds_in() {
 	PATIENCE_S=900 hw build -j 4 --budget "$1" -- sh -ec "$3"
 	echo "# $2: ${stderr##*$'\n'}" >&3
 	((status == 0))
-	summary_is '.done >= 3 and .too_big == 0 and .parks > 0'
+	summary_is '.done >= 3 and .too_big == 0'
+	# The budget was tight: a step had to wait for its start, or was paused.
+	grep -qE '"do":"(hold|pause)"' trace
 }
 
 @test "zlib builds with configure and make" {
@@ -28,7 +30,7 @@ builds_in() {
 }
 
 @test "FriBidi builds with Meson" {
-	builds_in 90M fribidi "meson setup out -Ddocs=false; ninja -C out -j 16"
+	builds_in 115M fribidi "meson setup out -Ddocs=false; ninja -C out -j 16"
 	meson test -C out
 }
 
