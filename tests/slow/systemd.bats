@@ -131,12 +131,12 @@ no_scope_is_left() {
 
 @test "a manifest moves it out of a restricted service only if a job has a limit that needs a cgroup" {
 	use_shared_folder
-	echo '{"command": "cat /proc/self/cgroup >cgroup", "name": "no swap", "mem": "50M", "swap": null}' >jobs
-	service --wait -p IPAddressDeny=any highwater run --manifest jobs
+	echo '{"command": "cat /proc/self/cgroup >cgroup", "name": "no swap", "mem": "50M", "swap": null}' >jobs.jsonl
+	service --wait -p IPAddressDeny=any highwater run --manifest jobs.jsonl
 	[[ $(<cgroup) == 0::/system.slice/batch.service ]]
 
-	echo '{"command": "true", "mem": "50M", "Swap": 0}' >>jobs
-	service --wait -p IPAddressDeny=any highwater run --manifest jobs
+	echo '{"command": "true", "mem": "50M", "Swap": 0}' >>jobs.jsonl
+	service --wait -p IPAddressDeny=any highwater run --manifest jobs.jsonl
 	grep -q highwater.run cgroup
 	logged 'moved to a systemd scope.* the jobs escape IPAddressDeny= of batch.service'
 	await no_scope_is_left
