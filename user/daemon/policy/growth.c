@@ -16,6 +16,8 @@
 /* BPF counts allocations in batches, so a process may have made more than its count says. */
 #define CREDIT_FACTOR 2
 
+#define MAX_ENDED_ANCESTORS 32
+
 struct update {
 	struct growth_tracker *tracker;
 	struct scan *scan;
@@ -47,7 +49,7 @@ static bool growth_carry_over(struct update *update, size_t index, uint64_t key)
 		*entry = tracker->entries[tracker->current][before];
 		tracker->entries[tracker->current][before].next = (uint16_t)index;
 	}
-	entry->parent = entry->next = ID_MAP_NONE;
+	entry->parent = entry->cgroup = entry->next = ID_MAP_NONE;
 	return before != ID_MAP_NONE;
 }
 
@@ -85,6 +87,18 @@ static void growth_read_cgroup(struct update *update, size_t index)
 	}
 }
 
+/* A fall is first put down to a process that is ending, so that it hides no sibling's growth. */
+static void growth_take_fall(struct growth_share *shares, struct growth_entry *entry)
+{
+	for (int pool = 0; pool < POOLS; pool++) {
+		float freed = MIN(entry->held[pool], MAX(-shares[pool].change, 0));
+
+		shares[pool].change += freed;
+		entry->held[pool] -= freed;
+		entry->pool_run = MAX(entry->pool_run - freed, 0);
+	}
+}
+
 static void growth_read_process(struct update *update, size_t index,
 				const struct process_record *process)
 {
@@ -95,7 +109,8 @@ static void growth_read_process(struct update *update, size_t index,
 	float change = growth_difference(process->raw.own_bytes, entry->own);
 	size_t parent = scan_find_process(update->scan, process->parent_pid);
 
-	if (parent != ID_MAP_NONE && update->scan->processes[parent].cgroup == process->cgroup)
+	entry->cgroup = (uint16_t)process->cgroup;
+	if (parent != ID_MAP_NONE)
 		entry->parent = (uint16_t)(update->scan->cgroup_count + parent);
 
 	/* A process that has only moved between records has not grown. */
@@ -111,7 +126,40 @@ static void growth_read_process(struct update *update, size_t index,
 				(float)saturating_sub(counters[pool], entry->counters[pool]);
 		entry->counters[pool] = counters[pool];
 		shares[pool].credit += entry->credit[pool];
+	}
+
+	if (process->ending)
+		growth_take_fall(shares, entry);
+	for (int pool = 0; pool < POOLS; pool++)
 		shares[pool].held += entry->held[pool];
+}
+
+/*
+ * At an exit or exec, BPF adds a process's counts to its parent's. Only the part that no scan has
+ * seen is news. The rest would let the parent claim what its other children allocate.
+ */
+static void growth_discount_handover(struct update *update, const struct growth_entry *before,
+				     const struct growth_entry *child)
+{
+	size_t parent = child->parent;
+	struct growth_entry *heir;
+
+	/* A pid that is reused during a scan can make the parents form a cycle. */
+	for (int depth = 0; parent != ID_MAP_NONE && before[parent].next == ID_MAP_NONE; depth++)
+		parent = depth < MAX_ENDED_ANCESTORS ? before[parent].parent : ID_MAP_NONE;
+	if (parent == ID_MAP_NONE)
+		return;
+
+	heir = &update->entries[before[parent].next];
+	for (int pool = 0; pool < POOLS; pool++) {
+		uint64_t kept = child->next == ID_MAP_NONE ?
+					0 :
+					update->entries[child->next].counters[pool];
+		float seen =
+			MIN((float)saturating_sub(child->counters[pool], kept), heir->credit[pool]);
+
+		heir->credit[pool] -= seen;
+		growth_shares(update, heir->cgroup)[pool].credit -= seen;
 	}
 }
 
@@ -119,30 +167,41 @@ static void growth_read_process(struct update *update, size_t index,
  * A loop of short commands is a swarm that is spread over time. So when a small process ends, what
  * it added to the pools passes to its parent. A large one was large enough to be blamed itself.
  */
-static void growth_inherit(struct update *update)
+static void growth_inherit(struct update *update, struct growth_entry *ended,
+			   struct growth_entry *heir)
 {
-	const struct growth_tracker *tracker = update->tracker;
-	const struct growth_entry *before = tracker->entries[tracker->current];
+	heir->run += ended->pool_run;
+	heir->pool_run += ended->pool_run;
+	heir->recent += MIN(ended->recent, ended->pool_run);
+	for (int pool = 0; pool < POOLS; pool++) {
+		heir->held[pool] += ended->held[pool];
+		growth_shares(update, heir->cgroup)[pool].held += ended->held[pool];
+		/* This much is not discounted, so the loop shares in its next command's growth. */
+		ended->counters[pool] =
+			saturating_sub(ended->counters[pool], (uint64_t)ended->held[pool]);
+	}
+}
 
-	for (const struct growth_entry *ended = before; ended < before + tracker->count; ended++) {
-		size_t index =
-			ended->parent == ID_MAP_NONE ? ID_MAP_NONE : before[ended->parent].next;
-		const struct process_record *parent;
-		struct growth_entry *heir;
+static void growth_settle_exits(struct update *update)
+{
+	struct growth_tracker *tracker = update->tracker;
+	struct growth_entry *before = tracker->entries[tracker->current];
 
-		if (ended->next != ID_MAP_NONE || index == ID_MAP_NONE ||
-		    ended->pool_run >= (float)update->significant_bytes)
+	for (struct growth_entry *entry = before; entry < before + tracker->count; entry++) {
+		const struct growth_entry *parent =
+			entry->parent == ID_MAP_NONE ? NULL : &before[entry->parent];
+		bool has_ended = entry->next == ID_MAP_NONE;
+		bool is_small = entry->pool_run < (float)update->significant_bytes;
+
+		if (entry->cgroup == ID_MAP_NONE)
 			continue;
 
-		heir = &update->entries[index];
-		parent = &update->scan->processes[index - update->scan->cgroup_count];
-		heir->run += ended->pool_run;
-		heir->pool_run += ended->pool_run;
-		heir->recent += MIN(ended->recent, ended->pool_run);
-		for (int pool = 0; pool < POOLS; pool++) {
-			heir->held[pool] += ended->held[pool];
-			growth_shares(update, parent->cgroup)[pool].held += ended->held[pool];
-		}
+		if (has_ended && before[entry->cgroup].next != ID_MAP_NONE)
+			growth_take_fall(growth_shares(update, before[entry->cgroup].next), entry);
+		if (has_ended && is_small && parent && parent->next != ID_MAP_NONE &&
+		    parent->cgroup == entry->cgroup)
+			growth_inherit(update, entry, &update->entries[parent->next]);
+		growth_discount_handover(update, before, entry);
 	}
 }
 
@@ -304,7 +363,7 @@ void growth_update(struct growth_tracker *tracker, struct scan *scan, uint64_t n
 	for (size_t i = 0; i < scan->process_count; i++)
 		growth_read_process(&update, scan->cgroup_count + i, &scan->processes[i]);
 
-	growth_inherit(&update);
+	growth_settle_exits(&update);
 	growth_advance_all(&update);
 	growth_write_records(&update);
 	tracker->current = !tracker->current;

@@ -28,6 +28,7 @@ struct growth_entry {
 	float run, pool_run; /* net growth of the last minutes: all of it, and the pools' */
 	float recent;	     /* new highs, which fade as time passes and others grow */
 	uint16_t parent;     /* the entry of a process's parent, or ID_MAP_NONE */
+	uint16_t cgroup;     /* the entry of a process's cgroup */
 	uint16_t next;	     /* the same node's entry in the next scan, or ID_MAP_NONE */
 };
 

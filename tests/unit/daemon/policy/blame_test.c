@@ -226,6 +226,45 @@ TEST(full_sockets_are_blamed_on_their_service_whoever_fills_them)
 	}
 }
 
+TEST(a_parent_does_not_pay_for_new_sockets_because_an_ended_child_once_used_many)
+{
+	struct fake_host *host = fake_host_new(200);
+	struct fake_process *shell = fake_start(host, APP, "sh", NULL, 1),
+			    *copier = fake_start(host, APP, "copier", shell, 1),
+			    *leaker = fake_start(host, APP, "leaker", shell, 1);
+
+	fake_wake(host, 100);
+	copier->record.raw.kernel_bytes = 50 * GIB;
+	fake_wait(host, 30000);
+	fake_exit(host, copier);
+	while (!host->counts[DAEMON_STOP]) {
+		fake_fill_sockets(host, APP, leaker, 2);
+		fake_wake(host, 20);
+	}
+	assert_true(leaker->was_stopped);
+	assert_false(shell->was_stopped);
+}
+
+TEST(what_a_victim_frees_does_not_hide_the_growth_of_its_sibling)
+{
+	struct fake_host *host = fake_host_new(900);
+	struct fake_process *first = fake_start(host, APP, "first", NULL, 1),
+			    *second = fake_start(host, APP, "second", NULL, 1);
+
+	fake_wake(host, 100);
+	fake_fill_sockets(host, APP, first, 200);
+	fake_fill_sockets(host, APP, second, 200);
+	fake_wake(host, 20);
+	first->was_stopped = true;
+	fake_fill_sockets(host, APP, NULL, -100);
+	fake_wake(host, 20);
+	fake_exit(host, first);
+	fake_fill_sockets(host, APP, NULL, -100);
+	fake_wake(host, 20);
+	assert_int_equal(host->scan.process_count, 1);
+	assert_in_range(host->scan.processes[0].figures.growth_bytes, 195 * MIB, 201 * MIB);
+}
+
 TEST(a_loop_of_short_writers_is_stopped_with_or_without_cgroups)
 {
 	static const char *const cgroups[] = { APP, "/" };
@@ -357,6 +396,8 @@ RUN_TESTS(T(growth_outranks_size_and_oom_score_adj),
 	  T(a_swarm_goes_together_and_the_terminals_shell_stays),
 	  T(a_container_with_a_cgroup_for_each_worker_goes_whole),
 	  T(full_sockets_are_blamed_on_their_service_whoever_fills_them),
+	  T(a_parent_does_not_pay_for_new_sockets_because_an_ended_child_once_used_many),
+	  T(what_a_victim_frees_does_not_hide_the_growth_of_its_sibling),
 	  T(a_loop_of_short_writers_is_stopped_with_or_without_cgroups),
 	  T(a_stop_that_does_not_help_moves_up_the_tree),
 	  T(the_operators_preferences_decide_between_growers),

@@ -107,10 +107,11 @@ void fake_exit(struct fake_host *host, struct fake_process *process)
 	process->is_alive = false;
 	host->room.available_bytes += record->figures.usage_bytes;
 	fake_charge(host, record->cgroup, -record->figures.usage_bytes, 0, 0);
-	if (record->parent_pid > 1 && record->raw.shmem_bytes) {
+	if (record->parent_pid > 1 && record->raw.shmem_bytes + record->raw.kernel_bytes) {
 		struct fake_process *parent = &host->processes[record->parent_pid - 101];
 
 		parent->record.raw.shmem_bytes += record->raw.shmem_bytes;
+		parent->record.raw.kernel_bytes += record->raw.kernel_bytes;
 		parent->grew_ns = host->now_ns;
 	}
 }
