@@ -25,6 +25,11 @@ bool blame_has_grown(const struct process_record *process)
 	return figures->leak_bytes || figures->growth_bytes > figures->usage_bytes / GROWN_DIVISOR;
 }
 
+bool blame_is_swarm_sized(const struct blame_query *query, const struct process_record *process)
+{
+	return process->figures.growth_bytes / (process->siblings + 1) < query->significant_bytes;
+}
+
 bool blame_may_stop(const struct tree *tree, const struct blame_query *query, size_t index)
 {
 	const struct process_record *process = tree_process(tree, index);
@@ -208,6 +213,7 @@ static uint64_t blame_swarm_bytes(const struct pass *pass, size_t index)
 
 		if (child->lead != NO_NODE &&
 		    child->growth_bytes < pass->query->significant_bytes &&
+		    blame_is_swarm_sized(pass->query, tree_process(tree, child->lead)) &&
 		    !strcmp(tree_process(tree, child->lead)->name, name))
 			blame_add(pass, &swarm, child->growth_bytes, child->recent_bytes);
 	}

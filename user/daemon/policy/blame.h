@@ -33,3 +33,7 @@ bool blame_may_stop(const struct tree *tree, const struct blame_query *query, si
 
 /* Whether a process has grown by enough of its size to count as a grower. */
 bool blame_has_grown(const struct process_record *process);
+
+/* A process that has grown by more is judged by itself, and never with unrelated ones of its name.
+ */
+bool blame_is_swarm_sized(const struct blame_query *query, const struct process_record *process);

@@ -182,25 +182,38 @@ static void growth_inherit(struct update *update, struct growth_entry *ended,
 	}
 }
 
+static void growth_settle_ended(struct update *update, const struct growth_entry *before,
+				struct growth_entry *ended)
+{
+	const struct growth_entry *parent =
+		ended->parent == ID_MAP_NONE ? NULL : &before[ended->parent];
+	bool is_small = ended->pool_run < (float)update->significant_bytes;
+	size_t cgroup = before[ended->cgroup].next;
+
+	if (cgroup != ID_MAP_NONE)
+		growth_take_fall(growth_shares(update, cgroup), ended);
+
+	if (is_small && parent && parent->next != ID_MAP_NONE && parent->cgroup == ended->cgroup) {
+		growth_inherit(update, ended, &update->entries[parent->next]);
+		return;
+	}
+
+	/* What it has left behind stays the latest growth, or an earlier one would seem so. */
+	update->entries[cgroup == ID_MAP_NONE ? 0 : cgroup].recent +=
+		MIN(ended->recent, ended->pool_run);
+}
+
 static void growth_settle_exits(struct update *update)
 {
 	struct growth_tracker *tracker = update->tracker;
 	struct growth_entry *before = tracker->entries[tracker->current];
 
 	for (struct growth_entry *entry = before; entry < before + tracker->count; entry++) {
-		const struct growth_entry *parent =
-			entry->parent == ID_MAP_NONE ? NULL : &before[entry->parent];
-		bool has_ended = entry->next == ID_MAP_NONE;
-		bool is_small = entry->pool_run < (float)update->significant_bytes;
-
 		if (entry->cgroup == ID_MAP_NONE)
 			continue;
 
-		if (has_ended && before[entry->cgroup].next != ID_MAP_NONE)
-			growth_take_fall(growth_shares(update, before[entry->cgroup].next), entry);
-		if (has_ended && is_small && parent && parent->next != ID_MAP_NONE &&
-		    parent->cgroup == entry->cgroup)
-			growth_inherit(update, entry, &update->entries[parent->next]);
+		if (entry->next == ID_MAP_NONE)
+			growth_settle_ended(update, before, entry);
 		growth_discount_handover(update, before, entry);
 	}
 }

@@ -203,6 +203,7 @@ static void victim_describe(const struct tree *tree, size_t index, enum extent e
 
 static bool victim_includes(const struct search *search, size_t index)
 {
+	const struct node *top = &search->tree->nodes[search->index];
 	const struct process_record *process = tree_process(search->tree, index);
 	const struct process_record *lead =
 		tree_process(search->tree, search->extent == EXTENT_PROCESS ?
@@ -218,8 +219,13 @@ static bool victim_includes(const struct search *search, size_t index)
 	if (search->extent == EXTENT_PROCESS || !tree_contains(search->tree, search->index, index))
 		return false;
 
-	return search->extent == EXTENT_WHOLE ||
-	       (process && blame_has_grown(process) && !strcmp(process->name, lead->name));
+	if (search->extent == EXTENT_WHOLE)
+		return true;
+	if (!process || !blame_has_grown(process) || strcmp(process->name, lead->name) != 0)
+		return false;
+
+	return !(top->is_supervisor || top->is_shielded) ||
+	       blame_is_swarm_sized(&search->blame, process);
 }
 
 /* A service's main process is the oldest of those in its cgroup whose parent is systemd. */

@@ -71,6 +71,43 @@ TEST(a_database_that_has_just_loaded_does_not_pay_for_the_runaway_after_it)
 	assert_int_equal(fake_run_away(host, grower, 10).pid, grower->record.pid);
 }
 
+TEST(a_database_that_has_just_loaded_does_not_pay_for_the_files_that_a_victim_has_left)
+{
+	struct fake_host *host = fake_host_new(900);
+	struct fake_process *writer = fake_start(host, APP, "writer", NULL, 0);
+
+	database = fake_start(host, "/system.slice/db.service", "db", NULL, 0);
+	for (int mib = 0; mib < 600; mib += 50) {
+		fake_grow(host, database, 50);
+		fake_wake(host, 10);
+	}
+	while (writer->is_alive) {
+		fake_write_shmem(host, writer, 10);
+		fake_wake(host, 10);
+	}
+	fake_wait(host, 200);
+	host->room.available_bytes -= 40 * MIB;
+	fake_wait(host, 3000);
+	assert_false(database->was_stopped);
+}
+
+TEST(a_large_idle_process_is_no_member_of_a_swarm_that_has_its_name)
+{
+	struct fake_host *host = fake_host_new(900);
+
+	database = fake_start(host, SESSION, "python3", NULL, 0);
+	for (int mib = 0; mib < 600; mib += 50) {
+		fake_grow(host, database, 50);
+		fake_wake(host, 10);
+	}
+	while (!host->counts[DAEMON_STOP]) {
+		fake_grow(host, fake_start(host, SESSION, "python3", NULL, 0), 5);
+		fake_wake(host, 10);
+	}
+	assert_false(database->was_stopped);
+	assert_true(count_stopped(host) > 30);
+}
+
 TEST(a_process_that_takes_the_same_memory_again_and_again_does_not_pay_for_a_young_leak)
 {
 	struct fake_host *host = fake_host_new(250);
@@ -386,6 +423,8 @@ TEST(the_process_group_goes_too_if_asked)
 
 RUN_TESTS(T(growth_outranks_size_and_oom_score_adj),
 	  T(a_database_that_has_just_loaded_does_not_pay_for_the_runaway_after_it),
+	  T(a_database_that_has_just_loaded_does_not_pay_for_the_files_that_a_victim_has_left),
+	  T(a_large_idle_process_is_no_member_of_a_swarm_that_has_its_name),
 	  T(a_process_that_takes_the_same_memory_again_and_again_does_not_pay_for_a_young_leak),
 	  T(a_process_that_runs_away_below_its_old_peak_is_still_stopped_in_time),
 	  T(a_service_goes_whole_unless_one_process_causes_most_of_its_growth),
