@@ -27,7 +27,9 @@ bool blame_has_grown(const struct process_record *process)
 
 bool blame_is_swarm_sized(const struct blame_query *query, const struct process_record *process)
 {
-	return process->figures.growth_bytes / (process->siblings + 1) < query->significant_bytes;
+	uint64_t grown_bytes = MAX(process->figures.growth_bytes, process->past_bytes);
+
+	return grown_bytes / (process->siblings + 1) < query->significant_bytes;
 }
 
 bool blame_may_stop(const struct tree *tree, const struct blame_query *query, size_t index)

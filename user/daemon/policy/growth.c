@@ -198,9 +198,11 @@ static void growth_settle_ended(struct update *update, const struct growth_entry
 		return;
 	}
 
-	/* What it has left behind stays the latest growth, or an earlier one would seem so. */
-	update->entries[cgroup == ID_MAP_NONE ? 0 : cgroup].recent +=
-		MIN(ended->recent, ended->pool_run);
+	/*
+	 * What it has left behind stays the host's latest growth, or an earlier one would seem so.
+	 * The root keeps that, because the root is never blamed.
+	 */
+	update->entries[0].recent += MIN(ended->recent, ended->pool_run);
 }
 
 static void growth_settle_exits(struct update *update)
