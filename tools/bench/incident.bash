@@ -136,6 +136,16 @@ clean_up() {
 	rm -f $FILES/*
 }
 
+# Closed TCP sockets can hold their data for a while. Sets available_kib once half the memory is back.
+await_memory() {
+	local total_kib
+
+	read_figure MemTotal: /proc/meminfo
+	total_kib=$figure
+	until read_figure MemAvailable: /proc/meminfo && ((figure > total_kib / 2)); do nap 0.2; done
+	available_kib=$figure
+}
+
 count_lost() {
 	local pid stat
 
@@ -152,10 +162,9 @@ incident_play() {
 
 	draw_incident "$1"
 	if [[ $has_swap == yes ]]; then swapon /dev/vdb; else swapoff /dev/vdb; fi
+	await_memory
 	read_figure oom_kill /proc/vmstat
 	kills_before=$figure oom_kills=0 lost=0
-	read_figure MemAvailable: /proc/meminfo
-	available_kib=$figure
 
 	start_bystanders
 	exec 9<>alive 8<alive
