@@ -14,8 +14,9 @@ hold_the_brake() {
 # bats test_tags=guest:old
 @test "the daemon parks a grower unseen, also on a terminal, and its SIGKILL leaves none stopped" {
 	hold_the_brake
-	resident . bash -c 'set -m; hog epoll mark plain touch 10; echo "$?" >plain.status'
-	resident . script -qec 'hog mark terminal touch 10' /dev/null
+	# Together they would pass the margin, so even in a guest too slow for fast growers both are parked.
+	resident . bash -c 'set -m; hog epoll mark plain touch 20; echo "$?" >plain.status'
+	resident . script -qec 'hog mark terminal touch 20' /dev/null
 	await all_parked plain terminal
 
 	kill -KILL "$runner"
