@@ -29,16 +29,16 @@ struct attempt_state {
 	uint64_t promised_bytes; /* after a resume, the usage that is kept free for the job */
 	uint64_t leftovers_ns;	 /* when to stop what the command has left running, or 0 */
 	uint64_t polls;		 /* how many polls have found the job running */
-	uint64_t level_polls;	 /* how many of the latest, in a row, found no growth */
+	uint64_t peak_bytes;
 	bool exact; /* in this round, usage_bytes was measured exactly or is a lower bound */
 
+	uint64_t level_polls; /* how many of the latest polls, in a row, found no growth */
 	uint64_t started_ns;
 	uint64_t paused_ns; /* when the present pause began */
 	uint64_t waited_ns; /* the total length of earlier pauses */
 	uint64_t shmem_bytes, swap_bytes;
 	uint64_t nested_cpu_ns; /* of the steps below it, which its own CPU time will include */
-	uint64_t peak_bytes;
-	uint64_t fit_bytes;	      /* the usage when the total was last within the line */
+	uint64_t fit_bytes;	/* the usage when the total was last within the line */
 	struct escalation escalation; /* while it is being stopped */
 	double byte_polls;	      /* its usage, summed over its polls */
 	struct action stop;	      /* why it is being stopped */
@@ -53,24 +53,25 @@ struct attempt_state {
 struct job {
 	struct job *older, *younger;
 	enum job_state state;
-	bool alone;
+	bool alone, is_build_tool, unrepeatable;
+	uint64_t workers; /* an LTO link counts its workers, queued ones too */
 	uint64_t cap_bytes;
 	uint64_t expected_bytes; /* from history */
 	uint64_t wanted_bytes;	 /* the need, as guessed from its last stop */
-	uint64_t reservation_bytes, reserved_swap_bytes, reserved_hugetlb_bytes;
+	uint64_t reservation_bytes;
 	struct attempt_state now;
 
 	struct job *next_in_bucket; /* while it is active */
 	uint64_t id;
 	uint64_t swap_bytes; /* its swap limit */
+	uint64_t reserved_swap_bytes, reserved_hugetlb_bytes;
 	uint64_t attempts;
 	uint64_t stops, failures, disturbances, dead_reapers;
 	uint64_t items;
 	uint64_t passed;      /* how many younger jobs have started while this one waited */
 	bool cap_is_reserved; /* the job requested its cap, so that much is reserved for it */
-	bool exclusive, was_split;
-	bool is_build_tool, unrepeatable, withdrawn;
-	uint64_t parent_id, workers; /* an LTO link counts its workers, queued ones too */
+	bool exclusive, was_split, withdrawn;
+	uint64_t parent_id;
 	uint64_t submitted_ns;
 	bool waits_for_growers; /* stopped to make room for jobs that are still growing */
 };
