@@ -44,6 +44,7 @@ enum {
 
 enum {
 	SIGKILL = 9,
+	SIGTERM = 15,
 	SIGCONT = 18,
 	SIGSTOP = 19,
 };
@@ -104,8 +105,17 @@ struct pid {
 	struct upid numbers[1];
 };
 
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
 struct signal_struct {
 	atomic_t live;
+	struct sigpending shared_pending;
 	short oom_score_adj;
 	struct tty_struct *tty;
 };
@@ -169,10 +179,6 @@ struct pt_regs {
 	unsigned long orig_ax; /* x86 */
 	int syscallno;	       /* arm64 */
 };
-
-typedef struct {
-	unsigned long sig[1];
-} sigset_t;
 
 struct sigaction {
 	void (*sa_handler)(int);

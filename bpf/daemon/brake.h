@@ -11,6 +11,9 @@
 /* If user space has not answered for this long, the brake arms itself. */
 #define UNANSWERED_NS 100000000
 
+/* A page fault or system call that takes no more than this may finish before SIGTERM acts. */
+#define SHORT_CALL_BYTES (2LL << 20)
+
 static __always_inline bool brake_is_due(const struct hw_host *host, __u64 now_ns)
 {
 	__u64 woken_ns = host->woken_ns;
@@ -100,6 +103,34 @@ static __always_inline void brake_kill(struct hw_host *host)
 	host_wake(host, CAUSE_RSS);
 }
 
+/*
+ * A SIGTERM that has no handler normally breaks off a long system call such as MAP_POPULATE. For a
+ * thread that is being parked, and so is traced, the kernel holds it back until the call returns.
+ */
+static __always_inline bool brake_delays_fatal_sigterm(void)
+{
+	const struct task_struct *current = bpf_get_current_task_btf();
+	unsigned long bit = 1UL << (SIGTERM - 1);
+
+	return current->ptrace &&
+	       BPF_CORE_READ(current, signal, shared_pending.signal.sig[0]) & bit &&
+	       !(BPF_CORE_READ(current, blocked.sig[0]) & bit) &&
+	       !BPF_CORE_READ(current, sighand, action[SIGTERM - 1].sa.sa_handler);
+}
+
+static __always_inline void brake_enforce_stop(struct hw_host *host, __s64 past_kill_line_bytes)
+{
+	__s64 since_stop_bytes = past_kill_line_bytes + host->margin_bytes;
+
+	if (past_kill_line_bytes > 0) {
+		brake_kill(host);
+	} else if (since_stop_bytes > SHORT_CALL_BYTES && brake_delays_fatal_sigterm()) {
+		/* This is not counted as a kill, which would end the grace of the whole victim. */
+		if (bpf_send_signal(SIGKILL))
+			__sync_fetch_and_add(&host->signals_failed, 1);
+	}
+}
+
 /* Call when the current process, which must be a guarded one, has grown by step_bytes. */
 static __always_inline void brake_enforce(struct hw_host *host, const struct hw_task *entry,
 					  __s64 step_bytes, __u64 now_ns)
@@ -114,8 +145,7 @@ static __always_inline void brake_enforce(struct hw_host *host, const struct hw_
 
 	/* A victim that has a kill line is not braked, because it must run to handle SIGTERM. */
 	if (mark && mark->kill_bytes != HW_HOST_NO_LINE) {
-		if (task_booked_bytes(entry) > mark->kill_bytes)
-			brake_kill(host);
+		brake_enforce_stop(host, task_booked_bytes(entry) - mark->kill_bytes);
 	} else if (brake_is_due(host, now_ns) && brake_applies_to(host, entry)) {
 		brake_apply(host, entry, pid, step_bytes);
 	}

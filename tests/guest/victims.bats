@@ -80,6 +80,17 @@ load daemon
 }
 
 # bats test_tags=guest:old
+@test "a victim with no handler for SIGTERM ends inside MAP_POPULATE, long before its kill line" {
+	new_cgroup 360M
+	echo 0 >"$GROUP/memory.swap.max"
+	guard --cgroup "$GROUP" --reserve 300M --margin 140M --grace 1h
+	resident . hog populate 340 hang
+	await logged 'has gone'
+	dismiss
+	(($(count_logged '^stopped hog') == 1 && $(count_logged '^killed') == 0))
+}
+
+# bats test_tags=guest:old
 @test "the daemon stops a writer to tmpfs, names what it leaves, and spares the others" {
 	guard_cgroup 120
 	for name in a b c; do
