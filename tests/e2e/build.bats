@@ -88,7 +88,7 @@ warm_up='cc -c -x c /dev/null -o /dev/null'
 @test "a step that does not fit is named, and fails as a compiler would" {
 	c_project p
 	hw build --budget 30M -- make -C p a.o
-	[[ $status == 2 && $stderr == *"p/a.o is too big: it reached 3"*"MiB alone"* && $stderr == *"Error 1"* && ! -e p/a.o ]]
+	[[ $status == 2 && $stderr == *"p/a.o is too big: it reached 3"*"MiB alone"*"Error 1"* && ! -e p/a.o ]]
 	summary_is '.jobs == 1 and .too_big == 1'
 }
 

@@ -1,15 +1,24 @@
 #include "runner/build/step.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/worker.h"
 #include "runner/messages.h"
 
 /* Descriptors that are kept for urgent steps, and for clients that have not yet said what they
  * want. */
 #define SPARE_CONNECTIONS UINT64_C(32)
+
+/* An answer that waits in the printer's queue. It outlives its step, so it owns `fd`. */
+struct queued_answer {
+	struct work work;
+	int fd;
+	struct submit_message message;
+};
 
 static int step_send(const struct step *step, struct submit_message message)
 {
@@ -237,23 +246,55 @@ static int step_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	return 0;
 }
 
+static void step_send_queued_answer(struct work *work)
+{
+	AUTO_FREE struct queued_answer *answer = (struct queued_answer *)work;
+
+	submit_socket_send(answer->fd, answer->message);
+	close(answer->fd);
+}
+
+/*
+ * Answers from the printer's thread, once the lines logged so far are out. Otherwise the build tool
+ * could print its error before the line that explains it.
+ */
+static void step_send_after_log(const struct step *step, struct submit_message message)
+{
+	AUTO_FREE struct queued_answer *answer = malloc(sizeof(*answer));
+	int fd = answer && step->connection ?
+			 fcntl(sd_event_source_get_io_fd(step->connection), F_DUPFD_CLOEXEC, 0) :
+			 -1;
+
+	if (fd < 0) {
+		step_send(step, message);
+		return;
+	}
+
+	*answer = (struct queued_answer){ .work.run = step_send_queued_answer,
+					  .fd = fd,
+					  .message = message };
+	worker_post(runner_printer(step->build->runner), &TAKE(answer)->work);
+}
+
 static void step_report_stop(const struct step *step)
 {
 	struct submit_message stopped = { .kind = SUBMIT_STOPPED };
 	struct action_message message = { 0 };
 	struct stat log = { 0 };
 
+	if (step->stop.kind != ACTION_STOP || step->stop.after_stop != AFTER_STOP_FINISH) {
+		snprintf(stopped.text, sizeof(stopped.text), "the build has cancelled this step");
+		step_send(step, stopped);
+		return;
+	}
+
 	fstat(STDERR_FILENO, &log);
 	stopped.logged_to.device = log.st_dev;
 	stopped.logged_to.inode = log.st_ino;
 	runner_describe_action(step->build->runner, &step->stop, &message);
-	if (step->stop.kind != ACTION_STOP || step->stop.after_stop != AFTER_STOP_FINISH) {
-		snprintf(message.text, sizeof(message.text), "the build has cancelled this step");
-		stopped.logged_to.inode = 0;
-	}
 	snprintf(stopped.text, sizeof(stopped.text), "%.*s", (int)sizeof(stopped.text) - 1,
 		 message.text);
-	step_send(step, stopped);
+	step_send_after_log(step, stopped);
 }
 
 void step_conclude(struct step *step, const struct action *end)
