@@ -21,8 +21,11 @@ add_swap() {
 
 @test "two jobs whose vmem fits, but whose swap does not, run one after the other" {
 	add_swap 300M
-	hw run --verbose -j 2 --mem 50M --vmem 200M -- hog touch 80 say ::: a b
-	[[ $status == 0 && $output == $'a\nb' && $stderr == *"would bring reservations to 300 of 23"?" MiB of swap"* ]]
+	start run --verbose -j 2 --mem 50M --vmem 200M -- hog touch 80 await go say ::: a b
+	await logged 'would bring reservations to 300 of 23. MiB of swap'
+	touch go
+	finish
+	[[ $status == 0 && $(<out) == $'a\nb' ]]
 	trace_has 'map(.do // empty | select(IN("start", "finish"))) == ["start", "finish", "start", "finish"]'
 
 	hw exec --mem 50M --swap 300M -- true
@@ -32,12 +35,15 @@ add_swap() {
 @test "--hugetlb grants huge pages, and a job that asks for none gets none" {
 	sysctl -q vm.nr_hugepages=20
 	cat >list <<-'END'
-		{"command": "hog hugetlb 30 say fits", "hugetlb": "30M"}
+		{"command": "hog hugetlb 30 await go say fits", "hugetlb": "30M"}
 		{"command": "hog hugetlb 30 say too-many", "hugetlb": "20M"}
 		{"command": "hog hugetlb 2 say unasked"}
 	END
-	hw run --verbose -j 3 --manifest list
-	[[ $status == 2 && $output == fits && $stderr == *"would bring reservations to 50 of 40 MiB of huge pages"* ]]
+	start run --verbose -j 3 --manifest list
+	await logged 'would bring reservations to 50 of 40 MiB of huge pages'
+	touch go
+	finish
+	[[ $status == 2 && $(<out) == fits ]]
 }
 
 @test "mem_fences confines a job to the nodes of its CPUs" {
