@@ -125,7 +125,10 @@ load helpers
 }
 
 @test "--mem is reserved in full" {
-	hw run --verbose -j 4 --budget 250M --mem 100M -- hog sleep ::: 100 100 100 100
-	[[ $stderr == *"would bring reservations to 300 of 250 MiB"* ]]
+	start run --verbose -j 4 --budget 250M --mem 100M -- hog await go sleep ::: 100 100 100 100
+	await logged 'would bring reservations to 300 of 250 MiB'
+	touch go
+	finish
+	((status == 0))
 	trace_has '[foreach .[].do as $do (0; . + ({start: 1, finish: -1}[$do // ""] // 0))] | max == 2'
 }
