@@ -84,6 +84,7 @@ starts_with_links() {
 }
 
 @test "the hook for copies comes on as a job nears its cap, and the hooks go off when no job needs them" {
+	share_programs
 	idle_job --mem=64M
 	all=$(count_links)
 	kill "$runner"
