@@ -16,7 +16,8 @@ load helpers
 	finish
 
 	[[ $status == 0 && $(<out) == second ]]
-	trace_has 'map(.do // empty | select(IN("start", "hold", "release")))[0:3] == ["start", "hold", "release"]'
+	# The hold is recorded again if its reason changes.
+	trace_has 'map(.do // empty | select(IN("start", "hold", "release"))) | join(" ") | test("^start (hold )+release")'
 	# At the hold, real usage is still well short of the budget.
 	trace_has '.[0:(map(.do) | index("hold"))] | map(select(.saw and .usage_bytes)) | last.usage_bytes | mib < 180'
 	summary_is '.stops == 0'
