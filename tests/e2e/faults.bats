@@ -44,10 +44,20 @@ survives_a_broken_disk() {
 }
 
 @test "when the kernel refuses BPF's signals, the runner still parks the job" {
-	sabotage signals parking
+	sabotage signals
 	start run -j 2 --verbose --budget 100M --margin 30M ::: 'hog touch 60 mark old await finish say old' \
-		'hog await old mark young ramp 60 2 await finish say young'
-	await logged '^paused hog await'
+		'hog mark young await go touch 62 mark grown await finish say young'
+	await test -s young -a -s old
+	# If the old job still faulted a page in, it would need room, and the young one would be stopped.
+	await asleep "$(<old)"
+	# With the runner suspended, the job passes the line by more than half the margin, so BPF signals.
+	kill -STOP "$runner"
+	await suspended "$runner"
+	touch go
+	await test -s grown
+
+	kill -CONT "$runner"
+	await logged '^paused hog mark young'
 	await paused "$(<young)"
 	touch finish
 	finish

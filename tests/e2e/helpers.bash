@@ -94,6 +94,10 @@ gone() {
 	[[ $(state_of "$1") =~ ^Z?$ ]]
 }
 
+asleep() {
+	[[ $(state_of "$1") == S ]]
+}
+
 suspended() {
 	[[ $(state_of "$1") == T ]]
 }
