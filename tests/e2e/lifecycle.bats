@@ -184,3 +184,48 @@ has_tethers() {
 	kill_all_at_once
 	await all_gone pids
 }
+
+# The first job runs, and the second has been started on a slot that has no reaper yet.
+start_with_a_suspended_keeper() {
+	mkfifo lines
+	exec 5<>lines
+	INPUT=lines start run -j 2 --mem 64M 5>&-
+	echo 'hog mark pid await go touch 200 hang' >&5
+	await test -s pid
+	helper=$(pgrep -P "$runner" '^hw-keeper$')
+	kill -STOP "$helper"
+	await suspended "$helper"
+	echo 'hog mark second' >&5
+	exec 5>&-
+	await grep -q '"do":"start".*"job":2' trace
+}
+
+@test "while the keeper is suspended, limits hold, and a job that needs a reaper waits" {
+	start_with_a_suspended_keeper
+	touch go
+	await logged 'past its cap'
+	await all_gone pid
+	[[ ! -e second ]]
+
+	kill -CONT "$helper"
+	finish
+	[[ $status == 1 && -s second ]]
+}
+
+@test "while the keeper is suspended, SIGTERM ends the run at once" {
+	start_with_a_suspended_keeper
+	kill -TERM "$runner"
+	finish
+	[[ $status == 143 && ! -e second ]]
+	gone "$helper"
+	summary_is '.unfinished == 2'
+}
+
+@test "once the keeper has died, a job that needs a reaper ends the run with an error" {
+	start_with_a_suspended_keeper
+	kill -KILL "$helper"
+	finish
+	[[ $status == 255 && ! -e second ]]
+	logged 'the keeper has died'
+	all_gone pid
+}

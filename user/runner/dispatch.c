@@ -45,7 +45,7 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 
 	if (!runner->err)
 		log_error("cannot start %s: %s", job_map_name(&runner->job_map, start->job),
-			  err == -EPIPE ? "the keeper has died, or cannot fork" : strerror(-err));
+			  strerror(-err));
 	runner_fail(runner, err);
 	runner->unlaunched[runner->unlaunched_count++] = start->job;
 }

@@ -123,7 +123,7 @@ static enum runner_next runner_prepare(struct runner *runner)
 	enum runner_next next = client->feed(client->context, runner);
 	uint64_t deadline_ns;
 
-	if (runner_report_failures(runner))
+	if (runner_report_failures(runner) || slot_serve_waiting(&runner->slot_host))
 		return RUNNER_CALL_AGAIN;
 
 	status_server_tick(runner->status_server);

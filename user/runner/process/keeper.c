@@ -162,6 +162,7 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 	err = keeper->pid < 0 ? last_error() : 0;
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	close(fds[1]);
+	fcntl(keeper->fd, F_SETFL, O_NONBLOCK);
 	return err;
 }
 
@@ -181,18 +182,9 @@ static int keeper_request_reaper(const struct keeper *keeper)
 	return fds[0];
 }
 
-int keeper_new_reaper(struct keeper *keeper, pid_t *pid)
+int keeper_new_reaper(struct keeper *keeper)
 {
-	AUTO_CLOSE int fd =
-		!keeper->config->is_exec ? keeper_request_reaper(keeper) : fd_take(&keeper->fd);
-	struct message ready;
-	int err = fd < 0 ? fd : channel_receive(fd, &ready);
-
-	if (err)
-		return err;
-
-	*pid = ready.pid;
-	return fd_take(&fd);
+	return keeper->config->is_exec ? fd_take(&keeper->fd) : keeper_request_reaper(keeper);
 }
 
 void keeper_finish(struct keeper *keeper, bool wait)
@@ -200,7 +192,9 @@ void keeper_finish(struct keeper *keeper, bool wait)
 	if (keeper->pid <= 0)
 		return;
 
+	/* A keeper that somebody has suspended would hold the state lock for ever. */
 	fd_close(&keeper->fd);
+	kill(keeper->pid, SIGCONT);
 	if (wait)
 		waitpid(keeper->pid, NULL, 0);
 	keeper->pid = 0;

@@ -34,8 +34,11 @@ struct keeper {
  */
 int keeper_start(struct keeper *keeper, const struct keeper_config *config);
 
-/* Returns the channel to a new reaper. */
-int keeper_new_reaper(struct keeper *keeper, pid_t *pid);
+/*
+ * Returns the channel to a new reaper, without waiting for it. MESSAGE_READY comes first there, or
+ * the channel closes if the keeper cannot fork.
+ */
+int keeper_new_reaper(struct keeper *keeper);
 
 /* Close the reapers' channels first. With `wait`, blocks until every job is gone. */
 void keeper_finish(struct keeper *keeper, bool wait);

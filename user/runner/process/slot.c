@@ -7,8 +7,24 @@
 #include "host/cgroup/group.h"
 #include "host/tree.h"
 
+static void slot_drop_pending(struct slot *slot)
+{
+	struct slot **link = &slot->host->waiting;
+
+	if (!slot->pending)
+		return;
+
+	while (*link && *link != slot)
+		link = &(*link)->next_waiting;
+	if (*link)
+		*link = TAKE(slot->next_waiting);
+	launch_free(slot->pending);
+	free(TAKE(slot->pending));
+}
+
 void slot_close(struct slot *slot)
 {
+	slot_drop_pending(slot);
 	if (slot->channel || slot->is_lent)
 		sensor_disown(slot->host->sensor, slot->index);
 	slot->channel = sd_event_source_disable_unref(slot->channel);
@@ -84,21 +100,6 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	return 0;
 }
 
-static int slot_connect(struct slot *slot)
-{
-	AUTO_CLOSE int fd = keeper_new_reaper(slot->host->keeper, &slot->reaper);
-	int err = fd < 0 ? fd : sensor_adopt(slot->host->sensor, slot->index, slot->reaper);
-
-	if (!err)
-		err = sd_event_add_io(slot->host->loop, &slot->channel, fd, EPOLLIN,
-				      slot_on_message, slot);
-	if (err)
-		return err;
-
-	fd_take(&fd);
-	return sd_event_source_set_io_fd_own(slot->channel, true);
-}
-
 static int slot_send(const struct slot *slot, const struct message *message)
 {
 	return channel_send(sd_event_source_get_io_fd(slot->channel), message);
@@ -145,21 +146,127 @@ void slot_end_loan(struct slot *slot, struct message *ended)
 	slot->host->report(slot->host->context, slot, ended);
 }
 
+/* If the reaper has died, shutting the channel down makes slot_on_message() report that. */
+static void slot_send_launch(const struct slot *slot, int fd)
+{
+	if (slot_send(slot, &(struct message){ .kind = MESSAGE_LAUNCH, .fd = fd, .has_fd = true }))
+		shutdown(sd_event_source_get_io_fd(slot->channel), SHUT_RDWR);
+}
+
+/* Reports the end of an attempt that never had a process. err is 0 if it has been stopped. */
+static void slot_end_pending(struct slot *slot, int err)
+{
+	struct message ended = { .kind = MESSAGE_ENDED,
+				 .status = W_EXITCODE(0, SIGKILL),
+				 .error_is_ours = err,
+				 .fd = -1,
+				 .second_fd = -1 };
+
+	if (err)
+		snprintf(ended.error, sizeof(ended.error), "cannot start it: %s",
+			 err == -EPIPE ? "the keeper has died, or cannot fork" : strerror(-err));
+	slot_close(slot);
+	slot->host->report(slot->host->context, slot, &ended);
+}
+
+/* Takes the reaper's MESSAGE_READY, and sends it the pending attempt. */
+static int slot_greet_reaper(struct slot *slot, int channel_fd)
+{
+	AUTO_CLOSE int fd = launch_pack(slot->pending);
+	struct message ready;
+	int err = MIN(fd, 0) ?: channel_receive(channel_fd, &ready);
+
+	if (err)
+		return err;
+
+	slot->reaper = ready.pid;
+	err = sensor_adopt(slot->host->sensor, slot->index, slot->reaper);
+	if (err)
+		return err;
+
+	slot_drop_pending(slot);
+	slot_send_launch(slot, fd);
+	return 0;
+}
+
+static int slot_on_channel(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+	struct slot *slot = context;
+	int err;
+
+	if (!slot->pending)
+		return slot_on_message(source, fd, events, context);
+
+	err = slot->intent == SLOT_STOP ? 0 : slot_greet_reaper(slot, fd);
+	if (slot->pending)
+		slot_end_pending(slot, err);
+	return 0;
+}
+
+static int slot_connect(struct slot *slot)
+{
+	AUTO_CLOSE int fd = keeper_new_reaper(slot->host->keeper);
+	int err = MIN(fd, 0) ?:
+			       sd_event_add_io(slot->host->loop, &slot->channel, fd, EPOLLIN,
+					       slot_on_channel, slot);
+
+	if (err)
+		return err;
+
+	fd_take(&fd);
+	return sd_event_source_set_io_fd_own(slot->channel, true);
+}
+
+/* Reapers are asked for one at a time, so attempts start in order and few descriptors are in
+ * flight. */
+bool slot_serve_waiting(struct slot_host *host)
+{
+	struct slot *slot = host->waiting;
+	int err;
+
+	while (slot && slot->intent != SLOT_STOP)
+		slot = slot->next_waiting;
+	if (slot) {
+		slot_end_pending(slot, 0);
+		return true;
+	}
+
+	slot = host->waiting;
+	err = slot && !slot->channel ? slot_connect(slot) : 0;
+	if (err)
+		slot_end_pending(slot, err);
+	return err;
+}
+
+static int slot_start_waiting(struct slot *slot, int launch_fd)
+{
+	struct slot **last = &slot->host->waiting;
+	int err;
+
+	slot->pending = calloc(1, sizeof(*slot->pending));
+	err = slot->pending ? launch_unpack(launch_fd, slot->pending) : -ENOMEM;
+	if (err) {
+		slot_drop_pending(slot);
+		return err;
+	}
+
+	while (*last)
+		last = &(*last)->next_waiting;
+	*last = slot;
+	return 0;
+}
+
 int slot_launch(struct slot *slot, const struct launch *launch)
 {
 	AUTO_CLOSE int fd = launch_pack(launch);
-	int err = fd < 0 ? fd : slot->channel ? 0 : slot_connect(slot);
+	int err = fd < 0 ? fd : slot->channel ? 0 : slot_start_waiting(slot, fd);
 
 	if (err)
 		return err;
 
 	slot_begin(slot, launch);
-
-	/* If the reaper has died, shutting the channel down makes slot_on_message() report that. */
-	err = slot_send(slot,
-			&(struct message){ .kind = MESSAGE_LAUNCH, .fd = fd, .has_fd = true });
-	if (err)
-		shutdown(sd_event_source_get_io_fd(slot->channel), SHUT_RDWR);
+	if (!slot->pending)
+		slot_send_launch(slot, fd);
 	return 0;
 }
 
@@ -237,6 +344,11 @@ void slot_retry(struct slot *slot)
 /* The reaper does the slow part: it releases the memory, and repeats until no process is left. */
 void slot_kill(struct slot *slot)
 {
+	if (slot->pending) {
+		slot->intent = SLOT_STOP;
+		return;
+	}
+
 	if (!slot_write_cgroup(slot, "cgroup.kill", "1"))
 		tree_signal(slot->host->proc_fd, slot->reaper, SIGKILL);
 	if (slot->channel)

@@ -21,6 +21,7 @@ struct slot_host {
 	/* Gets MESSAGE_EXITED and MESSAGE_ENDED. */
 	void (*report)(void *context, struct slot *slot, struct message *message);
 	void *context;
+	struct slot *waiting;	    /* the slots whose attempts wait for a reaper, oldest first */
 	uint16_t hints[SLOT_HINTS]; /* indexed by a job's number: the slot that probably holds it */
 };
 
@@ -36,6 +37,8 @@ struct slot {
 	sd_event_source *channel; /* NULL until there is a reaper */
 	pid_t reaper;
 	bool is_lent; /* to a step's client, which takes the reaper's place and has no channel */
+	struct launch *pending; /* an attempt that has not been sent to a reaper yet */
+	struct slot *next_waiting;
 
 	uint64_t job;		/* 0 while the slot is free */
 	struct process command; /* its pid is 0 until the reaper has forked it */
@@ -50,7 +53,15 @@ struct slot {
 		suspended_processes; /* only these get SIGCONT, so a user's own SIGSTOP lasts */
 };
 
+/* Never waits. If the slot has no reaper yet, the attempt starts once the keeper has forked one. */
 int slot_launch(struct slot *slot, const struct launch *launch);
+
+/*
+ * Call from the loop, between the policy's steps. Asks the keeper for the next reaper, or reports
+ * the end of a waiting attempt that has been stopped or cannot start. Returns whether it has
+ * reported one.
+ */
+bool slot_serve_waiting(struct slot_host *host);
 
 /* For a step of a build. The caller talks to the client, and passes on what it reports. */
 int slot_lend(struct slot *slot, const struct launch *launch, pid_t client);
