@@ -67,6 +67,20 @@ is_parked_once() {
 	[[ $status == 0 && $output == $((150 * MIB)) ]]
 }
 
+calls_are_whole() {
+	hw exec --mem 8M -- calls all 2 "$@"
+	((status == 0))
+	summary_is '.parks >= 5'
+}
+
+@test "every call that can be cut is whole, when its thread is parked in the middle of it" {
+	with_each_sensor calls_are_whole
+}
+
+@test "every call that can be cut is whole, when a sibling thread is parked" {
+	with_each_sensor calls_are_whole sibling
+}
+
 parking_thread_is_on() {
 	[[ $(ps -L -o comm=,psr= -p "$runner" | awk '$1 == "hw-parking" { print $2 }') == "$1" ]]
 }

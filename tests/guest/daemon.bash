@@ -8,11 +8,16 @@ available_mib() {
 		'/^MemAvailable/ { print int($2 / 1024 + listed * page / 1048576) }' /proc/meminfo
 }
 
+# The capabilities that the shipped unit leaves the daemon, as setpriv spells them.
+unit_capabilities() {
+	sed -n 's/^CapabilityBoundingSet=/-all /p' "$ROOT/tools/packaging/highwaterd.service" | sed 's/ CAP_/,+/g' | tr '[:upper:]' '[:lower:]'
+}
+
 # guard ARGUMENT...: starts the daemon, and waits until it guards
 guard() {
 	[[ -n ${GROUP:-} ]] || new_cgroup
 	mountpoint -q /sys/fs/bpf || mount -t bpf none /sys/fs/bpf
-	highwaterd --state state --record trace "$@" >out 2>log 3>&- &
+	setpriv --bounding-set "$(unit_capabilities)" highwaterd --state state --record trace "$@" >out 2>log 3>&- &
 	runner=$!
 	await has_started
 	logged '^guarding'

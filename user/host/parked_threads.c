@@ -1,17 +1,18 @@
 #include "host/parked_threads.h"
 
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
 #include "base/file.h"
-#include "host/interrupted_call.h"
 #include "host/keyfile.h"
 
 /* The start of /proc/PID/status, which has the name and the state. */
 #define STATUS_HEAD_BYTES 160
+#define STATUS_BYTES (4 * KIB)
+
+#define END_WAIT_MS 1000
 
 static void parked_threads_report(struct parked_threads *threads, enum parking_event event,
 				  const struct parking_target *target)
@@ -61,14 +62,14 @@ static char parked_threads_read_state(const struct parked_threads *threads,
 	return (char)(state ? state[strlen("\nState:\t")] : 'R');
 }
 
+/* A thread in one of skipped_states is left alone. */
 static enum parking_event parked_threads_seize(struct parked_threads *threads,
-					       const struct parking_target *target)
+					       const struct parking_target *target,
+					       const char *skipped_states)
 {
-	char state = parked_threads_read_state(threads, target);
 	int err;
 
-	/* A sleeper may be half way through a write, which an interrupt would cut short. */
-	if (strchr("TZX", state) || (state == 'S' && !target->even_if_asleep))
+	if (strchr(skipped_states, parked_threads_read_state(threads, target)))
 		return PARKING_SKIPPED;
 	if (threads->obstacle || threads->count == PARKED_THREADS_MAX)
 		return PARKING_REFUSED;
@@ -87,7 +88,9 @@ static enum parking_event parked_threads_seize(struct parked_threads *threads,
 	return PARKING_REFUSED;
 }
 
-void parked_threads_add(struct parked_threads *threads, const struct parking_target *target)
+/* Returns false if the thread was parked already. Otherwise sets *event. */
+static bool parked_threads_park(struct parked_threads *threads, const struct parking_target *target,
+				const char *skipped_states, enum parking_event *event)
 {
 	struct parked_thread *entry = parked_threads_find(threads, target->thread);
 
@@ -96,18 +99,60 @@ void parked_threads_add(struct parked_threads *threads, const struct parking_tar
 		parked_threads_forget(threads, entry);
 		entry = NULL;
 	}
+	if (entry && !entry->is_released)
+		return false;
 
-	if (!entry) {
-		parked_threads_report(threads, parked_threads_seize(threads, target), target);
-	} else if (entry->is_released) {
+	*event = entry ? PARKING_PARKED : parked_threads_seize(threads, target, skipped_states);
+	if (entry) {
 		entry->is_released = false;
-		parked_threads_report(threads, PARKING_PARKED, target);
+		entry->target = *target;
+	}
+	return true;
+}
+
+void parked_threads_add(struct parked_threads *threads, const struct parking_target *target)
+{
+	enum parking_event event;
+
+	if (parked_threads_park(threads, target, target->even_if_asleep ? "TZX" : "STZX", &event))
+		parked_threads_report(threads, event, target);
+}
+
+/* opendir() would allocate. */
+void parked_threads_add_process(struct parked_threads *threads, pid_t pid, uint32_t group)
+{
+	struct parking_target target = { .pid = pid, .group = group };
+	_Alignas(struct dirent64) char entries[4 * KIB];
+	AUTO_CLOSE int fd = -1;
+	enum parking_event event;
+	char name[32];
+	ssize_t size;
+
+	snprintf(name, sizeof(name), "%d/task", pid);
+	fd = file_open_folder_fd(threads->config->proc_fd, name);
+	while ((size = getdents64(fd, entries, sizeof(entries))) > 0) {
+		for (ssize_t offset = 0; offset < size;) {
+			const struct dirent64 *entry = (void *)(entries + offset);
+
+			offset += entry->d_reclen;
+			target.thread = (pid_t)strtol(entry->d_name, NULL, 10);
+			if (target.thread)
+				parked_threads_park(threads, &target, "ZX", &event);
+		}
 	}
 }
 
-/* If the detach fails, the thread is dying, and parked_threads_collect() will reap it. */
+/*
+ * A thread whose call was cut stays traced until that is finished. If the detach fails, the thread
+ * is dying, and parked_threads_collect() will reap it.
+ */
 static void parked_threads_detach(struct parked_threads *threads, struct parked_thread *entry)
 {
+	if (call_finisher_start(&entry->finisher)) {
+		entry->has_stopped = false;
+		return;
+	}
+
 	ptrace(PTRACE_DETACH, entry->target.thread, 0, 0);
 	parked_threads_forget(threads, entry);
 }
@@ -126,16 +171,31 @@ void parked_threads_release(struct parked_threads *threads, pid_t pid, uint32_t 
 	}
 }
 
-static bool parked_threads_has_relatives(const struct parked_threads *threads,
-					 const struct parking_target *target)
+static bool parked_threads_catches(const char *status, int signal)
 {
-	char text[4 * KIB];
+	const char *caught = strstr(status, "\nSigCgt:");
 
-	if (parked_threads_read(threads, target, "children", text, 2) || *text)
-		return true;
+	return !caught ||
+	       strtoull(caught + strlen("\nSigCgt:"), NULL, 16) & UINT64_C(1) << (signal - 1);
+}
 
-	return parked_threads_read(threads, target, "status", text, sizeof(text)) ||
-	       keyfile_value(text, "Threads") != 1;
+/*
+ * The kernel drops a signal that would be ignored, except for a traced thread. So a SIGCHLD for a
+ * parked thread would wake one of its siblings, and cut that one's call. Those are parked too.
+ */
+static void parked_threads_consider_relatives(struct parked_threads *threads,
+					      struct parking_target target, bool stays_parked)
+{
+	char text[STATUS_BYTES];
+	bool has_children = parked_threads_read(threads, &target, "children", text, 2) || *text;
+	bool has_siblings = parked_threads_read(threads, &target, "status", text, sizeof(text)) ||
+			    keyfile_value(text, "Threads") != 1;
+
+	if (has_children || has_siblings)
+		parked_threads_report(threads, PARKING_EXPOSED, &target);
+	if (STOPPED_CALL_CAN_REPEAT && stays_parked && has_children && has_siblings &&
+	    !parked_threads_catches(text, SIGCHLD))
+		parked_threads_add_process(threads, target.pid, target.group);
 }
 
 /* Whether the program that a traced process has just started would have raised its privilege. */
@@ -166,21 +226,62 @@ static void parked_threads_follow_exec(struct parked_threads *threads, pid_t pid
 		entry->target.thread = pid;
 }
 
-static void parked_threads_note_stop(struct parked_threads *threads, struct parked_thread *entry,
-				     int ptrace_event)
+static void parked_threads_note_first_stop(struct parked_threads *threads,
+					   struct parked_thread *entry, int ptrace_event)
 {
-	const struct parking_target *target = &entry->target;
+	const struct parking_target target = entry->target;
+	struct call_finisher *finisher = &entry->finisher;
+	bool is_released = entry->is_released;
 
 	entry->has_stopped = true;
+	finisher->call = (struct stopped_call){ .proc_fd = threads->config->proc_fd,
+						.pid = target.pid,
+						.thread = target.thread };
 	if (ptrace_event == PTRACE_EVENT_EXEC ?
-		    parked_threads_exec_was_changed(target->pid) :
-		    !interrupted_call_repair(threads->config->proc_fd, target->thread))
-		parked_threads_report(threads, PARKING_DISTURBED, target);
-	else if (parked_threads_has_relatives(threads, target))
-		parked_threads_report(threads, PARKING_EXPOSED, target);
+		    parked_threads_exec_was_changed(target.pid) :
+		    interrupted_call_examine(&finisher->call, &finisher->rest) == CALL_SPOILED)
+		parked_threads_report(threads, PARKING_DISTURBED, &target);
 
+	if (is_released)
+		parked_threads_detach(threads, entry);
+	parked_threads_consider_relatives(threads, target, !is_released);
+}
+
+/* Any signal but the two traps means that somebody has suspended the process, which cuts a call. */
+static void parked_threads_note_remainder_stop(struct parked_threads *threads,
+					       struct parked_thread *entry, int signal)
+{
+	if (signal != CALL_FINISHER_TRAP) {
+		call_finisher_restore(&entry->finisher);
+		entry->finisher.has_ended = signal != SIGTRAP && entry->is_released;
+	} else if (!call_finisher_on_trap(&entry->finisher, !entry->is_released)) {
+		return;
+	}
+
+	entry->has_stopped = true;
 	if (entry->is_released)
 		parked_threads_detach(threads, entry);
+}
+
+/*
+ * A signal is handed on at once, so that highwater's death cannot lose it. The new interrupt stops
+ * the thread before it runs any code. A signal that has a handler, or that suspends, ends a
+ * remainder: it would have cut the call without parking too.
+ */
+static void parked_threads_hand_on(struct parked_threads *threads, pid_t thread, int signal)
+{
+	struct parked_thread *entry = parked_threads_find(threads, thread);
+	char status[STATUS_BYTES];
+
+	if (entry && entry->finisher.is_running) {
+		call_finisher_restore(&entry->finisher);
+		parked_threads_read(threads, &entry->target, "status", status, sizeof(status));
+		entry->finisher.has_ended = (signal >= SIGSTOP && signal <= SIGTTOU) ||
+					    parked_threads_catches(status, signal);
+	}
+
+	ptrace(PTRACE_INTERRUPT, thread, 0, 0);
+	ptrace(PTRACE_CONT, thread, 0, signal);
 }
 
 static void parked_threads_handle(struct parked_threads *threads, pid_t thread, int status)
@@ -188,23 +289,20 @@ static void parked_threads_handle(struct parked_threads *threads, pid_t thread, 
 	int ptrace_event = status >> 16;
 	struct parked_thread *entry;
 
-	/*
-	 * A signal came before the interrupt. It is handed on at once, so that highwater's death
-	 * cannot lose it. The new interrupt stops the thread before it runs any code.
-	 */
-	if (WIFSTOPPED(status) && !ptrace_event) {
-		ptrace(PTRACE_INTERRUPT, thread, 0, 0);
-		ptrace(PTRACE_CONT, thread, 0, WSTOPSIG(status));
+	if (WIFSTOPPED(status) && !ptrace_event && WSTOPSIG(status) != CALL_FINISHER_TRAP) {
+		parked_threads_hand_on(threads, thread, WSTOPSIG(status));
 		return;
 	}
 
 	if (ptrace_event == PTRACE_EVENT_EXEC)
 		parked_threads_follow_exec(threads, thread);
 	entry = parked_threads_find(threads, thread);
-	if (entry && WIFSTOPPED(status))
-		parked_threads_note_stop(threads, entry, ptrace_event);
-	else if (entry)
+	if (entry && !WIFSTOPPED(status))
 		parked_threads_forget(threads, entry);
+	else if (entry && entry->finisher.is_running)
+		parked_threads_note_remainder_stop(threads, entry, WSTOPSIG(status));
+	else if (entry)
+		parked_threads_note_first_stop(threads, entry, ptrace_event);
 	else if (WIFSTOPPED(status))
 		ptrace(PTRACE_DETACH, thread, 0, 0);
 }
@@ -218,4 +316,36 @@ void parked_threads_collect(struct parked_threads *threads)
 
 	while ((thread = waitpid(-1, &status, WNOHANG | __WALL | __WNOTHREAD)) > 0)
 		parked_threads_handle(threads, thread, status);
+}
+
+static void parked_threads_await_remainders(struct parked_threads *threads)
+{
+	for (int waited_ms = 0; waited_ms < END_WAIT_MS; waited_ms++) {
+		bool any_runs = false;
+
+		parked_threads_collect(threads);
+		for (size_t i = 0; i < threads->count; i++)
+			any_runs |= threads->all[i].finisher.is_running;
+		if (!any_runs)
+			return;
+
+		usleep(MS_NS / US_NS);
+	}
+}
+
+/* A remainder that still waits is interrupted, and its program gets the count so far. */
+void parked_threads_end(struct parked_threads *threads)
+{
+	for (size_t i = threads->count; i--;) {
+		threads->all[i].is_released = true;
+		if (threads->all[i].has_stopped)
+			parked_threads_detach(threads, &threads->all[i]);
+	}
+	parked_threads_await_remainders(threads);
+
+	for (size_t i = 0; i < threads->count; i++) {
+		threads->all[i].is_released = false;
+		ptrace(PTRACE_INTERRUPT, threads->all[i].target.thread, 0, 0);
+	}
+	parked_threads_await_remainders(threads);
 }

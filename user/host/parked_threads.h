@@ -1,6 +1,7 @@
 /* The threads that have been seized. Only the parking thread may call these functions. */
 #pragma once
 
+#include "host/call_finisher.h"
 #include "host/parking.h"
 #include "host/seize.h"
 
@@ -11,6 +12,7 @@ struct parked_thread {
 	struct parking_target target;
 	bool has_stopped; /* a long system call delays this, and only then can it be detached */
 	bool is_released;
+	struct call_finisher finisher;
 };
 
 struct parked_threads {
@@ -24,8 +26,14 @@ struct parked_threads {
 
 void parked_threads_add(struct parked_threads *threads, const struct parking_target *target);
 
+/* Seizes every thread of a process, also one that sleeps or is suspended. Reports none of that. */
+void parked_threads_add_process(struct parked_threads *threads, pid_t pid, uint32_t group);
+
 /* Releases the threads of a process, or with pid 0 those of a group. */
 void parked_threads_release(struct parked_threads *threads, pid_t pid, uint32_t group);
 
 /* Handles each tracee that has stopped or died. Call it after SIGCHLD. */
 void parked_threads_collect(struct parked_threads *threads);
+
+/* Call before the tracer ends. Releases all, and gives their calls a moment to finish. */
+void parked_threads_end(struct parked_threads *threads);

@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -22,6 +23,7 @@
 
 enum command_kind {
 	COMMAND_PARK,
+	COMMAND_HOLD,
 	COMMAND_RELEASE,
 	COMMAND_END,
 };
@@ -42,6 +44,7 @@ struct parking {
 	struct ring_buffer *ring;
 	int command_fds[2], children_fd, news_fd, epoll_fd;
 	pthread_t thread;
+	sem_t has_held;
 	struct parked_threads threads;
 };
 
@@ -90,13 +93,20 @@ static bool parking_run_commands(struct parking *parking)
 	for (size_t i = 0; i < (size_t)MAX(size, 0) / sizeof(*commands); i++) {
 		const struct parking_target *target = &commands[i].target;
 
-		if (commands[i].kind == COMMAND_END)
-			return false;
-
-		if (commands[i].kind == COMMAND_PARK)
+		switch (commands[i].kind) {
+		case COMMAND_PARK:
 			parked_threads_add(&parking->threads, target);
-		else
+			break;
+		case COMMAND_HOLD:
+			parked_threads_add_process(&parking->threads, target->pid, target->group);
+			sem_post(&parking->has_held);
+			break;
+		case COMMAND_RELEASE:
 			parked_threads_release(&parking->threads, target->pid, target->group);
+			break;
+		case COMMAND_END:
+			return false;
+		}
 	}
 	return true;
 }
@@ -148,6 +158,7 @@ static void *parking_main(void *context)
 			parked_threads_collect(&parking->threads);
 	} while (!(ready & SOURCE_COMMANDS) || parking_run_commands(parking));
 
+	parked_threads_end(&parking->threads);
 	if (has_timer)
 		timer_delete(parking->threads.timer);
 	return NULL;
@@ -223,6 +234,7 @@ int parking_open(const struct parking_config *config, struct parking **parking)
 		return -ENOMEM;
 
 	new->config = *config;
+	sem_init(&new->has_held, false, 0);
 	new->command_fds[0] = new->command_fds[1] = -1;
 	new->threads.config = &new->config;
 	new->threads.obstacle = seize_find_obstacle();
@@ -265,6 +277,13 @@ int parking_news_fd(const struct parking *parking)
 void parking_park(struct parking *parking, const struct parking_target *target)
 {
 	parking_send(parking, COMMAND_PARK, *target);
+}
+
+void parking_hold_process(struct parking *parking, pid_t pid, uint32_t group)
+{
+	parking_send(parking, COMMAND_HOLD, (struct parking_target){ .pid = pid, .group = group });
+	while (sem_wait(&parking->has_held))
+		;
 }
 
 void parking_release_group(struct parking *parking, uint32_t group)

@@ -1,7 +1,8 @@
 /*
  * The brake that a job cannot see. To park a thread is to stop it with PTRACE_SEIZE and
  * PTRACE_INTERRUPT. Its parent gets no signal and no status, its sibling threads run on, and the
- * kernel releases it by itself if highwater dies.
+ * kernel releases it by itself if highwater dies. A system call that this cuts short is finished at
+ * the release.
  *
  * A thread of its own does the parking, because ptrace ties each tracee to the thread that seized
  * it. That thread reads BPF's requests itself, runs at real-time priority where it may, allocates
@@ -25,7 +26,7 @@ enum parking_event {
 	 * sibling.
 	 */
 	PARKING_EXPOSED,
-	PARKING_DISTURBED, /* parking has cut a write short, or has cancelled a setuid exec */
+	PARKING_DISTURBED, /* a call is cut beyond repair, or a setuid exec is cancelled */
 };
 
 struct parking_target {
@@ -62,6 +63,12 @@ const char *parking_obstacle(const struct parking *parking);
 
 /* An eventfd that is signalled after reports. Every PARKING_PARKED needs a release after it. */
 int parking_news_fd(const struct parking *parking);
+
+/*
+ * Parks every thread of a suspended process, and returns when they are seized. Call it before
+ * SIGCONT and release the process afterwards: the calls that SIGSTOP has cut are then finished.
+ */
+void parking_hold_process(struct parking *parking, pid_t pid, uint32_t group);
 
 /* These queue a command for the parking thread, and return at once. Commands keep their order. */
 void parking_park(struct parking *parking, const struct parking_target *target);

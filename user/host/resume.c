@@ -74,6 +74,7 @@ static void resume_watch_parent(struct resumer *resumer, const struct process *c
 static int resume_one(struct resumer *resumer, const struct process *process, pid_t root)
 {
 	struct process now = *process;
+	bool is_held = false;
 	int err;
 
 	if (resume_refresh(resumer, &now)) {
@@ -81,9 +82,14 @@ static int resume_one(struct resumer *resumer, const struct process *process, pi
 			return 0;
 
 		resume_watch_parent(resumer, &now, root);
+		is_held = resumer->parking;
 	}
 
+	if (is_held)
+		parking_hold_process(resumer->parking, now.pid, UINT32_MAX);
 	err = process_signal(resumer->proc_fd, process, SIGCONT);
+	if (is_held)
+		parking_release_process(resumer->parking, now.pid);
 	return err == -ESRCH || err == -EPERM ? 0 : err;
 }
 

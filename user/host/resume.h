@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "host/parking.h"
 #include "host/process.h"
 
 #define RESUME_MAX_PARENTS 64
@@ -17,7 +18,9 @@ struct resume_parent {
 };
 
 struct resumer {
-	int proc_fd; /* the caller sets this, and zeroes the rest */
+	/* The caller sets these two, and zeroes the rest. */
+	int proc_fd;
+	struct parking *parking; /* finishes the calls that SIGSTOP has cut. It may be NULL */
 	size_t count;
 	struct resume_parent parents[RESUME_MAX_PARENTS];
 };

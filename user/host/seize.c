@@ -4,7 +4,6 @@
 #include <linux/capability.h>
 #include <setjmp.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -64,7 +63,7 @@ static int seize_until_timer(pid_t thread)
 
 	if (!sigsetjmp(attempt.timed_out, false)) {
 		current_attempt = &attempt;
-		err = ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACEEXEC) ? last_error() : 0;
+		err = ptrace(PTRACE_SEIZE, thread, 0, SEIZE_OPTIONS) ? last_error() : 0;
 	}
 	current_attempt = NULL;
 	return err;

@@ -5,12 +5,15 @@
 #pragma once
 
 #include <signal.h>
+#include <sys/ptrace.h>
 #include <time.h>
 
 #include "base/util.h"
 
 /* The timer's signal. The program may use it for nothing else. */
 #define SEIZE_SIGNAL SIGRTMAX
+
+#define SEIZE_OPTIONS PTRACE_O_TRACEEXEC
 
 /* Call on the tracer's thread. timer_delete() undoes it. */
 int seize_create_timer(timer_t *timer);

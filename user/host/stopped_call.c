@@ -8,7 +8,10 @@
 
 #if defined(__x86_64__)
 
-#define SEGMENT_32_BIT 0x23
+#define SYSCALL_INSTRUCTION_BYTES 2
+#define RED_ZONE_BYTES 128
+/* The kernel's own result for a call that is to be restarted unless a signal handler runs. */
+#define ERESTARTNOHAND 514L
 
 enum stopped_call_kind stopped_call_read(struct stopped_call *call)
 {
@@ -22,14 +25,54 @@ enum stopped_call_kind stopped_call_read(struct stopped_call *call)
 	call->arguments[1] = registers.rsi;
 	call->arguments[2] = registers.rdx;
 	call->arguments[3] = registers.r10;
-	call->result = (int64_t)registers.rax;
+	call->arguments[4] = registers.r8;
+	call->arguments[5] = registers.r9;
 	call->has_first_argument = true;
-	return registers.cs == SEGMENT_32_BIT ? STOPPED_CALL_FOREIGN : STOPPED_CALL_KNOWN;
+	call->result = (int64_t)registers.rax;
+	call->return_address = registers.rip;
+	call->free_stack = registers.rsp - RED_ZONE_BYTES;
+
+	/*
+	 * The `syscall` instruction copies its return address to rcx. The two differ after a 32-bit
+	 * call, and at the start of a signal handler, where rax is 0.
+	 */
+	return registers.rcx == registers.rip ? STOPPED_CALL_KNOWN : STOPPED_CALL_FOREIGN;
 }
 
-bool stopped_call_restart(const struct stopped_call *call, enum restart how)
+bool stopped_call_restart(const struct stopped_call *call)
 {
-	return !ptrace(PTRACE_POKEUSER, call->thread, offsetof(struct user, regs.rax), -(long)how);
+	return !ptrace(PTRACE_POKEUSER, call->thread, offsetof(struct user, regs.rax),
+		       -ERESTARTNOHAND);
+}
+
+static bool stopped_call_write(const struct stopped_call *call, const uint64_t *arguments,
+			       bool is_before_call)
+{
+	struct user_regs_struct registers;
+
+	if (ptrace(PTRACE_GETREGS, call->thread, 0, &registers))
+		return false;
+
+	registers.rdi = arguments[0];
+	registers.rsi = arguments[1];
+	registers.rdx = arguments[2];
+	registers.r10 = arguments[3];
+	registers.r8 = arguments[4];
+	registers.r9 = arguments[5];
+	registers.rax = (uint64_t)(is_before_call ? call->number : call->result);
+	registers.orig_rax = (uint64_t)(is_before_call ? -1 : call->number);
+	registers.rip = call->return_address - (is_before_call ? SYSCALL_INSTRUCTION_BYTES : 0);
+	return !ptrace(PTRACE_SETREGS, call->thread, 0, &registers);
+}
+
+bool stopped_call_repeat_with(const struct stopped_call *call, const uint64_t *arguments)
+{
+	return stopped_call_write(call, arguments, true);
+}
+
+bool stopped_call_restore(const struct stopped_call *call)
+{
+	return stopped_call_write(call, call->arguments, false);
 }
 
 #elif defined(__aarch64__)
@@ -67,12 +110,6 @@ enum stopped_call_kind stopped_call_read(struct stopped_call *call)
 	return STOPPED_CALL_KNOWN;
 }
 
-/* The kernel keeps the first argument in orig_x0, which ptrace cannot read. */
-bool stopped_call_restart(UNUSED const struct stopped_call *call, UNUSED enum restart how)
-{
-	return false;
-}
-
 #else
 
 enum stopped_call_kind stopped_call_read(UNUSED struct stopped_call *call)
@@ -80,7 +117,22 @@ enum stopped_call_kind stopped_call_read(UNUSED struct stopped_call *call)
 	return STOPPED_CALL_NONE;
 }
 
-bool stopped_call_restart(UNUSED const struct stopped_call *call, UNUSED enum restart how)
+#endif
+
+#if !STOPPED_CALL_CAN_REPEAT
+
+bool stopped_call_restart(UNUSED const struct stopped_call *call)
+{
+	return false;
+}
+
+bool stopped_call_repeat_with(UNUSED const struct stopped_call *call,
+			      UNUSED const uint64_t *arguments)
+{
+	return false;
+}
+
+bool stopped_call_restore(UNUSED const struct stopped_call *call)
 {
 	return false;
 }

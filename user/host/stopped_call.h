@@ -12,30 +12,43 @@
 #define STOPPED_CALL_IS_SUPPORTED false
 #endif
 
+/* On arm64 the result has overwritten the first argument, so no call can be made again. */
+#if defined(__x86_64__)
+#define STOPPED_CALL_CAN_REPEAT true
+#else
+#define STOPPED_CALL_CAN_REPEAT false
+#endif
+
+#define STOPPED_CALL_ARGUMENTS 6
+
 struct stopped_call {
 	int proc_fd;
-	pid_t thread;
+	pid_t pid, thread;
+	bool has_first_argument;
 	long number;
-	uint64_t arguments[4];
+	uint64_t arguments[STOPPED_CALL_ARGUMENTS];
 	int64_t result;
-	bool has_first_argument; /* on arm64, the result has overwritten it */
+	uint64_t return_address;
+	uint64_t free_stack; /* the program keeps nothing just below this address */
 };
 
 enum stopped_call_kind {
 	STOPPED_CALL_NONE,
 	STOPPED_CALL_KNOWN,
-	STOPPED_CALL_FOREIGN, /* of a 32-bit program, whose calls have other numbers. Only the
-				 result is set */
+	STOPPED_CALL_FOREIGN, /* of a 32-bit program, whose calls have other numbers */
 };
 
-/* The values are the kernel's own results for such calls: ERESTARTNOINTR and ERESTARTNOHAND. */
-enum restart {
-	RESTART_ALWAYS = 513,
-	RESTART_UNLESS_HANDLED = 514, /* the program gets EINTR if a signal handler runs first */
-};
-
-/* Fills in the call of call->thread. */
+/* Fills in the call of call->thread. For a foreign call, only the result is valid. */
 enum stopped_call_kind stopped_call_read(struct stopped_call *call);
 
-/* Arranges for the call to run again. Returns false if that is impossible. */
-bool stopped_call_restart(const struct stopped_call *call, enum restart how);
+/*
+ * The rest returns false on failure. This one has the kernel make the call again, unless a signal
+ * handler runs first. That needs no tracer.
+ */
+bool stopped_call_restart(const struct stopped_call *call);
+
+/* Sets the registers so that the thread next makes the same call with other arguments. */
+bool stopped_call_repeat_with(const struct stopped_call *call, const uint64_t *arguments);
+
+/* Undoes that, so that the thread returns to the program with call->result. */
+bool stopped_call_restore(const struct stopped_call *call);

@@ -5,20 +5,24 @@
 #include "host/parking.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "host/resume.h"
 #include "host/seize.h"
 #include "subject.h"
 
 #define PARENT_SAW_A_STOP 77
 
 #define LARGE_BYTES (256 * MIB)
+#define WRITTEN_BYTES (4 * MIB)
 
 static struct parking *parking;
 static atomic_int events[PARKING_DISTURBED + 1];
@@ -195,16 +199,212 @@ TEST(a_long_read_of_dev_zero_is_not_cut_short)
 
 static int write_to_a_full_pipe(void)
 {
-	return write(pipe_fds[1], map_large(), LARGE_BYTES) == LARGE_BYTES ? 0 : 1;
+	close(pipe_fds[0]);
+	subject->steps = write(pipe_fds[1], map_large(), WRITTEN_BYTES);
+	return 0;
 }
 
-TEST(a_write_that_is_cut_short_is_reported)
+static void drain_pipe(void)
 {
-	start(write_to_a_full_pipe);
+	static char chunk[64 * KIB];
+	size_t bytes = 0;
+	ssize_t size;
+
+	fd_close(&pipe_fds[1]);
+	while ((size = read(pipe_fds[0], chunk, sizeof(chunk))) > 0)
+		bytes += (size_t)size;
+	assert_int_equal(subject_finish(), 0);
+	assert_int_equal(bytes, subject->steps);
+}
+
+static void start_and_await_write(int (*body)(void))
+{
+	start(body);
+	await(subject_state(target) == 'S' &&
+	      !poll(&(struct pollfd){ .fd = pipe_fds[1], .events = POLLOUT }, 1, 0));
+}
+
+static void start_a_remainder(int (*body)(void))
+{
+	start_and_await_write(body);
+	park(target);
+	parking_release_group(parking, 0);
 	await(subject_state(target) == 'S');
+}
+
+TEST(a_remainder_that_waits_can_be_parked_again_and_outlasts_ignored_signals)
+{
+	start_a_remainder(write_to_a_full_pipe);
+	park(target);
+	kill(target, SIGWINCH);
+	parking_release_group(parking, 0);
+	await(subject_state(target) == 'S');
+	kill(target, SIGCHLD);
+	drain_pipe();
+	assert_int_equal(subject->steps, WRITTEN_BYTES);
+	assert_int_equal(events[PARKING_DISTURBED], 0);
+}
+
+static int write_with_a_handler(void)
+{
+	signal(SIGUSR1, count_signal);
+	return write_to_a_full_pipe();
+}
+
+TEST(a_real_signal_ends_a_remainder_with_the_true_count)
+{
+	start_a_remainder(write_with_a_handler);
+	kill(target, SIGUSR1);
+	await(subject->steps);
+	assert_int_equal(subject->signals, 1);
+	drain_pipe();
+}
+
+TEST(a_tracer_that_ends_leaves_a_waiting_remainder_its_true_count)
+{
+	start_a_remainder(write_to_a_full_pipe);
+	parking_close(TAKE(parking));
+	drain_pipe();
+}
+
+static int write_in_a_child(void)
+{
+	pid_t pid = fork();
+
+	if (!pid)
+		_exit(write_to_a_full_pipe());
+
+	subject->signals = pid;
+	return waitpid(pid, NULL, 0) != pid;
+}
+
+TEST(a_write_that_sigstop_has_cut_is_finished_at_the_resume)
+{
+	struct resumer resumer = { .proc_fd = subject_proc_fd, .parking = parking };
+	struct process writer;
+
+	start_and_await_write(write_in_a_child);
+	await(subject->signals && subject_state(subject->signals) == 'S');
+	assert_int_equal(process_read_pid(subject_proc_fd, subject->signals, &writer), 0);
+	kill(writer.pid, SIGSTOP);
+	await(subject_state(writer.pid) == 'T');
+
+	assert_int_equal(resume_process(&resumer, &writer, target), 0);
+	drain_pipe();
+	assert_int_equal(subject->steps, WRITTEN_BYTES);
+}
+
+static void *write_from_a_thread(UNUSED void *context)
+{
+	subject->thread = gettid();
+	write_to_a_full_pipe();
+	return NULL;
+}
+
+static int write_beside_a_parent_thread(void)
+{
+	pthread_t thread;
+	pid_t child;
+
+	await(subject->go);
+	child = fork();
+	if (!child)
+		_exit(close(pipe_fds[1]) + pause());
+
+	subject->signals = child;
+	pthread_create(&thread, NULL, write_from_a_thread, NULL);
+	return pthread_join(thread, NULL);
+}
+
+TEST(a_child_that_exits_beside_its_parked_parent_cuts_no_siblings_call)
+{
+	start(write_beside_a_parent_thread);
+	subject->go = 1;
+	await(subject->thread != target &&
+	      !poll(&(struct pollfd){ .fd = pipe_fds[1], .events = POLLOUT }, 1, 0));
+	park(target);
+	await(events[PARKING_EXPOSED]);
+	request(INT32_MAX);
+	await(events[PARKING_SKIPPED]);
+	kill(subject->signals, SIGKILL);
+	await(subject_state(subject->signals) == 'Z');
+
+	parking_release_group(parking, 0);
+	drain_pipe();
+	assert_int_equal(subject->steps, WRITTEN_BYTES);
+}
+
+static int receive_with_control(void)
+{
+	char bytes[2];
+	int ends[2];
+
+	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+	subject->steps = write(ends[1], "", 1);
+	return (int)recvmsg(ends[0],
+			    &(struct msghdr){ .msg_iov = &(struct iovec){ bytes, sizeof(bytes) },
+					      .msg_iovlen = 1,
+					      .msg_control = map_large(),
+					      .msg_controllen = KIB },
+			    MSG_WAITALL);
+}
+
+TEST(a_call_that_cannot_be_finished_is_reported)
+{
+	start(receive_with_control);
+	await(subject->steps && subject_state(target) == 'S');
 	park(target);
 	await(events[PARKING_DISTURBED]);
 	release_and_expect(1);
+}
+
+static char call_name[32];
+static int progress_fds[2];
+
+static int exec_calls(void)
+{
+	dup2(pipe_fds[0], STDIN_FILENO);
+	dup2(progress_fds[1], STDOUT_FILENO);
+	return execl("build/workloads/calls", "calls", call_name, "0", NULL);
+}
+
+static void park_during_a_round(int times)
+{
+	char dot;
+	int parks;
+
+	for (int i = 0; i < times; i++) {
+		/* The delay spreads the parks over a round. Nothing depends on its length. */
+		if (i % 8 == 0)
+			assert_int_equal(read(progress_fds[0], &dot, 1), 1);
+		usleep(300);
+		parks = events[PARKING_PARKED] + events[PARKING_SKIPPED];
+		request(target);
+		await(events[PARKING_PARKED] + events[PARKING_SKIPPED] > parks);
+		parking_release_group(parking, 0);
+	}
+}
+
+TEST(every_call_that_can_be_cut_gives_the_result_of_an_unpaused_run)
+{
+	FILE *names = popen("build/workloads/calls list", "r"); /* NOLINT: a fixed command */
+	char byte;
+
+	while (fscanf(names, "%31s", call_name) == 1) {
+		subject->thread = 0;
+		assert_int_equal(pipe(progress_fds), 0);
+		start(exec_calls);
+		close(progress_fds[1]);
+		park_during_a_round(64);
+
+		assert_int_equal(write(pipe_fds[1], "", 1), 1);
+		release_and_expect(0);
+		assert_int_equal(read(pipe_fds[0], &byte, 1), 1);
+		close(progress_fds[0]);
+		assert_int_equal(events[PARKING_DISTURBED], 0);
+	}
+	assert_int_equal(pclose(names), 0);
+	assert_true(events[PARKING_PARKED] > 100);
 }
 
 /* vfork keeps the parent in the kernel, where only SIGKILL wakes it, until the child has gone. */
@@ -398,7 +598,13 @@ TEST(an_undumpable_process_is_refused_without_privilege)
 RUN_TESTS(S(a_parked_thread_stands_still_and_its_parent_sees_nothing),
 	  S(a_sleeping_thread_is_left_alone), S(a_thread_that_has_entered_epoll_wait_gets_no_eintr),
 	  S(a_real_signal_still_interrupts_the_call), S(a_long_read_of_dev_zero_is_not_cut_short),
-	  S(a_write_that_is_cut_short_is_reported),
+	  S(a_remainder_that_waits_can_be_parked_again_and_outlasts_ignored_signals),
+	  S(a_real_signal_ends_a_remainder_with_the_true_count),
+	  S(a_tracer_that_ends_leaves_a_waiting_remainder_its_true_count),
+	  S(a_write_that_sigstop_has_cut_is_finished_at_the_resume),
+	  S(a_child_that_exits_beside_its_parked_parent_cuts_no_siblings_call),
+	  S(a_call_that_cannot_be_finished_is_reported),
+	  S(every_call_that_can_be_cut_gives_the_result_of_an_unpaused_run),
 	  S(a_thread_that_is_released_before_it_has_stopped_goes_on),
 	  S(the_parent_hears_of_a_parked_thread_that_is_killed), S(no_signal_is_lost),
 	  S(children_are_born_untraced), S(an_exec_beside_a_parked_sibling_finishes),

@@ -25,13 +25,17 @@ int daemon_brake_open(struct daemon_brake *brake, const struct daemon_bpf *bpf, 
 					       .late_bytes = &daemon_bpf_host(bpf)->late_bytes,
 					       .report = daemon_brake_on_event,
 					       .context = brake };
+	int err;
 
 	*brake = (struct daemon_brake){ .bpf = bpf, .resumer.proc_fd = proc_fd };
-	return parking_open(&config, &brake->parking);
+	err = parking_open(&config, &brake->parking);
+	brake->resumer.parking = brake->parking;
+	return err;
 }
 
 void daemon_brake_close(struct daemon_brake *brake)
 {
+	brake->resumer.parking = NULL;
 	parking_close(TAKE(brake->parking));
 }
 

@@ -4,6 +4,8 @@
  */
 #include <sys/eventfd.h>
 
+#include "base/file.h"
+#include "host/interrupted_call.h"
 #include "host/tree.h"
 #include "runner/sensor/source.h"
 
@@ -43,6 +45,7 @@ int brake_start(struct sensor *sensor, sd_event *loop)
 	sensor->resumer.proc_fd = sensor->config.proc_fd;
 	sensor->parking_events = calloc(sensor->config.slots, sizeof(*sensor->parking_events));
 	err = sensor->parking_events ? parking_open(&config, &sensor->parking) : -ENOMEM;
+	sensor->resumer.parking = sensor->parking;
 	return err   ?:
 		       sd_event_add_io(loop, &sensor->parking_news,
 				       parking_news_fd(sensor->parking), EPOLLIN, brake_on_news,
@@ -104,6 +107,39 @@ void sensor_note_exposed(struct sensor *sensor, uint32_t slot)
 	sensor->watches[slot].brake.exposed = true;
 }
 
+static bool brake_calls_are_whole(int proc_fd, pid_t pid)
+{
+	AUTO_CLOSEDIR DIR *threads = NULL;
+	const struct dirent *entry;
+	char name[32];
+
+	snprintf(name, sizeof(name), "%d/task", pid);
+	threads = file_open_folder(proc_fd, name);
+	if (!threads)
+		return !tree_ignore_exited(last_error());
+
+	while ((entry = readdir(threads))) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (thread && !interrupted_call_is_whole_if_frozen(proc_fd, pid, thread))
+			return false;
+	}
+	return true;
+}
+
+/* The freezer cuts calls short as parking does, and nothing can finish those. */
+static int brake_thaw(const struct sensor *sensor, struct watch *watch)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+	int proc_fd = sensor->config.proc_fd;
+
+	watch->brake.disturbed |= tree_list(proc_fd, watch->reaper, &list) != 0;
+	for (size_t i = 0; i < list.count && !watch->brake.disturbed; i++)
+		watch->brake.disturbed = !brake_calls_are_whole(proc_fd, list.at[i].pid);
+
+	return tree_ignore_exited(cgroup_write(watch->cgroup_fd, "cgroup.freeze", "0"));
+}
+
 int sensor_release_brake(struct sensor *sensor, uint32_t slot)
 {
 	struct watch *watch = &sensor->watches[slot];
@@ -115,7 +151,7 @@ int sensor_release_brake(struct sensor *sensor, uint32_t slot)
 	parking_release_group(sensor->parking, slot);
 
 	if (!err && watch->brake.frozen)
-		err = tree_ignore_exited(cgroup_write(watch->cgroup_fd, "cgroup.freeze", "0"));
+		err = brake_thaw(sensor, watch);
 	watch->brake.frozen &= err != 0;
 	return err;
 }
