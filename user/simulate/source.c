@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_file.h"
 
 int profile_source_read_trace(struct profile_source *source, struct trace_reader *reader,
 			      struct policy_config *config)
@@ -27,11 +28,14 @@ static int profile_source_read_line(struct profile_source *source, struct profil
 	const char *problem;
 
 	do {
-		if (getline(&source->line, &source->line_size, source->file) < 0)
-			return feof(source->file) ?
-				       -ENODATA :
-				       log_errno(last_error(), "cannot read %s", source->path);
+		int err = text_file_read_line(source->file, &source->line);
+
 		source->line_number++;
+		if (err == -ENODATA)
+			return err;
+		if (err)
+			return log_fail(err, "%s:%" PRIu64 ": %s", source->path,
+					source->line_number, text_file_explain(err));
 	} while (text_is_blank(text_skip_bom(source->line)));
 
 	problem = profile_parse(text_skip_bom(source->line), profile);

@@ -9,7 +9,6 @@ struct profile_source {
 	FILE *file;
 	const char *path;
 	char *line;
-	size_t line_size;
 	uint64_t line_number;
 };
 

@@ -1,11 +1,21 @@
 #include "cli/daemon/earlyoom.h"
 
+#include <fcntl.h>
 #include <regex.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "daemon/policy/lines.h"
+#include "host/keyfile.h"
+
+/* What compiling one pattern may take. A list of a thousand names needs half the memory. */
+#define REGEX_MAX_BYTES (32 * MIB)
+#define REGEX_MAX_CPU_SECONDS 1
 
 struct pair {
 	double term, kill;
@@ -67,14 +77,51 @@ const char *earlyoom_parse_script(const struct setting *setting, const char *tex
 	return NULL;
 }
 
+/* Runs in a child, and returns its exit status. RLIMIT_DATA also counts what it has inherited. */
+static int earlyoom_try_regex(const char *text)
+{
+	const struct rlimit cpu = { REGEX_MAX_CPU_SECONDS, REGEX_MAX_CPU_SECONDS };
+	char status[KEYFILE_BYTES];
+	struct rlimit data;
+	regex_t regex;
+
+	file_read(AT_FDCWD, "/proc/self/status", status, sizeof(status));
+	data.rlim_cur = data.rlim_max = keyfile_value(status, "VmData") + REGEX_MAX_BYTES;
+	setrlimit(RLIMIT_DATA, &data);
+	setrlimit(RLIMIT_CPU, &cpu);
+
+	/* Deep nesting overflows the stack, which should leave no core file. */
+	prctl(PR_SET_DUMPABLE, 0);
+	return regcomp(&regex, text, EARLYOOM_REGEX_FLAGS) == REG_ESPACE;
+}
+
+/* regcomp() has no limits of its own, and a dozen characters can make it take gigabytes. */
+static const char *earlyoom_check_regex_cost(const char *text)
+{
+	pid_t pid = fork();
+	int status;
+
+	if (!pid)
+		_exit(earlyoom_try_regex(text));
+	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+		return "cannot be checked, because no process can be started";
+
+	return status ? "is too large: compiling it takes more than 32 MiB or a second" : NULL;
+}
+
 const char *earlyoom_parse_regex(UNUSED const struct setting *setting, const char *text,
 				 UNUSED struct value *value)
 {
 	static char problem[128] = "is not a regular expression: ";
 	size_t length = strcspn(problem, ":") + 2;
+	const char *too_costly = earlyoom_check_regex_cost(text);
 	regex_t regex;
-	int failure = regcomp(&regex, text, EARLYOOM_REGEX_FLAGS);
+	int failure;
 
+	if (too_costly)
+		return too_costly;
+
+	failure = regcomp(&regex, text, EARLYOOM_REGEX_FLAGS);
 	if (failure) {
 		regerror(failure, &regex, problem + length, sizeof(problem) - length);
 		return problem;

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/json.h"
+#include "base/text_file.h"
 #include "base/units.h"
 #include "daemon/state/incident_file.h"
 
@@ -21,12 +22,13 @@ static int incident_read_file(const char *path, json_t *incidents)
 {
 	AUTO_FCLOSE FILE *file = path ? fopen(path, "re") : NULL;
 	AUTO_FREE char *line = NULL;
-	size_t size = 0;
+	size_t number = 1;
+	int err;
 
 	if (!file)
 		return errno == ENOENT ? 0 : log_errno(last_error(), "cannot read %s", path ?: "");
 
-	for (size_t number = 1; getline(&line, &size, file) > 0; number++) {
+	for (; !(err = text_file_read_line(file, &line)); number++) {
 		json_auto_t *incident = json_loads(text_skip_bom(line), 0, NULL);
 
 		if (incident_number(incident, "version") > INCIDENT_VERSION)
@@ -37,7 +39,8 @@ static int incident_read_file(const char *path, json_t *incidents)
 		else if (!text_is_blank(line))
 			log_error("%s:%zu is damaged, and is skipped", path, number);
 	}
-	return ferror(file) ? log_errno(last_error(), "cannot read %s", path) : 0;
+	return err == -ENODATA ? 0 :
+				 log_fail(err, "%s:%zu: %s", path, number, text_file_explain(err));
 }
 
 static void incident_print_candidate(const char *role, const json_t *candidate)

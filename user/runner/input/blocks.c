@@ -268,7 +268,13 @@ int blocks_open(int fd, const char *name, struct blocks_format format, struct bl
 	new->format = format;
 	new->file.fd = -1;
 	new->separator = text_format("%s%s", format.end, format.start);
-	return new->separator ? 0 : log_errno(-ENOMEM, "cannot read %s", name);
+	if (!new->separator)
+		return log_errno(-ENOMEM, "cannot read %s", name);
+	if (strlen(new->separator) > READ_BYTES)
+		return log_fail(-E2BIG,
+				"--recend and --recstart are longer than the limit of 64 KiB");
+
+	return 0;
 }
 
 void blocks_set_folder(struct blocks *blocks, const char *folder)

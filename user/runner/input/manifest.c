@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/units.h"
 #include "runner/input/command.h"
 
@@ -184,15 +185,18 @@ bool manifest_may_need_cgroups(const char *path)
 	AUTO_FCLOSE FILE *file = NULL;
 	AUTO_FREE char *line = NULL;
 	struct stat status;
-	size_t size = 0;
+	int err;
 
 	if (stat(path, &status) || !S_ISREG(status.st_mode))
 		return true;
 
 	file = fopen(path, "re");
-	while (file && getline(&line, &size, file) > 0) {
+	if (!file)
+		return true;
+
+	while (!(err = text_file_read_line(file, &line))) {
 		if (manifest_line_may_need_cgroups(line))
 			return true;
 	}
-	return !file;
+	return err != -ENODATA;
 }

@@ -1,7 +1,6 @@
 #include "runner/input/resume.h"
 
 #include <inttypes.h>
-#include <limits.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -130,26 +129,32 @@ bool resume_take_done(struct resume *resume, const struct job_spec *job_spec,
 
 int resume_mark_number(struct resume *resume, uint64_t number)
 {
-	uint64_t byte = number / CHAR_BIT;
+	uint64_t *grown = array_make_room(resume->done_numbers, resume->done_count, sizeof(*grown));
 
-	if (byte >= resume->done_numbers_size) {
-		uint64_t size = 2 * byte + 1;
-		unsigned char *grown = realloc(resume->done_numbers, size);
+	if (!grown)
+		return -ENOMEM;
 
-		if (!grown)
-			return -ENOMEM;
-
-		memset(grown + resume->done_numbers_size, 0, size - resume->done_numbers_size);
-		resume->done_numbers = grown;
-		resume->done_numbers_size = size;
-	}
-	setbit(resume->done_numbers, number);
+	resume->is_unsorted |= resume->done_count && number < grown[resume->done_count - 1];
+	resume->done_numbers = grown;
+	grown[resume->done_count++] = number;
 	return 0;
 }
 
-bool resume_has_number(const struct resume *resume, uint64_t number)
+static int resume_compare_numbers(const void *a, const void *b)
 {
-	return number / CHAR_BIT < resume->done_numbers_size && isset(resume->done_numbers, number);
+	uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+
+	return (first > second) - (first < second);
+}
+
+bool resume_has_number(struct resume *resume, uint64_t number)
+{
+	if (resume->is_unsorted)
+		qsort(resume->done_numbers, resume->done_count, sizeof(number),
+		      resume_compare_numbers);
+	resume->is_unsorted = false;
+	return resume->done_count && bsearch(&number, resume->done_numbers, resume->done_count,
+					     sizeof(number), resume_compare_numbers);
 }
 
 void resume_log_missing(const struct resume *resume)

@@ -13,8 +13,9 @@ struct resume {
 	bool by_identity;
 	bool reruns_missing; /* a job whose output has been deleted is not done */
 
-	unsigned char *done_numbers; /* a bitmap */
-	uint64_t done_numbers_size;
+	uint64_t *done_numbers;
+	size_t done_count;
+	bool is_unsorted;
 	uint64_t missing_items; /* skipped although their output is gone */
 	char *first_missing;
 };
@@ -33,7 +34,7 @@ bool resume_take_done(struct resume *resume, const struct job_spec *job_spec,
 		      const struct item *items);
 
 int resume_mark_number(struct resume *resume, uint64_t number);
-bool resume_has_number(const struct resume *resume, uint64_t number);
+bool resume_has_number(struct resume *resume, uint64_t number);
 
 /* Logs one line if any skipped job's output is gone. */
 void resume_log_missing(const struct resume *resume);

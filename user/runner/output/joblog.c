@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/units.h"
 #include "runner/process/spool.h"
 
@@ -98,10 +99,9 @@ int joblog_restore(const struct joblog *joblog, const struct strings *rows)
 		rows->size ? joblog_open_for_reading(joblog_file(joblog->path)) : NULL;
 	CLEANUP(strings_free) struct strings missing = { 0 };
 	AUTO_FREE char *line = NULL;
-	size_t size = 0;
 	int err = strings_append(&missing, rows) ? log_errno(-ENOMEM, "--joblog") : 0;
 
-	while (file && missing.size && getline(&line, &size, file) > 0) {
+	while (file && missing.size && !text_file_read_line(file, &line)) {
 		for_each_string(row, &missing) {
 			if (!strcmp(row, line)) {
 				argz_delete(&missing.argz, &missing.size, row);
@@ -136,18 +136,21 @@ int joblog_read_numbers(const char *path, bool only_successes, struct resume *re
 	AUTO_FCLOSE FILE *file = joblog_open_for_reading(joblog_file(path));
 	AUTO_FREE char *line = NULL;
 	uint64_t line_number = 0;
-	size_t size = 0;
-	int err = !file && errno != ENOENT ? last_error() : 0;
+	int err = 0;
 
-	while (file && !err && getline(&line, &size, file) > 0) {
+	if (!file)
+		return errno == ENOENT ? 0 :
+					 log_errno(last_error(), "--joblog: cannot read %s", path);
+
+	while (!err) {
 		line_number++;
-		if (!text_is_blank(line) && !text_starts_with(text_skip_bom(line), "Seq\t"))
+		err = text_file_read_line(file, &line);
+		if (!err && !text_is_blank(line) && !text_starts_with(text_skip_bom(line), "Seq\t"))
 			err = joblog_read_row(line, only_successes, resume);
 	}
-	if (err == -EBADMSG)
-		return log_fail(err, "--joblog: %s:%" PRIu64 ": this is not a row of a joblog",
-				path, line_number);
+	if (err == -ENODATA)
+		return 0;
 
-	err = err ?: file && ferror(file) ? last_error() : 0;
-	return err ? log_errno(err, "--joblog: cannot read %s", path) : 0;
+	return log_fail(err, "--joblog: %s:%" PRIu64 ": %s", path, line_number,
+			err == -EBADMSG ? "this is not a row of a joblog" : text_file_explain(err));
 }
