@@ -24,7 +24,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 # Before glibc 2.34, these were libraries of their own.
 LIBC_LDLIBS := -pthread -Wl,--as-needed -lrt -lutil -ldl
 DAEMON_LDLIBS := $(LIBBPF_LDLIBS) -lsystemd -ljansson -linih -lz -lm $(LIBC_LDLIBS)
-LDLIBS := $(DAEMON_LDLIBS) -lsqlite3 -lncursesw -ltinfo
+LDLIBS := $(DAEMON_LDLIBS) -lsqlite3 -lcsv -lpcre2-8 -lncursesw -ltinfo
 
 USER_SOURCES := $(sort $(shell find user -name '*.c'))
 LIBRARY_SOURCES := $(filter-out %/main.c,$(USER_SOURCES))

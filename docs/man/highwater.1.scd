@@ -152,6 +152,10 @@ Predicts a batch under other settings, from a trace or from profiles.
 	For *parallel*: flags that come before those of the command line, and the
 	shell.
 
+*PARALLEL_ENV*
+	For *parallel*: shell text, or a file with it, that runs before each command.
+	*env_parallel* sets it.
+
 *NO_COLOR*
 	Turns colour off in *top*.
 

@@ -10,6 +10,36 @@ load gnu-lines
 	((same >= 15))
 }
 
+@test "env_parallel gives jobs the variables, functions and aliases of each shell" {
+	mkdir -p link .parallel
+	touch .parallel/will-cite
+	ln -s "$ROOT/build/highwater" link/parallel
+	cat >script <<-'END'
+		. "$(command -v env_parallel.$1)"
+		dir="/some 'where"
+		greet() { echo "hello $1"; }
+		alias shout='echo HEY'
+		env_parallel --env dir 'echo rm -r $dir/{}' ::: a
+		env_parallel 'shout {}; greet {}' ::: "it's"
+		echo "status $?"
+	END
+	for shell in bash dash zsh ksh mksh; do
+		HOME=$WORK "$shell" script "$shell" >theirs
+		HOME=$WORK PATH=$WORK/link:$PATH "$shell" script "$shell" >ours
+		diff theirs ours
+		[[ $(<ours) == "rm -r /some 'where/a"$'\n'"HEY it's"* ]]
+	done
+
+	run --separate-stderr env "PATH=$WORK/link:$PATH" bash -c '. env_parallel.bash; parset result echo ::: a'
+	refused 255 'not supported.* parset'
+}
+
+@test "what a job leaves at PARALLEL_TMP is removed when the job ends" {
+	hw parallel -j 1 --wd elsewhere --state state ::: 'mkdir $PARALLEL_TMP && touch $PARALLEL_TMP/file && echo $PARALLEL_TMP >name' \
+		"timeout $PATIENCE_S sh -c 'while [ -e \$(cat name) ]; do sleep 0.02; done'"
+	[[ $status == 0 && $(<elsewhere/name) == "$WORK"/state/* ]]
+}
+
 @test "a line of GNU parallel runs within the budget, and a stopped job's output appears once" {
 	hw parallel -k -j 2 --budget 150M --joblog joblog 'echo {} $HIGHWATER_ATTEMPT;
 		case {} in

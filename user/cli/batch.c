@@ -42,9 +42,9 @@ static bool run_has_temporary_state(const struct settings *settings, const struc
 	return run_is_parallel(batch) && !settings->state.given;
 }
 
-static const char *run_temporary_folder(const struct settings *settings)
+static const char *run_temporary_folder(void)
 {
-	const char *chosen = settings->batch.tmpdir.text ?: getenv("TMPDIR");
+	const char *chosen = getenv("TMPDIR");
 
 	return chosen && *chosen ? chosen : P_tmpdir;
 }
@@ -119,7 +119,7 @@ static int run_dry(const struct settings *settings, char **words, struct batch *
 	if (err)
 		return err;
 
-	batch->items.spool_folder = run_temporary_folder(settings);
+	batch->items.spool_folder = run_temporary_folder();
 	config = policy_config_compute(&options.policy, &host);
 	err = policy_config_check_room(&config);
 	err = err ?: limit_rules_make(&options.limits, &host, ENFORCEABLE_ALL, &config, &rules);
@@ -159,12 +159,12 @@ static int run_create_state(const struct settings *settings, struct batch *batch
 	if (!run_has_temporary_state(settings, batch))
 		return state_create(settings->state.text) ?: state_create(batch->folder);
 
-	folder = text_format("%s/highwater-XXXXXX", run_temporary_folder(settings));
+	folder = text_format("%s/highwater-XXXXXX", run_temporary_folder());
 	free(TAKE(batch->folder));
 	if (!folder || !mkdtemp(folder)) {
 		free(folder);
 		return log_errno(last_error(), "cannot write in the folder %s",
-				 run_temporary_folder(settings));
+				 run_temporary_folder());
 	}
 
 	batch->folder = folder;
@@ -192,7 +192,9 @@ static void run_configure_output(const struct settings *settings, struct batch *
 	result_writer->joblog.path = settings->joblog.text;
 	result_writer->joblog.as_parallel = run_is_parallel(batch);
 	result_writer->keep_order = settings->keep_order.given;
-	result_writer->line_buffer = settings->line_buffer.given && !batch->job_spec.results;
+	result_writer->line_buffer =
+		(settings->line_buffer.given || settings->batch.ungroup.given) &&
+		!batch->job_spec.results;
 
 	batch->failures_command = run_failures_command(settings, batch);
 	if (settings->batch.bar.given)

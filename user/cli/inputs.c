@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "cli/job_options.h"
 #include "cli/runner_options.h"
+#include "runner/input/header.h"
+#include "runner/input/rows.h"
 
 /* Where the number of columns is not known, any {N} up to this is a placeholder. */
 #define MANY_COLUMNS 999999
@@ -115,33 +117,56 @@ static int inputs_add_blocks(const struct settings *settings, char **words, stru
 			"--pipe reads stdin or one file from -a, so there can be no other items");
 	if (settings->null.given || batch->delimiter.given)
 		return log_fail(-EINVAL, "--pipe with -0 or -d is not supported: use --recend");
-	if (batch->shuf.given || batch->eof.given || batch->skip_first_line.given)
-		return log_fail(-EINVAL,
-				"--pipe with --shuf, -E or --skip-first-line is not supported");
+	if (batch->shuf.given || batch->eof.given || batch->skip_first_line.given ||
+	    batch->csv.given || batch->no_run_if_empty.given)
+		return log_fail(
+			-EINVAL,
+			"--pipe with --csv, -r, --shuf, -E or --skip-first-line is not supported");
 	if (format.records && !*format.end && !*format.start)
 		return log_fail(-EINVAL, "-N cannot count records with an empty --recend");
 
 	return items_add_blocks(items, settings->arg_file.text ?: "-", format);
 }
 
-static int inputs_set_format(const struct settings *settings, struct items *items)
+static int inputs_set_columns(const struct settings *settings, struct items *items)
 {
 	const struct batch_settings *batch = &settings->batch;
-	const char *delimiter = settings->null.given ? "" : batch->delimiter.all.argz;
-	const char *trim = batch->trim.text ?: settings->colsep.given ? "lr" : "n";
+	struct column_format *format = &items->column_format;
+	bool trims = settings->colsep.given || (batch->csv.given && !items->as_parallel);
+	const char *trim = batch->trim.text ?: trims ? "lr" : "n";
 
-	items->format = delimiter || items->as_parallel ?
-				(struct lines_format){ .delimiter = delimiter ?: "\n" } :
-				LINES_TIDY;
-	items->format.skips_blank |= batch->no_run_if_empty.given;
-	items->format.last_line = batch->eof.text;
-	items->format.continues = batch->max_lines.given;
-	items->column_format.trims_left = strpbrk(trim, "lL");
-	items->column_format.trims_right = strpbrk(trim, "rR");
+	format->trims_left = strpbrk(trim, "lL");
+	format->trims_right = strpbrk(trim, "rR");
+	if (batch->csv.given)
+		return columns_set_csv(format, settings->colsep.text ?: ",");
 	if (batch->pipe.given || (!settings->colsep.given && !batch->header.number))
 		return 0;
 
-	return columns_set_separator(&items->column_format, settings->colsep.text ?: "\t");
+	return columns_set_pattern(format, settings->colsep.text ?: "\t");
+}
+
+static void inputs_set_lines(const struct settings *settings, bool has_command, struct items *items)
+{
+	const struct batch_settings *batch = &settings->batch;
+	const char *delimiter = batch->delimiter.all.argz ?: settings->null.given ? "" : NULL;
+	const char *last_line = batch->eof.text ?: "";
+	struct lines_format *format = &items->format;
+
+	*format = delimiter || items->as_parallel ?
+			  (struct lines_format){ .delimiter = delimiter ?: "\n" } :
+			  LINES_TIDY;
+	format->skips_blank |= batch->no_run_if_empty.given;
+	format->continues = batch->max_lines.given;
+	format->is_csv = batch->csv.given;
+	format->has_columns = columns_are_split(&items->column_format);
+	format->warns_of_blanks = has_command && !batch->trim.given;
+
+	/* GNU parallel tests the text of -E for truth, and in Perl these two are false. */
+	format->last_line = *last_line && strcmp(last_line, "0") != 0 ? last_line : NULL;
+	if (!items->as_parallel && (batch->csv.given || batch->header.given)) {
+		format->skips = rows_is_empty;
+		format->context = &items->column_format;
+	}
 }
 
 static int inputs_skip_first_line(struct items *items)
@@ -157,8 +182,9 @@ static int inputs_skip_first_line(struct items *items)
 static int inputs_open_items(const struct settings *settings, char **words, bool has_command,
 			     struct items *items, struct strings *names)
 {
-	int err = inputs_set_format(settings, items);
+	int err = inputs_set_columns(settings, items);
 
+	inputs_set_lines(settings, has_command, items);
 	if (settings->batch.pipe.given)
 		return err ?: inputs_add_blocks(settings, words, items);
 
@@ -169,8 +195,54 @@ static int inputs_open_items(const struct settings *settings, char **words, bool
 		err = items_take_header(items, names);
 	if (!err && settings->batch.skip_first_line.given)
 		err = inputs_skip_first_line(items);
-	err = err ?: items_align_sources(items, settings->batch.link.given);
-	return err || !settings->batch.shuf.given ? err : items_shuffle(items);
+	return err;
+}
+
+/* Appends the templates that are not part of the command. */
+static int inputs_list_templates(const struct job_spec *job_spec, struct strings *texts)
+{
+	const char *const all[] = { job_spec->output, job_spec->results, job_spec->workdir,
+				    job_spec->tag };
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+		if (all[i] && strings_add(texts, all[i]))
+			return log_errno(-ENOMEM, "cannot read the command");
+	}
+	return 0;
+}
+
+static int inputs_match_header(const struct settings *settings, char **words, size_t count,
+			       struct job_spec *job_spec)
+{
+	CLEANUP(strings_free) struct strings texts = { 0 };
+	struct command *command = &job_spec->command;
+	int err = strings_add(&texts, settings->shell_text.text ?: "");
+
+	for (size_t i = 0; !err && i < count; i++)
+		err = strings_add(&texts, words[i]);
+	if (err)
+		return log_errno(err, "cannot read the command");
+
+	return inputs_list_templates(job_spec, &texts) ?:
+		       header_match_names(command_plain_template(command, NULL), &texts,
+					  &command->syntax.names);
+}
+
+static int inputs_check_rows(const struct job_spec *job_spec, struct items *items)
+{
+	CLEANUP(strings_free) struct strings texts = { 0 };
+	const struct command *command = &job_spec->command;
+	struct column_use use = { 0 };
+	int err = inputs_list_templates(job_spec, &texts);
+
+	for_each_string(text, &texts)
+		template_note_columns(command_plain_template(command, text), &use);
+	for_each_string(word, &command->words)
+		template_note_columns(command_template(command, word), &use);
+
+	/* In a chunk, the numbers go on into the next row. */
+	use.last = job_spec->chunk_items > 1 && !use.has_names ? 0 : use.last;
+	return err ?: rows_check_all(items, use);
 }
 
 static int inputs_open_commands(const struct settings *settings, char **words,
@@ -181,10 +253,18 @@ static int inputs_open_commands(const struct settings *settings, char **words,
 	int err = inputs_open_items(settings, words + count, count || settings->shell_text.given,
 				    items, &command->syntax.names);
 
-	command->columns = items->column_format.splits || items->as_parallel ?
+	command->columns = columns_are_split(&items->column_format) || items->as_parallel ?
 				   MANY_COLUMNS :
 				   MAX(items->source_count, 1) * job_spec->chunk_items;
-	return err ?: command_init(command, words, count, settings->shell_text.text);
+
+	/* An empty input has no header to match, and runs nothing. */
+	if (!err && items->has_header && settings->batch.header.given &&
+	    (items_total(items) || items->source_count > 1))
+		err = inputs_match_header(settings, words, count, job_spec);
+	err = err ?: command_init(command, words, count, settings->shell_text.text);
+	err = err ?: inputs_check_rows(job_spec, items);
+	err = err ?: items_align_sources(items, settings->batch.link.given);
+	return err || !settings->batch.shuf.given ? err : items_shuffle(items);
 }
 
 static int inputs_open_manifest(const struct settings *settings, char **words,
@@ -193,10 +273,12 @@ static int inputs_open_manifest(const struct settings *settings, char **words,
 {
 	if (words[0] || settings->shell_text.given || settings->arg_file.given ||
 	    settings->colsep.given || job_spec->chunk_items > 1 || settings->batch.pipe.given ||
-	    settings->batch.header.given)
+	    settings->batch.header.given || settings->batch.csv.given || settings->null.given ||
+	    settings->batch.delimiter.given || settings->batch.trim.given ||
+	    settings->batch.link.given)
 		return log_fail(
 			-EINVAL,
-			"--manifest gives the commands, so there can be no other command, items, -n, --colsep, --header or --pipe");
+			"--manifest gives the commands, so there can be no other command, items, -n, --colsep, --header or --pipe, and no --csv, -0, -d, --trim or --link");
 
 	job_spec->command.kind = COMMAND_FROM_ITEMS;
 	job_spec->command.columns = 1;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/parallel_environment.h"
 #include "cli/parallel_values.h"
 #include "runner/input/queue.h"
 #include "runner/output/results.h"
@@ -12,22 +13,23 @@
 static void job_options_chunks(const struct settings *settings, struct job_spec *job_spec)
 {
 	const struct batch_settings *batch = &settings->batch;
+	bool counts_lines = batch->max_lines.given && !settings->max_args.given;
 	const struct value *count = batch->max_replace_args.given ? &batch->max_replace_args :
-				    batch->max_lines.given	  ? &batch->max_lines :
+				    counts_lines		  ? &batch->max_lines :
 								    &settings->max_args;
 	bool is_parallel = job_spec->command.syntax.is_parallel;
 	bool spreads = batch->many.given || batch->many_in_context.given;
 
 	job_spec->chunk_items = 1;
-	job_spec->line_bytes = batch->max_chars.number ?:
-				       is_parallel     ? PARALLEL_LINE_BYTES :
-							 QUEUE_LINE_BYTES;
+	job_spec->line_bytes = MIN(batch->max_chars.number, LINES_MAX_BYTES) ?:
+				       is_parallel			     ? PARALLEL_LINE_BYTES :
+									       QUEUE_LINE_BYTES;
+	job_spec->refuses_long_line = batch->max_chars.given;
 	job_spec->keeps_chunks = is_parallel;
 	if (batch->pipe.given)
 		return;
 
-	job_spec->fills_line =
-		spreads || batch->xargs.given || (batch->max_chars.given && !count->given);
+	job_spec->fills_line = spreads || batch->xargs.given;
 	job_spec->spread_jobs = spreads ? settings->jobs.number : 0;
 	job_spec->drops_items = !count->number;
 	if (count->given)
@@ -37,8 +39,23 @@ static void job_options_chunks(const struct settings *settings, struct job_spec 
 			job_spec->line_bytes / (is_parallel ? 1 : QUEUE_BYTES_PER_COLUMN);
 	job_spec->command.repeats_context =
 		(batch->many_in_context.given ||
-		 (count != &settings->max_args && !batch->many.given && !batch->xargs.given)) &&
+		 ((batch->max_replace_args.given || batch->max_lines.given) && !batch->many.given &&
+		  !batch->xargs.given)) &&
 		(is_parallel || job_spec->chunk_items > 1);
+}
+
+static const char *job_options_tag(const struct settings *settings,
+				   const struct template_syntax *syntax)
+{
+	const struct batch_settings *batch = &settings->batch;
+
+	/* GNU parallel never sees ungrouped output, so it tags none. */
+	if (syntax->is_parallel && batch->ungroup.given)
+		return NULL;
+	if (batch->tagstring.given)
+		return *batch->tagstring.text ? batch->tagstring.all.argz : NULL;
+
+	return settings->tag.given ? syntax->spellings[SPELLING_ITEM] ?: "{}" : NULL;
 }
 
 static int job_options_check(const struct settings *settings, const struct job_spec *job_spec)
@@ -55,7 +72,7 @@ static int job_options_check(const struct settings *settings, const struct job_s
 		return log_fail(
 			-EINVAL,
 			"--pipe puts no items on the command line, so it takes no -X, -m or --xargs");
-	if (!batch->pipe.given && (batch->header.number > 1))
+	if (!batch->pipe.given && batch->header.given && batch->header.number != 1)
 		return log_fail(-EINVAL, "--header takes a number of lines only with --pipe");
 
 	return command_check_template(command, job_spec->workdir)     ?:
@@ -67,6 +84,7 @@ int job_options_apply(const struct settings *settings, struct job_spec *job_spec
 {
 	const struct batch_settings *batch = &settings->batch;
 	struct command *command = &job_spec->command;
+	int err;
 
 	for (size_t i = 0; i < SPELLINGS; i++)
 		command->syntax.spellings[i] = batch->spellings[i].text;
@@ -80,14 +98,14 @@ int job_options_apply(const struct settings *settings, struct job_spec *job_spec
 	job_spec->output = settings->output.text;
 	job_spec->results = batch->results.text;
 	job_spec->workdir = batch->workdir.text;
-	if (batch->tagstring.given || settings->tag.given)
-		job_spec->tag = batch->tagstring.all.argz			 ?:
-					command->syntax.spellings[SPELLING_ITEM] ?:
-										   "{}";
+	job_spec->tag = job_options_tag(settings, &command->syntax);
 	job_spec->niceness = batch->nice.given ? (int)batch->nice.number - NICENESS_OFFSET : 0;
-	job_spec->echoes_to_stdout = batch->echo.given;
+	job_spec->echoes_to_stdout = batch->echo.given && !batch->silent.given;
 	job_spec->echoes_to_stderr = batch->trace.given;
-	return job_options_check(settings, job_spec);
+	err = job_options_check(settings, job_spec);
+	return err || !command->syntax.is_parallel ?
+		       err :
+		       parallel_environment_read_definitions(&command->definitions);
 }
 
 /* Stored state depends on the variant, so a flag's name and place here must never change. */

@@ -126,8 +126,11 @@ static int options_parse_defaults(const struct subcommand *subcommand, const str
 {
 	struct strings *defaults = &parse->settings->defaults;
 	AUTO_FREE char **words = NULL;
-	int err = subcommand->read_defaults ? subcommand->read_defaults(argv, defaults) : 0;
+	int err;
 
+	settings_free(parse->settings);
+	settings_init(parse->settings);
+	err = subcommand->read_defaults(defaults);
 	if (err || !defaults->size)
 		return err;
 
@@ -170,8 +173,13 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 
 	argv[0] = (char *)(subcommand->program ?: "highwater");
 	settings_init(settings);
-	err = options_parse_defaults(subcommand, &argp, argv, &parse) ?:
-		      options_parse_words(&argp, subcommand->takes_command, argc, argv, &parse);
+	err = options_parse_words(&argp, subcommand->takes_command, argc, argv, &parse);
+
+	/* Only parsing tells our --plain from the command's. So start again, with the defaults
+	 * first. */
+	if (!err && subcommand->read_defaults && !settings->batch.plain.given)
+		err = options_parse_defaults(subcommand, &argp, argv, &parse) ?:
+			      options_parse_words(&argp, true, argc, argv, &parse);
 	if (!err && parse.wants_help)
 		argp_help(&argp, stdout, ARGP_HELP_STD_HELP & ~ARGP_HELP_EXIT_OK, name);
 

@@ -5,8 +5,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "cli/batch.h"
 #include "cli/options.h"
+#include "cli/parallel_environment.h"
 #include "host/process.h"
 #include "runner/input/command.h"
 #include "version.h"
@@ -83,58 +85,79 @@ static int parallel_split_words(char *text, struct strings *words)
 static int parallel_read_config(const char *folder, const char *name, struct strings *words)
 {
 	AUTO_FREE char *path = folder ? text_format("%s/%s", folder, name) : NULL;
-	AUTO_FREE char *text = malloc(MAX_CONFIG_BYTES);
-	int err = path && text ? file_read(AT_FDCWD, path, text, MAX_CONFIG_BYTES) : -ENOENT;
+	AUTO_FREE char *text = NULL;
+	int err = path ? text_file_read(path, MAX_CONFIG_BYTES, &text) : -ENOENT;
 
 	if (err == -ENOENT || err == -ENOTDIR || err == -EACCES)
 		return 0;
-	if (!err && strlen(text) == MAX_CONFIG_BYTES - 1)
-		err = -EFBIG;
+	if (err == -EFBIG)
+		return log_fail(err, "%s is larger than the limit of 64 KiB", path);
 
 	err = err ?: parallel_split_words((char *)text_skip_bom(text), words);
-	return err ? log_errno(err, "cannot read %s", path) : 0;
+	return err ? log_fail(err, "cannot read %s: %s", path, text_file_explain(err)) : 0;
 }
 
-/* GNU parallel reads flags from its config files and then from $PARALLEL, unless it gets --plain.
- */
-static int parallel_read_defaults(char **argv, struct strings *words)
+static int parallel_read_shared_configs(struct strings *words)
+{
+	AUTO_FREE char *folders = strdup(getenv("XDG_CONFIG_DIRS") ?: "");
+	int err = 0;
+
+	for (char *rest = folders; !err && rest && *rest;)
+		err = parallel_read_config(strsep(&rest, ":"), "parallel/config", words);
+	return err;
+}
+
+/* GNU parallel reads flags from its config files, and then from $PARALLEL. */
+static int parallel_read_defaults(struct strings *words)
 {
 	AUTO_FREE char *variable = strdup(getenv("PARALLEL") ?: "");
-	const char *const files[][2] = {
-		{ "/etc/parallel", "config" },
-		{ getenv("PARALLEL_HOME"), "config" },
-		{ getenv("XDG_CONFIG_HOME"), "parallel/config" },
-		{ getenv("HOME"), ".parallel/config" },
-		{ getenv("HOME"), ".parallelrc" },
-	};
+	int err = parallel_read_config("/etc/parallel", "config", words);
 
-	for (; *argv && !text_starts_with(*argv, ":::"); argv++) {
-		if (!strcmp(*argv, "--plain"))
-			return 0;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-		int err = parallel_read_config(files[i][0], files[i][1], words);
+	err = err ?: parallel_read_config(getenv("PARALLEL_HOME"), "config", words);
+	err = err ?: parallel_read_config(getenv("XDG_CONFIG_HOME"), "parallel/config", words);
+	err = err ?: parallel_read_shared_configs(words);
+	err = err ?: parallel_read_config(getenv("HOME"), ".parallel/config", words);
+	err = err ?: parallel_read_config(getenv("HOME"), ".parallelrc", words);
+	if (err)
+		return err;
 
-		if (err)
-			return err;
-	}
 	return !variable || parallel_split_words(variable, words) ?
 		       log_errno(-ENOMEM, "$PARALLEL") :
 		       0;
 }
 
+/* These flags ask for what highwater does anyway, except in these combinations. */
+static int parallel_check_flags(const struct settings *settings)
+{
+	const struct batch_settings *batch = &settings->batch;
+
+	if (batch->group.given + batch->ungroup.given + settings->line_buffer.given > 1)
+		return log_fail(-EINVAL, "choose one of --group, -u and --line-buffer");
+	if (batch->compress.given && batch->results.given)
+		return log_fail(-EINVAL, "--compress is not supported with --results");
+	if (batch->noswap.given && !settings->pressure.number)
+		return log_fail(-EINVAL, "--noswap goes by --pressure, which is turned off");
+
+	return 0;
+}
+
 static int parallel_main(const struct settings *settings, char **words)
 {
 	char name[16];
+	int err;
 
 	if (settings->batch.version.given) {
 		puts("highwater parallel " HIGHWATER_VERSION
 		     ", which takes the arguments of GNU parallel");
 		return 0;
 	}
-	return run_batch(settings, words,
-			 settings->batch.shell.text ?: parallel_find_shell(name, sizeof(name)),
-			 true);
+
+	err = parallel_check_flags(settings) ?: parallel_environment_set(settings);
+	return err   ?:
+		       run_batch(settings, words,
+				 settings->batch.shell.text ?:
+							      parallel_find_shell(name, sizeof(name)),
+				 true);
 }
 
 const struct subcommand subcommand_parallel = {

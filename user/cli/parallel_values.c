@@ -86,6 +86,15 @@ const char *value_niceness(UNUSED const struct setting *setting, const char *tex
 	return NULL;
 }
 
+const char *value_retries(UNUSED const struct setting *setting, const char *text,
+			  struct value *value)
+{
+	const char *problem = units_parse_count(text, &value->number);
+
+	value->number = value->number ?: UINT32_MAX;
+	return problem;
+}
+
 const char *value_placeholder(UNUSED const struct setting *setting, const char *text,
 			      UNUSED struct value *value)
 {
@@ -120,6 +129,14 @@ const char *value_refuse_perl(UNUSED const struct setting *setting, UNUSED const
 			      UNUSED struct value *value)
 {
 	return "is not supported: it runs Perl";
+}
+
+/* The shell function parset evaluates our stdout and ignores our status, so it would return 0. */
+const char *value_refuse_parset(UNUSED const struct setting *setting, UNUSED const char *text,
+				UNUSED struct value *value)
+{
+	puts("return 255");
+	return "is not supported, and so neither are parset and env_parset";
 }
 
 const char *value_refuse_other(UNUSED const struct setting *setting, UNUSED const char *text,

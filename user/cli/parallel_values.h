@@ -13,7 +13,11 @@ setting_parser value_parallel_size;
 #define NICENESS_OFFSET 20
 setting_parser value_niceness;
 
+/* 0 is stored as a number of tries that is never reached. */
+setting_parser value_retries;
+
 setting_parser value_placeholder, value_header;
 
 /* These refuse a flag that GNU parallel has, each with its own reason. */
 setting_parser value_refuse_remote, value_refuse_sql, value_refuse_perl, value_refuse_other;
+setting_parser value_refuse_parset;

@@ -65,12 +65,12 @@ struct daemon_settings {
 struct batch_settings {
 	struct value shell, quote, plus, spellings[SPELLINGS];
 	struct value delimiter, header, link, trim, no_run_if_empty, arg_sep, arg_file_sep;
-	struct value eof, skip_first_line, shuf;
+	struct value eof, skip_first_line, shuf, csv;
 	struct value max_replace_args, max_lines, max_chars, many, many_in_context, xargs;
 	struct value pipe, block, recend, recstart;
 	struct value results, tagstring, echo, trace, bar, progress, eta;
 	struct value resume_failed, resume_missing, delay, workdir, nice, memfree, memsuspend;
-	struct value tmpdir, version, ignored;
+	struct value tmpdir, version, plain, silent, group, ungroup, noswap, compress, ignored;
 };
 
 struct settings {

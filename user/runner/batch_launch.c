@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "runner/output/draft.h"
 #include "runner/output/results.h"
+#include "runner/process/spool.h"
 
 #define SAFE_FORM "Check it first, or pass it as an argument: sh -c 'wc \"$1\"' - {}"
 
@@ -54,14 +55,17 @@ static int batch_fill_refusal(const struct job_spec *job_spec, const struct batc
 	return launch_set_text(launch, LAUNCH_REFUSAL, results_refuse(job_spec, job));
 }
 
+/* The caller frees the path. It is absolute, so that it holds after the command changes folder. */
+static char *batch_absolute_path(const struct batch *batch, const char *path)
+{
+	return *path == '/' ? strdup(path) :
+			      text_format("%s/%s", batch->state.working_folder, path);
+}
+
 static int batch_fill_command(const struct batch *batch, const struct batch_job *job,
 			      struct launch *launch)
 {
-	/* {out} is absolute, so that it still holds after the command has changed its folder. */
-	AUTO_FREE char *out =
-		job->draft && *job->draft != '/' ?
-			text_format("%s/%s", batch->state.working_folder, job->draft) :
-			strdup(job->draft ?: "");
+	AUTO_FREE char *out = job->draft ? batch_absolute_path(batch, job->draft) : strdup("");
 	const char *refusal = NULL;
 	int err =
 		out ? batch_job_argv(&batch->job_spec, job, out, &launch->argv, &refusal) : -ENOMEM;
@@ -84,7 +88,16 @@ static int batch_echo(const struct job_spec *job_spec, const struct batch_job *j
 		       0;
 }
 
-static int batch_fill_variables(const struct batch_job *job, struct launch *launch)
+/* Takes ownership of entry, which is NULL if it could not be allocated. */
+static int batch_add_variable(struct launch *launch, char *entry)
+{
+	AUTO_FREE char *owned = entry;
+
+	return strings_add(&launch->environment, entry);
+}
+
+static int batch_fill_variables(const struct batch *batch, const struct batch_job *job,
+				struct launch *launch)
 {
 	const struct {
 		const char *name;
@@ -92,16 +105,20 @@ static int batch_fill_variables(const struct batch_job *job, struct launch *laun
 	} variables[] = {
 		{ "PARALLEL_SEQ", job->number },
 		{ "PARALLEL_JOBSLOT", job->slot + 1 },
+		{ "PARALLEL_JOBSLOT0", job->slot },
 		{ "PARALLEL_PID", (uint64_t)getpid() },
 	};
-	int err = 0;
+	AUTO_FREE char *stem = batch_absolute_path(batch, job->spool);
+	const char *definitions = batch->job_spec.command.definitions;
+	int err = stem ? batch_add_variable(launch,
+					    text_format("PARALLEL_TMP=%s" SPOOL_TEMPORARY, stem)) :
+			 -ENOMEM;
 
-	for (size_t i = 0; !err && i < ARRAY_SIZE(variables); i++) {
-		AUTO_FREE char *entry =
-			text_format("%s=%" PRIu64, variables[i].name, variables[i].value);
-
-		err = strings_add(&launch->environment, entry);
-	}
+	if (!err && definitions)
+		err = batch_add_variable(launch, text_format("PARALLEL_ENV=%s", definitions));
+	for (size_t i = 0; !err && i < ARRAY_SIZE(variables); i++)
+		err = batch_add_variable(
+			launch, text_format("%s=%" PRIu64, variables[i].name, variables[i].value));
 	return err;
 }
 
@@ -124,7 +141,7 @@ int batch_fill_launch(const struct batch *batch, const struct batch_job *job, st
 	if (!err && (job_spec->echoes_to_stdout || job_spec->echoes_to_stderr))
 		err = batch_echo(job_spec, job, launch);
 	if (!err && job_spec->command.kind == COMMAND_PARALLEL)
-		err = batch_fill_variables(job, launch);
+		err = batch_fill_variables(batch, job, launch);
 	return err;
 }
 

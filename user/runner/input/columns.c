@@ -1,122 +1,151 @@
 #include "runner/input/columns.h"
 
+#include <csv.h>
 #include <ctype.h>
 
 #include "base/log.h"
-#include "base/text.h"
+#include "runner/input/lines.h"
 
-/* Returns the POSIX form of a Perl escape, or NULL if it stays as it is. */
-static const char *columns_translate_escape(char letter, bool in_brackets)
+/* The groups of a pattern can repeat a line's text many times over. */
+#define MAX_ROW_BYTES (8 * (size_t)LINES_MAX_BYTES)
+
+/* A line that is being split. */
+struct row {
+	const struct column_format *format;
+	struct strings *columns;
+	bool has_ended;
+	int err;
+};
+
+int columns_set_pattern(struct column_format *format, const char *pattern)
 {
-	switch (letter) {
-	case 't':
-		return "\t";
-	case 'n':
-		return "\n";
-	case 'r':
-		return "\r";
-	case 'd':
-		return in_brackets ? "0-9" : "[0-9]";
-	case 's':
-		return in_brackets ? "[:space:]" : NULL;
-	case 'w':
-		return in_brackets ? "[:alnum:]_" : NULL;
-	default:
-		return NULL;
-	}
-}
+	int err = pattern_compile("--colsep", pattern, &format->separator);
 
-/* GNU parallel takes a Perl pattern. Returns false if that has no POSIX form. */
-static bool columns_translate(const char *pattern, FILE *out)
-{
-	bool in_brackets = false;
-
-	for (const char *next = pattern; *next; next++) {
-		const char *escape =
-			*next == '\\' ? columns_translate_escape(next[1], in_brackets) : NULL;
-		bool is_escape = *next == '\\' && next[1];
-
-		if (!escape && is_escape && isalnum((unsigned char)next[1]) &&
-		    (in_brackets || !strchr("sSwWbB", next[1])))
-			return false;
-		if (!in_brackets && strchr("(*+}", *next) && next[1] == '?')
-			return false;
-
-		if (escape)
-			fputs(escape, out);
-		else if (is_escape && (in_brackets || strchr("<>'`", next[1])))
-			fprintf(out, in_brackets && strchr("]-^", next[1]) ? "[.%c.]" : "%c",
-				next[1]);
-		else
-			fwrite(next, 1, 1 + is_escape, out);
-
-		in_brackets =
-			*next == '[' ||
-			(in_brackets && (*next != ']' || (next[-1] == ':' && next[1] == ']')));
-		next += is_escape;
-	}
-	return true;
-}
-
-int columns_set_separator(struct column_format *format, const char *pattern)
-{
-	AUTO_FREE char *posix = NULL;
-	char problem[100];
-	size_t size;
-	FILE *out = open_memstream(&posix, &size);
-	bool is_known = out && columns_translate(pattern, out);
-	int code;
-
-	if (!out || fclose(out))
-		return log_errno(-ENOMEM, "--colsep");
-	if (!is_known)
-		return log_fail(
-			-EINVAL,
-			"--colsep: '%s' needs Perl. It takes a POSIX pattern, with \\t, \\d, \\s and \\w",
-			pattern);
-
-	code = regcomp(&format->separator, posix, REG_EXTENDED);
-	if (code) {
-		regerror(code, &format->separator, problem, sizeof(problem));
-		return log_fail(-EINVAL, "--colsep: '%s': %s", pattern, problem);
-	}
-
-	format->splits = true;
-	if (!regexec(&format->separator, "", 0, NULL, 0))
+	if (!err && pattern_matches_empty(format->separator))
 		return log_fail(
 			-EINVAL,
 			"--colsep: '%s' is a regular expression that matches everywhere. For a bar, write '\\|'",
 			pattern);
+	return err;
+}
+
+int columns_set_csv(struct column_format *format, const char *separator)
+{
+	if (!strcmp(separator, "\\t"))
+		separator = "\t";
+	if (strlen(separator) != 1 || strchr("\"\r\n", *separator))
+		return log_fail(
+			-EINVAL,
+			"--colsep: '%s': with --csv, give one character, such as ';' or '\\t'",
+			separator);
+
+	format->csv_separator = *separator;
 	return 0;
 }
 
-void columns_free(struct column_format *format)
+static void columns_add_cell(struct row *row, const char *text, struct pattern_span cell)
 {
-	if (format->splits)
-		regfree(&format->separator);
+	AUTO_FREE char *column = NULL;
+
+	while (row->format->trims_left && cell.start < cell.end &&
+	       isspace((unsigned char)text[cell.start]))
+		cell.start++;
+	while (row->format->trims_right && cell.end > cell.start &&
+	       isspace((unsigned char)text[cell.end - 1]))
+		cell.end--;
+
+	column = strndup(text + cell.start, cell.end - cell.start);
+	row->err = row->err ?: strings_add(row->columns, column);
+}
+
+/* As in Perl's split, what a group of the separator captures is a column too. */
+static void columns_split_at_pattern(struct row *row, const char *line)
+{
+	struct pattern *separator = row->format->separator;
+	size_t start = 0, length = strlen(line);
+
+	while (separator && !row->err && start < length) {
+		int err = row->columns->size > MAX_ROW_BYTES ?
+				  -E2BIG :
+				  pattern_find(separator, line, length, start);
+
+		if (err) {
+			row->err = err == -ENOENT ? 0 : err;
+			break;
+		}
+
+		columns_add_cell(row, line,
+				 (struct pattern_span){ start, pattern_group(separator, 0).start });
+		for (size_t group = 1; group <= pattern_group_count(separator); group++)
+			columns_add_cell(row, line, pattern_group(separator, group));
+		start = pattern_group(separator, 0).end;
+	}
+	columns_add_cell(row, line, (struct pattern_span){ start, length });
+}
+
+static void columns_on_csv_cell(void *text, size_t length, void *context)
+{
+	struct row *row = context;
+
+	if (row->has_ended)
+		row->err = -EMSGSIZE;
+	columns_add_cell(row, text, (struct pattern_span){ 0, length });
+}
+
+static void columns_on_csv_end(UNUSED int terminator, void *context)
+{
+	struct row *row = context;
+
+	row->has_ended = true;
+}
+
+static int columns_is_never_space(UNUSED unsigned char character)
+{
+	return false;
+}
+
+static void columns_split_csv(struct row *row, const char *line)
+{
+	struct csv_parser parser;
+	size_t length = strlen(line);
+
+	csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_APPEND_NULL);
+	csv_set_delim(&parser, (unsigned char)row->format->csv_separator);
+	if (!row->format->trims_left || !row->format->trims_right)
+		csv_set_space_func(&parser, columns_is_never_space);
+
+	if (csv_parse(&parser, line, length, columns_on_csv_cell, columns_on_csv_end, row) <
+		    length ||
+	    csv_fini(&parser, columns_on_csv_cell, columns_on_csv_end, row))
+		row->err = csv_error(&parser) == CSV_EPARSE ? -EBADMSG : -ENOMEM;
+	csv_free(&parser);
+
+	/* libcsv reports nothing for a blank line. */
+	if (!row->has_ended)
+		columns_add_cell(row, "", (struct pattern_span){ 0 });
 }
 
 int columns_add(const struct column_format *format, const char *line, struct strings *columns)
 {
-	bool more = true;
-	int err = 0;
+	struct row row = { .format = format, .columns = columns };
 
-	while (more && !err) {
-		AUTO_FREE char *column = NULL;
-		regmatch_t separator;
-		size_t start = 0, end;
+	if (format->csv_separator)
+		columns_split_csv(&row, line);
+	else
+		columns_split_at_pattern(&row, line);
+	return row.err;
+}
 
-		more = format->splits && !regexec(&format->separator, line, 1, &separator, 0) &&
-		       separator.rm_eo;
-		end = more ? (size_t)separator.rm_so : strlen(line);
-		while (format->trims_left && start < end && isspace((unsigned char)line[start]))
-			start++;
-		while (format->trims_right && end > start && isspace((unsigned char)line[end - 1]))
-			end--;
-
-		column = strndup(line + start, end - start);
-		err = strings_add(columns, column);
-		line += more ? separator.rm_eo : 0;
+const char *columns_explain(int err)
+{
+	switch (err) {
+	case -EBADMSG:
+		return "is not CSV: a quote is out of place or is not closed, or the separator is not the one that --colsep gives";
+	case -EMSGSIZE:
+		return "has a line break outside quotes. 'highwater run' takes CR for the end of a row";
+	case -E2BIG:
+		return "is too much work for the pattern of --colsep";
+	default:
+		return "does not fit in memory";
 	}
-	return err;
 }

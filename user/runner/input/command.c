@@ -12,11 +12,11 @@ struct template command_plain_template(const struct command *command, const char
 	return (struct template){ text, .columns = command->columns, .syntax = &command->syntax };
 }
 
-static struct template command_template(const struct command *command, const char *text)
+struct template command_template(const struct command *command, const char *text)
 {
 	struct template template = command_plain_template(command, text);
 
-	template.shell = command->kind == COMMAND_SHELL;
+	template.shell = command->kind == COMMAND_SHELL || command->starts_shell;
 	template.repeats_context = command->repeats_context;
 	template.quotes_values = command->quotes_values;
 	return template;
@@ -172,6 +172,8 @@ static int command_init_words(struct command *command, char *const *words, size_
 	int err;
 
 	command->kind = COMMAND_WORDS;
+	for (size_t i = 0; i + 1 < count; i++)
+		command->starts_shell |= shell_is_posix(words[i]) && *words[i + 1] == '-';
 	err = command_check_program(command, words[0]) ?: command_add_words(command, words, count);
 	if (err)
 		return err;
@@ -239,6 +241,7 @@ void command_free(struct command *command)
 	strings_free(&command->words);
 	strings_free(&command->syntax.names);
 	shell_scan_free(&command->scan);
+	free(command->definitions);
 }
 
 bool command_may_refuse(const struct command *command)
@@ -305,6 +308,24 @@ static char *command_join(const struct command *command, const struct template_v
 									 strings_join(&words);
 }
 
+/*
+ * The shell takes env_parallel's definitions from the variable, so they use up none of the command
+ * line and do not show in ps. Unsetting it keeps them from a parallel that the job starts. zsh
+ * parses a whole script first, so only eval sees the new aliases.
+ */
+static char *command_add_definitions(const struct command *command, char *script)
+{
+	static const char load[] = "eval \"unset PARALLEL_ENV\n$PARALLEL_ENV\n:\" || exit\n";
+	AUTO_FREE char *owned = script;
+	AUTO_FREE char *quoted = NULL;
+
+	if (!strstr(basename(command->shell), "zsh"))
+		return text_format("%s%s", load, script);
+
+	quoted = shell_quote(script);
+	return quoted ? text_format("%seval %s", load, quoted) : NULL;
+}
+
 int command_expand(const struct command *command, const struct template_values *values,
 		   struct strings *argv, const char **refusal)
 {
@@ -325,6 +346,8 @@ int command_expand(const struct command *command, const struct template_values *
 	script = command_join(command, values);
 	if (script && command->kind == COMMAND_FROM_ITEMS)
 		program_warn_of_line(script, command->shell);
+	if (script && command->definitions)
+		script = command_add_definitions(command, script);
 	return command_add_shell(argv, command->shell, script);
 }
 

@@ -21,6 +21,8 @@ struct command {
 	bool quotes_words;    /* -q */
 	bool appends_nothing; /* even if the user wrote no placeholder */
 	bool changes_folder;  /* so a relative program cannot be checked in advance */
+	char *definitions; /* owned, or NULL. Each job gets it as $PARALLEL_ENV, and runs it first
+			    */
 
 	enum command_kind kind;
 	struct strings words; /* {} is appended if the user wrote no placeholder */
@@ -28,6 +30,7 @@ struct command {
 	size_t item_uses; /* how many placeholders expand to all the columns */
 	struct shell_scan scan;
 	bool calls_function; /* the first word is an exported function, so the shell must run it */
+	bool starts_shell;   /* the words have the likes of `sh -c`, so ${...} is the shell's */
 	bool quotes_values;  /* for COMMAND_PARALLEL */
 };
 
@@ -37,6 +40,9 @@ struct command {
  */
 int command_init(struct command *command, char *const *words, size_t count, const char *shell_text);
 void command_free(struct command *command);
+
+/* A template for one of the command's words. */
+struct template command_template(const struct command *command, const char *text);
 
 /* A template for a path or a tag, with the command's placeholders. */
 struct template command_plain_template(const struct command *command, const char *text);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "runner/input/manifest.h"
+#include "runner/input/rows.h"
 
 uint64_t items_total(const struct items *items)
 {
@@ -44,9 +45,11 @@ static int items_step_first(struct items *items)
 		return items_step_group(items, 0) ? 0 : -ENODATA;
 
 	err = lines_next(items->lines, &line);
-	if (!err)
-		items->sources[0].current = (char *)line;
-	return err;
+	if (err)
+		return err;
+
+	items->sources[0].current = (char *)line;
+	return items->checks_stream ? rows_check_streamed(items) : 0;
 }
 
 /* Moves to the next combination of the sources. The last source changes fastest. */
@@ -180,9 +183,11 @@ void items_free(struct items *items)
 {
 	lines_close(items->lines);
 	blocks_close(items->blocks);
-	for (size_t i = 0; i < items->source_count; i++)
+	for (size_t i = 0; i < items->source_count; i++) {
 		strings_free(&items->sources[i].values);
-	columns_free(&items->column_format);
+		strings_free(&items->sources[i].names);
+	}
+	pattern_free(&items->column_format.separator);
 }
 
 void item_free(void *item)

@@ -6,6 +6,7 @@
 #include "runner/input/blocks.h"
 #include "runner/input/columns.h"
 #include "runner/input/lines.h"
+#include "runner/input/placeholder.h"
 #include "runner/input/shard.h"
 #include "runner/policy/limits.h"
 
@@ -34,7 +35,14 @@ struct item {
 struct source {
 	struct strings values;
 	char *current;
-	bool is_linked; /* it moves in step with the source before it */
+	bool is_linked;	       /* it moves in step with the source before it */
+	const char *file_name; /* NULL for a list */
+	struct strings names;  /* from --header */
+
+	/* What rows.c asks of each row. */
+	bool is_sheet;
+	bool shifts_columns; /* another source's named columns follow, so no cell may be extra */
+	size_t needed_cells, most_cells;
 };
 
 /* A regular file that items are read from. */
@@ -60,6 +68,7 @@ struct items {
 	struct input_file files[ITEMS_MAX_SOURCES];
 	size_t source_count, file_count;
 	bool has_header;
+	bool checks_stream, has_warned_of_row; /* see rows.h */
 
 	const struct limit_rules *rules; /* set only for a manifest */
 	struct refusal refusal;

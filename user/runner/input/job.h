@@ -15,11 +15,12 @@ struct job_spec {
 	struct limits limits; /* not used for a manifest */
 
 	uint64_t chunk_items;
-	uint64_t line_bytes;  /* a chunk's command line may be this long */
-	bool fills_line;      /* chunks are as large as the line allows, so their sizes vary */
-	uint64_t spread_jobs; /* if not 0, the last chunk is divided among this many jobs */
-	bool keeps_chunks;    /* a chunk's items belong together, so it is never split */
-	bool drops_items;     /* -n0 */
+	uint64_t line_bytes;	/* a chunk's command line may be this long */
+	bool refuses_long_line; /* -s: even one item may not pass line_bytes */
+	bool fills_line;	/* chunks are as large as the line allows, so their sizes vary */
+	uint64_t spread_jobs;	/* if not 0, the last chunk is divided among this many jobs */
+	bool keeps_chunks;	/* a chunk's items belong together, so it is never split */
+	bool drops_items;	/* -n0 */
 
 	int niceness;
 	bool echoes_to_stdout, echoes_to_stderr; /* the command: -v and -t */

@@ -22,6 +22,7 @@ struct lines {
 	uint64_t total;
 	int err;	 /* from the last read; -ENODATA at the end */
 	uint64_t number; /* the number of the line at offset `start` */
+	uint64_t taken_number;
 	size_t start, end;
 	char buffer[2 * LINES_MAX_BYTES];
 };
@@ -52,23 +53,47 @@ static size_t lines_delimiter_size(const struct lines *lines)
 	return MAX(strlen(lines->format.delimiter), 1);
 }
 
+static size_t lines_count_byte(const char *text, const char *end, char wanted)
+{
+	size_t count = 0;
+
+	while (text < end)
+		count += *text++ == wanted;
+	return count;
+}
+
+/* Returns the first end of a line at or after from, or the end of the unread text. */
+static char *lines_find_end(struct lines *lines, char *from)
+{
+	char *end = lines->buffer + lines->end;
+
+	/* Both CR and LF end a line. CRLF thus yields an extra blank line, which is skipped. */
+	if (lines->format.is_tidy)
+		return from + strcspn(from, "\r\n");
+
+	return memmem(from, (size_t)(end - from), lines->format.delimiter, lines_delimiter_size(lines)) ?:
+		       end;
+}
+
 /* Returns the length of the next line, or of all the unread text if the line has not ended. */
 static size_t lines_measure(struct lines *lines)
 {
 	size_t size = lines_delimiter_size(lines);
 	char *text = lines->buffer + lines->start;
-
-	/* Both CR and LF end a line. CRLF thus yields an extra blank line, which is skipped. */
-	if (lines->format.is_tidy)
-		return strcspn(text, "\r\n");
+	size_t quotes = 0;
 
 	for (char *from = text;;) {
 		char *end = lines->buffer + lines->end;
-		char *found = memmem(from, (size_t)(end - from), lines->format.delimiter, size);
+		char *found = lines_find_end(lines, from);
 
-		if (!found || !lines->format.continues || found == text ||
-		    !strchr(" \t", found[-1]))
-			return (size_t)((found ?: end) - text);
+		quotes += lines->format.is_csv ? lines_count_byte(from, found, '"') : 0;
+		if (found < end && quotes % 2) {
+			from = found + size;
+			continue;
+		}
+		if (found == end || lines->format.is_tidy || !lines->format.continues ||
+		    found == text || !strchr(" \t", found[-1]))
+			return (size_t)(found - text);
 
 		memmove(found, found + size, (size_t)(end - found) + 1 - size);
 		lines->end -= size;
@@ -79,7 +104,7 @@ static size_t lines_measure(struct lines *lines)
 /* GNU parallel keeps these bytes, and then a job fails to find its file for no visible reason. */
 static void lines_warn_of_windows(struct lines *lines, const char *line)
 {
-	bool has_return = *line && line[strlen(line) - 1] == '\r';
+	bool has_return = !lines->format.is_csv && *line && line[strlen(line) - 1] == '\r';
 
 	if (lines->has_warned || strcmp(lines->format.delimiter, "\n") != 0 ||
 	    (!has_return && text_skip_bom(line) == line))
@@ -92,6 +117,19 @@ static void lines_warn_of_windows(struct lines *lines, const char *line)
 			      "'highwater run' drops it");
 }
 
+void lines_warn_of_blanks(struct lines_format *format, const char *name, const char *text)
+{
+	if (!format->warns_of_blanks || text_is_blank(text) ||
+	    (*text != ' ' && text[strlen(text) - 1] != ' '))
+		return;
+
+	format->warns_of_blanks = false;
+	log_line(
+		LOG_LEVEL_INFO,
+		"warning: %s: the spaces around '%.100s' stay in it. --trim lr drops them, and --trim n keeps them without this warning",
+		name, text);
+}
+
 static int lines_split_next(struct lines *lines, const char **line)
 {
 	char *text = lines->buffer + lines->start;
@@ -100,13 +138,14 @@ static int lines_split_next(struct lines *lines, const char **line)
 
 	if (length > LINES_MAX_BYTES)
 		return log_fail(-E2BIG,
-				"%s:%" PRIu64 ": the line is longer than the limit of %d bytes",
-				lines->name, lines->number, LINES_MAX_BYTES);
+				"%s:%" PRIu64 ": the line is longer than the limit of %d bytes%s",
+				lines->name, lines->number, LINES_MAX_BYTES,
+				lines->format.is_csv ? ", or has a quote that is not closed" : "");
 	if (*lines->format.delimiter && memchr(text, '\0', length + !unterminated))
 		return log_fail(
 			-EILSEQ,
 			"%s:%" PRIu64
-			": the line holds a NUL byte: for a list from find -print0 use -0, and save UTF-16 as UTF-8",
+			": the line holds a NUL byte: for a list from find -print0 use -0, save UTF-16 as UTF-8, and save a workbook as CSV",
 			lines->name, lines->number);
 	if (unterminated && lines->err && lines->err != -ENODATA)
 		return log_errno(lines->err, "cannot read %s", lines->name);
@@ -117,18 +156,23 @@ static int lines_split_next(struct lines *lines, const char **line)
 	    !memcmp(text, lines->format.last_line, length))
 		return -ENODATA;
 
+	lines->taken_number = lines->number;
+	lines->number += lines->format.is_csv ? lines_count_byte(text, text + length, '\n') : 0;
 	lines->number += text[length] == *lines->format.delimiter;
 	lines->start += length + (unterminated ? 0 : lines_delimiter_size(lines));
 	text[length] = '\0';
 	*line = lines->format.is_tidy ? text_skip_bom(text) : text;
 	if (!lines->format.is_tidy)
 		lines_warn_of_windows(lines, text);
+	else if (!lines->format.has_columns)
+		lines_warn_of_blanks(&lines->format, lines->name, *line);
 	return 0;
 }
 
 static bool lines_skips(const struct lines *lines, const char *line)
 {
-	return lines->format.skips_blank && text_is_blank(line);
+	return (lines->format.skips_blank && text_is_blank(line)) ||
+	       (lines->format.skips && lines->format.skips(lines->format.context, line));
 }
 
 static int lines_check_line(struct lines *lines, const struct lines_check *check)
@@ -239,6 +283,20 @@ int lines_next(struct lines *lines, const char **line)
 	if (err == -EAGAIN && lines->worker)
 		worker_post(lines->worker, &lines->read);
 	return err;
+}
+
+int lines_await_next(struct lines *lines, const char **line)
+{
+	int err;
+
+	while ((err = lines_next(lines, line)) == -EAGAIN)
+		lines_wait(lines);
+	return err;
+}
+
+uint64_t lines_number(const struct lines *lines)
+{
+	return lines->taken_number;
 }
 
 void lines_close(struct lines *lines)

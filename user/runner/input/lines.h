@@ -14,6 +14,14 @@ struct lines_format {
 	bool is_tidy;	       /* CR also ends a line, and a byte-order mark is dropped */
 	bool skips_blank;
 	bool continues; /* a line that ends with a blank goes on in the next, as with xargs -L */
+	bool is_csv;	/* a line does not end between quotes */
+
+	bool has_columns;     /* so the caller looks for blanks, around each */
+	bool warns_of_blanks; /* see lines_warn_of_blanks() */
+
+	/* Optional. Picks more lines to skip. */
+	bool (*skips)(const void *context, const char *line);
+	const void *context;
 };
 
 #define LINES_TIDY ((struct lines_format){ "\n", .is_tidy = true, .skips_blank = true })
@@ -49,6 +57,18 @@ int lines_start(struct lines *lines, const struct worker **worker);
  * Returns -EAGAIN if no line is ready, and -ENODATA at the end. Other errors have been logged.
  */
 int lines_next(struct lines *lines, const char **line);
+
+/*
+ * Spaces around an item are hard to see, and stay in it. If text has some and the format asks for
+ * that, logs a warning and turns further ones off.
+ */
+void lines_warn_of_blanks(struct lines_format *format, const char *name, const char *text);
+
+/* As lines_next() before lines_start(), but waits for the line. */
+int lines_await_next(struct lines *lines, const char **line);
+
+/* Where the line that lines_next() last gave starts, counted from 1. */
+uint64_t lines_number(const struct lines *lines);
 
 /* Without a worker, call this after -EAGAIN. It blocks until more input has been read. */
 void lines_wait(struct lines *lines);

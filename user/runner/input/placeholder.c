@@ -42,7 +42,7 @@ static struct placeholder placeholder_match_form(const struct template_syntax *s
 		    (rest == text + 1 || placeholder_use(i) == TEMPLATE_ITEM))
 			return (struct placeholder){ placeholder_use(i), forms[i],
 						     (size_t)(rest - text) + strlen(forms[i]),
-						     column };
+						     .column = column };
 	}
 	return (struct placeholder){ 0 };
 }
@@ -59,6 +59,7 @@ static struct placeholder placeholder_match_name(const struct template_syntax *s
 			found = placeholder_match_form(syntax, text, text + 1 + strlen(name),
 						       column);
 	}
+	found.is_named = found.use;
 	return found;
 }
 
@@ -90,7 +91,7 @@ static struct placeholder placeholder_match(struct template template, const char
 
 		if (spelling && strlen(spelling) > found.length && text_starts_with(text, spelling))
 			found = (struct placeholder){ placeholder_use(i), forms[i],
-						      strlen(spelling), 0 };
+						      .length = strlen(spelling) };
 	}
 	return found.use || *text != '{' ? found : placeholder_match_braces(template, text);
 }

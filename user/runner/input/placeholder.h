@@ -48,6 +48,13 @@ struct placeholder {
 	const char *form;      /* the usual text after the brace and the column */
 	size_t length;
 	long column; /* counts from 1, or from -1 for the last; 0 means all */
+	bool is_named;
+};
+
+/* What templates ask of an item's columns. */
+struct column_use {
+	size_t last; /* the highest column that is picked out, or 0 */
+	bool has_names;
 };
 
 /* Finds the next placeholder from text on, or the end of the text. */

@@ -1,5 +1,7 @@
 #include "runner/input/queue.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 
 /* One call skips at most this many items, so that resuming a long list does not delay an alarm. */
@@ -186,6 +188,16 @@ int queue_next(struct queue *queue, uint64_t most, struct batch_job **job)
 		chunk = queue_take_chunk(queue, most);
 		queue->job_count++;
 	} while (queue_skips_chunk(queue, chunk));
+
+	if (job_spec->refuses_long_line &&
+	    queue_measure_line(queue, chunk, 1) >= job_spec->line_bytes) {
+		queue->end = log_fail(
+			-E2BIG,
+			"-s: the command line for '%.100s' is not shorter than %" PRIu64 " bytes",
+			chunk->columns.argz, job_spec->line_bytes);
+		items_discard(queue->items, chunk);
+		return queue->end;
+	}
 
 	*job = batch_job_new(job_spec, chunk, queue->position,
 			     job_spec->command.kind == COMMAND_PARALLEL ?

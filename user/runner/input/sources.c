@@ -35,6 +35,8 @@ static int sources_open(struct items *items, const char *path)
 	if (err)
 		return err;
 
+	items->sources[items->source_count - 1].file_name = sources_name(path);
+
 	/* Two pipes may carry different items, so give this run an identity of its own. */
 	if (is_stdin || text_starts_with(path, "/dev/"))
 		items->identity += (uint64_t)getpid() << 2;
@@ -148,29 +150,43 @@ int items_add_blocks(struct items *items, const char *path, struct blocks_format
 	return fd < 0 ? fd : blocks_open(fd, sources_name(path), format, &items->blocks);
 }
 
-static int sources_take_first_line(struct items *items, const char **line)
+/* A name has no use for what an editor may leave around it, even where an item keeps that. */
+static int sources_read_names(const struct items *items, struct source *source, const char *header)
 {
+	struct column_format format = items->column_format;
 	int err;
 
-	while ((err = lines_next(items->lines, line)) == -EAGAIN)
-		lines_wait(items->lines);
-	return err == -ENODATA ? 0 : err;
+	format.trims_left = format.trims_right = true;
+	err = columns_add(&format, text_skip_bom(header), &source->names);
+
+	/* To parallel, a file whose lines end with CR alone is one long header, and has no items.
+	 */
+	if (!err && !format.csv_separator && memchr(source->names.argz, '\r', source->names.size))
+		err = -EMSGSIZE;
+	return err ? log_fail(err, "%s: the header '%.100s' %s",
+			      source->file_name ?: "the list after :::", header,
+			      columns_explain(err)) :
+		     0;
 }
 
 int items_take_header(struct items *items, struct strings *names)
 {
 	items->has_header = true;
 	for (size_t i = 0; i < items->source_count; i++) {
-		struct strings *values = &items->sources[i].values;
-		const char *header = values->size ? values->argz : "";
-		int err = !i && items->lines ? sources_take_first_line(items, &header) : 0;
+		struct source *source = &items->sources[i];
+		const char *header = source->values.size ? source->values.argz : "";
+		int err = !i && items->lines ? lines_await_next(items->lines, &header) : 0;
 
+		if (err && err != -ENODATA)
+			return err;
+
+		err = names ? sources_read_names(items, source, header) : 0;
 		if (err)
 			return err;
-		if (names && columns_add(&items->column_format, header, names))
+		if (names && strings_append(names, &source->names))
 			return log_errno(-ENOMEM, "--header");
 
-		argz_delete(&values->argz, &values->size, values->argz);
+		argz_delete(&source->values.argz, &source->values.size, source->values.argz);
 	}
 	return 0;
 }
@@ -185,7 +201,7 @@ void items_rewind(struct items *items)
 	if (items->lines)
 		lines_rewind(items->lines);
 	if (items->lines && items->has_header)
-		sources_take_first_line(items, &header);
+		lines_await_next(items->lines, &header);
 }
 
 /* Gives the source exactly count values, by cutting it short or by repeating it. */

@@ -35,6 +35,17 @@ unsigned int template_uses(struct template template, size_t *count)
 	return uses;
 }
 
+void template_note_columns(struct template template, struct column_use *use)
+{
+	struct placeholder placeholder;
+
+	for (const char *next = template.text; *next; next += placeholder.length) {
+		next = placeholder_find(template, next, &placeholder);
+		use->last = MAX(use->last, (size_t)MAX(placeholder.column, 0));
+		use->has_names |= placeholder.is_named;
+	}
+}
+
 size_t template_prefix_length(struct template template)
 {
 	struct placeholder placeholder;

@@ -17,6 +17,9 @@ struct template_values {
  */
 unsigned int template_uses(struct template template, size_t *count);
 
+/* Adds the columns that the text picks out to use. */
+void template_note_columns(struct template template, struct column_use *use);
+
 /* The length of the text before its first placeholder. */
 size_t template_prefix_length(struct template template);
 

@@ -70,6 +70,7 @@ char *spool_read_draft(const char *stem)
 void spool_discard(const char *stem)
 {
 	AUTO_FREE char *draft = spool_read_draft(stem);
+	AUTO_FREE char *temporary = text_format("%s" SPOOL_TEMPORARY, stem);
 
 	/* Check the name, so that a changed link cannot make us remove anything but a draft. */
 	if (draft && text_starts_with(basename(draft), SPOOL_DRAFT_PREFIX))
@@ -78,6 +79,8 @@ void spool_discard(const char *stem)
 		spool_remove(stem, SPOOL_INODE);
 		spool_remove(stem, SPOOL_DRAFT);
 	}
+	if (temporary)
+		file_remove_tree(temporary);
 	spool_remove(stem, SPOOL_ERR);
 	spool_remove(stem, SPOOL_OUT);
 }

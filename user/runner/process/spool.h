@@ -9,7 +9,8 @@
 #define SPOOL_OUT ".out"
 #define SPOOL_ERR ".err"
 #define SPOOL_DRAFT ".draft"
-#define SPOOL_INODE ".inode" /* see draft_publish() */
+#define SPOOL_INODE ".inode"   /* see draft_publish() */
+#define SPOOL_TEMPORARY "-tmp" /* $PARALLEL_TMP, which the job may create */
 #define SPOOL_DRAFT_PREFIX ".highwater-"
 
 /* Returns a descriptor. flags is as for open(). */
