@@ -15,7 +15,7 @@ sheet() {
 
 @test "a sheet gives the clean file's result, however it was saved" {
 	while read -r text; do
-		for flag in --csv --colsep=,; do
+		for flag in --csv '--colsep=,'; do
 			sheet "$text" "$flag"
 			[[ $status == 0 && $output == "$CLEAN" ]]
 		done

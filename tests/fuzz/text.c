@@ -7,7 +7,9 @@
 #include "daemon/messages.h"
 #include "daemon/trace_format.h"
 #include "fuzz.h"
+#include "runner/input/columns.h"
 #include "runner/input/command.h"
+#include "runner/input/header.h"
 #include "runner/messages.h"
 #include "simulate/profile.h"
 
@@ -60,6 +62,22 @@ static void fuzz_command(char *text, unsigned int form, const struct template_va
 	free(command_show(&command, values));
 }
 
+/* The text is a row of CSV, and then a command with these columns for a header. */
+static void fuzz_sheet(char *text, const struct strings *columns)
+{
+	CLEANUP(strings_free) struct strings cells = { 0 };
+	struct template_syntax syntax = { 0 };
+
+	if (!columns_add(&(struct column_format){ .csv_separator = ',' }, text, &cells))
+		REQUIRE(cells.size && cells.size <= strlen(text) + 1);
+
+	strings_append(&syntax.names, columns);
+	header_match_names((struct template){ .syntax = &syntax },
+			   &(struct strings){ text, strlen(text) + 1 }, &syntax.names);
+	REQUIRE(strings_count(&syntax.names) == strings_count(columns));
+	strings_free(&syntax.names);
+}
+
 /* The first field is the template, and the others are an item's columns. */
 void fuzz_template(const struct strings *fields)
 {
@@ -77,6 +95,7 @@ void fuzz_template(const struct strings *fields)
 
 	for (unsigned int form = 0; form < 8; form++)
 		fuzz_command(fields->argz, form, &values);
+	fuzz_sheet(fields->argz, &columns);
 }
 
 /* What has been read once must come out the same when it is written and read again. */

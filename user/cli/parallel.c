@@ -144,6 +144,7 @@ static int parallel_check_flags(const struct settings *settings)
 static int parallel_main(const struct settings *settings, char **words)
 {
 	char name[16];
+	const char *shell = settings->batch.shell.text ?: parallel_find_shell(name, sizeof(name));
 	int err;
 
 	if (settings->batch.version.given) {
@@ -153,11 +154,7 @@ static int parallel_main(const struct settings *settings, char **words)
 	}
 
 	err = parallel_check_flags(settings) ?: parallel_environment_set(settings);
-	return err   ?:
-		       run_batch(settings, words,
-				 settings->batch.shell.text ?:
-							      parallel_find_shell(name, sizeof(name)),
-				 true);
+	return err ?: run_batch(settings, words, shell, true);
 }
 
 const struct subcommand subcommand_parallel = {
