@@ -75,7 +75,11 @@ no_pin_is_left() {
 	await logged 'old settings stay'
 	logged "conf:2: reserve: 'lots'"
 
-	printf '[daemon]\nreserve = 30M\n' >conf
+	printf '[daemon]\navoid = (a{1000}){1000}{100}\n' >conf
+	kill -HUP "$runner"
+	await logged 'conf:2: avoid: .* is too large'
+
+	printf '[daemon]\nreserve = 30M\navoid = ^sshd$\n' >conf
 	kill -HUP "$runner"
 	await logged '^reloaded .* acting at 30 of'
 
