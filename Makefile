@@ -128,4 +128,7 @@ include $(wildcard tools/make/*.mk)
 print-%:
 	@echo $($*)
 
+# Old dependency files may name a source that has been moved.
+user/%.c: ;
+
 -include $(shell find $(BUILD) -name unpacked -prune -o -type f -name '*.d' -print 2>/dev/null)

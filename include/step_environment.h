@@ -1,4 +1,4 @@
-/* The environment by which `highwater build`, its preloaded library and its client find each other.
+/* The environment by which `highwater build`, the loader's hook and its client find each other.
  */
 #pragma once
 

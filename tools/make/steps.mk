@@ -1,4 +1,4 @@
-# What `highwater build` needs beside itself: the client, and the library that it preloads.
+# What `highwater build` needs beside itself: the client, and the loader's hook.
 
 STEPS := $(BUILD)/steps
 STEP_LIBRARY := libhighwater-steps.so
@@ -20,15 +20,14 @@ $(STEPS)/hw-step: $(BUILD)/user/submit/main.o $(BUILD)/highwater.a
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(LIBC_LDLIBS) -o $@
 
-$(STEPS)/$(MACHINE)/$(STEP_LIBRARY): user/submit/preload/main.c | $(BUILD)/toolchain-checked
-	@mkdir -p $(@D) $(BUILD)/user/submit
-	$(CC) $(USER_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -MMD -MP -MF $(BUILD)/user/submit/preload.d \
-		-shared -fPIC -Wl,-z,initfirst $< $(LIBC_LDLIBS) -o $@
+# The hook has no libc, and -z defs refuses any call that the compiler adds to one.
+HOOK_FLAGS := -std=gnu17 -Iinclude -Iuser -O2 -g -shared -fPIC -ffreestanding -nostdlib -fno-stack-protector -Wl,-z,defs
 
-# An empty library, which needs no 32-bit libc.
-$(FOREIGN_PLATFORMS:%=$(STEPS)/%/$(STEP_LIBRARY)):
+$(FOREIGN_PLATFORMS:%=$(STEPS)/%/$(STEP_LIBRARY)): HOOK_FLAGS += -m32
+$(addprefix $(STEPS)/,$(STEP_LIBRARIES)): user/submit/hook/main.c user/submit/compilers.h user/submit/pattern.h \
+	include/step_environment.h | $(BUILD)/toolchain-checked
 	@mkdir -p $(@D)
-	$(CC) -m32 -shared -nostdlib -x c /dev/null -o $@
+	$(CC) $(WARNINGS) $(LDFLAGS) $(HOOK_FLAGS) user/submit/hook/main.c -o $@
 
 $(addprefix $(STEPS)/,$(PLATFORM_ALIASES)): | $(STEPS)/$(MACHINE)/$(STEP_LIBRARY)
 	ln -sfn $(MACHINE) $@

@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "cli/runner_options.h"
 #include "cli/values.h"
-#include "runner/build/preload.h"
+#include "runner/build/hook.h"
 
 static struct setup_options build_options(const struct settings *settings,
 					  const struct build *build)
@@ -46,7 +46,7 @@ static int build_prepare(const struct settings *settings, struct setup *setup, s
 	if (build->listen_fd < 0)
 		return log_errno(build->listen_fd, "cannot listen for steps");
 
-	err = preload_set_environment(socket_name, &settings->step.all);
+	err = hook_set_environment(socket_name, &settings->step.all);
 	if (!err)
 		step_history_open(&build->history, settings->state.text, build->tool.argv,
 				  &(struct run_info){ .config = setup->runner.policy,

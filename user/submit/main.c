@@ -1,6 +1,6 @@
 /*
  * hw-step PATH ARGV...
- * The client as the preloaded library runs it. It needs only libc, because it starts once for each
+ * The client as the loader's hook runs it. It needs only libc, because it starts once for each
  * step, and thousands may wait at a time.
  */
 #include <fcntl.h>

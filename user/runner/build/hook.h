@@ -5,4 +5,4 @@
 
 /* Finds the library and the client, beside this program or where `make install` puts them. Logs its
  * errors. */
-int preload_set_environment(const char *socket_name, const struct strings *patterns);
+int hook_set_environment(const char *socket_name, const struct strings *patterns);
