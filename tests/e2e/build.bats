@@ -67,7 +67,7 @@ warm_up='cc -c -x c /dev/null -o /dev/null'
 		stand_in $name :
 	done
 	echo 'int x;' >x.c
-	CCACHE_DIR=$WORK/cache hw build --step 'proto*' -- sh -ec 'for tool in tools/*; do $tool -o "${tool#tools/}.out"; done
+	CCACHE_DIR=$WORK/cache hw build --step 'p[[:lower:]]ot[!x]?*' -- sh -ec 'for tool in tools/*; do $tool -o "${tool#tools/}.out"; done
 		gcc --version; ccache gcc -c x.c -o cached.o; /usr/lib/ccache/gcc -c x.c -o masqueraded.o'
 	((status == 0))
 	for name in x86_64-w64-mingw32-g++-posix.out gfortran-12.out nvcc.out ld.gold.out clang++-14.out protoc.out cached.o masqueraded.o; do
@@ -85,10 +85,10 @@ warm_up='cc -c -x c /dev/null -o /dev/null'
 }
 
 # bats test_tags=check
-@test "a step that does not fit is named, and fails as a compiler would" {
+@test "a step that does not fit is named, and dies as under the OOM killer" {
 	c_project p
 	hw build --budget 30M -- make -C p a.o
-	[[ $status == 2 && $stderr == *"p/a.o is too big: it reached 3"*"MiB alone"*"Error 1"* && ! -e p/a.o ]]
+	[[ $status == 2 && $stderr == *"p/a.o is too big: it reached 3"*"MiB alone"*"a.o] Killed"* && ! -e p/a.o ]]
 	summary_is '.jobs == 1 and .too_big == 1'
 }
 
@@ -155,8 +155,35 @@ takes_tokens() {
 	echo 'int main(void) { return 0; }' >empty.c
 	cc -fsanitize=address empty.c -o sanitized
 	musl-gcc empty.c -o musl
-	hw build --quiet -- sh -ec './sanitized; ASAN_OPTIONS=detect_leaks=0 ./sanitized; ./musl; /lib32/libc.so.6 >/dev/null'
+	hw build --quiet -- sh -ec './sanitized; ASAN_OPTIONS=detect_leaks=0 ./sanitized; ./musl; /lib32/libc.so.6 >/dev/null; $(cc -print-file-name=libc.so.6) >/dev/null'
 	[[ $status == 0 && -z $stderr ]]
+}
+
+# bats test_tags=check
+@test "a build sees no variable and no library of ours but HIGHWATER_* and the hook" {
+	stand_in cc 'env | grep -v "^HIGHWATER_\|^LD_AUDIT=\|^_=" | sort; ldd /bin/sh /usr/bin/gcc | cut -d "(" -f 1; grep -c highwater- /proc/self/maps || true'
+	hw build --quiet -- sh -c 'tools/cc -o x; . tools/cc'
+	diff <(echo "$output") <(sh -c 'tools/cc -o x; . tools/cc')
+	summary_is '.jobs == 1'
+}
+
+@test "a Makefile's own default for ASAN_OPTIONS holds" {
+	echo 'static int *p; static void f(void) { int x; p = &x; } int main(void) { f(); *p = 0; }' >bug.c
+	printf 'export ASAN_OPTIONS ?= detect_stack_use_after_return=1\ntest:\n\tcc -w -fsanitize=address bug.c\n\t./a.out\n' >Makefile
+	hw build -- make
+	[[ $status == 2 && $stderr == *stack-use-after-return* ]]
+}
+
+# bats test_tags=root
+@test "a compile that warns needs no writable /tmp, with or without TMPDIR" {
+	echo '#warning careful' >x.c
+	mkdir temporary
+	for folder in "$WORK/temporary" ''; do
+		TMPDIR=$folder run unshare -m sh -c "mount --bind $WORK $WORK && mount --rbind /tmp /tmp && mount -o remount,bind,ro /tmp &&
+			cd $WORK && highwater build --sensor $SENSOR -- gcc -c x.c"
+		[[ $status == 0 && $output == *careful* ]]
+		rm x.o
+	done
 }
 
 @test "a compiler keeps its colours on a terminal, and has none in a pipe" {

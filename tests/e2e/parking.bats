@@ -68,7 +68,7 @@ is_parked_once() {
 }
 
 calls_are_whole() {
-	hw exec --mem 8M -- calls all 2 "$@"
+	hw exec --cgroups off --mem 8M -- calls all 2 "$@"
 	((status == 0))
 	summary_is '.parks >= 5'
 }

@@ -50,7 +50,7 @@ replay() {
 }
 
 @test "a sample of each format version opens whole" {
-	for version in 1 2; do
+	for version in 1 2 3; do
 		replay "$ROOT/tests/traces/formats/v$version.jsonl"
 		[[ $status == 0 && ${lines[-1]} == "2 jobs: 2 done."* ]]
 	done

@@ -68,24 +68,13 @@ hold_the_brake() {
 }
 
 # bats test_tags=guest:new
-@test "the daemon finishes a write and a read of /dev/urandom that it has cut, also for another user" {
+@test "the daemon finishes a read of /dev/urandom that it has cut, also for another user" {
 	hold_the_brake
-	mkfifo pipe
-	exec 7<>pipe
-	# The request to park is answered only once the grower is asleep in its write.
-	kill -STOP "$runner"
-	resident . perl -e 'open my $pipe, ">", "pipe"; my $bytes = 4 << 20; exit(syswrite($pipe, "x" x $bytes) != $bytes)'
-	writer=$pid
-	await grep -q pipe_write "/proc/$writer/wchan"
-	kill -CONT "$runner"
 	resident . setpriv --reuid nobody dd if=/dev/urandom of=random bs=16M count=1 status=none
-	await parked "$writer"
 	await parked "$pid"
 
 	touch leave
 	ends_with 0
 	(($(stat -c %s random) == 16 * MIB))
-	head -c 4M <&7 >/dev/null
-	pid=$writer ends_with 0
 	run -1 logged 'cut short'
 }

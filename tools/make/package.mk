@@ -5,7 +5,7 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 PROGRAMS := $(BUILD)/highwater $(BUILD)/highwaterd
 MAN_PAGES := $(patsubst docs/%.scd,$(BUILD)/%,$(wildcard docs/man/*.scd))
-MANUAL := README.md $(shell find docs -type f -not -path 'docs/man/*')
+MANUAL := README.md CHANGELOG.md $(shell find docs -type f -not -path 'docs/man/*')
 
 ROOTED = $(DESTDIR)$(PREFIX)
 DOCDIR = $(ROOTED)/share/doc/highwater

@@ -40,6 +40,16 @@ static inline char *strings_join(const struct strings *strings)
 	return text;
 }
 
+/* Returns pointers to the strings, and a final NULL. The caller frees only the array. */
+static inline char **strings_vector(const struct strings *strings)
+{
+	char **vector = calloc(strings_count(strings) + 1, sizeof(*vector));
+
+	if (vector)
+		argz_extract(strings->argz, strings->size, vector);
+	return vector;
+}
+
 static inline void strings_free(struct strings *strings)
 {
 	free(strings->argz);

@@ -99,6 +99,7 @@ int job_options_apply(const struct settings *settings, struct job_spec *job_spec
 	job_spec->results = batch->results.text;
 	job_spec->workdir = batch->workdir.text;
 	job_spec->tag = job_options_tag(settings, &command->syntax);
+	job_spec->is_safe_to_repeat = settings->safe_to_repeat.given;
 	job_spec->niceness = batch->nice.given ? (int)batch->nice.number - NICENESS_OFFSET : 0;
 	job_spec->echoes_to_stdout = batch->echo.given && !batch->silent.given;
 	job_spec->echoes_to_stderr = batch->trace.given;

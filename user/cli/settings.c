@@ -16,6 +16,9 @@
 
 #define INI SECTION_GENERAL
 
+#define SAFE_TO_REPEAT_HELP \
+	"Stop and repeat a job even after it has changed its input, appended to a file or used a pipe"
+
 /* clang-format off */
 #define KEY(section, name, parse, member, initial) \
 	{ name, 0, NULL, parse, AT(member), 0, section, initial, NULL }
@@ -55,6 +58,8 @@ const struct setting settings_table[] = {
 	  "Run only the items that have not succeeded with this command" },
 	{ "resume-missing", 0, NULL, value_text, AT(batch.resume_missing), SCOPE_RUN, NULL, NULL,
 	  "As --resume, and also run the jobs whose --output or --results have been deleted" },
+	{ "safe-to-repeat", 0, NULL, value_text, AT(safe_to_repeat), ITEMS, NULL, NULL,
+	  SAFE_TO_REPEAT_HELP },
 	{ "shell", 0, "PROGRAM", value_path, AT(batch.shell), ITEMS, NULL, NULL,
 	  "The shell for shell text (default: /bin/sh for run, and the calling shell for parallel)" },
 	{ "shard", 0, "K/N", value_shard, AT(shard), SCOPE_RUN, NULL, NULL,
@@ -231,6 +236,8 @@ const struct setting settings_table[] = {
 	  "Join the 'highwater build' with this pid, in place of the enclosing one" },
 	{ "mem", 0, "SIZE", value_limit, AT(mem), SCOPE_SUBMIT, NULL, NULL,
 	  "The step's own cap, which is reserved for it in full" },
+	{ "safe-to-repeat", 0, NULL, value_text, AT(safe_to_repeat), SCOPE_SUBMIT, NULL, NULL,
+	  SAFE_TO_REPEAT_HELP },
 	{ "once", 0, NULL, value_text, AT(once), SCOPE_SUBMIT, NULL, NULL,
 	  "The command is not safe to repeat: pause it if need be, but never run it again" },
 

@@ -78,7 +78,7 @@ struct settings {
 		defaults; /* flags from elsewhere than the command line, which values point into */
 	struct batch_settings batch;
 	struct daemon_settings daemon;
-	struct value step, to, once;
+	struct value step, to, once, safe_to_repeat;
 	struct value budget, reserve, margin;
 	struct value mem, vmem, swap, pvmem, hugetlb, grow, exclusive;
 	struct section memory, memsw, huge;

@@ -3,12 +3,11 @@
 #include <fcntl.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 static int descriptor_borrow(const struct descriptor *descriptor)
 {
 	AUTO_CLOSE int pidfd = pidfd_open(descriptor->pid, 0);
-	int fd = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, descriptor->number, 0);
+	int fd = pidfd < 0 ? -1 : pidfd_getfd(pidfd, descriptor->number, 0);
 
 	return fd < 0 ? last_error() : fd;
 }

@@ -18,6 +18,8 @@ enum {
 	STAT_PARENT = 4,
 	STAT_GROUP = 5,
 	STAT_FLAGS = 9,
+	STAT_FIRST_TIME = 14,
+	STAT_LAST_TIME = 17,
 	STAT_THREADS = 20,
 	STAT_START = 22,
 };
@@ -92,6 +94,8 @@ int process_read(int process_fd, struct process *process)
 		.forked = strtoull(fields[STAT_FLAGS], NULL, 10) & PF_FORKNOEXEC,
 	};
 	process->thread = process->pid;
+	for (size_t i = STAT_FIRST_TIME; i <= STAT_LAST_TIME; i++)
+		process->cpu_ticks += strtoull(fields[i], NULL, 10);
 	return 0;
 }
 

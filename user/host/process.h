@@ -11,6 +11,7 @@ struct process {
 	pid_t thread;	      /* a live thread, because an exited leader shows no memory */
 	uint64_t start_ticks; /* with pid, identifies the process even after pid reuse */
 	uint64_t threads;
+	uint64_t cpu_ticks; /* its own, and that of the children that it has waited for */
 	pid_t group;
 	bool stopped; /* by a signal */
 	bool traced;  /* stopped by a tracer, as when parked */

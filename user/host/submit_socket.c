@@ -69,5 +69,6 @@ int submit_socket_receive(int fd, struct submit_message *message)
 		return -EPROTO;
 
 	message->text[sizeof(message->text) - 1] = '\0';
+	message->effects.deed[sizeof(message->effects.deed) - 1] = '\0';
 	return 0;
 }

@@ -5,6 +5,8 @@
  *   REQUEST -> TURN -> STARTED -> [EXITED] -> ENDED -> AGAIN, and another TURN
  *                                                   -> KEEP, INTERRUPTED or REFUSED
  *
+ * While an attempt runs, the client sends LOOKED by itself, and in answer to LOOK.
+ *
  * The socket is abstract, so that a build that is killed leaves nothing behind. Its name holds the
  * build's pid, and a random part so that nobody can take the name first.
  */
@@ -13,8 +15,9 @@
 #include <sys/socket.h>
 
 #include "host/cgroup/attempt.h"
+#include "host/effect_report.h"
 
-#define SUBMIT_PROTOCOL_VERSION 1
+#define SUBMIT_PROTOCOL_VERSION 2
 #define SUBMIT_SOCKET_PREFIX "highwater-build."
 #define SUBMIT_SOCKET_NAME_BYTES 64
 
@@ -24,10 +27,12 @@ enum submit_kind {
 	SUBMIT_STARTED,
 	SUBMIT_EXITED,	  /* the command has exited, but some descendants remain */
 	SUBMIT_SIGNALLED, /* somebody wants the step to end, as with Ctrl-C */
+	SUBMIT_LOOKED,
 	SUBMIT_ENDED,
 	/* From the build */
 	SUBMIT_BUSY, /* it has no descriptor to spare, so connect again later */
 	SUBMIT_TURN,
+	SUBMIT_LOOK,
 	SUBMIT_AGAIN,	    /* discard the attempt, and wait for another turn */
 	SUBMIT_KEEP,	    /* the attempt's result stands */
 	SUBMIT_INTERRUPTED, /* the answer to SUBMIT_SIGNALLED, unless the attempt has succeeded */
@@ -36,10 +41,10 @@ enum submit_kind {
 };
 
 struct submit_request {
-	uint64_t mem_bytes;    /* --mem, or 0 */
-	uint64_t client_bytes; /* what the client itself uses while it waits */
-	uint64_t parent_job;   /* for a worker of an LTO link, that link. Otherwise 0 */
-	bool unrepeatable;
+	uint64_t mem_bytes;	       /* --mem, or 0 */
+	uint64_t client_bytes;	       /* what the client itself uses while it waits */
+	uint64_t parent_job;	       /* for a worker of an LTO link, that link. Otherwise 0 */
+	bool unrepeatable, needs_look; /* as in struct observation */
 	bool name_is_path;
 };
 
@@ -63,6 +68,7 @@ struct submit_message {
 			ino_t inode;
 		} logged_to;
 	};
+	struct effect_report effects; /* LOOKED and ENDED */
 	/* REQUEST: the step's name. TURN: the folder for its cgroup, if any. Otherwise the cause.
 	 */
 	char text[1024];

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #define STOP_TRIES 100
@@ -125,6 +126,14 @@ static void tree_await_stop(int proc_fd, const struct process *process)
 		usleep(STOP_WAIT_US);
 }
 
+void tree_await_stops(int proc_fd, const struct process_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (!list->at[i].zombie_leader)
+			tree_await_stop(proc_fd, &list->at[i]);
+	}
+}
+
 static bool tree_lists(const struct process_list *list, const struct process *process)
 {
 	for (size_t i = 0; i < list->count; i++) {
@@ -186,6 +195,13 @@ int tree_continue(int proc_fd, struct process_list *suspended)
 	return err;
 }
 
+int tree_continue_all(int proc_fd, pid_t root)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+
+	return tree_list(proc_fd, root, &list) ?: tree_continue(proc_fd, &list);
+}
+
 void tree_kill(int proc_fd, pid_t root)
 {
 	CLEANUP(process_list_free) struct process_list list = { 0 };
@@ -212,4 +228,18 @@ void tree_kill_and_reap(void)
 			usleep(REAP_WAIT_US);
 		}
 	}
+}
+
+void tree_end_and_reap(int proc_fd, uint64_t grace_ns)
+{
+	uint64_t until_ns = clock_now_ns() + grace_ns;
+	pid_t pid;
+
+	tree_signal(proc_fd, getpid(), SIGTERM);
+	tree_continue_all(proc_fd, getpid());
+	while (clock_now_ns() < until_ns && (pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0) {
+		if (!pid)
+			usleep(REAP_WAIT_US);
+	}
+	tree_kill_and_reap();
 }

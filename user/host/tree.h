@@ -30,11 +30,20 @@ int tree_signal(int proc_fd, pid_t root, int signal);
  */
 int tree_suspend(int proc_fd, pid_t root, struct process_list *suspended);
 
+/* Gives each process a moment to stop. */
+void tree_await_stops(int proc_fd, const struct process_list *list);
+
 /* Sends SIGCONT to the processes from tree_suspend(), parents last, and empties the list. */
 int tree_continue(int proc_fd, struct process_list *suspended);
+
+/* The same for every descendant. */
+int tree_continue_all(int proc_fd, pid_t root);
 
 /* Kills each descendant and releases its memory. This can take long. */
 void tree_kill(int proc_fd, pid_t root);
 
 /* For a subreaper: kills its descendants, and returns once it has waited for the last. */
 void tree_kill_and_reap(void);
+
+/* The same, after SIGTERM and up to grace_ns in which they can clean up. */
+void tree_end_and_reap(int proc_fd, uint64_t grace_ns);

@@ -44,6 +44,9 @@ static struct phrase failures_describe(const struct past_failure *failure)
 		return PHRASE("too big: it reached %s alone (--budget)", SIZE(failure->peak_bytes));
 	case REASON_CAP:
 		return PHRASE("passed its cap of %s (--mem)", SIZE(failure->cap_bytes));
+	case REASON_IRREVERSIBLE:
+		return PHRASE(
+			"cut short past the point of no return, so not repeated (--safe-to-repeat)");
 	case REASON_CANCELLED:
 		return PHRASE("cancelled");
 	case REASON_OOM:

@@ -26,6 +26,7 @@ static struct observation batch_request(const struct batch *batch, const struct 
 		limits_submit(first->argv.size ? &first->limits : &batch->job_spec.limits, id);
 
 	submit.items = job->count > 1 && !batch->job_spec.keeps_chunks ? job->count : 0;
+	submit.needs_look = !batch->job_spec.is_safe_to_repeat;
 	submit.expected_bytes = job->count > 1 ? 0 : first->expected_bytes;
 	return submit;
 }
@@ -151,6 +152,7 @@ static void batch_collect(void *context, void *data, struct message *ended)
 	if (!job)
 		return;
 
+	job->earlier = ended->effects.earlier;
 	job->held_fds = &batch->result_writer.held_fds;
 	job->problem = *ended->error ? strdup(ended->error) : NULL;
 	batch_hold_spool(batch, &job->out, ended->has_second_fd, &ended->second_fd);

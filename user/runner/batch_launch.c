@@ -62,6 +62,22 @@ static char *batch_absolute_path(const struct batch *batch, const char *path)
 			      text_format("%s/%s", batch->state.working_folder, path);
 }
 
+/* The argv of shell text has the items in variables, where a path made from one cannot be seen. */
+static int batch_fill_watch(const struct job_spec *job_spec, const struct batch_job *job,
+			    struct launch *launch)
+{
+	struct strings *command = &launch->texts[LAUNCH_WATCHED_COMMAND];
+	bool is_shell_text = job_spec->command.kind == COMMAND_SHELL;
+	AUTO_FREE char *script = is_shell_text ? batch_job_show(job_spec, job) : NULL;
+	int err = is_shell_text ? command_add_shell(command, COMMAND_DEFAULT_SHELL, script) :
+				  strings_append(command, &launch->argv);
+
+	launch->options.earlier = job->earlier;
+	for (const struct item *item = job->items; !err && item; item = item->next)
+		err = strings_append(&launch->texts[LAUNCH_ITEMS], &item->columns);
+	return err;
+}
+
 static int batch_fill_command(const struct batch *batch, const struct batch_job *job,
 			      struct launch *launch)
 {
@@ -135,6 +151,8 @@ int batch_fill_launch(const struct batch *batch, const struct batch_job *job, st
 	err = err ?: launch_set_text(launch, LAUNCH_SPOOL, job->spool);
 	err = err ?: launch_set_text(launch, LAUNCH_DRAFT, job->draft);
 	err = err ?: launch_set_text(launch, LAUNCH_STDIN, job->items->block.path);
+	if (!err && !job_spec->is_safe_to_repeat)
+		err = batch_fill_watch(job_spec, job, launch);
 	if (!err && job_spec->workdir)
 		err = batch_set_text(launch, LAUNCH_WORKDIR,
 				     batch_job_expand(job_spec, job, job_spec->workdir));

@@ -75,6 +75,10 @@ static void dispatch_signal(struct slot *slot, const struct action *action)
 		slot_stop(slot, action->kill_bytes);
 	else if (action->kind == ACTION_KILL)
 		slot_kill(slot);
+	else if (action->kind == ACTION_LOOK)
+		slot_look(slot);
+	else if (action->kind == ACTION_IRREVERSIBLE)
+		sensor_note_irreversible(slot->host->sensor, slot->index);
 }
 
 /* memory.max is the last resort: one margin above the kill line, so two above the line. */
@@ -205,13 +209,30 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 	return 0;
 }
 
+void dispatch_ask_client(void *context, uint64_t job)
+{
+	const struct runner *runner = context;
+	const struct runner_client *client = &runner->config->client;
+
+	client->look(client->context, job_map_data(&runner->job_map, job));
+}
+
 void dispatch_reaper_message(void *context, struct slot *slot, struct message *message)
 {
 	struct observation seen = { .kind = OBSERVED_EXITED, .job = slot->job };
+	const struct effect_report *effects = &message->effects;
 	struct runner *runner = context;
 	const struct runner_client *client = &runner->config->client;
 
-	if (message->kind == MESSAGE_EXITED) {
+	if (*effects->deed)
+		job_map_set_note(&runner->job_map, slot->job, effects->deed);
+	if (message->kind == MESSAGE_LOOKED)
+		seen = (struct observation){ .kind = OBSERVED_LOOKED,
+					     .job = slot->job,
+					     .irreversible = *effects->deed,
+					     .idle = effects->is_idle,
+					     .held_still = effects->is_suspended };
+	if (message->kind != MESSAGE_ENDED) {
 		dispatch_observe(runner, seen, NULL);
 		return;
 	}
@@ -230,6 +251,7 @@ void dispatch_reaper_message(void *context, struct slot *slot, struct message *m
 	slot->job = 0;
 	seen = sensor_end(runner->config->sensor, slot->index, &message->exit_stats);
 	seen.status = (uint64_t)message->status;
+	seen.irreversible = *effects->deed;
 	seen.reaper_died = message->reaper_died;
 	if (client->collect)
 		client->collect(client->context, job_map_data(&runner->job_map, seen.job), message);

@@ -6,6 +6,7 @@
 struct job_entry {
 	uint64_t job;
 	void *data;
+	char *note;
 	char name[];
 };
 
@@ -34,6 +35,7 @@ int job_map_add(struct job_map *job_map, uint64_t job, const char *name, void *d
 
 	entry->job = job;
 	entry->data = data;
+	entry->note = NULL;
 	memcpy(entry->name, name, size);
 
 	job_map_remove(job_map, job);
@@ -49,6 +51,23 @@ const char *job_map_name(const struct job_map *job_map, uint64_t job)
 	const struct job_entry *entry = job_map_find(job_map, job);
 
 	return entry ? entry->name : "a job";
+}
+
+void job_map_set_note(struct job_map *job_map, uint64_t job, const char *note)
+{
+	struct job_entry *entry = job_map_find(job_map, job);
+
+	if (entry) {
+		free(entry->note);
+		entry->note = strdup(note);
+	}
+}
+
+const char *job_map_note(const struct job_map *job_map, uint64_t job)
+{
+	const struct job_entry *entry = job_map_find(job_map, job);
+
+	return entry ? entry->note : NULL;
 }
 
 void *job_map_data(const struct job_map *job_map, uint64_t job)
@@ -76,8 +95,10 @@ void job_map_remove(struct job_map *job_map, uint64_t job)
 {
 	AUTO_FREE struct job_entry *entry = job_map_find(job_map, job);
 
-	if (entry)
+	if (entry) {
 		tdelete(entry, &job_map->root, job_map_compare);
+		free(entry->note);
+	}
 }
 
 void job_map_free(struct job_map *job_map, void (*free_data)(void *data))

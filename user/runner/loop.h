@@ -45,6 +45,7 @@ bool runner_report_failures(struct runner *runner);
 /* dispatch.c */
 void dispatch_record(struct runner *runner, const struct record *record);
 int dispatch_observe(struct runner *runner, struct observation observation, const char *name);
+void dispatch_ask_client(void *context, uint64_t job);
 void dispatch_reaper_message(void *context, struct slot *slot, struct message *message);
 
 /* status_source.c */

@@ -11,6 +11,7 @@ struct formatter {
 	const struct action *action;
 	const struct policy_config *config;
 	const char *name, *other;
+	const char *deed; /* what has made the job irreversible */
 	struct action_message *out;
 };
 
@@ -196,7 +197,8 @@ static void messages_stop_cause(const struct formatter *formatter)
 		break;
 	case REASON_NO_ROOM:
 		append(formatter,
-		       "the build uses %s, and what holds that memory cannot be run again. Raise --budget",
+		       "%s %s, and what holds that memory cannot be run again. Raise --budget, or lower -j",
+		       formatter->config->is_build ? "the build uses" : "the jobs use",
 		       FIGURES(action));
 		break;
 	case REASON_OOM:
@@ -308,6 +310,18 @@ static void messages_finish(const struct formatter *formatter)
 		return;
 	}
 
+	if (action->irreversible) {
+		append(formatter, "%s %s after it had %s. Check that before it runs again",
+		       formatter->name,
+		       action->reason == REASON_IRREVERSIBLE ?
+			       "is not repeated, and has failed: it was cut short" :
+			       "was cut short",
+		       formatter->deed);
+		if (action->reason == REASON_IRREVERSIBLE)
+			append(formatter, ", or give --safe-to-repeat");
+		return;
+	}
+
 	if (action->reason != REASON_FAILED) {
 		append(formatter, "%s %s after %s, peak %s", formatter->name,
 		       action->reason == REASON_DONE ? "done" : "ended",
@@ -404,6 +418,10 @@ static void messages_by_kind(const struct formatter *formatter)
 		       "%s could not be parked cleanly: " DISTURBED ", so check its result",
 		       formatter->name);
 		break;
+	case ACTION_IRREVERSIBLE:
+		append(formatter, "%s has %s, so it may be paused but will not be run again",
+		       formatter->name, formatter->deed);
+		break;
 	case ACTION_RELEASE:
 		append(formatter, "no longer holding new jobs");
 		break;
@@ -443,6 +461,8 @@ void messages_for_action(const struct action *action, const struct policy_config
 					     .config = config,
 					     .name = job_map_name(job_map, action->job),
 					     .other = job_map_name(job_map, action->needy_job),
+					     .deed = job_map_note(job_map, action->job) ?:
+							     "done what cannot be undone",
 					     .out = message };
 
 	message->text[0] = '\0';
@@ -474,7 +494,8 @@ enum log_level messages_level(const struct action *action, const struct policy_c
 			       LOG_LEVEL_INFO :
 			       LOG_LEVEL_VERBOSE;
 	case ACTION_FINISH:
-		if (action->reason == REASON_CANCELLED && !action->duration_ns)
+		if (action->irreversible ||
+		    (action->reason == REASON_CANCELLED && !action->duration_ns))
 			return LOG_LEVEL_ERROR;
 
 		/* `exec` and `build` pass a command's status on without a message. */

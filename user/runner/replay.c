@@ -45,7 +45,8 @@ static void replay_print(struct replay *replay, const struct action *action)
 static bool replay_affects_jobs(const struct action *action)
 {
 	return action->kind != ACTION_GRANT && action->kind != ACTION_MEASURE &&
-	       action->kind != ACTION_HOLD && action->kind != ACTION_RELEASE &&
+	       action->kind != ACTION_LOOK && action->kind != ACTION_HOLD &&
+	       action->kind != ACTION_RELEASE &&
 	       (action->kind != ACTION_RESUME || action->reason != REASON_FALSE_ALARM);
 }
 

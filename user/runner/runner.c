@@ -155,6 +155,7 @@ static int runner_open_slots(struct runner *runner)
 						.keeper = &runner->keeper,
 						.proc_fd = runner->config->keeper.proc_fd,
 						.report = dispatch_reaper_message,
+						.ask_client = dispatch_ask_client,
 						.context = runner };
 	runner->slots = calloc(max_slots, sizeof(*runner->slots));
 	if (!runner->slots)

@@ -31,6 +31,8 @@ struct runner_client {
 	int (*describe)(void *context, void *data, uint32_t slot, struct launch *launch);
 	/* Optional. Starts the attempt in place of slot_launch(). */
 	int (*launch)(void *context, void *data, struct slot *slot, const struct launch *launch);
+	/* With `launch`. Asks for a look at that attempt, which slot_note_look() answers. */
+	void (*look)(void *context, void *data);
 	/* Optional. Gets the MESSAGE_ENDED before `conclude`, and may take its descriptors. */
 	void (*collect)(void *context, void *data, struct message *ended);
 	/* Optional. Returns a job's command for SIGUSR1, which the caller frees. */

@@ -69,6 +69,7 @@ static int setup_open_cgroups(struct setup *setup, uid_t owner)
 {
 	const struct run_cgroups_config config = {
 		.owner = owner,
+		.grace_ms = setup->options.policy.config.is_build ? LAUNCH_ORPHAN_GRACE_MS : 0,
 		.hugetlb = setup->host.hugetlb_total_bytes,
 		.fence = setup->options.limits.fences,
 		.at_any_cost = setup->options.cgroups == CGROUPS_ON || setup->options.needs_cgroups

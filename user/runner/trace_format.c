@@ -12,21 +12,33 @@ static const char *const observation_names[OBSERVED_KINDS + 1] = {
 	[OBSERVED_INTERRUPT] = "interrupt", [OBSERVED_EVICTED] = "evicted",
 	[OBSERVED_SET_SLOTS] = "set_slots", [OBSERVED_SET_BUDGET] = "set_budget",
 	[OBSERVED_DRAIN] = "drain",	    [OBSERVED_CANCEL] = "cancel",
-	[OBSERVED_WITHDRAWN] = "withdrawn",
+	[OBSERVED_WITHDRAWN] = "withdrawn", [OBSERVED_LOOKED] = "looked",
 };
 
 static const char *const action_names[ACTION_KINDS + 1] = {
-	[ACTION_START] = "start",	  [ACTION_GRANT] = "grant",
-	[ACTION_MEASURE] = "measure",	  [ACTION_HOLD] = "hold",
-	[ACTION_RELEASE] = "release",	  [ACTION_PAUSE] = "pause",
-	[ACTION_RESUME] = "resume",	  [ACTION_STOP] = "stop",
-	[ACTION_KILL] = "kill",		  [ACTION_SURVIVOR] = "survivor",
-	[ACTION_REQUEUE] = "requeue",	  [ACTION_FINISH] = "finish",
-	[ACTION_GIVE_UP] = "give_up",	  [ACTION_SHMEM_LEFT] = "shmem_left",
-	[ACTION_SPLIT] = "split",	  [ACTION_ESCAPE] = "escape",
-	[ACTION_HALT] = "halt",		  [ACTION_DISTURBED] = "disturbed",
-	[ACTION_SET_SLOTS] = "set_slots", [ACTION_SET_BUDGET] = "set_budget",
+	[ACTION_START] = "start",
+	[ACTION_GRANT] = "grant",
+	[ACTION_MEASURE] = "measure",
+	[ACTION_HOLD] = "hold",
+	[ACTION_RELEASE] = "release",
+	[ACTION_PAUSE] = "pause",
+	[ACTION_RESUME] = "resume",
+	[ACTION_STOP] = "stop",
+	[ACTION_KILL] = "kill",
+	[ACTION_SURVIVOR] = "survivor",
+	[ACTION_REQUEUE] = "requeue",
+	[ACTION_FINISH] = "finish",
+	[ACTION_GIVE_UP] = "give_up",
+	[ACTION_SHMEM_LEFT] = "shmem_left",
+	[ACTION_SPLIT] = "split",
+	[ACTION_ESCAPE] = "escape",
+	[ACTION_HALT] = "halt",
+	[ACTION_DISTURBED] = "disturbed",
+	[ACTION_SET_SLOTS] = "set_slots",
+	[ACTION_SET_BUDGET] = "set_budget",
 	[ACTION_DRAIN] = "drain",
+	[ACTION_LOOK] = "look",
+	[ACTION_IRREVERSIBLE] = "irreversible",
 };
 
 static const char *const reason_names[REASONS + 1] = {
@@ -62,6 +74,7 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_REAPER_DIED] = "reaper_died",
 	[REASON_CANCELLED] = "cancelled",
 	[REASON_NO_ROOM] = "no_room",
+	[REASON_IRREVERSIBLE] = "irreversible",
 };
 
 static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
@@ -151,6 +164,10 @@ static const struct field observation_fields[] = {
 	OBSERVED(unpausable),
 	OBSERVED(exposed),
 	OBSERVED(disturbed),
+	OBSERVED(needs_look),
+	OBSERVED(irreversible),
+	OBSERVED(idle),
+	OBSERVED(held_still),
 	{ 0 },
 };
 
@@ -176,6 +193,7 @@ static const struct field action_fields[] = {
 	ACTED(duration_ns),
 	ACTED(repeated),
 	ACTED(unbraked),
+	ACTED(irreversible),
 	{ 0 },
 };
 
@@ -188,7 +206,7 @@ static bool record_flushes(enum record_type type, const void *body)
 
 const struct trace_format runner_trace_format = {
 	.name = "highwater-trace",
-	.version = 2,
+	.version = 3,
 	.layouts = {
 		[RECORD_HEADER] = { config_fields, sizeof(struct policy_config) },
 		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct observation) },

@@ -130,6 +130,7 @@ static int simulate_submit(struct simulator *sim, struct profile *profile)
 	int err;
 
 	submit.kind = OBSERVED_SUBMIT;
+	submit.needs_look = false; /* a simulated job has no effects */
 	submit.job = ++sim->submitted;
 	submit.expected_bytes = simulation->history ? peak_bytes : submit.expected_bytes;
 	if (simulation->cap_bytes)

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "effects/effects.h"
 #include "host/tree.h"
 #include "step_environment.h"
 #include "submit/guard.h"
@@ -23,6 +24,8 @@ struct running {
 	int signals_fd, report_fds[2];
 	pid_t guard;
 	struct exit_stats exit_stats;
+	struct effects effects;
+	size_t report_bytes; /* what the guard has written to us */
 };
 
 /* A signal that the caller ignores, as under nohup, stays ignored. */
@@ -56,16 +59,21 @@ static void attempt_set_variable(const char *name, uint64_t number)
  */
 static void attempt_become_guard(const struct running *running, pid_t client)
 {
-	const struct attempt *attempt = running->attempt;
+	struct attempt *attempt = running->attempt;
 
 	close(attempt->fd);
 	held_output_redirect(&attempt->output);
 	jobserver_redirect(&running->jobserver, client);
-	guard_run(&(struct guard){ .program = attempt->program,
-				   .argv = attempt->argv,
-				   .client = client,
-				   .command_signal_mask = running->caller_mask,
-				   .report_fd = running->report_fds[1] });
+	if (!guard_run(&(struct guard){ .program = attempt->program,
+					.argv = attempt->argv,
+					.client = client,
+					.command_signal_mask = running->caller_mask,
+					.report_fd = running->report_fds[1] })) {
+		/* No last look has been taken, so only a compiler is known to have spoiled nothing.
+		 */
+		attempt->is_irreversible |= attempt->needs_look;
+		attempt_undo(attempt);
+	}
 	_exit(0);
 }
 
@@ -123,6 +131,7 @@ static void attempt_read_report(struct running *running)
 		return;
 
 	running->attempt->status = report.status;
+	running->report_bytes = sizeof(report);
 	if (report.has_leftovers)
 		submit_socket_send(running->attempt->fd,
 				   (struct submit_message){ .kind = SUBMIT_EXITED });
@@ -164,6 +173,61 @@ static bool attempt_reap_guard(struct running *running)
 	return true;
 }
 
+static uint64_t attempt_count_held(const void *context)
+{
+	const struct running *running = context;
+
+	return held_output_bytes(&running->attempt->output) + running->report_bytes;
+}
+
+static void attempt_watch(struct running *running)
+{
+	const int *jobserver_fds = running->jobserver.named_fds;
+	char stdin_path[] = "/proc/thread-self/fd/0";
+	const struct strings items = { stdin_path, sizeof(stdin_path) };
+
+	running->effects = (struct effects){ .proc_fd = file_open_folder_fd(AT_FDCWD, "/proc"),
+					     .count_held = attempt_count_held,
+					     .context = running };
+	effects_open(&running->effects, (int[]){ jobserver_fds[0], jobserver_fds[1], -1 });
+	effects_begin(&running->effects,
+		      &(struct effects_command){ .argv = running->attempt->argv,
+						 .items = &items,
+						 .earlier = *running->attempt->earlier });
+}
+
+static void attempt_report_look(const struct running *running, struct effect_report effects)
+{
+	if (*effects.deed || effects.is_suspended)
+		submit_socket_send(
+			running->attempt->fd,
+			(struct submit_message){ .kind = SUBMIT_LOOKED, .effects = effects });
+}
+
+/* While an attempt runs, the build sends nothing but SUBMIT_LOOK. */
+static int attempt_answer_build(struct running *running)
+{
+	struct submit_message message;
+	int err = submit_socket_receive(running->attempt->fd, &message);
+
+	if (!err)
+		attempt_report_look(running,
+				    effects_look_before_stop(&running->effects, running->guard));
+	return err;
+}
+
+/* Does what is due, and returns the milliseconds until more is, or -1. */
+static int attempt_keep_watch(struct running *running)
+{
+	int timeout_ms = jobserver_serve(&running->jobserver);
+
+	if (!effects_due_ms(&running->effects))
+		attempt_report_look(running, effects_look(&running->effects, running->guard));
+
+	/* As unsigned, -1 is the longest. */
+	return (int)MIN((unsigned int)timeout_ms, (unsigned int)effects_due_ms(&running->effects));
+}
+
 static int attempt_await_guard(struct running *running)
 {
 	struct attempt *attempt = running->attempt;
@@ -176,14 +240,14 @@ static int attempt_await_guard(struct running *running)
 
 	for (;;) {
 		struct pollfd fds[OUTPUT + HELD_STREAMS] = {
-			[BUILD] = { .fd = attempt->fd, .events = POLLRDHUP },
+			[BUILD] = { .fd = attempt->fd, .events = POLLIN },
 			[SIGNALS] = { .fd = running->signals_fd, .events = POLLIN },
 			[REPORT] = { .fd = running->report_fds[0], .events = POLLIN },
 		};
 
 		held_output_prepare_poll(&attempt->output, fds + OUTPUT);
-		poll(fds, ARRAY_SIZE(fds), jobserver_serve(&running->jobserver));
-		if (fds[BUILD].revents)
+		poll(fds, ARRAY_SIZE(fds), attempt_keep_watch(running));
+		if (fds[BUILD].revents && attempt_answer_build(running))
 			return -EPIPE;
 		if (fds[OUTPUT].revents || fds[OUTPUT + 1].revents)
 			held_output_collect(&attempt->output);
@@ -220,15 +284,21 @@ int attempt_run(struct attempt *attempt, const struct submit_message *turn)
 	struct running running = { .attempt = attempt,
 				   .cgroup = { .jobs_fd = -1, .fd = -1 },
 				   .report_fds = { -1, -1 } };
+	struct submit_message ended = { .kind = SUBMIT_ENDED };
 	int err = attempt_catch_signals(&running);
 
 	attempt->status = W_EXITCODE(0, SIGKILL);
 	held_output_init(&attempt->output);
 	jobserver_init(&running.jobserver);
-	if (attempt->holds_output) {
+	step_outputs_note(attempt->command->argv, attempt->command->is_compiler,
+			  &attempt->output_files);
+	if (!attempt->command->unrepeatable) {
 		jobserver_open(&running.jobserver);
 		err = err ?: held_output_open(&attempt->output);
 	}
+
+	if (attempt->needs_look)
+		attempt_watch(&running);
 
 	if (!err && pipe2(running.report_fds, O_CLOEXEC))
 		err = last_error();
@@ -236,15 +306,30 @@ int attempt_run(struct attempt *attempt, const struct submit_message *turn)
 	err = err ?: attempt_await_guard(&running);
 	attempt_clean_up(&running);
 
-	return err   ?:
-		       submit_socket_send(attempt->fd,
-					  (struct submit_message){
-						  .kind = SUBMIT_ENDED,
-						  .ended = { .status = attempt->status,
-							     .exit_stats = running.exit_stats } });
+	ended.effects = effects_end(&running.effects);
+	ended.ended.status = attempt->status;
+	ended.ended.exit_stats = running.exit_stats;
+	*attempt->earlier = ended.effects.earlier;
+	attempt->is_irreversible = *ended.effects.deed;
+	if (attempt->needs_look) {
+		effects_close(&running.effects);
+		fd_close(&running.effects.proc_fd);
+	}
+	return err ?: submit_socket_send(attempt->fd, ended);
+}
+
+void attempt_undo(const struct attempt *attempt)
+{
+	const struct step_command *command = attempt->command;
+
+	step_outputs_undo(&attempt->output_files,
+			  command->unrepeatable || attempt->is_irreversible ? STEP_UNDO_KEEP_ALL :
+			  command->is_compiler				    ? STEP_UNDO_REMOVE_ALL :
+									      STEP_UNDO_REMOVE_NEW);
 }
 
 void attempt_free(struct attempt *attempt)
 {
 	held_output_close(&attempt->output);
+	given_files_free(&attempt->output_files);
 }

@@ -3,6 +3,8 @@
 
 #include "host/submit_socket.h"
 #include "submit/held_output.h"
+#include "submit/step_command.h"
+#include "submit/step_outputs.h"
 
 struct attempt {
 	/* The caller fills these in. */
@@ -10,9 +12,13 @@ struct attempt {
 	const char *program;
 	char *const *argv;
 	bool is_worker; /* of an LTO link */
-	bool holds_output;
+	const struct step_command *command;
+	bool needs_look;		  /* as in struct observation */
+	struct earlier_attempts *earlier; /* which attempt_run() updates */
 
 	struct held_output output;
+	struct given_files output_files;
+	bool is_irreversible;
 	int status; /* the command's, as from wait() */
 	int signal; /* one that has asked the client to end, or 0 */
 };
@@ -20,6 +26,9 @@ struct attempt {
 /* Tells the build how the attempt goes. If the build has gone, kills the attempt and returns
  * -EPIPE. */
 int attempt_run(struct attempt *attempt, const struct submit_message *turn);
+
+/* For an attempt whose result does not stand. Removes or backdates what it has written. */
+void attempt_undo(const struct attempt *attempt);
 
 /* Call it only after attempt_run(). */
 void attempt_free(struct attempt *attempt);

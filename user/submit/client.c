@@ -14,14 +14,15 @@
 #include "submit/attempt.h"
 #include "submit/find_build.h"
 #include "submit/guard.h"
-#include "submit/step_command.h"
+#include "submit/private_input.h"
 
 #define BUSY_PAUSE_US 500000
-#define EXIT_STOPPED (128 + SIGKILL)
 
 struct client {
 	const struct client_options *options;
 	struct step_command command;
+	struct private_input input;
+	struct earlier_attempts earlier;
 	char socket_name[SUBMIT_SOCKET_NAME_BYTES];
 	uint64_t parent_job;
 	int fd;
@@ -53,6 +54,13 @@ static int client_exit_like(int status)
 	return WIFSIGNALED(status) ? client_die_by(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 
+/* A compiler is known to change nothing but its outputs. */
+static bool client_needs_look(const struct client *client)
+{
+	return !client->command.unrepeatable && !client->command.is_compiler &&
+	       !client->options->safe_to_repeat;
+}
+
 static struct submit_message client_make_request(const struct client *client)
 {
 	struct submit_message message = {
@@ -60,6 +68,7 @@ static struct submit_message client_make_request(const struct client *client)
 		.request = { .mem_bytes = client->options->mem_bytes,
 			     .parent_job = client->parent_job,
 			     .unrepeatable = client->command.unrepeatable,
+			     .needs_look = client_needs_look(client),
 			     .name_is_path = client->command.name_is_path },
 	};
 	char status[KEYFILE_BYTES];
@@ -94,16 +103,54 @@ static int client_request_turn(struct client *client, struct submit_message *ans
 	}
 }
 
-static int client_report_stop(const struct client *client, const struct submit_message *stopped)
+/*
+ * A step that is cut short for good dies by a signal, as it would under the kernel's OOM killer.
+ * make then deletes the target that it was making.
+ */
+static int client_report_stop(const struct submit_message *stopped)
 {
 	struct stat own;
 
+	step_outputs_undo_stdout();
 	if (fstat(STDERR_FILENO, &own) || own.st_dev != stopped->logged_to.device ||
 	    own.st_ino != stopped->logged_to.inode)
 		log_error("%s", stopped->text);
+	return client_die_by(SIGKILL);
+}
 
-	/* A build tool expects a compiler to fail with status 1. */
-	return client->options->found_as ? EXIT_FAILURE : EXIT_STOPPED;
+static int client_report_lost_build(const struct client *client, const char *fate)
+{
+	step_outputs_undo_stdout();
+	log_error("the build has ended, so %s was %s", client->command.name, fate);
+	return client_die_by(SIGKILL);
+}
+
+/* A request for a look may have crossed the attempt's end. */
+static int client_receive_verdict(const struct client *client, struct submit_message *verdict)
+{
+	int err;
+
+	do
+		err = submit_socket_receive(client->fd, verdict);
+	while (!err && verdict->kind == SUBMIT_LOOK);
+	return err;
+}
+
+/* Without its output or with another's input the result would be wrong, so the step then fails. */
+static int client_deliver(const struct client *client, struct attempt *attempt)
+{
+	int err = private_input_commit(&client->input);
+
+	if (err)
+		log_error(
+			"%s has read from a stdin that another process was reading too: give it </dev/null, a file of its own, or --once",
+			client->command.name);
+	if (!err && !held_output_deliver(&attempt->output))
+		return client_exit_like(attempt->status);
+
+	attempt_undo(attempt);
+	step_outputs_undo_stdout();
+	return CLIENT_EXIT_OWN_ERROR;
 }
 
 /* Runs one attempt. Returns -EAGAIN if another turn will come, and otherwise the exit status. */
@@ -114,34 +161,36 @@ static int client_take_turn(struct client *client, const struct submit_message *
 				   .program = client->options->program,
 				   .argv = client->options->argv,
 				   .is_worker = client->parent_job,
-				   .holds_output = !client->command.unrepeatable };
+				   .command = &client->command,
+				   .earlier = &client->earlier,
+				   .needs_look = client_needs_look(client) };
 	struct submit_message verdict;
 	int err;
 
-	step_command_note_files(&client->command);
-	err = attempt_run(&attempt, turn) ?: submit_socket_receive(client->fd, &verdict);
+	private_input_rewind(&client->input);
+	err = attempt_run(&attempt, turn);
+	/* This cannot wait for the verdict, because whoever has sent the signal may soon send
+	 * SIGKILL. */
+	if (attempt.status &&
+	    (attempt.signal || (WIFSIGNALED(attempt.status) && client->command.is_compiler)))
+		attempt_undo(&attempt);
+	err = err ?: client_receive_verdict(client, &verdict);
 	if (err || verdict.kind != SUBMIT_KEEP)
-		step_command_undo(&client->command);
+		attempt_undo(&attempt);
 	if (err == -EPIPE)
-		return log_fail(CLIENT_EXIT_OWN_ERROR, "the build has ended, so %s was stopped",
-				client->command.name);
+		return client_report_lost_build(client, "stopped");
 	if (err)
 		return log_fail(CLIENT_EXIT_OWN_ERROR, "cannot run %s: %s", client->command.name,
 				strerror(-err));
 
-	if (verdict.kind == SUBMIT_KEEP || (verdict.kind == SUBMIT_INTERRUPTED && attempt.status)) {
-		/* The result would be incomplete without its output, so the step must fail. */
-		if (held_output_deliver(&attempt.output)) {
-			step_command_undo(&client->command);
-			return CLIENT_EXIT_OWN_ERROR;
-		}
-		return client_exit_like(attempt.status);
+	if (verdict.kind == SUBMIT_KEEP || (verdict.kind == SUBMIT_INTERRUPTED && attempt.status))
+		return client_deliver(client, &attempt);
+	if (attempt.signal) {
+		step_outputs_undo_stdout();
+		return client_die_by(attempt.signal);
 	}
 
-	if (attempt.signal)
-		return client_die_by(attempt.signal);
-
-	return verdict.kind == SUBMIT_AGAIN ? -EAGAIN : client_report_stop(client, &verdict);
+	return verdict.kind == SUBMIT_AGAIN ? -EAGAIN : client_report_stop(&verdict);
 }
 
 /* Opens /dev/null on closed standard descriptors, so that none of our own takes their place. */
@@ -161,11 +210,18 @@ static void client_prepare_process(void)
 static int client_submit(struct client *client)
 {
 	struct submit_message answer = { 0 };
-	int result = client_request_turn(client, &answer);
+	int result;
+
+	if (client->command.reads_stdin && !client->command.unrepeatable)
+		client->command.unrepeatable = !private_input_open(&client->input);
+	result = client_request_turn(client, &answer);
 
 	/* The program did not ask to be a step. It may have outlived the build, or changed user. */
-	if (client->options->found_as && (result == -ECONNREFUSED || answer.kind == SUBMIT_REFUSED))
+	if (client->options->found_as &&
+	    (result == -ECONNREFUSED || answer.kind == SUBMIT_REFUSED)) {
+		private_input_close(&client->input);
 		return client_run_directly(client->options);
+	}
 
 	while (!result && answer.kind == SUBMIT_TURN) {
 		result = client_take_turn(client, &answer);
@@ -175,14 +231,13 @@ static int client_submit(struct client *client)
 	}
 
 	if (result == -EPIPE || result == -ECONNREFUSED)
-		return log_fail(CLIENT_EXIT_OWN_ERROR, "the build has ended, so %s was not run",
-				client->command.name);
+		return client_report_lost_build(client, "not run");
 	if (result)
 		return log_fail(CLIENT_EXIT_OWN_ERROR, "cannot talk to the build: %s",
 				result == -EPROTO ? "it is from another version of highwater" :
 						    strerror(-result));
 
-	return answer.kind == SUBMIT_STOPPED ? client_report_stop(client, &answer) :
+	return answer.kind == SUBMIT_STOPPED ? client_report_stop(&answer) :
 					       log_fail(CLIENT_EXIT_OWN_ERROR, "%s", answer.text);
 }
 
@@ -191,10 +246,11 @@ int client_run(const struct client_options *options)
 	const char *inside = options->build ? NULL : getenv(STEP_INSIDE_VARIABLE);
 	struct client client = { .options = options,
 				 .parent_job = inside ? strtoull(inside, NULL, 10) : 0,
+				 .input.shared_fd = -1,
 				 .fd = -1 };
 	int result;
 
-	/* Steps do not nest. The library hands over nothing inside a step but LTO workers. */
+	/* Steps do not nest. The hook hands over nothing inside a step but LTO workers. */
 	if (inside && (!options->found_as || !client.parent_job))
 		return client_run_directly(options);
 
@@ -211,8 +267,11 @@ int client_run(const struct client_options *options)
 			CLIENT_EXIT_OWN_ERROR,
 			"no build encloses this command: run it under 'highwater build', or name a build with --to PID");
 
-	step_command_parse(options, &client.command);
-	result = client.command.is_query ? client_run_directly(options) : client_submit(&client);
+	if (step_command_parse(options, &client.command))
+		result = log_fail(CLIENT_EXIT_OWN_ERROR, "the command line does not fit in memory");
+	else
+		result = client.command.is_query ? client_run_directly(options) :
+						   client_submit(&client);
 	step_command_free(&client.command);
 	fd_close(&client.fd);
 	return result;

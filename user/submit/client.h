@@ -14,10 +14,10 @@
 struct client_options {
 	const char *program; /* as for execvp() */
 	char *const *argv;
-	const char *found_as; /* the path that the preloaded library has matched, or NULL */
-	pid_t build;	      /* --to, or 0 for the enclosing build */
-	uint64_t mem_bytes;   /* --mem, or 0 */
-	bool once;	      /* --once */
+	const char *found_as;	   /* the path that the loader's hook has matched, or NULL */
+	pid_t build;		   /* --to, or 0 for the enclosing build */
+	uint64_t mem_bytes;	   /* --mem, or 0 */
+	bool once, safe_to_repeat; /* as the flags of those names */
 };
 
 /* Returns the exit status, or dies by the signal that ended the command. Logs its errors. */

@@ -46,7 +46,7 @@ static bool guard_collect(const struct guard *guard, pid_t *command)
 	return !pid;
 }
 
-void guard_run(const struct guard *guard)
+bool guard_run(const struct guard *guard)
 {
 	siginfo_t signal;
 	sigset_t all;
@@ -66,15 +66,16 @@ void guard_run(const struct guard *guard)
 		file_write_all(guard->report_fd,
 			       &(struct guard_report){ .status = W_EXITCODE(EXIT_CANNOT_RUN, 0) },
 			       sizeof(struct guard_report));
-		return;
+		return true;
 	}
 
 	while (getppid() == guard->client) {
 		if (!guard_collect(guard, &command))
-			return;
+			return getppid() == guard->client;
 		if (sigwaitinfo(&all, &signal) > 0 && signal.si_code == SI_QUEUE &&
 		    signal.si_pid == guard->client && command)
 			kill(command, signal.si_value.sival_int);
 	}
 	tree_kill_and_reap();
+	return false;
 }

@@ -21,8 +21,11 @@ struct guard_report {
 	bool has_leftovers;
 };
 
-/* Runs the command, passes on the client's signals, and returns when no descendant is left. */
-void guard_run(const struct guard *guard);
+/*
+ * Runs the command, passes on the client's signals, and returns when no descendant is left. Returns
+ * false if the client has gone first.
+ */
+bool guard_run(const struct guard *guard);
 
 /* Returns only on failure, with the exit status that a shell would give. */
 int guard_exec(const char *program, char *const *argv);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pty.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -11,8 +12,10 @@
 
 void held_output_init(struct held_output *output)
 {
-	*output = (struct held_output){ .streams = { { .read_fd = -1, .write_fd = -1 },
-						     { .read_fd = -1, .write_fd = -1 } } };
+	*output = (struct held_output){
+		.streams = { { .read_fd = -1, .write_fd = -1, .spool_fd = -1 },
+			     { .read_fd = -1, .write_fd = -1, .spool_fd = -1 } }
+	};
 }
 
 /* The real terminal translates newlines when the output is delivered, so this one must not. */
@@ -77,6 +80,20 @@ void held_output_prepare_poll(const struct held_output *output, struct pollfd *f
 		fds[i] = (struct pollfd){ .fd = output->streams[i].read_fd, .events = POLLIN };
 }
 
+static const char *held_output_folder(void)
+{
+	return getenv("TMPDIR") ?: P_tmpdir;
+}
+
+/* A step may need no temporary folder itself, so it must not fail for want of one. */
+static int held_stream_open_spool(void)
+{
+	int fd = file_open_nameless(held_output_folder());
+
+	fd = fd < 0 ? memfd_create("output", MFD_CLOEXEC) : fd;
+	return fd < 0 ? last_error() : fd;
+}
+
 /* Returns whether there was anything to take. */
 static bool held_stream_collect(struct held_stream *stream, int *err)
 {
@@ -90,10 +107,12 @@ static bool held_stream_collect(struct held_stream *stream, int *err)
 		return false;
 	}
 
-	stream->spool = stream->spool ?: tmpfile();
-	if (!*err)
-		*err = stream->spool ? file_write_all(fileno(stream->spool), chunk, (size_t)size) :
-				       last_error();
+	stream->bytes += (uint64_t)size;
+	if (stream->spool_fd < 0)
+		stream->spool_fd = held_stream_open_spool();
+	*err = *err				?:
+		       MIN(stream->spool_fd, 0) ?:
+		       file_write_all(stream->spool_fd, chunk, (size_t)size);
 	return true;
 }
 
@@ -103,6 +122,19 @@ void held_output_collect(struct held_output *output)
 		held_stream_collect(&output->streams[i], &output->err);
 }
 
+uint64_t held_output_bytes(const struct held_output *output)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < HELD_STREAMS; i++) {
+		int unread_bytes = 0;
+
+		ioctl(output->streams[i].read_fd, FIONREAD, &unread_bytes);
+		bytes += output->streams[i].bytes + (uint64_t)unread_bytes;
+	}
+	return bytes;
+}
+
 /* The caller's descriptor may be non-blocking, as a terminal is after some programs. */
 static int held_stream_deliver(const struct held_stream *stream, int target_fd)
 {
@@ -110,7 +142,7 @@ static int held_stream_deliver(const struct held_stream *stream, int target_fd)
 	off_t offset = 0;
 	ssize_t size;
 
-	while ((size = pread(fileno(stream->spool), chunk, sizeof(chunk), offset)) > 0) {
+	while ((size = pread(stream->spool_fd, chunk, sizeof(chunk), offset)) > 0) {
 		ssize_t written = write(target_fd, chunk, (size_t)size);
 
 		if (written >= 0)
@@ -132,10 +164,11 @@ int held_output_deliver(struct held_output *output)
 			;
 	}
 	if (output->err)
-		return log_errno(output->err, "cannot keep a step's output in " P_tmpdir);
+		return log_errno(output->err, "cannot keep a step's output in %s",
+				 held_output_folder());
 
 	for (int i = 0; !err && i < HELD_STREAMS; i++) {
-		if (output->streams[i].spool)
+		if (output->streams[i].spool_fd >= 0)
 			err = held_stream_deliver(&output->streams[i], STDOUT_FILENO + i);
 	}
 	return err ? log_errno(err, "cannot write a step's output") : 0;
@@ -146,6 +179,6 @@ void held_output_close(struct held_output *output)
 	held_output_close_write_ends(output);
 	for (size_t i = 0; i < HELD_STREAMS; i++) {
 		fd_close(&output->streams[i].read_fd);
-		cleanup_fclose(&output->streams[i].spool);
+		fd_close(&output->streams[i].spool_fd);
 	}
 }

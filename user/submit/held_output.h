@@ -13,7 +13,8 @@
 
 struct held_stream {
 	int read_fd, write_fd; /* each may be -1 */
-	FILE *spool;	       /* NULL until there is output */
+	int spool_fd;	       /* -1 until there is output */
+	uint64_t bytes;
 };
 
 struct held_output {
@@ -32,6 +33,9 @@ void held_output_close_write_ends(struct held_output *output);
 /* Fill in HELD_STREAMS entries for poll(). Collecting never waits, and takes a limited amount. */
 void held_output_prepare_poll(const struct held_output *output, struct pollfd *fds);
 void held_output_collect(struct held_output *output);
+
+/* How much the attempt has printed, with what is not collected yet. */
+uint64_t held_output_bytes(const struct held_output *output);
 
 /* Call once the attempt has ended. Writes all that it has printed, and logs any error. */
 int held_output_deliver(struct held_output *output);

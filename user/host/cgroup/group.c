@@ -85,15 +85,29 @@ static void cgroup_kill_each(int fd)
 	}
 }
 
+/* Reading the file also arms poll() for its next change. */
+static bool cgroup_is_populated(int events_fd)
+{
+	char text[128] = "";
+
+	return pread(events_fd, text, sizeof(text) - 1, 0) >= 0 && keyfile_value(text, "populated");
+}
+
+void cgroup_await_empty(int parent_fd, const char *name, int wait_ms)
+{
+	AUTO_CLOSE int fd = file_open_folder_fd(parent_fd, name);
+	AUTO_CLOSE int events_fd = openat(fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
+
+	if (cgroup_is_populated(events_fd))
+		poll(&(struct pollfd){ .fd = events_fd, .events = POLLPRI }, 1, wait_ms);
+}
+
 int cgroup_empty(int fd)
 {
 	AUTO_CLOSE int events_fd = openat(fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
 
 	for (int try = 0; events_fd >= 0 && try < EMPTY_TRIES; try++) {
-		char text[128] = "";
-
-		if (pread(events_fd, text, sizeof(text) - 1, 0) < 0 ||
-		    !keyfile_value(text, "populated"))
+		if (!cgroup_is_populated(events_fd))
 			return 0;
 
 		/* cgroup.kill came with Linux 5.14. */

@@ -17,6 +17,9 @@ int cgroup_remove(int parent_fd, const char *name);
 /* Kills every process in it and below it, and waits a few seconds at most for them to go. */
 int cgroup_empty(int fd);
 
+/* Waits up to wait_ms for the last process in it to end by itself. */
+void cgroup_await_empty(int parent_fd, const char *name, int wait_ms);
+
 bool cgroup_has_controller(int fd, const char *controller);
 
 /*

@@ -55,7 +55,8 @@ static int run_cgroups_open_base(struct run_cgroups *cgroups, int proc_fd, bool 
 									   fd_take(&fd);
 }
 
-static int run_cgroups_start_janitor(struct run_cgroups *cgroups, int base_fd, const char *name)
+static int run_cgroups_start_janitor(struct run_cgroups *cgroups, int base_fd, const char *name,
+				     int grace_ms)
 {
 	char byte;
 
@@ -65,6 +66,7 @@ static int run_cgroups_start_janitor(struct run_cgroups *cgroups, int base_fd, c
 
 	while (read(STDIN_FILENO, &byte, 1) > 0)
 		;
+	cgroup_await_empty(STDOUT_FILENO, name, grace_ms);
 	cgroup_base_cleanup(STDOUT_FILENO, name);
 	_exit(0);
 }
@@ -111,7 +113,7 @@ static int run_cgroups_build(struct run_cgroups *cgroups, int base_fd,
 	snprintf(controllers, sizeof(controllers), "+memory%s%s",
 		 cgroups->limits_hugetlb ? " +hugetlb" : "", cgroups->fenced ? " +cpuset" : "");
 
-	err = err ?: run_cgroups_start_janitor(cgroups, base_fd, name);
+	err = err ?: run_cgroups_start_janitor(cgroups, base_fd, name, config->grace_ms);
 	cgroups->run_fd = err ?: cgroup_base_claim(base_fd, name, controllers);
 	err = cgroups->run_fd < 0 ?
 		      cgroups->run_fd :

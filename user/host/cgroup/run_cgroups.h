@@ -15,7 +15,8 @@
 #include "host/cgroup/anchor.h"
 
 struct run_cgroups_config {
-	uid_t owner; /* who will create the attempts' cgroups */
+	uid_t owner;  /* who will create the attempts' cgroups */
+	int grace_ms; /* how long the janitor lets orphaned jobs end by themselves */
 	bool hugetlb;
 	bool fence;	  /* confine jobs to the NUMA nodes of our CPUs */
 	bool at_any_cost; /* move to a systemd scope even if scope_cost_find() objects */

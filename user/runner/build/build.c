@@ -81,6 +81,11 @@ static int build_launch(UNUSED void *context, void *data, struct slot *slot,
 	return data ? step_give_turn(data, slot, launch) : slot_launch(slot, launch);
 }
 
+static void build_look(UNUSED void *context, void *data)
+{
+	step_look(data);
+}
+
 static void build_conclude(void *context, void *data, const struct action *end)
 {
 	struct build *build = context;
@@ -153,6 +158,7 @@ struct runner_client build_client(struct build *build)
 				       .feed = build_feed,
 				       .describe = build_describe,
 				       .launch = build_launch,
+				       .look = build_look,
 				       .conclude = build_conclude,
 				       .tap = build_tap,
 				       .end = build_end,

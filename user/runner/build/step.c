@@ -144,6 +144,7 @@ int step_submit(struct step *step)
 	step->submit = limits_submit(&step->limits, step->job);
 	step->submit.expected_bytes = step_history_peak_bytes(&build->history, step->key);
 	step->submit.unrepeatable = step->request.unrepeatable;
+	step->submit.needs_look = step->request.needs_look;
 	step->submit.parent_job = step->request.parent_job;
 	return runner_submit(build->runner, &step->submit, step->name, step);
 }
@@ -170,6 +171,11 @@ int step_give_turn(struct step *step, struct slot *slot, const struct launch *la
 		*turn.text = '\0';
 	step_send(step, turn);
 	return 0;
+}
+
+void step_look(const struct step *step)
+{
+	step_send(step, (struct submit_message){ .kind = SUBMIT_LOOK });
 }
 
 /* This may free the step. */
@@ -214,11 +220,15 @@ static void step_on_progress(struct step *step, const struct submit_message *mes
 		slot->host->report(slot->host->context, slot,
 				   &(struct message){ .kind = MESSAGE_EXITED });
 		break;
+	case SUBMIT_LOOKED:
+		slot_note_look(slot, &message->effects);
+		break;
 	case SUBMIT_SIGNALLED:
 		step->signalled = true;
 		break;
 	case SUBMIT_ENDED:
 		step_end_attempt(step, (struct message){ .status = message->ended.status,
+							 .effects = message->effects,
 							 .exit_stats = message->ended.exit_stats });
 		break;
 	default:
@@ -276,13 +286,15 @@ static void step_send_after_log(const struct step *step, struct submit_message m
 	worker_post(runner_printer(step->build->runner), &TAKE(answer)->work);
 }
 
-static void step_report_stop(const struct step *step)
+static void step_report_stop(const struct step *step, const struct action *end)
 {
+	const struct action *cause = end->reason == REASON_IRREVERSIBLE ? end : &step->stop;
 	struct submit_message stopped = { .kind = SUBMIT_STOPPED };
 	struct action_message message = { 0 };
 	struct stat log = { 0 };
 
-	if (step->stop.kind != ACTION_STOP || step->stop.after_stop != AFTER_STOP_FINISH) {
+	if (cause != end &&
+	    (cause->kind != ACTION_STOP || cause->after_stop != AFTER_STOP_FINISH)) {
 		snprintf(stopped.text, sizeof(stopped.text), "the build has cancelled this step");
 		step_send(step, stopped);
 		return;
@@ -291,7 +303,7 @@ static void step_report_stop(const struct step *step)
 	fstat(STDERR_FILENO, &log);
 	stopped.logged_to.device = log.st_dev;
 	stopped.logged_to.inode = log.st_ino;
-	runner_describe_action(step->build->runner, &step->stop, &message);
+	runner_describe_action(step->build->runner, cause, &message);
 	snprintf(stopped.text, sizeof(stopped.text), "%.*s", (int)sizeof(stopped.text) - 1,
 		 message.text);
 	step_send_after_log(step, stopped);
@@ -309,7 +321,7 @@ void step_conclude(struct step *step, const struct action *end)
 	else if (end->reason == REASON_INTERRUPT && step->signalled)
 		step_send(step, (struct submit_message){ .kind = SUBMIT_INTERRUPTED });
 	else
-		step_report_stop(step);
+		step_report_stop(step, end);
 	step_free(step);
 }
 

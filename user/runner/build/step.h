@@ -33,6 +33,8 @@ int step_submit(struct step *step);
 
 int step_give_turn(struct step *step, struct slot *slot, const struct launch *launch);
 
+void step_look(const struct step *step);
+
 /* Tells the client of ACTION_REQUEUE or ACTION_FINISH. The latter frees the step. */
 void step_conclude(struct step *step, const struct action *end);
 

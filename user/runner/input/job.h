@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "host/effect_report.h"
 #include "runner/input/command.h"
 #include "runner/input/items.h"
 #include "runner/output/run_stats.h"
@@ -22,6 +23,7 @@ struct job_spec {
 	bool keeps_chunks;	/* a chunk's items belong together, so it is never split */
 	bool drops_items;	/* -n0 */
 
+	bool is_safe_to_repeat;
 	int niceness;
 	bool echoes_to_stdout, echoes_to_stderr; /* the command: -v and -t */
 	uint64_t variant; /* a hash of the flags that change what the command's words mean, or 0 */
@@ -39,6 +41,7 @@ struct batch_job {
 	uint64_t position; /* of its first item, among those that this run takes */
 	uint64_t number;   /* {#} */
 	uint64_t stops;
+	struct earlier_attempts earlier;
 	char *name; /* its first item, shortened and escaped */
 	char *path; /* the result's path, with --output */
 

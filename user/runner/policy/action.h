@@ -24,8 +24,10 @@ enum action_kind {
 	ACTION_HALT,	  /* the condition of --halt is met */
 	ACTION_DISTURBED, /* a disturbed attempt goes on, because it cannot be run again */
 	ACTION_SET_SLOTS,
-	ACTION_SET_BUDGET, /* limit_bytes is the new budget */
-	ACTION_DRAIN,	   /* no new job starts, and the run ends when the others have ended */
+	ACTION_SET_BUDGET,   /* limit_bytes is the new budget */
+	ACTION_DRAIN,	     /* no new job starts, and the run ends when the others have ended */
+	ACTION_LOOK,	     /* asks whether the attempt may be repeated, before it is stopped */
+	ACTION_IRREVERSIBLE, /* it may not, so from now on it is only paused */
 	ACTION_KINDS,
 };
 
@@ -61,7 +63,8 @@ enum reason {
 	REASON_FAILED_WHILE_EXPOSED, /* the attempt has failed, and the brake may be the cause */
 	REASON_REAPER_DIED,
 	REASON_CANCELLED,
-	REASON_NO_ROOM, /* jobs that cannot be run again hold the room, and none can go on */
+	REASON_NO_ROOM,	     /* jobs that cannot be run again hold the room, and none can go on */
+	REASON_IRREVERSIBLE, /* the job would run again, but is past the point of no return */
 	REASONS,
 };
 
@@ -121,8 +124,9 @@ struct action {
 	uint64_t ceiling_bytes; /* the largest budget that the host has had room for */
 	uint64_t cpu_ns;
 	bool was_split;
-	bool unbraked; /* START, REQUEUE: only the kill line applies to the job from now on */
-	bool repeated; /* HOLD: there has been a hold for this reason since the last start */
+	bool irreversible; /* STOP, FINISH: the attempt is past the point of no return */
+	bool unbraked;	   /* START, REQUEUE: only the kill line applies to the job from now on */
+	bool repeated;	   /* HOLD: there has been a hold for this reason since the last start */
 };
 
 /* Whether an attempt that ended for this reason was stopped for memory. */

@@ -45,7 +45,7 @@ static struct action admission_check_running(const struct policy *policy, bool p
 			return (struct action){ .reason = REASON_SURVIVOR, .job = job->id };
 		if (job->alone && !job_is_supervisor(job))
 			return (struct action){ .reason = REASON_ALONE, .job = job->id };
-		if (job->state != JOB_RUNNING)
+		if (job->state != JOB_RUNNING || job_awaits_look(job))
 			hold.reason = REASON_BUDGET;
 		hold.usage_bytes += projection_job_bytes(policy, job);
 	}

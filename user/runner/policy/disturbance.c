@@ -2,7 +2,7 @@
  * A job's result must not depend on whether it was paused. So an attempt that could see the brake
  * is run again and never published, and so is one that has failed where the brake may be the cause.
  * Neither counts toward --max-stops or --retries. A job that cannot be run again is only
- * reported.
+ * reported, but an irreversible one fails.
  */
 #include "runner/policy/state.h"
 
@@ -20,7 +20,9 @@ void disturbance_check(struct policy *policy)
 	for_each_active_job(job, policy) {
 		if (job->now.disturbed && job_is_live(job) && !job_is_unbraked(job) &&
 		    job_can_repeat(policy, job))
-			stop_for_limit(policy, job, REASON_DISTURBED, budget_line_bytes(policy));
+			irreversible_stop_after_look(policy, job,
+						     stop_at_limit(policy, job, REASON_DISTURBED,
+								   budget_line_bytes(policy)));
 	}
 }
 
@@ -53,7 +55,7 @@ enum reason disturbance_review_end(struct policy *policy, struct job *job,
 	job->now.disturbed |= ended->disturbed;
 	if (!job_can_repeat(policy, job)) {
 		disturbance_report(policy, job);
-		return reason;
+		return job->now.irreversible && job->now.disturbed ? REASON_IRREVERSIBLE : reason;
 	}
 
 	if (job_is_unbraked(job))

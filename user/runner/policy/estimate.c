@@ -89,6 +89,7 @@ struct estimate estimate_make(const struct policy *policy)
 
 	return (struct estimate){
 		.typical_bytes = count > 0 ? (uint64_t)(total_bytes / count) : 0,
+		.irreversible_bytes = irreversible_need_bytes(policy),
 		.running_factor = policy->tuning->running_factor,
 		.part_of_peak =
 			(1 + (learned->peak_bytes > 0 ? guess_bytes / learned->peak_bytes : 1)) / 2,
@@ -109,6 +110,8 @@ uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *
 	if (job->state != JOB_QUEUED && !job->expected_bytes)
 		guess_bytes = MAX(guess_bytes, (uint64_t)((double)job->now.peak_bytes *
 							  estimate->running_factor));
+	if (job->needs_look && estimate->irreversible_bytes)
+		guess_bytes = MAX(guess_bytes, job->expected_bytes ?: estimate->irreversible_bytes);
 	guess_bytes = MIN(MAX(guess_bytes, job->wanted_bytes), job->cap_bytes ?: UINT64_MAX);
 	return MAX(job->reservation_bytes, guess_bytes);
 }

@@ -10,7 +10,12 @@ static void job_link(struct policy *policy, struct job *job, struct job *older)
 	job->younger = *link;
 	*(job->younger ? &job->younger->older : &policy->youngest) = job;
 	*link = job;
-	policy->totals.queued++;
+}
+
+static void job_unlink(struct policy *policy, const struct job *job)
+{
+	*(job->older ? &job->older->younger : &policy->oldest) = job->younger;
+	*(job->younger ? &job->younger->older : &policy->youngest) = job->older;
 }
 
 int job_submit(struct policy *policy, const struct observation *submit)
@@ -43,12 +48,14 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		.alone = submit->exclusive,
 		.is_build_tool = submit->is_build_tool,
 		.unrepeatable = submit->unrepeatable,
+		.needs_look = submit->needs_look,
 		.submitted_ns = policy->now_ns,
 	};
 	if (!policy->oldest)
 		policy->progress_ns = policy->now_ns;
 
 	job_link(policy, job, steps_find_predecessor(policy, job, submit->parent_job));
+	policy->totals.queued++;
 	return 0;
 }
 
@@ -62,7 +69,22 @@ struct job *job_insert_after(struct policy *policy, struct job *model)
 
 	*job = *model;
 	job_link(policy, job, model);
+	policy->totals.queued++;
 	return job;
+}
+
+/* Puts an irreversible job ahead of those that can be repeated, and of younger ones of its kind. */
+void job_move_ahead(struct policy *policy, struct job *job)
+{
+	struct job *older = NULL;
+
+	job_unlink(policy, job);
+	for_each_job(other, policy) {
+		if (!other->unrepeatable && !(other->now.irreversible && other->id < job->id))
+			break;
+		older = other;
+	}
+	job_link(policy, job, older);
 }
 
 /* A queued job begins an attempt. */
@@ -87,6 +109,8 @@ void job_deactivate(struct policy *policy, struct job *job)
 		link = &(*link)->next_in_bucket;
 	*link = job->next_in_bucket;
 	job->state = JOB_QUEUED;
+	job->now.irreversible = false;
+	job->now.look_deadline_ns = 0;
 	policy->totals.active--;
 	policy->totals.queued++;
 }
@@ -143,15 +167,7 @@ void job_remove(struct policy *policy, struct job *job)
 		job_deactivate(policy, job);
 	policy->totals.queued--;
 
-	if (job == policy->oldest)
-		policy->oldest = job->younger;
-	else
-		job->older->younger = job->younger;
-
-	if (job == policy->youngest)
-		policy->youngest = job->older;
-	else
-		job->younger->older = job->older;
+	job_unlink(policy, job);
 	free(job);
 }
 

@@ -43,7 +43,8 @@ static void ladder_check_limits(struct policy *policy)
 			ladder_limit_passed(policy, job, job->now.usage_bytes, &limit_bytes);
 
 		if (reason && job_is_live(job) && stop_require_exact_usage(policy, job))
-			stop_for_limit(policy, job, reason, limit_bytes);
+			irreversible_stop_after_look(
+				policy, job, stop_at_limit(policy, job, reason, limit_bytes));
 	}
 }
 
@@ -84,7 +85,7 @@ static void ladder_check_growers(struct policy *policy)
 	for_each_active_job(job, policy) {
 		bool grew = job->now.usage_bytes > job->now.fit_bytes + GROWTH_NOISE_BYTES;
 
-		if (job->state != JOB_RUNNING)
+		if (job->state != JOB_RUNNING || job_awaits_look(job))
 			continue;
 
 		if (over && (job->now.braked || grew)) {
@@ -116,7 +117,7 @@ static void ladder_check_excess(struct policy *policy)
 		victim_make_room(policy, oldest, excess_bytes, why);
 	else if (excess_bytes > policy->config.reserve_bytes / 2 &&
 		 stop_require_exact_usage(policy, NULL))
-		stop_begin(policy, oldest, why);
+		irreversible_stop_after_look(policy, oldest, why);
 }
 
 static void ladder_check_projection(struct policy *policy)
@@ -137,11 +138,11 @@ static void ladder_check_projection(struct policy *policy)
 	for_each_job_youngest_first(job, policy) {
 		if (job == oldest)
 			break;
-		if (!job_is_live(job) || job->unrepeatable || job->cap_is_reserved)
+		if (!job_is_live(job) || !job_can_repeat(policy, job) || job->cap_is_reserved)
 			continue;
 
 		if (stop_require_exact_usage(policy, NULL))
-			stop_begin(policy, job, why);
+			irreversible_stop_after_look(policy, job, why);
 		break;
 	}
 }
@@ -183,6 +184,7 @@ void ladder_run_checks(struct policy *policy)
 	pause_review(policy);
 	if (policy->config.is_build)
 		steps_check_deadlock(policy);
+	irreversible_check_standoff(policy);
 	ladder_check_excess(policy);
 	if (policy->config.stop_on_projection)
 		ladder_check_projection(policy);

@@ -39,7 +39,7 @@ enum observation_kind {
 	OBSERVED_EXITED,
 	/*
 	 * Every process of the attempt is gone: job, status, cpu_ns, peak_bytes, shmem_bytes,
-	 * reaper_died.
+	 * reaper_died, irreversible.
 	 */
 	OBSERVED_ENDED,
 	/* The time that policy_deadline_ns() asked for. */
@@ -61,6 +61,8 @@ enum observation_kind {
 	OBSERVED_CANCEL,
 	/* A step's client has gone or was told to end, so the step no longer counts: job. */
 	OBSERVED_WITHDRAWN,
+	/* The attempt's effects have been looked at: job, irreversible, idle, held_still. */
+	OBSERVED_LOOKED,
 	OBSERVED_KINDS,
 };
 
@@ -88,6 +90,12 @@ struct observation {
 	bool exact;	  /* shared pages counted once and lazily freed ones left out */
 	bool lower_bound; /* an exact measurement was tried, and this much is certain */
 	bool braked;	  /* the brake has come on since the last measurement */
+
+	bool needs_look; /* OBSERVED_SUBMIT: whether it can be repeated depends on what it has done
+			  */
+	bool irreversible; /* the attempt is past the point of no return */
+	bool idle;	   /* it has used no CPU since the look before */
+	bool held_still;   /* the answer to ACTION_LOOK: it can do nothing more before a stop */
 
 	/* With OBSERVED_SUBMIT, in a build. */
 	bool is_build_tool;  /* the build's own command, with all of it that is not a step */

@@ -76,8 +76,11 @@ static bool outcome_stands(struct policy *policy, struct job *job, const struct 
 	if (reason == end->reason)
 		return true;
 
-	policy->totals.stops++;
 	end->reason = reason;
+	if (reason == REASON_IRREVERSIBLE)
+		return true;
+
+	policy->totals.stops++;
 	end->after_stop = disturbance_count(policy, job, reason);
 	job->now.stop = *end;
 	return false;
@@ -120,6 +123,13 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 	failed = end.reason == REASON_FAILED || end.reason == REASON_TIMEOUT;
 	again = failed ? ++job->failures < policy->config.tries :
 			 !own_end && stop->after_stop != AFTER_STOP_FINISH;
+
+	if (job->now.irreversible && !failed && (again || end.reason == REASON_NO_ROOM)) {
+		end.reason = REASON_IRREVERSIBLE;
+		again = false;
+	}
+	end.irreversible = job->now.irreversible &&
+			   (!own_end || ended->reaper_died || end.reason == REASON_IRREVERSIBLE);
 
 	policy->totals.cpu_ns += end.cpu_ns;
 	if (own_end)

@@ -30,7 +30,7 @@ static void pause_stop_instead(struct policy *policy, struct job *job, struct ac
 		return;
 
 	why.reason = why.reason == REASON_OTHERS ? REASON_OTHERS : REASON_UNPAUSABLE;
-	stop_begin(policy, job, why);
+	irreversible_stop_after_look(policy, job, why);
 }
 
 void pause_begin(struct policy *policy, struct job *job, struct action why)
@@ -64,6 +64,7 @@ static void pause_end(struct policy *policy, struct job *job)
 	if (job->now.leftovers_ns)
 		job->now.leftovers_ns += waited_ns;
 	job->now.braked = false;
+	job->now.idle_since_ns = 0;
 	job->now.fit_bytes = job->now.usage_bytes;
 
 	/* The job was paused because it grows, so some free memory is kept from younger jobs. */
@@ -110,17 +111,17 @@ static void pause_check_wait(struct policy *policy, struct job *job, struct acti
 {
 	uint64_t waited_ns = policy->now_ns - job->now.paused_ns;
 
-	if (job->unrepeatable)
+	if (job->unrepeatable || job->now.irreversible)
 		return;
 
 	if (job != job_oldest_live(policy)) {
 		why.reason = REASON_MAX_WAIT;
 		if (waited_ns >= policy->config.max_wait_ns)
-			stop_begin(policy, job, why);
+			irreversible_stop_after_look(policy, job, why);
 	} else if (!budget_is_shared(policy) &&
 		   waited_ns >= pause_wait_for_others_ns(policy, job) &&
 		   why.reason == REASON_OTHERS && stop_require_exact_usage(policy, NULL)) {
-		stop_begin(policy, job, why);
+		irreversible_stop_after_look(policy, job, why);
 	}
 }
 
@@ -142,7 +143,8 @@ void pause_review(struct policy *policy)
 	bool first = true;
 
 	for_each_active_job(job, policy) {
-		if (job->state == JOB_PAUSED && first && claimed_bytes + step_bytes <= line_bytes)
+		if (job->state == JOB_PAUSED && first && !job_awaits_look(job) &&
+		    claimed_bytes + step_bytes <= line_bytes)
 			pause_end(policy, job);
 
 		if (job->state == JOB_RUNNING && job_is_ordinary(job))

@@ -66,7 +66,12 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 		break;
 	case OBSERVED_EVICTED:
 		if (job_is_live(job))
-			stop_for_limit(policy, job, REASON_DAEMON, budget_line_bytes(policy));
+			stop_begin(policy, job,
+				   stop_at_limit(policy, job, REASON_DAEMON,
+						 budget_line_bytes(policy)));
+		break;
+	case OBSERVED_LOOKED:
+		irreversible_note_look(policy, job, seen);
 		break;
 	case OBSERVED_EXITED:
 		if (job_is_live(job))
@@ -77,6 +82,7 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 	case OBSERVED_ENDED:
 		job->now.peak_bytes = MAX(job->now.peak_bytes, seen->peak_bytes);
 		policy_note_peak(policy, job->now.peak_bytes);
+		irreversible_note_end(policy, job, seen);
 		outcome_decide(policy, job, seen);
 		break;
 	default:

@@ -42,6 +42,10 @@ struct attempt_state {
 	struct escalation escalation; /* while it is being stopped */
 	double byte_polls;	      /* its usage, summed over its polls */
 	struct action stop;	      /* why it is being stopped */
+	struct action stop_after_look;
+	uint64_t look_deadline_ns; /* 0 unless a stop waits for a look */
+	uint64_t idle_since_ns;	   /* or 0. It is known only for an irreversible attempt */
+	bool irreversible;
 	bool braked;
 	bool unpausable, disturbed; /* as observed */
 	bool disturbance_reported;
@@ -53,7 +57,7 @@ struct attempt_state {
 struct job {
 	struct job *older, *younger;
 	enum job_state state;
-	bool alone, is_build_tool, unrepeatable;
+	bool alone, is_build_tool, unrepeatable, needs_look;
 	uint64_t workers; /* an LTO link counts its workers, queued ones too */
 	uint64_t cap_bytes;
 	uint64_t expected_bytes; /* from history */
@@ -86,6 +90,7 @@ struct learned {
 
 struct estimate {
 	uint64_t typical_bytes;
+	uint64_t irreversible_bytes; /* see irreversible_need_bytes() */
 	double running_factor;
 	double part_of_peak; /* for a job whose peak is known from history */
 };
@@ -116,6 +121,7 @@ struct policy {
 
 	uint64_t chunk_items, chunk_successes, splits;
 	uint64_t waiting_steps, unrepeatable_peak_bytes;
+	uint64_t irreversible_peak_bytes;
 	bool lends_everything; /* see steps_lent_bytes() */
 	uint64_t halt_matches;
 	uint64_t pressure;
@@ -174,7 +180,12 @@ static inline bool job_is_ordinary(const struct job *job)
 
 static inline bool job_can_repeat(const struct policy *policy, const struct job *job)
 {
-	return !policy->config.is_exec && !job->unrepeatable;
+	return !policy->config.is_exec && !job->unrepeatable && !job->now.irreversible;
+}
+
+static inline bool job_awaits_look(const struct job *job)
+{
+	return job->now.look_deadline_ns;
 }
 
 static inline void policy_emit(struct policy *policy, struct action action)
@@ -185,6 +196,7 @@ static inline void policy_emit(struct policy *policy, struct action action)
 /* job.c: the list of jobs */
 int job_submit(struct policy *policy, const struct observation *submit);
 struct job *job_insert_after(struct policy *policy, struct job *model);
+void job_move_ahead(struct policy *policy, struct job *job);
 void job_activate(struct policy *policy, struct job *job);
 void job_deactivate(struct policy *policy, struct job *job);
 struct job *job_find_active(const struct policy *policy, uint64_t id);
@@ -215,13 +227,21 @@ void budget_grant(struct policy *policy);
 /* stop.c: from the decision to stop an attempt until it has ended */
 bool stop_require_exact_usage(struct policy *policy, const struct job *job);
 void stop_begin(struct policy *policy, struct job *job, struct action why);
-void stop_for_limit(struct policy *policy, struct job *job, enum reason reason,
-		    uint64_t limit_bytes);
+struct action stop_at_limit(const struct policy *policy, const struct job *job, enum reason reason,
+			    uint64_t limit_bytes);
 void stop_kill(struct policy *policy, struct job *job, enum reason reason);
 void stop_note_killed(struct policy *policy, struct job *job, const struct observation *killed);
 void stop_everything(struct policy *policy);
 void stop_advance(struct policy *policy);
 bool stop_is_pending(const struct policy *policy);
+
+/* irreversible.c */
+void irreversible_stop_after_look(struct policy *policy, struct job *job, struct action why);
+void irreversible_check_look(struct policy *policy, struct job *job);
+void irreversible_note_look(struct policy *policy, struct job *job, const struct observation *look);
+void irreversible_note_end(struct policy *policy, struct job *job, const struct observation *ended);
+uint64_t irreversible_need_bytes(const struct policy *policy);
+void irreversible_check_standoff(struct policy *policy);
 
 /* outcome.c */
 void outcome_finish(struct policy *policy, struct job *job, struct action end);

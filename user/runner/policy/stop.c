@@ -46,6 +46,8 @@ static enum after_stop stop_decide_outcome(struct policy *policy, struct job *jo
 		return AFTER_STOP_FINISH;
 
 	policy->totals.stops++;
+	if (job->now.irreversible)
+		return AFTER_STOP_FINISH;
 	if (reason == REASON_DISTURBED)
 		return disturbance_count(policy, job, reason);
 	if (split_is_needed(policy, job, reason))
@@ -77,25 +79,27 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 	why.shmem_bytes = job->now.shmem_bytes;
 	why.stops = job->stops;
 	why.items = job->items;
+	why.irreversible = job->now.irreversible;
 	why.kill_bytes = job->now.usage_bytes + HANDLER_BYTES;
 	why.duration_ns = job_running_ns(policy, job);
 
 	job->state = JOB_STOPPING;
 	job->now.stop = why;
+	job->now.look_deadline_ns = 0;
 	job->now.braked = false;
 	job->now.escalation =
 		escalation_begin(policy->now_ns, policy->config.grace_ns, why.kill_bytes);
 	policy_emit(policy, why);
 }
 
-void stop_for_limit(struct policy *policy, struct job *job, enum reason reason,
-		    uint64_t limit_bytes)
+/* The `why` for a job that has itself reached a limit. */
+struct action stop_at_limit(const struct policy *policy, const struct job *job, enum reason reason,
+			    uint64_t limit_bytes)
 {
-	stop_begin(policy, job,
-		   (struct action){ .reason = reason,
-				    .usage_bytes = job->now.usage_bytes,
-				    .limit_bytes = limit_bytes,
-				    .ceiling_bytes = policy->ceiling_bytes });
+	return (struct action){ .reason = reason,
+				.usage_bytes = job->now.usage_bytes,
+				.limit_bytes = limit_bytes,
+				.ceiling_bytes = policy->ceiling_bytes };
 }
 
 void stop_kill(struct policy *policy, struct job *job, enum reason reason)
@@ -133,7 +137,8 @@ void stop_note_killed(struct policy *policy, struct job *job, const struct obser
 		limit_bytes = budget_line_bytes(policy);
 	}
 
-	stop_for_limit(policy, job, reason ?: oom ? REASON_OOM : REASON_KILL_LINE, limit_bytes);
+	reason = reason ?: oom ? REASON_OOM : REASON_KILL_LINE;
+	stop_begin(policy, job, stop_at_limit(policy, job, reason, limit_bytes));
 	stop_kill(policy, job, REASON_NONE);
 }
 
@@ -199,7 +204,9 @@ static void stop_escalate(struct policy *policy, struct job *job)
 void stop_advance(struct policy *policy)
 {
 	for_each_active_job(job, policy) {
-		if (job->state == JOB_RUNNING)
+		if (job_awaits_look(job))
+			irreversible_check_look(policy, job);
+		else if (job->state == JOB_RUNNING)
 			stop_check_time_limits(policy, job);
 		else if (job_is_stopping(job))
 			stop_escalate(policy, job);
@@ -210,7 +217,7 @@ void stop_advance(struct policy *policy)
 bool stop_is_pending(const struct policy *policy)
 {
 	for_each_active_job(job, policy) {
-		if (job_is_stopping(job))
+		if (job_is_stopping(job) || job_awaits_look(job))
 			return true;
 	}
 	return false;

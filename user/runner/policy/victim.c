@@ -15,7 +15,8 @@ static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool
 	for_each_job_youngest_first(job, policy) {
 		if (job == needy || marked_bytes >= need_bytes)
 			break;
-		if (!job_is_live(job) || job->unrepeatable || job->cap_is_reserved != capped)
+		if (!job_is_live(job) || !job_can_repeat(policy, job) ||
+		    job->cap_is_reserved != capped)
 			continue;
 
 		job->now.victim = true;
@@ -70,7 +71,7 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 		      struct action why)
 {
 	uint64_t marked_bytes = victim_mark(policy, needy, false, 0, need_bytes);
-	bool worthwhile = needy == job_oldest_live(policy) || needy->unrepeatable;
+	bool worthwhile = needy == job_oldest_live(policy) || !job_can_repeat(policy, needy);
 
 	marked_bytes = victim_mark(policy, needy, true, marked_bytes, need_bytes);
 	if (marked_bytes >= need_bytes) {
@@ -84,7 +85,7 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 
 	for_each_job_youngest_first(job, policy) {
 		if (job->now.victim && worthwhile && stop_require_exact_usage(policy, NULL))
-			stop_begin(policy, job, why);
+			irreversible_stop_after_look(policy, job, why);
 		job->now.victim = false;
 	}
 }

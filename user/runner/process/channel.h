@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "host/effect_report.h"
 #include "host/exit_stats.h"
 
 enum message_kind {
@@ -11,9 +12,11 @@ enum message_kind {
 	/* To a reaper */
 	MESSAGE_LAUNCH, /* with a file from launch_pack() */
 	MESSAGE_SWEEP,	/* send SIGKILL repeatedly, until no process is left */
+	MESSAGE_LOOK,	/* at the attempt's effects, before a stop */
 	/* From a reaper */
 	MESSAGE_READY,	 /* pid is the reaper's */
 	MESSAGE_STARTED, /* pid is the command's; with its cgroup, if it has one */
+	MESSAGE_LOOKED,	 /* the answer to MESSAGE_LOOK, or news of an irreversible attempt */
 	MESSAGE_EXITED,	 /* the command has exited, but some descendants remain */
 	MESSAGE_ENDED,	 /* if there is spooled output, with stderr and then any stdout */
 };
@@ -23,9 +26,11 @@ struct message {
 	pid_t pid;
 	int status;
 	struct exit_stats exit_stats;
-	char error[256];    /* why the attempt could not start */
-	bool error_is_ours; /* the error is not this job's fault, and would hit any job */
-	bool reaper_died;   /* the runner has made up this MESSAGE_ENDED */
+	struct effect_report effects; /* LOOKED and ENDED */
+	bool has_files_at_risk;	      /* STARTED: see effects_has_files_at_risk() */
+	char error[256];	      /* why the attempt could not start */
+	bool error_is_ours;	      /* the error is not this job's fault, and would hit any job */
+	bool reaper_died;	      /* the runner has made up this MESSAGE_ENDED */
 	bool has_fd, has_second_fd;
 	int fd, second_fd;
 };

@@ -1,14 +1,18 @@
 /* What a reaper needs in order to start one attempt. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/strings.h"
 #include "host/cgroup/attempt.h"
+#include "host/effect_report.h"
 #include "runner/policy/limits.h"
 
 struct launch_options {
 	uint64_t job, attempt;
 	struct limits limits;
 	uint64_t margin_bytes;
+	struct earlier_attempts earlier;
 	bool limits_swap, limits_hugetlb; /* whether the cgroup can enforce these */
 	bool stdout_is_draft;
 	bool must_read_stdin; /* as in GNU parallel: breaking the pipe of stdin counts as SIGPIPE */
@@ -16,6 +20,18 @@ struct launch_options {
 	bool unbraked;	      /* as in struct action */
 	bool unrepeatable, is_build_tool; /* as in struct observation */
 };
+
+/*
+ * What an attempt gets when highwater dies. A build tool must remove the targets that it was
+ * making, or the next build would take them for finished.
+ */
+static inline int launch_orphan_signal(const struct launch_options *options)
+{
+	return options->is_build_tool ? SIGTERM : SIGKILL;
+}
+
+/* SIGKILL follows this much later, if any process of highwater is left to send it. */
+#define LAUNCH_ORPHAN_GRACE_MS 2000
 
 static inline struct attempt_cgroup_limits
 launch_cgroup_limits(const struct launch_options *options)
@@ -38,6 +54,9 @@ enum launch_text {
 	LAUNCH_WORKDIR,	     /* created if it is missing */
 	LAUNCH_FIRST_STDOUT, /* printed before the command's own output */
 	LAUNCH_REFUSAL,	     /* why the attempt fails without running */
+	/* The next two are lists. Without them, the attempt's effects are not watched. */
+	LAUNCH_WATCHED_COMMAND, /* like argv, but with the items in place in shell text */
+	LAUNCH_ITEMS,
 	LAUNCH_TEXTS,
 };
 

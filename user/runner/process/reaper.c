@@ -18,6 +18,7 @@ struct reaper {
 	struct attempt_cgroup cgroup;
 	struct tethers tethers;
 	struct relay relay;
+	struct effects effects;
 	struct message ended;
 	pid_t command; /* 0 once it has exited */
 	bool busy;
@@ -65,6 +66,7 @@ static void reaper_end(struct reaper *reaper)
 	tethers_end(&reaper->tethers);
 	attempt_cgroup_remove(&reaper->cgroup, &reaper->ended.exit_stats);
 	relay_drain(&reaper->relay);
+	reaper->ended.effects = effects_end(&reaper->effects);
 	spawn_note_output(&reaper->launch, &reaper->relay, &reaper->ended);
 
 	/* Linux limits the descriptors that a user has in flight. The files have names too. */
@@ -87,13 +89,14 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 
 	launch_free(&reaper->launch);
 	reaper->command = spawn_attempt(reaper->config, launch_fd, &reaper->launch, &reaper->cgroup,
-					&reaper->relay, &reaper->ended);
+					&reaper->relay, &reaper->effects, &reaper->ended);
 	if (reaper->command < 0) {
 		reaper_end(reaper);
 		return;
 	}
 
-	tethers_begin(&reaper->tethers, reaper->command, !reaper->config->is_exec);
+	tethers_begin(&reaper->tethers, reaper->command, !reaper->config->is_exec,
+		      launch_orphan_signal(&reaper->launch.options));
 
 	/*
 	 * Leave the caller's session. Otherwise the job's exit could orphan the caller's process
@@ -103,8 +106,17 @@ static void reaper_launch(struct reaper *reaper, int launch_fd)
 		setsid();
 	channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_STARTED,
 						    .pid = reaper->command,
+						    .has_files_at_risk = effects_has_files_at_risk(
+							    &reaper->effects),
 						    .fd = reaper->cgroup.fd,
 						    .has_fd = reaper->cgroup.fd >= 0 });
+}
+
+static void reaper_report_look(const struct reaper *reaper, struct effect_report effects)
+{
+	if (*effects.deed || effects.is_suspended)
+		channel_send(reaper->fd,
+			     &(struct message){ .kind = MESSAGE_LOOKED, .effects = effects });
 }
 
 static void reaper_receive(struct reaper *reaper)
@@ -114,11 +126,15 @@ static void reaper_receive(struct reaper *reaper)
 	if (channel_receive(reaper->fd, &message)) {
 		fd_close(&reaper->fd);
 		reaper->sweeping = true;
+		if (reaper->busy && reaper->launch.options.is_build_tool)
+			tree_end_and_reap(reaper->config->proc_fd, LAUNCH_ORPHAN_GRACE_MS * MS_NS);
 	} else if (message.kind == MESSAGE_LAUNCH) {
 		reaper_launch(reaper, message.fd);
 		close(message.fd);
-	} else {
+	} else if (message.kind == MESSAGE_SWEEP) {
 		reaper->sweeping = reaper->busy;
+	} else if (reaper->busy) {
+		reaper_report_look(reaper, effects_look_before_stop(&reaper->effects, getpid()));
 	}
 }
 
@@ -144,18 +160,33 @@ static void reaper_collect(struct reaper *reaper)
 		channel_send(reaper->fd, &(struct message){ .kind = MESSAGE_EXITED });
 }
 
-static int reaper_timeout_ms(struct reaper *reaper)
+/* Does what is due, and returns the milliseconds until more is, or -1. */
+static int reaper_keep_watch(struct reaper *reaper)
 {
-	if (reaper->sweeping)
-		return SWEEP_INTERVAL_MS;
+	int timeout_ms;
 
-	return reaper->busy ? tethers_update(&reaper->tethers, reaper->config->proc_fd) : -1;
+	if (reaper->sweeping || !reaper->busy)
+		return reaper->sweeping ? SWEEP_INTERVAL_MS : -1;
+
+	timeout_ms = tethers_update(&reaper->tethers, reaper->config->proc_fd);
+	if (!effects_due_ms(&reaper->effects))
+		reaper_report_look(reaper, effects_look(&reaper->effects, getpid()));
+	return reaper->effects.is_watching ? MIN(timeout_ms, effects_due_ms(&reaper->effects)) :
+					     timeout_ms;
+}
+
+static uint64_t reaper_count_held(const void *relay)
+{
+	return relay_output_bytes(relay);
 }
 
 void reaper_run(int fd, const struct keeper_config *config)
 {
 	struct reaper reaper = { .config = config,
 				 .fd = fd,
+				 .effects = { .proc_fd = config->proc_fd,
+					      .count_held = reaper_count_held,
+					      .context = &reaper.relay },
 				 .cgroup = { .jobs_fd = config->cgroups->jobs_fd, .fd = -1 } };
 	AUTO_CLOSE int children_fd = reaper_become("hw-reaper");
 
@@ -163,9 +194,11 @@ void reaper_run(int fd, const struct keeper_config *config)
 		return;
 
 	relay_init(&reaper.relay);
+	if (!config->is_exec)
+		effects_open(&reaper.effects, (int[]){ -1 });
 	channel_send(fd, &(struct message){ .kind = MESSAGE_READY, .pid = getpid() });
 	while (reaper.fd >= 0 || reaper.busy) {
-		if (reaper_await_and_relay(children_fd, reaper.fd, reaper_timeout_ms(&reaper),
+		if (reaper_await_and_relay(children_fd, reaper.fd, reaper_keep_watch(&reaper),
 					   &reaper.relay))
 			reaper_receive(&reaper);
 		if (reaper.busy && reaper.sweeping)

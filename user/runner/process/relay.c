@@ -88,15 +88,32 @@ void relay_copy(struct relay *relay, const struct pollfd *fds)
 	}
 }
 
+static int relay_unread_bytes(const struct relay_stream *stream)
+{
+	int bytes = 0;
+
+	if (stream->pipe_fd >= 0)
+		ioctl(stream->pipe_fd, FIONREAD, &bytes);
+	return bytes;
+}
+
+uint64_t relay_output_bytes(const struct relay *relay)
+{
+	uint64_t bytes = 0;
+
+	for (int i = STDOUT_FILENO; i < RELAY_STREAMS; i++)
+		bytes += (uint64_t)(relay->streams[i].offset +
+				    relay_unread_bytes(&relay->streams[i]));
+	return bytes;
+}
+
 /* A process outside the attempt may hold a pipe open, so this does not wait for its end. */
 void relay_drain(struct relay *relay)
 {
 	for (int i = STDOUT_FILENO; i < RELAY_STREAMS; i++) {
 		struct relay_stream *stream = &relay->streams[i];
-		int left_bytes = 0;
+		int left_bytes = relay_unread_bytes(stream);
 
-		if (stream->pipe_fd >= 0)
-			ioctl(stream->pipe_fd, FIONREAD, &left_bytes);
 		while (left_bytes > 0)
 			left_bytes -= (int)relay_copy_output(stream) ?: left_bytes;
 	}

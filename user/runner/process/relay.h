@@ -35,6 +35,9 @@ void relay_print(struct relay *relay, int standard_fd, const char *text);
 void relay_prepare_poll(const struct relay *relay, struct pollfd *fds);
 void relay_copy(struct relay *relay, const struct pollfd *fds);
 
+/* How much has been written to stdout and stderr, with what is still in their pipes. */
+uint64_t relay_output_bytes(const struct relay *relay);
+
 /* Call once the attempt has ended. Copies what is left in the pipes. */
 void relay_drain(struct relay *relay);
 void relay_close(struct relay *relay);

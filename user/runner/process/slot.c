@@ -1,6 +1,8 @@
 #include "runner/process/slot.h"
 
+#include <poll.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -54,12 +56,26 @@ void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 		slot_stop(slot, slot->kill_bytes);
 	else if (slot->suspended)
 		slot_set_suspended(slot, true);
+	if (slot->wants_look && slot->intent != SLOT_STOP)
+		slot_look(slot);
 }
 
 static void slot_forget_cgroup(struct slot *slot)
 {
 	sensor_set_cgroup(slot->host->sensor, slot->index, -1);
 	fd_close(&slot->cgroup_fd);
+}
+
+/*
+ * A build tool gets SIGTERM when its reaper dies. The run is over then, so the loop can wait while
+ * the tool removes its unfinished targets.
+ */
+static void slot_await_command(const struct slot *slot)
+{
+	AUTO_CLOSE int fd = pidfd_open(slot->command.pid, 0);
+
+	if (fd >= 0)
+		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, LAUNCH_ORPHAN_GRACE_MS);
 }
 
 static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
@@ -75,6 +91,8 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 		 * A dead reaper's processes go to the keeper, which kills them. `exec` has no
 		 * separate keeper, so there they are now this process's children.
 		 */
+		if (slot->is_build_tool)
+			slot_await_command(slot);
 		if (!slot_write_cgroup(slot, "cgroup.kill", "1") &&
 		    slot->reaper == slot->host->keeper->pid)
 			tree_signal(slot->host->proc_fd, getpid(), SIGKILL);
@@ -86,13 +104,18 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 					    .second_fd = -1 };
 		snprintf(message.error, sizeof(message.error), "lost touch with its reaper: %s",
 			 strerror(-err));
+		if (slot->has_files_at_risk)
+			strcpy(message.effects.deed, "perhaps changed the files that it was given");
 	}
 
 	if (message.kind == MESSAGE_ENDED)
 		slot_forget_cgroup(slot);
 
+	slot->has_files_at_risk |= message.has_files_at_risk;
 	if (message.kind == MESSAGE_STARTED)
 		slot_note_start(slot, message.pid, fd_take(&message.fd));
+	else if (message.kind == MESSAGE_LOOKED)
+		slot_note_look(slot, &message.effects);
 	else if (slot->job)
 		slot->host->report(slot->host->context, slot, &message);
 	fd_close(&message.fd);
@@ -108,9 +131,10 @@ static int slot_send(const struct slot *slot, const struct message *message)
 static void slot_begin(struct slot *slot, const struct launch *launch)
 {
 	slot->job = launch->options.job;
+	slot->is_build_tool = launch->options.is_build_tool;
 	slot->command = (struct process){ 0 };
 	slot->intent = SLOT_RUN;
-	slot->overdue = false;
+	slot->overdue = slot->wants_look = slot->has_files_at_risk = false;
 	slot->suspended = slot->suspension_overdue = false;
 	slot->suspended_processes.count = 0;
 	slot->host->hints[slot->job % SLOT_HINTS] = (uint16_t)slot->index;
@@ -296,6 +320,31 @@ void slot_set_suspended(struct slot *slot, bool suspended)
 		slot->command.pid && (suspended ? slot_suspend_all(slot) : slot_continue_all(slot));
 }
 
+void slot_look(struct slot *slot)
+{
+	slot->wants_look = !slot->command.pid;
+	if (slot->wants_look)
+		return;
+
+	if (slot->is_lent)
+		slot->host->ask_client(slot->host->context, slot->job);
+	else
+		slot_send(slot, &(struct message){ .kind = MESSAGE_LOOK });
+}
+
+/* A stop that the report brings about continues the attempt. One that came earlier has not. */
+void slot_note_look(struct slot *slot, const struct effect_report *effects)
+{
+	bool was_stopped = slot->intent == SLOT_STOP;
+
+	slot->host->report(slot->host->context, slot,
+			   &(struct message){ .kind = MESSAGE_LOOKED, .effects = *effects });
+	if (effects->is_suspended && was_stopped)
+		tree_continue_all(slot->host->proc_fd, slot->reaper);
+	else if (effects->is_suspended && slot->intent != SLOT_STOP)
+		sensor_continue(slot->host->sensor, slot->index);
+}
+
 void slot_pause(struct slot *slot)
 {
 	slot->intent = SLOT_PAUSE;
@@ -328,7 +377,7 @@ void slot_stop(struct slot *slot, uint64_t kill_bytes)
 	if (slot->suspended)
 		slot_set_suspended(slot, false);
 	slot->overdue = slot->overdue || sensor_release_brake(slot->host->sensor, slot->index) ||
-			tree_signal(proc_fd, slot->reaper, SIGCONT);
+			tree_continue_all(proc_fd, slot->reaper);
 }
 
 void slot_retry(struct slot *slot)

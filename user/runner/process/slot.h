@@ -18,9 +18,11 @@ struct slot_host {
 	struct sensor *sensor;
 	struct keeper *keeper;
 	int proc_fd;
-	/* Gets MESSAGE_EXITED and MESSAGE_ENDED. */
+	/* Gets MESSAGE_LOOKED, MESSAGE_EXITED and MESSAGE_ENDED. */
 	void (*report)(void *context, struct slot *slot, struct message *message);
 	void *context;
+	/* Asks the client that a slot is lent to for a look. */
+	void (*ask_client)(void *context, uint64_t job);
 	struct slot *waiting;	    /* the slots whose attempts wait for a reaper, oldest first */
 	uint16_t hints[SLOT_HINTS]; /* indexed by a job's number: the slot that probably holds it */
 };
@@ -47,6 +49,8 @@ struct slot {
 	bool overdue; /* for lack of descriptors or memory, `intent` has not been carried out in
 			 full */
 	uint64_t kill_bytes;
+	bool wants_look; /* as soon as it has started */
+	bool has_files_at_risk, is_build_tool;
 	/* For Ctrl-Z. */
 	bool suspended, suspension_overdue;
 	struct process_list
@@ -67,6 +71,10 @@ bool slot_serve_waiting(struct slot_host *host);
 int slot_lend(struct slot *slot, const struct launch *launch, pid_t client);
 void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd);
 void slot_end_loan(struct slot *slot, struct message *ended);
+
+/* The first asks for a look before a stop. The second passes on what any look has found. */
+void slot_look(struct slot *slot);
+void slot_note_look(struct slot *slot, const struct effect_report *effects);
 
 void slot_pause(struct slot *slot);
 void slot_resume(struct slot *slot);

@@ -173,9 +173,9 @@ static int spawn_execute(const struct child *child)
 		return EXIT_CANNOT_RUN;
 
 	/*
-	 * Kills the command even if the runner, the keeper and the reaper are all killed at once.
+	 * Ends the command even if the runner, the keeper and the reaper are all killed at once.
 	 */
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_PDEATHSIG, launch_orphan_signal(options));
 
 	if (address_space.rlim_cur && setrlimit(RLIMIT_AS, &address_space))
 		return log_fail(EXIT_CANNOT_RUN, "cannot set pvmem: %s", strerror(errno));
@@ -233,7 +233,7 @@ static char **spawn_make_environment(const struct strings *added)
 static pid_t spawn_command(struct child *child, struct launch *launch,
 			   const struct attempt_cgroup *cgroup)
 {
-	AUTO_FREE char **argv = calloc(strings_count(&launch->argv) + 1, sizeof(*argv));
+	AUTO_FREE char **argv = strings_vector(&launch->argv);
 	AUTO_FREE char **environment = NULL;
 	char attempt[48];
 
@@ -243,7 +243,6 @@ static pid_t spawn_command(struct child *child, struct launch *launch,
 	if (!argv || !environment)
 		return -ENOMEM;
 
-	argz_extract(launch->argv.argz, launch->argv.size, argv);
 	child->argv = argv;
 	child->environment = environment;
 	return spawn_fork(child, cgroup);
@@ -263,8 +262,26 @@ static pid_t spawn_prepared(struct child *child, struct launch *launch,
 	return pid < 0 ? spawn_fail(ended, pid, "fork for", launch->argv.argz) : pid;
 }
 
+static int spawn_watch(const struct launch *launch, struct effects *effects, struct message *ended)
+{
+	AUTO_FREE char **argv = strings_vector(&launch->texts[LAUNCH_WATCHED_COMMAND]);
+
+	if (!argv)
+		return spawn_fail(ended, -ENOMEM, "watch", "the command");
+
+	if (*argv)
+		effects_begin(effects, &(struct effects_command){
+					       .argv = argv,
+					       .earlier = launch->options.earlier,
+					       .items = &launch->texts[LAUNCH_ITEMS],
+					       .folder = launch_text(launch, LAUNCH_WORKDIR),
+					       .draft = launch_text(launch, LAUNCH_DRAFT) });
+	return 0;
+}
+
 pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
-		    struct attempt_cgroup *cgroup, struct relay *relay, struct message *ended)
+		    struct attempt_cgroup *cgroup, struct relay *relay, struct effects *effects,
+		    struct message *ended)
 {
 	struct child child = { .config = config, .launch = launch, .ends = { { -1, -1, -1 } } };
 	pid_t result = launch_unpack(launch_fd, launch);
@@ -274,6 +291,7 @@ pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct la
 
 	if (launch_text(launch, LAUNCH_SPOOL))
 		result = spawn_prepare_files(launch, relay, &child.ends, ended);
+	result = result ?: spawn_watch(launch, effects, ended);
 	result = result ?: spawn_prepared(&child, launch, cgroup, ended);
 	spawn_close_ends(&child.ends);
 	return result;

@@ -29,7 +29,7 @@ static void tethers_add(struct tethers *tethers, pid_t target)
 
 	for (size_t end = 0; end < ARRAY_SIZE(tether->fds); end++) {
 		fcntl(tether->fds[end], F_SETOWN, target);
-		fcntl(tether->fds[end], F_SETSIG, SIGKILL);
+		fcntl(tether->fds[end], F_SETSIG, tethers->signal);
 		fcntl(tether->fds[end], F_SETFL, O_ASYNC);
 	}
 	tether->target = target;
@@ -45,8 +45,9 @@ static void tethers_remove(struct tethers *tethers, struct tether *tether)
 	*tether = tethers->all[--tethers->count];
 }
 
-void tethers_begin(struct tethers *tethers, pid_t command, bool leads_group)
+void tethers_begin(struct tethers *tethers, pid_t command, bool leads_group, int signal)
 {
+	tethers->signal = signal;
 	tethers->began_ns = clock_now_ns();
 	tethers->due_ns = tethers->began_ns + MIN_INTERVAL_NS;
 	if (leads_group)

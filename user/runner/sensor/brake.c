@@ -102,6 +102,25 @@ void sensor_pause(struct sensor *sensor, uint32_t slot)
 	LEDGER_WRITE(sensor->jobs[slot].paused, true);
 }
 
+void sensor_note_irreversible(struct sensor *sensor, uint32_t slot)
+{
+	LEDGER_WRITE(sensor->jobs[slot].never_kill, true);
+	if (!parking_obstacle(sensor->parking))
+		LEDGER_WRITE(sensor->jobs[slot].wake_only, true);
+}
+
+/* If the job is paused, the next thread that grows is parked again. */
+void sensor_continue(struct sensor *sensor, uint32_t slot)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+
+	tree_list(sensor->config.proc_fd, sensor->watches[slot].reaper, &list);
+	for (size_t i = 0; i < list.count; i++)
+		parking_hold_process(sensor->parking, list.at[i].pid, slot);
+	tree_continue(sensor->config.proc_fd, &list);
+	parking_release_group(sensor->parking, slot);
+}
+
 void sensor_note_exposed(struct sensor *sensor, uint32_t slot)
 {
 	sensor->watches[slot].brake.exposed = true;

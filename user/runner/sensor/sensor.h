@@ -118,6 +118,12 @@ void sensor_pause(struct sensor *sensor, uint32_t slot);
  */
 int sensor_release_brake(struct sensor *sensor, uint32_t slot);
 
+/* From now on BPF neither kills nor suspends the attempt, since either would fail it for good. */
+void sensor_note_irreversible(struct sensor *sensor, uint32_t slot);
+
+/* Continues a job that has been suspended for a look, and finishes the calls that this has cut. */
+void sensor_continue(struct sensor *sensor, uint32_t slot);
+
 /* The caller has frozen or suspended the whole job, which may have interrupted its system calls. */
 void sensor_note_exposed(struct sensor *sensor, uint32_t slot);
 

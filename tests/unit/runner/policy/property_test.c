@@ -61,6 +61,33 @@ TEST(every_job_ends_once_and_is_done_if_it_fits)
 	for_seeds(3000, check_outcomes);
 }
 
+/* world.c asserts that no irreversible job starts again, and that the run ends. */
+static void check_effects(uint64_t seed)
+{
+	struct world world;
+
+	world_init(&world, seed);
+	world.has_effects = true;
+	for (struct world_job *job = world.jobs + 1; job <= world.jobs + world.job_count; job++)
+		job->irreversible_bytes = world_roll(&world, 1 + seed % 3) ?
+						  0 :
+						  1 + world_roll(&world, job->need_bytes);
+	world_run(&world);
+
+	for (const struct world_job *job = world.jobs + 1; job <= world.jobs + world.job_count;
+	     job++) {
+		if (!job->is_irreversible &&
+		    job->need_bytes <= MIN(1000 * MIB, job->cap_bytes ?: UINT64_MAX))
+			assert_int_equal(job->outcome, REASON_DONE);
+	}
+	policy_free(world.policy);
+}
+
+TEST(an_irreversible_job_runs_once_and_costs_no_other_its_result)
+{
+	for_seeds(1000, check_effects);
+}
+
 static void check_replay(uint64_t seed)
 {
 	struct trace_reader *reader;
@@ -204,5 +231,7 @@ TEST(invalid_observations_do_no_harm)
 }
 
 RUN_TESTS(cmocka_unit_test_teardown(every_job_ends_once_and_is_done_if_it_fits, name_failed_seed),
+	  cmocka_unit_test_teardown(an_irreversible_job_runs_once_and_costs_no_other_its_result,
+				    name_failed_seed),
 	  cmocka_unit_test_teardown(a_replay_decides_the_same, name_failed_seed),
 	  cmocka_unit_test_teardown(invalid_observations_do_no_harm, name_failed_seed))

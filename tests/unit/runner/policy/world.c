@@ -71,10 +71,11 @@ static void world_start(struct world *world, struct world_job *job, const struct
 
 	assert_true(active < world->config.slots);
 	assert_int_equal(job->state, WORLD_WAITING);
+	assert_false(job->is_irreversible);
 	assert_int_equal(start->attempt, ++job->attempts);
 	job->state = WORLD_RUNNING;
 	job->ticks_left = job->plateau_ticks;
-	job->braked = job->brake_reported = job->exited = false;
+	job->braked = job->brake_reported = job->exited = job->awaits_look = false;
 }
 
 static void world_stop(struct world *world, struct world_job *job, const struct action *stop)
@@ -86,7 +87,7 @@ static void world_stop(struct world *world, struct world_job *job, const struct 
 		oldest &= !world_is_live(older);
 
 	/* The oldest job is never stopped to make room for another. */
-	if (oldest)
+	if (oldest && !world->has_effects)
 		assert_true(stop->reason != REASON_ROOM && stop->reason != REASON_PROJECTION &&
 			    stop->reason != REASON_MAX_WAIT);
 
@@ -126,6 +127,9 @@ static void world_act(struct world *world, const struct action *action)
 		assert_int_equal(job->state, WORLD_GONE);
 		job->state = action->kind == ACTION_FINISH ? WORLD_FINISHED : WORLD_WAITING;
 		job->outcome = action->reason;
+		break;
+	case ACTION_LOOK:
+		job->awaits_look = true;
 		break;
 	case ACTION_GRANT:
 		world->line_bytes = action->line_bytes;
@@ -183,7 +187,10 @@ static void world_end(struct world *world, struct world_job *job)
 {
 	job->state = WORLD_GONE;
 	job->usage_bytes = 0;
-	world_tell(world, job, (struct observation){ .kind = OBSERVED_ENDED, .cpu_ns = 1 });
+	world_tell(world, job,
+		   (struct observation){ .kind = OBSERVED_ENDED,
+					 .cpu_ns = 1,
+					 .irreversible = job->is_irreversible });
 	assert_int_not_equal(job->state, WORLD_GONE);
 }
 
@@ -192,6 +199,8 @@ static void world_grow(struct world *world, struct world_job *job)
 	bool past;
 
 	job->usage_bytes = MIN(job->usage_bytes + job->step_bytes, job->need_bytes);
+	job->is_irreversible |=
+		job->irreversible_bytes && job->usage_bytes > job->irreversible_bytes;
 	if (!world->config.has_brake)
 		return;
 
@@ -236,6 +245,19 @@ static void world_advance(struct world *world, struct world_job *job)
 	}
 }
 
+static void world_look(struct world *world, struct world_job *job)
+{
+	if (!world_is_live(job) ||
+	    !(job->awaits_look || (job->is_irreversible && !world_roll(world, 10))))
+		return;
+
+	job->awaits_look = false;
+	world_tell(world, job,
+		   (struct observation){ .kind = OBSERVED_LOOKED,
+					 .irreversible = job->is_irreversible,
+					 .held_still = !job->is_irreversible });
+}
+
 static void world_tick(struct world *world)
 {
 	world->now_ns += TICK_NS;
@@ -256,13 +278,16 @@ static void world_tick(struct world *world)
 
 		world_tell(world, job,
 			   (struct observation){ .kind = OBSERVED_SUBMIT,
+						 .needs_look = world->has_effects,
 						 .cap_bytes = job->cap_bytes,
 						 .reserved_bytes =
 							 world_roll(world, 2) * job->cap_bytes });
 	}
 
-	for_each_job(job, world)
+	for_each_job(job, world) {
 		world_advance(world, job);
+		world_look(world, job);
+	}
 
 	if (world->now_ns % world->config.poll_ns == 0)
 		world_measure(world, OBSERVED_POLL);

@@ -23,10 +23,12 @@ struct world_job {
 	uint64_t plateau_ticks, term_ticks;
 	bool populates; /* allocates as with MAP_POPULATE, which the brake cannot interrupt */
 	bool leaves_processes;
+	uint64_t irreversible_bytes; /* past this size an attempt cannot be repeated. 0 for never */
 
 	enum world_state state;
 	uint64_t attempts, usage_bytes, brake_bytes, ticks_left;
 	bool braked, brake_reported, exited;
+	bool is_irreversible, awaits_look;
 	enum reason outcome;
 };
 
@@ -38,6 +40,7 @@ struct world {
 	struct world_job jobs[WORLD_MAX_JOBS + 1];
 	uint64_t job_count, submitted;
 	uint64_t now_ns, line_bytes, others_bytes;
+	bool has_effects; /* set it after world_init(), to have the jobs looked at */
 	bool has_others, suspended, asked;
 };
 
