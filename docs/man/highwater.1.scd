@@ -19,8 +19,9 @@ highwater - run memory-hungry jobs without running out of memory
 highwater runs jobs in parallel within a memory budget. As root, BPF programs
 see a job reach the budget or its own cap, and its growing threads are parked
 with *ptrace*(2), which the job's parents cannot see. highwater then measures,
-and decides which job waits and which is stopped and run again later, so a job
-must be safe to repeat. Without root it polls. Under *sudo*(8), jobs run as the
+and decides which job waits and which is stopped and run again later. A job that
+has changed its input, appended to a file or used a pipe is only paused, unless
+*--safe-to-repeat* is given. Without root it polls. Under *sudo*(8), jobs run as the
 user who called it.
 
 Sizes are powers of 1024, such as _512M_ or _1.5G_. Times take _ms_, _s_, _m_
@@ -65,7 +66,8 @@ a job within the budget. Those jobs are called steps. Exits as *exec* does.
 # SUBMIT
 
 Runs one command as a step of the enclosing build. Exits with the command's
-status, 137 if it does not fit, or 125 for an error of its own.
+status, or 125 for an error of its own. If the command does not fit, it dies by
+SIGKILL, which a shell reports as 137.
 
 ; options: highwater submit
 
