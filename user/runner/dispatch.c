@@ -187,6 +187,9 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 
 	observation.time_ns = clock_now_ns() - runner->began_ns;
 	count = policy_step(runner->policy, &observation, &actions);
+	/* Only the caller of a submit handles an error. */
+	if (count < 0 && observation.kind != OBSERVED_SUBMIT)
+		runner_fail(runner, log_errno(count, "cannot carry out a decision"));
 	if (count < 0)
 		return count;
 

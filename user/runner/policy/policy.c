@@ -1,7 +1,7 @@
 /* The policy's entry point: records an observation, then lets each part of the policy decide. */
 #include "runner/policy/state.h"
 
-/* The most actions that one step can produce for each slot, and for the run as a whole. */
+/* Room for actions is made in advance, so that a step rarely allocates when memory is short. */
 #define ACTIONS_PER_SLOT 8
 #define ACTIONS_PER_RUN 16
 
@@ -19,9 +19,16 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 	if (!config->slots || slots > POLICY_MAX_SLOTS || !config->poll_ns)
 		return -EINVAL;
 
-	*policy = calloc(1, sizeof(**policy) + actions * sizeof(struct action));
+	*policy = calloc(1, sizeof(**policy));
 	if (!*policy)
 		return -ENOMEM;
+
+	(*policy)->action_room = actions;
+	(*policy)->actions = calloc(actions, sizeof(struct action));
+	if (!(*policy)->actions) {
+		free(TAKE(*policy));
+		return -ENOMEM;
+	}
 
 	(*policy)->config = *config;
 	(*policy)->tuning = tuning_get(config->tuning);
@@ -34,9 +41,29 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 
 void policy_free(struct policy *policy)
 {
-	while (policy && policy->oldest)
+	if (!policy)
+		return;
+
+	while (policy->oldest)
 		job_remove(policy, policy->oldest);
+	free(policy->actions);
 	free(policy);
+}
+
+void policy_emit(struct policy *policy, struct action action)
+{
+	if (policy->action_count == policy->action_room) {
+		struct action *more =
+			reallocarray(policy->actions, 2 * policy->action_room, sizeof(*more));
+
+		if (!more) {
+			policy->lost_action = true;
+			return;
+		}
+		policy->actions = more;
+		policy->action_room *= 2;
+	}
+	policy->actions[policy->action_count++] = action;
 }
 
 static void policy_note_peak(struct policy *policy, uint64_t peak_bytes)
@@ -217,6 +244,7 @@ int policy_step(struct policy *policy, const struct observation *observation,
 	policy->now_ns = MAX(policy->now_ns, observation->time_ns);
 	policy->totals.wall_ns = policy->now_ns;
 	policy->action_count = 0;
+	policy->lost_action = false;
 	policy->round_over = false;
 	*actions = policy->actions;
 
@@ -233,7 +261,8 @@ int policy_step(struct policy *policy, const struct observation *observation,
 		policy_decide(policy, observation->kind);
 
 	policy_update_totals(policy);
-	return (int)policy->action_count;
+	*actions = policy->actions;
+	return policy->lost_action ? -ENOMEM : (int)policy->action_count;
 }
 
 uint64_t policy_deadline_ns(const struct policy *policy)

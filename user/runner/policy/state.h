@@ -136,8 +136,9 @@ struct policy {
 	bool draining; /* no new job starts */
 	bool ending;
 
-	size_t action_count;
-	struct action actions[];
+	struct action *actions; /* of this step */
+	size_t action_count, action_room;
+	bool lost_action; /* for lack of memory */
 };
 
 #define for_each_job(it, policy) for (struct job *it = (policy)->oldest; it; it = it->younger)
@@ -188,10 +189,8 @@ static inline bool job_awaits_look(const struct job *job)
 	return job->now.look_deadline_ns;
 }
 
-static inline void policy_emit(struct policy *policy, struct action action)
-{
-	policy->actions[policy->action_count++] = action;
-}
+/* policy.c */
+void policy_emit(struct policy *policy, struct action action);
 
 /* job.c: the list of jobs */
 int job_submit(struct policy *policy, const struct observation *submit);

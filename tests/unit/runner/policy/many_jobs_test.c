@@ -1,4 +1,5 @@
 /* With many jobs, the policy defers some decisions. These tests check that none is lost. */
+#include "runner/policy/state.h"
 #include "script.h"
 
 #define CROWD 60
@@ -72,7 +73,18 @@ TEST(jobs_whose_numbers_share_a_bucket_are_told_apart)
 	assert_int_equal(policy_totals(s->policy)->active, 2);
 }
 
-RUN_TESTS(T(estimates_share_a_decision), T(a_brake_is_answered_at_once),
-	  T(a_free_slot_is_filled_at_once),
+TEST(a_step_may_emit_any_number_of_actions)
+{
+	SCRIPT(script_config(1), 0);
+	size_t first = s->policy->action_count;
+
+	for (uint64_t job = 0; job < 1000; job++)
+		policy_emit(s->policy, (struct action){ .job = job });
+	for (uint64_t job = 0; job < 1000; job++)
+		assert_int_equal(s->policy->actions[first + job].job, job);
+}
+
+RUN_TESTS(T(a_step_may_emit_any_number_of_actions), T(estimates_share_a_decision),
+	  T(a_brake_is_answered_at_once), T(a_free_slot_is_filled_at_once),
 	  T(a_start_allows_for_an_estimate_that_has_had_no_decision),
 	  T(jobs_whose_numbers_share_a_bucket_are_told_apart))
