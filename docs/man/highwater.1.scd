@@ -148,7 +148,7 @@ Predicts a batch under other settings, from a trace or from profiles.
 	The PSI file to read memory pressure from.
 
 *HIGHWATER_RUNTIME_DIR*
-	Where runners register, in place of _/run/highwater_.
+	Where runners register, in place of _/run/highwater_ and _/tmp/highwater.UID_.
 
 *PARALLEL*, *PARALLEL_SHELL*
 	For *parallel*: flags that come before those of the command line, and the

@@ -74,6 +74,39 @@ is_told() {
 	[[ $(<protected) == precious ]]
 }
 
+# reads_nothing COMMAND...: it names a file that only root may read
+reads_nothing() {
+	run --separate-stderr "$@"
+	[[ $status != 0 && $stderr == *"Permission denied"* && $output$stderr != *hidden* ]]
+}
+
+@test "root never reads a file that the user has named" {
+	share_programs
+	echo 'hidden = hidden' >secret
+	chmod 640 secret
+	reads_nothing highwater run --user nobody --dry-run -a secret -- echo
+	reads_nothing highwater run --user nobody --dry-run --manifest secret
+	reads_nothing setpriv --groups 0 highwater run --user nobody --config secret -- echo ::: a
+	SUDO_UID=65534 reads_nothing highwater parallel --dry-run echo :::: secret
+	SUDO_UID=65534 reads_nothing highwater exec --config secret -- true
+	SUDO_UID=65534 reads_nothing highwater build --config secret -- true
+
+	# A manifest is also read early, to see whether it needs cgroups.
+	run strace -o calls -P secret -e trace=openat highwater run --user nobody --manifest secret
+	grep -q EACCES calls
+	run ! grep -E '= [0-9]+$' calls
+}
+
+@test "root does not read GNU parallel's config files for the user" {
+	share_programs
+	echo --tag >config
+	PARALLEL_HOME=. hw parallel --user nobody echo ::: a
+	[[ $output == $'a\ta' ]]
+	chmod 600 config
+	PARALLEL_HOME=. hw parallel --user nobody echo ::: a
+	[[ $output == a ]]
+}
+
 @test "an unknown user, or --user without root, is refused" {
 	share_programs
 	hw run --user no-such-user -- true ::: a

@@ -85,6 +85,31 @@ shows() {
 	[[ $status == 0 && $output == "runner "*"(nobody, "* && -d tmp/highwater.65534 ]]
 }
 
+# with_own_run_and_tmp SCRIPT: /tmp is covered, so everything is named from the current folder
+with_own_run_and_tmp() {
+	mkdir -m 1777 tmp
+	run unshare --mount env -u HIGHWATER_RUNTIME_DIR AS_USER="${UNPRIVILEGED[*]}" \
+		sh -ec "mount -t tmpfs -o mode=755 none /run; mount --bind tmp /tmp; $1"
+}
+
+@test "no user can write in /run/highwater, even in one that a release has left open" {
+	share_programs
+	with_own_run_and_tmp 'bin/highwater exec -- true; $AS_USER test ! -w /run/highwater
+		chmod 1777 /run/highwater; bin/highwater exec -- true; $AS_USER test ! -w /run/highwater'
+	((status == 0))
+	grep -q '^d /run/highwater 0755 root' "$ROOT/tools/packaging/tmpfiles.conf"
+}
+
+@test "root and the user find the user's runner, even if its folder's name is taken" {
+	share_programs
+	with_own_run_and_tmp 'mkdir -m 777 /tmp/highwater.65534; bin/highwater exec -- true; mkfifo -m 666 ready finish
+		bin/highwater exec --user nobody -- sh -c ": >ready; : <finish" &
+		: <ready; bin/highwater status --json >root; $AS_USER bin/highwater status --json >user; : >finish; wait
+		bin/highwater exec --user nobody -- true'
+	jq -es 'map(.runners | map(.user)) == [["nobody"], ["nobody"]]' root user
+	[[ $status == 0 && $(find tmp -name 'highwater.65534.*' | wc -l) == 1 ]]
+}
+
 @test "a suspended runner is named, and viewers that never read hold nothing up" {
 	start_crowded
 	perl -MIO::Socket::UNIX -e 'push @all, IO::Socket::UNIX->new($ARGV[0]) || die for 1 .. 20; open F, ">stuck"; sleep' run/runner.* 3>&- &

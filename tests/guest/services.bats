@@ -72,7 +72,7 @@ boot_systemd() {
 	echo '[Unit]' | tee units/{sysinit,basic}.target >/dev/null
 
 	(in_container 'mount -t tmpfs none /run && mount -t tmpfs none /var/lib && mount -t tmpfs none /var/tmp
-		mount -t bpf none /sys/fs/bpf && cp -r units sbin /run && mkdir -m 1777 /run/highwater
+		mount -t bpf none /sys/fs/bpf && cp -r units sbin /run && mkdir /run/highwater
 		mount --bind /run/sbin /usr/sbin
 		SYSTEMD_UNIT_PATH=/run/units container=test exec /lib/systemd/systemd --unit=highwaterd.service') >boot 2>&1 3>&- &
 	helper=$!

@@ -10,6 +10,7 @@
 #include "cli/overlap.h"
 #include "cli/runner_options.h"
 #include "cli/values.h"
+#include "host/account.h"
 #include "runner/batch_launch.h"
 #include "runner/host_memory.h"
 #include "runner/input/dry_run.h"
@@ -114,8 +115,11 @@ static int run_dry(const struct settings *settings, char **words, struct batch *
 	struct state_request request;
 	struct memory_reading host;
 	struct limit_rules rules;
-	int err = host_memory_read_once(&host);
+	struct account account;
+	int err = account_return() ?: account_find(options.user, &account);
 
+	err = err ?: host_memory_read_once(&host);
+	err = err ?: account_switch(&account);
 	if (err)
 		return err;
 

@@ -3,9 +3,14 @@
 #include "cli/config.h"
 #include "cli/options.h"
 #include "cli/start.h"
+#include "host/account.h"
 #include "version.h"
 
 #define EXIT_OWN_ERROR 255
+
+#define SCOPES_WITH_JOBS (SCOPE_RUN | SCOPE_PARALLEL | SCOPE_EXEC | SCOPE_BUILD)
+#define SCOPES_WITHOUT_CONFIG \
+	(SCOPE_SUBMIT | SCOPE_REPLAY | SCOPE_SIMULATE | SCOPE_STATUS | SCOPE_TOP | SCOPE_CONTROL)
 
 static const struct subcommand *const subcommands[] = {
 	&subcommand_run,     &subcommand_parallel, &subcommand_exec,	  &subcommand_build,
@@ -25,6 +30,22 @@ static void main_print_help(void)
 	     "prints the version.");
 }
 
+/* The default file is the administrator's. One that --config names is read with the user's rights.
+ */
+static int main_load_config(const struct subcommand *subcommand, struct settings *settings)
+{
+	bool is_users_file = settings->config.given;
+	int err;
+
+	if (subcommand->scope & SCOPES_WITHOUT_CONFIG)
+		return 0;
+
+	err = is_users_file ? 0 : config_load(settings);
+	if (!err && subcommand->scope & SCOPES_WITH_JOBS)
+		err = account_borrow(settings->user.text);
+	return err || !is_users_file ? err : config_load(settings);
+}
+
 static int main_dispatch(const struct subcommand *subcommand, int argc, char **argv)
 {
 	CLEANUP(settings_free) struct settings settings = { 0 };
@@ -32,15 +53,11 @@ static int main_dispatch(const struct subcommand *subcommand, int argc, char **a
 	int result = options_parse(subcommand, argc, argv, &settings, &words);
 
 	if (result > 0)
-		return 0;
-
-	if (!result && !(subcommand->scope & (SCOPE_SUBMIT | SCOPE_REPLAY | SCOPE_SIMULATE |
-					      SCOPE_STATUS | SCOPE_TOP | SCOPE_CONTROL)))
-		result = config_load(&settings);
-	result = result ?: subcommand->main(&settings, words);
-	if (result >= 0 && fflush(stdout))
-		result = log_errno(last_error(), "cannot write to stdout");
-	return result < 0 ? subcommand->error_status : result;
+		result = 0;
+	else if (!result)
+		result = main_load_config(subcommand, &settings) ?:
+								   subcommand->main(&settings, words);
+	return result < 0 || start_flush_stdout() ? subcommand->error_status : result;
 }
 
 int main(int argc, char **argv)
@@ -64,5 +81,5 @@ int main(int argc, char **argv)
 		return log_fail(EXIT_OWN_ERROR, "'%s' is not a command. Try 'highwater --help'",
 				argv[1]);
 
-	return 0;
+	return start_flush_stdout() ? EXIT_OWN_ERROR : 0;
 }

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "host/account.h"
 
 /* argp needs a key outside the range of characters for each option that has no letter. */
 #define KEY_FIRST 0x100
@@ -126,11 +127,14 @@ static int options_parse_defaults(const struct subcommand *subcommand, const str
 {
 	struct strings *defaults = &parse->settings->defaults;
 	AUTO_FREE char **words = NULL;
-	int err;
+	/* The defaults come from the user's files. The first pass over argv has told who that is.
+	 */
+	int err = account_borrow(parse->settings->user.text);
 
 	settings_free(parse->settings);
 	settings_init(parse->settings);
-	err = subcommand->read_defaults(defaults);
+	err = err ?: subcommand->read_defaults(defaults);
+	err = account_return() ?: err;
 	if (err || !defaults->size)
 		return err;
 

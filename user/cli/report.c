@@ -2,16 +2,18 @@
 #include "report/report.h"
 
 #include "base/log.h"
+#include "base/output_file.h"
 #include "cli/options.h"
 
 static int report_save_page(const struct report *report, const char *path)
 {
-	AUTO_FCLOSE FILE *out = fopen(path, "we");
-	int err = out ? report_write_html(report, out) : last_error();
+	int fd = output_file_open(path, O_TRUNC);
+	AUTO_FCLOSE FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+	int err = MIN(fd, 0) ?: out ? report_write_html(report, out) : last_error();
 
 	if (!err && (fflush(out) || ferror(out)))
 		err = last_error();
-	return err ? log_errno(err, "--html: cannot write %s", path) : 0;
+	return err ? output_file_log_error(err, "--html", path) : 0;
 }
 
 static int report_print(const struct settings *settings, const struct report *report)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "base/printer.h"
 #include "base/timer.h"
 #include "daemon/loop.h"
@@ -102,7 +103,7 @@ static int daemon_open_trace(struct daemon *daemon)
 					    setup->record_limit_bytes, &daemon->trace) :
 			  0;
 
-	return err ? log_errno(err, "--record: cannot write %s", setup->record_path) : 0;
+	return err ? output_file_log_error(err, "--record", setup->record_path) : 0;
 }
 
 static int daemon_start_threads(struct daemon *daemon)

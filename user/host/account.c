@@ -11,9 +11,23 @@
 /*
  * The first two are needed to signal, measure and park a job's processes that run as another user.
  * The third gives the parking thread its priority, and allows discarding lazily freed pages.
+ * Before Linux 5.19, with unprivileged_bpf_disabled, even a map that is open needs the last.
  */
-#define KEPT_CAPABILITIES \
-	(CAP_TO_MASK(CAP_KILL) | CAP_TO_MASK(CAP_SYS_PTRACE) | CAP_TO_MASK(CAP_SYS_NICE))
+static const int kept_capabilities[] = { CAP_KILL, CAP_SYS_PTRACE, CAP_SYS_NICE, CAP_BPF };
+
+/* Root's identity, while account_borrow() has put them aside. */
+static struct {
+	bool is_borrowing;
+	gid_t real_gid, gid, *groups;
+	uid_t real_uid;
+	int group_count;
+} own;
+
+static int account_join_groups(const struct account *account)
+{
+	return account->entry ? initgroups(account->entry->pw_name, account->gid) :
+				setgroups(0, NULL);
+}
 
 static int account_trim_capabilities(void)
 {
@@ -23,8 +37,12 @@ static int account_trim_capabilities(void)
 	if (syscall(SYS_capget, &header, held))
 		return last_error();
 
-	kept[0].permitted = held[0].permitted & KEPT_CAPABILITIES;
-	kept[0].effective = kept[0].permitted;
+	for (size_t i = 0; i < ARRAY_SIZE(kept_capabilities); i++) {
+		int word = CAP_TO_INDEX(kept_capabilities[i]);
+
+		kept[word].permitted |= held[word].permitted & CAP_TO_MASK(kept_capabilities[i]);
+		kept[word].effective = kept[word].permitted;
+	}
 	return syscall(SYS_capset, &header, kept) ? last_error() : 0;
 }
 
@@ -39,9 +57,8 @@ static int account_become(const struct account *account)
 		return last_error();
 
 	/* Stay undumpable, so that the user cannot get the capabilities or BPF maps by ptrace. */
-	if ((entry ? initgroups(entry->pw_name, gid) : setgroups(0, NULL)) ||
-	    setresgid(gid, gid, gid) || prctl(PR_SET_KEEPCAPS, 1) || setresuid(uid, uid, uid) ||
-	    prctl(PR_SET_KEEPCAPS, 0) || prctl(PR_SET_DUMPABLE, 0))
+	if (account_join_groups(account) || setresgid(gid, gid, gid) || prctl(PR_SET_KEEPCAPS, 1) ||
+	    setresuid(uid, uid, uid) || prctl(PR_SET_KEEPCAPS, 0) || prctl(PR_SET_DUMPABLE, 0))
 		return last_error();
 
 	return account_trim_capabilities();
@@ -79,4 +96,47 @@ int account_switch(const struct account *account)
 	int err = account->uid == geteuid() ? 0 : account_become(account);
 
 	return err ? log_errno(err, "cannot become user %u", account->uid) : 0;
+}
+
+static int account_save_own(void)
+{
+	own.real_uid = getuid();
+	own.real_gid = getgid();
+	own.gid = getegid();
+	own.group_count = getgroups(0, NULL);
+	own.groups = calloc((size_t)own.group_count + 1, sizeof(*own.groups));
+	own.is_borrowing = own.groups && getgroups(own.group_count, own.groups) >= 0;
+	return own.is_borrowing ? 0 : last_error();
+}
+
+/* Root stays the saved uid. The real one changes too, because access() goes by that. */
+int account_borrow(const char *user)
+{
+	struct account account;
+	int err = account_find(user, &account);
+
+	if (err || account.uid == geteuid())
+		return err;
+
+	if (account_save_own() || account_join_groups(&account) ||
+	    setresgid(account.gid, account.gid, (gid_t)-1) ||
+	    setresuid(account.uid, account.uid, 0))
+		return log_errno(last_error(), "cannot become user %u", account.uid);
+
+	return 0;
+}
+
+int account_return(void)
+{
+	AUTO_FREE gid_t *groups = TAKE(own.groups);
+
+	if (!own.is_borrowing)
+		return 0;
+
+	own.is_borrowing = false;
+	if (setresuid(own.real_uid, 0, 0) || setresgid(own.real_gid, own.gid, (gid_t)-1) ||
+	    setgroups((size_t)own.group_count, groups))
+		return log_errno(last_error(), "cannot become root again");
+
+	return 0;
 }

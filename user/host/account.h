@@ -20,3 +20,10 @@ int account_find(const char *user, struct account *account);
  * execve() clears those, so jobs get none. Call before any thread starts. Logs its errors.
  */
 int account_switch(const struct account *account);
+
+/*
+ * Takes the rights of the user whom account_find() gives, and no others, until account_return().
+ * That is for the files that must be read before root's work is done. Both log their errors.
+ */
+int account_borrow(const char *user);
+int account_return(void);

@@ -57,3 +57,5 @@ int control_start(struct runner *runner);
 /* signals.c */
 int signals_start(struct runner *runner);
 void signals_suspend_when_ready(struct runner *runner);
+/* Call when the loop has ended. Whatever blocks from then on, a signal still ends the process. */
+void signals_limit_closing(const struct runner *runner);

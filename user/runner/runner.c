@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "base/printer.h"
 #include "base/timer.h"
 #include "runner/loop.h"
@@ -198,7 +199,7 @@ static int runner_open(struct runner *runner)
 						      &runner->trace) :
 				    0;
 	if (err)
-		return log_errno(err, "--record: cannot write %s", config->record_path);
+		return output_file_log_error(err, "--record", config->record_path);
 
 	dispatch_record(runner,
 			&(struct record){ .type = RECORD_HEADER, .config = config->policy });
@@ -236,12 +237,9 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 static void runner_close(struct runner *runner, struct runner_result *result)
 {
 	bool survivors = runner->policy && policy_totals(runner->policy)->active;
-	int err = trace_writer_close(runner->trace);
+	int err;
 
-	if (err)
-		runner_fail(runner, log_errno(err, "--record: cannot write %s",
-					      runner->config->record_path));
-
+	signals_limit_closing(runner);
 	result->output_stalled = runner->stalled;
 	runner_summarize(runner, result);
 	status_server_close(runner->status_server);
@@ -252,6 +250,12 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 		slot_close(&runner->slots[i]);
 	keeper_finish(&runner->keeper, !survivors);
 	result->survivors = survivors;
+
+	/* This comes last, because the trace's reader may have stopped reading. */
+	err = trace_writer_close(runner->trace);
+	if (err)
+		runner_fail(runner,
+			    output_file_log_error(err, "--record", runner->config->record_path));
 
 	free(runner->slots);
 	delayed_log_free(runner->delayed_log);

@@ -73,6 +73,9 @@ struct runner_result {
 /* Returns when every job is over. The result is valid even after an error. Logs its errors. */
 int runner_run(struct runner_config *config, struct runner_result *result);
 
+/* Ends the process as that signal would have. */
+void signals_die_by(int number);
+
 /* The rest is for clients. Each submitted job must have a higher number than the last. */
 int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
 		  void *data);

@@ -1,11 +1,11 @@
 #include "runner/setup.h"
 
 #include <inttypes.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "host/account.h"
 #include "host/process.h"
@@ -198,6 +198,7 @@ int setup_open(struct setup *setup, const struct setup_options *options)
 			MAX(2 * options->policy.config.slots, LEAST_MAX_SLOTS), POLICY_MAX_SLOTS);
 
 	err = MIN(setup->runner.keeper.proc_fd, 0);
+	err = err ?: account_return();
 	err = err ?: account_find(options->user, &account);
 	err = err ?: setup_read_host(setup);
 	err = err ?: setup_open_cgroups(setup, account.uid);
@@ -205,7 +206,6 @@ int setup_open(struct setup *setup, const struct setup_options *options)
 	if (!err && options->limits.manages_address_space)
 		limit_rules_lift_address_space();
 
-	registry_prepare();
 	err = err ?: account_switch(&account);
 	if (!err)
 		setup_fit_slots_to_fds(setup);
@@ -233,7 +233,7 @@ static void setup_register(struct setup *setup)
 		log_line(
 			LOG_LEVEL_VERBOSE,
 			"cannot register in %s (%s), so status and highwaterd will not see this run",
-			registry_folder(), strerror(-err));
+			registry_folder_to_join(), strerror(-err));
 }
 
 static void setup_log_first_line(const struct setup *setup)
@@ -270,7 +270,7 @@ static int setup_write_summary(const struct setup *setup)
 	AUTO_FREE char *line = summary_line(&setup->result.summary);
 	bool is_routine = setup->options.as_parallel && !setup->result.summary.totals.stops;
 	AUTO_FCLOSE FILE *out = NULL;
-	int err;
+	int fd, err;
 
 	if (line && !setup->result.output_stalled)
 		log_line(setup->runner.policy.is_exec || is_routine ? LOG_LEVEL_VERBOSE :
@@ -279,9 +279,10 @@ static int setup_write_summary(const struct setup *setup)
 	if (!path)
 		return 0;
 
-	out = fopen(path, "we");
-	err = out ? summary_write_json(&setup->result.summary, out) : last_error();
-	return err ? log_errno(err, "--summary: cannot write %s", path) : 0;
+	fd = output_file_open(path, O_TRUNC);
+	out = fd < 0 ? NULL : fdopen(fd, "w");
+	err = MIN(fd, 0) ?: out ? summary_write_json(&setup->result.summary, out) : last_error();
+	return err ? output_file_log_error(err, "--summary", path) : 0;
 }
 
 int setup_run(struct setup *setup)
@@ -311,21 +312,11 @@ int setup_run(struct setup *setup)
 
 void setup_close(struct setup *setup)
 {
-	sigset_t ending;
-
 	sensor_close(setup->runner.sensor);
 	run_cgroups_close(&setup->cgroups, !setup->result.survivors);
 	memory_close(setup->memory);
 	free(setup->pressure_path);
 	fd_close(&setup->runner.keeper.proc_fd);
-	if (!setup->result.signal)
-		return;
-
-	/* Prevent the core dump that SIGQUIT would cause. */
-	prctl(PR_SET_DUMPABLE, 0);
-	signal(setup->result.signal, SIG_DFL);
-	raise(setup->result.signal);
-	sigemptyset(&ending);
-	sigaddset(&ending, setup->result.signal);
-	sigprocmask(SIG_UNBLOCK, &ending, NULL);
+	if (setup->result.signal)
+		signals_die_by(setup->result.signal);
 }

@@ -41,8 +41,8 @@ struct setup {
 };
 
 /*
- * Does everything that needs root, and then drops root. Open no path that the user has named before
- * this returns. Call setup_close() even after an error.
+ * Ends account_borrow(), does everything that needs root, and then drops root for good. Call
+ * setup_close() even after an error.
  */
 int setup_open(struct setup *setup, const struct setup_options *options);
 

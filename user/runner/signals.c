@@ -1,4 +1,7 @@
 /* Signals to the runner. `run` ends or suspends its jobs; `exec` passes them to its command. */
+#include <pthread.h>
+#include <sys/prctl.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/eviction.h"
@@ -6,6 +9,9 @@
 
 /* How long Ctrl-Z waits for its message to be printed, and for attempts that are just starting. */
 #define SUSPEND_WAIT_NS (500 * MS_NS)
+
+/* After a signal, how long the last writes to files and pipes may take. */
+#define CLOSING_S 5
 
 static int signals_on_end(UNUSED sd_event_source *source, const struct signalfd_siginfo *info,
 			  void *context)
@@ -206,4 +212,44 @@ int signals_start(struct runner *runner)
 			err = signals_add(runner, handlers[i].signal, handler);
 	}
 	return err;
+}
+
+void signals_die_by(int number)
+{
+	sigset_t only;
+
+	/* Prevent the core dump that SIGQUIT would cause. */
+	prctl(PR_SET_DUMPABLE, 0);
+	signal(number, SIG_DFL);
+	raise(number);
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+}
+
+static void *signals_watch_closing(void *context)
+{
+	int *number = context;
+	sigset_t ending;
+
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGTERM);
+	sigaddset(&ending, SIGHUP);
+	sigaddset(&ending, SIGQUIT);
+	if (*number || !sigwait(&ending, number)) {
+		sleep(CLOSING_S);
+		signals_die_by(*number);
+	}
+	return NULL;
+}
+
+void signals_limit_closing(const struct runner *runner)
+{
+	static int number;
+	pthread_t thread;
+
+	number = runner->signal;
+	if (!pthread_create(&thread, NULL, signals_watch_closing, &number))
+		pthread_detach(thread);
 }

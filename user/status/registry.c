@@ -1,6 +1,7 @@
 #include "status/registry.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,8 +12,9 @@
 #include "base/text.h"
 
 #define SHARED_FOLDER "/run/highwater"
-#define SHARED_MODE 01777
-#define PRIVATE_FOLDER "/tmp/highwater.%u"
+#define SHARED_MODE 0755
+#define CHOSEN_MODE 01777
+#define PRIVATE_FOLDER "/tmp/highwater."
 
 #define SOCKET_TYPE (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define BACKLOG 32
@@ -39,46 +41,71 @@ const char *registry_folder(void)
 	return registry_chosen_folder() ?: SHARED_FOLDER;
 }
 
+const char *registry_folder_to_join(void)
+{
+	return registry_chosen_folder() ?: geteuid() ? "/tmp" : SHARED_FOLDER;
+}
+
 /* Changing the umask is safe here, because no other thread has started yet. */
-static void registry_make_shared(void)
+static int registry_open_chosen(void)
 {
 	mode_t mask = umask(0);
 
-	mkdir(registry_folder(), SHARED_MODE);
+	mkdir(registry_chosen_folder(), CHOSEN_MODE);
 	umask(mask);
+	return file_open_folder_fd(AT_FDCWD, registry_chosen_folder());
 }
 
-void registry_prepare(void)
+/* Refuses a link, and another user's folder. A new or an older folder gets this mode. */
+static int registry_open_own(const char *path, mode_t mode)
 {
-	if (!registry_chosen_folder())
-		registry_make_shared();
-}
-
-/* The folder is in /tmp, so check that another user has not created it first. */
-static int registry_open_private(bool create)
-{
-	AUTO_CLOSE int fd = -1;
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
-	char path[32];
 
-	snprintf(path, sizeof(path), PRIVATE_FOLDER, geteuid());
-	if (create)
-		mkdir(path, 0700);
-
-	fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, &status))
 		return last_error();
+	if (status.st_uid != geteuid())
+		return -EPERM;
 
-	return status.st_uid == geteuid() ? fd_take(&fd) : -EPERM;
+	return fchmod(fd, mode) ? last_error() : fd_take(&fd);
+}
+
+/* If another user has taken the folder's name, this finds or makes one with a random suffix. */
+static int registry_open_private(void)
+{
+	CLEANUP(globfree) glob_t others = { 0 };
+	char path[48];
+	int fd;
+
+	snprintf(path, sizeof(path), PRIVATE_FOLDER "%u", geteuid());
+	mkdir(path, 0700);
+	fd = registry_open_own(path, 0700);
+	if (fd >= 0)
+		return fd;
+
+	snprintf(path, sizeof(path), PRIVATE_FOLDER "%u.??????", geteuid());
+	glob(path, 0, NULL, &others);
+	for (size_t i = 0; fd < 0 && i < others.gl_pathc; i++)
+		fd = registry_open_own(others.gl_pathv[i], 0700);
+	if (fd >= 0)
+		return fd;
+
+	snprintf(path, sizeof(path), PRIVATE_FOLDER "%u.XXXXXX", geteuid());
+	return mkdtemp(path) ? registry_open_own(path, 0700) : last_error();
 }
 
 static int registry_open_for_writing(void)
 {
-	registry_make_shared();
-	if (registry_chosen_folder() || !eaccess(SHARED_FOLDER, R_OK | W_OK | X_OK))
-		return file_open_folder_fd(AT_FDCWD, registry_folder());
+	int fd = -EPERM;
 
-	return registry_open_private(true);
+	if (registry_chosen_folder())
+		return registry_open_chosen();
+
+	if (!geteuid()) {
+		mkdir(SHARED_FOLDER, SHARED_MODE);
+		fd = registry_open_own(SHARED_FOLDER, SHARED_MODE);
+	}
+	return fd < 0 ? registry_open_private() : fd;
 }
 
 static void registry_name(enum registry_role role, const struct process *process,
@@ -280,13 +307,22 @@ static int registry_visit_folder(int folder_fd, bool control, registry_visitor *
 static int registry_visit_all(bool control, registry_visitor *visitor, void *context)
 {
 	AUTO_CLOSE int shared_fd = file_open_folder_fd(AT_FDCWD, registry_folder());
-	AUTO_CLOSE int private_fd = registry_chosen_folder() ? -1 : registry_open_private(false);
+	CLEANUP(globfree) glob_t private = { 0 };
+	int err;
 
 	if (shared_fd < 0 && shared_fd != -ENOENT)
 		return shared_fd;
+	if (!registry_chosen_folder())
+		glob(PRIVATE_FOLDER "[0-9]*", 0, NULL, &private);
 
-	return registry_visit_folder(shared_fd, control, visitor, context) ?:
-		       registry_visit_folder(private_fd, control, visitor, context);
+	err = registry_visit_folder(shared_fd, control, visitor, context);
+	for (size_t i = 0; !err && i < private.gl_pathc; i++) {
+		AUTO_CLOSE int fd =
+			open(private.gl_pathv[i], O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+		err = registry_visit_folder(fd, control, visitor, context);
+	}
+	return err;
 }
 
 int registry_for_each(registry_visitor *visitor, void *context)

@@ -5,11 +5,12 @@
  *   /run/highwater/control.PID.START   the same, for `highwater control`
  *   /run/highwater/daemon.PID.START    anybody may
  *
- * If another user has taken that name, a dot and a random number are added to it.
+ * Only root may write there, because /run is small and the system needs it. Other users' runners
+ * are in /tmp/highwater.UID. If another user has taken the name of that folder or of an entry, a
+ * dot and a random suffix are added.
  *
- * The folder is sticky and open to all, like /tmp, so a name proves nothing: an entry counts only
- * if the process that it names runs as its owner. Until root has made the folder, a user's runners
- * meet in /tmp/highwater.UID instead. Nothing here logs.
+ * REGISTRY_VARIABLE names one sticky folder for all of them. A name proves nothing: an entry counts
+ * only if the process that it names runs as its owner. Nothing here logs.
  */
 #pragma once
 
@@ -33,11 +34,8 @@ struct registration {
 
 const char *registry_folder(void);
 
-/*
- * Creates /run/highwater, before a runner drops root. It does nothing if the environment names
- * another folder, because root must not create a path that the user has chosen.
- */
-void registry_prepare(void);
+/* For messages: where registry_join() puts this user's entries. */
+const char *registry_folder_to_join(void);
 
 /*
  * Creates this process's socket, and removes stale ones. Call it as the user who owns the jobs,
@@ -46,7 +44,8 @@ void registry_prepare(void);
 int registry_join(int proc_fd, enum registry_role role, struct registration *registration);
 void registry_leave(struct registration *registration);
 
-/* Whether the process has registered under its plain name. uid is its effective uid. */
+/* Whether the process has registered in registry_folder(), under its plain name. uid is its
+ * effective uid. */
 bool registry_has_runner(const struct process *process, uid_t uid);
 
 struct registry_peer {

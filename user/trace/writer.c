@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/output_file.h"
 #include "base/text.h"
 #include "base/worker.h"
 
@@ -38,6 +39,7 @@ static int trace_writer_begin_file(struct trace_writer *writer)
 {
 	AUTO_FREE char *older = text_format("%s.1", writer->path);
 	const char *suffix = strrchr(writer->path, '.');
+	AUTO_CLOSE int fd = -1;
 	struct stat file;
 
 	if (!older || (writer->file && gzclose(TAKE(writer->file))))
@@ -47,8 +49,16 @@ static int trace_writer_begin_file(struct trace_writer *writer)
 		return last_error();
 
 	writer->is_full = false;
-	writer->file = gzopen(writer->path, suffix && !strcmp(suffix, ".gz") ? "we" : "weT");
-	return writer->file ? 0 : last_error();
+	fd = output_file_open(writer->path, O_TRUNC);
+	if (fd < 0)
+		return fd;
+
+	writer->file = gzdopen(fd, suffix && !strcmp(suffix, ".gz") ? "w" : "wT");
+	if (!writer->file)
+		return -ENOMEM;
+
+	fd_take(&fd);
+	return 0;
 }
 
 static void trace_writer_write(struct work *work)

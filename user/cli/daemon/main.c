@@ -7,5 +7,5 @@ int main(int argc, char **argv)
 {
 	start_prepare_process();
 	log_set_error_prefix("highwaterd: ");
-	return daemon_command(argc, argv) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return daemon_command(argc, argv) || start_flush_stdout() ? EXIT_FAILURE : EXIT_SUCCESS;
 }

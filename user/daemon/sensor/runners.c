@@ -13,8 +13,9 @@
 #define RUNNER_MAX_GENERATIONS 2
 
 /*
- * Another user can take a runner's name in the registry. So a process also counts if it blocks the
- * daemon's signal, as a runner does to read it, and is no keeper. The signal cannot harm it then.
+ * A user's runner registers in /tmp, which the daemon's unit hides. So a process also counts if it
+ * blocks the daemon's signal, as a runner does to read it, and is no keeper. The signal cannot harm
+ * it then.
  */
 static bool runners_awaits_eviction(int process_fd)
 {

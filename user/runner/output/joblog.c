@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/units.h"
@@ -41,11 +42,10 @@ int joblog_open(struct joblog *joblog, bool resume)
 	if (joblog->as_parallel && !strcmp(joblog->path, "-"))
 		joblog->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	else
-		joblog->fd = open(
-			joblog_file(joblog->path),
-			O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (appends ? 0 : O_TRUNC), 0666);
+		joblog->fd = output_file_open(joblog_file(joblog->path),
+					      O_APPEND | (appends ? 0 : O_TRUNC));
 	if (joblog->fd < 0)
-		return log_errno(last_error(), "--joblog: cannot write %s", joblog->path);
+		return output_file_log_error(joblog->fd, "--joblog", joblog->path);
 	if (appends && lseek(joblog->fd, 0, SEEK_END) > 0)
 		return 0;
 

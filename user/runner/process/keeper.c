@@ -27,9 +27,10 @@ static void keeper_close_runner_fds(int fd, const struct keeper_config *config)
 	while (fds && (entry = readdir(fds))) {
 		int other = (int)strtol(entry->d_name, NULL, 10);
 
-		if (other != fd && other != dirfd(fds) && other != config->proc_fd &&
-		    other != config->lock_fd && other != config->cgroups->jobs_fd &&
-		    other != config->cgroups->liveness_fd && fcntl(other, F_GETFD) == FD_CLOEXEC)
+		if (other > STDERR_FILENO && other != fd && other != dirfd(fds) &&
+		    other != config->proc_fd && other != config->lock_fd &&
+		    other != config->cgroups->jobs_fd && other != config->cgroups->liveness_fd &&
+		    fcntl(other, F_GETFD) == FD_CLOEXEC)
 			close(other);
 	}
 }
