@@ -162,10 +162,6 @@ struct page {
 	struct address_space *mapping;
 };
 
-struct folio {
-	struct address_space *mapping;
-};
-
 struct bpf_iter_meta {
 	struct seq_file *seq;
 };

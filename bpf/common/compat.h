@@ -154,15 +154,13 @@ static __always_inline bool compat_is_writing_a_file(struct task_struct *task)
 }
 
 /*
- * Whether a folio belongs to tmpfs, a memfd or shared anonymous memory. Before Linux 5.16 there are
- * no folios, and the tracepoints pass a page.
+ * Whether a page belongs to tmpfs, a memfd or shared anonymous memory. From Linux 5.16 on, the
+ * tracepoints pass a folio, which overlays its first page. No program may name a type that a
+ * supported kernel lacks: libbpf would search the modules for it, and that needs CAP_SYS_ADMIN.
  */
-static __always_inline bool compat_is_shmem(const struct folio *folio)
+static __always_inline bool compat_is_shmem(const struct page *page)
 {
-	const struct address_space *mapping =
-		bpf_core_field_exists(folio->mapping) ?
-			BPF_CORE_READ(folio, mapping) :
-			BPF_CORE_READ((const struct page *)folio, mapping);
+	const struct address_space *mapping = BPF_CORE_READ(page, mapping);
 
 	/* The low bits are set for anonymous pages. 0x01021994 is TMPFS_MAGIC. */
 	return mapping && !((__u64)mapping & 3) &&
@@ -177,7 +175,7 @@ static __always_inline bool compat_is_shmem(const struct folio *folio)
  * The most that a folio can hold. The fields for its real size have moved in most releases, and so
  * has the type of its flags, which are always its first word.
  */
-static __always_inline __s64 compat_folio_max_bytes(const struct folio *folio)
+static __always_inline __s64 compat_folio_max_bytes(const struct page *folio)
 {
 	unsigned long flags = 0;
 

@@ -182,7 +182,7 @@ int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
  * from those is found only by reclaim or by the timer.
  */
 SEC("tp_btf/mm_lru_insertion")
-int BPF_PROG(hwd_lru_insert, struct folio *folio)
+int BPF_PROG(hwd_lru_insert, struct page *folio)
 {
 	struct task_struct *current;
 	struct hw_task *entry;

@@ -141,7 +141,7 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 
 /* With written_bytes, this gives a lower bound on what a job holds in tmpfs: see sensor/shmem.c. */
 SEC("tp_btf/mm_filemap_delete_from_page_cache")
-int BPF_PROG(hw_page_delete, struct folio *folio)
+int BPF_PROG(hw_page_delete, struct page *folio)
 {
 	struct hw_total *total = total_get();
 	struct hw_proc *proc;

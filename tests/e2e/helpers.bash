@@ -218,3 +218,16 @@ with_each_sensor() {
 		rm -f "$SHM"/*
 	done
 }
+
+# without_kernel_types NAME...
+# Sets LIKE_THE_UNIT to a command prefix with the capabilities of the daemon's unit, under which the
+# kernel's BTF lacks these names.
+without_kernel_types() {
+	local capabilities
+
+	NAMES=$* perl -0777 -pe 'for $name (split " ", $ENV{NAMES}) { s/\0$name\0/\0\U$name\E\0/ or die }' /sys/kernel/btf/vmlinux >btf
+	capabilities=$(sed -n '/^CapabilityBoundingSet=/ { s/.*=//; s/CAP_/+/g; s/ /,/g; p }' "$ROOT/tools/packaging/highwaterd.service")
+	# shellcheck disable=SC2016,SC2034
+	LIKE_THE_UNIT=(unshare --mount sh -c 'mount --bind btf /sys/kernel/btf/vmlinux && exec "$@"' -
+		setpriv --bounding-set "-all,${capabilities,,}")
+}

@@ -146,3 +146,12 @@ has_restarted() {
 	all_awake editor
 	tmux -S socket has-session
 }
+
+@test "with the unit's capabilities, the daemon starts on a kernel that lacks folios" {
+	without_kernel_types folio
+	"${LIKE_THE_UNIT[@]}" highwaterd --state state --reserve 10M >out 2>log 3>&- &
+	runner=$!
+	await has_started
+	logged '^guarding'
+	dismiss
+}

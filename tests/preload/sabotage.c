@@ -6,21 +6,24 @@
  *   broken-signals  the kernel refuses BPF's signals
  *   broken-procs    hw_procs holds one process
  *   broken-notes    hw_braked holds one process
- *   broken-parking  each request to park a thread is answered 100 ms late
- *   broken-walks    reading smaps_rollup waits, as for a job's mmap lock
- *   broken-fsync    fsync() and fdatasync() give EIO
- *   broken-pwrite   the journal's writes give ENOSPC
- *   broken-spool    opening a job's spooled stdout to read it gives EMFILE
+ *   broken-bpf      every bpf() call gives EPERM
+ *   broken-linux-5  bpf() gives EPERM without CAP_BPF, as with unprivileged_bpf_disabled
+ * before 5.19 broken-parking  each request to park a thread is answered 100 ms late broken-walks
+ * reading smaps_rollup waits, as for a job's mmap lock broken-fsync    fsync() and fdatasync() give
+ * EIO broken-pwrite   the journal's writes give ENOSPC broken-spool    opening a job's spooled
+ * stdout to read it gives EMFILE
  */
 #include <bpf/libbpf.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/capability.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../workloads/without_helper.h"
@@ -58,6 +61,32 @@ static int fail(int err)
 {
 	errno = err;
 	return -1;
+}
+
+static bool has_cap_bpf(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct held[2] = { 0 };
+
+	REAL(syscall)(SYS_capget, &header, held);
+	return held[CAP_TO_INDEX(CAP_BPF)].effective & CAP_TO_MASK(CAP_BPF) ||
+	       held[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN);
+}
+
+long syscall(long sysno, ...)
+{
+	long words[6];
+	va_list rest;
+
+	va_start(rest, sysno);
+	for (int i = 0; i < 6; i++)
+		words[i] = va_arg(rest, long);
+	va_end(rest);
+	if (sysno == SYS_bpf &&
+	    (is_on("broken-bpf") || (is_on("broken-linux-5") && !has_cap_bpf())))
+		return fail(EPERM);
+
+	return REAL(syscall)(sysno, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 int fsync(int fd)

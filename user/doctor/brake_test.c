@@ -63,7 +63,8 @@ int brake_test_run(struct sensor *sensor, int proc_fd, struct brake_test *result
 
 	err = sd_event_new(&loop) ?:
 				    sensor_start(sensor, loop, MARGIN_BYTES, brake_test_ignore, NULL);
-	err = err ?: sensor_adopt(sensor, 0, getpid());
+	if (!err)
+		sensor_adopt(sensor, 0, getpid());
 	if (!err) {
 		sensor_begin(
 			sensor, 0,

@@ -65,11 +65,12 @@ int bpf_loader_load(const struct bpf_loader *loader)
 
 	/*
 	 * Checking the tracepoints parses the kernel's BTF a second time, which adds a third to the
-	 * start-up. So it is done only after a plain load has failed.
+	 * start-up. So it is done only after a plain load has failed. For root, that can be EPERM
+	 * too: libbpf searches the modules for a missing tracepoint, which needs CAP_SYS_ADMIN.
 	 */
 	settings.pid_namespace_inode = namespace.st_ino;
 	err = bpf_loader_try(loader, &settings, false);
-	return err && err != -EPERM ? bpf_loader_try(loader, &settings, true) : err;
+	return err && (err != -EPERM || !geteuid()) ? bpf_loader_try(loader, &settings, true) : err;
 }
 
 static size_t bpf_loader_array_bytes(const struct bpf_map *map)

@@ -148,13 +148,8 @@ static void slot_begin(struct slot *slot, const struct launch *launch)
 
 int slot_lend(struct slot *slot, const struct launch *launch, pid_t client)
 {
-	int err;
-
 	slot_close(slot);
-	err = sensor_adopt(slot->host->sensor, slot->index, client);
-	if (err)
-		return err;
-
+	sensor_adopt(slot->host->sensor, slot->index, client);
 	slot->reaper = client;
 	slot->is_lent = true;
 	slot_begin(slot, launch);
@@ -204,10 +199,7 @@ static int slot_greet_reaper(struct slot *slot, int channel_fd)
 		return err;
 
 	slot->reaper = ready.pid;
-	err = sensor_adopt(slot->host->sensor, slot->index, slot->reaper);
-	if (err)
-		return err;
-
+	sensor_adopt(slot->host->sensor, slot->index, slot->reaper);
 	slot_drop_pending(slot);
 	slot_send_launch(slot, fd);
 	return 0;

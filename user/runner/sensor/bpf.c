@@ -1,9 +1,7 @@
 /* The BPF source. Nothing is pinned, so the programs and maps go away when the runner ends. */
 #include <bpf/bpf.h>
-#include <signal.h>
 
 #include "host/bpf_loader.h"
-#include "host/tree.h"
 #include "runner/sensor/source.h"
 
 #include "hw_bpf.skel.h"
@@ -83,6 +81,14 @@ static int bpf_open(struct sensor *sensor)
 	return err;
 }
 
+/* Passes on the result of a call to BPF. Any failure but a missing key ends the use of BPF. */
+static int bpf_check(struct sensor *sensor, int err)
+{
+	if (err && err != -ENOENT && sensor_has_bpf(sensor))
+		sensor_fall_back(sensor, err);
+	return err;
+}
+
 /* Attaching a loaded program needs no privilege. The skeleton owns the link. */
 static int bpf_set_attached(const struct bpf_program *program, struct bpf_link **link,
 			    bool attached)
@@ -107,9 +113,17 @@ static int bpf_set_late_programs(struct sensor *sensor, enum late_programs progr
 	err = err   ?:
 		      bpf_set_attached(bpf->progs.hw_page_fault, &bpf->links.hw_page_fault,
 				       programs == LATE_ALL);
-	return err   ?:
-		       bpf_set_attached(bpf->progs.hw_page_alloc, &bpf->links.hw_page_alloc,
-					programs >= LATE_ALLOCATIONS);
+	err = err   ?:
+		      bpf_set_attached(bpf->progs.hw_page_alloc, &bpf->links.hw_page_alloc,
+				       programs >= LATE_ALLOCATIONS);
+
+	/* A lack of descriptors may pass. */
+	return err == -EMFILE || err == -ENFILE ? err : bpf_check(sensor, err);
+}
+
+static void bpf_detach(struct sensor *sensor)
+{
+	hw_bpf__detach(((struct bpf_state *)sensor->source_state)->skeleton);
 }
 
 static void bpf_close(struct sensor *sensor)
@@ -188,45 +202,31 @@ static int bpf_start(struct sensor *sensor, sd_event *loop)
 				       EPOLLIN, bpf_on_wake, state);
 }
 
-static int bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted)
+static void bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted)
 {
 	const struct bpf_state *state = sensor->source_state;
 	int fd = bpf_map__fd(state->skeleton->maps.hw_reapers);
 
-	return adopted ? bpf_map_update_elem(fd, &reaper, &slot, BPF_ANY) :
-			 bpf_map_delete_elem(fd, &reaper);
+	bpf_check(sensor, adopted ? bpf_map_update_elem(fd, &reaper, &slot, BPF_ANY) :
+				    bpf_map_delete_elem(fd, &reaper));
 }
 
 /* The note is deleted before SIGCONT is sent, so a process that ends up suspended always has one.
  */
 static int bpf_release_process(struct sensor *sensor, int braked_fd, pid_t pid)
 {
-	struct hw_brake note;
+	struct hw_brake note = { 0 };
 	int err;
 
-	if (bpf_map_lookup_and_delete_elem(braked_fd, &pid, &note) || !note.suspended)
+	bpf_check(sensor, bpf_map_lookup_and_delete_elem(braked_fd, &pid, &note));
+	if (!note.suspended)
 		return 0;
 
 	err = resume_process(&sensor->resumer,
 			     &(struct process){ .pid = pid, .start_ticks = note.start_ticks },
 			     sensor->watches[note.slot].reaper);
 	if (err)
-		bpf_map_update_elem(braked_fd, &pid, &note, BPF_ANY);
-	return err;
-}
-
-/* hw_braked was full, so it is not known which process has been suspended. All of the job's are
- * resumed. */
-static int bpf_resume_unnoted(struct sensor *sensor, uint32_t slot)
-{
-	int err;
-
-	if (!LEDGER_TAKE(sensor->jobs[slot].unnoted))
-		return 0;
-
-	err = tree_signal(sensor->config.proc_fd, sensor->watches[slot].reaper, SIGCONT);
-	if (err)
-		LEDGER_WRITE(sensor->jobs[slot].unnoted, true);
+		bpf_check(sensor, bpf_map_update_elem(braked_fd, &pid, &note, BPF_ANY));
 	return err;
 }
 
@@ -241,14 +241,15 @@ static int bpf_release(struct sensor *sensor, uint32_t slot)
 
 	/* They are listed first, because a resumed process may be braked and added again at once.
 	 */
-	while (!bpf_map_get_next_key(fd, &process.pid, &process.pid)) {
-		if (!bpf_map_lookup_elem(fd, &process.pid, &brake) && brake.slot == slot)
+	while (!bpf_check(sensor, bpf_map_get_next_key(fd, &process.pid, &process.pid))) {
+		if (!bpf_check(sensor, bpf_map_lookup_elem(fd, &process.pid, &brake)) &&
+		    brake.slot == slot)
 			err = process_list_add(&braked, &process) ?: err;
 	}
 	for (size_t i = 0; i < braked.count; i++)
 		err = bpf_release_process(sensor, fd, braked.at[i].pid) ?: err;
 
-	return bpf_resume_unnoted(sensor, slot) ?: err;
+	return sensor_resume_unnoted(sensor, slot) ?: err;
 }
 
 static void bpf_for_each_tracepoint(const struct sensor *sensor, sensor_tracepoint_visitor *visit,
@@ -267,6 +268,7 @@ const struct source source_bpf = {
 	.open = bpf_open,
 	.start = bpf_start,
 	.close = bpf_close,
+	.detach = bpf_detach,
 	.adopt = bpf_adopt,
 	.release = bpf_release,
 	.set_late_programs = bpf_set_late_programs,

@@ -101,6 +101,8 @@ void lazy_attach_review(struct sensor *sensor)
 
 	wanted = lazy_attach_choose(sensor);
 	lazy_attach_raise(sensor, wanted);
+	if (!sensor_has_bpf(sensor))
+		return;
 
 	/* Without a cgroup, a job's tmpfs is counted from what those programs have seen. */
 	if (wanted >= sensor->late.attached || shmem_is_relevant(sensor))

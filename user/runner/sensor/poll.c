@@ -34,7 +34,7 @@ static void poll_close(struct sensor *sensor)
 static int poll_release(struct sensor *sensor, uint32_t slot)
 {
 	sensor->watches[slot].poll.braked_bytes = 0;
-	return 0;
+	return sensor_resume_unnoted(sensor, slot);
 }
 
 /* The parking thread skips each thread that is asleep, unless even_if_asleep is set. */

@@ -1,7 +1,10 @@
 /* Chooses a source, and keeps the ledger's lines and slots as the runner sets them. */
+#include <signal.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/bpf_refusal.h"
+#include "host/tree.h"
 #include "runner/sensor/source.h"
 #include "runner/sensor/walk.h"
 
@@ -10,7 +13,7 @@ static int sensor_open_source(struct sensor *sensor)
 	int err;
 
 	if (sensor->config.kind != SENSOR_POLL) {
-		sensor->source = &source_bpf;
+		sensor->source = sensor->first_source = &source_bpf;
 		err = source_bpf.open(sensor);
 		if (!err)
 			return 0;
@@ -24,7 +27,7 @@ static int sensor_open_source(struct sensor *sensor)
 		sensor->park_ring_fd = -1;
 	}
 
-	sensor->source = &source_poll;
+	sensor->source = sensor->first_source = &source_poll;
 	err = source_poll.open(sensor);
 	return err ? log_errno(err, "cannot set up the poll sensor") : 0;
 }
@@ -53,6 +56,40 @@ int sensor_open(const struct sensor_config *config, struct sensor **sensor)
 	return 0;
 }
 
+void sensor_fall_back(struct sensor *sensor, int err)
+{
+	log_line(LOG_LEVEL_INFO, "BPF has failed (%s), so the run goes on with the poll sensor",
+		 strerror(-err));
+	sensor->source->detach(sensor);
+	sensor->source = &source_poll;
+	sensor->park_ring_fd = -1;
+	sensor->late.attached = LATE_NONE;
+
+	for_each_watch(watch, sensor) {
+		struct hw_job *job = watch_job(sensor, watch);
+
+		/* The notes of what BPF has suspended are out of reach, and frees go unseen. */
+		LEDGER_WRITE(job->unnoted, true);
+		LEDGER_WRITE(job->written_bytes, 0);
+		watch->shmem.written_bytes = 0;
+		watch->poll.quick_bytes = ledger_usage_bytes(job);
+	}
+	round_request(sensor, CAUSE_NONE);
+}
+
+int sensor_resume_unnoted(struct sensor *sensor, uint32_t slot)
+{
+	int err;
+
+	if (!LEDGER_READ(sensor->total->suspensions) || !LEDGER_TAKE(sensor->jobs[slot].unnoted))
+		return 0;
+
+	err = tree_signal(sensor->config.proc_fd, sensor->watches[slot].reaper, SIGCONT);
+	if (err)
+		LEDGER_WRITE(sensor->jobs[slot].unnoted, true);
+	return err;
+}
+
 int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 		 sensor_observer *observer, void *context)
 {
@@ -62,8 +99,18 @@ int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 	sensor->context = context;
 	sensor->total->margin_bytes = (int64_t)margin_bytes;
 	err = round_start(sensor, loop) ?: cgroup_events_start(sensor, loop);
+	if (err)
+		return err;
+
+	err = sensor->source->start ? sensor->source->start(sensor, loop) : 0;
 	err = err ?: brake_start(sensor, loop);
-	return err || !sensor->source->start ? err : sensor->source->start(sensor, loop);
+	if (!err || !sensor_has_bpf(sensor) || sensor->parking)
+		return err;
+
+	/* Both steps open BPF's rings. */
+	sensor_fall_back(sensor, err);
+	free(TAKE(sensor->parking_events));
+	return brake_start(sensor, loop);
 }
 
 static void sensor_free_watch(struct watch *watch)
@@ -86,7 +133,7 @@ void sensor_close(struct sensor *sensor)
 	for_each_watch(watch, sensor)
 		sensor_free_watch(watch);
 	walkers_close(sensor->walkers);
-	sensor->source->close(sensor);
+	sensor->first_source->close(sensor);
 	free(sensor->parking_events);
 	free(sensor);
 }
@@ -119,10 +166,11 @@ void sensor_watch_pressure(struct sensor *sensor, const char *path)
 	sensor->pressure_path = path;
 }
 
-int sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper)
+void sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper)
 {
 	sensor->watches[slot].reaper = reaper;
-	return sensor->source->adopt ? sensor->source->adopt(sensor, slot, reaper, true) : 0;
+	if (sensor->source->adopt)
+		sensor->source->adopt(sensor, slot, reaper, true);
 }
 
 void sensor_disown(struct sensor *sensor, uint32_t slot)

@@ -71,7 +71,7 @@ void sensor_watch_pressure(struct sensor *sensor, const char *path);
 void sensor_poll(struct sensor *sensor);
 
 /* From now on, the descendants of reaper are the processes of this slot's attempts. */
-int sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper);
+void sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper);
 void sensor_disown(struct sensor *sensor, uint32_t slot);
 
 struct sensor_attempt {

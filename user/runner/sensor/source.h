@@ -95,7 +95,8 @@ struct source {
 	int (*open)(struct sensor *sensor); /* provides the ledger */
 	int (*start)(struct sensor *sensor, sd_event *loop);
 	void (*close)(struct sensor *sensor);
-	int (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
+	void (*detach)(struct sensor *sensor); /* stops writing to the ledger, which stays valid */
+	void (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
 	/* Adds a job's growth to the ledger, and brakes the job if that is past a line. */
 	void (*track)(struct sensor *sensor, struct watch *watch);
 	/* Forgets which of a job's processes were braked, and resumes those that had SIGSTOP. */
@@ -112,6 +113,7 @@ struct source {
 struct sensor {
 	struct sensor_config config;
 	const struct source *source;
+	const struct source *first_source; /* it owns the ledger, even after sensor_fall_back() */
 	void *source_state;
 	const struct bpf_refusal *refusal;
 	struct hw_total *total;
@@ -168,6 +170,12 @@ static inline struct watch *watch_next(const struct sensor *sensor, struct watch
 
 	return watch_slot(sensor, watch) < sensor->config.slots ? watch : NULL;
 }
+
+/* sensor.c */
+/* Replaces BPF with polling for the rest of the run, because a call to BPF has failed with err. */
+void sensor_fall_back(struct sensor *sensor, int err);
+/* Sends SIGCONT to all of a job's processes, if it is not known which ones BPF has suspended. */
+int sensor_resume_unnoted(struct sensor *sensor, uint32_t slot);
 
 /* round.c */
 int round_start(struct sensor *sensor, sd_event *loop);
