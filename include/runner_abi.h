@@ -53,8 +53,8 @@ struct hw_job {
 	enum cause kill_cause;
 	__u32 untracked;     /* hw_procs had no room for one of its processes */
 	__u64 unnoted;	     /* hw_braked had no room for a process that has been suspended */
-	__s64 written_bytes; /* to tmpfs, less what the job has freed, since user space last
-				collected it */
+	__s64 written_bytes; /* shmem that the job has created, less what it has freed, since user
+				space last collected it */
 	__u32 paused;	     /* every thread that grows is parked, even under the lines */
 	__u32 never_park;    /* with wake_only, this leaves only the kill line */
 	__u32 disturbed;     /* the job has had a SIGSTOP that it could see */
@@ -119,6 +119,8 @@ struct hw_cpu {
 	__u32 writer;	     /* the thread whose last fault here was a write to a present page */
 	__u32 unused;
 	struct hw_cpu_buffer batch;
+	__u64 new_page; /* the batch's last allocation, until it is known whether that is shmem */
+	__s64 new_page_bytes;
 };
 
 /* A record of hw_samples or hw_alarms. It only names a slot, whose figures are in hw_jobs. */

@@ -36,6 +36,7 @@ enum {
 };
 
 enum {
+	MM_FILEPAGES = 0,
 	MM_ANONPAGES = 1,
 	MM_SWAPENTS = 2,
 	MM_SHMEMPAGES = 3,
@@ -84,6 +85,7 @@ struct percpu_counter {
 
 struct mm_struct {
 	struct percpu_counter rss_stat[NR_MM_COUNTERS];
+	unsigned long locked_vm;
 	struct task_struct *owner;
 };
 

@@ -75,82 +75,23 @@ static __always_inline __u64 compat_start_ticks(const struct task_struct *task)
 	return task->group_leader->start_boottime / 10000000;
 }
 
-#define COMPAT_NO_CALL (-1)
-#define COMPAT_UNKNOWN_CALL 0x7fffffff
-
-static __always_inline bool compat_is_arm64(void)
-{
-	return bpf_core_field_exists(((struct pt_regs *)0)->syscallno);
-}
-
 /*
- * The number of the system call that the task is in. For a page fault, both x86 and arm64 store
- * -1. bpf_task_pt_regs() came with Linux 5.15.
+ * Whether the task is in a system call. For a page fault, both x86 and arm64 store -1 as the call's
+ * number. bpf_task_pt_regs() came with Linux 5.15, and without it this gives the cautious answer.
  */
-static __always_inline long compat_system_call(struct task_struct *task)
+static __always_inline bool compat_is_in_system_call(struct task_struct *task)
 {
 	const struct pt_regs *registers;
 
 	if (!bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
-		return COMPAT_UNKNOWN_CALL;
+		return true;
 
 	registers = (const void *)bpf_task_pt_regs(task);
-	if (compat_is_arm64())
-		return BPF_CORE_READ(registers, syscallno);
+	if (bpf_core_field_exists(registers->syscallno))
+		return BPF_CORE_READ(registers, syscallno) >= 0;
 
-	return bpf_core_field_exists(registers->orig_ax) ? (long)BPF_CORE_READ(registers, orig_ax) :
-							   COMPAT_UNKNOWN_CALL;
-}
-
-/* Where that cannot be known, this gives the cautious answer. */
-static __always_inline bool compat_is_in_system_call(struct task_struct *task)
-{
-	return compat_system_call(task) > COMPAT_NO_CALL;
-}
-
-static __always_inline bool compat_call_writes_on_x86(long call)
-{
-	switch (call) {
-	case 1:	  /* write */
-	case 18:  /* pwrite64 */
-	case 20:  /* writev */
-	case 40:  /* sendfile */
-	case 275: /* splice */
-	case 285: /* fallocate */
-	case 296: /* pwritev */
-	case 326: /* copy_file_range */
-	case 328: /* pwritev2 */
-		return true;
-	default:
-		return false;
-	}
-}
-
-static __always_inline bool compat_call_writes_on_arm64(long call)
-{
-	switch (call) {
-	case 47:  /* fallocate */
-	case 64:  /* write */
-	case 66:  /* writev */
-	case 68:  /* pwrite64 */
-	case 70:  /* pwritev */
-	case 71:  /* sendfile */
-	case 76:  /* splice */
-	case 285: /* copy_file_range */
-	case 287: /* pwritev2 */
-		return true;
-	default:
-		return false;
-	}
-}
-
-/* Whether the task is known to be in a call that can add pages to a file. */
-static __always_inline bool compat_is_writing_a_file(struct task_struct *task)
-{
-	long call = compat_system_call(task);
-
-	return compat_is_arm64() ? compat_call_writes_on_arm64(call) :
-				   compat_call_writes_on_x86(call);
+	return !bpf_core_field_exists(registers->orig_ax) ||
+	       (long)BPF_CORE_READ(registers, orig_ax) >= 0;
 }
 
 /*

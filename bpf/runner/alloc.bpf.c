@@ -84,16 +84,37 @@ static __always_inline void alloc_book(struct hw_total *total, struct hw_job *jo
 		brake_apply(&grower);
 }
 
+/*
+ * A page joins its file only after it has been allocated. So a job's page is looked at when the
+ * same CPU allocates its next one, for any process. That finds shmem however the job fills it.
+ */
+static __always_inline void alloc_settle_new_page(struct hw_cpu *cpu)
+{
+	const struct page *page = (const void *)cpu->new_page;
+	struct hw_job *job;
+
+	if (!page)
+		return;
+
+	cpu->new_page = 0;
+	job = job_get(cpu->batch.slot);
+	if (job && job->job == cpu->batch.job && compat_is_shmem(page))
+		__sync_fetch_and_add(&job->written_bytes, cpu->new_page_bytes);
+}
+
 static __always_inline void alloc_gather(struct hw_cpu *cpu, struct hw_job *job,
-					 struct hw_proc *proc, __s64 bytes, unsigned int flags)
+					 struct hw_proc *proc, const void *page, __s64 bytes,
+					 unsigned int flags)
 {
 	if (job->forks > 0 && copy_on_write_claim(&cpu->writer, flags)) {
 		cpu->batch.copy_bytes += bytes;
 		return;
 	}
 
-	if (compat_is_movable(flags) && compat_is_writing_a_file(bpf_get_current_task_btf()))
-		__sync_fetch_and_add(&job->written_bytes, bytes);
+	if (compat_is_movable(flags)) {
+		cpu->new_page = (__u64)page;
+		cpu->new_page_bytes = bytes;
+	}
 
 	/* A huge page may be anonymous. It counts here only if RSS has not grown by the next one.
 	 */
@@ -117,20 +138,26 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 	if (!allocation_bypasses_rss(page, flags, bytes))
 		return 0;
 
+	cpu = cpu_get();
+	if (!cpu)
+		return 0;
+
+	/* Between a page and its joining the file, the same thread may allocate for the kernel. */
 	proc = proc_get(bpf_get_current_task_btf());
+	if (compat_is_movable(flags) || (proc && !cpu_buffer_is_own(&cpu->batch, proc)))
+		alloc_settle_new_page(cpu);
 	if (!proc)
 		return 0;
 
 	job = job_get(proc->slot);
 	total = total_get();
-	cpu = cpu_get();
-	if (!job || !total || !cpu)
+	if (!job || !total)
 		return 0;
 
 	/* A process may lose the CPU before its buffer is full, so it is also checked when it
 	 * returns. */
 	claimed = cpu_buffer_claim(total, job, proc, &cpu->batch);
-	alloc_gather(cpu, job, proc, bytes, flags);
+	alloc_gather(cpu, job, proc, page, bytes, flags);
 	if (!claimed && !cpu_buffer_is_full(&cpu->batch))
 		return 0;
 
@@ -144,11 +171,18 @@ SEC("tp_btf/mm_filemap_delete_from_page_cache")
 int BPF_PROG(hw_page_delete, struct page *folio)
 {
 	struct hw_total *total = total_get();
+	struct hw_cpu *cpu = cpu_get();
 	struct hw_proc *proc;
 	struct hw_job *job;
 
-	if (!total || !compat_is_shmem(folio))
+	if (!total || !cpu || !compat_is_shmem(folio))
 		return 0;
+
+	/* This page has not been counted yet, and now never will be. */
+	if (cpu->new_page == (__u64)folio) {
+		cpu->new_page = 0;
+		return 0;
+	}
 
 	proc = proc_get(bpf_get_current_task_btf());
 	job = proc ? job_get(proc->slot) : NULL;

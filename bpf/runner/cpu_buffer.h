@@ -41,6 +41,14 @@ static __always_inline void cpu_buffer_return(struct hw_total *total, struct hw_
 	}
 }
 
+/* self is the entry of the current process. */
+static __always_inline bool cpu_buffer_is_own(const struct hw_cpu_buffer *batch,
+					      const struct hw_proc *self)
+{
+	return batch->tgid == (__u32)bpf_get_current_task_btf()->tgid &&
+	       batch->start_ns == self->start_ns;
+}
+
 /* Gives the buffer to the current process. Returns true if it belonged to another process. */
 static __always_inline bool cpu_buffer_claim(struct hw_total *total, const struct hw_job *job,
 					     const struct hw_proc *self,
@@ -48,7 +56,7 @@ static __always_inline bool cpu_buffer_claim(struct hw_total *total, const struc
 {
 	__u32 tgid = bpf_get_current_task_btf()->tgid;
 
-	if (batch->tgid == tgid && batch->start_ns == self->start_ns)
+	if (cpu_buffer_is_own(batch, self))
 		return false;
 
 	if (batch->copy_bytes || batch->gross_bytes)

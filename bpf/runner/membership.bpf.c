@@ -79,6 +79,9 @@ static __always_inline void membership_settle(struct hw_proc *proc)
 	if (proc->has_forked && job->forks > 0)
 		charged_bytes = 0;
 
+	/* The shmem that it has created and mapped may live on, which only a measurement shows. */
+	__sync_fetch_and_add(&proc->gross_batch_bytes,
+			     charged_bytes < proc->shmem_bytes ? charged_bytes : proc->shmem_bytes);
 	charged_bytes += __sync_lock_test_and_set(&proc->copied_bytes, 0);
 	ledger_add_gross(total, job, proc);
 	ledger_add(total, job, -charged_bytes);

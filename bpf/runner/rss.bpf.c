@@ -1,5 +1,5 @@
 /*
- * Follows each address space's anonymous and shmem RSS, and brakes it at a line.
+ * Follows each address space's anonymous, shmem and locked RSS, and brakes it at a line.
  *
  * RSS counts a shared page once for each mapping, so the sum can be too high. It only decides when
  * to brake, and user space corrects it by measuring. alloc.bpf.c sees what RSS misses.
@@ -15,8 +15,24 @@
 /*
  * A shmem page that a fault allocates shows in both RSS and the gross count, so it is taken off the
  * latter. Mapping existing pages raises RSS too, so no more than this is taken off in advance.
+ * Shmem may live on when it is unmapped, so then it goes back into the gross count.
  */
 #define GROSS_CREDIT_BYTES (512LL << 10)
+
+/* What is locked beyond the anonymous and shmem pages must be file pages, if there are that many.
+ */
+static __always_inline __s64 rss_held_bytes(const struct mm_struct *mm)
+{
+	__s64 bytes = rss_resident_bytes(mm);
+	__s64 locked_bytes = compat_pages_bytes((__s64)mm->locked_vm);
+	__s64 all_bytes;
+
+	if (locked_bytes <= bytes)
+		return bytes;
+
+	all_bytes = bytes + compat_pages_bytes(COMPAT_PAGES(mm, MM_FILEPAGES));
+	return locked_bytes < all_bytes ? locked_bytes : all_bytes;
+}
 
 static __always_inline void rss_update_rate(struct hw_proc *proc, __s64 rss_bytes, __u64 now_ns)
 {
@@ -81,10 +97,10 @@ int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 	struct hw_job *job;
 	__u64 now_ns;
 
-	if (member != MM_ANONPAGES && member != MM_SHMEMPAGES)
+	if (member != MM_ANONPAGES && member != MM_SHMEMPAGES && !mm->locked_vm)
 		return 0;
 
-	rss_bytes = rss_resident_bytes(mm);
+	rss_bytes = rss_held_bytes(mm);
 	proc = rss_find_changed(mm, rss_bytes);
 	if (!proc)
 		return 0;
@@ -96,8 +112,8 @@ int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 
 	now_ns = bpf_ktime_get_ns();
 	grown_bytes = rss_update(proc, rss_bytes);
-	if (member == MM_SHMEMPAGES && grown_bytes > 0 &&
-	    proc->gross_batch_bytes > -GROSS_CREDIT_BYTES)
+	if (member == MM_SHMEMPAGES &&
+	    (grown_bytes < 0 || proc->gross_batch_bytes > -GROSS_CREDIT_BYTES))
 		__sync_fetch_and_add(&proc->gross_batch_bytes, -grown_bytes);
 	rss_update_rate(proc, rss_bytes, now_ns);
 	ledger_add(total, job, grown_bytes);

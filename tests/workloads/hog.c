@@ -241,6 +241,20 @@ static void step_mapfile(void)
 	step_read();
 }
 
+static void step_lockfile(void)
+{
+	int fd = open(word(), O_RDONLY);
+
+	last_bytes = lseek(fd, 0, SEEK_END);
+	last_block = mmap(NULL, last_bytes, PROT_READ, MAP_SHARED, fd, 0);
+	check(last_block != MAP_FAILED && !mlock(last_block, last_bytes), "lockfile");
+}
+
+static void step_lock(void)
+{
+	check(!mlock(last_block, last_bytes), "mlock");
+}
+
 static void write_file(int fd, long mib, long ms_per_mib)
 {
 	static char block[64 << 10];
@@ -530,7 +544,9 @@ static const struct {
 	{ "memfd-slowly", step_memfd_slowly }, /* SIZE */
 	{ "write", step_write },	       /* PATH SIZE: the file stays open */
 	{ "mapfile", step_mapfile },	       /* PATH: maps and reads it */
-	{ "rewrite", step_rewrite },	       /* SIZE: of the last block, like the next three */
+	{ "lockfile", step_lockfile },	       /* PATH: maps and locks it */
+	{ "rewrite", step_rewrite },	       /* SIZE: of the last block, like the next four */
+	{ "lock", step_lock },
 	{ "read", step_read },
 	{ "free", step_free },
 	{ "lazyfree", step_lazyfree },

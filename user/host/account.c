@@ -11,9 +11,11 @@
 /*
  * The first two are needed to signal, measure and park a job's processes that run as another user.
  * The third gives the parking thread its priority, and allows discarding lazily freed pages.
- * Before Linux 5.19, with unprivileged_bpf_disabled, even a map that is open needs the last.
+ * Before Linux 5.19, with unprivileged_bpf_disabled, even a map that is open needs the fourth. The
+ * last opens /proc/PID/map_files, which alone shows the size of a shared anonymous mapping.
  */
-static const int kept_capabilities[] = { CAP_KILL, CAP_SYS_PTRACE, CAP_SYS_NICE, CAP_BPF };
+static const int kept_capabilities[] = { CAP_KILL, CAP_SYS_PTRACE, CAP_SYS_NICE, CAP_BPF,
+					 CAP_CHECKPOINT_RESTORE };
 
 /* Root's identity, while account_borrow() has put them aside. */
 static struct {

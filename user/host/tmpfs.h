@@ -1,5 +1,7 @@
-/* The files in tmpfs, and the memfds, that a job has been seen writing. Used where there is no
- * cgroup. */
+/*
+ * The shmem that a job has been seen writing: files in tmpfs, memfds, shared anonymous memory and
+ * System V segments. Used where there is no cgroup.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -15,12 +17,23 @@ struct tmpfs_files {
 			      growth */
 	struct tmpfs_file *all;
 	size_t count;
-	uint64_t bytes; /* of those that existed at the last update */
+	uint64_t bytes;	       /* of those that existed at the last update */
+	uint64_t mapped_bytes; /* of the others, as of the last tmpfs_files_take_mapped() */
 };
 
 /*
- * Adds the files that root's descendants have open for writing, and drops those that no longer
- * exist. A file that is closed is found again by its path.
+ * Adds the files that root's descendants have open for writing, and the segments that they have
+ * created. Drops those that no longer exist. A file that is closed is found again by its path.
  */
 void tmpfs_files_update(struct tmpfs_files *files, int proc_fd, pid_t root);
+
+/*
+ * Fills an empty list with the shmem that root's descendants have mapped for writing. It waits for
+ * their mmap locks. Without CAP_CHECKPOINT_RESTORE, it finds only files that have a path.
+ */
+void tmpfs_files_list_mapped(struct tmpfs_files *mapped, int proc_fd, pid_t root);
+
+/* Such a list replaces the last one. The figures change at the next update. */
+void tmpfs_files_take_mapped(struct tmpfs_files *files, const struct tmpfs_files *mapped);
+
 void tmpfs_files_free(struct tmpfs_files *files);

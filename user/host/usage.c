@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "host/keyfile.h"
 #include "host/lazy_pages.h"
+#include "host/locked_files.h"
 #include "host/tree.h"
 
 /* How often a walk is repeated while processes exit under it. */
@@ -13,6 +14,8 @@
 
 struct rss {
 	uint64_t anon_bytes, shmem_bytes, file_bytes, size_bytes;
+	uint64_t locked_bytes; /* the most file pages that it can have locked, or 0 if that is
+				  little */
 };
 
 /* What a walk has added up so far. */
@@ -22,6 +25,7 @@ struct walk_sum {
 	uint64_t largest_anon_bytes; /* the RSS of one process */
 	uint64_t hidden_anon_bytes;  /* of processes that have called exec and cannot be walked */
 	uint64_t rss_bytes;
+	struct locked_files *locked;
 };
 
 static int usage_read_file(int proc_fd, pid_t thread, const char *file, char *text)
@@ -42,6 +46,9 @@ static int usage_read_rss(int proc_fd, pid_t thread, struct rss *rss)
 			     .shmem_bytes = keyfile_value(text, "RssShmem"),
 			     .file_bytes = keyfile_value(text, "RssFile"),
 			     .size_bytes = keyfile_value(text, "VmSize") };
+	rss->locked_bytes = MIN(keyfile_value(text, "VmLck"), rss->file_bytes);
+	if (rss->locked_bytes <= USAGE_NOISE_BYTES)
+		rss->locked_bytes = 0;
 	return err;
 }
 
@@ -120,14 +127,17 @@ int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *u
 		struct rss rss;
 
 		err = usage_read_rss(proc_fd, list.at[i].thread, &rss);
-		processes[i] = (struct scanned_process){ list.at[i], .rss_bytes = rss.anon_bytes +
-										  rss.shmem_bytes };
+		processes[i] = (struct scanned_process){
+			list.at[i], .rss_bytes = rss.anon_bytes + rss.shmem_bytes + rss.locked_bytes
+		};
 		usage_compare_with_last(scan, &processes[i]);
 
 		usage->bytes += processes[i].rss_bytes;
 		usage->shmem_bytes += rss.shmem_bytes;
+		usage->locked_bytes += rss.locked_bytes;
 		usage->file_bytes = MAX(usage->file_bytes, rss.file_bytes);
-		shareable_bytes += rss.shmem_bytes + (list.at[i].forked ? rss.anon_bytes : 0);
+		shareable_bytes += rss.shmem_bytes + rss.locked_bytes +
+				   (list.at[i].forked ? rss.anon_bytes : 0);
 		largest_bytes = MAX(largest_bytes, rss.anon_bytes);
 		new.own_bytes += processes[i].own_bytes;
 		new.certain_bytes += list.at[i].forked ? 0 : rss.anon_bytes;
@@ -176,6 +186,9 @@ static int usage_add_process(int proc_fd, const struct process *process,
 				 sum);
 		return err;
 	}
+
+	if (!err && rss.locked_bytes)
+		err = locked_files_add(sum->locked, proc_fd, process->thread);
 
 	lazy_bytes = keyfile_value(text, "LazyFree");
 	shmem_bytes = keyfile_value(text, "Pss_Shmem");
@@ -227,7 +240,8 @@ int usage_walk(int proc_fd, pid_t root, const struct usage_walk_options *options
 
 	for (int try = 0; try < WALK_TRIES; try++) {
 		int err = usage_list_owners(proc_fd, root, options->skipped, &list);
-		struct walk_sum sum = { 0 };
+		CLEANUP(locked_files_free) struct locked_files locked = { 0 };
+		struct walk_sum sum = { .locked = &locked };
 
 		*usage = (struct usage){ 0 };
 		for (size_t i = 0; !err && i < list.count; i++)
@@ -235,7 +249,8 @@ int usage_walk(int proc_fd, pid_t root, const struct usage_walk_options *options
 		if (err)
 			return err;
 
-		usage->bytes = usage_total_bytes(&sum);
+		usage->locked_bytes = locked_files_bytes(&locked);
+		usage->bytes = usage_total_bytes(&sum) + usage->locked_bytes;
 		usage->shmem_bytes = sum.shmem_bytes;
 		usage->exact = !usage->is_lower_bound;
 		if (list.count < 2 || !usage_has_shrunk(proc_fd, &list, &sum))

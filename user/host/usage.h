@@ -1,7 +1,7 @@
 /*
- * The usage of a process tree: anonymous and shmem pages, with shared ones counted once. A scan
- * adds up RSS, which is quick. A walk reads page tables, which tells shared and lazily freed pages
- * apart.
+ * The usage of a process tree: anonymous, shmem and locked file pages, with shared ones counted
+ * once. A scan adds up RSS, which is quick. A walk reads page tables, which tells shared and lazily
+ * freed pages apart.
  */
 #pragma once
 
@@ -13,8 +13,10 @@
 
 struct usage {
 	uint64_t bytes;
-	uint64_t shmem_bytes; /* included in `bytes` */
-	uint64_t swap_bytes;  /* not included in `bytes`, and known only in a cgroup */
+	uint64_t shmem_bytes;  /* included in `bytes` */
+	uint64_t locked_bytes; /* of files, included in `bytes`. From a scan, the most that it can
+				  be */
+	uint64_t swap_bytes;   /* not included in `bytes`, and known only in a cgroup */
 	uint64_t
 		lazy_bytes; /* given up with MADV_FREE, but still in RSS. Not included in `bytes` */
 	uint64_t file_bytes;	 /* the most file pages that one process maps. Not usage */

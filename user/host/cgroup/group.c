@@ -145,7 +145,7 @@ static uint64_t cgroup_kernel_bytes(const char *stat)
 
 int cgroup_measure(int fd, struct usage *usage)
 {
-	uint64_t mapped_bytes, listed_bytes, kernel_bytes, charged_bytes;
+	uint64_t mapped_bytes, listed_bytes, unevictable_bytes, cache_bytes, charged_bytes;
 	char stat[KEYFILE_BYTES];
 	int err = file_read(fd, "memory.stat", stat, sizeof(stat));
 
@@ -153,27 +153,28 @@ int cgroup_measure(int fd, struct usage *usage)
 		return err;
 
 	/*
-	 * mapped_bytes includes lazily freed pages, and listed_bytes includes locked file pages.
-	 * Neither kind is usage, so the smaller figure is taken.
+	 * mapped_bytes includes lazily freed pages, and listed_bytes includes the swap cache.
+	 * Neither kind is usage. Locked file pages are, and they show only as unevictable.
 	 */
 	*usage = (struct usage){ .shmem_bytes = keyfile_value(stat, "shmem"), .exact = true };
 	mapped_bytes = keyfile_value(stat, "anon") + usage->shmem_bytes;
+	unevictable_bytes = keyfile_value(stat, "unevictable");
 	listed_bytes = keyfile_value(stat, "active_anon") + keyfile_value(stat, "inactive_anon") +
-		       keyfile_value(stat, "unevictable");
-	kernel_bytes = cgroup_kernel_bytes(stat);
-	usage->bytes = MIN(mapped_bytes, listed_bytes) + kernel_bytes + keyfile_value(stat, "sock");
-
+		       unevictable_bytes;
+	cache_bytes = saturating_sub(keyfile_value(stat, "file"), usage->shmem_bytes);
+	usage->locked_bytes = MIN(saturating_sub(listed_bytes, mapped_bytes),
+				  MIN(unevictable_bytes, cache_bytes));
 	usage->lazy_bytes = saturating_sub(mapped_bytes, listed_bytes);
+	usage->bytes = MIN(mapped_bytes, listed_bytes) + usage->locked_bytes +
+		       cgroup_kernel_bytes(stat) + keyfile_value(stat, "sock");
 
 	/*
 	 * memory.stat can lag by 64 pages for each CPU, and so still show memory that has been
 	 * freed. memory.current is never too low, and it drops at once.
 	 */
 	if (!keyfile_read_number(fd, "memory.current", &charged_bytes))
-		usage->bytes =
-			MIN(usage->bytes, saturating_sub(charged_bytes,
-							 saturating_sub(keyfile_value(stat, "file"),
-									usage->shmem_bytes)));
+		usage->bytes = MIN(usage->bytes, saturating_sub(charged_bytes,
+								cache_bytes - usage->locked_bytes));
 
 	keyfile_read_number(fd, "memory.swap.current", &usage->swap_bytes);
 	return 0;

@@ -6,8 +6,13 @@
  * Lazily freed pages can be written again without a page fault. So they stay in the ledger, and
  * when that reaches a line, the exact measurement has the kernel discard them. Where that is not
  * allowed, they leave the ledger, and the job is measured often instead.
+ *
+ * A cgroup is charged only for the file pages that its job was the first to read. So a job that
+ * locks files is walked even if it has a cgroup.
  */
 #include "base/clock.h"
+#include "base/file.h"
+#include "host/keyfile.h"
 #include "host/lazy_pages.h"
 #include "runner/sensor/source.h"
 #include "runner/sensor/walk.h"
@@ -19,6 +24,8 @@
 #define REST_FACTOR 8
 #define REST_FACTOR_FOR_LAZY_PAGES 1
 #define MANY_PROCESSES 32
+/* Locking pages that another process has locked already does not show in the host's figure. */
+#define LOCKS_INTERVAL_NS SECOND_NS
 
 static uint64_t measure_host_lazy_bytes(struct sensor *sensor)
 {
@@ -97,15 +104,51 @@ static bool measure_is_from_cgroup(const struct watch *watch)
 	return watch->measure.quick.exact;
 }
 
+/* Locking pages that are mapped already changes no RSS, so BPF does not see it. */
+void measure_review_locks(struct sensor *sensor)
+{
+	char meminfo[KEYFILE_BYTES];
+	uint64_t bytes;
+
+	if (file_read(sensor->config.proc_fd, "meminfo", meminfo, sizeof(meminfo)) ||
+	    keyfile_find(meminfo, "Mlocked", &bytes) ||
+	    MAX(bytes, sensor->host_locked_bytes) - MIN(bytes, sensor->host_locked_bytes) <=
+		    USAGE_NOISE_BYTES)
+		return;
+
+	sensor->host_locked_bytes = bytes;
+	for_each_watch(watch, sensor)
+		watch->measure.measured_ns = watch->measure.locks_checked_ns = 0;
+}
+
+static bool measure_may_lock_files(const struct sensor *sensor, struct watch *watch, bool exact)
+{
+	struct measure_state *state = &watch->measure;
+	struct usage_scan scan = { .skipped = state->scan.skipped };
+	/* BPF's ledger has locked pages, so they may be why it has braked the job. */
+	bool is_unexplained = exact && ledger_usage_bytes(watch_job(sensor, watch)) >
+					       state->quick.bytes + USAGE_NOISE_BYTES;
+	struct usage usage;
+
+	if ((is_unexplained || clock_now_ns() - state->locks_checked_ns >= LOCKS_INTERVAL_NS) &&
+	    !usage_scan(sensor->config.proc_fd, watch->reaper, &scan, &usage)) {
+		state->may_lock_files = usage.locked_bytes;
+		state->locks_checked_ns = clock_now_ns();
+	}
+	free(scan.processes);
+	return state->may_lock_files;
+}
+
 /* A walk is most of the time from an alarm to its action, so it is left out where it adds nothing.
  */
-static bool measure_needs_walk(struct sensor *sensor, const struct watch *watch, bool exact)
+static bool measure_needs_walk(struct sensor *sensor, struct watch *watch, bool exact)
 {
 	const struct usage *quick = &watch->measure.quick;
 
 	if (measure_is_from_cgroup(watch))
-		return quick->lazy_bytes > USAGE_NOISE_BYTES &&
-		       measure_max_lazy_bytes(sensor, watch);
+		return measure_may_lock_files(sensor, watch, exact) ||
+		       (quick->lazy_bytes > USAGE_NOISE_BYTES &&
+			measure_max_lazy_bytes(sensor, watch));
 	if (quick->may_share || watch->measure.lazy_bytes)
 		return true;
 
@@ -160,6 +203,7 @@ static struct usage measure_combine(const struct sensor *sensor, const struct wa
 		usage.bytes = MIN(usage.bytes + measure_clients_bytes(sensor, watch), most_bytes);
 	} else if (walked->exact) {
 		usage.bytes += saturating_sub(usage.lazy_bytes, walked->lazy_bytes);
+		usage.bytes += saturating_sub(walked->locked_bytes, usage.locked_bytes);
 		usage.lazy_bytes = MIN(usage.lazy_bytes, walked->lazy_bytes);
 	} else {
 		usage.exact = false;

@@ -254,8 +254,11 @@ static void round_read_host(struct sensor *sensor, struct observation *end)
 	if (!memory_read(sensor->config.memory, &reading))
 		sensor->available_bytes = reading.available_bytes;
 	end->available_bytes = sensor->available_bytes;
-	if (end->kind == OBSERVED_POLL)
-		round_read_pressure(sensor, end);
+	if (end->kind != OBSERVED_POLL)
+		return;
+
+	round_read_pressure(sensor, end);
+	measure_review_locks(sensor);
 }
 
 /* Whether the job's part of the ledger may count pages twice, and has yet to be measured. */

@@ -116,7 +116,7 @@ int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 static void sensor_free_watch(struct watch *watch)
 {
 	measure_free(watch);
-	tmpfs_files_free(&watch->shmem.files);
+	shmem_free(watch);
 	watch->job = 0;
 }
 
@@ -201,6 +201,7 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_atte
 				 .is_build_tool = attempt->is_build_tool,
 				 .measure.scan.skipped = skipped,
 				 .shmem.files.skipped = skipped,
+				 .measure.locks_checked_ns = clock_now_ns(),
 				 .measure.host_lazy_bytes = sensor->host_lazy_bytes,
 				 .shmem.files.since_ns = clock_read_ns(CLOCK_REALTIME_COARSE) };
 	sensor->parking_events[slot] = 0;

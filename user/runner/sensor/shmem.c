@@ -1,17 +1,25 @@
 /*
- * Without a cgroup, pages of tmpfs and memfds that no process maps can only be estimated. The
+ * Without a cgroup, pages of shmem that no process maps can only be estimated. The
  * estimate must never be too high, because a job can fail on it. So a job is charged only with
  * what there is evidence for, of either kind:
  *
- *   - files that it has been seen writing, and that still exist;
- *   - with BPF, what it has written, less everything that may have been its own and was freed.
+ *   - shmem that it has been seen to have open or mapped for writing, and that still exists;
+ *   - with BPF, the pages that it has created, less everything that may have been its own and was
+ * freed.
  *
- * It is also charged with no more than the host's Shmem has risen during the attempt.
+ * It is also charged with no more than the host's Shmem has risen during the attempt. Both sensors
+ * look for the first kind alike, so BPF never counts less than polling.
  */
+#include "base/clock.h"
 #include "runner/sensor/source.h"
+#include "runner/sensor/walk.h"
 
 /* Shmem moves by this much on an idle host. */
 #define NOISE_BYTES (512 * KIB)
+
+/* After a listing of its mappings, a job rests for this many times the CPU time that it took. */
+#define REST_FACTOR 8
+#define LEAST_REST_NS MS_NS
 
 /* Returns what the job has freed beyond its own writes. Those pages may have been another job's. */
 static uint64_t shmem_collect_writes(struct sensor *sensor, struct watch *watch, bool *has_written)
@@ -24,9 +32,66 @@ static uint64_t shmem_collect_writes(struct sensor *sensor, struct watch *watch,
 	return (uint64_t)MAX(-bytes, 0);
 }
 
+/* The sizes from a listing are a little old. Whatever the host has freed since may have been there.
+ */
 static void shmem_charge(struct shmem_estimate *shmem)
 {
-	shmem->bytes = MIN(MAX(shmem->written_bytes, shmem->files.bytes), shmem->host_risen_bytes);
+	uint64_t seen_bytes =
+		shmem->files.bytes + saturating_sub(shmem->files.mapped_bytes, shmem->fallen_bytes);
+
+	shmem->bytes = MIN(MAX(shmem->written_bytes, seen_bytes), shmem->host_risen_bytes);
+}
+
+static bool shmem_take_listing(struct shmem_estimate *shmem)
+{
+	const struct walk *listing = shmem->listing;
+
+	if (!listing || !listing->finished)
+		return false;
+
+	tmpfs_files_take_mapped(&shmem->files, &listing->mapped);
+	shmem->fallen_bytes = shmem->listing_fallen_bytes;
+	shmem->rest_until_ns =
+		listing->finished_ns + MAX(listing->cpu_ns * REST_FACTOR, LEAST_REST_NS);
+	walk_release(TAKE(shmem->listing));
+	return true;
+}
+
+/* Reading a job's mappings can wait for its mmap lock, so a later round gets the result. */
+static void shmem_start_listing(struct sensor *sensor, struct watch *watch)
+{
+	struct shmem_estimate *shmem = &watch->shmem;
+
+	if (!shmem->wants_listing || shmem->listing || clock_now_ns() < shmem->rest_until_ns)
+		return;
+
+	shmem->listing = walk_start(
+		sensor->walkers, &(struct walk){ .proc_fd = sensor->config.proc_fd,
+						 .root = watch->reaper,
+						 .lists_mapped = true,
+						 .mapped = { .skipped = shmem->files.skipped,
+							     .since_ns = shmem->files.since_ns } });
+	shmem->wants_listing = !shmem->listing;
+	shmem->listing_fallen_bytes = 0;
+}
+
+/* The host's Shmem was before_bytes at the last call. */
+static void shmem_look_for_files(struct sensor *sensor, struct watch *watch, uint64_t before_bytes,
+				 bool has_written)
+{
+	uint64_t fallen_bytes = saturating_sub(before_bytes, sensor->host_shmem_bytes);
+	bool may_have_grown = has_written || sensor->host_shmem_bytes > before_bytes;
+	struct shmem_estimate *shmem = &watch->shmem;
+
+	shmem->fallen_bytes += fallen_bytes;
+	shmem->listing_fallen_bytes += fallen_bytes;
+	if (shmem_take_listing(shmem) || may_have_grown ||
+	    shmem->files.bytes + shmem->files.mapped_bytes > NOISE_BYTES)
+		tmpfs_files_update(&shmem->files, sensor->config.proc_fd, watch->reaper);
+
+	shmem->wants_listing |=
+		may_have_grown || (shmem->files.mapped_bytes && shmem->fallen_bytes);
+	shmem_start_listing(sensor, watch);
 }
 
 void shmem_estimate(struct sensor *sensor)
@@ -50,8 +115,7 @@ void shmem_estimate(struct sensor *sensor)
 		freed_bytes += shmem_collect_writes(sensor, watch, &has_written);
 		shmem->host_risen_bytes = saturating_sub(
 			shmem->host_risen_bytes + sensor->host_shmem_bytes, before_bytes);
-		if (shmem->files.count || has_written || (has_risen && !sensor->late.attached))
-			tmpfs_files_update(&shmem->files, sensor->config.proc_fd, watch->reaper);
+		shmem_look_for_files(sensor, watch, before_bytes, has_written);
 	}
 
 	for_each_watch(watch, sensor) {
@@ -69,6 +133,9 @@ uint64_t shmem_left_bytes(struct sensor *sensor, struct watch *ended)
 	if (!ended->shmem.bytes)
 		return 0;
 
+	/* It has no mappings any more. */
+	walk_release(TAKE(ended->shmem.listing));
+	tmpfs_files_take_mapped(&ended->shmem.files, &(struct tmpfs_files){ 0 });
 	shmem_estimate(sensor);
 	return ended->shmem.bytes;
 }
@@ -85,9 +152,15 @@ bool shmem_has_moved(const struct watch *watch)
 bool shmem_is_relevant(struct sensor *sensor)
 {
 	for_each_watch(watch, sensor) {
-		if (watch->shmem.bytes || watch->shmem.written_bytes ||
+		if (watch->shmem.bytes || watch->shmem.written_bytes || watch->shmem.listing ||
 		    LEDGER_READ(watch_job(sensor, watch)->written_bytes) > (int64_t)NOISE_BYTES)
 			return true;
 	}
 	return !sensor_has_bpf(sensor);
+}
+
+void shmem_free(struct watch *watch)
+{
+	walk_release(TAKE(watch->shmem.listing));
+	tmpfs_files_free(&watch->shmem.files);
 }

@@ -24,6 +24,12 @@
 struct shmem_estimate {
 	struct tmpfs_files files;
 	uint64_t written_bytes, host_risen_bytes;
+	struct walk *listing; /* of the job's mappings, under way or finished */
+	bool wants_listing;
+	uint64_t rest_until_ns;
+	/* How far the host's Shmem has fallen since the start of that listing, and of the one in
+	 * use. */
+	uint64_t listing_fallen_bytes, fallen_bytes;
 	uint64_t bytes;
 	uint64_t measured_bytes; /* `bytes` at the last measurement */
 };
@@ -38,6 +44,8 @@ struct measure_state {
 	uint64_t host_lazy_bytes; /* the host's count when the job last had no lazily freed pages */
 	uint64_t lazy_bytes;	  /* at the last measurement */
 	bool keeps_lazy_pages;	  /* they cannot be discarded */
+	bool may_lock_files;	  /* for a job with a cgroup, as of locks_checked_ns */
+	uint64_t locks_checked_ns;
 	uint64_t overstated_bytes; /* the most that one process's RSS was above its usage */
 	uint64_t measured_ns, measured_bytes;
 	uint64_t rest_until_ns; /* a costly measurement is repeated before this only on request */
@@ -134,7 +142,7 @@ struct sensor {
 	struct walkers *walkers;
 	const struct sensor_clients *clients; /* NULL outside a build */
 
-	uint64_t host_shmem_bytes, host_lazy_bytes;
+	uint64_t host_shmem_bytes, host_lazy_bytes, host_locked_bytes;
 	bool host_lazy_is_fresh, cgroups_are_flushed; /* in this round */
 	const char *pressure_path;		      /* or NULL */
 	uint64_t poll_due_ns, round_due_ns;
@@ -199,6 +207,8 @@ void measure_consume(struct watch *watch, const struct usage *usage);
 bool measure_has_result(const struct watch *watch);
 bool measure_watches_lazy_pages(const struct sensor *sensor, const struct watch *watch);
 uint64_t measure_lazy_in_ledger_bytes(const struct watch *watch);
+/* Call at each poll. If memory has been locked or unlocked on the host, every job is due. */
+void measure_review_locks(struct sensor *sensor);
 void measure_free(struct watch *watch);
 
 /* brake.c */
@@ -220,6 +230,7 @@ void shmem_estimate(struct sensor *sensor);
 uint64_t shmem_left_bytes(struct sensor *sensor, struct watch *ended);
 bool shmem_has_moved(const struct watch *watch);
 bool shmem_is_relevant(struct sensor *sensor);
+void shmem_free(struct watch *watch);
 
 /* ledger.c */
 uint64_t ledger_usage_bytes(const struct hw_job *job);

@@ -67,8 +67,11 @@ void walkers_close(struct walkers *walkers)
 
 void walk_release(struct walk *walk)
 {
-	if (walk && !--walk->references)
-		free(walk);
+	if (!walk || --walk->references)
+		return;
+
+	tmpfs_files_free(&walk->mapped);
+	free(walk);
 }
 
 static void walk_run(struct work *work)
@@ -77,7 +80,9 @@ static void walk_run(struct work *work)
 	uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	/* With one reference left, the attempt has ended while the walk was queued. */
-	if (walk->references > 1)
+	if (walk->references > 1 && walk->lists_mapped)
+		tmpfs_files_list_mapped(&walk->mapped, walk->proc_fd, walk->root);
+	else if (walk->references > 1)
 		walk->err = usage_walk(walk->proc_fd, walk->root, &walk->options, &walk->usage);
 	walk->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 	walk->finished_ns = clock_now_ns();

@@ -1,6 +1,6 @@
 /*
- * Runs usage_walk() on worker threads. A walk can take seconds, or wait for ever for a job's mmap
- * lock, and the event loop must go on meanwhile.
+ * Runs usage_walk() or tmpfs_files_list_mapped() on worker threads. A walk can take seconds, or
+ * wait for ever for a job's mmap lock, and the event loop must go on meanwhile.
  */
 #pragma once
 
@@ -8,6 +8,7 @@
 #include <systemd/sd-event.h>
 
 #include "base/worker.h"
+#include "host/tmpfs.h"
 #include "host/usage.h"
 
 struct walkers;
@@ -21,6 +22,8 @@ struct walk {
 	/* The caller fills these in. */
 	int proc_fd;
 	pid_t root;
+	bool lists_mapped; /* it fills `mapped` instead of `usage` */
+	struct tmpfs_files mapped;
 	struct usage_walk_options options;
 	bool is_exact; /* it was started for an exact measurement */
 	int64_t before_bytes;
