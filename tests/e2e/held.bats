@@ -2,7 +2,7 @@
 # bats file_tags=slow,poll,serial
 # Memory that a job holds outside its anonymous and shmem RSS: shmem that it has filled through a
 # mapping that is gone, and files that it has locked.
-# shellcheck disable=SC2154,SC2016,SC2030,SC2031
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031,SC2034
 
 load helpers
 
@@ -58,7 +58,7 @@ holds() {
 	share_programs
 	cp "$ROOT/build/workloads/unmapped" bin
 	hw exec --user nobody --cgroups off --mem 40M -- unmapped anonymous workers 60 hog hang
-	((status == 137))
+	[[ $status == 137 && $stderr == *"past its cap of 40 MiB"* ]]
 }
 
 @test "without root, a memfd, a segment and a file in /dev/shm that are filled through mappings count" {

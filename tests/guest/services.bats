@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=slow
 # highwaterd beside real programs, and under real systemd.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2034
 
 load daemon
 
