@@ -54,6 +54,13 @@ holds() {
 	each_way holds 60 unmapped sysv workers 20 unmapped anonymous workers 20 unmapped memfd windows 20 hog mark ready await finish
 }
 
+@test "a job's shmem still counts when more than that is freed elsewhere" {
+	hog write "$SHM/file" 100
+	start exec --cgroups off --mem 40M -- unmapped anonymous workers 25 sh -c "rm $SHM/file; hog sleep 300 memfd 25 hang"
+	finish
+	logged 'past its cap of 40 MiB'
+}
+
 @test "after root is given up, shared anonymous memory still counts" {
 	share_programs
 	cp "$ROOT/build/workloads/unmapped" bin

@@ -35,7 +35,7 @@ struct tmpfs_file {
 	uint64_t bytes, older_bytes; /* older_bytes was there before the job */
 	char *path;
 	bool is_seen; /* by this update */
-	bool is_mapped;
+	bool is_mapped, is_undated;
 };
 
 static struct tmpfs_file *tmpfs_files_find(const struct tmpfs_files *files, uint64_t device,
@@ -99,7 +99,8 @@ static bool tmpfs_files_look_at(const struct tmpfs_files *files, int folder_fd, 
 				     .inode = status.stx_ino,
 				     .bytes = status.stx_blocks * 512 };
 	born_ns = (uint64_t)status.stx_btime.tv_sec * SECOND_NS + status.stx_btime.tv_nsec;
-	if (status.stx_mask & STATX_BTIME && born_ns < files->since_ns)
+	seen->is_undated = !(status.stx_mask & STATX_BTIME);
+	if (!seen->is_undated && born_ns < files->since_ns)
 		seen->older_bytes = seen->bytes;
 	return tmpfs_files_find(files, seen->device, seen->inode) || tmpfs_holds(folder_fd, name);
 }
@@ -198,6 +199,7 @@ void tmpfs_files_update(struct tmpfs_files *files, int proc_fd, pid_t root)
 	tmpfs_files_note_segments(files, proc_fd, &list);
 
 	files->bytes = files->mapped_bytes = 0;
+	files->may_be_older = false;
 	for (size_t i = 0; i < files->count; i++) {
 		struct tmpfs_file file = files->all[i];
 		bool is_current = file.is_seen || tmpfs_files_find_by_path(files, &file);
@@ -209,6 +211,7 @@ void tmpfs_files_update(struct tmpfs_files *files, int proc_fd, pid_t root)
 
 		file.older_bytes = MIN(file.older_bytes, file.bytes);
 		file.is_seen = false;
+		files->may_be_older |= file.is_undated;
 		*(is_current ? &files->bytes : &files->mapped_bytes) +=
 			file.bytes - file.older_bytes;
 		files->all[kept++] = file;

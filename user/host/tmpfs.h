@@ -19,6 +19,8 @@ struct tmpfs_files {
 	size_t count;
 	uint64_t bytes;	       /* of those that existed at the last update */
 	uint64_t mapped_bytes; /* of the others, as of the last tmpfs_files_take_mapped() */
+	bool may_be_older; /* before Linux 5.18 tmpfs has no birth times, so older files count in
+			      full */
 };
 
 /*

@@ -7,8 +7,9 @@
  *   - with BPF, the pages that it has created, less everything that may have been its own and was
  * freed.
  *
- * It is also charged with no more than the host's Shmem has risen during the attempt. Both sensors
- * look for the first kind alike, so BPF never counts less than polling.
+ * Both sensors look for the first kind alike, so BPF never counts less than polling. Evidence that
+ * may include older or swapped pages counts only as far as the host's Shmem has risen during the
+ * attempt. That bound is too low whenever another program frees shmem, so the rest is exempt.
  */
 #include "base/clock.h"
 #include "runner/sensor/source.h"
@@ -38,8 +39,13 @@ static void shmem_charge(struct shmem_estimate *shmem)
 {
 	uint64_t seen_bytes =
 		shmem->files.bytes + saturating_sub(shmem->files.mapped_bytes, shmem->fallen_bytes);
+	struct sysinfo host;
 
 	shmem->bytes = MIN(MAX(shmem->written_bytes, seen_bytes), shmem->host_risen_bytes);
+	if (seen_bytes > shmem->bytes && !shmem->files.may_be_older && !sysinfo(&host))
+		shmem->bytes = MAX(shmem->bytes,
+				   saturating_sub(seen_bytes, (host.totalswap - host.freeswap) *
+								      host.mem_unit));
 }
 
 static bool shmem_take_listing(struct shmem_estimate *shmem)
@@ -80,7 +86,9 @@ static void shmem_look_for_files(struct sensor *sensor, struct watch *watch, uin
 				 bool has_written)
 {
 	uint64_t fallen_bytes = saturating_sub(before_bytes, sensor->host_shmem_bytes);
-	bool may_have_grown = has_written || sensor->host_shmem_bytes > before_bytes;
+	/* Another program's larger fall can hide the job's growth. */
+	bool may_have_grown = has_written || sensor->host_shmem_bytes > before_bytes ||
+			      fallen_bytes > NOISE_BYTES;
 	struct shmem_estimate *shmem = &watch->shmem;
 
 	shmem->fallen_bytes += fallen_bytes;
