@@ -93,7 +93,7 @@ load helpers
 		echo 'hog await go touch 250 sleep 100 mark done'
 		yes 'hog touch 2 mark tiny await done' | head -n 100
 	} >commands
-	start run -j 101 --budget 300M --stop-on budget -a commands
+	start run -j 101 --budget 300M --stop-on budget --safe-to-repeat -a commands
 	await has_lines 100 tiny
 	touch go
 	finish

@@ -7,7 +7,7 @@ load helpers
 
 # An old job that runs, with a child in a session of its own, and a young one that is paused.
 start_three() {
-	start run -j 2 --budget 150M --stop-on budget --output 'result-{#}' "$@" ::: \
+	start run -j 2 --budget 150M --stop-on budget --safe-to-repeat --output 'result-{#}' "$@" ::: \
 		'hog daemon mark pids await finish; hog mark pids touch 100 mark old await finish' \
 		'hog mark pids mark young await old ramp 100 1' 'hog mark third'
 }

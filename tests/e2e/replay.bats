@@ -24,7 +24,7 @@ replay() {
 @test "a trace is gzip if its name says so" {
 	record trace.gz
 	zcat trace.gz >trace
-	trace_has '.[0].format == "highwater-trace" and .[0].version == 2 and .[-1].end'
+	trace_has '.[0].format == "highwater-trace" and .[0].version == 3 and .[-1].end'
 	highwater replay --check trace.gz
 }
 

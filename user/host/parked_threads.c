@@ -14,6 +14,10 @@
 
 #define END_WAIT_MS 1000
 
+/* Parking more threads than this, against a rare signal from outside, would delay other requests.
+ */
+#define MAX_SIBLINGS 128
+
 static void parked_threads_report(struct parked_threads *threads, enum parking_event event,
 				  const struct parking_target *target)
 {
@@ -180,21 +184,25 @@ static bool parked_threads_catches(const char *status, int signal)
 }
 
 /*
- * The kernel drops a signal that would be ignored, except for a traced thread. So a SIGCHLD for a
- * parked thread would wake one of its siblings, and cut that one's call. Those are parked too.
+ * The kernel drops a signal that would be ignored, unless it is addressed to a traced thread. It
+ * addresses SIGCHLD to the thread that has forked, and a signal for the process to its first
+ * thread. If that one is parked, the signal wakes a sibling and cuts its call. So the siblings are
+ * parked too.
  */
 static void parked_threads_consider_relatives(struct parked_threads *threads,
 					      struct parking_target target, bool stays_parked)
 {
 	char text[STATUS_BYTES];
 	bool has_children = parked_threads_read(threads, &target, "children", text, 2) || *text;
-	bool has_siblings = parked_threads_read(threads, &target, "status", text, sizeof(text)) ||
-			    keyfile_value(text, "Threads") != 1;
+	uint64_t count = parked_threads_read(threads, &target, "status", text, sizeof(text)) ?
+				 0 :
+				 keyfile_value(text, "Threads");
+	bool may_get_signals = (has_children && !parked_threads_catches(text, SIGCHLD)) ||
+			       (target.thread == target.pid && count <= MAX_SIBLINGS);
 
-	if (has_children || has_siblings)
+	if (has_children || count != 1)
 		parked_threads_report(threads, PARKING_EXPOSED, &target);
-	if (STOPPED_CALL_CAN_REPEAT && stays_parked && has_children && has_siblings &&
-	    !parked_threads_catches(text, SIGCHLD))
+	if (STOPPED_CALL_CAN_REPEAT && stays_parked && count > 1 && may_get_signals)
 		parked_threads_add_process(threads, target.pid, target.group);
 }
 

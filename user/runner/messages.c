@@ -215,7 +215,8 @@ static void messages_stop_cause(const struct formatter *formatter)
 static void messages_stop_for_memory(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
-	bool youngest = action->reason == REASON_ROOM || action->reason == REASON_PROJECTION;
+	bool youngest = action->reason == REASON_PROJECTION ||
+			(action->reason == REASON_ROOM && action->job > action->needy_job);
 
 	append(formatter, "stopped %s (%s%s lost): ", formatter->name, youngest ? "youngest, " : "",
 	       DURATION(action->duration_ns));

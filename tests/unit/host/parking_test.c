@@ -316,9 +316,9 @@ static int write_beside_a_parent_thread(void)
 	return pthread_join(thread, NULL);
 }
 
-TEST(a_child_that_exits_beside_its_parked_parent_cuts_no_siblings_call)
+static void start_and_park_beside_a_write(int (*body)(void))
 {
-	start(write_beside_a_parent_thread);
+	start(body);
 	subject->go = 1;
 	await(subject->thread != target &&
 	      !poll(&(struct pollfd){ .fd = pipe_fds[1], .events = POLLOUT }, 1, 0));
@@ -326,8 +326,33 @@ TEST(a_child_that_exits_beside_its_parked_parent_cuts_no_siblings_call)
 	await(events[PARKING_EXPOSED]);
 	request(INT32_MAX);
 	await(events[PARKING_SKIPPED]);
+}
+
+TEST(a_child_that_exits_beside_its_parked_parent_cuts_no_siblings_call)
+{
+	start_and_park_beside_a_write(write_beside_a_parent_thread);
 	kill(subject->signals, SIGKILL);
 	await(subject_state(subject->signals) == 'Z');
+
+	parking_release_group(parking, 0);
+	drain_pipe();
+	assert_int_equal(subject->steps, WRITTEN_BYTES);
+}
+
+static int write_beside_the_first_thread(void)
+{
+	pthread_t thread;
+
+	await(subject->go);
+	pthread_create(&thread, NULL, write_from_a_thread, NULL);
+	return pthread_join(thread, NULL);
+}
+
+TEST(an_ignored_signal_for_a_parked_first_thread_cuts_no_siblings_call)
+{
+	start_and_park_beside_a_write(write_beside_the_first_thread);
+	kill(target, SIGWINCH);
+	await(subject->steps || subject_state(subject->thread) == 't');
 
 	parking_release_group(parking, 0);
 	drain_pipe();
@@ -603,6 +628,7 @@ RUN_TESTS(S(a_parked_thread_stands_still_and_its_parent_sees_nothing),
 	  S(a_tracer_that_ends_leaves_a_waiting_remainder_its_true_count),
 	  S(a_write_that_sigstop_has_cut_is_finished_at_the_resume),
 	  S(a_child_that_exits_beside_its_parked_parent_cuts_no_siblings_call),
+	  S(an_ignored_signal_for_a_parked_first_thread_cuts_no_siblings_call),
 	  S(a_call_that_cannot_be_finished_is_reported),
 	  S(every_call_that_can_be_cut_gives_the_result_of_an_unpaused_run),
 	  S(a_thread_that_is_released_before_it_has_stopped_goes_on),

@@ -105,8 +105,6 @@ void sensor_pause(struct sensor *sensor, uint32_t slot)
 void sensor_note_irreversible(struct sensor *sensor, uint32_t slot)
 {
 	LEDGER_WRITE(sensor->jobs[slot].never_kill, true);
-	if (!parking_obstacle(sensor->parking))
-		LEDGER_WRITE(sensor->jobs[slot].wake_only, true);
 }
 
 /* If the job is paused, the next thread that grows is parked again. */

@@ -118,7 +118,7 @@ void sensor_pause(struct sensor *sensor, uint32_t slot);
  */
 int sensor_release_brake(struct sensor *sensor, uint32_t slot);
 
-/* From now on BPF neither kills nor suspends the attempt, since either would fail it for good. */
+/* From now on the attempt has no kill line, which would fail it for good. */
 void sensor_note_irreversible(struct sensor *sensor, uint32_t slot);
 
 /* Continues a job that has been suspended for a look, and finishes the calls that this has cut. */
