@@ -27,7 +27,7 @@ DAEMON_LDLIBS := $(LIBBPF_LDLIBS) -lsystemd -ljansson -linih -lz -lm $(LIBC_LDLI
 LDLIBS := $(DAEMON_LDLIBS) -lsqlite3 -lcsv -lpcre2-8 -lncursesw -ltinfo
 
 USER_SOURCES := $(sort $(shell find user -name '*.c'))
-LIBRARY_SOURCES := $(filter-out %/main.c,$(USER_SOURCES))
+LIBRARY_SOURCES := $(filter-out %/main.c user/submit/hook/%,$(USER_SOURCES))
 UNIT_SOURCES := $(sort $(shell find tests/unit -name '*_test.c'))
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(shell find tests/unit -name '*.c'))
 SKELETON := $(BUILD)/bpf/hw_bpf.skel.h $(BUILD)/bpf/hw_guard.skel.h

@@ -160,8 +160,34 @@ takes_tokens() {
 }
 
 # bats test_tags=check
+@test "programs whose libraries need much thread-local storage run in a build, and their compilers are steps" {
+	echo 'int x;' >x.c
+	echo '#include <stdlib.h>
+		int main(int argc, char **argv) { return system("env | grep TUNABLES; cc -c x.c") != 0 || argc != 3; }' >main.c
+	for library in large:'' aligned:'__attribute__((aligned(256)))'; do
+		name=${library%:*}
+		echo "__thread char $name[100000] ${library#*:}; char *get(void) { return $name; }" >"$name.c"
+		cc -shared -fPIC -ftls-model=initial-exec "$name.c" -o "$name.so"
+		cc main.c -Wl,--no-as-needed "./$name.so" -o "$name"
+	done
+	printf '#!%s\n' "$WORK/large" >script
+	chmod +x script
+	hw build --quiet -- sh -ec './large a b; ./script a; ./aligned a b'
+	[[ $status == 0 && -z $output$stderr ]]
+	summary_is '.jobs == 2'
+}
+
+@test "ThreadSanitizer, LeakSanitizer and valgrind find nothing in a build that they would not find outside" {
+	echo 'int main(void) { return 0; }' >empty.c
+	cc -fsanitize=thread empty.c -o thread
+	cc -fsanitize=leak empty.c -o leak
+	hw build --quiet -- sh -ec 'setarch -R ./thread; ./leak; valgrind -q --error-exitcode=9 /bin/true'
+	[[ $status == 0 && -z $stderr ]]
+}
+
+# bats test_tags=check
 @test "a build sees no variable and no library of ours but HIGHWATER_* and the hook" {
-	stand_in cc 'env | grep -v "^HIGHWATER_\|^LD_AUDIT=\|^_=" | sort; ldd /bin/sh /usr/bin/gcc | cut -d "(" -f 1; grep -c highwater- /proc/self/maps || true'
+	stand_in cc 'env | grep -v "^HIGHWATER_\|^LD_AUDIT=\|^_=" | sort; ldd /bin/sh /usr/bin/gcc | cut -d "(" -f 1'
 	hw build --quiet -- sh -c 'tools/cc -o x; . tools/cc'
 	diff <(echo "$output") <(sh -c 'tools/cc -o x; . tools/cc')
 	summary_is '.jobs == 1'

@@ -168,3 +168,9 @@ load helpers
 	hw run --tagstring '{#}\t{.}' --nice 19 -n0 nice ::: a.b
 	[[ $output == $'1\t\t19' ]]
 }
+
+@test "--output never replaces a named pipe" {
+	mkfifo pipe
+	hw run --output pipe -- echo ::: a
+	[[ $status == 1 && $stderr == *"would replace pipe, which is a pipe"* && -p pipe ]]
+}

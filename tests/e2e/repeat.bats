@@ -48,7 +48,8 @@ was_repeated() {
 @test "a job that has changed a file that it was given is not run again, however it spells that" {
 	mkdir sub
 	for deed in 'sort -o data data' 'sort -odata <data' 'sort --output=data ./data' 'sed -i s/a/c/ "two words"' \
-		'f=da; sed -i s/a/c/ ${f}ta' '(cd sub && sed -i s/a/c/ inner)' 'sed -i s/a/c/ d?t*' \
+		'f=da; sed -i s/a/c/ ${f}ta' '(cd sub && sed -i s/a/c/ inner)' 'sed -i s/a/c/ d?t*' 'f=x/data.y; g=${f#*/}; sed -i s/a/c/ ${g%.*}' 'echo $(($(wc -l <data) * 2)) >data' \
+		'[ -e new/data ] || { mkdir new; echo half >new/data; }' \
 		"perl -e 'open F, q(+<), \"data\"; print F 1'" "sh -c 'echo 1 1<>\"\$1\"' - data" \
 		'dd if=/dev/zero of=data count=1 conv=notrunc status=none'; do
 		echo "$deed"
@@ -78,6 +79,11 @@ was_repeated() {
 	contest start_line "echo 1 >>new; $YOUNG"
 	was_spared 2 "has appended to 'new'"
 	[[ $(<new) == 1 ]]
+	for deed in 'echo 1 | tee -a tee' 'echo 1 | dd of=dd oflag=append conv=notrunc status=none' 'echo 1 >>log-$(date +%F)' \
+		'for f in a; do echo 1 >>"$f.log"; done'; do
+		contest start_line "$deed; $YOUNG"
+		was_spared 2 'appended to .*'
+	done
 	contest start_line 'sh appends'
 	was_spared 2 "has appended to '.*/hidden'"
 	contest start_line 'sh rewrites'

@@ -70,7 +70,7 @@ start_half_way() {
 	for spelling in 'my app:@arguments' app:-oapp app:--output=app app:-Wl,-o,app a.out:x.o 'y.o:-c x.c sub/y.c' 'x.d:-MMD -c x.c'; do
 		# shellcheck disable=SC2086
 		OUT=${spelling%%:*} hw build --budget 30M -- sh -c 'tools/cc "$@"; echo $?' - ${spelling#*:}
-		[[ $output == 137 && ! -e ${spelling%%:*} ]]
+		[[ $status == 137 && $output == 137 && ! -e ${spelling%%:*} ]]
 	done
 }
 
@@ -86,4 +86,13 @@ start_half_way() {
 		[[ -e $target ]]
 		run -1 make -q $target
 	done
+}
+
+@test "a recipe that hides a compiler's death fails the build, and its target is left out of date" {
+	stand_in cc 'echo half; hog touch 60 hang'
+	touch source
+	printf 'piped: source\n\ttools/cc -E source | cat | sed s/a/b/ >$@\n' >Makefile
+	hw build --budget 30M -- make </dev/null
+	[[ $status == 137 && $stderr == *"ended with 0, but 1 of its steps did not fit"* && -e piped ]]
+	run -1 make -q
 }

@@ -21,13 +21,14 @@ $(STEPS)/hw-step: $(BUILD)/user/submit/main.o $(BUILD)/highwater.a
 	$(CC) $(LDFLAGS) $^ $(LIBC_LDLIBS) -o $@
 
 # The hook has no libc, and -z defs refuses any call that the compiler adds to one.
+HOOK_SOURCES := $(wildcard user/submit/hook/*.c)
 HOOK_FLAGS := -std=gnu17 -Iinclude -Iuser -O2 -g -shared -fPIC -ffreestanding -nostdlib -fno-stack-protector -Wl,-z,defs
 
 $(FOREIGN_PLATFORMS:%=$(STEPS)/%/$(STEP_LIBRARY)): HOOK_FLAGS += -m32
-$(addprefix $(STEPS)/,$(STEP_LIBRARIES)): user/submit/hook/main.c user/submit/compilers.h user/submit/pattern.h \
+$(addprefix $(STEPS)/,$(STEP_LIBRARIES)): $(wildcard user/submit/hook/*) user/submit/compilers.h user/submit/pattern.h \
 	include/step_environment.h | $(BUILD)/toolchain-checked
 	@mkdir -p $(@D)
-	$(CC) $(WARNINGS) $(LDFLAGS) $(HOOK_FLAGS) user/submit/hook/main.c -o $@
+	$(CC) $(WARNINGS) $(LDFLAGS) $(HOOK_FLAGS) $(HOOK_SOURCES) -o $@
 
 $(addprefix $(STEPS)/,$(PLATFORM_ALIASES)): | $(STEPS)/$(MACHINE)/$(STEP_LIBRARY)
 	ln -sfn $(MACHINE) $@

@@ -79,7 +79,7 @@ static int build_main(const struct settings *settings, char **words)
 
 	setup.result.signal = setup.result.signal ?: exec_ending_signal(&build.tool);
 	setup_close(&setup);
-	return err ?: exec_exit_status(&build.tool);
+	return err ?: build_exit_status(&build);
 }
 
 const struct subcommand subcommand_build = {
@@ -90,7 +90,7 @@ const struct subcommand subcommand_build = {
 		"Run a build, with each compiler and linker as a job within one memory budget.\v"
 		"Those jobs are called steps. A step waits, or is stopped and run again, when memory is "
 		"short. --mem and the other limits are each step's.\n\n"
-		"Exit status: the command's, 137 if the command itself was stopped for memory, or 125 "
+		"Exit status: the command's, 137 if the command itself was stopped for memory or has ignored a compiler that was, or 125 "
 		"for an error of highwater's own.",
 	.takes_command = true,
 	.error_status = 125,

@@ -98,17 +98,41 @@ static int command_paths_add_word(const struct listing *listing, const char *wor
 	return err ?: command_paths_add_pieces(listing, word, PUNCTUATION);
 }
 
-static enum path_role command_paths_role_after(const char *previous)
+/* Whether word, which is not the first of argv, is one of the files after `tee -a`. */
+static bool command_paths_follows_tee(char *const *argv, char *const *word)
 {
+	bool appends = false;
+
+	while (--word > argv && **word == '-')
+		appends |= command_paths_match("-@(*([a-z])a*([a-z])|-append)", *word);
+	return appends && !strcmp(basename(*word), "tee");
+}
+
+static enum path_role command_paths_role(char *const *argv, char *const *word)
+{
+	const char *previous = word > argv ? word[-1] : "";
+
 	if (!strcmp(previous, SHELL_WORDS_TRUNCATE))
 		return PATH_TRUNCATED;
 	if (!strcmp(previous, SHELL_WORDS_APPEND))
 		return PATH_APPENDED;
+	if (*previous != '-')
+		return PATH_GIVEN;
+	if (**word != '-' && command_paths_follows_tee(argv, word))
+		return PATH_APPENDED;
+	if (word > argv + 1 && command_paths_match("-[defs]", previous) &&
+	    (*word[-2] == '[' || !strcmp(word[-2], "test") || !strcmp(word[-2], "!")))
+		return PATH_TESTED;
 
 	/* The others are a compiler's. */
-	return *previous == '-' && command_paths_match("-@(o|-output|MF|MT|MQ)", previous) ?
-		       PATH_OUTPUT :
-		       PATH_GIVEN;
+	return command_paths_match("-@(o|-output|MF|MT|MQ)", previous) ? PATH_OUTPUT : PATH_GIVEN;
+}
+
+static bool command_paths_has_dd_append(char *const *argv)
+{
+	while (*argv && !(text_starts_with(*argv, "oflag=") && strstr(*argv, "append")))
+		argv++;
+	return *argv;
 }
 
 static int command_paths_add_words(struct listing *listing, const struct strings *words, int depth);
@@ -154,13 +178,15 @@ static int command_paths_add_words(struct listing *listing, const struct strings
 	int err = argv ? 0 : -ENOMEM;
 
 	for (char **word = argv; !err && *word; previous = *word++) {
-		enum path_role role = command_paths_role_after(previous);
+		enum path_role role = command_paths_role(argv, word);
 
 		if (**word == *SHELL_WORDS_TRUNCATE)
 			continue;
 
 		if (role != PATH_GIVEN)
 			err = command_paths_add(listing, *word, role);
+		else if (text_starts_with(*word, "of=") && command_paths_has_dd_append(argv))
+			err = command_paths_add(listing, *word + strlen("of="), PATH_APPENDED);
 		else if (command_paths_is_script(&finder, *word) && depth < MAX_DEPTH)
 			err = command_paths_add_script(listing, word, depth);
 		else

@@ -10,10 +10,11 @@ enum path_role {
 	PATH_GIVEN,	/* as far as is known, the command may read it */
 	PATH_OUTPUT,	/* after -o and its like */
 	PATH_TRUNCATED, /* after > */
-	PATH_APPENDED,	/* after >> */
+	PATH_APPENDED,	/* after >>, and what tee -a and dd oflag=append write */
+	PATH_TESTED,	/* after `test -e` and its like */
 };
 
-/* An error ends the listing. */
+/* An error ends the listing. A path may hold SHELL_WORDS_UNKNOWN. */
 typedef int path_visitor(void *context, const char *path, enum path_role role);
 
 /* Visits in the command's order. folder is where the command runs, or NULL for our own. */

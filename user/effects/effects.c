@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "effects/open_files.h"
+#include "effects/shell_words.h"
 #include "host/keyfile.h"
 #include "host/tree.h"
 
@@ -187,6 +188,10 @@ static bool effects_is_change_of_others(const struct look *look, struct given_fi
 
 static void effects_check_given_file(const struct look *look, struct given_file *file)
 {
+	if (file->role == PATH_APPENDED && strstr(file->path, SHELL_WORDS_UNKNOWN) &&
+	    effects_may_have_written(look))
+		effects_note(look->effects, "perhaps appended to a file whose name it computes",
+			     NULL);
 	if (file->role == PATH_APPENDED && given_file_has_changed(file) &&
 	    effects_may_have_written(look))
 		effects_note(look->effects, "appended to", file->path);

@@ -74,11 +74,23 @@ int given_files_add(void *context, const char *path, enum path_role role)
 	struct given_files *files = context;
 	struct stat file = { 0 };
 
-	if (given_files_is_own_stream(path) || (stat(path, &file) && role == PATH_GIVEN) ||
-	    given_files_has(files, path, &file, PATH_TRUNCATED))
+	if (given_files_is_own_stream(path))
 		return 0;
 
-	return given_files_append(files, path, role, &file);
+	stat(path, &file);
+	if (given_files_has(files, path, &file, PATH_TRUNCATED))
+		return 0;
+
+	/* In `[ -e out ] || make >out`, a second attempt would take half an output for a whole one.
+	 */
+	if (!file.st_mode && role != PATH_APPENDED &&
+	    given_files_has(files, path, &file, PATH_TESTED))
+		return role == PATH_TESTED ? 0 : given_files_append(files, path, PATH_GIVEN, &file);
+	if (role == PATH_TESTED && file.st_mode)
+		role = PATH_GIVEN;
+
+	return role == PATH_GIVEN && !file.st_mode ? 0 :
+						     given_files_append(files, path, role, &file);
 }
 
 static int given_files_add_unless_output(struct given_files *files, const char *path,
@@ -149,7 +161,8 @@ bool given_file_has_changed(const struct given_file *file)
 
 	stat(file->path, &now);
 	if (!before->st_mode)
-		return S_ISREG(now.st_mode) && (now.st_size || file->role != PATH_APPENDED);
+		return file->role == PATH_APPENDED ? S_ISREG(now.st_mode) && now.st_size :
+						     now.st_mode != 0;
 	if (!S_ISREG(before->st_mode) && !S_ISDIR(before->st_mode))
 		return false;
 	if (!stat_is_same_file(before, &now))

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <envz.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -21,7 +22,8 @@ struct splitter {
 	const char *at;
 	bool is_shell; /* otherwise only blanks, quotes and backslashes are special */
 	char *const *parameters;
-	struct strings variables; /* those that the text has assigned, as an envz */
+	const char *arithmetic_end; /* before this, * and ? are no patterns */
+	struct strings variables;   /* those that the text has assigned, as an envz */
 	struct strings *words;
 };
 
@@ -38,24 +40,55 @@ static const char *splitter_find_value(const struct splitter *splitter, const ch
 	return parameter ? *parameter : NULL;
 }
 
-/* Call after a dollar sign. Of ${NAME%.x} and its kin, only the plain value is taken. */
+/* Writes what is left of value after an operator such as %.txt, #old or :-default. */
+static void splitter_apply_operator(const char *value, const char *sign, FILE *word)
+{
+	bool is_longest = sign[0] == sign[1], is_suffix = *sign == '%';
+	size_t length = strlen(value);
+
+	if (!*sign || (length && strchr(":-=?", *sign) && strchr("-=?", sign[*sign == ':']))) {
+		fputs(value, word);
+		return;
+	}
+	if ((!is_suffix && *sign != '#') || strpbrk(sign, "$\"'`")) {
+		fputs(SHELL_WORDS_UNKNOWN, word);
+		return;
+	}
+
+	for (size_t i = 0; i <= length; i++) {
+		size_t removed = is_longest ? length - i : i;
+		AUTO_FREE char *part =
+			strndup(is_suffix ? value + length - removed : value, removed);
+
+		if (part && !fnmatch(sign + 1 + is_longest, part, 0)) {
+			fwrite(is_suffix ? value : value + removed, 1, length - removed, word);
+			return;
+		}
+	}
+	fputs(value, word);
+}
+
+/* Call after a dollar sign. */
 static void splitter_expand(struct splitter *splitter, FILE *word)
 {
 	bool has_braces = *splitter->at == '{';
 	const char *start = splitter->at + has_braces;
 	size_t length =
 		!has_braces && isdigit((unsigned char)*start) ? 1 : strspn(start, NAME_CHARACTERS);
+	const char *end = has_braces ? strchrnul(start, '}') : start + length;
 	AUTO_FREE char *name = strndup(start, length);
+	AUTO_FREE char *sign = strndup(start + length, (size_t)(end - start) - length);
+	const char *value = name && length ? splitter_find_value(splitter, name) : NULL;
 
 	if (text_starts_with(splitter->at, "(("))
-		splitter->at = strstr(splitter->at, "))") ?: strchr(splitter->at, '\0');
-	else if (has_braces)
-		splitter->at = strchrnul(start, '}') + (strchr(start, '}') != NULL);
-	else
-		splitter->at = start + length;
+		splitter->arithmetic_end = strstr(splitter->at, "))");
+	splitter->at = end + (has_braces && *end);
 
-	if (name && length)
-		fputs(splitter_find_value(splitter, name) ?: "", word);
+	/* A variable that seems unset may have come from `for` or `read`. */
+	if (value && sign)
+		splitter_apply_operator(value, sign, word);
+	else
+		fputs(SHELL_WORDS_UNKNOWN, word);
 }
 
 /* Returns whether the word has a pattern outside quotes. */
@@ -80,8 +113,13 @@ static bool splitter_read_word(struct splitter *splitter, FILE *word)
 		}
 	}
 
+	if (splitter->is_shell && *splitter->at == '`')
+		fputs(SHELL_WORDS_UNKNOWN, word);
+
 	/* Before a parenthesis, the pattern is one of `case`. */
-	return has_pattern && splitter->is_shell && *splitter->at != ')';
+	return has_pattern &&
+	       (!splitter->arithmetic_end || splitter->at > splitter->arithmetic_end) &&
+	       splitter->is_shell && *splitter->at != ')';
 }
 
 static int splitter_add_matches(const struct splitter *splitter, const char *pattern)
@@ -113,7 +151,7 @@ static int splitter_add_word(struct splitter *splitter, bool starts_command)
 				     strings_add(splitter->words, word);
 
 	/* An assignment that stands alone gives its value to no program. */
-	if (!(starts_command && strchr(";&\n", splitter->at[strspn(splitter->at, " \t")])) &&
+	if (!(starts_command && strchr(";&\n(`", splitter->at[strspn(splitter->at, " \t")])) &&
 	    strings_add(splitter->words, word))
 		return -ENOMEM;
 

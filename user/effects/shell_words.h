@@ -11,6 +11,9 @@
 #define SHELL_WORDS_TRUNCATE "\1>"
 #define SHELL_WORDS_APPEND "\1>>"
 
+/* This stands for each part of a word whose value is not known. */
+#define SHELL_WORDS_UNKNOWN "\2"
+
 /*
  * Removes quotes, and expands variables, ~ and patterns. parameters holds $0, $1 and so on, ends
  * with NULL, and may be NULL itself.

@@ -45,6 +45,7 @@ struct submit_request {
 	uint64_t client_bytes;	       /* what the client itself uses while it waits */
 	uint64_t parent_job;	       /* for a worker of an LTO link, that link. Otherwise 0 */
 	bool unrepeatable, needs_look; /* as in struct observation */
+	bool was_found; /* by the hook, so its caller does not know that it is a step */
 	bool name_is_path;
 };
 

@@ -24,7 +24,7 @@ static const long whole_calls[] = {
 	SYS_rt_sigtimedwait, SYS_semop, SYS_semtimedop, SYS_wait4, SYS_waitid,
 	/* They undo their work, or lose nothing by doing it again. Drivers expect that of ioctl. */
 	SYS_fallocate, SYS_fdatasync, SYS_fsync, SYS_ftruncate, SYS_ioctl, SYS_madvise, SYS_mlock,
-	SYS_msync, SYS_truncate,
+	SYS_mprotect, SYS_msync, SYS_munmap, SYS_ptrace, SYS_truncate,
 	/* Their count is short whenever a pipe or a buffer is full, so every caller goes on. */
 	SYS_getdents64, SYS_tee, SYS_vmsplice,
 	/* They return a descriptor, an address or a new id. */

@@ -14,6 +14,7 @@
 #include "submit/attempt.h"
 #include "submit/find_build.h"
 #include "submit/guard.h"
+#include "submit/pipeline.h"
 #include "submit/private_input.h"
 
 #define BUSY_PAUSE_US 500000
@@ -69,6 +70,7 @@ static struct submit_message client_make_request(const struct client *client)
 			     .parent_job = client->parent_job,
 			     .unrepeatable = client->command.unrepeatable,
 			     .needs_look = client_needs_look(client),
+			     .was_found = client->options->found_as,
 			     .name_is_path = client->command.name_is_path },
 	};
 	char status[KEYFILE_BYTES];
@@ -107,22 +109,27 @@ static int client_request_turn(struct client *client, struct submit_message *ans
  * A step that is cut short for good dies by a signal, as it would under the kernel's OOM killer.
  * make then deletes the target that it was making.
  */
+static int client_die_unfinished(int signal)
+{
+	step_outputs_undo_stdout();
+	pipeline_backdate_target();
+	return client_die_by(signal);
+}
+
 static int client_report_stop(const struct submit_message *stopped)
 {
 	struct stat own;
 
-	step_outputs_undo_stdout();
 	if (fstat(STDERR_FILENO, &own) || own.st_dev != stopped->logged_to.device ||
 	    own.st_ino != stopped->logged_to.inode)
 		log_error("%s", stopped->text);
-	return client_die_by(SIGKILL);
+	return client_die_unfinished(SIGKILL);
 }
 
 static int client_report_lost_build(const struct client *client, const char *fate)
 {
-	step_outputs_undo_stdout();
 	log_error("the build has ended, so %s was %s", client->command.name, fate);
-	return client_die_by(SIGKILL);
+	return client_die_unfinished(SIGKILL);
 }
 
 /* A request for a look may have crossed the attempt's end. */
@@ -185,10 +192,8 @@ static int client_take_turn(struct client *client, const struct submit_message *
 
 	if (verdict.kind == SUBMIT_KEEP || (verdict.kind == SUBMIT_INTERRUPTED && attempt.status))
 		return client_deliver(client, &attempt);
-	if (attempt.signal) {
-		step_outputs_undo_stdout();
-		return client_die_by(attempt.signal);
-	}
+	if (attempt.signal)
+		return client_die_unfinished(attempt.signal);
 
 	return verdict.kind == SUBMIT_AGAIN ? -EAGAIN : client_report_stop(&verdict);
 }

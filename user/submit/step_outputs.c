@@ -123,11 +123,16 @@ void step_outputs_undo(const struct given_files *outputs, enum step_undo how)
 	}
 }
 
+void step_outputs_backdate(int fd)
+{
+	futimens(fd, long_ago);
+}
+
 void step_outputs_undo_stdout(void)
 {
 	struct stat file;
 
 	if (!fstat(STDOUT_FILENO, &file) && S_ISREG(file.st_mode) && !file.st_size &&
 	    !(fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND))
-		futimens(STDOUT_FILENO, long_ago);
+		step_outputs_backdate(STDOUT_FILENO);
 }

@@ -18,5 +18,7 @@ enum step_undo {
 /* Removes what the attempt has written. What has to stay is dated 1970, so make builds it again. */
 void step_outputs_undo(const struct given_files *outputs, enum step_undo how);
 
+void step_outputs_backdate(int fd);
+
 /* The same for stdout, if the caller has emptied a file for it that the step will never fill. */
 void step_outputs_undo_stdout(void);

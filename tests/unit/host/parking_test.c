@@ -93,7 +93,15 @@ static void request(pid_t thread)
 
 static void park(pid_t thread)
 {
+	int skips = events[PARKING_SKIPPED];
+
+	/* On a busy machine the seize can time out, and a sensor would then ask again. */
 	request(thread);
+	await(subject_state(thread) == 't' || events[PARKING_SKIPPED] > skips);
+	if (subject_state(thread) != 't') {
+		events[PARKING_SKIPPED] = skips;
+		request(thread);
+	}
 	await(subject_state(thread) == 't');
 }
 

@@ -1,5 +1,7 @@
 #include "runner/build/build.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "runner/build/step.h"
 
@@ -163,4 +165,19 @@ struct runner_client build_client(struct build *build)
 				       .tap = build_tap,
 				       .end = build_end,
 				       .context = build };
+}
+
+/* A pipeline or a configure script takes a killed compiler for an answer, and goes on. */
+int build_exit_status(const struct build *build)
+{
+	int status = exec_exit_status(&build->tool);
+
+	if (status || !build->hidden_stops)
+		return status;
+
+	return log_fail(
+		128 + SIGKILL,
+		"the command ended with 0, but %" PRIu64
+		" of its steps did not fit, so its results may be wrong. Build again from a clean state, with more room",
+		build->hidden_stops);
 }

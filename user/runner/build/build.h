@@ -33,7 +33,11 @@ struct build {
 	/* Each step is in one of these. Urgent steps are those that a running job may be waiting
 	 * for. */
 	struct step_list urgent, waiting, others;
+	uint64_t hidden_stops;	/* steps that the hook has found, and that were stopped for good */
 	uint64_t waiting_count; /* in the first two */
 };
 
 struct runner_client build_client(struct build *build);
+
+/* The command's status, unless that is 0 although a step was stopped for good. Logs that. */
+int build_exit_status(const struct build *build);

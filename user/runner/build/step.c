@@ -316,6 +316,7 @@ void step_conclude(struct step *step, const struct action *end)
 		return;
 	}
 
+	step->build->hidden_stops += step->request.was_found && reason_is_stop(end->reason);
 	if (end->reason == REASON_DONE || end->reason == REASON_FAILED)
 		step_send(step, (struct submit_message){ .kind = SUBMIT_KEEP });
 	else if (end->reason == REASON_INTERRUPT && step->signalled)

@@ -113,8 +113,14 @@ static int header_visit_names(struct pattern *pattern, struct template template,
 
 		if (!name)
 			return log_errno(-ENOMEM, "--header");
-		if (placeholder_find(template, brace, &placeholder) != brace &&
-		    (!may_respell || header_respell(names, name)))
+		if (placeholder_find(template, brace, &placeholder) == brace)
+			continue;
+		if (!may_respell)
+			return log_fail(
+				-EINVAL,
+				"--header: {%s} is also written in another case. Spell each column in one way",
+				name);
+		if (header_respell(names, name))
 			return header_refuse(names, name);
 	}
 	return 0;

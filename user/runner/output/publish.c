@@ -65,6 +65,14 @@ int publish_claim(struct delivery *delivery, const char *path)
 		free(TAKE(delivery->real_path));
 		return 0;
 	}
+	if (existing && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode) &&
+	    !S_ISLNK(status.st_mode)) {
+		delivery_fail(delivery,
+			      "%s would replace %s, which is a pipe, a socket or a device", flag,
+			      path);
+		free(TAKE(delivery->real_path));
+		return 0;
+	}
 
 	claim = publish_claim_path(delivery, existing);
 	if (claim == JOURNAL_TAKEN_IN_RUN)
