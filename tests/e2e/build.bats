@@ -166,7 +166,7 @@ takes_tokens() {
 		int main(int argc, char **argv) { return system("env | grep TUNABLES; cc -c x.c") != 0 || argc != 3; }' >main.c
 	for library in large:'' aligned:'__attribute__((aligned(256)))'; do
 		name=${library%:*}
-		echo "__thread char $name[100000] ${library#*:}; char *get(void) { return $name; }" >"$name.c"
+		echo "__thread char ${name}[100000] ${library#*:}; char *get(void) { return $name; }" >"$name.c"
 		cc -shared -fPIC -ftls-model=initial-exec "$name.c" -o "$name.so"
 		cc main.c -Wl,--no-as-needed "./$name.so" -o "$name"
 	done

@@ -202,3 +202,12 @@ was_repeated() {
 	((status == 1))
 	logged 'perhaps changed the files that it was given'
 }
+
+@test "another user's pipe counts as used only if the command names it" {
+	mkdir sub
+	share_programs
+	contest start_line "$YOUNG" --user nobody 6> >(cat >/dev/null 3>&-)
+	was_repeated 2
+	contest start_line "echo 1 >&6; $YOUNG" --user nobody 6> >(cat >/dev/null 3>&-)
+	was_spared 2 'shares with its caller'
+}

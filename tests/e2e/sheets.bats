@@ -91,7 +91,8 @@ sheet() {
 	done
 	hw run --csv --header : -a sheet -- sh -c 'name=own; echo ${name} {name} ${1}' - {home}
 	[[ $output == 'own file x' ]]
-	hw run --dry-run --csv --header : -a sheet -- python3 -c 'print(f"{x}")' %{code} @{u} {name}
+	ln -s /bin/true python3
+	hw run --dry-run --csv --header : -a sheet -- ./python3 -c 'print(f"{x}")' %{code} @{u} {name}
 	[[ $status == 0 && $output == *'{x}'*' file' ]]
 }
 

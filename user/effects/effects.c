@@ -84,7 +84,7 @@ static int effects_add_path(void *context, const char *path, enum path_role role
 {
 	struct effects *effects = context;
 
-	if (inherited_names_socket(&effects->inherited, path))
+	if (inherited_names_unseen(&effects->inherited, path))
 		effects_note(effects, SHARED_DESCRIPTOR, NULL);
 	return effects_is_in_draft(effects, path) ? 0 :
 						    given_files_add(&effects->files, path, role);

@@ -23,8 +23,9 @@ struct given_files {
 	size_t output_count; /* those whose role is not PATH_GIVEN. They come first */
 };
 
-/* A path_visitor. It keeps what exists, and what the command redirects to. */
-int given_files_add(void *files, const char *path, enum path_role role);
+/* A path_visitor, whose context is a struct given_files. It keeps what exists, and what the command
+ * redirects to. */
+int given_files_add(void *context, const char *path, enum path_role role);
 
 /* Call after the command's paths. An item that is a folder stands for the files in it. */
 int given_files_add_item(struct given_files *files, const char *path);

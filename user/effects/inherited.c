@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "effects/given_files.h"
 
-static void inherited_watch(struct inherited *inherited, int fd, uint32_t events)
+static bool inherited_watch(struct inherited *inherited, int fd, uint32_t events)
 {
 	char path[32];
 
@@ -15,14 +15,15 @@ static void inherited_watch(struct inherited *inherited, int fd, uint32_t events
 		inherited->inotify_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (inotify_add_watch(inherited->inotify_fd, path, events | IN_MASK_ADD) < 0)
-		inherited->is_unknown = true;
+	return inotify_add_watch(inherited->inotify_fd, path, events | IN_MASK_ADD) >= 0;
 }
 
 static void inherited_add(struct inherited *inherited, int fd)
 {
 	struct inherited_fd *at = array_make_room(inherited->at, inherited->count, sizeof(*at));
 	int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
+	uint32_t events = (mode == O_WRONLY ? 0 : IN_ACCESS) |
+			  (mode == O_RDONLY || fd == STDIN_FILENO ? 0 : IN_MODIFY);
 	struct stat file;
 
 	inherited->at = at ?: inherited->at;
@@ -31,15 +32,10 @@ static void inherited_add(struct inherited *inherited, int fd)
 		return;
 	}
 
-	at[inherited->count++] =
-		(struct inherited_fd){ .fd = fd, .file = file, .is_readable = mode != O_WRONLY };
-	if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode))
-		inherited_watch(inherited, fd,
-				(mode == O_WRONLY ? 0 : IN_ACCESS) |
-					(mode == O_RDONLY ? 0 : IN_MODIFY));
-	else if (isatty(fd))
-		inherited_watch(inherited, fd,
-				fd == STDIN_FILENO ? IN_ACCESS : IN_ACCESS | IN_MODIFY);
+	at += inherited->count++;
+	*at = (struct inherited_fd){ .fd = fd, .file = file, .is_readable = mode != O_WRONLY };
+	if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || isatty(fd))
+		at->is_unseen = !inherited_watch(inherited, fd, events) || S_ISSOCK(file.st_mode);
 }
 
 static bool inherited_is_replaced(const int *replaced, int fd)
@@ -96,13 +92,14 @@ enum inherited_use inherited_find_use(struct inherited *inherited)
 	return inherited->is_unknown ? INHERITED_READ : use;
 }
 
-bool inherited_names_socket(const struct inherited *inherited, const char *word)
+bool inherited_names_unseen(const struct inherited *inherited, const char *word)
 {
 	for (size_t i = 0; i < inherited->count; i++) {
 		char number[16];
 
 		snprintf(number, sizeof(number), "%d", inherited->at[i].fd);
-		if (S_ISSOCK(inherited->at[i].file.st_mode) && !strcmp(basename(word), number))
+		if (inherited->at[i].is_unseen && inherited->at[i].fd != STDIN_FILENO &&
+		    !strcmp(basename(word), number))
 			return true;
 	}
 	return false;

@@ -13,14 +13,15 @@ struct inherited_fd {
 	int fd;
 	struct stat file;
 	bool is_readable;
-	off_t offset; /* of a file, at the last look */
+	bool is_unseen; /* its use may raise no event */
+	off_t offset;	/* of a file, at the last look */
 };
 
 struct inherited {
 	struct inherited_fd *at;
 	size_t count;
 	int inotify_fd;	 /* or -1 */
-	bool is_unknown; /* some descriptor cannot be watched */
+	bool is_unknown; /* the descriptors could not be listed */
 };
 
 enum inherited_use {
@@ -38,8 +39,11 @@ void inherited_open(struct inherited *inherited, int proc_fd, const int *replace
 /* The use since the last call. */
 enum inherited_use inherited_find_use(struct inherited *inherited);
 
-/* inotify does not report send() and recv(), so a socket counts as used if a word is its number. */
-bool inherited_names_socket(const struct inherited *inherited, const char *word);
+/*
+ * inotify does not report send() and recv(), and refuses another user's pipe. Such a descriptor
+ * counts as used if a word of the command is its number.
+ */
+bool inherited_names_unseen(const struct inherited *inherited, const char *word);
 bool inherited_has_file(const struct inherited *inherited, const struct stat *file);
 
 void inherited_close(struct inherited *inherited);
