@@ -81,6 +81,13 @@ calls_are_whole() {
 	with_each_sensor calls_are_whole sibling
 }
 
+# On arm64 no call can be finished, so there the attempts that were cut run again.
+@test "whichever call is cut, a batch gives the result of an unpaused run" {
+	hw run --cgroups off -j 1 --mem 8M -c 'calls {} 4 || echo cut' ::: write sendfile copy_file_range preadv sendmmsg epoll_wait
+	[[ $status == 0 && -z $output ]]
+	summary_is '.parks > 0'
+}
+
 parking_thread_is_on() {
 	[[ $(ps -L -o comm=,psr= -p "$runner" | awk '$1 == "hw-parking" { print $2 }') == "$1" ]]
 }

@@ -157,7 +157,8 @@ was_repeated() {
 # bats test_tags=check
 @test "a stop never moves back the offset of the file that a step shares with its caller" {
 	mkdir sub
-	contest start_step "{ read -r; highwater submit -- $YOUNG <&0 & step=\$!; read -r line; wait \$step; echo \$line; cat; } <data"
+	contest start_step "{ read -r; highwater submit -- hog mark began await read ${YOUNG#hog} <&0 & step=\$!
+		hog await began; read -r line; touch read; wait \$step; echo \$line; cat; } <data"
 	was_repeated 3
 	[[ $(<out) == a ]]
 

@@ -12,7 +12,9 @@
 #define STOPPED_CALL_IS_SUPPORTED false
 #endif
 
-/* On arm64 the result has overwritten the first argument, so no call can be made again. */
+/* On arm64 the result has overwritten the first argument, so no call can be made again.
+ * /proc/PID/syscall shows the original only within a call, and marking the thread as being in one
+ * overwrites it too. */
 #if defined(__x86_64__)
 #define STOPPED_CALL_CAN_REPEAT true
 #else
