@@ -450,11 +450,16 @@ static void step_hang(void)
 		pause();
 }
 
+/*
+ * On Linux pwrite() appends too, and leaves the offset at 0. So a look that happens to come before
+ * the close() does not take a new mark for a log.
+ */
 static void step_mark(void)
 {
 	int fd = open(word(), O_WRONLY | O_CREAT | O_APPEND, 0666);
+	char line[16];
 
-	check(fd >= 0 && dprintf(fd, "%d\n", getpid()) > 0, "mark");
+	check(fd >= 0 && pwrite(fd, line, sprintf(line, "%d\n", getpid()), 0) > 0, "mark");
 	close(fd);
 }
 
