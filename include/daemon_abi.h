@@ -15,7 +15,8 @@ struct hw_host {
 	__s64 line_bytes;	   /* the value of grown_bytes at which the reserve is reached */
 	__s64 margin_bytes;	   /* this far past the line, every grower counts as fast */
 	__s64 late_bytes;	   /* see bpf/common/brake.h */
-	__s64 kernel_left_bytes;   /* kernel allocations that may pass before a measurement */
+	__s64 kernel_bytes;	   /* kernel allocations since the last measurement, freed or not */
+	__s64 kernel_wake_bytes;   /* the value of kernel_bytes at which user space measures */
 	__u64 woken_ns;		   /* when a wake-up went out that is still unanswered, or 0 */
 	__u64 reclaim_interval_ns; /* the least time between two wake-ups for reclaim */
 	__u64 reclaim_ns;	   /* the last wake-up for something that has no amount to book */
@@ -24,28 +25,25 @@ struct hw_host {
 	__u64 signals_failed;
 	__u64 updates_untracked; /* hw_tasks was full */
 	__u32 armed;
+	__u32 stopping;	       /* a victim is being stopped */
+	__u32 asks_cgroups;    /* only processes in a cgroup that hw_pausable allows are braked */
+	__u32 scanning_thread; /* while this thread lists processes, it takes their unseen counts */
 	__u32 namespace_level; /* of the daemon's pid namespace */
 	__u32 daemon_pid, keeper_pid;
 };
 
-/* A run of growth. It counts for as long as it keeps up its own pace, however slow that is. */
-struct hw_streak {
-	__s64 bytes; /* net */
-	__s64 top_bytes;
-	__u64 began_ns;
-	__u64 top_ns; /* when it last passed its top */
-	__u64 gap_ns; /* between the last two such times */
-};
-
 /* hw_tasks: each process, by its pid in the initial namespace. */
 struct hw_task {
-	__u64 start_ns;		 /* tells it from a later process with the same pid */
-	__s64 rss_bytes;	 /* anonymous, in memory or in swap */
-	__s64 inherited_bytes;	 /* was there when it was first seen, so it is no growth */
-	__s64 copied_bytes;	 /* by copy-on-write */
-	__s64 shmem_bytes;	 /* that it has created. Mapping what exists does not count */
-	__s64 child_shmem_bytes; /* the same, of its children that have ended */
-	__s64 kernel_bytes;	 /* that it and those children have allocated, freed or not */
+	__u64 start_ns;	       /* tells it from a later process with the same pid */
+	__s64 rss_bytes;       /* anonymous, in memory or in swap */
+	__s64 inherited_bytes; /* was there when it was first seen, so it is no growth */
+	__s64 copied_bytes; /* by copy-on-write: its own, and its parent's if it is an only fork */
+	__s64 kept_bytes;   /* the part of that which its parent has copied */
+	__s64 shmem_bytes;  /* that it has created. Mapping what exists does not count */
+	__s64 locked_bytes; /* of files, as last counted */
+	/* What it and its ended children have allocated since the last scan, freed or not. */
+	__s64 unseen_shmem_bytes, unseen_kernel_bytes;
+	__s64 freed_bytes; /* lately. It may take this much again without being braked */
 	__s64 copy_batch_bytes, shmem_batch_bytes, kernel_batch_bytes; /* yet to be added */
 	__s64 burst_bytes; /* growth beyond a slow, steady rate. Enough of it makes a fast grower */
 	__u64 burst_ns;
@@ -54,7 +52,18 @@ struct hw_task {
 	__s64 rate_bytes_per_s;
 	__s64 rate_span_bytes; /* the growth since rate_ns */
 	__u64 rate_ns;
-	struct hw_streak growth, shmem_growth;
+	__u64 segment, segment_number; /* the inode of the shared segment that it last added to */
+	__u32 forked_from;	       /* its parent, for as long as it has not called exec */
+	__u32 forks, forks_xor; /* how many such children it has, and the XOR of their pids */
+	__u32 unused;
+};
+
+/* hw_writers: who has lately added most to a file in tmpfs, by the address of its inode. */
+struct hw_writer {
+	__u64 number; /* of the inode, which tells it from a later one at that address */
+	__u64 cgroup_id;
+	__u32 process; /* its pid in the initial namespace */
+	__u32 votes;   /* its steps, less those of other processes */
 };
 
 /* hw_marks: victims, and processes that --ignore exempts from the brake, by the daemon's pid. */
@@ -70,6 +79,7 @@ struct hw_mark {
 struct hw_pause {
 	__u64 start_ticks;
 	__u64 number; /* hw_host.brakes, counting this one */
+	__u64 since_ns;
 	__s64 rss_bytes;
 	__s64 booked_bytes; /* rss + copied + shmem, when it was first braked */
 	__u32 suspended;    /* BPF has sent it SIGSTOP, so it needs SIGCONT */
@@ -83,6 +93,14 @@ struct hw_last_rss {
 	__s64 rss_bytes;
 };
 
+/* Shmem that has no name, and that a process holds. It is read from an iterator. */
+struct hw_file_info {
+	__u64 id;		 /* the same for every holder, or 0 if there is no such file */
+	__s64 bytes, size_bytes; /* what it takes, and what it may take without being extended */
+	__u64 writer_cgroup_id;	 /* if another process has written it, and nobody maps it. Else 0 */
+	__u32 pid, unused;
+};
+
 /* One process in a scan. It is read from an iterator, and is in no map. */
 struct hw_process_info {
 	__u32 pid, parent; /* in the daemon's pid namespace, or 0 if outside it */
@@ -91,16 +109,22 @@ struct hw_process_info {
 	__u64 start_ticks;
 	__u64 cgroup_id;
 	__s64 usage_bytes;  /* anonymous memory, less what it still shares with its parent */
-	__s64 own_bytes;    /* the part that it has gained since BPF first saw it */
-	__s64 booked_bytes; /* what a kill line is compared with */
-	__s64 shmem_bytes, kernel_bytes; /* allocated by it and by its ended children */
+	__s64 shared_bytes; /* what it still shares with its parent */
+	__s64 own_bytes;    /* the part of its usage that it has gained since BPF first saw it */
+	__s64 kept_bytes;
+	__s64 table_bytes, stack_bytes;	 /* its page tables, and its threads' kernel stacks */
+	__s64 locked_bytes;		 /* of files */
+	__s64 booked_bytes;		 /* what a kill line is compared with */
+	__s64 shmem_bytes, kernel_bytes; /* hw_task's unseen counts */
 	__s64 mapped_shmem_bytes;	 /* as far as it has created that much itself */
-	__s64 growth_bytes, shmem_growth_bytes;
+	struct hw_file_info segment;
 	__s64 rate_bytes_per_s;
 	__u64 age_ns, idle_ns, pause_ns;
 	__u32 uid;
 	__s32 oom_score_adj;
-	__u8 excluded, outside, has_terminal, paused, exiting, untracked, started_by_systemd,
-		unused;
+	__u8 excluded, outside, has_terminal, paused, exiting, untracked, started_by_systemd;
+	__u8 is_fork; /* it has not called exec */
+	__u8 is_init; /* pid 1 of a namespace below the daemon's */
+	__u8 unused[7];
 	char name[16];
 };

@@ -25,6 +25,7 @@ enum {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+	BPF_MAP_TYPE_LRU_HASH = 9,
 	BPF_MAP_TYPE_RINGBUF = 27,
 };
 
@@ -52,6 +53,7 @@ enum {
 
 enum {
 	PF_EXITING = 4,
+	PF_FORKNOEXEC = 0x40,
 	PF_KTHREAD = 0x200000,
 };
 
@@ -84,6 +86,8 @@ struct percpu_counter {
 };
 
 struct mm_struct {
+	atomic_long_t pgtables_bytes;
+	unsigned long start_code;
 	struct percpu_counter rss_stat[NR_MM_COUNTERS];
 	unsigned long locked_vm;
 	struct task_struct *owner;
@@ -152,12 +156,35 @@ struct super_block {
 	unsigned long s_magic;
 };
 
+struct rb_node {
+	struct rb_node *rb_right;
+	struct rb_node *rb_left;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
+struct rb_root_cached {
+	struct rb_root rb_root;
+};
+
 struct inode {
 	struct super_block *i_sb;
+	struct address_space *i_mapping;
+	unsigned long i_ino;
+	unsigned int i_nlink;
+	long long i_size;
+	__u64 i_blocks;
+};
+
+struct file {
+	struct inode *f_inode;
 };
 
 struct address_space {
 	struct inode *host;
+	struct rb_root_cached i_mmap;
 };
 
 struct page {
@@ -171,6 +198,12 @@ struct bpf_iter_meta {
 struct bpf_iter__task {
 	struct bpf_iter_meta *meta;
 	struct task_struct *task;
+};
+
+struct bpf_iter__task_file {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+	struct file *file;
 };
 
 struct pt_regs {

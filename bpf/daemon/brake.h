@@ -14,12 +14,29 @@
 /* A page fault or system call that takes no more than this may finish before SIGTERM acts. */
 #define SHORT_CALL_BYTES (2LL << 20)
 
-static __always_inline bool brake_is_due(const struct hw_host *host, __u64 now_ns)
+/* pending_bytes has been allocated, but only the next measurement will show whether it stays. */
+static __always_inline bool brake_is_due(const struct hw_host *host, __s64 pending_bytes,
+					 __u64 now_ns)
 {
 	__u64 woken_ns = host->woken_ns;
 
-	return host->grown_bytes > host->line_bytes &&
+	return host->grown_bytes + pending_bytes > host->line_bytes &&
 	       (host->armed || (woken_ns && growth_since_ns(woken_ns, now_ns) > UNANSWERED_NS));
+}
+
+/* A cgroup that no scan has seen yet may have `pause = never`. */
+static __always_inline bool brake_may_pause(const struct hw_host *host,
+					    const struct task_struct *task)
+{
+	const __u32 *is_pausable;
+	__u64 id;
+
+	if (!host->asks_cgroups)
+		return true;
+
+	id = task_cgroup_id(task);
+	is_pausable = bpf_map_lookup_elem(&hw_pausable, &id);
+	return is_pausable && *is_pausable;
 }
 
 /* Many slow processes can be fast together, so a margin past the line every grower is braked. */
@@ -65,6 +82,7 @@ static __always_inline void brake_apply(struct hw_host *host, const struct hw_ta
 				       .margin_bytes = host->margin_bytes };
 	struct hw_pause note = { .start_ticks = compat_start_ticks(current),
 				 .number = host->brakes + 1,
+				 .since_ns = bpf_ktime_get_ns(),
 				 .rss_bytes = entry->rss_bytes,
 				 .booked_bytes = task_booked_bytes(entry) };
 	bool is_new = false;
@@ -131,9 +149,12 @@ static __always_inline void brake_enforce_stop(struct hw_host *host, __s64 past_
 	}
 }
 
-/* Call when the current process, which must be a guarded one, has grown by step_bytes. */
+/*
+ * Call when the current process, which must be a guarded one, has taken memory. step_bytes is the
+ * part of that which is net growth past the line, or 0.
+ */
 static __always_inline void brake_enforce(struct hw_host *host, const struct hw_task *entry,
-					  __s64 step_bytes, __u64 now_ns)
+					  __s64 step_bytes)
 {
 	const struct task_struct *current = bpf_get_current_task_btf();
 	__u32 pid = task_pid(host, current);
@@ -146,7 +167,7 @@ static __always_inline void brake_enforce(struct hw_host *host, const struct hw_
 	/* A victim that has a kill line is not braked, because it must run to handle SIGTERM. */
 	if (mark && mark->kill_bytes != HW_HOST_NO_LINE) {
 		brake_enforce_stop(host, task_booked_bytes(entry) - mark->kill_bytes);
-	} else if (brake_is_due(host, now_ns) && brake_applies_to(host, entry)) {
+	} else if (step_bytes && brake_applies_to(host, entry) && brake_may_pause(host, current)) {
 		brake_apply(host, entry, pid, step_bytes);
 	}
 }

@@ -2,14 +2,16 @@
  * Follows every process's growth: anonymous RSS, copies of shared pages, and shmem that it creates.
  * Mapping shmem that exists takes no memory, so shmem RSS plays no part.
  *
- * Allocations of kernel memory, as for sockets and pipes, are counted too, but their freeing is not
- * seen. So they only wake the daemon, and tell it who may have caused a rise that it has measured.
+ * Allocations of kernel memory, as for sockets, page tables and locked files, are counted too, but
+ * their freeing is not seen. So they count toward the line only until the next measurement, and
+ * tell the daemon who may have caused a rise that it has measured.
  *
  * A process is booked in steps, so most page faults write nothing that CPUs share, and the host's
  * counter is written once for each step. That counter lags by at most three steps for each process.
  */
 #include "common/copy_on_write.h"
 #include "daemon/brake.h"
+#include "daemon/files.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -18,38 +20,84 @@
 /* What a fork counts as, toward making its parent a fast grower. */
 #define FORK_BYTES (1LL << 20)
 
+/* About what the kernel allocates for a small process. That is too little to fill a batch. */
+#define FORK_KERNEL_BYTES (128LL << 10)
+
 /* Atomic allocations are mostly made by interrupts, and reclaimable ones are only a cache. */
 #define GFP_RECLAIMABLE 0x10
 #define GFP_HIGH 0x20
 
 #define KERNEL_WAKES_PER_POLL 10
 
+static __always_inline void growth_call_daemon(struct hw_host *host, enum cause cause, __u64 now_ns)
+{
+	if (!host->woken_ns && !__sync_val_compare_and_swap(&host->woken_ns, 0, now_ns))
+		host_wake(host, cause);
+}
+
 static __always_inline void growth_book(const struct task_struct *task, struct hw_task *entry,
-					struct hw_streak *streak, __s64 bytes, enum cause cause)
+					__s64 bytes, enum cause cause)
 {
 	struct hw_host *host = host_get();
 	__u64 now_ns = bpf_ktime_get_ns();
-	__s64 grown_bytes;
+	__s64 grown_bytes, net_bytes;
 
-	growth_extend_streak(streak, bytes, now_ns);
-	growth_add_burst(entry, bytes, now_ns);
+	if (!host)
+		return;
+
+	net_bytes = growth_net_bytes(host, entry, bytes);
+	growth_add_burst(entry, net_bytes, now_ns);
 	growth_add_rate(entry, bytes, now_ns);
 	if (bytes > 0)
 		growth_note_step(entry, now_ns);
-	if (!host || !task_is_guarded(task))
+	if (!task_is_guarded(task))
 		return;
 
 	grown_bytes = __sync_fetch_and_add(&host->grown_bytes, bytes) + bytes;
 	if (bytes <= 0)
 		return;
 
-	if (grown_bytes > host->wake_bytes && !host->woken_ns &&
-	    !__sync_val_compare_and_swap(&host->woken_ns, 0, now_ns))
-		host_wake(host, cause);
+	if (grown_bytes > host->wake_bytes)
+		growth_call_daemon(host, cause, now_ns);
 
 	/* Reclaim, khugepaged and debuggers change address spaces that are not their own. */
 	if (bpf_get_current_task_btf()->tgid == task->tgid)
-		brake_enforce(host, entry, bytes, now_ns);
+		brake_enforce(host, entry, brake_is_due(host, 0, now_ns) ? net_bytes : 0);
+}
+
+/*
+ * Returns the kernel's allocations since the last measurement. The daemon is woken only so often
+ * for those, since a busy server allocates and frees without end.
+ */
+static __always_inline __s64 growth_add_pending(struct hw_host *host, __s64 bytes, __u64 now_ns)
+{
+	__s64 pending_bytes = __sync_fetch_and_add(&host->kernel_bytes, bytes) + bytes;
+
+	if (pending_bytes > host->kernel_wake_bytes &&
+	    growth_may_wake(host, KERNEL_WAKES_PER_POLL, now_ns))
+		growth_call_daemon(host, CAUSE_ALLOCATION, now_ns);
+	return pending_bytes;
+}
+
+/* During a stop, a busy server would stay parked until the victim had gone, so it is not braked. */
+static __always_inline void growth_book_kernel_memory(const struct task_struct *current,
+						      struct hw_task *entry, __s64 bytes)
+{
+	struct hw_host *host = host_get();
+	__u64 now_ns = bpf_ktime_get_ns();
+	__s64 pending_bytes;
+
+	__sync_fetch_and_add(&entry->unseen_kernel_bytes, bytes);
+	growth_note_step(entry, now_ns);
+	if (!host || !task_is_guarded(current))
+		return;
+
+	pending_bytes = growth_add_pending(host, bytes, now_ns);
+	if (host->stopping || !brake_is_due(host, pending_bytes, now_ns))
+		return;
+
+	growth_add_burst(entry, bytes, now_ns);
+	brake_enforce(host, entry, bytes);
 }
 
 /* Adds to a batch. Once the batch is a full step, empties it and returns its size. */
@@ -74,6 +122,20 @@ static __always_inline bool growth_rss_has_moved(const struct mm_struct *mm, __s
 	return true;
 }
 
+static __always_inline void growth_count_locked_files(const struct task_struct *owner,
+						      const struct mm_struct *mm)
+{
+	struct hw_task *entry = task_get(owner);
+	__s64 bytes = entry ? task_locked_file_bytes(mm) - entry->locked_bytes : 0;
+
+	if (!entry || (bytes >= 0 && bytes < STEP_BYTES))
+		return;
+
+	entry->locked_bytes += bytes;
+	if (bytes > 0 && bpf_get_current_task_btf()->tgid == owner->tgid)
+		growth_book_kernel_memory(owner, entry, bytes);
+}
+
 SEC("tp_btf/rss_stat")
 int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 {
@@ -81,6 +143,8 @@ int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 	__s64 rss_bytes, before_bytes, grown_bytes;
 	struct hw_task *entry;
 
+	if (member == MM_FILEPAGES && mm->locked_vm && owner)
+		growth_count_locked_files(owner, mm);
 	if (member != MM_ANONPAGES || !owner)
 		return 0;
 
@@ -91,7 +155,7 @@ int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 	/* With hw_tasks full, the daemon polls for as long as such a process changes. */
 	entry = task_get(owner);
 	if (!entry)
-		return growth_wake(CAUSE_RSS, 1);
+		return growth_wake(CAUSE_RSS);
 
 	before_bytes = entry->rss_bytes;
 	if (rss_bytes - before_bytes < STEP_BYTES && before_bytes - rss_bytes < STEP_BYTES)
@@ -102,7 +166,7 @@ int BPF_PROG(hwd_rss_stat, struct mm_struct *mm, int member)
 	before_bytes -= entry->inherited_bytes;
 	grown_bytes = rss_own_bytes(rss_bytes, &entry->inherited_bytes) - before_bytes;
 	if (grown_bytes)
-		growth_book(owner, entry, &entry->growth, grown_bytes, CAUSE_RSS);
+		growth_book(owner, entry, grown_bytes, CAUSE_RSS);
 	return 0;
 }
 
@@ -124,22 +188,28 @@ int BPF_PROG(hwd_page_fault, unsigned long address, void *registers, unsigned lo
 	return 0;
 }
 
-static __always_inline void growth_count_kernel_memory(const struct task_struct *current,
-						       __s64 bytes)
+/*
+ * When a process with one fork copies a page, the fork keeps the old one. The fork has then grown,
+ * and stopping it frees the page. A process can copy only the pages that it has, so any further
+ * copy replaces an earlier one.
+ */
+static __always_inline void growth_count_copies(const struct task_struct *current,
+						struct hw_task *entry, __s64 bytes)
 {
-	struct hw_task *entry = task_get(current);
-	struct hw_host *host;
+	__u32 pid = entry->forks_xor;
+	struct hw_task *fork = entry->forks == 1 ? bpf_map_lookup_elem(&hw_tasks, &pid) : NULL;
 
-	bytes = entry ? growth_gather(&entry->kernel_batch_bytes, bytes) : 0;
-	if (!entry || !bytes)
+	if (fork && fork->forked_from == (__u32)current->tgid &&
+	    fork->copied_bytes < fork->inherited_bytes) {
+		__sync_fetch_and_add(&fork->copied_bytes, bytes);
+		__sync_fetch_and_add(&fork->kept_bytes, bytes);
+		growth_note_step(fork, bpf_ktime_get_ns());
+	} else if (entry->copied_bytes < entry->rss_bytes) {
+		__sync_fetch_and_add(&entry->copied_bytes, bytes);
+	} else {
 		return;
-
-	__sync_fetch_and_add(&entry->kernel_bytes, bytes);
-	growth_note_step(entry, bpf_ktime_get_ns());
-	host = host_get();
-	if (host && task_is_guarded(current) &&
-	    __sync_fetch_and_add(&host->kernel_left_bytes, -bytes) <= bytes)
-		growth_wake(CAUSE_ALLOCATION, KERNEL_WAKES_PER_POLL);
+	}
+	growth_book(current, entry, bytes, CAUSE_COPY_ON_WRITE);
 }
 
 SEC("tp_btf/mm_page_alloc")
@@ -154,8 +224,10 @@ int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 		return 0;
 
 	if (!compat_is_movable(flags)) {
-		if (!(flags & (GFP_RECLAIMABLE | GFP_HIGH)))
-			growth_count_kernel_memory(current, bytes);
+		entry = flags & (GFP_RECLAIMABLE | GFP_HIGH) ? NULL : task_get(current);
+		bytes = entry ? growth_gather(&entry->kernel_batch_bytes, bytes) : 0;
+		if (entry && bytes)
+			growth_book_kernel_memory(current, entry, bytes);
 		return 0;
 	}
 
@@ -164,15 +236,8 @@ int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 		return 0;
 	entry = task_get(current);
 	bytes = entry ? growth_gather(&entry->copy_batch_bytes, bytes) : 0;
-	if (!entry || !bytes)
-		return 0;
-
-	/* It can copy only the pages that it has. Any further copy replaces an earlier one. */
-	if (entry->copied_bytes >= entry->rss_bytes)
-		return 0;
-
-	__sync_fetch_and_add(&entry->copied_bytes, bytes);
-	growth_book(current, entry, &entry->growth, bytes, CAUSE_COPY_ON_WRITE);
+	if (entry && bytes)
+		growth_count_copies(current, entry, bytes);
 	return 0;
 }
 
@@ -198,7 +263,9 @@ int BPF_PROG(hwd_lru_insert, struct page *folio)
 		return 0;
 
 	__sync_fetch_and_add(&entry->shmem_bytes, bytes);
-	growth_book(current, entry, &entry->shmem_growth, bytes, CAUSE_ALLOCATION);
+	__sync_fetch_and_add(&entry->unseen_shmem_bytes, bytes);
+	files_note_writer(current, entry, BPF_CORE_READ(folio, mapping, host));
+	growth_book(current, entry, bytes, CAUSE_ALLOCATION);
 	return 0;
 }
 
@@ -220,24 +287,52 @@ static __always_inline void growth_pass_mark_on(const struct hw_host *host,
 	bpf_map_update_elem(&hw_marks, &pid, &copy, BPF_ANY);
 }
 
-/* Children that are each too small to be fast growers add up, so their parent is braked. */
+/* A child of vfork borrows its parent's address space, and shares no pages with it. */
+static __always_inline void growth_note_fork(const struct task_struct *parent,
+					     struct hw_task *entry, const struct task_struct *child)
+{
+	struct hw_task *fork = child->mm == parent->mm ? NULL : task_get(child);
+
+	if (!fork)
+		return;
+
+	fork->forked_from = parent->tgid;
+	fork->unseen_kernel_bytes = FORK_KERNEL_BYTES;
+	fork->grew_ns = fork->rate_ns;
+	__sync_fetch_and_add(&entry->forks, 1);
+	__sync_fetch_and_xor(&entry->forks_xor, child->tgid);
+}
+
+/*
+ * Children that are each too small to be fast growers add up, so their parent is braked. In a fork
+ * bomb no process forks often, so a fork that forks counts as fast at once.
+ */
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(hwd_fork, struct task_struct *parent, struct task_struct *child)
 {
-	struct hw_task *entry = task_find(parent);
 	struct hw_host *host = host_get();
 	__u64 now_ns = bpf_ktime_get_ns();
+	__s64 net_bytes, pending_bytes;
+	struct hw_task *entry;
 
 	if (!host || child->tgid == parent->tgid)
 		return 0;
 
 	growth_pass_mark_on(host, parent, child);
+	entry = task_get(parent);
 	if (!entry)
 		return 0;
 
-	growth_add_burst(entry, FORK_BYTES, now_ns);
-	if (brake_is_due(host, now_ns) && task_is_guarded(parent))
-		brake_enforce(host, entry, FORK_BYTES, now_ns);
+	growth_note_fork(parent, entry, child);
+	net_bytes = growth_net_bytes(host, entry, FORK_BYTES);
+	growth_add_burst(entry, net_bytes && entry->forked_from ? fast_grower_bytes : net_bytes,
+			 now_ns);
+	if (!task_is_guarded(parent))
+		return 0;
+
+	pending_bytes = growth_add_pending(host, FORK_KERNEL_BYTES, now_ns);
+	if (brake_is_due(host, pending_bytes, now_ns))
+		brake_enforce(host, entry, net_bytes);
 	return 0;
 }
 
@@ -245,18 +340,21 @@ int BPF_PROG(hwd_fork, struct task_struct *parent, struct task_struct *child)
 static __always_inline void growth_hand_to_parent(const struct task_struct *task,
 						  const struct hw_task *entry)
 {
-	__s64 shmem_bytes = entry->shmem_bytes + entry->child_shmem_bytes;
-	struct hw_task *parent;
+	struct hw_task *parent = task_find(task->real_parent);
 
-	if (!shmem_bytes && !entry->kernel_bytes)
-		return;
-
-	parent = task_find(task->real_parent);
 	if (!parent)
 		return;
 
-	__sync_fetch_and_add(&parent->child_shmem_bytes, shmem_bytes + entry->shmem_batch_bytes);
-	__sync_fetch_and_add(&parent->kernel_bytes, entry->kernel_bytes);
+	if (entry->forked_from == (__u32)task->real_parent->tgid && parent->forks) {
+		__sync_fetch_and_add(&parent->forks, -1);
+		__sync_fetch_and_xor(&parent->forks_xor, task->tgid);
+	}
+	if (!entry->unseen_shmem_bytes && entry->unseen_kernel_bytes <= FORK_KERNEL_BYTES)
+		return;
+
+	__sync_fetch_and_add(&parent->unseen_shmem_bytes,
+			     entry->unseen_shmem_bytes + entry->shmem_batch_bytes);
+	__sync_fetch_and_add(&parent->unseen_kernel_bytes, entry->unseen_kernel_bytes);
 	growth_note_step(parent, bpf_ktime_get_ns());
 }
 
@@ -307,10 +405,16 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(hwd_exit, struct task_struct *task)
 {
 	struct hw_host *host = host_get();
+	struct hw_task *parent;
 	__u32 pid;
 
 	if (!host || !rss_is_last_thread(task))
 		return 0;
+
+	/* A server that forks for each request does not grow. */
+	parent = task_find(task->real_parent);
+	if (parent)
+		growth_net_bytes(host, parent, -FORK_BYTES);
 
 	pid = task_pid(host, task);
 	bpf_map_delete_elem(&hw_paused, &pid);

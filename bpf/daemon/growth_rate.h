@@ -1,10 +1,8 @@
 /*
  * Measures of a process's growth. Threads race on them, which loses one step at most.
  *
- * The streak is the growth that is going on. It has no fixed time scale: a leak of three days still
- * counts hours after its last step, and a start-up of two seconds is forgotten within a few. The
- * pause tells whether the process has stopped growing. The burst decides whether it may be braked.
- * The rate is only shown to people.
+ * The pause tells whether the process has stopped growing. The burst decides whether it may be
+ * braked. The rate is only shown to people.
  */
 #pragma once
 
@@ -24,52 +22,19 @@ static __always_inline __u64 growth_since_ns(__u64 then_ns, __u64 now_ns)
 	return now_ns > then_ns ? now_ns - then_ns : 0;
 }
 
-/* Returns 65536 while the streak keeps its pace. After that it falls with the idle time squared. */
-static __always_inline __u64 growth_streak_weight(const struct hw_streak *streak, __u64 now_ns)
+/*
+ * Returns how much of a change raises the process's net size: a server that takes and frees memory
+ * for each request does not grow. No two requests are quite alike, so freeing earns an eighth more.
+ */
+static __always_inline __s64 growth_net_bytes(const struct hw_host *host, struct hw_task *entry,
+					      __s64 bytes)
 {
-	__u64 idle_ns = growth_since_ns(streak->top_ns, now_ns);
-	__u64 patience_ns = growth_since_ns(streak->began_ns, streak->top_ns) / 8;
-	__u64 part;
+	__s64 freed_bytes = entry->freed_bytes - (bytes < 0 ? bytes + (bytes >> 3) : bytes);
 
-	if (patience_ns < 2 * streak->gap_ns)
-		patience_ns = 2 * streak->gap_ns;
-	if (patience_ns < SECOND_NS)
-		patience_ns = SECOND_NS;
-
-	part = idle_ns > patience_ns ? patience_ns / (idle_ns >> 8) : 256;
-	return part * part;
-}
-
-static __always_inline __s64 growth_streak_bytes(const struct hw_streak *streak, __u64 now_ns)
-{
-	return (__s64)((__u64)streak->bytes * growth_streak_weight(streak, now_ns) >> 16);
-}
-
-static __always_inline void growth_extend_streak(struct hw_streak *streak, __s64 bytes,
-						 __u64 now_ns)
-{
-	bool lapsed = growth_streak_weight(streak, now_ns) < 1 << 16;
-
-	if (bytes < 0) {
-		streak->bytes = streak->bytes + bytes > 0 ? streak->bytes + bytes : 0;
-		if (streak->bytes * 2 < streak->top_bytes)
-			streak->top_bytes = streak->bytes;
-		return;
-	}
-
-	/* Churn below the top must not keep an old streak alive. */
-	if (!streak->bytes || (lapsed && streak->bytes + bytes <= streak->top_bytes))
-		*streak = (struct hw_streak){ .began_ns = now_ns, .top_ns = now_ns };
-	else if (lapsed)
-		streak->top_bytes = streak->bytes = growth_streak_bytes(streak, now_ns);
-
-	streak->bytes += bytes;
-	if (streak->bytes <= streak->top_bytes)
-		return;
-
-	streak->top_bytes = streak->bytes;
-	streak->gap_ns = growth_since_ns(streak->top_ns, now_ns);
-	streak->top_ns = now_ns;
+	if (freed_bytes > 2 * host->margin_bytes)
+		freed_bytes = 2 * host->margin_bytes;
+	entry->freed_bytes = freed_bytes > 0 ? freed_bytes : 0;
+	return freed_bytes < 0 ? -freed_bytes : 0;
 }
 
 static __always_inline void growth_note_step(struct hw_task *entry, __u64 now_ns)
@@ -111,17 +76,22 @@ static __always_inline void growth_add_rate(struct hw_task *entry, __s64 bytes, 
 	entry->rate_ns = now_ns;
 }
 
-/* For what has no amount to book. It wakes the daemon at most times_per_poll times in a poll. */
-static __always_inline int growth_wake(enum cause cause, __u64 times_per_poll)
+/* Limits the wake-ups for what has no net amount to book. */
+static __always_inline bool growth_may_wake(struct hw_host *host, __u64 times_per_poll,
+					    __u64 now_ns)
 {
-	struct hw_host *host = host_get();
-	__u64 now_ns = bpf_ktime_get_ns();
-
-	if (!host ||
-	    growth_since_ns(host->reclaim_ns, now_ns) < host->reclaim_interval_ns / times_per_poll)
-		return 0;
+	if (growth_since_ns(host->reclaim_ns, now_ns) < host->reclaim_interval_ns / times_per_poll)
+		return false;
 
 	host->reclaim_ns = now_ns;
-	host_wake(host, cause);
+	return true;
+}
+
+static __always_inline int growth_wake(enum cause cause)
+{
+	struct hw_host *host = host_get();
+
+	if (host && growth_may_wake(host, 1, bpf_ktime_get_ns()))
+		host_wake(host, cause);
 	return 0;
 }

@@ -34,6 +34,21 @@ struct {
 	__type(value, struct hw_pause);
 } hw_paused SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, struct hw_writer);
+} hw_writers SEC(".maps");
+
+/* Whether the brake may hold a cgroup's processes, by its id. Each scan renews the entries. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 2048);
+	__type(key, __u64);
+	__type(value, __u32);
+} hw_pausable SEC(".maps");
+
 /* The thread whose last page fault on this CPU was a write to a present page, or 0. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

@@ -3,12 +3,12 @@
  * lock of an address space, so a thrashing process cannot hold it up. A process that has no entry,
  * because the map is full, is listed with its size alone.
  */
+#include "daemon/files.h"
 #include "daemon/growth_rate.h"
-#include "daemon/task.h"
 
 #define ANCESTORS_MAX 32
 
-#define PF_FORKNOEXEC 0x40
+#define KERNEL_STACK_BYTES (16LL << 10)
 
 /* "hw-reape", "hw-step" and "systemd", as little-endian numbers. User space checks that a reaper is
  * real. */
@@ -50,40 +50,65 @@ static __always_inline __s64 scan_shared_bytes(const struct task_struct *task,
 	if (!parent || !(task->flags & PF_FORKNOEXEC))
 		return 0;
 
-	bytes = (bytes < parent->rss_bytes ? bytes : parent->rss_bytes) - entry->copied_bytes;
+	bytes = (bytes < parent->rss_bytes ? bytes : parent->rss_bytes) - entry->copied_bytes -
+		entry->copy_batch_bytes;
 	return bytes > 0 ? bytes : 0;
 }
 
-static __always_inline void scan_measure(const struct task_struct *task, const struct mm_struct *mm,
-					 struct hw_process_info *info)
+/* `status` and the kill path list processes too, and must leave the counts for the next scan. */
+static __always_inline void scan_take_unseen(const struct hw_host *host, struct hw_task *entry,
+					     struct hw_process_info *info)
+{
+	__u32 inode;
+
+	if (compat_thread_at(bpf_get_current_task_btf(), host->namespace_level, &inode) !=
+	    host->scanning_thread)
+		return;
+
+	info->shmem_bytes = __sync_lock_test_and_set(&entry->unseen_shmem_bytes, 0);
+	info->kernel_bytes = __sync_lock_test_and_set(&entry->unseen_kernel_bytes, 0) +
+			     __sync_lock_test_and_set(&entry->kernel_batch_bytes, 0);
+}
+
+static __always_inline void scan_measure(const struct hw_host *host, const struct task_struct *task,
+					 const struct mm_struct *mm, struct hw_process_info *info)
 {
 	__s64 mapped_bytes = compat_pages_bytes(COMPAT_PAGES(mm, MM_SHMEMPAGES));
-	const struct hw_task *entry = task_get(task);
+	struct hw_task *entry = task_get(task);
 	__s64 rss_bytes = rss_anonymous_bytes(mm);
 	__u64 now_ns = bpf_ktime_get_ns();
 
 	info->usage_bytes = info->own_bytes = info->booked_bytes = rss_bytes;
+	info->table_bytes = BPF_CORE_READ(mm, pgtables_bytes.counter);
+	info->stack_bytes = task->signal->live.counter * KERNEL_STACK_BYTES;
+	info->locked_bytes = task_locked_file_bytes(mm);
 	info->untracked = !entry;
 	if (!entry)
 		return;
 
-	/* A process that the brake holds would still be growing, so its time stands still. */
-	if (info->paused)
+	/* A process that the brake holds would still be growing, and so would its fork. */
+	if (info->paused || (entry->kept_bytes && bpf_map_lookup_elem(&hw_paused, &info->parent)))
 		now_ns = entry->grew_ns;
 
-	info->usage_bytes -= scan_shared_bytes(task, entry);
-	info->own_bytes += entry->copied_bytes - entry->inherited_bytes;
+	info->shared_bytes = scan_shared_bytes(task, entry);
+	info->usage_bytes -= info->shared_bytes;
+	info->own_bytes += entry->copied_bytes + entry->copy_batch_bytes - entry->inherited_bytes;
+	info->kept_bytes = entry->kept_bytes;
 	info->booked_bytes = task_booked_bytes(entry);
-	info->shmem_bytes = entry->shmem_bytes + entry->child_shmem_bytes;
 	info->mapped_shmem_bytes =
 		mapped_bytes < entry->shmem_bytes ? mapped_bytes : entry->shmem_bytes;
-	info->kernel_bytes = entry->kernel_bytes;
-	info->growth_bytes = growth_streak_bytes(&entry->growth, now_ns);
-	info->shmem_growth_bytes = growth_streak_bytes(&entry->shmem_growth, now_ns);
 	info->idle_ns = growth_since_ns(entry->grew_ns, now_ns);
+	if (info->idle_ns > info->age_ns)
+		info->idle_ns = info->age_ns;
 	info->pause_ns = entry->pause_ns;
 	if (growth_since_ns(entry->rate_ns, now_ns) < SECOND_NS)
 		info->rate_bytes_per_s = entry->rate_bytes_per_s;
+	files_describe_segment(entry, &info->segment);
+	scan_take_unseen(host, entry, info);
+
+	/* What the daemon itself takes is never the cause of anything. */
+	if (info->pid == host->daemon_pid || info->pid == host->keeper_pid)
+		info->own_bytes = info->kernel_bytes = 0;
 }
 
 SEC("iter/task")
@@ -94,6 +119,7 @@ int hwd_scan(struct bpf_iter__task *context)
 	struct hw_process_info info = {};
 	const struct hw_mark *mark;
 	const struct mm_struct *mm;
+	__u32 inode;
 
 	if (!task || !host || task->flags & PF_KTHREAD || task->exit_state)
 		return 0;
@@ -115,7 +141,7 @@ int hwd_scan(struct bpf_iter__task *context)
 	info.reaper = scan_find_reaper(host, task);
 	info.start_ticks = compat_start_ticks(task);
 	info.age_ns = growth_since_ns(task->group_leader->start_time, bpf_ktime_get_ns());
-	info.cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	info.cgroup_id = task_cgroup_id(task);
 	info.uid = BPF_CORE_READ(task, real_cred, uid.val);
 	info.oom_score_adj = task->signal->oom_score_adj;
 	info.excluded = task_is_excluded(host, task, info.pid);
@@ -123,11 +149,36 @@ int hwd_scan(struct bpf_iter__task *context)
 	info.has_terminal = task->signal->tty != NULL;
 	info.paused = bpf_map_lookup_elem(&hw_paused, &info.pid) != NULL;
 	info.stop = mark ? mark->stop : 0;
+	info.is_fork = (task->flags & PF_FORKNOEXEC) != 0;
+	info.is_init = info.pid > 1 && compat_pid_at(task, task->thread_pid->level, &inode) == 1;
 	info.exiting = (task->flags & PF_EXITING) != 0;
 	bpf_probe_read_kernel_str(info.name, sizeof(info.name), task->group_leader->comm);
 	if (mm && mm->owner == task)
-		scan_measure(task, mm, &info);
+		scan_measure(host, task, mm, &info);
 
+	bpf_seq_write(context->meta->seq, &info, sizeof(info));
+	return 0;
+}
+
+/* Lists each descriptor of a memfd, or of a deleted file in tmpfs. */
+SEC("iter/task_file")
+int hwd_files(struct bpf_iter__task_file *context)
+{
+	const struct task_struct *task = context->task;
+	const struct file *file = context->file;
+	const struct hw_host *host = host_get();
+	struct hw_file_info info = {};
+	const struct inode *inode;
+
+	if (!task || !file || !host)
+		return 0;
+
+	inode = BPF_CORE_READ(file, f_inode);
+	if (!files_describe(inode, &info))
+		return 0;
+
+	info.pid = task_pid(host, task);
+	info.writer_cgroup_id = files_other_writer(inode, task);
 	bpf_seq_write(context->meta->seq, &info, sizeof(info));
 	return 0;
 }

@@ -47,6 +47,19 @@ static __always_inline __s64 task_booked_bytes(const struct hw_task *entry)
 	return entry->rss_bytes + entry->copied_bytes + entry->shmem_bytes;
 }
 
+/* An upper bound, because locked_vm also counts anonymous memory. */
+static __always_inline __s64 task_locked_file_bytes(const struct mm_struct *mm)
+{
+	__s64 pages = COMPAT_PAGES(mm, MM_FILEPAGES), locked_pages = (__s64)mm->locked_vm;
+
+	return compat_pages_bytes(pages < locked_pages ? pages : locked_pages);
+}
+
+static __always_inline __u64 task_cgroup_id(const struct task_struct *task)
+{
+	return BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+}
+
 /* 0 for a process outside the daemon's pid namespace. */
 static __always_inline __u32 task_pid(const struct hw_host *host, const struct task_struct *task)
 {

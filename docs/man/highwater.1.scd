@@ -122,7 +122,7 @@ Shows what happened in a batch, and what made it slow.
 # DOCTOR
 
 Checks what highwater can do on this host. Exits with 1 if the brake does not
-work or there is no room for jobs.
+work, there is no room for jobs, or the configuration file has a bad line.
 
 ; options: highwater doctor
 

@@ -8,6 +8,8 @@ highwater.conf - settings for highwater and highwaterd
 
 _/etc/highwater.conf_, or the file that *--config* names, is an INI file. Flags
 override it. Names may be in any case, with - or \_. An unknown key is an error.
+At its start, *highwaterd*(8) logs a bad line and skips it. *highwater doctor*
+lists them all.
 
 A boolean is _true_ or _false_, or depends on the host's name, as in
 _host in: a,b\*_ or _host not in: a,b\*_.
@@ -57,7 +59,7 @@ These are for memory, swap and preallocated huge pages.
 # [unit PATTERN] and [cgroup PATTERN]
 
 These tell *highwaterd*(8) how to treat the cgroups whose name, or whole path,
-matches a shell pattern.
+matches a shell pattern. If a section has a bad line, they are never stopped.
 
 *stop*
 	*never*, *last*, *first* or *default*. It also covers the cgroups below.
@@ -65,6 +67,10 @@ matches a shell pattern.
 *stop_whole*
 	If any process in the cgroup must be stopped, stop them all (default:
 	false).
+
+*pause*
+	*never* keeps the brake off its processes, and *default* cancels that. It
+	also covers the cgroups below.
 
 # SEE ALSO
 

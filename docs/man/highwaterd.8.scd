@@ -13,14 +13,16 @@ highwaterd - keep a host from running out of memory
 highwaterd sleeps until the kernel reports that memory is growing or short. At
 the reserve, it pauses the threads that grow fast. It then stops what has caused
 the growth: a process, a parent with its children, a service, a container, or a
-job of *highwater*(1), which is requeued. It also acts on thrashing, and warns
-of slow leaks.
+job of *highwater*(1), which is requeued. Growth within *memory.min* or
+*memory.low*, or back to a service's usual size, is not to blame. It also acts on
+thrashing, and warns of slow leaks.
 
 It needs root, and Linux 5.14 or later with BTF. It is installed disabled: start
 it with *systemctl enable --now highwaterd*. *highwater status* shows its state,
 and *highwater incidents* what it has stopped.
 
-SIGHUP reads the configuration file again, and a bad file leaves the old
+At the start, a bad line of the configuration file is logged and skipped.
+SIGHUP reads the file again, and then a bad file leaves the old
 settings in place. After SIGTERM it exits with nothing left paused.
 
 # OPTIONS

@@ -62,8 +62,18 @@ parse() {
 	[[ $output == *"stopped runaway (pid 198)"*"killed runaway"*"(--grace)"* ]]
 }
 
-@test "version 2 of the daemon's trace opens whole, and its records decide the victim" {
+@test "version 2 of the daemon's trace opens whole, keeps its victim, and passes --check" {
 	sample=$ROOT/tests/fixtures/daemon-v2.jsonl
+	run -0 highwater replay "$sample"
+	[[ $output == *"suspect: service "*"idle.service"*"stopped worker (pid "*"has gone after"* ]]
+	run -0 highwater replay --check "$sample"
+	run -1 highwater replay --check --reserve 1M "$sample"
+	run -0 highwater replay --grace 1h "$sample"
+	[[ $output == *"stopped worker (pid "* ]]
+}
+
+@test "version 3 of the daemon's trace opens whole, and its records decide the victim" {
+	sample=$ROOT/tests/fixtures/daemon-v3.jsonl
 	run -0 highwater replay "$sample"
 	[[ $output == *"suspect: service "*"idle.service"*"stopped worker (pid "*"has gone after"* && $output != *'***'* ]]
 
@@ -91,10 +101,20 @@ parse() {
 		pool worker .* was left running
 		pool-whole service .*whole
 		preferences service .*grouped
+		locked locked .*locked files
+		tables tables .*page tables
+		threads threads .*thread stacks
+		deleted shipper .*deleted files
+		guaranteed spare .*within its reservation
+		burstable spare .*within its reservation
+		zram noise
+		redis redis.* old copies .* was left running
+		postgresql leaker
+		main-process main .*gets SIGKILL
 	END
 }
 
-@test "incidents lists version 1 of its file, and a damaged line costs only itself" {
+@test "incidents lists both versions of its file, and a damaged line costs only itself" {
 	run -0 highwater incidents --state none
 	[[ $output == "highwaterd has stopped nothing"* ]]
 
@@ -109,7 +129,11 @@ parse() {
 	[[ $stderr == *"$name:1 is damaged"* ]]
 	highwater incidents --state state --json | jq -e '.incidents | length == 2 and .[0].victim.process == "worker"'
 
-	echo '{"version":2}' >"state/$name"
+	cp "$ROOT/tests/fixtures/incidents-v2.jsonl" "state/$name"
+	run -0 highwater incidents --state state
+	[[ $output == *'the rule "growth" decided'*"frees"*"score"*"stopped "*" runaway (pid "*"other (pid "*") was parked for "* ]]
+
+	echo '{"version":3}' >"state/$name"
 	run --separate-stderr highwater incidents --state state
 	refused 255 'is from a newer highwater'
 }
@@ -117,7 +141,7 @@ parse() {
 @test "a bad section for units is refused with its line, and a good one is accepted by the runner too" {
 	while IFS='|' read -r text problem; do
 		printf '%b\n' "$text" >conf
-		run --separate-stderr highwater incidents --state none --config conf
+		run --separate-stderr highwater run --config conf --dry-run -- echo ::: a
 		refused 255 "conf:2: .*$problem"
 	done <<-'END'
 		[unit a.service]\nstop = sometimes|not one of never
@@ -125,8 +149,19 @@ parse() {
 		[unit]\nstop = never|needs a pattern
 		[unit /system.slice/a.service]\nstop = never|Use .cgroup.
 		[cgroup /a]\nstop_whole = perhaps|stop_whole: 'perhaps'
+		[unit a]\npause = no|not one of never.default
 	END
 
 	printf '\xef\xbb\xbf[unit a[0-9]-with-a-name-that-is-longer-than-fifty-bytes-in-all.service]\r\nStop-Whole = yes\r\n[highwater]\r\njobs = 1' >conf
 	run -0 highwater run --config conf --dry-run -- echo ::: a
+}
+
+@test "doctor names every bad line of the file, and each pattern that matches nothing" {
+	printf '[daemon]\nresreve = 1G\nno equals sign\n[unti db]\nstop = never\n[unit no-such-unit]\nstop = last\n' >conf
+	run -1 highwater doctor --json --config conf
+	jq -e '.config | (.ok | not) and (.found | test("conf:2: .*resreve.*conf:3: .*conf:5: .*never stopped.*no-such-unit.service. matches no"))' <<<"$output"
+
+	printf '[unit no-such-unit]\nstop = last\nstop_whole = yes\n' >conf
+	run highwater doctor --json --config conf
+	jq -e '.config | .ok and (.found | [scan("matches no")] | length == 1)' <<<"$output"
 }

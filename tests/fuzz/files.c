@@ -39,7 +39,7 @@ static void fuzz_read_host(int proc_fd)
 
 	REQUIRE(!memory_open(proc_fd, &memory));
 	if (!memory_read(memory, &reading)) {
-		swap_keep_real(proc_fd, &reading);
+		swap_keep_real(proc_fd, proc_fd, &reading);
 		REQUIRE(reading.available_bytes <= reading.total_bytes);
 		REQUIRE(reading.swap_free_bytes <= reading.swap_total_bytes);
 	}

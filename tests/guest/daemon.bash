@@ -17,6 +17,7 @@ unit_capabilities() {
 guard() {
 	[[ -n ${GROUP:-} ]] || new_cgroup
 	mountpoint -q /sys/fs/bpf || mount -t bpf none /sys/fs/bpf
+	rm -f log
 	setpriv --bounding-set "$(unit_capabilities)" highwaterd --state state --record trace "$@" >out 2>log 3>&- &
 	runner=$!
 	await has_started
@@ -97,9 +98,48 @@ dismiss() {
 	((status == 0))
 }
 
+# unit PATH: makes a cgroup with memory accounting below $GROUP, which stands for a slice
+unit() {
+	echo +memory >"$(dirname "$GROUP/$1")/cgroup.subtree_control"
+	mkdir "$GROUP/$1"
+}
+
+new_slice() {
+	new_cgroup
+	rmdir "$GROUP"
+	GROUP+=.slice
+	mkdir "$GROUP"
+	kills=$(oom_kills)
+}
+
+# only_stopped TRACE-NAME REGEX: the one stop matches, and nothing else was lost
+only_stopped() {
+	await logged 'has gone after'
+	dismiss
+	(($(count_logged "stopped $2") == 1 && $(count_logged '^stopped') == 1))
+	(($(oom_kills) == kills))
+	[[ ! -e idle ]] || all_awake idle
+	highwater replay --check trace
+	[[ -z ${KEEP_TRACES:-} ]] || echo "# trace $1 $(gzip -9 <trace | base64 -w 0)" >&3
+}
+
+# start_postgresql SHARED-BUFFERS-MIB: in postgresql.service
+start_postgresql() {
+	export LD_LIBRARY_PATH=$ROOT/build/unpacked/postgresql/usr/lib/x86_64-linux-gnu
+	export PGHOST=$WORK PGUSER=nobody PGDATABASE=postgres
+	# Nobody may be unable to reach the checkout.
+	cp -r "$ROOT/build/unpacked/postgresql/usr" .
+	PATH=$(echo "$WORK"/usr/lib/postgresql/*/bin):$PATH
+	as_nobody=(setpriv --reuid nobody --regid nogroup --clear-groups)
+	"${as_nobody[@]}" initdb --no-sync --no-locale -A trust data >/dev/null
+	resident postgresql.service "${as_nobody[@]}" postgres -D data -k "$WORK" -h '' -c "shared_buffers=$1MB" -c fsync=off -c jit=off 2>server
+	await pg_isready -q
+}
+
 before_teardown() {
 	[[ -n ${GROUP:-} ]] || return 0
 	[[ ! -L log ]] || { cat log >log.copy && mv log.copy log; } || true
 	echo 1 >"$GROUP/cgroup.kill"
 	await is_empty "$GROUP"
+	! grep -q zram /proc/swaps || swapoff /dev/zram0
 }

@@ -88,6 +88,22 @@ no_pin_is_left() {
 }
 
 # bats test_tags=guest:new
+@test "the daemon starts in spite of bad lines, names them, and never stops a unit whose section has one" {
+	printf '[daemon]\nresreve = 1G\ngrace = 1h\n[unit db]\nstop = nevre\n[unit absent]\nstop = last\n' >conf
+	guard_cgroup 60 --config conf
+	logged "error: conf:2: there is no setting 'resreve'"
+	logged 'error: conf:5: .*never stopped'
+	logged 'absent.service. matches no'
+	highwater status | grep '^error: conf:2: '
+
+	settled db.service db touch 70
+	await logged 'the cause is db .*protected'
+	resident app.service hog touch 300 hang
+	ends_with 143
+	all_awake db
+}
+
+# bats test_tags=guest:new
 @test "a filter that forbids the daemon's kill path is found at its start" {
 	run --separate-stderr timeout "$PATIENCE_S" forbid errno highwaterd
 	refused 1 'rehearsal of a stop has failed.*pidfd_send_signal.*not permitted'

@@ -8,36 +8,11 @@ load daemon
 
 CONTAINER=docker-$(printf '%064x' 3735928559 | rev).scope
 
-# unit NAME: makes a cgroup with memory accounting below $GROUP, which stands for a slice
-unit() {
-	echo +memory >"$GROUP/cgroup.subtree_control"
-	mkdir "$GROUP/$1"
-}
-
-new_slice() {
-	new_cgroup
-	rmdir "$GROUP"
-	GROUP+=.slice
-	mkdir "$GROUP"
-	kills=$(oom_kills)
-}
-
 beside_an_idle_service() {
 	new_slice
 	unit idle.service
 	settled idle.service idle touch 130
 	guard_host 90 "$@"
-}
-
-# only_stopped TRACE-NAME REGEX: the one stop matches, and nothing else was lost
-only_stopped() {
-	await logged 'has gone after'
-	dismiss
-	(($(count_logged "stopped $2") == 1 && $(count_logged '^stopped') == 1))
-	(($(oom_kills) == kills))
-	[[ ! -e idle ]] || all_awake idle
-	highwater replay --check trace
-	[[ -z ${KEEP_TRACES:-} ]] || echo "# trace $1 $(gzip -9 <trace | base64 -w 0)" >&3
 }
 
 @test "a service that fills sockets goes" {
@@ -83,7 +58,7 @@ only_stopped() {
 	await test -s leaker
 	guard_host 70
 	reserve=$(grep -oP 'acting at \K\d+' log)M
-	await leaker_holds 209
+	await leak_is_seen
 	dismiss
 
 	guard --reserve "$reserve"
@@ -95,8 +70,8 @@ only_stopped() {
 	only_stopped leaker 'leaker .*steady growth'
 }
 
-leaker_holds() {
-	(($(rss_mib "$(<leaker)") >= $1))
+leak_is_seen() {
+	highwater status --json | jq -e '.daemons[0].units[] | select(.name | endswith("/leaker.service")) | .growth_bytes_per_hour > 0' >/dev/null
 }
 
 @test "a cron job with four growers goes, and cron lives" {

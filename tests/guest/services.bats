@@ -20,17 +20,8 @@ load daemon
 }
 
 @test "beside PostgreSQL, connections cause no pause, and a runaway query costs only its backend" {
-	export LD_LIBRARY_PATH=$ROOT/build/unpacked/postgresql/usr/lib/x86_64-linux-gnu
-	export PGHOST=$WORK PGUSER=nobody PGDATABASE=postgres
-	# Nobody may be unable to reach the checkout.
-	cp -r "$ROOT/build/unpacked/postgresql/usr" .
-	PATH=$(echo "$WORK"/usr/lib/postgresql/*/bin):$PATH
-	as_nobody=(setpriv --reuid nobody --regid nogroup --clear-groups)
-	"${as_nobody[@]}" initdb --no-sync --no-locale -A trust data >/dev/null
-
 	new_cgroup
-	resident postgresql.service "${as_nobody[@]}" postgres -D data -k "$WORK" -h '' -c shared_buffers=96MB -c fsync=off -c jit=off 2>server
-	await pg_isready -q
+	start_postgresql 96
 	psql -qc "create extension pg_prewarm; create table t (a text); alter table t alter a set storage plain;
 		insert into t select repeat('x', 1000) from generate_series(1, 70000)"
 

@@ -2,21 +2,31 @@
 # One random incident for daemon-incidents. It really exhausts memory, so it runs only in a guest.
 # The culprit's processes hold descriptor 9 open, and no others do. Its end shows that they have gone.
 
+# shellcheck source=tools/bench/incident-stories.bash
+. "$here/incident-stories.bash"
+
 SLICE=/sys/fs/cgroup/work.slice
 FILES=/run/files
 
 incident_prepare() {
 	mkdir -p $SLICE $FILES
-	echo +memory >$SLICE/cgroup.subtree_control
+	echo +memory +pids >$SLICE/cgroup.subtree_control
 	mount -t tmpfs -o size=1G none $FILES
 	busybox ip link set lo up
 	# Long per-CPU free lists would make earlyoom act too early, and TCP would limit itself.
 	sysctl -q vm.percpu_pagelist_high_fraction=1000000 net.ipv4.tcp_mem='1000000 1000000 1000000'
+	sysctl -q kernel.threads-max=100000
+	ulimit -u unlimited
 	echo madvise >/sys/kernel/mm/transparent_hugepage/enabled
 	cp /bin/dash cron
 	cp /bin/dash tini
 	mkfifo alive never
 	exec 7<>never
+	read_figure MemTotal: /proc/meminfo
+	total_mib=$((figure / 1024))
+	# Sizes and rates are given for the small guest.
+	scale=$((total_mib > 512 ? 4 : 1))
+	prepare_services
 }
 
 # nap SECONDS: without starting a process, which could take long while memory is short
@@ -28,6 +38,11 @@ nap() {
 draw() {
 	state=$(((state ^ state >> 15) * 1103515245 + 12345 & 0x7fffffff))
 	printf -v "$1" %s "${*:2 + state / 256 % ($# - 1):1}"
+}
+
+# What is launched from here on is the culprit, unless it is a bystander.
+begin_culprit() {
+	exec 9<>alive 8<alive
 }
 
 # launch CGROUP COMMAND...: in the background, as $!
@@ -50,36 +65,48 @@ read_figure() {
 	return 1
 }
 
-# The idle database takes what is left, so that the culprit has gap_mib to go to a tenth of the memory.
-start_bystanders() {
-	local total_kib
+# room_mib: prints what is available above a tenth of the memory, which is every guard's line
+room_mib() {
+	read_figure MemAvailable: /proc/meminfo
+	echo $((figure / 1024 - total_mib / 10))
+}
 
+# settle LAUNCHER CGROUP STEP...: starts a hog, and waits until it has done its steps or has gone
+settle() {
+	rm -f $FILES/ready
+	"$1" "$2" hog "${@:3}" mark ready hang
+	until [[ -s $FILES/ready || ! -e /proc/$! ]]; do nap 0.05; done
+}
+
+# start_database MIB: an idle one, which leaves that much room
+start_database() {
+	db_mib=$(($(room_mib) - $1))
+	case $database:$((db_mib > 48)) in
+	redis:1) start_redis bystander && fill_redis $((db_mib - 8)) ;;
+	postgresql:1) start_postgresql $((db_mib - 24)) && warm_postgresql $((db_mib - 26)) ;;
+	*) settle bystander db.service populate $((db_mib > 8 ? db_mib : 8)) ;;
+	esac
+}
+
+start_neighbours() {
 	bystander small.service choom -n "$adj" -- hog touch 2 hang
 	case $habit in
 	churn) bystander busy.service hog touch 4 cycle "$burst_mib" 30 ;;
-	backup) bystander backup.service hog sleep "$((rate_kib < 1024 ? 22000 : 0))" cycle "$burst_mib" 700 ;;
+	backup) bystander backup.service hog sleep "$((is_slow ? 22000 : 0))" cycle "$burst_mib" 700 ;;
 	cache) bystander cache.service leak memfd "$burst_mib" 16000 ;;
-	quiet) burst_mib=0 ;;
 	esac
-
-	read_figure MemTotal: /proc/meminfo
-	total_kib=$figure
-	db_mib=$(((available_kib - total_kib / 10) / 1024 - gap_mib - burst_mib - 6 - heap_mib))
-	rm -f $FILES/ready
-	bystander db.service hog populate "$((db_mib > 8 ? db_mib : 8))" mark ready hang
-	until [[ -s $FILES/ready ]]; do nap 0.05; done
 }
 
 start_culprit() {
-	local grow="leak $kind 1000" container pause
+	local grow="leak $kind 3000" app=app-$seed.service container pause
 
-	container=docker-$(printf %064x "$1").scope
+	container=docker-$(printf %064x "$seed").scope
 	printf -v pause %d.%03d $((2048 / rate_kib)) $((2048000 / rate_kib % 1000))
 	case $place in
-	service) launch app.service sh -c "hog populate $((heap_mib + 1)) hang 9>&- & exec $grow $rate_kib" ;;
-	workers) launch app.service sh -c "for i in 1 2 3 4; do $grow $((rate_kib / 4)) & done; exec 9>&-; wait" ;;
+	service) launch "$app" sh -c "hog populate $((heap_mib + 1)) hang 9>&- & exec $grow $rate_kib" ;;
+	workers) launch "$app" sh -c "for i in 1 2 3 4; do $grow $((rate_kib / 4)) & done; exec 9>&-; wait" ;;
 	pool)
-		launch app.service sh -c "$grow $rate_kib & exec hog touch 2 hang 9>&-"
+		launch "$app" sh -c "$grow $rate_kib & exec hog touch 2 hang 9>&-"
 		bystanders+=($!)
 		;;
 	cron)
@@ -104,7 +131,7 @@ start_culprit() {
 		launch "$container/main" sh -c "while i=\$((i + 1)) && mkdir \$0/\$i; do
 			(echo 0 >\$0/\$i/cgroup.procs && exec leak $kind 2 0) & sleep $pause; done" "$SLICE/$container"
 		;;
-	loop) launch app.service sh -c "while i=\$((i + 1)); do dd if=/dev/zero of=\$i bs=1M count=2; sleep $pause; done" ;;
+	loop) launch "$app" sh -c "while i=\$((i + 1)); do dd if=/dev/zero of=\$i bs=1M count=2; sleep $pause; done" ;;
 	esac
 }
 
@@ -118,10 +145,36 @@ draw_incident() {
 	draw burst_mib 4 6 8 10 12
 	draw adj 0 0 300
 	draw has_swap no no no yes
-	heap_mib=0
+	draw story runaway runaway runaway runaway runaway runaway runaway runaway runaway largest largest largest \
+		flood query snapshot pod holder bomb calm calm calm calm
+	draw calm throttled zram_shift disk_shift warming restart
+	draw database hog hog hog redis postgresql
+	draw rare_kind '' '' '' '' '' '' locked tables threads deleted noise
+	draw swap disk zram
+	kind=${rare_kind:-$kind} heap_mib=0
+	[[ $has_swap == yes ]] || swap=no
+	[[ $story != calm ]] || story=$calm
+	eval "${INCIDENT:-}"
+
 	[[ $place != loop ]] || kind='file'
+	[[ $habit != quiet ]] || burst_mib=0
+	is_slow=$((rate_kib < 1024))
 	# A slow leak is a service that is large already.
-	((rate_kib > 1024)) || place=service heap_mib=20 gap_mib=14 has_swap=no
+	((!is_slow)) || place=service heap_mib=20 gap_mib=14 swap=no
+	((heap_mib *= scale, gap_mib *= scale, burst_mib *= scale, rate_kib *= scale))
+}
+
+# use_swap no|disk|zram
+use_swap() {
+	swapoff -a
+	case $1 in
+	disk) swapon /dev/vdb ;;
+	zram)
+		echo 1 >/sys/block/zram0/reset
+		echo "$((48 * scale))M" >/sys/block/zram0/disksize
+		mkswap -q /dev/zram0 && swapon /dev/zram0
+		;;
+	esac
 }
 
 clean_up() {
@@ -134,16 +187,12 @@ clean_up() {
 	done
 	rmdir "${folders[@]}"
 	rm -f $FILES/*
+	echo 0 | tee /proc/sys/vm/nr_hugepages >$SLICE/memory.min
 }
 
-# Closed TCP sockets can hold their data for a while. Sets available_kib once half the memory is back.
+# Closed TCP sockets can hold their data for a while.
 await_memory() {
-	local total_kib
-
-	read_figure MemTotal: /proc/meminfo
-	total_kib=$figure
-	until read_figure MemAvailable: /proc/meminfo && ((figure > total_kib / 2)); do nap 0.2; done
-	available_kib=$figure
+	until read_figure MemAvailable: /proc/meminfo && ((figure / 1024 > total_mib / 2)); do nap 0.2; done
 }
 
 count_lost() {
@@ -158,19 +207,17 @@ count_lost() {
 # incident_play SEED: until the culprit has gone, a bystander is lost, or the kernel has killed
 # anything. A culprit that is still there after 40 s, plus its time to take 64 MiB, has won.
 incident_play() {
-	local bystanders=() began=$SECONDS ended=no kills_before
+	local seed=$1 bystanders=() began=$SECONDS is_calm=no db_mib=0 kills_before deadline details
 
-	draw_incident "$1"
-	if [[ $has_swap == yes ]]; then swapon /dev/vdb; else swapoff /dev/vdb; fi
+	draw_incident "$seed"
 	await_memory
 	read_figure oom_kill /proc/vmstat
-	kills_before=$figure oom_kills=0 lost=0
+	kills_before=$figure oom_kills=0 lost=0 ended=no
 
-	start_bystanders
-	exec 9<>alive 8<alive
-	start_culprit "$1"
+	"story_$story"
 	exec 9>&-
-	while [[ $ended == no ]] && ((lost + oom_kills == 0 && SECONDS < began + 40 + 65536 / rate_kib)); do
+	deadline=$((SECONDS + 40 + 65536 * scale / rate_kib))
+	while [[ $ended == no ]] && ((lost + oom_kills == 0 && SECONDS < deadline)); do
 		read -rt 0.2 -u 8
 		(($? > 128)) || { ended=yes && nap 0.3; }
 		# The read itself can fail for lack of memory.
@@ -182,5 +229,5 @@ incident_play() {
 	((oom_kills == 0)) || nap 0.3
 	count_lost
 	clean_up
-	echo "seed $1 lost $lost oom_kills $oom_kills ended $ended: $kind at $rate_kib KiB/s in $place, gap $gap_mib, db $db_mib, $habit $burst_mib, swap $has_swap, $((SECONDS - began)) s"
+	echo "seed $seed lost $lost oom_kills $oom_kills ended $ended calm $is_calm: $story${details:+, $details}, host $total_mib, $((SECONDS - began)) s"
 }

@@ -9,6 +9,7 @@
 
 #define MAX_LINE_BYTES 4096
 #define MAX_FILE_BYTES MIB
+#define MAX_DESCRIBED_LINES 20
 
 struct config {
 	struct settings *settings;
@@ -17,12 +18,35 @@ struct config {
 	int line;
 	size_t bytes;
 	char section[MAX_LINE_BYTES];
-	int err; /* the first error, already logged */
+	bool is_lenient;
+	int err; /* of the present line, already reported */
 };
 
-#define config_fail(config, format, ...)                                                     \
-	((config)->err = log_fail(-EINVAL, "%s:%d: " format, (config)->path, (config)->line, \
-				  ##__VA_ARGS__))
+PRINTF(2) static void config_fail(struct config *config, const char *format, ...)
+{
+	struct daemon_settings *daemon = &config->settings->daemon;
+	AUTO_FREE char *problem = NULL;
+	AUTO_FREE char *text = NULL;
+	va_list arguments;
+	bool protects;
+
+	va_start(arguments, format);
+	problem = text_vformat(format, arguments);
+	va_end(arguments);
+
+	config->err = -EINVAL;
+	if (!config->is_lenient) {
+		log_error("%s:%d: %s", config->path, config->line, problem ?: "");
+		return;
+	}
+
+	protects = sections_add_unreadable(&daemon->cgroup_rules, config->section);
+	text = text_format("%s:%d: %s. The line is skipped%s", config->path, config->line,
+			   problem ?: "",
+			   protects ? ", and what its section names is never stopped" : "");
+	if (strings_count(&daemon->skipped) < MAX_DESCRIBED_LINES)
+		strings_add(&daemon->skipped, text);
+}
 
 /* inih cuts a section's name at 49 bytes, or at the first ], and a pattern may have more. */
 static void config_note_section(struct config *config, const char *line)
@@ -53,6 +77,11 @@ static char *config_read_line(char *line, int size, void *context)
 
 	config->line++;
 	while ((next = getc(config->file)) != EOF && next != '\n' && next != '\r') {
+		/* The rest of a bad line is dropped. */
+		if (++config->bytes > MAX_FILE_BYTES)
+			break;
+		if (config->err)
+			continue;
 		if (!next)
 			config_fail(config,
 				    "the line holds a NUL byte: is this UTF-16? Save it as UTF-8");
@@ -60,7 +89,7 @@ static char *config_read_line(char *line, int size, void *context)
 			config_fail(config, "the line is longer than the limit of %d bytes",
 				    size - 1);
 		if (config->err)
-			return NULL;
+			continue;
 		line[length++] = (char)next;
 
 		/* Text that was copied from a web page often holds no-break spaces. */
@@ -70,8 +99,7 @@ static char *config_read_line(char *line, int size, void *context)
 	if (next == '\r' && (next = getc(config->file)) != '\n')
 		ungetc(next, config->file);
 
-	config->bytes += (size_t)length + 1;
-	if (config->bytes > MAX_FILE_BYTES)
+	if (++config->bytes > MAX_FILE_BYTES && !config->err)
 		config_fail(config, "the file is larger than the limit of 1 MiB");
 
 	line[length] = '\0';
@@ -133,9 +161,12 @@ static bool config_add_cgroup_rule(struct config *config, const char *key, const
 		problem = sections_add_stop(rules, config->section, text);
 	else if (text && config_same_name(key, "stop_whole"))
 		problem = sections_add_stop_whole(rules, config->section, text);
+	else if (text && config_same_name(key, "pause"))
+		problem = sections_add_pause(rules, config->section, text);
 	else
-		config_fail(config, "'%s' is no setting of [%s], which has stop and stop_whole",
-			    key, config->section);
+		config_fail(config,
+			    "'%s' is no setting of [%s], which has stop, stop_whole and pause", key,
+			    config->section);
 
 	if (problem)
 		config_fail(config, "%s: '%s' %s", key, text, problem);
@@ -169,7 +200,7 @@ static bool config_set(struct config *config, const char *section, const char *k
 	return true;
 }
 
-static int config_on_setting(void *context, const char *section, const char *key,
+static int config_on_setting(void *context, UNUSED const char *section, const char *key,
 			     const char *written)
 {
 	struct config *config = context;
@@ -177,16 +208,17 @@ static int config_on_setting(void *context, const char *section, const char *key
 	if (sections_is_for_cgroups(config->section))
 		return config_add_cgroup_rule(config, key, written);
 
-	return config_set(config, section, key, written);
+	return config_set(config, config->section, key, written);
 }
 
-int config_load(struct settings *settings)
+static int config_read(struct settings *settings, bool is_lenient)
 {
 	static char comment_prefixes[] = ";#";
 	const char *path = settings->config.text ?: CONFIG_DEFAULT_PATH;
 	AUTO_FCLOSE FILE *file = fopen(path, "re");
-	struct config config = { .settings = settings, .path = path, .file = file };
-	int result;
+	struct config config = {
+		.settings = settings, .path = path, .file = file, .is_lenient = is_lenient
+	};
 
 	if (!file && errno == ENOENT && !settings->config.given)
 		return 0;
@@ -202,10 +234,33 @@ int config_load(struct settings *settings)
 	ini_inline_comment_prefixes = comment_prefixes;
 	ini_max_line = MAX_LINE_BYTES;
 
-	result = ini_parse_stream(config_read_line, &config, config_on_setting, &config);
+	/* After an error, inih starts afresh at the next line. */
+	do {
+		config.err = 0;
+		if (ini_parse_stream(config_read_line, &config, config_on_setting, &config) &&
+		    !config.err)
+			config_fail(&config, "expected [section] or key = value");
+	} while (is_lenient && config.err && config.bytes <= MAX_FILE_BYTES);
+
 	if (ferror(file))
 		return log_errno(last_error(), "cannot read %s", path);
-	if (result && !config.err)
-		config_fail(&config, "expected [section] or key = value");
-	return config.err;
+	return is_lenient ? 0 : config.err;
+}
+
+int config_load(struct settings *settings)
+{
+	return config_read(settings, false);
+}
+
+int config_load_leniently(struct settings *settings)
+{
+	int err = config_read(settings, true);
+	AUTO_FREE char *text = NULL;
+
+	if (!err || settings->config.given)
+		return err;
+
+	text = text_format("%s cannot be read (%s), so it is skipped", CONFIG_DEFAULT_PATH,
+			   strerror(-err));
+	return strings_add(&settings->daemon.skipped, text);
 }

@@ -1,10 +1,14 @@
 /* highwater incidents */
+#include "base/log.h"
 #include "cli/args.h"
 #include "cli/options.h"
 #include "daemon/state/incident_print.h"
 
 static int incidents_main(const struct settings *settings, char **words)
 {
+	for_each_string(problem, &settings->daemon.skipped)
+		log_error("%s", problem);
+
 	return args_expect_none("incidents", words) ?:
 		       incident_print_all(settings->daemon.state.text, settings->json.given);
 }

@@ -39,6 +39,8 @@ static int main_load_config(const struct subcommand *subcommand, struct settings
 
 	if (subcommand->scope & SCOPES_WITHOUT_CONFIG)
 		return 0;
+	if (subcommand->scope & (SCOPE_DOCTOR | SCOPE_INCIDENTS))
+		return config_load_leniently(settings);
 
 	err = is_users_file ? 0 : config_load(settings);
 	if (!err && subcommand->scope & SCOPES_WITH_JOBS)

@@ -460,4 +460,5 @@ void settings_free(struct settings *settings)
 		strings_free(&value->all);
 	}
 	free(TAKE(settings->daemon.cgroup_rules.all));
+	strings_free(&settings->daemon.skipped);
 }

@@ -58,7 +58,8 @@ struct daemon_settings {
 	struct value report, priority, script, script_before, prefer, avoid, ignore, dry_run;
 	struct value notify, process_group, syslog, sort_by_rss, ignore_root, meaningless;
 	struct cgroup_rules
-		cgroup_rules; /* from the sections [unit PATTERN] and [cgroup PATTERN] */
+		cgroup_rules;	/* from the sections [unit PATTERN] and [cgroup PATTERN] */
+	struct strings skipped; /* see config_load_leniently() */
 };
 
 /* The flags of GNU parallel, beyond those in struct settings. */

@@ -1,4 +1,5 @@
 /* Starts and ends the daemon, and handles its signals. */
+#include <sys/prctl.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
@@ -51,6 +52,16 @@ static int daemon_on_reload(UNUSED sd_event_source *source,
 	return 0;
 }
 
+static int daemon_lock_memory(void)
+{
+	size_t size;
+	const void *object = daemon_bpf_object(&size);
+	int err = memlock_all();
+
+	memlock_drop(object, size);
+	return err;
+}
+
 static int daemon_start_helper(struct daemon *daemon);
 
 /* Without a keeper, a crash would leave processes suspended. */
@@ -62,7 +73,7 @@ static int daemon_on_helper_exit(UNUSED sd_event_source *source, UNUSED int fd,
 
 	daemon->helper_exit = sd_event_source_disable_unref(daemon->helper_exit);
 	helper_finish(&daemon->helper);
-	err = daemon_start_helper(daemon) ?: memlock_all();
+	err = daemon_start_helper(daemon) ?: daemon_lock_memory();
 	if (err)
 		return sd_event_exit(daemon->loop, log_errno(err, "cannot start the keeper"));
 
@@ -122,7 +133,7 @@ static int daemon_start_threads(struct daemon *daemon)
 						      .history = &daemon->sensor.scanner->history,
 						      .is_read_only = setup->rules.policy.dry_run },
 			      &daemon->store);
-	err = err ?: printer_start(&daemon->printer) ?: memlock_all();
+	err = err ?: printer_start(&daemon->printer) ?: daemon_lock_memory();
 	if (!err && setup->uses_syslog)
 		syslog_sink_start(daemon->printer);
 
@@ -138,6 +149,8 @@ static int daemon_open(struct daemon *daemon)
 	if (err)
 		return log_errno(err, "cannot set up the event loop");
 
+	/* One huge page in the heap would add a fifth to what stays locked. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	paused_release_orphans(daemon->setup->sensor.bpf.proc_fd);
 	memlock_set_oom_score("-1000");
 	err = daemon_sensor_open(&daemon->sensor, &daemon->setup->sensor);

@@ -17,7 +17,8 @@ struct daemon_rules {
 	struct daemon_config policy;
 	struct daemon_sensor_rules sensor;
 	struct daemon_hooks hooks;
-	uint64_t report_ns; /* 0 for never */
+	uint64_t report_ns;	  /* 0 for never */
+	const char *config_error; /* the first line of the file that was skipped, or NULL */
 };
 
 struct daemon_setup {

@@ -24,6 +24,7 @@ static bool dispatch_action(struct daemon *daemon, const struct daemon_action *a
 
 		sensor->stop = ++daemon->last_stop;
 		kill_mark_victim(sensor, &daemon->policy.choice, action->margin_bytes);
+		daemon_brake_tally(&sensor->brake);
 		*result = kill_terminate(sensor, action->candidate.main_pid);
 		return true;
 	case DAEMON_KILL:

@@ -20,7 +20,10 @@ static void event_log_report(struct daemon *daemon, const struct daemon_action *
 	if (text)
 		log_line(daemon_message_level(action), "%s", text);
 	helper_run_hooks(&daemon->helper, action, &daemon->rules.hooks);
-	store_note_action(daemon->store, action);
+	store_note_action(daemon->store, action, &daemon->sensor.brake.pauses);
+	if (action->kind == DAEMON_RESUME || action->kind == DAEMON_GONE ||
+	    action->kind == DAEMON_SURVIVOR)
+		daemon->sensor.brake.pauses.count = 0;
 }
 
 /* A scan has a record for each cgroup and process. If the disk is behind, it is left out. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <systemd/sd-bus.h>
@@ -92,7 +93,8 @@ static void hook_export_warning(const struct unit_forecast *unit)
 		{ "HIGHWATER_CGROUP", .text = unit->cgroup },
 		{ "HIGHWATER_PID", .number = unit->pid },
 		{ "HIGHWATER_USAGE_BYTES", .number = unit->usage_bytes },
-		{ "HIGHWATER_GROWTH_BYTES", .number = unit->trend.rise_bytes },
+		{ "HIGHWATER_GROWTH_BYTES",
+		  .number = unit->trend.rise_bytes ?: unit->squeezing_bytes },
 		{ "HIGHWATER_GROWTH_SECONDS", .number = unit->trend.duration_ns / SECOND_NS },
 		{ "HIGHWATER_RESERVE_IN_SECONDS", .number = unit->reserve_in_ns / SECOND_NS },
 	};
@@ -142,6 +144,7 @@ void hook_run(const struct hook_request *request)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
 	setpriority(PRIO_PROCESS, 0, 0);
+	prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
 	memlock_set_oom_score("0");
 	unsetenv("NOTIFY_SOCKET");
 

@@ -1,5 +1,7 @@
 #include "daemon/kill.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "daemon/sensor/runners.h"
 #include "host/eviction.h"
@@ -29,19 +31,35 @@ static bool kill_is_allowed(const struct daemon_sensor *sensor, const struct hw_
 	       !process_filters_ignore(&sensor->rules.scanner.filters, info->name, info->uid);
 }
 
+static bool kill_has_bystander_as_parent(const struct marking *marking,
+					 const struct hw_process_info *info)
+{
+	const struct scan *scan = &marking->sensor->scanner->scan;
+	size_t parent = scan_find_process(scan, info->parent);
+
+	return parent != ID_MAP_NONE && scan->processes[parent].raw.cgroup_id == info->cgroup_id &&
+	       !marking->choice->chosen[scan->cgroup_count + parent];
+}
+
 static bool kill_has_joined_victim(const struct marking *marking,
 				   const struct hw_process_info *info)
 {
 	const struct scanner *scanner = marking->sensor->scanner;
+	const struct candidate *victim = &marking->choice->victim;
 	size_t cgroup = cgroup_list_find(&scanner->cgroups, info->cgroup_id);
 
 	if (cgroup != ID_MAP_NONE && marking->choice->chosen[cgroup] && !info->reaper)
 		return true;
 
-	return marking->choice->victim.kind != VICTIM_PROCESS &&
-	       info->age_ns <= clock_now_ns() - scanner->growth.time_ns &&
-	       daemon_bpf_stop_of(marking->sensor->bpf, (pid_t)info->parent) ==
-		       marking->sensor->stop;
+	if (victim->kind == VICTIM_PROCESS ||
+	    info->age_ns > clock_now_ns() - scanner->growth.time_ns)
+		return false;
+
+	/* The parent of a fork bomb's newest member may have exited already. */
+	return daemon_bpf_stop_of(marking->sensor->bpf, (pid_t)info->parent) ==
+		       marking->sensor->stop ||
+	       (victim->kind == VICTIM_GROUP && info->is_fork && info->cgroup_id == victim->group &&
+		!strcmp(info->name, victim->name) && !kill_has_bystander_as_parent(marking, info));
 }
 
 static bool kill_is_part_of_victim(const struct marking *marking,

@@ -24,9 +24,9 @@ void kill_mark_victim(struct daemon_sensor *sensor, const struct victim_choice *
 		      uint64_t margin_bytes);
 
 /*
- * Sends SIGTERM to the processes of sensor->stop, and lets them run. The main process of a systemd
- * service, main_pid, gets SIGKILL instead: systemd takes SIGTERM for a clean exit, and would not
- * apply Restart=on-failure.
+ * Sends SIGTERM to the processes of sensor->stop, and lets them run. The main process of a service
+ * or container, main_pid, gets SIGKILL instead. An exit at SIGTERM can look clean, and then a
+ * policy of restarting on failure would leave it down.
  */
 struct kill_result kill_terminate(struct daemon_sensor *sensor, uint64_t main_pid);
 

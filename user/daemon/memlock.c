@@ -44,13 +44,14 @@ static void memlock_bring_in(char *line)
 }
 
 /*
- * libbpf needs libelf only while loading, and libsystemd needs the others only for the journal.
- * Only their code and symbol tables are dropped, because other segments hold relocations.
+ * libbpf needs libelf only while loading, and libsystemd needs the others only for the journal. Of
+ * libm, the first scan brings back the little that is used. Only their code and symbol tables are
+ * dropped, because other segments hold relocations.
  */
 static void memlock_drop_if_unused(char *line)
 {
-	static const char *const unused[] = { "/libelf", "/libgcrypt", "/libgpg-error",
-					      "/liblz4", "/liblzma",   "/libzstd" };
+	static const char *const unused[] = { "/libelf",  "/libgcrypt", "/libgpg-error", "/liblz4",
+					      "/liblzma", "/libzstd",	"/libm.so" };
 	uintptr_t start = strtoul(line, &line, 16), end = strtoul(line + 1, &line, 16);
 
 	if (!text_starts_with(line, " r-xp") && !text_starts_with(line, " r--p 00000000"))
@@ -81,4 +82,14 @@ int memlock_all(void)
 	while (fgets(line, sizeof(line), maps))
 		memlock_bring_in(line);
 	return 0;
+}
+
+void memlock_drop(const void *bytes, size_t size)
+{
+	size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)bytes % page;
+	char *start = (char *)bytes + skipped;
+
+	size = saturating_sub(size, skipped) / page * page;
+	if (!munlock(start, size))
+		madvise(start, size, MADV_DONTNEED);
 }

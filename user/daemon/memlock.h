@@ -1,6 +1,8 @@
 /* Keeps the daemon able to act on a host that has no memory to give it. */
 #pragma once
 
+#include <stddef.h>
+
 /* Writes this process's oom_score_adj. */
 int memlock_set_oom_score(const char *score);
 
@@ -9,3 +11,6 @@ int memlock_set_oom_score(const char *score);
  * only at the start stay on disk. Call it again after a fork, which makes every page copy-on-write.
  */
 int memlock_all(void);
+
+/* Call after memlock_all(), for constant data that will not be read again. */
+void memlock_drop(const void *bytes, size_t size);

@@ -52,38 +52,63 @@ static void daemon_message_room(FILE *out, const struct room *room)
 
 static void daemon_message_figures(FILE *out, const struct candidate *candidate)
 {
-	fprintf(out, "uses %s", SIZE(candidate->usage_bytes));
+	static const char *const kinds[MEMORY_KINDS] = {
+		[MEMORY_SNAPSHOT] = "old copies of pages that its parent has changed",
+		[MEMORY_SHMEM] = "shared memory or tmpfs files",
+		[MEMORY_DELETED] = "deleted files that it holds open",
+		[MEMORY_TABLES] = "page tables",
+		[MEMORY_STACKS] = "thread stacks",
+		[MEMORY_LOCKED] = "locked files",
+		[MEMORY_KERNEL] = "kernel memory, as for sockets or pipes",
+		[MEMORY_UNACCOUNTED] =
+			"memory that its cgroup is charged for, and that no process accounts for",
+	};
+
+	fprintf(out, "holds %s", SIZE(candidate->usage_bytes));
 	if (candidate->processes > 1)
 		fprintf(out, " in %" PRIu64 " processes", candidate->processes);
 	if (candidate->growth_bytes < MIB)
 		fputs(", and is not growing", out);
 	else
-		fprintf(out, ", of which %s is %s", SIZE(candidate->growth_bytes),
-			candidate->leak_bytes > candidate->growth_bytes / 2 ? "steady growth" :
-									      "growth");
+		fprintf(out, ", after %sgrowth of %s",
+			candidate->leak_bytes > candidate->growth_bytes / 2 ? "steady " : "",
+			SIZE(candidate->growth_bytes));
 	if (candidate->processes == 1 && candidate->rate_bytes_per_s)
 		fprintf(out, " (%s/s)", SIZE(candidate->rate_bytes_per_s));
-	if (candidate->unmapped_bytes > candidate->usage_bytes / 2)
-		fputs(", mostly in tmpfs files, sockets or pipes", out);
+	if (candidate->memory)
+		fprintf(out, ", mostly in %s", kinds[candidate->memory]);
 }
 
 static void daemon_message_notes(FILE *out, const struct candidate *victim)
 {
+	static const char *const rules[VICTIM_RULES] = {
+		[RULE_RESERVATION] =
+			"What grows is within its reservation, and this is beyond its own",
+		[RULE_BOUNDED] = "Its growth has a bound, but there is no room left for it",
+		[RULE_EARLIER] = "It has lately taken the memory that is now missing",
+		[RULE_RISING] = "It has been as large before, but there is no room left for it",
+		[RULE_LARGEST] = "Nothing has grown, the host stalls, and this is the largest",
+	};
+
+	if (rules[victim->rule])
+		fprintf(out, ". %s", rules[victim->rule]);
+	if (victim->leaves_bytes >= MAX(victim->usage_bytes / 4, MIB))
+		fprintf(out, ". The %s that it has added to tmpfs or shared memory may outlive it",
+			SIZE(victim->leaves_bytes));
 	if (victim->preferred)
 		fputs(". It matches --prefer or `stop = first`", out);
 	if (victim->avoided)
 		fputs(". It was to go last, but nothing else is to blame", out);
-	if (victim->moved_up)
-		fputs(". Stopping only a part of it has not helped", out);
 	if (victim->main_pid)
 		fprintf(out,
 			". Its main process %" PRIu64
-			" gets SIGKILL, so that systemd sees a failure",
+			" gets SIGKILL, so that its end counts as a failure",
 			victim->main_pid);
 	if (victim->left_parent)
 		fprintf(out, ". Its parent %s (pid %" PRIu64 ") was left running",
 			victim->parent_name, victim->left_parent);
-	if (victim->left_parent && names_cgroup_role(victim->cgroup) == ROLE_SERVICE)
+	if (victim->left_parent && victim->memory != MEMORY_SNAPSHOT &&
+	    names_cgroup_role(victim->cgroup) == ROLE_SERVICE)
 		fprintf(out, ": if that now hangs, set `stop_whole = true` in [cgroup %s]",
 			victim->cgroup);
 }
@@ -114,6 +139,8 @@ static void daemon_message_kill(FILE *out, const struct daemon_action *action)
 	if (action->reason == DAEMON_GRACE) {
 		fprintf(out, ": it was still there %s (--grace) after SIGTERM",
 			DURATION(action->since_stop_ns));
+	} else if (action->reason == DAEMON_SNAPSHOT) {
+		fputs(": its parent would have to stay paused until it had gone", out);
 	} else if (action->reason == DAEMON_KILL_LINE) {
 		fprintf(out, ": it grew by %s (--margin) after SIGTERM",
 			SIZE(action->margin_bytes));
@@ -142,7 +169,7 @@ static void daemon_message_spare(FILE *out, const struct daemon_action *action)
 	daemon_message_room(out, &action->room);
 	if (action->reason == DAEMON_SHMEM) {
 		fprintf(out,
-			": shmem (a tmpfs such as /dev/shm) holds %s, which no stop would free. Delete its files",
+			": nothing is growing enough to be the cause, and shmem (tmpfs files and shared segments) holds %s",
 			SIZE(action->room.shmem_bytes));
 	} else if (action->reason == DAEMON_RUNNER) {
 		fputs(": the cause is ", out);
@@ -153,7 +180,18 @@ static void daemon_message_spare(FILE *out, const struct daemon_action *action)
 		daemon_message_write_name(out, &action->candidate);
 		fputs(", which is protected", out);
 	} else if (action->reason == DAEMON_PROTECTED) {
-		fputs(": what is growing is protected, or belongs to no process", out);
+		fputs(": what is growing is protected", out);
+	} else if (action->reason == DAEMON_EXCUSED) {
+		fputs(": what is growing is ", out);
+		daemon_message_write_name(out, &action->candidate);
+		fputs(", which is within its reservation, its usual size or a bound that fits",
+		      out);
+	} else if (action->reason == DAEMON_UNACCOUNTED) {
+		fputs(": memory is going that no process or cgroup accounts for", out);
+	} else if (action->reason == DAEMON_OWN_LIMIT) {
+		fputs(": the pressure comes from ", out);
+		daemon_message_write_name(out, &action->candidate);
+		fputs(" stalling at its own limit, and is not the host's", out);
 	} else {
 		fputs(": nothing has grown enough to be the cause", out);
 	}
@@ -309,6 +347,14 @@ void daemon_message_warning(const struct unit_forecast *unit, char text[WARNING_
 {
 	const struct time_unit *past = daemon_message_time_unit(unit->trend.duration_ns);
 	const struct time_unit *left = daemon_message_time_unit(unit->reserve_in_ns);
+
+	if (*unit->squeezed) {
+		snprintf(
+			text, WARNING_BYTES,
+			"%s has grown by %s, and %s has too little file cache left: it keeps rereading its files",
+			unit->name, SIZE(unit->squeezing_bytes), unit->squeezed);
+		return;
+	}
 
 	snprintf(text, WARNING_BYTES,
 		 "%s has grown %s %s for %" PRIu64 " %s, and reaches the reserve in about %" PRIu64

@@ -5,7 +5,7 @@
 #include "daemon/policy/forecasts.h"
 #include "daemon/policy/policy.h"
 
-#define WARNING_BYTES (CGROUP_LABEL_BYTES + 176)
+#define WARNING_BYTES (2 * CGROUP_LABEL_BYTES + 176)
 
 /*
  * Returns an allocated text, or NULL for an action that is not logged. *armed remembers the state

@@ -13,13 +13,14 @@ struct daemon_replay {
 	struct daemon_policy policy;
 	struct scan scan;
 	bool check, armed;
-	bool has_changes, is_version_1;
+	bool has_changes;
+	int version;
 	size_t compared; /* how many of the last observation's actions the trace has shown */
 	uint64_t matched;
 	uint64_t recorded_victim, replayed_victim; /* the pids stopped at the last observation */
 	bool has_diverged;
 
-	/* For version 1. */
+	/* For earlier versions. */
 	struct daemon_observation held_scan;
 	uint64_t time_ns;
 };
@@ -68,16 +69,22 @@ static void daemon_replay_show(struct daemon_replay *replay, const struct daemon
 		daemon_replay_print(replay->time_ns, "%s", text);
 }
 
-/* Without changes, a trace of version 1 is shown as it was recorded. */
+/* An earlier version's scans lack what today's rules need, so its victims are not chosen anew. */
+static bool daemon_replay_is_old(const struct daemon_replay *replay)
+{
+	return replay->version < daemon_trace_format.version;
+}
+
+/* Without changes, such a trace is shown as it was recorded. */
 static bool daemon_replay_shows_recording(const struct daemon_replay *replay)
 {
-	return replay->is_version_1 && !replay->has_changes;
+	return daemon_replay_is_old(replay) && !replay->has_changes;
 }
 
 /* Where the trace cannot tell what became of a signal, it is taken to have reached everything. */
 static bool daemon_replay_assumes_outcomes(const struct daemon_replay *replay)
 {
-	return replay->is_version_1 || (replay->has_changes && !replay->check);
+	return daemon_replay_is_old(replay) || (replay->has_changes && !replay->check);
 }
 
 static void daemon_replay_step(struct daemon_replay *replay, struct daemon_observation seen)
@@ -104,11 +111,10 @@ static void daemon_replay_step(struct daemon_replay *replay, struct daemon_obser
 }
 
 /*
- * Version 1 has no records to choose from, so the victim that it recorded is the only candidate.
- * That victim follows its scan in the trace. --check compares only the stops.
+ * The victim that an old trace has recorded is the only candidate. That victim follows its scan in
+ * the trace. --check compares only the stops.
  */
-static int daemon_replay_take_version_1(struct daemon_replay *replay,
-					const struct daemon_record *record)
+static int daemon_replay_take_old(struct daemon_replay *replay, const struct daemon_record *record)
 {
 	const struct daemon_observation *seen = &record->observation.seen;
 	struct daemon_action action = record->action;
@@ -116,9 +122,10 @@ static int daemon_replay_take_version_1(struct daemon_replay *replay,
 	if (record->type == RECORD_OBSERVATION) {
 		if (seen->kind == DAEMON_SAW_SCAN)
 			replay->held_scan = *seen;
-		else if (seen->kind != DAEMON_SAW_CANDIDATE)
+		else if (seen->kind == DAEMON_SAW_ROOM || seen->kind == DAEMON_SAW_BRAKE ||
+			 seen->kind == DAEMON_SAW_KILL)
 			daemon_replay_step(replay, *seen);
-		else if (seen->candidate.usage_bytes >= MIB)
+		else if (seen->kind == DAEMON_SAW_CANDIDATE && seen->candidate.usage_bytes >= MIB)
 			daemon_replay_show(replay,
 					   &(struct daemon_action){ .kind = DAEMON_RUNNER_UP,
 								    .candidate = seen->candidate });
@@ -133,7 +140,8 @@ static int daemon_replay_take_version_1(struct daemon_replay *replay,
 		replay->matched++;
 	}
 
-	if (action.kind == DAEMON_STOP || action.kind == DAEMON_KILL)
+	/* Version 1 has no record of what became of a signal. */
+	if (replay->version == 1 && (action.kind == DAEMON_STOP || action.kind == DAEMON_KILL))
 		action.kind = action.kind == DAEMON_STOP ? DAEMON_STOPPED : DAEMON_KILLED;
 	if (daemon_replay_shows_recording(replay))
 		daemon_replay_show(replay, &action);
@@ -167,9 +175,9 @@ static int daemon_replay_compare(struct daemon_replay *replay, const struct daem
 {
 	const struct daemon_action *replayed = NULL;
 
-	if (!replay->check && !replay->is_version_1)
+	if (!replay->check && !daemon_replay_is_old(replay))
 		daemon_replay_mark_difference(replay, recorded);
-	if (!replay->check || replay->is_version_1)
+	if (!replay->check || daemon_replay_is_old(replay))
 		return 0;
 
 	if (replay->compared < replay->policy.action_count) {
@@ -201,8 +209,8 @@ static int daemon_replay_take(struct daemon_replay *replay, struct daemon_record
 		return 0;
 	if (record->type == RECORD_OBSERVATION)
 		replay->time_ns = record->observation.seen.time_ns;
-	if (record->type != RECORD_HEADER && replay->is_version_1)
-		return daemon_replay_take_version_1(replay, record);
+	if (record->type != RECORD_HEADER && daemon_replay_is_old(replay))
+		return daemon_replay_take_old(replay, record);
 	if (record->type == RECORD_ACTION)
 		return daemon_replay_compare(replay, &record->action);
 	if (daemon_replay_compare(replay, NULL))
@@ -237,7 +245,7 @@ int daemon_replay_run(struct trace_reader *reader, const struct daemon_record *h
 	replay->check = check;
 	replay->has_changes = changes->reserve_bytes || changes->margin_bytes || changes->poll_ns ||
 			      changes->grace_ns;
-	replay->is_version_1 = header->version == 1;
+	replay->version = header->version;
 	replay->policy.state = header->header.state;
 	daemon_replay_configure(replay, &header->header.config);
 	rules = daemon_message_describe_rules(&replay->policy.config);

@@ -103,9 +103,11 @@ static void status_source_describe(void *context, struct snapshot_totals *totals
 	totals->pressure = daemon->sensor.meter.room.pressure;
 	totals->stops = daemon->actions[policy->config.dry_run ? DAEMON_STOP : DAEMON_STOPPED];
 	totals->parks = daemon_brake_parks(&daemon->sensor.brake);
+	totals->paused_ns = daemon->sensor.brake.paused_ns;
 	totals->suspensions = host->suspensions;
 	totals->events_dropped = host->alarms_dropped;
 	totals->processes_untracked = host->updates_untracked;
+	SNAPSHOT_SAY(totals->error, "%s", daemon->rules.config_error ?: "");
 	SNAPSHOT_SAY(totals->sensor, "bpf");
 	SNAPSHOT_SAY(totals->hold, "%s", status_source_alert(&policy->state));
 	for (size_t i = 0; i < daemon->sensor.scanner->forecasts.count; i++)
@@ -125,14 +127,13 @@ static uint64_t status_source_process_bytes(const struct hw_process_info *info)
 	return (uint64_t)MAX(info->usage_bytes + info->mapped_shmem_bytes, 0);
 }
 
-/* Growth counts for much more than size, as it does in the choice of a victim. */
+/* A second's growth counts for much more than size, as growth does in the choice of a victim. */
 static uint64_t status_source_rank(const struct hw_process_info *info)
 {
 	if (status_source_state(info) != SNAPSHOT_RUNNING)
 		return UINT64_MAX;
 
-	return status_source_process_bytes(info) / 8 +
-	       (uint64_t)(info->growth_bytes + info->shmem_growth_bytes);
+	return status_source_process_bytes(info) / 8 + (uint64_t)MAX(info->rate_bytes_per_s, 0);
 }
 
 static void status_source_consider(void *context, const struct hw_process_info *info)

@@ -6,12 +6,34 @@ const char *const victim_kind_names[VICTIM_KINDS + 1] = {
 };
 
 const char *const daemon_reason_names[DAEMON_REASONS + 1] = {
-	[DAEMON_NO_REASON] = "none",	  [DAEMON_PROJECTION] = "projection",
-	[DAEMON_RESERVE] = "reserve",	  [DAEMON_THRASHING] = "thrashing",
-	[DAEMON_CRITICAL] = "critical",	  [DAEMON_GRACE] = "grace",
-	[DAEMON_KILL_LINE] = "kill_line", [DAEMON_SHMEM] = "shmem",
-	[DAEMON_NO_VICTIM] = "no_victim", [DAEMON_RUNNER] = "runner",
-	[DAEMON_PROTECTED] = "protected",
+	[DAEMON_NO_REASON] = "none",	      [DAEMON_PROJECTION] = "projection",
+	[DAEMON_RESERVE] = "reserve",	      [DAEMON_THRASHING] = "thrashing",
+	[DAEMON_CRITICAL] = "critical",	      [DAEMON_GRACE] = "grace",
+	[DAEMON_KILL_LINE] = "kill_line",     [DAEMON_SHMEM] = "shmem",
+	[DAEMON_NO_VICTIM] = "no_victim",     [DAEMON_RUNNER] = "runner",
+	[DAEMON_PROTECTED] = "protected",     [DAEMON_EXCUSED] = "excused",
+	[DAEMON_UNACCOUNTED] = "unaccounted", [DAEMON_OWN_LIMIT] = "own_limit",
+	[DAEMON_SNAPSHOT] = "snapshot",
+};
+
+const char *const victim_rule_names[VICTIM_RULES + 1] = {
+	[RULE_NONE] = "none",	    [RULE_FIRST] = "first",
+	[RULE_GROWTH] = "growth",   [RULE_RESERVATION] = "reservation",
+	[RULE_BOUNDED] = "bounded", [RULE_UNACCOUNTED] = "unaccounted",
+	[RULE_EARLIER] = "earlier", [RULE_RISING] = "rising",
+	[RULE_LARGEST] = "largest",
+};
+
+const char *const memory_kind_names[MEMORY_KINDS + 1] = {
+	[MEMORY_ANONYMOUS] = "anonymous",
+	[MEMORY_SNAPSHOT] = "snapshot",
+	[MEMORY_SHMEM] = "shmem",
+	[MEMORY_DELETED] = "deleted_files",
+	[MEMORY_TABLES] = "page_tables",
+	[MEMORY_STACKS] = "thread_stacks",
+	[MEMORY_LOCKED] = "locked_files",
+	[MEMORY_KERNEL] = "kernel",
+	[MEMORY_UNACCOUNTED] = "unaccounted",
 };
 
 static const char *const observation_names[DAEMON_OBSERVATION_KINDS + 1] = {
@@ -63,19 +85,22 @@ static const char *const preference_names[PREFERENCES + 1] = {
 
 #define OUTCOME(it) IN(it, sent), IN(it, failed), IN(it, error)
 
-#define CANDIDATE(it)                                                                       \
-	NAMED("unit", it.kind, victim_kind_names), IN(it, group), IN(it, processes),        \
-		IN(it, usage_bytes), IN(it, growth_bytes), IN(it, leak_bytes),              \
-		IN(it, unmapped_bytes), IN(it, pid), IN(it, start_ticks), IN(it, uid),      \
-		IN(it, own_usage_bytes), IN(it, rate_bytes_per_s), IN(it, preferred),       \
-		IN(it, avoided), IN(it, moved_up), NAMED("process", it.name, NULL),         \
-		IN(it, cgroup), IN(it, main_pid), IN(it, left_parent), IN(it, parent_name), \
-		NAMED("parent_key", it.ancestors[0], NULL),                                 \
-		NAMED("grandparent_key", it.ancestors[1], NULL)
+#define CANDIDATE(it)                                                                         \
+	NAMED("unit", it.kind, victim_kind_names), IN(it, group), IN(it, processes),          \
+		IN(it, usage_bytes), IN(it, growth_bytes), IN(it, leak_bytes),                \
+		IN(it, ahead_bytes), IN(it, bounded_bytes), IN(it, reserved_bytes),           \
+		IN(it, usual_bytes), NAMED("memory", it.memory, memory_kind_names),           \
+		NAMED("rule", it.rule, victim_rule_names), IN(it, score_bytes),               \
+		IN(it, least_bytes), IN(it, pid), IN(it, start_ticks), IN(it, uid),           \
+		IN(it, weight), IN(it, own_usage_bytes), IN(it, rate_bytes_per_s),            \
+		IN(it, preferred), IN(it, avoided), NAMED("process", it.name, NULL),          \
+		IN(it, cgroup), IN(it, mapped_bytes), IN(it, leaves_bytes), IN(it, main_pid), \
+		IN(it, left_parent), IN(it, parent_name)
 
 #define FIGURES(it)                                                                          \
-	IN(it, usage_bytes), IN(it, growth_bytes), IN(it, recent_bytes), IN(it, leak_bytes), \
-		IN(it, projected_bytes), IN(it, suspected_bytes)
+	IN(it, usage_bytes), IN(it, frees_bytes), IN(it, joint_bytes), IN(it, growth_bytes), \
+		IN(it, recent_bytes), IN(it, streak_bytes), IN(it, past_bytes),              \
+		IN(it, leak_bytes), IN(it, projected_bytes), IN(it, suspected_bytes)
 
 #define CGROUP(member) IN(observation.cgroup, member)
 #define PROCESS(member) IN(observation.process, member)
@@ -110,7 +135,8 @@ static const struct field header_fields[] = {
 	STATE(scanned_bytes),
 	STATE(paused_ns),
 	STATE(stopped_ns),
-	STATE(best_room_bytes),
+	STATE(throttled_id),
+	STATE(killed_processes),
 	IN(header.state.escalation, deadline_ns),
 	IN(header.state.escalation, kill_bytes),
 	IN(header.state.escalation, killed),
@@ -137,6 +163,11 @@ static const struct field observation_fields[] = {
 	CGROUP(owner_uid),
 	FIGURES(observation.cgroup.figures),
 	NAMED("configured", observation.cgroup.configured, preference_names),
+	CGROUP(protection_bytes),
+	CGROUP(limit_bytes),
+	CGROUP(usual_bytes),
+	CGROUP(pressure),
+	CGROUP(is_at_limit),
 	CGROUP(configured_whole),
 	CGROUP(oom_group),
 	CGROUP(oomd_avoid),
@@ -154,9 +185,16 @@ static const struct field observation_fields[] = {
 	PROCESS(siblings),
 	PROCESS(weight),
 	FIGURES(observation.process.figures),
-	PROCESS(streak_bytes),
-	PROCESS(past_bytes),
-	PROCESS(unmapped_bytes),
+	PROCESS(table_bytes),
+	PROCESS(stack_bytes),
+	PROCESS(shmem_bytes),
+	PROCESS(kernel_bytes),
+	PROCESS(locked_bytes),
+	PROCESS(shared_bytes),
+	PROCESS(file_bytes),
+	PROCESS(adopted_bytes),
+	PROCESS(bounded_bytes),
+	PROCESS(to_bound_bytes),
 	PROCESS(rate_bytes_per_s),
 	PROCESS(excluded),
 	PROCESS(ignored),
@@ -164,6 +202,9 @@ static const struct field observation_fields[] = {
 	PROCESS(avoided),
 	PROCESS(has_terminal),
 	PROCESS(started_by_systemd),
+	PROCESS(is_fork),
+	PROCESS(is_snapshot),
+	PROCESS(is_init),
 	PROCESS(ending),
 	{ 0 },
 };
@@ -190,7 +231,7 @@ static bool daemon_record_flushes(enum record_type type, UNUSED const void *body
 
 const struct trace_format daemon_trace_format = {
 	.name = "highwaterd-trace",
-	.version = 2,
+	.version = 3,
 	.layouts = {
 		[RECORD_HEADER] = { header_fields, sizeof(struct daemon_header) },
 		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct traced_observation) },

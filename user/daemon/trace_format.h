@@ -31,6 +31,7 @@ struct daemon_record {
 
 extern const struct trace_format daemon_trace_format;
 extern const char *const victim_kind_names[], *const daemon_reason_names[];
+extern const char *const victim_rule_names[], *const memory_kind_names[];
 
 /* Like trace_writer_add(). An observation's scan is written too. */
 void daemon_record_write(struct trace_writer *writer, const struct daemon_record *record);

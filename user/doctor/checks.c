@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "daemon/unmatched.h"
 #include "doctor/brake_test.h"
 #include "host/cgroup/base.h"
 #include "host/cgroup/group.h"
@@ -255,7 +256,32 @@ static int checks_sensor(struct checks *checks, int proc_fd, const struct memory
 	return 0;
 }
 
-int checks_run(const struct policy_options *options, struct checks *checks)
+static struct check_result checks_config(const struct checked_file *file)
+{
+	CLEANUP(strings_free) struct strings notices = { 0 };
+	AUTO_FREE char *joined = NULL;
+
+	for_each_string(problem, file->skipped) {
+		AUTO_FREE char *sentence = text_format("%s.", problem);
+
+		strings_add(&notices, sentence);
+	}
+	unmatched_describe(file->rules, &notices);
+	joined = strings_join(&notices);
+	if (file->skipped->size)
+		return check_failed(
+			TAKE(joined),
+			"highwaterd guards without those lines, and runs refuse to start",
+			"correct them, and reload highwaterd");
+
+	return check_passed(
+		text_format("%s %s%s%s", file->path,
+			    access(file->path, F_OK) ? "does not exist" : "has no bad line",
+			    notices.size ? ". " : "", joined ?: ""));
+}
+
+int checks_run(const struct policy_options *options, const struct checked_file *file,
+	       struct checks *checks)
 {
 	AUTO_CLOSE int proc_fd = process_open_proc();
 	struct check_result *results = checks->results;
@@ -263,6 +289,7 @@ int checks_run(const struct policy_options *options, struct checks *checks)
 	struct memory_reading host;
 	int err = MIN(proc_fd, 0) ?: host_memory_open(proc_fd, &memory, &host);
 
+	results[CHECK_CONFIG] = checks_config(file);
 	results[CHECK_BTF] = checks_btf();
 	err = err ?: checks_sensor(checks, proc_fd, memory);
 	if (!err) {

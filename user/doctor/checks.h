@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
+#include "daemon/policy/cgroup_rules.h"
 #include "runner/policy_config.h"
 
 enum check {
@@ -14,7 +15,15 @@ enum check {
 	CHECK_SWAP,
 	CHECK_PRESSURE,
 	CHECK_BUDGET,
+	CHECK_CONFIG,
 	CHECKS,
+};
+
+/* The configuration file, as the daemon would read it at its start. */
+struct checked_file {
+	const char *path;
+	const struct strings *skipped;
+	const struct cgroup_rules *rules;
 };
 
 struct check_result {
@@ -29,5 +38,6 @@ struct checks {
 };
 
 /* Logs its errors. A failed check is a result, and not an error. */
-int checks_run(const struct policy_options *options, struct checks *checks);
+int checks_run(const struct policy_options *options, const struct checked_file *file,
+	       struct checks *checks);
 void checks_free(struct checks *checks);

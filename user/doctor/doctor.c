@@ -13,6 +13,7 @@ static const char *const check_names[CHECKS] = {
 	[CHECK_SWAP] = "swap",
 	[CHECK_PRESSURE] = "pressure",
 	[CHECK_BUDGET] = "budget",
+	[CHECK_CONFIG] = "config",
 };
 
 static void doctor_print(const struct checks *checks)
@@ -58,15 +59,17 @@ static int doctor_print_json(const struct checks *checks)
 	return json_print(all);
 }
 
-int doctor_run(const struct policy_options *options, bool json)
+int doctor_run(const struct policy_options *options, const struct checked_file *file, bool json)
 {
 	CLEANUP(checks_free) struct checks checks = { 0 };
-	int err = checks_run(options, &checks);
+	int err = checks_run(options, file, &checks);
 
 	if (!err && json)
 		err = doctor_print_json(&checks);
 	else if (!err)
 		doctor_print(&checks);
 
-	return err ?: checks.results[CHECK_BRAKE].fix || checks.results[CHECK_BUDGET].fix;
+	return err   ?:
+		       checks.results[CHECK_BRAKE].fix || checks.results[CHECK_BUDGET].fix ||
+			       checks.results[CHECK_CONFIG].fix;
 }

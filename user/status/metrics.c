@@ -152,6 +152,19 @@ static void metrics_print_units(const struct page *page, const struct snapshot_t
 	}
 }
 
+static void metrics_print_daemon(const struct page *page, const struct snapshot_totals *totals)
+{
+	const struct metric metrics[] = {
+		{ "paused_seconds_total", "Time that processes have spent held by the brake",
+		  metrics_seconds(totals->paused_ns) },
+		{ "config_error", "1 while a line of the configuration file is skipped",
+		  *totals->error != '\0' },
+	};
+
+	metrics_print_list(page, metrics, ARRAY_SIZE(metrics));
+	metrics_print_units(page, totals);
+}
+
 static int metrics_print(int fd, const char *path, const struct snapshot_totals *totals, bool ended)
 {
 	AUTO_FREE char *source = metrics_source(path);
@@ -165,7 +178,7 @@ static int metrics_print(int fd, const char *path, const struct snapshot_totals 
 
 	metrics_print_common(&page, totals, ended);
 	if (totals->is_daemon)
-		metrics_print_units(&page, totals);
+		metrics_print_daemon(&page, totals);
 	else
 		metrics_print_jobs(&page, totals);
 

@@ -68,7 +68,10 @@ static json_t *status_reply_json(const struct status_reply *reply)
 	if (reply->snapshot)
 		json_object_update_new(object, status_snapshot_json(reply->snapshot));
 	if (reply->snapshot && reply->snapshot->totals.is_daemon)
-		json_object_set_new(object, "units", status_units_json(&reply->snapshot->totals));
+		json_object_update_new(
+			object,
+			json_pack("{so so}", "units", status_units_json(&reply->snapshot->totals),
+				  "error", json_text(reply->snapshot->totals.error)));
 	return object;
 }
 

@@ -38,6 +38,7 @@ int snapshot_accept(struct snapshot *snapshot, size_t size)
 	TERMINATE(totals->sensor);
 	TERMINATE(totals->command);
 	TERMINATE(totals->hold);
+	TERMINATE(totals->error);
 	for (uint64_t i = 0; i < totals->unit_count; i++) {
 		TERMINATE(totals->units[i].name);
 		TERMINATE(totals->units[i].warning);

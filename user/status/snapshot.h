@@ -8,7 +8,7 @@
 
 #include "base/util.h"
 
-#define SNAPSHOT_VERSION 2
+#define SNAPSHOT_VERSION 3
 
 /* This many jobs fit in a socket's default buffer, so one non-blocking write sends them all. */
 #define SNAPSHOT_MAX_JOBS 384
@@ -60,11 +60,13 @@ struct snapshot_totals {
 	uint64_t cpu_ns, lost_cpu_ns;
 	uint64_t events_dropped, processes_untracked;
 	uint64_t parks, freezes, suspensions; /* how often each brake has been used */
+	uint64_t paused_ns; /* for which the daemon has held processes, added up */
 	uint64_t unit_count;
 	struct snapshot_unit units[SNAPSHOT_MAX_UNITS];
 	char sensor[8];
 	char command[256];
-	char hold[160]; /* why no job starts, or why the daemon is on alert */
+	char hold[160];	 /* why no job starts, or why the daemon is on alert */
+	char error[256]; /* what the daemon has skipped in its configuration file */
 };
 
 struct snapshot {

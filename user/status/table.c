@@ -200,6 +200,8 @@ static void status_table_reply(const struct status_table *table, const struct st
 			  user ?: "", DURATION(totals->uptime_ns), totals->command);
 	status_table_usage(table, totals);
 	status_table_counts(table, totals);
+	if (*totals->error)
+		status_table_line(table, STATUS_TABLE_TROUBLE, "error: %s", totals->error);
 	if (*totals->hold)
 		status_table_line(table, STATUS_TABLE_WAITING, "%s: %s",
 				  totals->is_daemon ? "on alert" : "holding new jobs",

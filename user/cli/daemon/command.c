@@ -10,6 +10,7 @@
 #include "cli/daemon/command.h"
 #include "cli/daemon/config.h"
 #include "daemon/sensor/paused.h"
+#include "daemon/unmatched.h"
 #include "host/process.h"
 #include "version.h"
 
@@ -63,6 +64,17 @@ static void command_note_fixed(const char *name, const struct value *before,
 		log_error("the change of %s takes effect only after a restart", name);
 }
 
+static void command_report_file(const struct daemon_settings *settings)
+{
+	CLEANUP(strings_free) struct strings notices = { 0 };
+
+	for_each_string(problem, &settings->skipped)
+		log_error("error: %s", problem);
+	unmatched_describe(&settings->cgroup_rules, &notices);
+	for_each_string(notice, &notices)
+		log_line(LOG_LEVEL_INFO, "%s", notice);
+}
+
 static int command_reload(void *context, struct daemon_rules *rules)
 {
 	struct command *command = context;
@@ -78,6 +90,7 @@ static int command_reload(void *context, struct daemon_rules *rules)
 	}
 
 	now = &loaded->settings.daemon;
+	command_report_file(now);
 	command_note_fixed("cgroup", &first->cgroup, &now->cgroup);
 	command_note_fixed("state", &first->state, &now->state);
 	command_note_fixed("record", &first->record, &now->record);
@@ -148,12 +161,14 @@ static int command_guard(struct command *command)
 {
 	struct settings *settings = &command->first->settings;
 	struct daemon_setup setup = { .reload = command_reload, .context = command };
-	int err = config_load(settings);
+	int err = config_load_leniently(settings);
 
 	err = err   ?:
 		      command_find_cgroup(command, settings->daemon.cgroup.text,
 					  &setup.sensor.bpf.cgroup_id);
+	err = err ?: loaded_config_drop_large_reserve(command->first, command->memory);
 	err = err ?: loaded_config_resolve(command->first, command->memory);
+	command_report_file(&settings->daemon);
 	if (!err && geteuid())
 		return log_fail(-EPERM, "only root can guard a host");
 

@@ -1,6 +1,7 @@
 #include "cli/daemon/config.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/daemon/earlyoom.h"
 #include "daemon/hook.h"
@@ -78,6 +79,23 @@ static int loaded_config_check_hook(const char *flag, const struct value *comman
 			HOOK_MAX_BYTES - 1);
 }
 
+int loaded_config_drop_large_reserve(struct loaded_config *loaded, const struct memory *memory)
+{
+	struct daemon_settings *settings = &loaded->settings.daemon;
+	AUTO_FREE char *text = NULL;
+	struct memory_reading host;
+
+	if (!settings->reserve.owned || memory_read_given_lists(memory, 0, &host) ||
+	    settings->reserve.number < host.total_bytes)
+		return 0;
+
+	settings->reserve.given = false;
+	text = text_format(
+		"reserve: '%s' leaves nothing of the %s that there is. The line is skipped",
+		settings->reserve.text, SIZE(host.total_bytes));
+	return strings_add(&settings->skipped, text);
+}
+
 int loaded_config_resolve(struct loaded_config *loaded, const struct memory *memory)
 {
 	const struct daemon_settings *settings = &loaded->settings.daemon;
@@ -97,6 +115,7 @@ int loaded_config_resolve(struct loaded_config *loaded, const struct memory *mem
 			   .script_after = settings->script.text,
 			   .notifies_desktop = settings->notify.given,
 			   .slurm_requeues = settings->slurm_requeue.number },
+		.config_error = settings->skipped.argz,
 		.report_ns = settings->report.number ? MAX(settings->report.number, 10 * MS_NS) : 0,
 	};
 	loaded->rules.sensor = loaded_config_make_sensor_rules(settings, config);

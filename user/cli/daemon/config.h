@@ -11,6 +11,9 @@ struct loaded_config {
 	struct daemon_rules rules;
 };
 
+/* For the start. A reserve in the file that leaves no memory is skipped like any bad line. */
+int loaded_config_drop_large_reserve(struct loaded_config *loaded, const struct memory *memory);
+
 /* Call once the settings have been read. Logs its errors. */
 int loaded_config_resolve(struct loaded_config *loaded, const struct memory *memory);
 

@@ -27,7 +27,8 @@ static const char *sections_read_pattern(const char *section, struct cgroup_rule
 
 	start += strcspn(start, BLANKS);
 	start += strspn(start, BLANKS "\"'");
-	rule->matches_path = sections_has_kind(section, "cgroup");
+	rule->matches_path = sections_has_kind(section, "cgroup") ||
+			     (!sections_has_kind(section, "unit") && strchr(start, '/'));
 	if (rule->matches_path && text_starts_with(start, CGROUP_MOUNT "/"))
 		start += strlen(CGROUP_MOUNT);
 	for (length = (int)strlen(start); length && strchr(BLANKS "\"'/", start[length - 1]);)
@@ -87,7 +88,22 @@ const char *sections_add_stop(struct cgroup_rules *rules, const char *section, c
 const char *sections_add_stop_whole(struct cgroup_rules *rules, const char *section,
 				    const char *text)
 {
-	struct cgroup_rule rule = { .sets_whole = true };
+	struct cgroup_rule rule = { .key = KEY_STOP_WHOLE };
 
-	return units_parse_boolean(text, &rule.is_whole) ?: sections_add(rules, section, &rule);
+	return units_parse_boolean(text, &rule.is_set) ?: sections_add(rules, section, &rule);
+}
+
+const char *sections_add_pause(struct cgroup_rules *rules, const char *section, const char *text)
+{
+	struct cgroup_rule rule = { .key = KEY_PAUSE, .is_set = !strcasecmp(text, "never") };
+
+	if (!rule.is_set && strcasecmp(text, "default") != 0)
+		return "is not one of never|default";
+
+	return sections_add(rules, section, &rule);
+}
+
+bool sections_add_unreadable(struct cgroup_rules *rules, const char *section)
+{
+	return !sections_add(rules, section, &(struct cgroup_rule){ .key = KEY_UNREADABLE });
 }

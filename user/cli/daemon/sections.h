@@ -10,3 +10,10 @@ bool sections_is_for_cgroups(const char *section);
 const char *sections_add_stop(struct cgroup_rules *rules, const char *section, const char *text);
 const char *sections_add_stop_whole(struct cgroup_rules *rules, const char *section,
 				    const char *text);
+const char *sections_add_pause(struct cgroup_rules *rules, const char *section, const char *text);
+
+/*
+ * Protects what a section with a bad line names, even if the mistake is in the word "unit". Returns
+ * false if the section has no pattern.
+ */
+bool sections_add_unreadable(struct cgroup_rules *rules, const char *section);

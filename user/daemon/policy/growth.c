@@ -3,298 +3,257 @@
 #include <math.h>
 #include <string.h>
 
-/* Half-lives. recent_bytes also halves whenever the host grows by half the significant amount. */
-#define RUN_HALF_LIFE_NS (30 * SECOND_NS)
-#define RECENT_HALF_LIFE_NS SECOND_NS
-#define HIGH_HALF_LIFE_NS (600 * SECOND_NS)
-#define EMPTIED_HALF_LIFE_NS \
-	(20 * SECOND_NS) /* of the high of a node that has freed most of its memory */
+/* Half-lives. `recent` also halves whenever the host grows by half the significant amount. */
+#define RECENT_HALF_LIFE_S 1
+#define TOP_HALF_LIFE_S 60
+#define PAST_HALF_LIFE_S 120
+
+/* A run ends without a new high in this time, or twice its usual gap. A swarm's members add up. */
+#define PATIENCE_S 1
+#define SMALL_PATIENCE_S 30
+#define MIN_HIGH_BYTES (64 * KIB)
 
 /* A growing process takes its next step within twice its usual pause, or within this time. */
-#define MIN_PATIENCE_NS (50 * MS_NS)
+#define MIN_PAUSE_NS (50 * MS_NS)
+#define STEP_BYTES (256 * KIB)
 
 /* BPF counts allocations in batches, so a process may have made more than its count says. */
 #define CREDIT_FACTOR 2
 
-#define MAX_ENDED_ANCESTORS 32
-
 struct update {
 	struct growth_tracker *tracker;
 	struct scan *scan;
-	struct growth_entry *entries; /* the cgroups', then the processes' */
-	uint64_t elapsed_ns, significant_bytes;
-	bool is_first;
-	float changes[GROWTH_MAX_ENTRIES]; /* of usage, and later of the high-water mark */
+	struct growth_entry *before, *entries; /* the cgroups', then the processes' */
+	float elapsed_s, significant;
+	float changes[GROWTH_MAX_ENTRIES]; /* of each node's size, and later of its high */
 };
 
-static float growth_decay(uint64_t amount, uint64_t half_life)
+static float growth_fade(float amount, float half_life)
 {
-	return exp2f(-(float)amount / (float)MAX(half_life, 1));
+	return exp2f(-amount / half_life);
 }
 
-static float growth_difference(uint64_t now, uint64_t before)
+/* Stores a counter, and returns how it has changed. In the first scan nothing has. */
+static float growth_count(const struct update *update, uint64_t *counter, uint64_t now)
 {
-	return (float)(int64_t)(now - before);
+	float change = (float)(int64_t)(now - *counter);
+
+	*counter = now;
+	return update->tracker->time_ns ? change : 0;
 }
 
 /* Starts a node's entry from that of the last scan. Returns false if it had none. */
 static bool growth_carry_over(struct update *update, size_t index, uint64_t key)
 {
-	struct growth_tracker *tracker = update->tracker;
-	size_t before = id_map_get(&tracker->by_key, key);
+	size_t before = id_map_get(&update->tracker->by_key, key);
 	struct growth_entry *entry = &update->entries[index];
 
 	*entry = (struct growth_entry){ 0 };
 	if (before != ID_MAP_NONE) {
-		*entry = tracker->entries[tracker->current][before];
-		tracker->entries[tracker->current][before].next = (uint16_t)index;
+		*entry = update->before[before];
+		update->before[before].next = (uint16_t)index;
 	}
 	entry->parent = entry->cgroup = entry->next = ID_MAP_NONE;
 	return before != ID_MAP_NONE;
 }
 
-/* The shares of the closest cgroup, from this one upwards, that has figures of its own. */
-static struct growth_share *growth_shares(const struct update *update, size_t cgroup)
+/* The share of the closest cgroup, from this one upwards, that has figures of its own. */
+static struct growth_share *growth_share(const struct update *update, size_t cgroup)
 {
 	while (cgroup && !update->scan->cgroups[cgroup].raw.is_accounted)
 		cgroup = update->scan->cgroups[cgroup].parent;
-	return update->tracker->shares[cgroup];
+	return &update->tracker->shares[cgroup];
+}
+
+/* Moves a change from a parent to its child. A new cgroup may hold old files, which are no gain. */
+static float growth_split(float change, float *parents_change, bool is_known)
+{
+	change = is_known ? change : MIN(change, MAX(*parents_change, 0));
+	*parents_change -= change;
+	return change;
 }
 
 static void growth_read_cgroup(struct update *update, size_t index)
 {
 	const struct cgroup_record *cgroup = &update->scan->cgroups[index];
-	const uint64_t counters[POOLS] = { cgroup->raw.shmem_bytes, cgroup->raw.kernel_bytes };
-	struct growth_entry *entry = &update->entries[index];
+	struct growth_share *share = &update->tracker->shares[index], above = { 0 };
+	struct growth_share *parent = index ? growth_share(update, cgroup->parent) : &above;
 	bool is_known = growth_carry_over(update, index, scan_cgroup_key(cgroup));
+	struct growth_entry *entry = &update->entries[index];
 
+	*share = (struct growth_share){ 0 };
+	if (!cgroup->raw.is_accounted)
+		return;
+
+	share->charge_change =
+		growth_split(growth_count(update, &entry->own, cgroup->figures.usage_bytes),
+			     &parent->charge_change, is_known);
 	for (int pool = 0; pool < POOLS; pool++) {
-		float change = update->is_first || !cgroup->raw.is_accounted ?
-				       0 :
-				       growth_difference(counters[pool], entry->counters[pool]);
-
-		/* A cgroup that was empty may hold old files. It has gained no more than its
-		 * parent. */
-		if (!is_known && index)
-			change = MIN(change,
-				     MAX(growth_shares(update, cgroup->parent)[pool].change, 0));
-
-		entry->counters[pool] = counters[pool];
-		update->tracker->shares[index][pool] =
-			(struct growth_share){ .change = change, .held = entry->held[pool] };
-		if (index)
-			growth_shares(update, cgroup->parent)[pool].change -= change;
+		share->change[pool] = growth_split(
+			growth_count(update, &entry->pools[pool], cgroup->raw.pool_bytes[pool]),
+			&parent->change[pool], is_known);
+		share->held[pool] = entry->held[pool];
 	}
 }
 
 /* A fall is first put down to a process that is ending, so that it hides no sibling's growth. */
-static void growth_take_fall(struct growth_share *shares, struct growth_entry *entry)
+static void growth_take_fall(struct growth_share *share, struct growth_entry *entry)
 {
 	for (int pool = 0; pool < POOLS; pool++) {
-		float freed = MIN(entry->held[pool], MAX(-shares[pool].change, 0));
+		float freed = MIN(entry->held[pool], MAX(-share->change[pool], 0));
 
-		shares[pool].change += freed;
+		share->change[pool] += freed;
 		entry->held[pool] -= freed;
-		entry->pool_run = MAX(entry->pool_run - freed, 0);
 	}
 }
 
 static void growth_read_process(struct update *update, size_t index,
 				const struct process_record *process)
 {
-	const uint64_t counters[POOLS] = { process->raw.shmem_bytes, process->raw.kernel_bytes };
-	struct growth_share *shares = growth_shares(update, process->cgroup);
+	const struct scan *scan = update->scan;
+	struct growth_share *share = growth_share(update, process->cgroup);
 	bool is_known = growth_carry_over(update, index, scan_process_key(process));
 	struct growth_entry *entry = &update->entries[index];
-	float change = growth_difference(process->raw.own_bytes, entry->own);
-	size_t parent = scan_find_process(update->scan, process->parent_pid);
-
-	entry->cgroup = (uint16_t)process->cgroup;
-	if (parent != ID_MAP_NONE)
-		entry->parent = (uint16_t)(update->scan->cgroup_count + parent);
+	float change = growth_count(update, &entry->own, process->raw.own_bytes);
+	size_t parent = scan_find_process(scan, process->parent_pid);
 
 	/* A process that has only moved between records has not grown. */
-	if (!is_known || process->raw.is_shared)
-		change = MIN(change, (float)process->raw.fresh_bytes);
-	update->changes[index] = update->is_first ? 0 : change;
-	entry->own = process->raw.own_bytes;
-
-	for (int pool = 0; pool < POOLS; pool++) {
-		entry->credit[pool] *= growth_decay(update->elapsed_ns, RECENT_HALF_LIFE_NS);
-		if (is_known || process->raw.age_ns <= update->elapsed_ns)
-			entry->credit[pool] +=
-				(float)saturating_sub(counters[pool], entry->counters[pool]);
-		entry->counters[pool] = counters[pool];
-		shares[pool].credit += entry->credit[pool];
-	}
-
+	update->changes[index] = is_known && !process->raw.is_shared ?
+					 change :
+					 MIN(change, (float)process->raw.fresh_bytes);
+	entry->is_ending = process->ending;
+	entry->cgroup = (uint16_t)process->cgroup;
+	if (parent != ID_MAP_NONE && scan->processes[parent].cgroup == process->cgroup)
+		entry->parent = (uint16_t)(scan->cgroup_count + parent);
 	if (process->ending)
-		growth_take_fall(shares, entry);
-	for (int pool = 0; pool < POOLS; pool++)
-		shares[pool].held += entry->held[pool];
+		growth_take_fall(share, entry);
+
+	for (int pool = 0; pool < POOLS; pool++) {
+		entry->credit[pool] *= growth_fade(update->elapsed_s, RECENT_HALF_LIFE_S);
+		entry->credit[pool] += (float)process->raw.allocated_bytes[pool];
+		share->credit[pool] += entry->credit[pool];
+		share->held[pool] += entry->held[pool];
+	}
 }
 
 /*
- * At an exit or exec, BPF adds a process's counts to its parent's. Only the part that no scan has
- * seen is news. The rest would let the parent claim what its other children allocate.
+ * A loop of short commands is a swarm that is spread over time, so the files that a process leaves
+ * become its parent's growth. If they were enough to blame the process itself, the parent is not
+ * growing until its next child does. The root then keeps `recent`, or an earlier grower's share of
+ * the latest growth would rise.
  */
-static void growth_discount_handover(struct update *update, const struct growth_entry *before,
-				     const struct growth_entry *child)
+static void growth_settle_exit(struct update *update, struct growth_entry *ended)
 {
-	size_t parent = child->parent;
+	size_t cgroup = update->before[ended->cgroup].next;
+	size_t parent =
+		ended->parent == ID_MAP_NONE ? ID_MAP_NONE : update->before[ended->parent].next;
+	struct growth_share *share = growth_share(update, cgroup == ID_MAP_NONE ? 0 : cgroup);
+	bool is_small = !ended->is_ending && ended->shmem_run < update->significant;
 	struct growth_entry *heir;
+	float left;
 
-	/* A pid that is reused during a scan can make the parents form a cycle. */
-	for (int depth = 0; parent != ID_MAP_NONE && before[parent].next == ID_MAP_NONE; depth++)
-		parent = depth < MAX_ENDED_ANCESTORS ? before[parent].parent : ID_MAP_NONE;
-	if (parent == ID_MAP_NONE)
+	growth_take_fall(share, ended);
+	left = MIN(ended->held[POOL_SHMEM], ended->shmem_run);
+	update->entries[is_small && parent != ID_MAP_NONE ? parent : 0].recent +=
+		MIN(ended->recent, left);
+	if (parent == ID_MAP_NONE || !left)
 		return;
 
-	heir = &update->entries[before[parent].next];
-	for (int pool = 0; pool < POOLS; pool++) {
-		uint64_t kept = child->next == ID_MAP_NONE ?
-					0 :
-					update->entries[child->next].counters[pool];
-		float seen =
-			MIN((float)saturating_sub(child->counters[pool], kept), heir->credit[pool]);
-
-		heir->credit[pool] -= seen;
-		growth_shares(update, heir->cgroup)[pool].credit -= seen;
-	}
-}
-
-/*
- * A loop of short commands is a swarm that is spread over time. So when a small process ends, what
- * it added to the pools passes to its parent. A large one was large enough to be blamed itself.
- */
-static void growth_inherit(struct update *update, struct growth_entry *ended,
-			   struct growth_entry *heir)
-{
-	heir->run += ended->pool_run;
-	heir->pool_run += ended->pool_run;
-	heir->recent += MIN(ended->recent, ended->pool_run);
-	for (int pool = 0; pool < POOLS; pool++) {
-		heir->held[pool] += ended->held[pool];
-		growth_shares(update, heir->cgroup)[pool].held += ended->held[pool];
-		/* This much is not discounted, so the loop shares in its next command's growth. */
-		ended->counters[pool] =
-			saturating_sub(ended->counters[pool], (uint64_t)ended->held[pool]);
-	}
-}
-
-static void growth_settle_ended(struct update *update, const struct growth_entry *before,
-				struct growth_entry *ended)
-{
-	const struct growth_entry *parent =
-		ended->parent == ID_MAP_NONE ? NULL : &before[ended->parent];
-	bool is_small = ended->pool_run < (float)update->significant_bytes;
-	size_t cgroup = before[ended->cgroup].next;
-
-	if (cgroup != ID_MAP_NONE)
-		growth_take_fall(growth_shares(update, cgroup), ended);
-
-	if (is_small && parent && parent->next != ID_MAP_NONE && parent->cgroup == ended->cgroup) {
-		growth_inherit(update, ended, &update->entries[parent->next]);
-		return;
-	}
-
-	/*
-	 * What it has left behind stays the host's latest growth, or an earlier one would seem so.
-	 * The root keeps that, because the root is never blamed.
-	 */
-	update->entries[0].recent += MIN(ended->recent, ended->pool_run);
-}
-
-static void growth_settle_exits(struct update *update)
-{
-	struct growth_tracker *tracker = update->tracker;
-	struct growth_entry *before = tracker->entries[tracker->current];
-
-	for (struct growth_entry *entry = before; entry < before + tracker->count; entry++) {
-		if (entry->cgroup == ID_MAP_NONE)
-			continue;
-
-		if (entry->next == ID_MAP_NONE)
-			growth_settle_ended(update, before, entry);
-		growth_discount_handover(update, before, entry);
-	}
+	heir = &update->entries[parent];
+	heir->held[POOL_SHMEM] += left;
+	share->held[POOL_SHMEM] += left;
+	heir->shmem_run += left;
+	heir->run += left;
+	heir->idle_s = 0;
 }
 
 /* A rise goes to the processes by their credit, and a fall to all nodes by what they hold. */
-static float growth_claim(const struct growth_share *share, const struct growth_entry *entry,
-			  int pool, bool is_cgroup)
+static float growth_claim(const struct growth_share *share, struct growth_entry *entry, int pool)
 {
-	float claimed = MIN(share->change, CREDIT_FACTOR * share->credit);
+	float change = share->change[pool];
+	float claim = MIN(change, CREDIT_FACTOR * share->credit[pool]);
 
-	if (share->change < 0)
-		return entry->held[pool] * MAX(share->change / MAX(share->held, 1), -1);
-	if (is_cgroup)
-		return share->change - claimed;
+	if (change < 0)
+		claim = entry->held[pool] * MAX(change / MAX(share->held[pool], 1), -1);
+	else if (entry->cgroup == ID_MAP_NONE)
+		claim = change - claim;
+	else
+		claim *= entry->credit[pool] / MAX(share->credit[pool], 1);
 
-	return claimed * entry->credit[pool] / MAX(share->credit, 1);
+	entry->held[pool] += claim;
+	entry->credit[pool] = MAX(entry->credit[pool] - MAX(claim, 0), 0);
+	if (pool == POOL_SHMEM)
+		entry->shmem_run = MAX(entry->shmem_run + claim, 0);
+	return claim;
 }
 
-static void growth_advance(struct update *update, size_t index, const struct growth_share *shares)
+/* Follows one node's size. Returns by how much it has passed its high. */
+static float growth_follow(const struct update *update, struct growth_entry *entry, float change,
+			   bool is_small)
 {
-	struct growth_entry *entry = &update->entries[index];
-	float decay = growth_decay(update->elapsed_ns, RUN_HALF_LIFE_NS);
-	float pooled = 0, change;
+	float patience_s = MAX(is_small ? SMALL_PATIENCE_S : PATIENCE_S, 2 * entry->gap_s), high;
 
-	for (int pool = 0; pool < POOLS; pool++) {
-		float claim = growth_claim(&shares[pool], entry, pool,
-					   index < update->scan->cgroup_count);
-
-		/* The host's kernel memory is a difference of large figures, and too rough to
-		 * blame. */
-		if (!index && pool == POOL_KERNEL)
-			continue;
-
-		entry->held[pool] = MAX(entry->held[pool] + claim, 0);
-		entry->credit[pool] = MAX(entry->credit[pool] - MAX(claim, 0), 0);
-		pooled += claim;
+	/* A run also ends when its memory is given back. Taking that again is then no growth. */
+	if (entry->run + entry->below_top > 0 &&
+	    (entry->idle_s > patience_s || entry->streak < entry->below_top / 8)) {
+		entry->run = -entry->below_top;
+		entry->streak = entry->shmem_run = 0;
+	}
+	if (entry->run + entry->below_top <= 0) {
+		entry->below_top *= growth_fade(update->elapsed_s, TOP_HALF_LIFE_S);
+		entry->run = -entry->below_top;
 	}
 
-	change = update->changes[index] + pooled;
-	entry->run = MAX(entry->run * decay + change, 0);
-	entry->pool_run = MAX(entry->pool_run * decay + pooled, 0);
-
-	/* Taking back what it has lately freed is no growth. */
-	entry->below_high *= growth_decay(
-		update->elapsed_ns,
-		entry->below_high > (float)entry->own ? EMPTIED_HALF_LIFE_NS : HIGH_HALF_LIFE_NS);
-	entry->retaken = MAX(entry->retaken + MIN(change, entry->below_high), 0);
-	update->changes[index] = MAX(change - entry->below_high, 0);
-	entry->below_high = MAX(entry->below_high - change, 0);
+	high = MAX(change - entry->below_top, 0);
+	entry->run += change;
+	entry->below_top = MAX(entry->below_top - change, 0);
+	entry->streak = MAX(entry->streak + change, 0);
+	entry->past =
+		MAX(entry->past * growth_fade(update->elapsed_s, PAST_HALF_LIFE_S) + change, 0);
+	if (high >= MIN_HIGH_BYTES)
+		entry->gap_s = MAX(MIN(entry->idle_s, SMALL_PATIENCE_S), entry->gap_s * 0.75F);
+	entry->idle_s = high >= MIN_HIGH_BYTES ? 0 : entry->idle_s + update->elapsed_s;
+	return high;
 }
 
-static void growth_advance_all(struct update *update)
+/* Processes come first, because a cgroup gets what they leave unexplained. */
+static void growth_follow_all(struct update *update)
 {
 	const struct scan *scan = update->scan;
 	size_t count = scan->cgroup_count + scan->process_count;
-	float new_highs = 0, decay, halvings;
+	float halvings = 0;
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = count; i--;) {
+		struct growth_entry *entry = &update->entries[i];
 		bool is_cgroup = i < scan->cgroup_count;
+		struct growth_share *share = is_cgroup ? &update->tracker->shares[i] :
+							 growth_share(update, entry->cgroup);
+		float change = growth_claim(share, entry, POOL_SHMEM) +
+			       growth_claim(share, entry, POOL_KERNEL);
 
-		growth_advance(
-			update, i,
-			is_cgroup ? update->tracker->shares[i] :
-				    growth_shares(update,
-						  scan->processes[i - scan->cgroup_count].cgroup));
-		new_highs += update->changes[i];
+		change = is_cgroup ? MIN(share->charge_change - share->explained,
+					 MAX(share->charge_change, 0)) :
+				     change + update->changes[i];
+		share->explained += change;
+		update->changes[i] =
+			growth_follow(update, entry, change,
+				      !is_cgroup && (float)entry->own < update->significant);
+
+		/* The host's own charge is a difference of large figures, and too rough for this.
+		 */
+		if (is_cgroup && scan->cgroups[i].is_boundary)
+			update->changes[i] = 0;
+		halvings += 2 * update->changes[i] / update->significant;
 	}
 
-	halvings = 2 * new_highs / (float)MAX(update->significant_bytes, 1);
-	decay = exp2f(-halvings);
 	for (size_t i = 0; i < count; i++) {
-		const struct process_record *process =
-			i < scan->cgroup_count ? NULL : &scan->processes[i - scan->cgroup_count];
 		struct growth_entry *entry = &update->entries[i];
 
 		/* A process that the brake holds has an idle time of 0, and must not fade. */
-		if (!process || process->raw.idle_ns)
-			entry->recent *= growth_decay(update->elapsed_ns, RECENT_HALF_LIFE_NS);
-		entry->recent = entry->recent * decay + update->changes[i] / (1 + halvings / 2);
+		if (i < scan->cgroup_count || scan->processes[i - scan->cgroup_count].raw.idle_ns)
+			entry->recent *= growth_fade(update->elapsed_s, RECENT_HALF_LIFE_S);
+		entry->recent =
+			entry->recent * exp2f(-halvings) + update->changes[i] / (1 + halvings / 2);
 	}
 }
 
@@ -305,35 +264,38 @@ static uint64_t growth_delay_ns(const struct update *update)
 	uint64_t delay_ns = SECOND_NS;
 
 	for (size_t i = 0; i < scan->process_count; i++) {
-		if (update->entries[scan->cgroup_count + i].recent >= (float)(256 * KIB))
+		if (update->entries[scan->cgroup_count + i].recent >= STEP_BYTES)
 			delay_ns = MIN(delay_ns, scan->processes[i].raw.idle_ns);
 	}
 	return delay_ns;
 }
 
-static void growth_write_process(const struct update *update, struct growth_entry *entry,
-				 struct process_record *process, uint64_t delay_ns)
+static void growth_write_figures(const struct growth_entry *entry, struct figures *figures)
 {
-	uint64_t patience_ns = MAX(2 * process->raw.pause_ns, MIN_PATIENCE_NS);
-	uint64_t growth_bytes = process->streak_bytes + (uint64_t)entry->pool_run;
+	figures->growth_bytes = (uint64_t)MAX(entry->run, 0);
+	figures->past_bytes = (uint64_t)entry->past;
+	figures->recent_bytes = (uint64_t)entry->recent;
+}
+
+/* One scan can cover the end of one process's growth and the start of another's. BPF can tell. */
+static void growth_write_process(const struct growth_entry *entry, struct process_record *process,
+				 uint64_t delay_ns)
+{
+	uint64_t pause_ns = MAX(2 * process->raw.pause_ns, MIN_PAUSE_NS);
+	float going_on =
+		growth_fade((float)saturating_sub(process->raw.idle_ns, delay_ns), (float)pause_ns);
 	struct figures *figures = &process->figures;
 
-	process->unmapped_bytes = (uint64_t)(entry->held[POOL_SHMEM] + entry->held[POOL_KERNEL]);
-	figures->usage_bytes += process->unmapped_bytes;
+	growth_write_figures(entry, figures);
+	if (entry->recent >= STEP_BYTES)
+		figures->recent_bytes = (uint64_t)(entry->recent * going_on);
+	figures->streak_bytes = (uint64_t)(entry->streak * going_on);
 
-	/* A streak ends soon after the growth, but the members of a swarm must still add up. */
-	if (figures->usage_bytes < update->significant_bytes || process->raw.is_shared ||
-	    process->raw.untracked)
-		growth_bytes = MAX(growth_bytes, (uint64_t)entry->run);
-
-	entry->retaken = MIN(entry->retaken, (float)growth_bytes);
-	figures->growth_bytes =
-		MIN(saturating_sub(growth_bytes, (uint64_t)entry->retaken), figures->usage_bytes);
-	process->past_bytes = MIN((uint64_t)entry->run, figures->usage_bytes);
-	figures->recent_bytes =
-		(uint64_t)(entry->recent *
-			   growth_decay(saturating_sub(process->raw.idle_ns, delay_ns),
-					patience_ns));
+	process->shmem_bytes = (uint64_t)entry->held[POOL_SHMEM];
+	process->kernel_bytes = (uint64_t)entry->held[POOL_KERNEL];
+	process->bounded_bytes = MIN((uint64_t)entry->shmem_run, process->raw.segment_bytes);
+	figures->frees_bytes = figures->usage_bytes + process->kernel_bytes;
+	figures->usage_bytes = figures->frees_bytes + process->shmem_bytes;
 }
 
 static void growth_write_records(const struct update *update)
@@ -344,8 +306,7 @@ static void growth_write_records(const struct update *update)
 
 	memset(&tracker->by_key, 0, sizeof(tracker->by_key));
 	for (size_t i = 0; i < scan->cgroup_count; i++) {
-		scan->cgroups[i].figures.growth_bytes = (uint64_t)update->entries[i].run;
-		scan->cgroups[i].figures.recent_bytes = (uint64_t)update->entries[i].recent;
+		growth_write_figures(&update->entries[i], &scan->cgroups[i].figures);
 		id_map_set(&tracker->by_key, scan_cgroup_key(&scan->cgroups[i]), i);
 	}
 
@@ -353,7 +314,7 @@ static void growth_write_records(const struct update *update)
 		struct process_record *process = &scan->processes[i];
 		size_t index = scan->cgroup_count + i;
 
-		growth_write_process(update, &update->entries[index], process, delay_ns);
+		growth_write_process(&update->entries[index], process, delay_ns);
 		id_map_set(&tracker->by_key, scan_process_key(process), index);
 
 		/* Without the memory controller, a cgroup uses what its processes use. */
@@ -368,18 +329,22 @@ void growth_update(struct growth_tracker *tracker, struct scan *scan, uint64_t n
 {
 	struct update update = { .tracker = tracker,
 				 .scan = scan,
+				 .before = tracker->entries[tracker->current],
 				 .entries = tracker->entries[!tracker->current],
-				 .elapsed_ns = tracker->time_ns ? now_ns - tracker->time_ns : 0,
-				 .significant_bytes = significant_bytes,
-				 .is_first = !tracker->time_ns };
+				 .significant = (float)MAX(significant_bytes, 1) };
 
+	if (tracker->time_ns)
+		update.elapsed_s = (float)(now_ns - tracker->time_ns) / (float)SECOND_NS;
 	for (size_t i = 0; i < scan->cgroup_count; i++)
 		growth_read_cgroup(&update, i);
 	for (size_t i = 0; i < scan->process_count; i++)
 		growth_read_process(&update, scan->cgroup_count + i, &scan->processes[i]);
+	for (size_t i = 0; i < tracker->count; i++) {
+		if (update.before[i].cgroup != ID_MAP_NONE && update.before[i].next == ID_MAP_NONE)
+			growth_settle_exit(&update, &update.before[i]);
+	}
 
-	growth_settle_exits(&update);
-	growth_advance_all(&update);
+	growth_follow_all(&update);
 	growth_write_records(&update);
 	tracker->current = !tracker->current;
 	tracker->count = scan->cgroup_count + scan->process_count;

@@ -1,10 +1,10 @@
 /*
- * Short-term growth, from one scan to the next. It fills in each record's growth_bytes and
- * recent_bytes.
+ * Short-term growth, from one scan to the next. It fills in each record's figures, but for those of
+ * a leak.
  *
- * Anonymous memory belongs to a process. Shmem and kernel memory are known only for a cgroup, so a
- * rise of those is shared among the processes that BPF saw allocate such memory. What no process
- * accounts for, such as data that arrives on a socket, stays with the cgroup.
+ * Anonymous memory and page tables belong to a process. Shmem and other kernel memory are known
+ * only for a cgroup, so a rise of those two pools is shared among the processes that BPF saw
+ * allocate them. A cgroup's own growth is the rise of its charge that no process accounts for.
  */
 #pragma once
 
@@ -12,29 +12,28 @@
 
 #define GROWTH_MAX_ENTRIES (SCAN_MAX_CGROUPS + SCAN_MAX_PROCESSES)
 
-enum growth_pool {
-	POOL_SHMEM,
-	POOL_KERNEL,
-	POOLS,
-};
-
 /* In bytes. A float is exact enough for all but the counters, whose differences matter. */
 struct growth_entry {
-	uint64_t own, counters[POOLS]; /* the raw figures of the last scan */
-	float credit[POOLS];	       /* allocations that no rise has been matched with yet */
-	float held[POOLS];	       /* the part of the pool that is put down to this node */
-	float below_high;	       /* how far the node is below its high-water mark */
-	float retaken;		       /* the part of its present rise that was below that mark */
-	float run, pool_run; /* net growth of the last minutes: all of it, and the pools' */
-	float recent;	     /* new highs, which fade as time passes and others grow */
-	uint16_t parent;     /* the entry of a process's parent, or ID_MAP_NONE */
-	uint16_t cgroup;     /* the entry of a process's cgroup */
+	uint64_t own, pools[POOLS]; /* the counters of the last scan. Only a cgroup has pools */
+	float credit[POOLS];	    /* allocations that no rise has been matched with yet */
+	float held[POOLS];	    /* the part of each pool that is put down to this node */
+	float shmem_run;	    /* the part of `run` that is shmem */
+	float run;	     /* its rise above the high at which its present run of growth began */
+	float below_top;     /* how far it is below its high */
+	float streak;	     /* its rise from its latest low */
+	float past;	     /* its net rise, which fades as time passes */
+	float recent;	     /* its new highs, which fade as time passes and as others grow */
+	float idle_s, gap_s; /* since its last new high, and the longest recent wait for one */
+	uint16_t parent;     /* the entry of a process's parent in its cgroup, or ID_MAP_NONE */
+	uint16_t cgroup;     /* the entry of a process's cgroup, or ID_MAP_NONE for a cgroup */
 	uint16_t next;	     /* the same node's entry in the next scan, or ID_MAP_NONE */
+	bool is_ending;
 };
 
-/* What one cgroup's own part of a pool did between two scans. */
+/* What one cgroup, without its children, did between two scans. */
 struct growth_share {
-	float change, credit, held;
+	float charge_change, explained;
+	float change[POOLS], credit[POOLS], held[POOLS];
 };
 
 /* All zeros is a tracker that has seen no scan. */
@@ -44,7 +43,7 @@ struct growth_tracker {
 	size_t count;
 	struct growth_entry entries[2][GROWTH_MAX_ENTRIES];
 	struct id_map by_key;
-	struct growth_share shares[SCAN_MAX_CGROUPS][POOLS];
+	struct growth_share shares[SCAN_MAX_CGROUPS];
 };
 
 /* significant_bytes is lines_significant_bytes(). */

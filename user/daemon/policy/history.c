@@ -170,12 +170,14 @@ static void history_follow_cgroups(struct pass *pass, struct scan *scan, bool *i
 				NULL :
 				history_find_entry(pass, scan_cgroup_key(cgroup),
 						   cgroup->figures.usage_bytes, CGROUP_DIVISOR);
-		if (!entry)
+		if (entry)
+			forecast.trend = history_follow(pass, entry, &cgroup->figures);
+		cgroup->raw.leak_ns = forecast.trend.duration_ns;
+		if (!in_service[i] || in_service[cgroup->parent])
 			continue;
 
-		forecast.trend = history_follow(pass, entry, &cgroup->figures);
-		cgroup->raw.leak_ns = forecast.trend.duration_ns;
-		if (in_service[i] && !in_service[cgroup->parent])
+		usual_follow(&pass->history->usual, cgroup, path, pass->update->now_ns);
+		if (entry)
 			history_forecast(pass, entry, forecast);
 	}
 }

@@ -7,6 +7,7 @@
 
 #include "daemon/policy/scan.h"
 #include "daemon/policy/series.h"
+#include "daemon/policy/usual.h"
 
 #define HISTORY_MAX_ENTRIES 128
 
@@ -23,6 +24,7 @@ struct history_entry {
 
 /* All zeros is an empty history. */
 struct history {
+	struct usual_sizes usual; /* version 1 of the file lacks this */
 	uint64_t began_ns;
 	uint64_t fastest_bytes; /* the largest ten minutes' growth among the rises that merit a
 				   warning */

@@ -179,5 +179,6 @@ bool names_is_supervisor(const struct process_record *process)
 					      "ksh", "fish", "csh",  "tcsh", NULL };
 
 	return names_match_any(supervisors, process->name) ||
-	       (process->has_terminal && names_match_any(shells, process->name));
+	       (process->has_terminal && !process->is_fork &&
+		names_match_any(shells, process->name));
 }

@@ -2,6 +2,7 @@
 #include "daemon/policy/policy.h"
 
 #include "daemon/policy/lines.h"
+#include "daemon/policy/stall.h"
 
 /* Events wake the daemon. The timer finds a shortage that no event reports. */
 #define IDLE_INTERVAL_NS (3 * SECOND_NS)
@@ -12,7 +13,6 @@
 
 /* A shortage within this time of a stop counts as the same shortage coming back. */
 #define RETURN_NS (600 * SECOND_NS)
-#define UNHELPFUL_NS (60 * SECOND_NS)
 
 /* With next to nothing available, this much full pressure shows that the OOM killer is near. */
 #define STALL_PRESSURE 100
@@ -51,6 +51,7 @@ static void policy_kill(struct daemon_policy *policy, const struct daemon_observ
 	policy_emit_for_victim(policy, seen, DAEMON_KILL, reason);
 	state->phase = PHASE_KILLED;
 	state->kill_reason = reason;
+	state->killed_processes = seen->candidate.processes ?: state->victim.processes;
 	escalation_note_kill(&state->escalation, state->now_ns, state->victim.usage_bytes);
 }
 
@@ -68,7 +69,6 @@ static void policy_stop(struct daemon_policy *policy, const struct daemon_observ
 	state->victim = choice->victim;
 	state->reason = reason;
 	state->stopped_ns = state->now_ns;
-	state->best_room_bytes = policy->config.dry_run ? policy->config.total_bytes : 0;
 	policy_emit_for_victim(policy, seen, DAEMON_STOP, reason);
 	if (policy->config.dry_run) {
 		state->rest_until_ns = state->now_ns + REST_NS;
@@ -78,7 +78,8 @@ static void policy_stop(struct daemon_policy *policy, const struct daemon_observ
 	state->phase = PHASE_STOPPING;
 	state->escalation =
 		escalation_begin(state->now_ns, policy->config.grace_ns,
-				 state->victim.usage_bytes + policy->config.margin_bytes);
+				 MAX(state->victim.usage_bytes, state->victim.mapped_bytes) +
+					 policy->config.margin_bytes);
 }
 
 static void policy_take_outcome(struct daemon_policy *policy, const struct daemon_observation *seen)
@@ -87,7 +88,8 @@ static void policy_take_outcome(struct daemon_policy *policy, const struct daemo
 	bool is_kill = state->phase == PHASE_KILLED;
 
 	/* At the kill line, BPF may already have killed every process. */
-	if (is_kill && (seen->outcome.sent || state->kill_reason == DAEMON_KILL_LINE))
+	if (is_kill && state->kill_reason &&
+	    (seen->outcome.sent || state->kill_reason == DAEMON_KILL_LINE))
 		policy_emit_for_victim(policy, seen, DAEMON_KILLED, state->kill_reason);
 	if (!is_kill && seen->outcome.sent)
 		policy_emit_for_victim(policy, seen, DAEMON_STOPPED, state->reason);
@@ -102,6 +104,8 @@ static void policy_take_outcome(struct daemon_policy *policy, const struct daemo
 		state->rest_until_ns = seen->outcome.failed ? state->now_ns + REST_NS : 0;
 	} else if (lines_are_critical(policy, &seen->room)) {
 		policy_kill(policy, seen, DAEMON_CRITICAL);
+	} else if (state->victim.memory == MEMORY_SNAPSHOT) {
+		policy_kill(policy, seen, DAEMON_SNAPSHOT);
 	}
 }
 
@@ -125,17 +129,14 @@ static struct victim_query policy_make_query(const struct daemon_policy *policy,
 		MIN(MAX(room->available_bytes / 2, MIN_GROWTH_BYTES), significant_bytes);
 
 	return (struct victim_query){
-		.total_bytes = policy->config.total_bytes,
-		.significant_bytes = significant_bytes,
-		.least_growth_bytes = is_out_of_room ? dangerous_bytes : significant_bytes,
+		.table = { .total_bytes = policy->config.total_bytes,
+			   .available_bytes = room->available_bytes,
+			   .significant_bytes = significant_bytes,
+			   .trusts_suspicion = since_stop_ns < RETURN_NS },
+		.least_bytes = is_out_of_room ? dangerous_bytes : significant_bytes,
 		.is_out_of_room = is_out_of_room,
 		.is_thrashing = is_thrashing,
 		.last_resort_bytes = is_stalling ? MAX(lacking_bytes, significant_bytes) : 0,
-		.follows_a_stop = since_stop_ns < RETURN_NS,
-		.unhelpful = since_stop_ns < UNHELPFUL_NS &&
-					     state->best_room_bytes < 2 * significant_bytes ?
-				     &state->victim :
-				     NULL,
 		.takes_process_group = policy->config.takes_process_group,
 	};
 }
@@ -166,10 +167,34 @@ static void policy_spare(struct daemon_policy *policy, const struct daemon_obser
 		policy->state.rest_until_ns = policy->state.now_ns + REST_NS;
 }
 
+/* A stall in a cgroup at its own limit is not the host's. That is said once for each cgroup. */
+static struct room policy_discount_stall(struct daemon_policy *policy,
+					 const struct daemon_observation *seen)
+{
+	struct candidate cause = { .kind = VICTIM_SERVICE };
+	struct daemon_state *state = &policy->state;
+	struct room room = seen->room;
+	size_t cgroup = 0;
+
+	if (seen->scan)
+		room.pressure = stall_host_pressure(seen->scan, room.pressure, &cgroup);
+	if (!cgroup || !state->thrashing_ns || room.pressure > policy->config.thrash_pressure)
+		return room;
+
+	state->thrashing_ns = 0;
+	cause.group = seen->scan->cgroups[cgroup].id;
+	scan_cgroup_path(seen->scan, cgroup, cause.cgroup);
+	if (state->throttled_id != cause.group)
+		policy_report_spare(policy, seen, DAEMON_OWN_LIMIT, &cause);
+	state->throttled_id = cause.group;
+	return room;
+}
+
 static void policy_choose(struct daemon_policy *policy, const struct daemon_observation *seen)
 {
-	enum daemon_reason reason = lines_emergency(policy, &seen->room);
-	struct victim_query query = policy_make_query(policy, &seen->room, reason);
+	struct room room = policy_discount_stall(policy, seen);
+	enum daemon_reason reason = lines_emergency(policy, &room);
+	struct victim_query query = policy_make_query(policy, &room, reason);
 	struct victim_choice *choice = &policy->choice;
 
 	policy->state.phase = PHASE_WATCHING;
@@ -201,9 +226,9 @@ static void policy_allow_for_files(struct daemon_policy *policy,
 {
 	const struct candidate *victim = &policy->state.victim;
 
-	if (MIN(victim->unmapped_bytes, seen->room.shmem_bytes) > victim->usage_bytes / 2 &&
+	if (MIN(victim->leaves_bytes, seen->room.shmem_bytes) > victim->usage_bytes &&
 	    lines_room_bytes(policy, &seen->room) <
-		    MIN(victim->unmapped_bytes, lines_reserve_bytes(policy)) / 4 &&
+		    MIN(victim->leaves_bytes, lines_reserve_bytes(policy)) / 4 &&
 	    lines_lower_reserve(policy, &seen->room))
 		policy_report_spare(policy, seen, DAEMON_SHMEM, victim);
 }
@@ -214,7 +239,11 @@ static void policy_advance_stop(struct daemon_policy *policy, const struct daemo
 	enum escalation_step step =
 		escalation_next(&state->escalation, state->now_ns, seen->candidate.usage_bytes);
 
-	if (!seen->candidate.processes || step == ESCALATION_SURVIVED) {
+	/* A crowd takes time to exit, and may have forked as it was killed. This is not logged. */
+	if (step == ESCALATION_SURVIVED && seen->candidate.processes &&
+	    seen->candidate.processes < state->killed_processes) {
+		policy_kill(policy, seen, DAEMON_NO_REASON);
+	} else if (!seen->candidate.processes || step == ESCALATION_SURVIVED) {
 		policy_emit_for_victim(policy, seen,
 				       seen->candidate.processes ? DAEMON_SURVIVOR : DAEMON_GONE,
 				       state->reason);
@@ -277,7 +306,6 @@ static void policy_take_measurement(struct daemon_policy *policy,
 	struct daemon_state *state = &policy->state;
 
 	lines_follow(policy, seen);
-	state->best_room_bytes = MAX(state->best_room_bytes, lines_room_bytes(policy, &seen->room));
 	if (seen->kind == DAEMON_SAW_ROOM) {
 		if (daemon_policy_is_stopping(policy))
 			policy_advance_stop(policy, seen);

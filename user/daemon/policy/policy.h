@@ -42,12 +42,14 @@ struct daemon_state {
 	uint64_t rest_until_ns; /* no scan before this, unless things get worse */
 	uint64_t scanned_bytes; /* the available memory at the last scan */
 
+	uint64_t throttled_id; /* the cgroup whose own stall has been reported last */
+
 	/* Since when each condition has held, or 0. */
 	uint64_t short_ns, thrashing_ns, paused_ns;
 
 	/* The current stop, or the last one. */
 	uint64_t stopped_ns;
-	uint64_t best_room_bytes; /* the most room that there has been since */
+	uint64_t killed_processes; /* how many were left at the last SIGKILL */
 	struct escalation escalation;
 	enum daemon_reason reason, kill_reason;
 	struct candidate victim;

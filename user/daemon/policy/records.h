@@ -13,27 +13,77 @@ enum victim_kind {
 	VICTIM_KINDS,
 };
 
+/* The rule that has chosen a victim. victim.c applies them, and docs/guarding.md states them. */
+enum victim_rule {
+	RULE_NONE,
+	RULE_FIRST,
+	RULE_GROWTH,
+	RULE_RESERVATION,
+	RULE_BOUNDED,
+	RULE_UNACCOUNTED,
+	RULE_EARLIER,
+	RULE_RISING,
+	RULE_LARGEST,
+	VICTIM_RULES,
+};
+
+enum memory_kind {
+	MEMORY_ANONYMOUS,
+	MEMORY_SNAPSHOT,
+	MEMORY_SHMEM,
+	MEMORY_DELETED, /* files that another process has written */
+	MEMORY_TABLES,
+	MEMORY_STACKS,
+	MEMORY_LOCKED,
+	MEMORY_KERNEL,
+	MEMORY_UNACCOUNTED, /* a cgroup is charged for it, but none of its processes shows it */
+	MEMORY_KINDS,
+};
+
 /* One or more processes that could be stopped together. */
 struct candidate {
 	enum victim_kind kind;
 	uint64_t group; /* the cgroup's id, or the pid of a job's reaper */
 	uint64_t processes;
-	uint64_t usage_bytes, growth_bytes;
-	uint64_t leak_bytes;	 /* the part of its growth that was slow and steady */
-	uint64_t unmapped_bytes; /* the shmem and kernel memory in its usage */
+	uint64_t usage_bytes; /* what stopping them frees */
+	uint64_t growth_bytes;
+	uint64_t leak_bytes;		      /* the part of the growth that was slow and steady */
+	uint64_t ahead_bytes;		      /* what that will add in the next ten minutes */
+	uint64_t bounded_bytes;		      /* the part of those that has a bound which fits */
+	uint64_t reserved_bytes, usual_bytes; /* of their cgroup */
+	enum memory_kind memory;	      /* what most of it is */
+
+	/* What the rule has compared, and how much of that it takes for a stop. */
+	enum victim_rule rule;
+	uint64_t score_bytes, least_bytes;
 
 	/* The process that matters most. */
 	uint64_t pid, start_ticks, uid;
+	uint64_t weight; /* 1000 + oom_score_adj */
 	uint64_t own_usage_bytes, rate_bytes_per_s;
 	char name[PROCESS_NAME_BYTES];
 	char cgroup[CGROUP_PATH_BYTES]; /* the whole victim's, or else that process's */
 
-	uint64_t main_pid;     /* of a systemd service, if that is among the processes */
-	uint64_t left_parent;  /* the pid of a parent in the same cgroup that is not stopped */
-	uint64_t ancestors[2]; /* the keys of the two nodes above it */
 	bool preferred, avoided;
-	bool moved_up; /* to the parent, because the last stop did not help */
+
+	/* Only for a victim. */
+	uint64_t mapped_bytes; /* the processes' own memory, even if a fork shares it */
+	uint64_t leaves_bytes; /* shmem that they have created, and that will outlive them */
+	uint64_t main_pid;     /* of a service or container, if that is among the processes */
+	uint64_t left_parent;  /* the pid of a parent in the same cgroup that is not stopped */
 	char parent_name[PROCESS_NAME_BYTES];
+};
+
+#define PAUSES_MAX 16
+
+/* The first processes that the brake has held during one shortage. */
+struct pause_list {
+	size_t count;
+	struct pause {
+		uint64_t pid, uid, duration_ns;
+		bool was_suspended; /* with SIGSTOP */
+		char name[PROCESS_NAME_BYTES];
+	} all[PAUSES_MAX];
 };
 
 /* A measurement of the host, or of the guarded cgroup. */
@@ -73,7 +123,7 @@ struct daemon_observation {
 	enum daemon_observation_kind kind;
 	enum cause cause;
 	uint64_t time_ns;     /* since 1970, by a clock that is set only when the daemon starts */
-	uint64_t grown_bytes; /* since the last measurement, by BPF's count */
+	uint64_t grown_bytes; /* since the last measurement: BPF's count, or the fall in room */
 	bool parked;	      /* DAEMON_SAW_BRAKE: by ptrace, and not by SIGSTOP */
 	struct room room;
 	struct signal_outcome outcome;
@@ -109,8 +159,12 @@ enum daemon_reason {
 	DAEMON_KILL_LINE,
 	DAEMON_SHMEM,
 	DAEMON_NO_VICTIM,
-	DAEMON_RUNNER,	  /* the cause is a job, and its runner gets the chance to act first */
-	DAEMON_PROTECTED, /* what grows may not be stopped */
+	DAEMON_RUNNER,	    /* the cause is a job, and its runner gets the chance to act first */
+	DAEMON_PROTECTED,   /* what grows may not be stopped */
+	DAEMON_EXCUSED,	    /* what grows is within a bound, its reservation or its usual size */
+	DAEMON_UNACCOUNTED, /* memory is going, and no cgroup is charged for it */
+	DAEMON_OWN_LIMIT,   /* the pressure is that of a cgroup at its own limit */
+	DAEMON_SNAPSHOT,    /* the victim grows whenever its parent writes */
 	DAEMON_REASONS,
 };
 

@@ -19,26 +19,6 @@ const struct figures *tree_figures(const struct tree *tree, size_t index)
 	return process ? &process->figures : &tree->scan->cgroups[index].figures;
 }
 
-uint64_t tree_key(const struct tree *tree, size_t index)
-{
-	const struct process_record *process;
-
-	if (index == NO_NODE)
-		return 0;
-
-	process = tree_process(tree, index);
-	return process ? scan_process_key(&(struct process_record){
-				 .pid = process->pid, .start_ticks = process->start_ticks }) :
-			 scan_cgroup_key(&tree->scan->cgroups[index]);
-}
-
-bool tree_contains(const struct tree *tree, size_t ancestor, size_t index)
-{
-	while (index != NO_NODE && index != ancestor)
-		index = tree->nodes[index].parent;
-	return index != NO_NODE;
-}
-
 /*
  * Whoever owns a cgroup can set its attributes. Like systemd-oomd, trust only root, and the owner
  * of the guarded cgroup. A slice's attributes say nothing about the units in it.
@@ -87,6 +67,10 @@ static void tree_add_cgroups(struct tree *tree)
 					  (role == ROLE_SLURM_JOB || cgroup->oom_group ||
 					   cgroup->configured_whole),
 		};
+
+		/* Cgroups with reservations of their own are judged one by one. */
+		if (i && cgroup->protection_bytes)
+			tree->nodes[cgroup->parent].is_supervisor = true;
 	}
 }
 
@@ -186,8 +170,8 @@ static void tree_link(struct tree *tree)
 
 	tree->order[tree->count++] = 0;
 	for (size_t i = 0; i < tree->count; i++) {
-		tree_for_each_child(tree, child, tree->order[i]) tree->order[tree->count++] =
-			(uint16_t)child;
+		tree_for_each_child(tree, child, tree->order[i])
+			tree->order[tree->count++] = (uint16_t)child;
 	}
 }
 

@@ -9,13 +9,6 @@
 #define TREE_MAX_NODES (SCAN_MAX_CGROUPS + SCAN_MAX_PROCESSES)
 #define NO_NODE UINT16_MAX
 
-enum extent {
-	EXTENT_NOTHING,
-	EXTENT_PROCESS,
-	EXTENT_GROWERS, /* the growing processes below the node that have the name of its lead */
-	EXTENT_WHOLE,
-};
-
 struct node {
 	uint16_t parent, first_child, next_sibling;
 	uint8_t preference;  /* enum preference, inherited from the cgroups above */
@@ -24,17 +17,6 @@ struct node {
 	bool is_indivisible; /* if any part of it must go, all of it goes */
 	bool is_job_service; /* the cgroup of cron, sshd or the like */
 	bool is_job;	     /* the reaper of a runner's job */
-
-	/* blame.c fills in the rest. Sums cover the subtree, less what may not be stopped. */
-	bool is_shielded; /* something in it may not be stopped */
-	bool has_idle;	  /* a large process in it is not growing */
-	uint8_t extent;	  /* enum extent, if this node is a pick */
-	uint16_t lead;	  /* the process with the latest growth */
-	uint16_t pick;	  /* the node at which a descent from this one ends */
-	uint32_t processes;
-	uint64_t usage_bytes, growth_bytes, recent_bytes;
-	uint64_t blamed_bytes; /* the growth that the pick is blamed for */
-	uint64_t rank_bytes;   /* the same, with what its leak will add */
 };
 
 /* Nodes are numbered as the scan's cgroups, followed by its processes. Node 0 is the root. */
@@ -55,7 +37,3 @@ void tree_build(struct tree *tree, const struct scan *scan);
 /* NULL for a cgroup. */
 const struct process_record *tree_process(const struct tree *tree, size_t index);
 const struct figures *tree_figures(const struct tree *tree, size_t index);
-uint64_t tree_key(const struct tree *tree, size_t index);
-
-/* Whether index is ancestor or lies below it. */
-bool tree_contains(const struct tree *tree, size_t ancestor, size_t index);

@@ -1,392 +1,318 @@
 #include "daemon/policy/victim.h"
 
-#include <fnmatch.h>
-#include <string.h>
-
-#include "daemon/policy/blame.h"
-#include "daemon/policy/names.h"
-
-/* After a stop that did not help, this part of the significant growth is enough to move up. */
-#define RELAPSE_DIVISOR 8
+#include "daemon/policy/candidate.h"
 
 /* A victim must have grown by at least this part of what the protected processes have. */
 #define PROTECTED_DIVISOR 8
 
 struct search {
-	struct victim_choice *choice;
-	struct tree *tree;
+	const struct table *table;
 	const struct victim_query *query;
-	struct blame_query blame;
-	uint64_t protected_bytes;
-
-	size_t index; /* the victim's node, or NO_NODE */
-	enum extent extent;
-	uint64_t blamed_bytes, rank_bytes;
-	bool moved_up;
 };
 
-/* A stop did not help, and the blame has come back to the same parent. Then the parent goes. */
-static void victim_move_up(struct search *search)
+/* What a rule has picked. */
+struct pick {
+	enum victim_rule rule; /* RULE_NONE if it has picked nothing */
+	struct row row;
+	uint64_t score_bytes, least_bytes;
+};
+
+/* Growth within a reservation, or back to the usual size, is nobody's fault. */
+static uint64_t victim_unexcused(const struct row *row, uint64_t bytes)
 {
-	const struct candidate *last = search->query->unhelpful;
-	size_t index = search->index;
+	return MIN(bytes, MIN(row->reservation->beyond_reserved_bytes,
+			      row->reservation->beyond_usual_bytes));
+}
 
-	for (size_t level = 0; last && level < ARRAY_SIZE(last->ancestors); level++) {
-		const struct node *node;
-		uint64_t key;
+/* The figure by which a rule compares rows. */
+static uint64_t victim_score(const struct search *search, enum victim_rule rule,
+			     const struct row *row)
+{
+	const struct sums *sums = &row->sums;
+	uint64_t growth_bytes = sums->growth_bytes + sums->ahead_bytes;
+	/* This growth will end by itself, with memory to spare. */
+	uint64_t ending_bytes = row->to_bound_bytes <= search->query->table.available_bytes / 2 ?
+					sums->bounded_bytes :
+					0;
 
-		index = search->tree->nodes[index].parent;
-		node = index == NO_NODE ? NULL : &search->tree->nodes[index];
-		if (!node || node->is_supervisor || node->is_shielded || node->has_idle)
-			return;
+	if ((rule == RULE_UNACCOUNTED) != (row->extent == EXTENT_SESSION))
+		return 0;
 
-		key = tree_key(search->tree, index);
-		if (key == last->ancestors[0] || key == last->ancestors[1]) {
-			search->index = index;
-			search->extent = EXTENT_WHOLE;
-			search->moved_up = true;
-			return;
-		}
+	switch (rule) {
+	case RULE_GROWTH:
+		return victim_unexcused(row, growth_bytes - sums->bounded_bytes);
+	case RULE_RESERVATION:
+		return MIN(sums->frees_bytes, row->reservation->beyond_reserved_bytes);
+	case RULE_BOUNDED:
+	case RULE_UNACCOUNTED:
+		return victim_unexcused(row, growth_bytes - ending_bytes);
+	case RULE_EARLIER:
+		return victim_unexcused(row, MIN(sums->past_bytes, sums->frees_bytes));
+	case RULE_RISING:
+		return saturating_sub(sums->streak_bytes, ending_bytes);
+	case RULE_FIRST:
+		return row->preference == PREFERENCE_FIRST ? sums->frees_bytes : 0;
+	default:
+		return sums->frees_bytes;
 	}
 }
 
-/* What the operator wants stopped last is considered only if nothing else qualifies. */
-static bool victim_find_grower(struct search *search, enum blame_measure measure)
+/*
+ * The operator's `stop` decides first. Under RULE_RESERVATION oom_score_adj decides next, as it
+ * does for kubelet. Otherwise it is a factor, or a tiny process could outrank a runaway.
+ */
+static bool victim_outranks(const struct search *search, const struct pick *a, const struct pick *b)
 {
-	const struct victim_query *query = search->query;
-	const struct node *root = search->tree->nodes;
+	static const int order[PREFERENCES] = { [PREFERENCE_FIRST] = 1, [PREFERENCE_LAST] = -1 };
+	uint64_t a_weight = tree_process(&search->table->tree, a->row.sums.lead)->weight;
+	uint64_t b_weight = tree_process(&search->table->tree, b->row.sums.lead)->weight;
 
-	search->blame.measure = measure;
-	for (int includes_last = false; includes_last <= true; includes_last++) {
-		search->blame.includes_last = includes_last;
-		search->protected_bytes = blame_tree(search->tree, &search->blame);
-		if (root->pick == NO_NODE)
-			continue;
+	if (a->row.preference != b->row.preference)
+		return order[a->row.preference] > order[b->row.preference];
+	if (a->rule == RULE_RESERVATION && a_weight != b_weight)
+		return a_weight > b_weight;
 
-		search->index = root->pick;
-		search->extent = search->tree->nodes[root->pick].extent;
-		search->blamed_bytes = root->blamed_bytes;
-		search->rank_bytes = root->rank_bytes;
-		victim_move_up(search);
-		if (root->rank_bytes >= search->protected_bytes / PROTECTED_DIVISOR &&
-		    (root->rank_bytes >= query->least_growth_bytes ||
-		     (search->moved_up &&
-		      root->rank_bytes >=
-			      MAX(query->significant_bytes / RELAPSE_DIVISOR, MIN_GROWTH_BYTES))))
-			return true;
-
-		search->moved_up = false;
-	}
-
-	search->index = NO_NODE;
-	search->blamed_bytes = search->rank_bytes = 0;
-	return false;
+	return (double)a->score_bytes * (double)a_weight >
+	       (double)b->score_bytes * (double)b_weight;
 }
 
-/* Stops this process, or the largest indivisible node that holds it. */
-static void victim_take_process(struct search *search, size_t index)
+/* The unit that ranks highest under a rule, among those that score at least least_bytes. */
+static struct pick victim_try(const struct search *search, enum victim_rule rule,
+			      uint64_t least_bytes)
 {
-	search->index = index;
-	search->extent = EXTENT_PROCESS;
-	search->blamed_bytes = tree_figures(search->tree, index)->growth_bytes;
-	search->moved_up = false;
-	for (; index != NO_NODE; index = search->tree->nodes[index].parent) {
-		if (search->tree->nodes[index].is_indivisible) {
-			search->index = index;
-			search->extent = EXTENT_WHOLE;
-		}
-	}
-}
+	struct pick best = { 0 }, next = { .rule = rule, .least_bytes = least_bytes };
 
-/* The largest process with this preference, by usage times weight, or NO_NODE. */
-static size_t victim_find_largest(const struct search *search, enum preference preference,
-				  uint64_t least_bytes)
-{
-	const struct tree *tree = search->tree;
-	uint64_t best_score = 0;
-	size_t best = NO_NODE;
-
-	for (size_t i = tree->scan->cgroup_count; i < tree->count; i++) {
-		const struct process_record *process = tree_process(tree, i);
-		uint64_t score = process->figures.usage_bytes / 1000 * MIN(process->weight, 2000);
-
-		if (tree->nodes[i].preference == preference && !process->siblings &&
-		    blame_may_stop(tree, &search->blame, i) &&
-		    process->figures.usage_bytes >= least_bytes && score > best_score) {
-			best = i;
-			best_score = score;
-		}
+	table_for_each_row(search->table, next.row) {
+		next.score_bytes = next.row.is_unit ? victim_score(search, rule, &next.row) : 0;
+		if (next.score_bytes >= MAX(least_bytes, 1) &&
+		    (!best.rule || victim_outranks(search, &next, &best)))
+			best = next;
 	}
 	return best;
 }
 
-/*
- * The operator has offered these, so they go even when idle. As in earlyoom, --prefer is worth 30%
- * of the memory. A cgroup with `stop = first` goes before anything else.
+/* The unit that has grown most, whether or not that is its fault. It has no processes if none has.
  */
-static void victim_consider_preferred(struct search *search)
+static struct row victim_find_grower(const struct search *search)
 {
-	size_t index = victim_find_largest(search, PREFERENCE_FIRST, MIB);
-	const struct process_record *process;
+	struct row row, best = { .sums.growth_bytes = search->query->least_bytes - 1 };
 
-	if (index == NO_NODE || (search->index != NO_NODE &&
-				 search->tree->nodes[search->index].preference == PREFERENCE_FIRST))
-		return;
-
-	process = tree_process(search->tree, index);
-	if (!process->preferred ||
-	    process->figures.usage_bytes + search->query->total_bytes / 10 * 3 > search->rank_bytes)
-		victim_take_process(search, index);
+	table_for_each_row(search->table, row) {
+		if (row.is_unit && row.extent != EXTENT_SESSION &&
+		    row.sums.growth_bytes > best.sums.growth_bytes)
+			best = row;
+	}
+	return best;
 }
 
-static void victim_search(struct search *search)
+/* Whether memory is going where no cgroup is charged for it. */
+static bool victim_sees_hole(const struct search *search)
+{
+	const struct scan *scan = search->table->tree.scan;
+
+	for (size_t i = 0; i < scan->cgroup_count && scan->cgroups[i].is_boundary; i++) {
+		if (scan->cgroups[i].figures.growth_bytes >= search->query->table.significant_bytes)
+			return true;
+	}
+	return false;
+}
+
+static bool victim_sees_protected_growth(const struct search *search)
+{
+	return search->table->protected.growth_bytes >= search->query->table.significant_bytes;
+}
+
+static struct pick victim_apply_rules(const struct search *search, const struct row *grower)
 {
 	const struct victim_query *query = search->query;
-	bool found = victim_find_grower(search, BLAME_ACTIVE);
-	bool is_protected = search->protected_bytes >= query->significant_bytes;
-	size_t idle;
-
-	if (!found && !is_protected && query->is_out_of_room)
-		found = victim_find_grower(search, query->is_thrashing ? BLAME_PAST : BLAME_STREAK);
-	if (found || is_protected || query->last_resort_bytes)
-		victim_consider_preferred(search);
-
-	search->choice->objection = is_protected ? DAEMON_PROTECTED : DAEMON_NO_VICTIM;
-	if (search->index != NO_NODE || is_protected || !query->last_resort_bytes)
-		return;
-
-	search->blame.measure = BLAME_PAST;
-	if (blame_tree(search->tree, &search->blame) >= query->significant_bytes ||
-	    search->tree->nodes->rank_bytes >= query->significant_bytes)
-		return;
-
-	idle = victim_find_largest(search, PREFERENCE_NONE, query->last_resort_bytes);
-	if (idle == NO_NODE)
-		idle = victim_find_largest(search, PREFERENCE_LAST, query->last_resort_bytes);
-	if (idle != NO_NODE)
-		victim_take_process(search, idle);
-}
-
-static void victim_describe(const struct tree *tree, size_t index, enum extent extent,
-			    struct candidate *candidate)
-{
-	const struct node *node = &tree->nodes[index];
-	const struct process_record *top = tree_process(tree, index);
-	const struct process_record *lead =
-		tree_process(tree, extent == EXTENT_PROCESS ? index : node->lead);
-	size_t cgroup = !top && extent == EXTENT_WHOLE ? index : scan_cgroup_of(tree->scan, lead);
-	const struct figures *figures = tree_figures(tree, index);
-
-	*candidate = (struct candidate){
-		.kind = extent == EXTENT_PROCESS && !lead->siblings ? VICTIM_PROCESS : VICTIM_GROUP,
-		.group = top && node->is_job ? top->pid : tree->scan->cgroups[cgroup].id,
-		.processes = extent == EXTENT_PROCESS ? lead->siblings + 1 : node->processes,
-		.usage_bytes = extent == EXTENT_PROCESS ? figures->usage_bytes : node->usage_bytes,
-		.leak_bytes = extent == EXTENT_GROWERS ? 0 : figures->leak_bytes,
-		.pid = lead->pid,
-		.start_ticks = lead->start_ticks,
-		.uid = lead->uid,
-		.own_usage_bytes = lead->figures.usage_bytes,
-		.rate_bytes_per_s = lead->rate_bytes_per_s,
-		.preferred = node->preference == PREFERENCE_FIRST,
-		.avoided = node->preference == PREFERENCE_LAST,
+	uint64_t least_bytes = query->least_bytes;
+	bool is_reserved =
+		grower->sums.processes && grower->reservation->beyond_reserved_bytes < least_bytes;
+	bool is_usual =
+		grower->sums.processes && grower->reservation->beyond_usual_bytes < least_bytes;
+	bool must_act = query->is_out_of_room && !victim_sees_protected_growth(search);
+	bool idle_may_pay = must_act && !victim_sees_hole(search);
+	const struct {
+		enum victim_rule rule;
+		bool applies;
+		uint64_t least_bytes;
+	} rules[] = {
+		{ RULE_GROWTH, true,
+		  MAX(least_bytes, search->table->protected.growth_bytes / PROTECTED_DIVISOR) },
+		{ RULE_RESERVATION, is_reserved, query->table.significant_bytes },
+		{ RULE_BOUNDED, must_act, least_bytes },
+		{ RULE_UNACCOUNTED, must_act, least_bytes },
+		{ RULE_EARLIER, idle_may_pay && (is_usual || query->is_thrashing), least_bytes },
+		{ RULE_RISING, must_act, least_bytes },
+		{ RULE_LARGEST, idle_may_pay && query->last_resort_bytes,
+		  query->last_resort_bytes },
 	};
-	memcpy(candidate->name, lead->name, sizeof(lead->name));
-	scan_cgroup_path(tree->scan, cgroup, candidate->cgroup);
-	if (node->is_job)
-		candidate->kind = VICTIM_JOB;
-	else if (!top && extent == EXTENT_WHOLE)
-		candidate->kind = names_cgroup_role(candidate->cgroup) == ROLE_SLURM_JOB ?
-					  VICTIM_SLURM_JOB :
-					  VICTIM_SERVICE;
-}
+	struct pick pick = { 0 };
 
-static bool victim_includes(const struct search *search, size_t index)
-{
-	const struct node *top = &search->tree->nodes[search->index];
-	const struct process_record *process = tree_process(search->tree, index);
-	const struct process_record *lead =
-		tree_process(search->tree, search->extent == EXTENT_PROCESS ?
-						   search->index :
-						   search->tree->nodes[search->index].lead);
-
-	if (!blame_may_stop(search->tree, &search->blame, index))
-		return false;
-	if (process &&
-	    (process == lead || (search->query->takes_process_group && lead->process_group &&
-				 process->process_group == lead->process_group)))
-		return true;
-	if (search->extent == EXTENT_PROCESS || !tree_contains(search->tree, search->index, index))
-		return false;
-
-	if (search->extent == EXTENT_WHOLE)
-		return true;
-	if (!process || !blame_has_grown(process) || strcmp(process->name, lead->name) != 0)
-		return false;
-
-	return !(top->is_supervisor || top->is_shielded) ||
-	       blame_is_swarm_sized(&search->blame, process);
-}
-
-/* A service's main process is the oldest of those in its cgroup whose parent is systemd. */
-static bool victim_is_main_process(const struct scan *scan, const struct process_record *process)
-{
-	if (!process->started_by_systemd ||
-	    fnmatch("*.service", scan->cgroups[scan_cgroup_of(scan, process)].name, 0))
-		return false;
-
-	for (size_t i = 0; i < scan->process_count; i++) {
-		const struct process_record *other = &scan->processes[i];
-
-		if (other->cgroup == process->cgroup && other->started_by_systemd &&
-		    other->start_ticks < process->start_ticks)
-			return false;
+	for (size_t i = 0; !pick.rule && i < ARRAY_SIZE(rules); i++) {
+		if (rules[i].applies)
+			pick = victim_try(search, rules[i].rule, rules[i].least_bytes);
 	}
-	return true;
+	return pick;
 }
 
-static void victim_note_parent(const struct search *search, const struct process_record *process)
+/*
+ * Once something has to go, what the operator has offered goes first, even if it is idle. As in
+ * earlyoom, --prefer is worth only 30% of the memory.
+ */
+static struct pick victim_prefer_offered(const struct search *search, struct pick pick)
 {
-	const struct scan *scan = search->tree->scan;
-	size_t index = scan_find_process(scan, process->parent_pid);
-	const struct process_record *parent = index == ID_MAP_NONE ? NULL : &scan->processes[index];
-	struct candidate *victim = &search->choice->victim;
+	struct pick offered;
 
-	if (!victim->main_pid && victim_is_main_process(scan, process))
-		victim->main_pid = process->pid;
+	if (pick.rule ? pick.row.preference == PREFERENCE_FIRST :
+			!victim_sees_protected_growth(search) && !search->query->last_resort_bytes)
+		return pick;
 
-	if (parent && parent->cgroup == process->cgroup && parent->pid != 1 &&
-	    !search->choice->chosen[scan->cgroup_count + index] && victim->kind != VICTIM_JOB) {
-		victim->left_parent = parent->pid;
-		memcpy(victim->parent_name, parent->name, sizeof(parent->name));
-	}
+	offered = victim_try(search, RULE_FIRST, MIB);
+	if (!offered.rule ||
+	    (tree_process(&search->table->tree, offered.row.sums.lead)->preferred &&
+	     offered.score_bytes + search->query->table.total_bytes / 10 * 3 <= pick.score_bytes))
+		return pick;
+
+	return offered;
 }
 
-static void victim_collect(struct search *search)
+/*
+ * A part is enough if it has over half of the unit's score. An eighth will do if that spares large
+ * idle processes, or if the part is significant and its neighbours are a session's other commands.
+ */
+static bool victim_is_enough(const struct search *search, const struct pick *unit,
+			     const struct row *whole, const struct pick *part)
 {
-	struct candidate *victim = &search->choice->victim;
-	const struct tree *tree = search->tree;
-	size_t parent = tree->nodes[search->index].parent;
-	uint64_t usage_bytes = 0;
+	uint64_t significant_bytes = search->query->table.significant_bytes;
+	bool is_loose = whole->sums.idle_bytes >= significant_bytes ||
+			(search->table->tree.nodes[whole->node].is_session &&
+			 part->score_bytes >= significant_bytes);
+	/* A cgroup's history may show a leak before that of its process does. */
+	uint64_t score_bytes = saturating_sub(
+		unit->score_bytes, part->row.sums.ahead_bytes ? 0 : unit->row.sums.ahead_bytes);
 
-	victim_describe(tree, search->index, search->extent, victim);
-	victim->moved_up = search->moved_up;
-	victim->ancestors[0] = tree_key(tree, parent);
-	victim->ancestors[1] = parent == NO_NODE ? 0 : tree_key(tree, tree->nodes[parent].parent);
-	for (size_t i = 0; i < tree->count; i++)
-		search->choice->chosen[i] = victim_includes(search, i);
-
-	victim->processes = 0;
-	for (size_t i = tree->scan->cgroup_count; i < tree->count; i++) {
-		const struct process_record *process = tree_process(tree, i);
-
-		if (!search->choice->chosen[i])
-			continue;
-
-		victim->processes += process->siblings + 1;
-		victim->unmapped_bytes += process->unmapped_bytes;
-		usage_bytes += process->figures.usage_bytes;
-		victim_note_parent(search, process);
-	}
-
-	if (search->extent != EXTENT_WHOLE)
-		victim->usage_bytes = usage_bytes;
-	if (victim->kind == VICTIM_PROCESS || victim->kind == VICTIM_GROUP)
-		victim->kind = victim->processes > 1 ? VICTIM_GROUP : VICTIM_PROCESS;
-	victim->growth_bytes = MIN(search->blamed_bytes, victim->usage_bytes);
+	return part->score_bytes > score_bytes / (is_loose ? 8 : 2);
 }
 
-/* The runners-up are taken from the largest nodes that could be stopped whole. */
-static bool victim_is_rival(const struct search *search, size_t index)
+/* Losing a snapshot costs no data, so its fork goes first, whichever part has grown more. */
+static bool victim_is_snapshot(const struct search *search, const struct pick *part)
 {
-	const struct node *nodes = search->tree->nodes, *node = &nodes[index];
-
-	return index && node->lead != NO_NODE && node->usage_bytes >= MIB && !node->is_supervisor &&
-	       !node->is_shielded &&
-	       (nodes[node->parent].is_supervisor || nodes[node->parent].is_shielded) &&
-	       !search->choice->chosen[node->lead] &&
-	       !tree_contains(search->tree, index, search->index);
+	return part->row.extent == EXTENT_PROCESS &&
+	       tree_process(&search->table->tree, part->row.node)->is_snapshot &&
+	       part->row.sums.frees_bytes >= part->least_bytes;
 }
 
-static void victim_list_runners_up(const struct search *search)
+/* Steps down to the part with the highest score, for as long as that is enough. */
+static struct pick victim_take_least(const struct search *search, const struct pick *unit)
 {
-	struct victim_choice *choice = search->choice;
-	const struct tree *tree = search->tree;
-	size_t listed[RUNNERS_UP + 1], count = 0;
+	for (struct pick pick = *unit;;) {
+		struct pick best = { 0 }, next = pick;
 
-	for (size_t i = 0; i < tree->count; i++) {
-		const struct node *node = &tree->nodes[i];
-		size_t place = count;
-
-		if (!victim_is_rival(search, i))
-			continue;
-
-		for (; place; place--) {
-			const struct node *above = &tree->nodes[listed[place - 1]];
-
-			if (above->rank_bytes + above->usage_bytes / 8 >=
-			    node->rank_bytes + node->usage_bytes / 8)
-				break;
-			listed[place] = listed[place - 1];
+		table_for_each_row(search->table, next.row) {
+			next.score_bytes = victim_score(search, pick.rule, &next.row);
+			if (victim_is_snapshot(search, &next) &&
+			    table_is_part(search->table, &pick.row, &next.row))
+				return next;
+			if (next.score_bytes && next.score_bytes >= best.score_bytes &&
+			    table_is_part(search->table, &pick.row, &next.row))
+				best = next;
 		}
-		listed[place] = i;
-		count = MIN(count + 1, RUNNERS_UP);
-	}
+		if (!best.rule || !victim_is_enough(search, unit, &pick.row, &best))
+			return pick;
 
-	for (size_t i = 0; i < count; i++) {
-		const struct node *node = &tree->nodes[listed[i]];
-		bool is_alone = node->lead == listed[i] && node->processes == 1;
-
-		victim_describe(tree, listed[i], is_alone ? EXTENT_PROCESS : EXTENT_WHOLE,
-				&choice->runners_up[i]);
-		choice->runners_up[i].growth_bytes = node->blamed_bytes;
+		pick = best;
 	}
-	choice->runner_up_count = count;
 }
 
-/* Names the protected process that has grown most recently, or else the largest leak. */
-static void victim_name_protected(struct victim_choice *choice)
+static struct candidate victim_describe(const struct search *search, const struct pick *pick)
 {
-	const struct tree *tree = &choice->tree;
-	uint64_t best_bytes = 0;
+	struct candidate candidate = candidate_describe(search->table, &pick->row);
 
-	for (size_t i = tree->scan->cgroup_count; i < tree->count; i++) {
-		const struct figures *figures = tree_figures(tree, i);
-		uint64_t bytes =
-			MIN(figures->recent_bytes, figures->growth_bytes) + figures->leak_bytes;
+	candidate.rule = pick->rule;
+	candidate.score_bytes = pick->score_bytes;
+	candidate.least_bytes = pick->least_bytes;
+	return candidate;
+}
 
-		if (tree->nodes[i].preference != PREFERENCE_NEVER || bytes <= best_bytes)
+static uint64_t victim_interest(const struct candidate *candidate)
+{
+	return candidate->score_bytes + candidate->growth_bytes + candidate->usage_bytes / 8;
+}
+
+/* The table's top units. The victim's own is among them if only a part of it goes. */
+static void victim_list_runners_up(struct victim_choice *choice, const struct search *search,
+				   const struct pick *victim)
+{
+	struct candidate *listed = choice->runners_up;
+	struct pick next = *victim;
+
+	table_for_each_row(search->table, next.row) {
+		size_t place = choice->runner_up_count;
+		struct candidate candidate;
+
+		if (!next.row.is_unit || next.row.extent == EXTENT_SESSION ||
+		    next.row.sums.frees_bytes + next.row.sums.growth_bytes < MIB ||
+		    (choice->chosen[next.row.sums.lead] &&
+		     next.row.sums.processes <= victim->row.sums.processes))
 			continue;
 
-		best_bytes = bytes;
-		victim_describe(tree, i, EXTENT_PROCESS, &choice->victim);
-		choice->victim.growth_bytes = MAX(figures->growth_bytes, figures->leak_bytes);
+		next.score_bytes = victim_score(search, victim->rule, &next.row);
+		candidate = victim_describe(search, &next);
+		for (; place && victim_interest(&listed[place - 1]) < victim_interest(&candidate);
+		     place--) {
+			if (place < RUNNERS_UP)
+				listed[place] = listed[place - 1];
+		}
+		if (place < RUNNERS_UP)
+			listed[place] = candidate;
+		choice->runner_up_count = MIN(choice->runner_up_count + 1, RUNNERS_UP);
 	}
+}
+
+static enum daemon_reason victim_object(struct victim_choice *choice, const struct search *search,
+					struct row grower)
+{
+	const struct table *table = search->table;
+	bool is_protected = victim_sees_protected_growth(search);
+
+	/* The protected process with the latest growth is named only if it has much of it. */
+	if (is_protected) {
+		grower = table->protected.lead == NO_NODE ?
+				 (struct row){ 0 } :
+				 table_process_row(table, table->protected.lead);
+		if (grower.sums.growth_bytes < table->protected.growth_bytes / PROTECTED_DIVISOR)
+			return DAEMON_PROTECTED;
+	}
+	if (grower.sums.processes)
+		choice->victim = candidate_describe(table, &grower);
+	if (is_protected || grower.sums.processes)
+		return is_protected ? DAEMON_PROTECTED : DAEMON_EXCUSED;
+
+	return victim_sees_hole(search) ? DAEMON_UNACCOUNTED : DAEMON_NO_VICTIM;
 }
 
 void victim_choose(struct victim_choice *choice, const struct scan *scan,
 		   const struct victim_query *query)
 {
-	struct search search = { .choice = choice,
-				 .tree = &choice->tree,
-				 .query = query,
-				 .blame = { .significant_bytes = query->significant_bytes,
-					    .trusts_suspicion = query->follows_a_stop },
-				 .index = NO_NODE };
+	const struct search search = { &choice->table, query };
+	struct row grower;
+	struct pick pick;
 
-	choice->objection = DAEMON_NO_VICTIM;
+	choice->objection = DAEMON_NO_REASON;
 	choice->victim = (struct candidate){ 0 };
 	choice->runner_up_count = 0;
-	tree_build(search.tree, scan);
-	if (!search.tree->count)
+	table_build(&choice->table, scan, &query->table);
+	grower = victim_find_grower(&search);
+	pick = victim_prefer_offered(&search, victim_apply_rules(&search, &grower));
+	if (!pick.rule) {
+		choice->objection = victim_object(choice, &search, grower);
 		return;
-
-	victim_search(&search);
-	if (search.index != NO_NODE) {
-		choice->objection = DAEMON_NO_REASON;
-		victim_collect(&search);
-		victim_list_runners_up(&search);
-	} else if (choice->objection == DAEMON_PROTECTED) {
-		victim_name_protected(choice);
 	}
+
+	pick = victim_take_least(&search, &pick);
+	choice->victim = victim_describe(&search, &pick);
+	candidate_collect(&choice->table, &pick.row, query->takes_process_group, choice->chosen,
+			  &choice->victim);
+	victim_list_runners_up(choice, &search, &pick);
 }

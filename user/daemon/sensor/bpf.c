@@ -91,7 +91,7 @@ static int daemon_bpf_load(const struct daemon_bpf_config *config, struct daemon
 
 	*bpf->host = (struct hw_host){ .wake_bytes = HW_HOST_NO_LINE,
 				       .line_bytes = HW_HOST_NO_LINE,
-				       .kernel_left_bytes = HW_HOST_NO_LINE,
+				       .kernel_wake_bytes = HW_HOST_NO_LINE,
 				       .reclaim_interval_ns = SECOND_NS,
 				       .daemon_pid = (__u32)getpid() };
 	return hw_guard__attach(bpf->skeleton);
@@ -119,6 +119,11 @@ void daemon_bpf_close(struct daemon_bpf *bpf)
 		hw_guard__destroy(bpf->skeleton);
 	}
 	free(bpf);
+}
+
+const void *daemon_bpf_object(size_t *size)
+{
+	return hw_guard__elf_bytes(size);
 }
 
 struct hw_host *daemon_bpf_host(const struct daemon_bpf *bpf)
@@ -153,6 +158,42 @@ int daemon_bpf_for_each_process(const struct daemon_bpf *bpf, daemon_bpf_visitor
 			visitor(context, &infos[i]);
 	}
 	return size ? last_error() : 0;
+}
+
+int daemon_bpf_scan_processes(const struct daemon_bpf *bpf, daemon_bpf_visitor *visitor,
+			      void *context)
+{
+	int err;
+
+	bpf->host->scanning_thread = (__u32)gettid();
+	err = daemon_bpf_for_each_process(bpf, visitor, context);
+	bpf->host->scanning_thread = 0;
+	return err;
+}
+
+int daemon_bpf_for_each_file(const struct daemon_bpf *bpf, daemon_bpf_file_visitor *visitor,
+			     void *context)
+{
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(bpf->skeleton->links.hwd_files));
+	struct hw_file_info infos[128];
+	ssize_t size;
+
+	if (fd < 0)
+		return fd;
+
+	/* The kernel returns EAGAIN after a million descriptors that gave no output. */
+	while ((size = read(fd, infos, sizeof(infos))) > 0 ||
+	       (size && (errno == EINTR || errno == EAGAIN))) {
+		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*infos); i++)
+			visitor(context, &infos[i]);
+	}
+	return size ? last_error() : 0;
+}
+
+void daemon_bpf_set_pausable(const struct daemon_bpf *bpf, uint64_t cgroup_id, bool is_pausable)
+{
+	bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.hw_pausable), &cgroup_id,
+			    &(__u32){ is_pausable }, BPF_ANY);
 }
 
 int daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, const struct hw_mark *mark)

@@ -22,6 +22,9 @@ int64_t daemon_bpf_fast_grower_bytes(uint64_t cpus, uint32_t page_shift);
 int daemon_bpf_open(const struct daemon_bpf_config *config, struct daemon_bpf **bpf);
 void daemon_bpf_close(struct daemon_bpf *bpf);
 
+/* The programs as they were compiled. Only loading reads them. */
+const void *daemon_bpf_object(size_t *size);
+
 /* BPF may write to the result at any time. */
 struct hw_host *daemon_bpf_host(const struct daemon_bpf *bpf);
 
@@ -32,6 +35,18 @@ enum cause daemon_bpf_take_cause(struct daemon_bpf *bpf);
 typedef void daemon_bpf_visitor(void *context, const struct hw_process_info *info);
 int daemon_bpf_for_each_process(const struct daemon_bpf *bpf, daemon_bpf_visitor *visitor,
 				void *context);
+
+/* The same, but this also takes each process's shmem_bytes and kernel_bytes, and resets them. */
+int daemon_bpf_scan_processes(const struct daemon_bpf *bpf, daemon_bpf_visitor *visitor,
+			      void *context);
+
+/* A file is visited once for each descriptor that refers to it. */
+typedef void daemon_bpf_file_visitor(void *context, const struct hw_file_info *info);
+int daemon_bpf_for_each_file(const struct daemon_bpf *bpf, daemon_bpf_file_visitor *visitor,
+			     void *context);
+
+/* Has an effect only while hw_host.asks_cgroups is set. */
+void daemon_bpf_set_pausable(const struct daemon_bpf *bpf, uint64_t cgroup_id, bool is_pausable);
 
 int daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, const struct hw_mark *mark);
 

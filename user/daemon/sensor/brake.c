@@ -1,5 +1,8 @@
 #include "daemon/sensor/brake.h"
 
+#include <string.h>
+
+#include "base/clock.h"
 #include "base/log.h"
 
 /* BPF puts every thread in this group. */
@@ -53,6 +56,42 @@ void daemon_brake_log_disturbed(struct daemon_brake *brake)
 			 "parking has cut short a system call of pid %d, which may notice it", pid);
 }
 
+struct tally {
+	struct daemon_brake *brake;
+	uint64_t now_ns;
+};
+
+static void daemon_brake_tally_one(void *context, pid_t pid, const struct hw_pause *note)
+{
+	const struct tally *tally = context;
+	struct daemon_brake *brake = tally->brake;
+	uint64_t ns = saturating_sub(tally->now_ns, MAX(note->since_ns, brake->tallied_ns));
+	struct pause_list *list = &brake->pauses;
+	struct pause *pause = list->all;
+
+	brake->paused_ns += ns;
+	while (pause < list->all + list->count && pause->pid != (uint64_t)pid)
+		pause++;
+	if (pause == list->all + PAUSES_MAX)
+		return;
+
+	if (pause == list->all + list->count) {
+		list->count++;
+		*pause = (struct pause){ .pid = (uint64_t)pid, .uid = note->uid };
+		memcpy(pause->name, note->name, sizeof(note->name));
+	}
+	pause->duration_ns += ns;
+	pause->was_suspended |= note->suspended != 0;
+}
+
+void daemon_brake_tally(struct daemon_brake *brake)
+{
+	struct tally tally = { brake, clock_now_ns() };
+
+	paused_for_each(daemon_bpf_paused_fd(brake->bpf), daemon_brake_tally_one, &tally);
+	brake->tallied_ns = tally.now_ns;
+}
+
 void daemon_brake_release(struct daemon_brake *brake, pid_t pid)
 {
 	paused_resume(daemon_bpf_paused_fd(brake->bpf), &brake->resumer, pid);
@@ -67,6 +106,7 @@ static void daemon_brake_release_parked(struct daemon_brake *brake)
 
 void daemon_brake_release_all(struct daemon_brake *brake)
 {
+	daemon_brake_tally(brake);
 	__atomic_store_n(&daemon_bpf_host(brake->bpf)->late_bytes, 0, __ATOMIC_RELAXED);
 	paused_resume_all(daemon_bpf_paused_fd(brake->bpf), &brake->resumer);
 	daemon_brake_release_parked(brake);

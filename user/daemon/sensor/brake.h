@@ -1,6 +1,7 @@
 /* The daemon's side of the brake: owns the parking thread, and releases what the brake holds. */
 #pragma once
 
+#include "daemon/policy/records.h"
 #include "daemon/sensor/paused.h"
 #include "host/parking.h"
 
@@ -11,6 +12,9 @@ struct daemon_brake {
 	uint64_t parks;		 /* written by the parking thread */
 	uint64_t released_parks; /* the value of parks at the last release */
 	pid_t disturbed_pid;	 /* the latest that is not logged yet, or 0 */
+
+	uint64_t tallied_ns, paused_ns; /* the last tally, and the time of all pauses until then */
+	struct pause_list pauses;	/* the caller empties it */
 };
 
 /* From here on, SIGCHLD belongs to the parking thread. */
@@ -21,6 +25,9 @@ uint64_t daemon_brake_parks(const struct daemon_brake *brake);
 
 /* Call after news from the parking thread. Logs a process whose system call was cut short. */
 void daemon_brake_log_disturbed(struct daemon_brake *brake);
+
+/* Adds the time since the last call to paused_ns and pauses. Call it before a single release. */
+void daemon_brake_tally(struct daemon_brake *brake);
 
 void daemon_brake_release(struct daemon_brake *brake, pid_t pid);
 void daemon_brake_release_all(struct daemon_brake *brake);

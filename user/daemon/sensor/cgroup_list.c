@@ -8,7 +8,10 @@
 #include <sys/xattr.h>
 
 #include "base/file.h"
+#include "base/units.h"
+#include "host/cgroup/group.h"
 #include "host/keyfile.h"
+#include "host/psi.h"
 
 #define MAX_DEPTH 24
 
@@ -18,6 +21,9 @@
 /* From this many records on, the size that a cgroup needs doubles with every CROWDED_STEP more. */
 #define CROWDED_CGROUPS 768
 #define CROWDED_STEP 32
+
+/* A cgroup is at its limit when less than this part of that is left. */
+#define AT_LIMIT_DIVISOR 16
 
 #define LEFT_OUT (ID_MAP_NONE - 1)
 
@@ -59,19 +65,27 @@ void cgroup_list_open(struct cgroup_lister *lister, int proc_fd, const char *gua
 static void cgroup_list_read_host(const struct walk *walk, struct cgroup_record *root)
 {
 	char text[KEYFILE_BYTES];
+	uint64_t used_bytes;
 
 	root->raw.is_accounted = !file_read(walk->lister->proc_fd, "meminfo", text, sizeof(text));
-	root->raw.shmem_bytes = keyfile_value(text, "Shmem");
-	root->raw.kernel_bytes =
-		saturating_sub(keyfile_value(text, "MemTotal"),
-			       walk->request->available_bytes + root->raw.shmem_bytes +
-				       keyfile_value(text, "AnonPages"));
+	used_bytes =
+		saturating_sub(keyfile_value(text, "MemTotal"), walk->request->available_bytes);
+	root->raw.pool_bytes[POOL_SHMEM] = keyfile_value(text, "Shmem");
+	root->raw.pool_bytes[POOL_KERNEL] = saturating_sub(
+		used_bytes, keyfile_value(text, "Shmem") + keyfile_value(text, "AnonPages"));
+	root->figures.usage_bytes =
+		used_bytes +
+		saturating_sub(keyfile_value(text, "SwapTotal"),
+			       keyfile_value(text, "SwapFree") + keyfile_value(text, "SwapCached"));
 }
 
-/* zswap is charged as kernel memory, but it grows when a cgroup is idle and is swapped out. */
+/*
+ * zswap is charged as kernel memory, but it grows when a cgroup is idle and is swapped out. Locked
+ * file pages are those that are on neither of the lists of file cache.
+ */
 static __attribute__((noinline)) void cgroup_list_read_usage(int fd, struct cgroup_record *cgroup)
 {
-	uint64_t charged_bytes = 0, swap_bytes = 0;
+	uint64_t charged_bytes = 0, swap_bytes = 0, locked_bytes, *pools = cgroup->raw.pool_bytes;
 	char text[KEYFILE_BYTES];
 
 	cgroup->raw.is_accounted = !keyfile_read_number(fd, "memory.current", &charged_bytes);
@@ -80,14 +94,46 @@ static __attribute__((noinline)) void cgroup_list_read_usage(int fd, struct cgro
 		return;
 
 	keyfile_read_number(fd, "memory.swap.current", &swap_bytes);
-	cgroup->raw.shmem_bytes = keyfile_value(text, "shmem");
-	cgroup->raw.kernel_bytes = keyfile_value(text, "sock") +
-				   saturating_sub(keyfile_value(text, "kernel"),
-						  keyfile_value(text, "slab_reclaimable") +
-							  keyfile_value(text, "zswap"));
-	cgroup->figures.usage_bytes = keyfile_value(text, "anon") + cgroup->raw.shmem_bytes +
-				      cgroup->raw.kernel_bytes +
+	cgroup->raw.cache_bytes =
+		keyfile_value(text, "active_file") + keyfile_value(text, "inactive_file");
+	cgroup->raw.refault_bytes =
+		keyfile_value(text, "workingset_refault_file") * (uint64_t)getpagesize();
+	pools[POOL_SHMEM] = keyfile_value(text, "shmem");
+	locked_bytes = MIN(keyfile_value(text, "unevictable"),
+			   saturating_sub(keyfile_value(text, "file"),
+					  pools[POOL_SHMEM] + cgroup->raw.cache_bytes));
+	pools[POOL_KERNEL] =
+		keyfile_value(text, "sock") + locked_bytes +
+		saturating_sub(cgroup_kernel_bytes(text), keyfile_value(text, "zswap"));
+	cgroup->figures.frees_bytes = keyfile_value(text, "anon") + pools[POOL_KERNEL] +
 				      saturating_sub(swap_bytes, keyfile_value(text, "swapcached"));
+	cgroup->figures.usage_bytes = cgroup->figures.frees_bytes + pools[POOL_SHMEM];
+}
+
+/* A file that is missing counts as `absent`, and one that holds "max" as UINT64_MAX. */
+static uint64_t cgroup_list_read_setting(int fd, const char *name, uint64_t absent)
+{
+	uint64_t bytes;
+
+	return keyfile_read_number(fd, name, &bytes) ? absent : bytes;
+}
+
+static void cgroup_list_read_limits(const struct walk *walk, int fd, struct cgroup_record *cgroup)
+{
+	uint64_t max_bytes = cgroup_list_read_setting(fd, "memory.max", UINT64_MAX);
+	uint64_t line_bytes =
+		MIN(max_bytes, cgroup_list_read_setting(fd, "memory.high", UINT64_MAX));
+	uint64_t swap_bytes = walk->request->has_swap ?
+				      cgroup_list_read_setting(fd, "memory.swap.max", UINT64_MAX) :
+				      0;
+
+	if (line_bytes == UINT64_MAX)
+		return;
+
+	cgroup->is_at_limit = cgroup_list_read_setting(fd, "memory.current", 0) >=
+			      line_bytes - line_bytes / AT_LIMIT_DIVISOR;
+	if (MAX(max_bytes, swap_bytes) < UNITS_MAX_BYTES)
+		cgroup->limit_bytes = max_bytes + swap_bytes;
 }
 
 static bool cgroup_list_has_attribute(int fd, const char *name)
@@ -97,23 +143,33 @@ static bool cgroup_list_has_attribute(int fd, const char *name)
 	return fgetxattr(fd, name, &value, 1) == 1 && value == '1';
 }
 
-static __attribute__((noinline)) void cgroup_list_read_preferences(const struct walk *walk, int fd,
-								   size_t index)
+/* Call for a parent before its children, which inherit never_pauses. */
+static __attribute__((noinline)) void cgroup_list_apply_rules(const struct walk *walk, size_t index)
 {
 	struct cgroup_record *cgroup = &walk->scan->cgroups[index];
 	char path[CGROUP_PATH_BYTES];
-	uint64_t oom_group = 0;
 
-	if (!walk->request->reads_preferences)
+	if (!walk->lister->rules.count)
 		return;
 
 	scan_cgroup_path(walk->scan, index, path);
+	cgroup->raw.never_pauses = walk->scan->cgroups[cgroup->parent].raw.never_pauses;
 	cgroup_rules_apply(&walk->lister->rules, path, cgroup);
-	if (fd < 0)
+}
+
+/* The warning of a squeezed cache must know whether a cgroup that rereads is at its own limit. */
+static void cgroup_list_read_settings(const struct walk *walk, int fd, struct cgroup_record *cgroup)
+{
+	if (walk->request->is_for_policy || cgroup->raw.refault_bytes)
+		cgroup_list_read_limits(walk, fd, cgroup);
+	if (!walk->request->is_for_policy)
 		return;
 
-	keyfile_read_number(fd, "memory.oom.group", &oom_group);
-	cgroup->oom_group = oom_group;
+	psi_read_full(fd, "memory.pressure", &cgroup->pressure);
+	cgroup->protection_bytes = MIN(MAX(cgroup_list_read_setting(fd, "memory.min", 0),
+					   cgroup_list_read_setting(fd, "memory.low", 0)),
+				       UNITS_MAX_BYTES);
+	cgroup->oom_group = cgroup_list_read_setting(fd, "memory.oom.group", 0);
 	cgroup->oomd_avoid = cgroup_list_has_attribute(fd, "user.oomd_avoid");
 	cgroup->oomd_omit = cgroup_list_has_attribute(fd, "user.oomd_omit");
 }
@@ -163,6 +219,8 @@ static void cgroup_list_visit(const struct walk *walk, int parent_fd, const char
 	cgroup_list_read_usage(fd, &record);
 	is_stored = cgroup_list_has_room_for(walk, &record, process, is_leaf) &&
 		    scan_add_cgroup(walk->scan, &record);
+	if (is_stored)
+		cgroup_list_apply_rules(walk, index);
 	if (process != ID_MAP_NONE)
 		id_map_set(&walk->lister->by_id, record.id, is_stored ? index : LEFT_OUT);
 	if (!is_leaf && depth < MAX_DEPTH)
@@ -171,7 +229,7 @@ static void cgroup_list_visit(const struct walk *walk, int parent_fd, const char
 	if (is_stored && process == ID_MAP_NONE && walk->scan->cgroup_count == index + 1)
 		walk->scan->cgroup_count--;
 	else if (is_stored)
-		cgroup_list_read_preferences(walk, fd, index);
+		cgroup_list_read_settings(walk, fd, &walk->scan->cgroups[index]);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -210,7 +268,7 @@ static size_t cgroup_list_add_top(const struct walk *walk)
 		record.id = UINT32_MAX + index;
 		snprintf(record.name, sizeof(record.name), "%.*s", (int)length, rest);
 		top = scan_add_cgroup(walk->scan, &record);
-		cgroup_list_read_preferences(walk, -1, index);
+		cgroup_list_apply_rules(walk, index);
 		rest += length;
 	}
 
@@ -237,6 +295,18 @@ static void cgroup_list_find_largest_processes(struct cgroup_lister *lister,
 	}
 }
 
+/* A process's page tables and stacks are known exactly, so they are no part of the pool. */
+static void cgroup_list_discount_process(struct scan *scan, const struct process_record *process)
+{
+	for (size_t at = process->cgroup;; at = scan->cgroups[at].parent) {
+		uint64_t *bytes = &scan->cgroups[at].raw.pool_bytes[POOL_KERNEL];
+
+		*bytes = saturating_sub(*bytes, process->table_bytes + process->stack_bytes);
+		if (!at)
+			return;
+	}
+}
+
 void cgroup_list_read(struct cgroup_lister *lister, const struct cgroup_list_request *request,
 		      struct scan *scan)
 {
@@ -253,8 +323,11 @@ void cgroup_list_read(struct cgroup_lister *lister, const struct cgroup_list_req
 		size_t index = id_map_get(&lister->by_id, scan->processes[i].raw.cgroup_id);
 
 		scan->processes[i].cgroup = index == ID_MAP_NONE ? top : index;
-		if (index != LEFT_OUT)
-			scan->processes[kept++] = scan->processes[i];
+		if (index == LEFT_OUT)
+			continue;
+
+		cgroup_list_discount_process(scan, &scan->processes[i]);
+		scan->processes[kept++] = scan->processes[i];
 	}
 	scan->process_count = kept;
 }

@@ -22,7 +22,8 @@ void cgroup_list_open(struct cgroup_lister *lister, int proc_fd, const char *gua
 
 struct cgroup_list_request {
 	uint64_t available_bytes; /* on the host */
-	bool reads_preferences;	  /* memory.oom.group, systemd's attributes and the rules */
+	bool has_swap;
+	bool is_for_policy; /* it needs the cgroups' settings and their pressure too */
 };
 
 /* Also sets each process's `cgroup`. It drops the processes of cgroups that it has left out. */

@@ -33,7 +33,8 @@ static struct process_record process_list_make_record(const struct process_liste
 						      const struct hw_process_info *info)
 {
 	const struct process_filters *filters = &lister->filters;
-	uint64_t own_bytes = (uint64_t)MAX(info->own_bytes, 0);
+	uint64_t kernel_bytes = (uint64_t)(info->table_bytes + info->stack_bytes);
+	uint64_t own_bytes = (uint64_t)MAX(info->own_bytes, 0) + kernel_bytes;
 	struct process_record record = {
 		.pid = info->pid,
 		.start_ticks = info->start_ticks,
@@ -42,8 +43,12 @@ static struct process_record process_list_make_record(const struct process_liste
 		.reaper_pid = info->reaper,
 		.weight =
 			filters->ignores_oom_score ? 1000 : (uint64_t)(1000 + info->oom_score_adj),
-		.figures.usage_bytes = (uint64_t)MAX(info->usage_bytes, 0),
-		.streak_bytes = (uint64_t)info->growth_bytes,
+		.figures.usage_bytes = (uint64_t)MAX(info->usage_bytes, 0) + kernel_bytes,
+		.table_bytes = (uint64_t)info->table_bytes,
+		.stack_bytes = (uint64_t)info->stack_bytes,
+		.locked_bytes = (uint64_t)info->locked_bytes,
+		.shared_bytes = (uint64_t)info->shared_bytes,
+		.to_bound_bytes = (uint64_t)MAX(info->segment.size_bytes - info->segment.bytes, 0),
 		.rate_bytes_per_s = (uint64_t)info->rate_bytes_per_s,
 		.excluded = info->excluded,
 		.ignored = process_filters_ignore(filters, info->name, info->uid),
@@ -51,18 +56,23 @@ static struct process_record process_list_make_record(const struct process_liste
 		.avoided = process_list_matches(filters->avoid, info->name),
 		.has_terminal = info->has_terminal,
 		.started_by_systemd = info->started_by_systemd,
+		.is_fork = info->is_fork,
+		.is_snapshot = info->kept_bytes > info->usage_bytes / 2,
+		.is_init = info->is_init,
 		.ending = info->stop,
 		.raw = { .cgroup_id = info->cgroup_id,
 			 .own_bytes = own_bytes,
-			 .fresh_bytes = info->age_ns <= lister->elapsed_ns ?
+			 .fresh_bytes = info->age_ns <= lister->elapsed_ns ||
+							info->idle_ns <= lister->elapsed_ns ?
 						own_bytes :
-						(uint64_t)info->growth_bytes,
-			 .shmem_bytes = (uint64_t)info->shmem_bytes,
-			 .kernel_bytes = (uint64_t)info->kernel_bytes,
+						0,
+			 .allocated_bytes = { (uint64_t)info->shmem_bytes,
+					      (uint64_t)info->kernel_bytes },
+			 .segment_id = info->segment.id,
+			 .segment_bytes = (uint64_t)info->segment.bytes,
 			 .age_ns = info->age_ns,
 			 .idle_ns = info->idle_ns,
-			 .pause_ns = info->pause_ns,
-			 .untracked = info->untracked },
+			 .pause_ns = info->pause_ns },
 	};
 
 	memcpy(record.name, info->name, sizeof(info->name));
@@ -75,7 +85,7 @@ static bool process_list_may_share(const struct process_lister *lister,
 				   const struct process_record *record)
 {
 	return record->figures.usage_bytes < lister->small_bytes && !record->ending &&
-	       record->raw.shmem_bytes < lister->small_bytes &&
+	       !record->raw.allocated_bytes[POOL_SHMEM] && !record->raw.segment_id &&
 	       !text_starts_with(record->name, "hw-") && !names_is_supervisor(record);
 }
 
@@ -91,11 +101,11 @@ static void process_list_merge(struct process_record *shared, const struct proce
 {
 	shared->siblings++;
 	shared->figures.usage_bytes += record->figures.usage_bytes;
-	shared->streak_bytes += record->streak_bytes;
+	shared->table_bytes += record->table_bytes;
+	shared->stack_bytes += record->stack_bytes;
 	shared->raw.own_bytes += record->raw.own_bytes;
 	shared->raw.fresh_bytes += record->raw.fresh_bytes;
-	shared->raw.shmem_bytes += record->raw.shmem_bytes;
-	shared->raw.kernel_bytes += record->raw.kernel_bytes;
+	shared->raw.allocated_bytes[POOL_KERNEL] += record->raw.allocated_bytes[POOL_KERNEL];
 	shared->raw.age_ns = MAX(shared->raw.age_ns, record->raw.age_ns);
 	shared->raw.idle_ns = MIN(shared->raw.idle_ns, record->raw.idle_ns);
 	shared->raw.pause_ns = MAX(shared->raw.pause_ns, record->raw.pause_ns);
@@ -103,10 +113,8 @@ static void process_list_merge(struct process_record *shared, const struct proce
 
 static uint64_t process_list_importance(const struct process_record *record)
 {
-	return record->figures.usage_bytes + GROWTH_WEIGHT * record->streak_bytes +
-	       (record->raw.idle_ns < SECOND_NS ?
-			record->raw.shmem_bytes + record->raw.kernel_bytes :
-			0);
+	return record->figures.usage_bytes + GROWTH_WEIGHT * record->raw.fresh_bytes +
+	       record->raw.allocated_bytes[POOL_SHMEM] + record->raw.allocated_bytes[POOL_KERNEL];
 }
 
 /* In a full scan, a record replaces the least important one. Returns NULL if it is that itself. */
@@ -176,8 +184,8 @@ static void process_list_visit(void *context, const struct hw_process_info *info
 int process_list_read(struct process_lister *lister, struct scan *scan)
 {
 	memset(&lister->scratch, 0, sizeof(lister->scratch));
-	return daemon_bpf_for_each_process(lister->bpf, process_list_visit,
-					   &(struct listing){ .lister = lister, .scan = scan });
+	return daemon_bpf_scan_processes(lister->bpf, process_list_visit,
+					 &(struct listing){ .lister = lister, .scan = scan });
 }
 
 void process_list_check_reapers(struct process_lister *lister, struct scan *scan)

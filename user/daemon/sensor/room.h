@@ -12,10 +12,10 @@
 
 struct room_meter {
 	const struct memory *memory;
-	int proc_fd;
+	int proc_fd, block_fd; /* /proc and /sys/block */
 	const char *pressure_path;
 	uint64_t reserve_bytes;
-	bool counts_all_swap; /* as earlyoom does, including zram */
+	bool counts_all_swap; /* as earlyoom does, whatever it would free */
 
 	struct room room; /* the last measurement */
 	uint64_t listed_bytes, listed_ns;

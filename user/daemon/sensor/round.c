@@ -16,12 +16,22 @@ struct tally {
 static void round_measure(struct daemon_sensor *sensor, struct daemon_observation *seen,
 			  bool is_for_decision)
 {
-	int64_t grown_bytes = HOST_READ(daemon_bpf_host(sensor->bpf)->grown_bytes);
+	struct hw_host *host = daemon_bpf_host(sensor->bpf);
+	int64_t grown_bytes = HOST_READ(host->grown_bytes);
+	int64_t kernel_bytes = __atomic_exchange_n(&host->kernel_bytes, 0, __ATOMIC_SEQ_CST);
+	struct room before = sensor->meter.room;
 
 	seen->grown_bytes = (uint64_t)MAX(grown_bytes - sensor->measured_bytes, 0);
 	sensor->measured_bytes = grown_bytes;
 	room_measure(&sensor->meter, seen->grown_bytes, is_for_decision);
 	seen->room = sensor->meter.room;
+
+	/* Kernel allocations are growth in so far as the room has fallen by more than the rest. */
+	seen->grown_bytes +=
+		MIN((uint64_t)kernel_bytes,
+		    saturating_sub(before.available_bytes + before.swap_free_bytes,
+				   seen->room.available_bytes + seen->room.swap_free_bytes +
+					   seen->grown_bytes));
 }
 
 /* With no stop under way nothing should be paused, so then an old note is reported again. */
@@ -92,6 +102,7 @@ void daemon_sensor_round(struct daemon_sensor *sensor, enum cause cause)
 
 	paused_for_each(daemon_bpf_paused_fd(sensor->bpf), round_report_pause, sensor);
 	sensor->brakes = brakes;
+	daemon_brake_tally(&sensor->brake);
 
 	/* The victim is counted first, so that if it has gone, the measurement shows its memory. */
 	if (sensor->stop &&
@@ -118,8 +129,9 @@ void daemon_sensor_grant(struct daemon_sensor *sensor, const struct daemon_actio
 	sensor->room_bytes = grant->line_distance_bytes;
 	HOST_WRITE(host->line_bytes, sensor->rules.never_brakes ? HW_HOST_NO_LINE : line_bytes);
 	HOST_WRITE(host->wake_bytes, sensor->measured_bytes + (int64_t)grant->wake_bytes);
-	HOST_WRITE(host->kernel_left_bytes, (int64_t)grant->wake_bytes);
+	HOST_WRITE(host->kernel_wake_bytes, (int64_t)grant->wake_bytes);
 	HOST_WRITE(host->armed, !!grant->reason);
+	HOST_WRITE(host->stopping, !!sensor->stop);
 	HOST_WRITE(host->woken_ns, 0);
 	timer_arm(sensor->timer, clock_now_ns() + interval_ns);
 }

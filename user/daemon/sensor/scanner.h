@@ -3,6 +3,7 @@
 
 #include "daemon/policy/forecasts.h"
 #include "daemon/policy/growth.h"
+#include "daemon/policy/holdings.h"
 #include "daemon/sensor/cgroup_list.h"
 #include "daemon/sensor/process_list.h"
 
@@ -19,6 +20,7 @@ struct scanner {
 	struct cgroup_lister cgroups;
 	struct scan scan; /* the last one */
 	struct growth_tracker growth;
+	struct holdings holdings;
 	struct history history;
 	struct forecasts forecasts;
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/rate_limit.h"
 #include "base/text.h"
@@ -21,9 +22,11 @@ int daemon_sensor_open(struct daemon_sensor *sensor, const struct daemon_sensor_
 	sensor->scanner = scanner_new(sensor->bpf, config->bpf.proc_fd, config->cgroup);
 	sensor->pressure_path = config->cgroup ? text_format("%s/memory.pressure", config->cgroup) :
 						 strdup(PSI_HOST_PATH);
-	sensor->meter = (struct room_meter){ .memory = config->memory,
-					     .proc_fd = config->bpf.proc_fd,
-					     .pressure_path = sensor->pressure_path };
+	sensor->meter =
+		(struct room_meter){ .memory = config->memory,
+				     .proc_fd = config->bpf.proc_fd,
+				     .block_fd = file_open_folder_fd(AT_FDCWD, "/sys/block"),
+				     .pressure_path = sensor->pressure_path };
 	if (!sensor->scanner || !sensor->pressure_path)
 		return log_errno(-ENOMEM, "cannot set up the sensor");
 
@@ -50,6 +53,8 @@ void daemon_sensor_close(struct daemon_sensor *sensor)
 	daemon_bpf_close(sensor->bpf);
 	scanner_free(sensor->scanner);
 	free(sensor->pressure_path);
+	if (sensor->meter.memory)
+		fd_close(&sensor->meter.block_fd);
 }
 
 void daemon_sensor_set_rules(struct daemon_sensor *sensor, const struct daemon_sensor_rules *rules)

@@ -8,9 +8,10 @@
 #include "base/text.h"
 
 #define MAGIC "hw-hist"
-#define VERSION 1
+#define VERSION 2
 
-_Static_assert(sizeof(struct history_entry) == 1616, "a new layout needs a new VERSION");
+_Static_assert(sizeof(struct history_entry) == 1616 && sizeof(struct usual_sizes) == 7168,
+	       "a new layout needs a new VERSION");
 
 static size_t history_file_size(uint64_t count)
 {
@@ -18,12 +19,11 @@ static size_t history_file_size(uint64_t count)
 	       count * sizeof(struct history_entry);
 }
 
-static uint32_t history_file_checksum(const struct history_file *file)
+static uint32_t history_file_checksum(const struct history_file *file, size_t size)
 {
 	size_t start = offsetof(struct history_file, boot_id);
 
-	return (uint32_t)crc32_z(0, (const Bytef *)file + start,
-				 history_file_size(file->history.count) - start);
+	return (uint32_t)crc32_z(0, (const Bytef *)file + start, size - start);
 }
 
 struct history_file *history_file_pack(const struct history *history, const char *boot_id)
@@ -54,7 +54,7 @@ int history_file_write(int folder_fd, const char *name, struct history_file *fil
 
 	memcpy(file->magic, MAGIC, sizeof(file->magic));
 	file->version = VERSION;
-	file->checksum = history_file_checksum(file);
+	file->checksum = history_file_checksum(file, history_file_size(file->history.count));
 
 	/* There is no fsync, because after a crash of the host the file is out of date anyway. */
 	err = file_write_all(fd, file, history_file_size(file->history.count));
@@ -77,9 +77,19 @@ int history_file_read(int folder_fd, const char *name, const char *boot_id, stru
 		return -EBADMSG;
 	if (file->version > VERSION)
 		return -EPROTONOSUPPORT;
+	if ((size_t)size < offsetof(struct history_file, history) ||
+	    file->checksum != history_file_checksum(file, (size_t)size))
+		return -EBADMSG;
+
+	/* Version 1 is the same, without the usual sizes at its start. */
+	if (file->version == 1) {
+		memmove(&file->history.began_ns, &file->history,
+			sizeof(file->history) - sizeof(file->history.usual));
+		memset(&file->history.usual, 0, sizeof(file->history.usual));
+		size += (ssize_t)sizeof(file->history.usual);
+	}
 	if (file->history.count > HISTORY_MAX_ENTRIES ||
-	    (size_t)size != history_file_size(file->history.count) ||
-	    file->checksum != history_file_checksum(file))
+	    (size_t)size != history_file_size(file->history.count))
 		return -EBADMSG;
 	if (strncmp(file->boot_id, boot_id, BOOT_ID_BYTES) != 0)
 		return -ESTALE;

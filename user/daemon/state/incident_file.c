@@ -29,13 +29,38 @@ static json_t *incident_candidate_json(const struct candidate *candidate)
 	AUTO_FREE char *name = daemon_message_name(candidate);
 
 	/* clang-format off */
-	return json_pack("{so ss so sI sI so sI sI sI sI}",
+	return json_pack("{so ss so sI sI so sI sI sI sI sI sI sI sI ss ss sI sI}",
 		"name", json_text(name), "kind", victim_kind_names[candidate->kind],
 		"process", json_text(candidate->name), "pid", candidate->pid, "uid", candidate->uid,
 		"cgroup", json_text(candidate->cgroup), "processes", candidate->processes,
 		"usage_bytes", candidate->usage_bytes, "growth_bytes", candidate->growth_bytes,
-		"leak_bytes", candidate->leak_bytes);
+		"leak_bytes", candidate->leak_bytes, "ahead_bytes", candidate->ahead_bytes,
+		"bounded_bytes", candidate->bounded_bytes,
+		"reserved_bytes", candidate->reserved_bytes, "usual_bytes", candidate->usual_bytes,
+		"memory", memory_kind_names[candidate->memory],
+		"stop", candidate->preferred ? "first" : candidate->avoided ? "last" : "default",
+		"oom_score_adj", (json_int_t)candidate->weight - 1000,
+		"score_bytes", candidate->score_bytes);
 	/* clang-format on */
+}
+
+static json_t *incident_pauses_json(const struct pause_list *pauses, uid_t viewer)
+{
+	json_t *list = json_array();
+
+	for (const struct pause *pause = pauses->all; pause < pauses->all + pauses->count;
+	     pause++) {
+		if (viewer && pause->uid != viewer)
+			continue;
+
+		/* clang-format off */
+		json_array_append_new(list, json_pack("{so sI sI sI sb}",
+			"process", json_text(pause->name), "pid", pause->pid, "uid", pause->uid,
+			"duration_ms", (pause->duration_ns + MS_NS - 1) / MS_NS,
+			"suspended", pause->was_suspended));
+		/* clang-format on */
+	}
+	return list;
 }
 
 static const char *incident_outcome(const struct incident *incident)
@@ -62,14 +87,17 @@ static json_t *incident_json(const struct incident *incident, uid_t viewer)
 	strftime(date, sizeof(date), "%FT%TZ", gmtime_r(&seconds, &utc));
 
 	/* clang-format off */
-	return json_pack("{si ss ss sI sI sf so so ss sI sI}",
+	return json_pack("{si ss ss ss sI sI sI sf so so so ss sI sI}",
 		"version", INCIDENT_VERSION, "time", date,
 		"rule", daemon_reason_names[incident->stop.reason],
+		"decided_by", victim_rule_names[incident->stop.candidate.rule],
+		"least_bytes", incident->stop.candidate.least_bytes,
 		"available_bytes", before->available_bytes,
 		"reserve_bytes", incident->stop.reserve_bytes,
 		"pressure", (double)before->pressure / 100,
 		"victim", incident_candidate_json(&incident->stop.candidate),
-		"runners_up", runners_up, "outcome", incident_outcome(incident),
+		"runners_up", runners_up, "paused", incident_pauses_json(&incident->pauses, viewer),
+		"outcome", incident_outcome(incident),
 		"duration_ms", incident->end.since_stop_ns / MS_NS,
 		"freed_bytes", saturating_sub(after->available_bytes + after->swap_free_bytes,
 					      before->available_bytes + before->swap_free_bytes));

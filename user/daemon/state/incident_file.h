@@ -9,7 +9,7 @@
 
 #include "daemon/policy/victim.h"
 
-#define INCIDENT_VERSION 1
+#define INCIDENT_VERSION 2
 #define INCIDENT_NAME_BYTES 40
 
 struct incident {
@@ -19,6 +19,7 @@ struct incident {
 	bool was_killed;
 	size_t runner_up_count;
 	struct candidate runners_up[RUNNERS_UP];
+	struct pause_list pauses;
 };
 
 /* The name of the file that this user may read. */

@@ -1,5 +1,6 @@
 #include "daemon/state/incident_print.h"
 
+#include <inttypes.h>
 #include <time.h>
 
 #include "base/json.h"
@@ -43,23 +44,67 @@ static int incident_read_file(const char *path, json_t *incidents)
 				 log_fail(err, "%s:%zu: %s", path, number, text_file_explain(err));
 }
 
+/* Version 1 has only the first two. */
+static const struct {
+	const char *heading, *key;
+} columns[] = {
+	{ "frees", "usage_bytes" },	  { "growth", "growth_bytes" },
+	{ "ahead", "ahead_bytes" },	  { "bounded", "bounded_bytes" },
+	{ "reserved", "reserved_bytes" }, { "usual", "usual_bytes" },
+	{ "score", "score_bytes" },
+};
+
 static void incident_print_candidate(const char *role, const json_t *candidate)
 {
 	AUTO_FREE char *name = text_escape(incident_text(candidate, "name"));
+	const char *stop = incident_text(candidate, "stop");
 
-	printf("  %-10s %9s, growth %9s  %s\n", role,
-	       SIZE(incident_number(candidate, "usage_bytes")),
-	       SIZE(incident_number(candidate, "growth_bytes")), name ?: "");
+	printf("  %-9s", role);
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
+		uint64_t bytes = incident_number(candidate, columns[i].key);
+
+		printf(" %8s", bytes ? SIZE(bytes) : "-");
+	}
+	if (!strcmp(stop, "first") || !strcmp(stop, "last"))
+		printf(" %5s", stop);
+	else
+		printf(" %5lld", json_integer_value(json_object_get(candidate, "oom_score_adj")));
+	printf("  %s\n", name ?: "");
+}
+
+static void incident_print_table(const json_t *incident)
+{
+	AUTO_FREE char *rule = text_escape(incident_text(incident, "decided_by"));
+	const json_t *entry;
+	size_t i;
+
+	if (rule && *rule)
+		printf("  the rule \"%s\" decided, which took a score of at least %s\n", rule,
+		       SIZE(incident_number(incident, "least_bytes")));
+	printf("  %-9s", "");
+	for (i = 0; i < ARRAY_SIZE(columns); i++)
+		printf(" %8s", columns[i].heading);
+	puts("  rank");
+	incident_print_candidate("stopped", json_object_get(incident, "victim"));
+	json_array_foreach(json_object_get(incident, "runners_up"), i, entry)
+		incident_print_candidate("runner-up", entry);
+
+	json_array_foreach(json_object_get(incident, "paused"), i, entry) {
+		AUTO_FREE char *name = text_escape(incident_text(entry, "process"));
+
+		printf("  %s (pid %" PRIu64 ") was %s for %s\n", name ?: "",
+		       incident_number(entry, "pid"),
+		       json_is_true(json_object_get(entry, "suspended")) ? "suspended" : "parked",
+		       DURATION(incident_number(entry, "duration_ms") * MS_NS));
+	}
 }
 
 static void incident_print(const json_t *incident)
 {
 	AUTO_FREE char *outcome = text_escape(incident_text(incident, "outcome"));
-	const json_t *runner_up;
 	char date[32] = "";
 	struct tm time = { 0 };
 	time_t seconds;
-	size_t i;
 
 	strptime(incident_text(incident, "time"), "%FT%TZ", &time);
 	seconds = timegm(&time);
@@ -74,9 +119,7 @@ static void incident_print(const json_t *incident)
 		printf("and the reserve was %s\n",
 		       SIZE(incident_number(incident, "reserve_bytes")));
 
-	incident_print_candidate("stopped", json_object_get(incident, "victim"));
-	json_array_foreach(json_object_get(incident, "runners_up"), i, runner_up)
-		incident_print_candidate("runner-up", runner_up);
+	incident_print_table(incident);
 	if (!outcome || !strcmp(outcome, "unknown"))
 		puts("  the daemon ended before the victim did");
 	else

@@ -139,7 +139,8 @@ void store_close(struct store *store)
 	free(store);
 }
 
-void store_note_action(struct store *store, const struct daemon_action *action)
+void store_note_action(struct store *store, const struct daemon_action *action,
+		       const struct pause_list *pauses)
 {
 	struct incident *incident = &store->incident;
 
@@ -158,6 +159,7 @@ void store_note_action(struct store *store, const struct daemon_action *action)
 		incident->was_killed = true;
 	} else if (action->kind == DAEMON_GONE || action->kind == DAEMON_SURVIVOR) {
 		incident->end = *action;
+		incident->pauses = *pauses;
 		store_post(store, NULL);
 		incident->time_ns = 0;
 	}

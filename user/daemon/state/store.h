@@ -26,7 +26,8 @@ int store_open(const struct store_config *config, struct store **store);
 void store_close(struct store *store);
 
 /* Call with each action, in order. An incident is written when its stop ends. */
-void store_note_action(struct store *store, const struct daemon_action *action);
+void store_note_action(struct store *store, const struct daemon_action *action,
+		       const struct pause_list *pauses);
 
 /* Saves the history if that is due. There is no timer, so call this whenever the loop wakes. */
 void store_tick(struct store *store);

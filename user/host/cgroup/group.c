@@ -131,8 +131,8 @@ bool cgroup_has_controller(int fd, const char *controller)
 	return false;
 }
 
-/* Kernel memory that reclaim cannot free. Before Linux 5.18, memory.stat has only its parts. */
-static uint64_t cgroup_kernel_bytes(const char *stat)
+/* Before Linux 5.18, memory.stat has only the parts. */
+uint64_t cgroup_kernel_bytes(const char *stat)
 {
 	uint64_t bytes;
 

@@ -60,8 +60,9 @@ static void fake_charge(struct fake_host *host, size_t cgroup, uint64_t anonymou
 	for (bool is_done = false; !is_done; cgroup = host->cgroups[cgroup].parent) {
 		host->cgroups[cgroup].figures.usage_bytes +=
 			anonymous_bytes + shmem_bytes + kernel_bytes;
-		host->cgroups[cgroup].raw.shmem_bytes += shmem_bytes;
-		host->cgroups[cgroup].raw.kernel_bytes += kernel_bytes;
+		host->cgroups[cgroup].figures.frees_bytes += anonymous_bytes + kernel_bytes;
+		host->cgroups[cgroup].raw.pool_bytes[POOL_SHMEM] += shmem_bytes;
+		host->cgroups[cgroup].raw.pool_bytes[POOL_KERNEL] += kernel_bytes;
 		is_done = !cgroup;
 	}
 }
@@ -107,21 +108,35 @@ void fake_exit(struct fake_host *host, struct fake_process *process)
 	process->is_alive = false;
 	host->room.available_bytes += record->figures.usage_bytes;
 	fake_charge(host, record->cgroup, -record->figures.usage_bytes, 0, 0);
-	if (record->parent_pid > 1 && record->raw.shmem_bytes + record->raw.kernel_bytes) {
+	for (int pool = 0; record->parent_pid > 1 && pool < POOLS; pool++) {
 		struct fake_process *parent = &host->processes[record->parent_pid - 101];
 
-		parent->record.raw.shmem_bytes += record->raw.shmem_bytes;
-		parent->record.raw.kernel_bytes += record->raw.kernel_bytes;
-		parent->grew_ns = host->now_ns;
+		parent->record.raw.allocated_bytes[pool] += record->raw.allocated_bytes[pool];
+		if (record->raw.allocated_bytes[pool])
+			parent->grew_ns = host->now_ns;
+	}
+	for (size_t i = 0; i < host->file_count; i++) {
+		struct holding *file = &host->files[i];
+
+		if (&host->processes[file->holder] != process || file->writer == ID_MAP_NONE)
+			continue;
+
+		host->room.available_bytes += file->bytes;
+		fake_charge(host, file->writer, 0, -file->bytes, 0);
 	}
 }
 
-/* As in BPF, a streak ends once the process has fallen behind its own pace. */
-static uint64_t fake_streak_bytes(const struct fake_host *host, const struct fake_process *process)
+struct holding *fake_hold(struct fake_host *host, const struct fake_process *process, uint64_t id,
+			  const char *writer)
 {
-	return host->now_ns - process->grew_ns > MAX(SECOND_NS, 2 * process->record.raw.pause_ns) ?
-		       0 :
-		       process->record.streak_bytes;
+	assert_in_range(host->file_count, 0, FAKE_MAX_FILES - 1);
+	host->files[host->file_count] = (struct holding){
+		.id = id,
+		.holder = (uint16_t)(process - host->processes),
+		.writer =
+			writer ? (uint16_t)(fake_cgroup(host, writer) - host->cgroups) : ID_MAP_NONE
+	};
+	return &host->files[host->file_count++];
 }
 
 void fake_grow(struct fake_host *host, struct fake_process *process, double mib)
@@ -131,8 +146,6 @@ void fake_grow(struct fake_host *host, struct fake_process *process, double mib)
 	if (!process->is_alive)
 		return;
 
-	record->streak_bytes =
-		(uint64_t)MAX((int64_t)(fake_streak_bytes(host, process) + BYTES(mib)), 0);
 	record->figures.usage_bytes += BYTES(mib);
 	record->raw.own_bytes = record->figures.usage_bytes;
 	host->grown_bytes += BYTES(MAX(mib, 0));
@@ -142,7 +155,7 @@ void fake_grow(struct fake_host *host, struct fake_process *process, double mib)
 
 void fake_write_shmem(struct fake_host *host, struct fake_process *process, double mib)
 {
-	process->record.raw.shmem_bytes += BYTES(mib);
+	process->record.raw.allocated_bytes[POOL_SHMEM] += BYTES(mib);
 	host->room.shmem_bytes += BYTES(mib);
 	fake_take(host, process, mib);
 	fake_charge(host, process->record.cgroup, 0, BYTES(mib), 0);
@@ -152,7 +165,7 @@ void fake_fill_sockets(struct fake_host *host, const char *cgroup, struct fake_p
 		       double mib)
 {
 	if (sender)
-		sender->record.raw.kernel_bytes += BYTES(mib);
+		sender->record.raw.allocated_bytes[POOL_KERNEL] += BYTES(mib);
 	fake_take(host, sender, mib);
 	fake_charge(host, (size_t)(fake_cgroup(host, cgroup) - host->cgroups), 0, 0, BYTES(mib));
 }
@@ -163,11 +176,11 @@ static void fake_scan(struct fake_host *host)
 	for (size_t i = 0; i < host->cgroup_count; i++)
 		scan_add_cgroup(&host->scan, &host->cgroups[i]);
 	for (size_t i = 0; i < host->process_count; i++) {
-		const struct fake_process *process = &host->processes[i];
+		struct fake_process *process = &host->processes[i];
 		struct process_record record = process->record;
 
 		record.ending = process->was_stopped;
-		record.streak_bytes = fake_streak_bytes(host, process);
+		memset(process->record.raw.allocated_bytes, 0, sizeof(record.raw.allocated_bytes));
 		record.raw.own_bytes = record.raw.fresh_bytes = record.figures.usage_bytes;
 		record.raw.age_ns = host->now_ns - process->started_ns;
 		record.raw.idle_ns = host->now_ns - process->grew_ns + 1;
@@ -183,7 +196,17 @@ static void fake_scan(struct fake_host *host)
 		(struct history_update){ .now_ns = host->now_ns,
 					 .total_bytes = host->policy.config.total_bytes,
 					 .room_bytes = lines_room_bytes(&host->policy, &host->room),
-					 .warn_after_ns = 7200 * SECOND_NS });
+					 .warn_after_ns = 7200 * SECOND_NS },
+		lines_significant_bytes(&host->policy.config));
+	for (size_t i = 0; i < host->file_count; i++) {
+		struct holding file = host->files[i];
+
+		file.holder = (uint16_t)scan_find_process(&host->scan,
+							  host->processes[file.holder].record.pid);
+		if (file.holder != ID_MAP_NONE)
+			holdings_add(&host->holdings, &host->scan, file);
+	}
+	holdings_book(&host->holdings, &host->scan);
 	for (size_t i = 0; i < host->forecasts.count; i++) {
 		host->warnings += host->forecasts.all[i].is_new_warning;
 		if (host->forecasts.all[i].is_new_warning)
@@ -279,7 +302,5 @@ void fake_restart_daemon(struct fake_host *host, bool keeps_history)
 	memset(&host->growth, 0, sizeof(host->growth));
 	if (!keeps_history)
 		memset(&host->history, 0, sizeof(host->history));
-	for (size_t i = 0; i < host->process_count; i++)
-		host->processes[i].record.streak_bytes = 0;
 	fake_scan(host);
 }

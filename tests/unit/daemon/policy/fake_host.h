@@ -6,11 +6,13 @@
 
 #include "daemon/policy/forecasts.h"
 #include "daemon/policy/growth.h"
+#include "daemon/policy/holdings.h"
 #include "daemon/policy/lines.h"
 #include "test.h"
 
 #define FAKE_MAX_PROCESSES 400
 #define FAKE_MAX_CGROUPS 64
+#define FAKE_MAX_FILES 8
 
 struct fake_process {
 	struct process_record record; /* a test may set its flags */
@@ -33,7 +35,12 @@ struct fake_host {
 	struct cgroup_record cgroups[FAKE_MAX_CGROUPS];
 	struct fake_process processes[FAKE_MAX_PROCESSES];
 
+	/* Each `holder` is an index of processes[]. */
+	size_t file_count;
+	struct holding files[FAKE_MAX_FILES];
+
 	struct scan scan;
+	struct holdings holdings;
 	struct growth_tracker growth;
 	struct history history;
 	struct forecasts forecasts;
@@ -54,6 +61,10 @@ void fake_exit(struct fake_host *host, struct fake_process *process);
 /* mib may be negative. */
 void fake_grow(struct fake_host *host, struct fake_process *process, double mib);
 void fake_write_shmem(struct fake_host *host, struct fake_process *process, double mib);
+
+/* The process holds nameless shmem open. writer is the cgroup of another process, or NULL. */
+struct holding *fake_hold(struct fake_host *host, const struct fake_process *process, uint64_t id,
+			  const char *writer);
 
 /* Fills sockets in a cgroup. sender is the process that allocates for that, or NULL. */
 void fake_fill_sockets(struct fake_host *host, const char *cgroup, struct fake_process *sender,

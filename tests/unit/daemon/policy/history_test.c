@@ -1,6 +1,7 @@
 /* What the history tells the daemon's policy, over minutes and over a week. Sizes are MiB. */
 #include <fcntl.h>
 #include <math.h>
+#include <string.h>
 
 #include "daemon/messages.h"
 #include "daemon/policy/fake_host.h"
@@ -166,6 +167,50 @@ TEST(version_1_of_the_history_file_still_shows_its_leak)
 			16 * MIB);
 }
 
+TEST(version_2_of_the_history_file_still_shows_its_leak_and_a_usual_size)
+{
+	static struct history loaded;
+
+	assert_int_equal(
+		history_file_read(AT_FDCWD, "tests/fixtures/history-v2", "sample", &loaded), 0);
+	assert_in_range(series_find_trend(&loaded.entries[0].series).rise_bytes, 13 * MIB,
+			16 * MIB);
+	assert_int_equal(loaded.usual.entries[1].steady_bytes, 45 * MIB);
+}
+
+/* A service rereads 100 MiB a second for 30 s, beside a process that has grown by this much. */
+static struct fake_host *reread_beside(double growth_mib, bool is_at_limit)
+{
+	struct fake_host *host = fake_host_new(170 + (uint64_t)growth_mib);
+	struct fake_process *app = fake_start(host, "/system.slice/app.service", "app", NULL, 1);
+	struct cgroup_record *files = fake_cgroup(host, "/system.slice/files.service");
+
+	fake_start(host, "/system.slice/files.service", "files", NULL, 5);
+	files->raw.cache_bytes = 120 * MIB;
+	files->is_at_limit = is_at_limit;
+	fake_wake(host, 100);
+	fake_grow(host, app, growth_mib);
+	for (int second = 0; second < 30; second++) {
+		files->raw.refault_bytes += 100 * MIB;
+		fake_wake(host, 1000);
+	}
+	return host;
+}
+
+TEST(growth_that_squeezes_a_file_cache_is_warned_of_once_with_both_names)
+{
+	struct fake_host *host = reread_beside(300, false);
+	char text[WARNING_BYTES];
+
+	assert_int_equal(host->warnings, 1);
+	daemon_message_warning(&host->last_warning, text);
+	assert_non_null(strstr(text, "app.service has grown by 2"));
+	assert_non_null(strstr(text, "files.service has too little file cache"));
+
+	assert_int_equal(reread_beside(300, true)->warnings, 0);
+	assert_int_equal(reread_beside(10, false)->warnings, 0);
+}
+
 TEST(the_history_file_comes_back_whole_or_not_at_all)
 {
 	static struct history loaded;
@@ -185,7 +230,7 @@ TEST(the_history_file_comes_back_whole_or_not_at_all)
 	assert_int_equal(history_file_read(folder.fd, "history", "boot", &loaded), -EBADMSG);
 	assert_int_equal(ftruncate(fd, 100), 0);
 	assert_int_equal(history_file_read(folder.fd, "history", "boot", &loaded), -EBADMSG);
-	assert_int_equal(pwrite(fd, &(uint32_t){ 2 }, 4, 8), 4);
+	assert_int_equal(pwrite(fd, &(uint32_t){ 3 }, 4, 8), 4);
 	assert_int_equal(history_file_read(folder.fd, "history", "boot", &loaded),
 			 -EPROTONOSUPPORT);
 	assert_int_equal(loaded.count, 0);
@@ -202,4 +247,6 @@ RUN_TESTS(T(with_its_history_a_restarted_daemon_stops_the_leaker_and_no_backup),
 	  T(a_leak_among_healthy_services_is_warned_of_once_and_then_stopped),
 	  T(a_warning_gives_the_rate_and_the_time_left),
 	  T(version_1_of_the_history_file_still_shows_its_leak),
+	  T(version_2_of_the_history_file_still_shows_its_leak_and_a_usual_size),
+	  T(growth_that_squeezes_a_file_cache_is_warned_of_once_with_both_names),
 	  T(the_history_file_comes_back_whole_or_not_at_all))

@@ -31,8 +31,7 @@ static void read_tree(const struct fixture *root)
 	lister.top_fd = root->fd;
 	lister.top_path = "";
 	lister.small_bytes = 4 * MIB;
-	cgroup_list_read(&lister, &(struct cgroup_list_request){ .reads_preferences = true },
-			 &scan);
+	cgroup_list_read(&lister, &(struct cgroup_list_request){ .is_for_policy = true }, &scan);
 	scan_index_processes(&scan);
 }
 
@@ -67,6 +66,43 @@ TEST(usage_is_what_reclaim_cannot_drop_and_empty_cgroups_are_left_out)
 	assert_true(scan.cgroups[2].oom_group);
 }
 
+TEST(locked_files_count_and_so_does_kernel_memory_before_linux_5_18)
+{
+	FIXTURE(root);
+
+	scan_clear(&scan);
+	add_cgroup(&root, "app.service", 7, true);
+	fixture_write(
+		&root, "app.service/memory.stat",
+		"anon 1\nfile 900000\nkernel_stack 20\npagetables 300\npercpu 4000\nslab_unreclaimable 50000\n"
+		"slab_reclaimable 7\nactive_file 100000\ninactive_file 200000\nunevictable 600000\n");
+	read_tree(&root);
+	assert_int_equal(scan.cgroups[1].figures.usage_bytes, 654321);
+}
+
+TEST(limits_and_protection_are_read_and_pause_is_inherited)
+{
+	struct cgroup_rule rule = { .key = KEY_PAUSE, .is_set = true, .pattern = "a.slice" };
+	FIXTURE(root);
+
+	scan_clear(&scan);
+	add_cgroup(&root, "a.slice", 7, false);
+	add_cgroup(&root, "a.slice/app.service", 7, true);
+	fixture_write(&root, "a.slice/memory.max", "104857600\n");
+	fixture_write(&root, "a.slice/memory.low", "max\n");
+	fixture_write(&root, "a.slice/app.service/memory.min", "4096\n");
+	fixture_write(&root, "a.slice/app.service/memory.high", "2097152\n");
+	lister.rules = (struct cgroup_rules){ &rule, 1 };
+	read_tree(&root);
+	lister.rules.count = 0;
+
+	assert_int_equal(scan.cgroups[1].limit_bytes, 100 * MIB);
+	assert_true(scan.cgroups[1].protection_bytes > 1000 * GIB && !scan.cgroups[1].is_at_limit);
+	assert_int_equal(scan.cgroups[2].protection_bytes, 4096);
+	assert_true(scan.cgroups[2].is_at_limit && !scan.cgroups[2].limit_bytes);
+	assert_true(scan.cgroups[2].raw.never_pauses && !scan.cgroups[0].raw.never_pauses);
+}
+
 TEST(many_small_cgroups_do_not_hide_a_large_one)
 {
 	FIXTURE(root);
@@ -85,4 +121,6 @@ TEST(many_small_cgroups_do_not_hide_a_large_one)
 }
 
 RUN_TESTS(T(usage_is_what_reclaim_cannot_drop_and_empty_cgroups_are_left_out),
+	  T(locked_files_count_and_so_does_kernel_memory_before_linux_5_18),
+	  T(limits_and_protection_are_read_and_pause_is_inherited),
 	  T(many_small_cgroups_do_not_hide_a_large_one))

@@ -12,7 +12,7 @@ static struct memory_reading read_room(const struct fixture *proc)
 
 	assert_int_equal(memory_open_cgroup(proc->fd, NULL, &memory), 0);
 	assert_int_equal(memory_read(memory, &reading), 0);
-	swap_keep_real(proc->fd, &reading);
+	swap_keep_real(proc->fd, proc->fd, &reading);
 	memory_close(memory);
 	return reading;
 }
@@ -43,7 +43,7 @@ TEST(the_arc_above_its_minimum_and_the_per_cpu_lists_are_available)
 	assert_int_equal(read_room(&proc).available_bytes, (100 + 256 + 500) * MIB);
 }
 
-TEST(swap_is_room_only_on_a_disk_and_for_what_can_be_swapped)
+TEST(swap_is_room_for_what_can_be_swapped_and_zram_for_what_it_saves)
 {
 	FIXTURE(proc);
 
@@ -52,9 +52,17 @@ TEST(swap_is_room_only_on_a_disk_and_for_what_can_be_swapped)
 		&proc, "swaps",
 		"Filename\tType\tSize\tUsed\tPriority\n/dev/zram0   partition\t2097152\t\t0\t\t100\n"
 		"/swap\\040file  file\t\t1048576\t\t524288\t\t-2\n");
-	assert_int_equal(read_room(&proc).swap_total_bytes, GIB);
-	assert_int_equal(read_room(&proc).swap_free_bytes, 512 * MIB);
+	fixture_write(&proc, "zram0/mm_stat", "  4096 70 12288 0\n");
+	assert_int_equal(read_room(&proc).swap_free_bytes, (512 + 1024) * MIB);
 
+	/* Half of zram is in use, mostly by pages of zeros, which mm_stat does not show. */
+	fixture_write(&proc, "swaps", "Filename\n/dev/zram0 partition 2097152 1048576 100\n");
+	fixture_write(&proc, "zram0/mm_stat", "4096 70 268435456 0\n");
+	assert_int_equal(read_room(&proc).swap_free_bytes, 768 * MIB);
+	fixture_write(&proc, "zram0/mm_stat", "1073741824 1073741824 1073745920 0\n");
+	assert_int_equal(read_room(&proc).swap_free_bytes, 0);
+
+	fixture_write(&proc, "swaps", "Filename\n/swap file 1048576 0 -2\n");
 	write_meminfo(&proc, 10240);
 	assert_int_equal(read_room(&proc).swap_free_bytes, 10 * MIB);
 }
@@ -95,6 +103,6 @@ TEST(one_step_of_the_rss_counter_makes_no_fast_grower)
 }
 
 RUN_TESTS(T(the_arc_above_its_minimum_and_the_per_cpu_lists_are_available),
-	  T(swap_is_room_only_on_a_disk_and_for_what_can_be_swapped),
+	  T(swap_is_room_for_what_can_be_swapped_and_zram_for_what_it_saves),
 	  T(zoneinfo_is_read_only_near_the_reserve_and_then_rarely),
 	  T(one_step_of_the_rss_counter_makes_no_fast_grower))
