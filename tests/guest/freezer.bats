@@ -7,7 +7,7 @@ load helpers
 
 is_frozen_instead() {
 	start run -j 2 --budget 150M --stop-on budget ::: 'hog touch 100 mark old await finish' \
-		'strace -f -e trace=none -o /dev/null hog epoll mark young await old ramp 100 20 say young'
+		'strace -f -e none -o /dev/null hog epoll mark young await old ramp 100 20 say young'
 	await test -s young -a -s old
 	await grep -q 'frozen 1' "/sys/fs/cgroup$(grep -oP '^0::\K.*' "/proc/$(<young)/cgroup")/cgroup.events"
 	touch finish
