@@ -49,7 +49,9 @@ survives_a_broken_disk() {
 		'hog mark young await go touch 62 mark grown await finish say young'
 	await test -s young -a -s old
 	# If the old job still faulted a page in, it would need room, and the young one would be stopped.
+	# So it would if the policy learned of its last pages only together with the young job's.
 	await asleep "$(<old)"
+	await_polls 2
 	# With the runner suspended, the job passes the line by more than half the margin, so BPF signals.
 	kill -STOP "$runner"
 	await suspended "$runner"

@@ -7,11 +7,12 @@
  *   broken-procs    hw_procs holds one process
  *   broken-notes    hw_braked holds one process
  *   broken-bpf      every bpf() call gives EPERM
- *   broken-linux-5  bpf() gives EPERM without CAP_BPF, as with unprivileged_bpf_disabled
- * before 5.19 broken-parking  each request to park a thread is answered 100 ms late broken-walks
- * reading smaps_rollup waits, as for a job's mmap lock broken-fsync    fsync() and fdatasync() give
- * EIO broken-pwrite   the journal's writes give ENOSPC broken-spool    opening a job's spooled
- * stdout to read it gives EMFILE
+ *   broken-linux-5  bpf() gives EPERM without CAP_BPF, as it can before Linux 5.19
+ *   broken-parking  each request to park a thread is answered 100 ms late
+ *   broken-walks    reading smaps_rollup waits, as for a job's mmap lock
+ *   broken-fsync    fsync() and fdatasync() give EIO
+ *   broken-pwrite   the journal's writes give ENOSPC
+ *   broken-spool    opening a job's spooled stdout to read it gives EMFILE
  */
 #include <bpf/libbpf.h>
 #include <dlfcn.h>
