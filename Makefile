@@ -9,10 +9,10 @@ BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool || echo /usr/sbin/
 LIBBPF_FLAGS := $(if $(LIBBPF),-isystem $(LIBBPF)/include)
 LIBBPF_LDLIBS := $(if $(LIBBPF),$(firstword $(wildcard $(LIBBPF)/lib*/libbpf.a $(LIBBPF)/lib/*/libbpf.a)) -lelf,-lbpf)
 
-# compat/ has what older versions of glibc and systemd lack. $(call lacks,HEADER,NAME) tests for one.
+# include/compat/ has what older versions of glibc and systemd lack. $(call lacks,HEADER,NAME) tests for one.
 lacks = $(shell $(CC) -D_GNU_SOURCE -include $1 -E -dD -x c /dev/null 2>/dev/null | grep -qw $2 || echo yes)
-COMPAT_FLAGS := $(if $(call lacks,stdlib.h,arc4random),-idirafter compat -include compat/older_glibc.h) \
-	$(if $(call lacks,systemd/sd-event.h,SD_EVENT_SIGNAL_PROCMASK),-include compat/older_systemd.h)
+COMPAT_FLAGS := $(if $(call lacks,stdlib.h,arc4random),-idirafter include/compat -include include/compat/older_glibc.h) \
+	$(if $(call lacks,systemd/sd-event.h,SD_EVENT_SIGNAL_PROCMASK),-include include/compat/older_systemd.h)
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
@@ -27,7 +27,7 @@ DAEMON_LDLIBS := $(LIBBPF_LDLIBS) -lsystemd -ljansson -linih -lz -lm $(LIBC_LDLI
 LDLIBS := $(DAEMON_LDLIBS) -lsqlite3 -lcsv -lpcre2-8 -lncursesw -ltinfo
 
 USER_SOURCES := $(sort $(shell find user -name '*.c'))
-LIBRARY_SOURCES := $(filter-out %/main.c user/submit/hook/%,$(USER_SOURCES))
+LIBRARY_SOURCES := $(filter-out %/main.c user/build/hook/%,$(USER_SOURCES))
 UNIT_SOURCES := $(sort $(shell find tests/unit -name '*_test.c'))
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(shell find tests/unit -name '*.c'))
 SKELETON := $(BUILD)/bpf/hw_bpf.skel.h $(BUILD)/bpf/hw_guard.skel.h
@@ -54,7 +54,7 @@ $(BUILD)/bpf/hw_bpf.o $(BUILD)/bpf/hw_guard.o: $(wildcard bpf/*/*.h include/*.h 
 $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.o
 	$(BPFTOOL) gen skeleton $< >$@
 
-$(BUILD)/user/runner/sensor/bpf.o $(BUILD)/sanitized/user/runner/sensor/bpf.o: $(BUILD)/bpf/hw_bpf.skel.h
+$(BUILD)/user/engine/sensor/bpf.o $(BUILD)/sanitized/user/engine/sensor/bpf.o: $(BUILD)/bpf/hw_bpf.skel.h
 $(BUILD)/user/daemon/sensor/bpf.o $(BUILD)/sanitized/user/daemon/sensor/bpf.o: $(BUILD)/bpf/hw_guard.skel.h
 
 $(BUILD)/%.o: %.c | $(BUILD)/toolchain-checked

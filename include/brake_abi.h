@@ -1,4 +1,5 @@
-/* What bpf/common/brake.h sends to user/host/parking.c. The includer supplies __u32 and its kin. */
+/* What bpf/common/brake.h sends to user/brake/parking.c. The includer supplies __u32 and its kin.
+ */
 #pragma once
 
 /* A record of the ring hw_parks: this thread is growing past a line, or soon will. */

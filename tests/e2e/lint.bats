@@ -13,20 +13,20 @@ include() {
 }
 
 @test "the include check accepts a folder's own headers and those of lower rows" {
-	include user/runner/loop.c runner/policy/policy.h
+	include user/engine/loop.c engine/policy/policy.h
 	[[ $status == 0 ]]
-	include user/runner/loop.c journal/journal.h
+	include user/engine/loop.c journal/journal.h
 	[[ $status == 0 ]]
 }
 
 @test "the include check fails on an include that goes the wrong way" {
-	include user/journal/journal.h runner/input/job.h
-	refused 1 'journal.h:1: user/journal may not include from user/runner'
-	include user/daemon/kill.c runner/runner.h
-	refused 1 'user/daemon may not include from user/runner'
+	include user/journal/journal.h batch/input/job.h
+	refused 1 'journal.h:1: user/journal may not include from user/batch'
+	include user/daemon/kill.c engine/runner.h
+	refused 1 'user/daemon may not include from user/engine'
 	include bpf/common/rss.h daemon/maps.h
 	refused 1 'bpf/common may not include from bpf/daemon'
-	include user/runner/policy/job.c base/clock.h
+	include user/engine/policy/job.c base/clock.h
 	refused 1 'a policy is pure, and may not include base/clock.h'
 	include user/new/new.c base/util.h
 	refused 1 'has no row'

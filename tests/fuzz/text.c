@@ -4,13 +4,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "batch/input/columns.h"
+#include "batch/input/command.h"
+#include "batch/input/header.h"
 #include "daemon/messages.h"
 #include "daemon/trace_format.h"
+#include "engine/messages.h"
 #include "fuzz.h"
-#include "runner/input/columns.h"
-#include "runner/input/command.h"
-#include "runner/input/header.h"
-#include "runner/messages.h"
 #include "simulate/profile.h"
 
 #define MAX_SLOTS 64

@@ -16,16 +16,16 @@ STEP_LIBRARIES := $(foreach platform,$(MACHINE) $(FOREIGN_PLATFORMS),$(platform)
 
 steps: $(addprefix $(STEPS)/,hw-step $(STEP_LIBRARIES) $(PLATFORM_ALIASES))
 
-$(STEPS)/hw-step: $(BUILD)/user/submit/main.o $(BUILD)/highwater.a
+$(STEPS)/hw-step: $(BUILD)/user/build/client/main.o $(BUILD)/highwater.a
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(LIBC_LDLIBS) -o $@
 
 # The hook has no libc, and -z defs refuses any call that the compiler adds to one.
-HOOK_SOURCES := $(wildcard user/submit/hook/*.c)
+HOOK_SOURCES := $(wildcard user/build/hook/*.c)
 HOOK_FLAGS := -std=gnu17 -Iinclude -Iuser -O2 -g -shared -fPIC -ffreestanding -nostdlib -fno-stack-protector -Wl,-z,defs
 
 $(FOREIGN_PLATFORMS:%=$(STEPS)/%/$(STEP_LIBRARY)): HOOK_FLAGS += -m32
-$(addprefix $(STEPS)/,$(STEP_LIBRARIES)): $(wildcard user/submit/hook/*) user/submit/compilers.h user/submit/pattern.h \
+$(addprefix $(STEPS)/,$(STEP_LIBRARIES)): $(wildcard user/build/hook/*) user/rules/compilers.h user/rules/pattern.h \
 	include/step_environment.h | $(BUILD)/toolchain-checked
 	@mkdir -p $(@D)
 	$(CC) $(WARNINGS) $(LDFLAGS) $(HOOK_FLAGS) $(HOOK_SOURCES) -o $@

@@ -1,5 +1,5 @@
 /* highwater admit */
-#include "runner/admit.h"
+#include "engine/admit.h"
 
 #include "cli/args.h"
 #include "cli/options.h"

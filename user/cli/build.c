@@ -1,10 +1,10 @@
 /* highwater build */
-#include "runner/build/build.h"
+#include "build/build.h"
 #include "base/log.h"
+#include "build/environment.h"
 #include "cli/options.h"
 #include "cli/runner_options.h"
 #include "cli/values.h"
-#include "runner/build/hook.h"
 
 static struct setup_options build_options(const struct settings *settings,
 					  const struct build *build)

@@ -1,5 +1,5 @@
 /* highwater control */
-#include "runner/control.h"
+#include "engine/control.h"
 
 #include <limits.h>
 

@@ -1,5 +1,5 @@
 /* highwater exec */
-#include "runner/exec.h"
+#include "engine/foreground.h"
 
 #include <fnmatch.h>
 

@@ -2,10 +2,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "batch/input/header.h"
+#include "batch/input/rows.h"
 #include "cli/job_options.h"
 #include "cli/runner_options.h"
-#include "runner/input/header.h"
-#include "runner/input/rows.h"
 
 /* Where the number of columns is not known, any {N} up to this is a placeholder. */
 #define MANY_COLUMNS 999999

@@ -2,8 +2,8 @@
  * items. */
 #pragma once
 
+#include "batch/input/job.h"
 #include "cli/settings.h"
-#include "runner/input/job.h"
 
 /*
  * Fills in job_spec and items. The caller sets the command's shell and syntax.is_parallel, and

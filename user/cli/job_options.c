@@ -2,10 +2,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "batch/input/queue.h"
+#include "batch/output/results.h"
 #include "cli/parallel_environment.h"
 #include "cli/parallel_values.h"
-#include "runner/input/queue.h"
-#include "runner/output/results.h"
 
 /* GNU parallel keeps a line to a little under half of what Linux allows for one argument. */
 #define PARALLEL_LINE_BYTES 63000

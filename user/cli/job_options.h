@@ -1,8 +1,8 @@
 /* Copies the flags of `run` and `parallel` that shape each job into a struct job_spec. */
 #pragma once
 
+#include "batch/input/job.h"
 #include "cli/settings.h"
-#include "runner/input/job.h"
 
 /* Does all but the command's words. syntax.is_parallel must be set already. Logs its errors. */
 int job_options_apply(const struct settings *settings, struct job_spec *job_spec);

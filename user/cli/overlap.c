@@ -1,7 +1,7 @@
 #include "cli/overlap.h"
 
 #include "base/log.h"
-#include "runner/output/paths.h"
+#include "state/paths.h"
 
 struct output {
 	const char *flag, *path;

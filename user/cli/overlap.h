@@ -1,8 +1,8 @@
 /* Keeps a batch from writing over its own inputs. */
 #pragma once
 
+#include "batch/batch.h"
 #include "cli/settings.h"
-#include "runner/batch.h"
 
 /*
  * Refuses a file for --joblog, --summary, --record or --metrics that is also an input, or that two

@@ -6,11 +6,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "batch/input/command.h"
 #include "cli/batch.h"
 #include "cli/options.h"
 #include "cli/parallel_environment.h"
 #include "host/process.h"
-#include "runner/input/command.h"
 #include "version.h"
 
 #define MAX_CONFIG_BYTES (64 * KIB)

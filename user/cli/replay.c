@@ -1,5 +1,5 @@
 /* highwater replay */
-#include "runner/replay.h"
+#include "engine/replay.h"
 
 #include "base/log.h"
 #include "cli/options.h"

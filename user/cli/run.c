@@ -1,7 +1,7 @@
 /* highwater run */
+#include "batch/input/command.h"
 #include "cli/batch.h"
 #include "cli/options.h"
-#include "runner/input/command.h"
 
 static int run_main(const struct settings *settings, char **words)
 {

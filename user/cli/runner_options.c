@@ -1,6 +1,6 @@
 #include "cli/runner_options.h"
 
-#include "runner/input/manifest.h"
+#include "batch/input/manifest.h"
 
 /* Copies each setting that maps directly to a field. Defaults are copied only with_defaults. */
 static void runner_options_copy(const struct settings *settings, struct policy_config *config,

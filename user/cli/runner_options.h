@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/settings.h"
-#include "runner/setup.h"
+#include "engine/setup.h"
 
 struct policy_options runner_options_policy(const struct settings *settings);
 struct limit_options runner_options_limits(const struct settings *settings);

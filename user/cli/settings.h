@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/strings.h"
+#include "batch/input/placeholder.h"
 #include "daemon/policy/cgroup_rules.h"
-#include "runner/input/placeholder.h"
 
 enum scope {
 	SCOPE_PARALLEL = 1 << 24,

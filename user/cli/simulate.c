@@ -6,7 +6,7 @@
 #include "cli/options.h"
 #include "cli/runner_options.h"
 #include "cli/trace_file.h"
-#include "runner/host_memory.h"
+#include "engine/host_memory.h"
 #include "simulate/source.h"
 
 static int simulate_open_trace(const struct settings *settings, const char *path,

@@ -2,8 +2,8 @@
 #include <limits.h>
 
 #include "base/log.h"
+#include "build/client/client.h"
 #include "cli/options.h"
-#include "submit/client.h"
 
 static int submit_main(const struct settings *settings, char **words)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/trace_format.h"
-#include "runner/trace_format.h"
+#include "engine/trace_format.h"
 
 /* Calls trace_reader_open() with both formats. */
 static inline int trace_file_open(const char *path, struct trace_reader **reader)

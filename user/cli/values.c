@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "runner/policy/policy.h"
+#include "engine/policy/policy.h"
 
 /* What -j 0 means. It is bounded because each job needs two processes and three descriptors. */
 #define JOBS_UNLIMITED 256

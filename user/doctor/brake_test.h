@@ -1,7 +1,7 @@
 /* Tests the brake on a child process that allocates past a low cap. */
 #pragma once
 
-#include "runner/sensor/sensor.h"
+#include "engine/sensor/sensor.h"
 
 #define BRAKE_TEST_CAP_BYTES (16 * MIB)
 

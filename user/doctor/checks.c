@@ -6,16 +6,16 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "brake/seize.h"
 #include "daemon/unmatched.h"
 #include "doctor/brake_test.h"
+#include "engine/host_memory.h"
 #include "host/cgroup/base.h"
 #include "host/cgroup/group.h"
 #include "host/cgroup/scope.h"
 #include "host/cgroup/scope_cost.h"
 #include "host/process.h"
 #include "host/psi.h"
-#include "host/seize.h"
-#include "runner/host_memory.h"
 
 #define WILL_POLL "highwater polls, so a fast job can pass its limit between two polls"
 #define NO_CGROUPS \

@@ -3,7 +3,7 @@
 
 #include "base/strings.h"
 #include "daemon/policy/cgroup_rules.h"
-#include "runner/policy_config.h"
+#include "engine/policy_config.h"
 
 enum check {
 	CHECK_KERNEL,

@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "report/report.h"
-#include "runner/output/state.h"
+#include "state/state.h"
 
 static int load_read(const char *folder, struct shard shard, uint64_t key, bool details,
 		     struct past_runs *runs)

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "runner/output/state.h"
+#include "state/state.h"
 
 /* Grows an array by one zeroed element, and returns that element, or NULL. */
 static void *past_append(void *array_pointer, size_t *count, size_t size)

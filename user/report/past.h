@@ -1,7 +1,7 @@
 /* Past runs, read from the journal for a report. Their text is already escaped. */
 #pragma once
 
-#include "runner/output/journal_records.h"
+#include "batch/output/journal_records.h"
 
 struct past_attempt {
 	char *name;

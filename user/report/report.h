@@ -5,11 +5,11 @@
  */
 #pragma once
 
+#include "engine/policy_config.h"
+#include "engine/summary.h"
 #include "report/fit.h"
 #include "report/past.h"
 #include "report/phrase.h"
-#include "runner/policy_config.h"
-#include "runner/summary.h"
 
 #define REPORT_MAX_WHATIFS 5
 #define REPORT_MAX_HUNGRIEST 10

@@ -1,6 +1,6 @@
 /* Extracts profiles from a trace: each job's usage over its running time, without pauses. */
 #include "base/log.h"
-#include "runner/job_map.h"
+#include "engine/job_map.h"
 #include "simulate/profile.h"
 
 struct extraction {

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/log.h"
-#include "runner/job_map.h"
-#include "runner/policy/order.h"
+#include "engine/job_map.h"
+#include "engine/policy/order.h"
 
 /* How far past a line a job gets before the brake has stopped it. */
 #define OVERSHOOT_BYTES (512 * KIB)

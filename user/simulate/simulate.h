@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runner/summary.h"
+#include "engine/summary.h"
 #include "simulate/profile.h"
 
 struct simulation {

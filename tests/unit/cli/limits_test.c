@@ -2,13 +2,13 @@
  * Requests on a host with 65536 MiB of memory and 8192 MiB of swap, a reserve of 1G and a default
  * of 256M.
  */
-#include "runner/policy/limits.h"
+#include "engine/policy/limits.h"
 
 #include "base/text.h"
+#include "batch/input/manifest.h"
 #include "cli/config.h"
 #include "cli/runner_options.h"
 #include "fixture.h"
-#include "runner/input/manifest.h"
 
 static uint64_t host_swap_mib = 8192;
 static struct refusal refusal;

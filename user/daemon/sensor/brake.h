@@ -1,9 +1,9 @@
 /* The daemon's side of the brake: owns the parking thread, and releases what the brake holds. */
 #pragma once
 
+#include "brake/parking.h"
 #include "daemon/policy/records.h"
 #include "daemon/sensor/paused.h"
-#include "host/parking.h"
 
 struct daemon_brake {
 	const struct daemon_bpf *bpf;

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "brake/resume.h"
 #include "daemon/sensor/bpf.h"
-#include "host/resume.h"
 
 typedef void paused_visitor(void *context, pid_t pid, const struct hw_pause *note);
 

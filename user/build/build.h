@@ -1,0 +1,43 @@
+/*
+ * `highwater build` as a client of the runner. The build's command is the first job, and runs as
+ * under `exec`. Each client that connects brings one step, which becomes a job of its own.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "build/step_history.h"
+#include "build/submit_socket.h"
+#include "engine/foreground.h"
+
+#define BUILD_TOOL_JOB 1
+
+struct step;
+TAILQ_HEAD(step_list, step);
+
+struct build {
+	/* The caller fills these in. */
+	struct exec tool;
+	const struct limit_rules *rules;
+	struct request request; /* for each step, unless it has its own --mem */
+	const struct runner_config *config;
+	int listen_fd;
+	struct step_history history;
+
+	struct runner *runner;
+	struct runner_client tool_client;
+	char *folder; /* steps are named relative to this */
+	sd_event_source *listener;
+	struct sensor_clients *clients;
+	uint64_t last_job, connections;
+	/* Each step is in one of these. Urgent steps are those that a running job may be waiting
+	 * for. */
+	struct step_list urgent, waiting, others;
+	uint64_t hidden_stops;	/* steps that the hook has found, and that were stopped for good */
+	uint64_t waiting_count; /* in the first two */
+};
+
+struct runner_client build_client(struct build *build);
+
+/* The command's status, unless that is 0 although a step was stopped for good. Logs that. */
+int build_exit_status(const struct build *build);

@@ -1,0 +1,19 @@
+/* What a step's command line says: its name, and whether it can be repeated. */
+#pragma once
+
+#include "base/strings.h"
+#include "build/client/client.h"
+
+struct step_command {
+	struct strings words; /* the arguments, with those from @FILE in place */
+	char **argv;	      /* points into words */
+	char *name;	      /* the output's absolute path, or else the command line */
+	bool name_is_path;
+	bool is_compiler;
+	bool is_query; /* such as `gcc --version`, which needs no turn */
+	bool reads_stdin;
+	bool unrepeatable;
+};
+
+int step_command_parse(const struct client_options *options, struct step_command *command);
+void step_command_free(struct step_command *command);

@@ -1,0 +1,224 @@
+/* Decides which queued jobs start, and gives the reason for a hold when none can. */
+#include "engine/policy/state.h"
+
+/* Each decision looks at every job that is being passed, so their number is limited. */
+#define MAX_DEFERRED_JOBS 64
+
+/* A job that is still growing will soon take its estimated need, so that counts as used. */
+static uint64_t admission_committed_bytes(const struct policy *policy,
+					  const struct estimate *estimate)
+{
+	uint64_t total_bytes = 0;
+
+	for_each_active_job(job, policy)
+		total_bytes += MAX(MAX(projection_job_bytes(policy, job),
+				       job_is_ordinary(job) ? job->now.promised_bytes : 0),
+				   estimate_need_bytes(estimate, job));
+
+	return total_bytes;
+}
+
+void admission_note_pressure(struct policy *policy, const struct observation *poll)
+{
+	bool had_escaped = policy->gate.escaped;
+
+	policy->started_this_poll = false;
+	policy->pressure = saturating_sub(poll->pressure, poll->own_pressure);
+	pressure_update(&policy->gate,
+			&(struct pressure_reading){ .time_ns = policy->now_ns,
+						    .pressure = policy->pressure,
+						    .threshold = policy->config.pressure,
+						    .grace_ns = policy->config.pressure_grace_ns,
+						    .idle = !steps_count_ordinary(policy) });
+	if (policy->gate.escaped && !had_escaped)
+		policy_emit(policy,
+			    (struct action){ .kind = ACTION_ESCAPE, .pressure = policy->pressure });
+}
+
+/* Returns the hold that the active jobs impose on every queued job, if any. */
+static struct action admission_check_running(const struct policy *policy, bool polled)
+{
+	struct action hold = { .limit_bytes = budget_admission_bytes(policy) };
+
+	for_each_active_job(job, policy) {
+		if (job->state == JOB_SURVIVOR)
+			return (struct action){ .reason = REASON_SURVIVOR, .job = job->id };
+		if (job->alone && !job_is_supervisor(job))
+			return (struct action){ .reason = REASON_ALONE, .job = job->id };
+		if (job->state != JOB_RUNNING || job_awaits_look(job))
+			hold.reason = REASON_BUDGET;
+		hold.usage_bytes += projection_job_bytes(policy, job);
+	}
+
+	/* A hold for the projection lasts until the next poll, so that it does not flap. */
+	if (hold.usage_bytes > hold.limit_bytes || (policy->hold == REASON_PROJECTION && !polled))
+		hold.reason = hold.reason ?: REASON_PROJECTION;
+	return hold;
+}
+
+/* Swap and huge pages have their own budgets, because free memory cannot replace them. */
+static struct action admission_check_other_resources(const struct policy *policy,
+						     const struct job *job)
+{
+	struct action swap = { .reason = REASON_SWAP,
+			       .job = job->id,
+			       .usage_bytes = job->reserved_swap_bytes,
+			       .limit_bytes = policy->config.swap_budget_bytes };
+	struct action hugetlb = { .reason = REASON_HUGETLB,
+				  .job = job->id,
+				  .usage_bytes = job->reserved_hugetlb_bytes,
+				  .limit_bytes = policy->config.hugetlb_budget_bytes };
+
+	for_each_active_job(other, policy) {
+		swap.usage_bytes += other->reserved_swap_bytes;
+		hugetlb.usage_bytes += other->reserved_hugetlb_bytes;
+	}
+
+	if (swap.usage_bytes > swap.limit_bytes)
+		return swap;
+
+	return hugetlb.usage_bytes > hugetlb.limit_bytes ? hugetlb : (struct action){ 0 };
+}
+
+/* Returns the hold that keeps this job from starting. Its reason is REASON_NONE if it may. */
+static struct action admission_check_job(const struct policy *policy, const struct job *job)
+{
+	bool is_first = !steps_count_ordinary(policy);
+	struct estimate estimate = estimate_make(policy);
+	struct action hold = { .job = job->id,
+			       .usage_bytes = admission_committed_bytes(policy, &estimate) +
+					      estimate_need_bytes(&estimate, job),
+			       .limit_bytes = budget_admission_bytes(policy) };
+
+	if (policy->config.start_free_bytes)
+		hold.limit_bytes =
+			MIN(hold.limit_bytes,
+			    saturating_sub(policy->room_bytes + policy->config.reserve_bytes +
+						   estimate_need_bytes(&estimate, job),
+					   policy->config.start_free_bytes));
+	if (policy->gate.holding && (!is_first || !policy->gate.escaped))
+		return (struct action){ .reason = REASON_PRESSURE, .pressure = policy->pressure };
+
+	if (is_first) {
+		if (job->waits_for_growers && policy->totals.active)
+			hold.reason = REASON_BUDGET;
+		if (budget_is_taken_by_others(
+			    policy, MAX(job->reservation_bytes, budget_min_gain_bytes(policy))))
+			hold.reason = REASON_OTHERS;
+	} else if (job->alone) {
+		hold.reason = REASON_ALONE;
+	} else if (hold.usage_bytes > hold.limit_bytes) {
+		hold.reason = REASON_RESERVATION;
+	} else if (job->waits_for_growers) {
+		hold.reason = REASON_BUDGET;
+	} else if (policy->started_this_poll && !policy->learned.has_sample &&
+		   !job->cap_is_reserved && !(policy->config.is_build && job->expected_bytes)) {
+		hold.reason = REASON_PACING;
+	} else if (job->reserved_swap_bytes || job->reserved_hugetlb_bytes) {
+		return admission_check_other_resources(policy, job);
+	}
+	return hold;
+}
+
+static void admission_set_hold(struct policy *policy, struct action hold)
+{
+	if (hold.reason == policy->hold)
+		return;
+
+	policy->hold = hold.reason;
+	hold.kind = hold.reason ? ACTION_HOLD : ACTION_RELEASE;
+	hold.queued_jobs = policy->totals.queued;
+	hold.repeated = hold.reason && policy->past_holds & UINT64_C(1) << hold.reason;
+	policy->past_holds |= UINT64_C(1) << hold.reason;
+	policy_emit(policy, hold);
+}
+
+static void admission_start(struct policy *policy, struct job *job)
+{
+	split_to_size(policy, job);
+	policy->started_this_poll = true;
+	policy->next_start_ns = policy->now_ns + policy->config.delay_ns;
+	for (struct job *older = job_oldest_queued(policy); older != job; older = older->younger)
+		older->passed++;
+
+	job_activate(policy, job);
+	policy->past_holds = 0;
+
+	/* A second job can lower the line, and BPF must have the new line before the job starts. */
+	budget_grant(policy);
+	policy_emit(policy, (struct action){ .kind = ACTION_START,
+					     .job = job->id,
+					     .attempt = ++job->attempts,
+					     .items = job->items,
+					     .reserved_bytes = job->reservation_bytes,
+					     .cap_bytes = job->cap_bytes,
+					     .unbraked = job_is_unbraked(job) });
+}
+
+/*
+ * Younger jobs may overtake a requeued one that waits, so that they fill the room meanwhile. In a
+ * build only a few may, because later steps wait for that one.
+ */
+static bool admission_may_be_passed(const struct policy *policy, const struct job *job)
+{
+	bool may_wait_long = !policy->config.is_build && policy->totals.queued <= MAX_DEFERRED_JOBS;
+
+	if (job->unrepeatable)
+		return true;
+
+	return job->attempts && !job->alone && steps_count_ordinary(policy) &&
+	       job->passed <
+		       policy->config.slots * (may_wait_long ? policy->tuning->passes_per_slot : 1);
+}
+
+/* Starts what fits, oldest first. Returns why the first job that does not fit has to wait. */
+static struct action admission_fill(struct policy *policy)
+{
+	struct action first = { 0 };
+
+	for (struct job *job = job_oldest_queued(policy); job; job = job->younger) {
+		struct action hold;
+
+		if (policy->totals.active >= policy_config_max_slots(&policy->config) ||
+		    policy->now_ns < policy->next_start_ns)
+			break;
+		if (job->state != JOB_QUEUED)
+			continue;
+
+		if (!job->unrepeatable && steps_count_ordinary(policy) >= policy->config.slots)
+			break;
+
+		hold = job->unrepeatable ? steps_admit_unrepeatable(policy, job) :
+					   admission_check_job(policy, job);
+		if (!hold.reason) {
+			admission_set_hold(policy, first);
+			admission_start(policy, job);
+			if (job->alone)
+				break;
+			continue;
+		}
+
+		if (!first.reason)
+			first = hold;
+		if (!admission_may_be_passed(policy, job))
+			break;
+	}
+	return first;
+}
+
+void admission_run(struct policy *policy, bool polled)
+{
+	struct action hold = admission_check_running(policy, polled);
+
+	if (hold.reason == REASON_PROJECTION && !steps_count_ordinary(policy))
+		hold.reason = REASON_NONE;
+	if (polled && !hold.reason &&
+	    projection_total_bytes(policy) <= budget_used_bytes(policy) + MIB) {
+		for_each_job(job, policy)
+			job->waits_for_growers = false;
+	}
+
+	if (!hold.reason)
+		hold = admission_fill(policy);
+	admission_set_hold(policy, hold);
+}

@@ -1,0 +1,128 @@
+/*
+ * Computes the limits on the jobs' total usage, from the budget and the memory that other programs
+ * leave. The limit that applies at the moment is called the line.
+ */
+#include "engine/policy/state.h"
+
+/* Available memory drifts, so other programs are blamed only once they have taken a tenth. */
+#define OTHERS_BLAME_DIVISOR 10
+
+/* A stop should free at least budget / 40, or the next stop would follow at once. */
+#define MIN_GAIN_DIVISOR 40
+
+/* See budget_brake_bytes(). */
+#define TOLERANCE_BYTES (3 * MIB)
+
+uint64_t budget_used_bytes(const struct policy *policy)
+{
+	uint64_t total_bytes = 0;
+
+	for_each_active_job(job, policy)
+		total_bytes += job->now.usage_bytes;
+
+	return total_bytes;
+}
+
+void budget_update_room(struct policy *policy, uint64_t available_bytes)
+{
+	uint64_t room_bytes = saturating_sub(budget_used_bytes(policy) + available_bytes,
+					     policy->config.reserve_bytes);
+
+	/* Whole MiB, so that noise does not move the line at every poll. */
+	policy->room_bytes = room_bytes / MIB * MIB;
+
+	/*
+	 * Memory that a job has just freed can be counted both as usage and as available. So while
+	 * jobs run, the ceiling rises by at most 0.5% at a time.
+	 */
+	if (policy->totals.active)
+		room_bytes = MIN(room_bytes, policy->ceiling_bytes + policy->ceiling_bytes / 200);
+	policy->ceiling_bytes = MAX(policy->ceiling_bytes, room_bytes / MIB * MIB);
+}
+
+/* What several jobs may use together. */
+uint64_t budget_shared_bytes(const struct policy *policy)
+{
+	return MIN(policy->config.budget_bytes, policy->room_bytes);
+}
+
+/* The same for admission, which applies a lowered budget first. */
+uint64_t budget_admission_bytes(const struct policy *policy)
+{
+	return MIN(budget_shared_bytes(policy), policy->next_budget_bytes ?: UINT64_MAX);
+}
+
+/* What a job may use if it is the only one. Programs such as sort size themselves to the host. */
+uint64_t budget_alone_bytes(const struct policy *policy)
+{
+	return policy->config.budget_given ? budget_shared_bytes(policy) : policy->room_bytes;
+}
+
+/* Whether several jobs compete for the budget. A build's sole step has it to itself. */
+bool budget_is_shared(const struct policy *policy)
+{
+	if (!policy->config.is_build)
+		return policy->totals.active > 1;
+
+	return !steps_find_sole(policy) &&
+	       steps_count_ordinary(policy) + steps_count_unrepeatable(policy) > 1;
+}
+
+uint64_t budget_line_bytes(const struct policy *policy)
+{
+	if (budget_is_shared(policy))
+		return budget_shared_bytes(policy);
+	if (!policy->config.is_build)
+		return budget_alone_bytes(policy);
+
+	return MIN(budget_alone_bytes(policy) + steps_lent_bytes(policy), policy->room_bytes);
+}
+
+/*
+ * The total at which BPF brakes. While a job is paused, the total is already at the line. The
+ * tolerance lets an older job start a small command or exit without stopping the paused one.
+ */
+uint64_t budget_brake_bytes(const struct policy *policy)
+{
+	/*
+	 * totals.paused is recounted after each step. Until then it can be too high, never too low.
+	 */
+	if (!policy->totals.paused)
+		return budget_line_bytes(policy);
+
+	for_each_active_job(job, policy) {
+		if (job->state == JOB_PAUSED && policy->totals.active > 1)
+			return budget_line_bytes(policy) + TOLERANCE_BYTES;
+	}
+	return budget_line_bytes(policy);
+}
+
+uint64_t budget_min_gain_bytes(const struct policy *policy)
+{
+	return MAX(budget_shared_bytes(policy) / MIN_GAIN_DIVISOR, MIB);
+}
+
+/* Whether the jobs could have wanted_bytes if other programs had not taken memory. */
+bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_bytes)
+{
+	const struct policy_config *config = &policy->config;
+	uint64_t ceiling_bytes = policy->ceiling_bytes;
+	bool shared = config->budget_given || budget_is_shared(policy);
+
+	if (shared && policy->room_bytes >= config->budget_bytes)
+		return false;
+
+	return wanted_bytes > policy->room_bytes &&
+	       policy->room_bytes < ceiling_bytes - ceiling_bytes / OTHERS_BLAME_DIVISOR;
+}
+
+void budget_grant(struct policy *policy)
+{
+	uint64_t line_bytes = budget_brake_bytes(policy);
+
+	if (line_bytes == policy->granted_bytes)
+		return;
+
+	policy->granted_bytes = line_bytes;
+	policy_emit(policy, (struct action){ .kind = ACTION_GRANT, .line_bytes = line_bytes });
+}

@@ -1,0 +1,117 @@
+/*
+ * Guesses the need of a job that has requested no memory. Guessing too low is cheap because of the
+ * brake, and guessing too high leaves memory idle. So the guess starts below the mean usage, and
+ * moves toward the mean peak as stops waste work. The constants come from tools/bench/admission.
+ */
+#include "engine/policy/state.h"
+
+/* The means follow roughly this many of the latest attempts. */
+#define AVERAGED_ATTEMPTS 64
+
+/* While no work has been lost, the guess is this fraction of the mean usage. */
+#define MEAN_FRACTION 0.6
+
+/* At its highest, the guess has moved halfway to the mean peak. */
+#define FULL_CAUTION 0.5
+
+/* A stopped job is assumed to need this multiple of the peak that it reached. */
+#define REQUEUED_FACTOR 1.5
+
+/* After this many polls, a running job's usage counts toward the guess for other jobs. */
+#define SAMPLE_POLLS 50
+
+/* A job has levelled off after LEVEL_POLLS polls in a row with less growth than LEVEL_BYTES. */
+#define LEVEL_BYTES (512 * KIB)
+#define LEVEL_POLLS 3
+
+bool estimate_has_levelled_off(const struct job *job)
+{
+	return job->now.level_polls >= LEVEL_POLLS;
+}
+
+void estimate_note_poll(struct policy *policy)
+{
+	for_each_active_job(job, policy) {
+		bool level = job->now.growth.last_poll_bytes < (int64_t)LEVEL_BYTES;
+
+		if (job->state != JOB_RUNNING || job_is_supervisor(job))
+			continue;
+
+		job->now.polls++;
+		job->now.byte_polls += (double)job->now.usage_bytes;
+		job->now.level_polls = level ? job->now.level_polls + 1 : 0;
+		policy->learned.run_polls++;
+		policy->learned.has_sample |= estimate_has_levelled_off(job);
+	}
+}
+
+void estimate_note_end(struct policy *policy, const struct job *job)
+{
+	double peak_bytes = (double)job->now.peak_bytes;
+	double mean_bytes =
+		job->now.polls ? job->now.byte_polls / (double)job->now.polls : peak_bytes;
+	struct learned *learned = &policy->learned;
+
+	if (job->is_build_tool)
+		return;
+
+	learned->has_sample = true;
+	learned->attempts = MIN(learned->attempts + 1, AVERAGED_ATTEMPTS);
+	learned->mean_bytes += (mean_bytes - learned->mean_bytes) / learned->attempts;
+	learned->peak_bytes += (peak_bytes - learned->peak_bytes) / learned->attempts;
+}
+
+void estimate_note_stop(struct policy *policy, struct job *job)
+{
+	double wanted_bytes = (double)job->now.peak_bytes * REQUEUED_FACTOR;
+
+	policy->learned.lost_polls += (double)job->now.polls;
+	job->wanted_bytes = MIN((uint64_t)wanted_bytes, policy->config.budget_bytes);
+}
+
+struct estimate estimate_make(const struct policy *policy)
+{
+	const struct learned *learned = &policy->learned;
+	double loss = learned->lost_polls / MAX(learned->run_polls, 1);
+	double caution = FULL_CAUTION * MIN(loss / policy->tuning->loss_at_full_caution, 1);
+	double guess_bytes =
+		learned->mean_bytes * MEAN_FRACTION * (1 - caution) + learned->peak_bytes * caution;
+	double total_bytes = guess_bytes * learned->attempts;
+	double count = learned->attempts;
+
+	/* Running jobs count too, or a batch of long jobs would give no estimate for hours. */
+	for_each_active_job(job, policy) {
+		if (job->now.polls >= SAMPLE_POLLS) {
+			total_bytes += (double)job->now.usage_bytes;
+			count++;
+		}
+	}
+
+	return (struct estimate){
+		.typical_bytes = count > 0 ? (uint64_t)(total_bytes / count) : 0,
+		.irreversible_bytes = irreversible_need_bytes(policy),
+		.running_factor = policy->tuning->running_factor,
+		.part_of_peak =
+			(1 + (learned->peak_bytes > 0 ? guess_bytes / learned->peak_bytes : 1)) / 2,
+	};
+}
+
+/* A peak from history changes only this guess. Pauses and stops depend on measurements. */
+uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *job)
+{
+	uint64_t guess_bytes =
+		job->expected_bytes ?
+			(uint64_t)((double)job->expected_bytes * estimate->part_of_peak) :
+			estimate->typical_bytes;
+
+	if (job_is_supervisor(job))
+		return 0;
+
+	if (job->state != JOB_QUEUED && !job->expected_bytes)
+		guess_bytes = MAX(guess_bytes, (uint64_t)((double)job->now.peak_bytes *
+							  estimate->running_factor));
+	if (job->needs_look && estimate->irreversible_bytes)
+		guess_bytes = MAX(guess_bytes, job->expected_bytes ?: estimate->irreversible_bytes);
+	guess_bytes = MIN(MAX(guess_bytes, job->wanted_bytes), job->cap_bytes ?: UINT64_MAX);
+	return MAX(job->reservation_bytes, guess_bytes);
+}

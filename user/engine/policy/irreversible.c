@@ -1,0 +1,119 @@
+/*
+ * Attempts that are past the point of no return, as effects/effects.h defines it. Before a stop
+ * that would lead to another attempt, the policy has the attempt looked at. An irreversible one
+ * moves ahead of all jobs that can be repeated, so those yield to it. If it must end, it fails.
+ */
+#include "engine/policy/state.h"
+
+/* The peak that is reserved for new jobs falls by this part with each smaller attempt. */
+#define PEAK_DECAY_DIVISOR 64
+
+/* Whether another attempt could follow this stop. */
+static bool irreversible_may_repeat(const struct policy *policy, const struct job *job,
+				    enum reason reason)
+{
+	if (!job->needs_look || !job_can_repeat(policy, job))
+		return false;
+
+	return job->items > 1 ||
+	       (reason == REASON_CAP ? policy->config.grow_percent != 0 : reason != REASON_TOO_BIG);
+}
+
+/* The look takes a moment, during which the brake holds the job and no other victim is chosen. */
+void irreversible_stop_after_look(struct policy *policy, struct job *job, struct action why)
+{
+	if (!irreversible_may_repeat(policy, job, why.reason)) {
+		stop_begin(policy, job, why);
+	} else if (!job_awaits_look(job)) {
+		job->now.stop_after_look = why;
+		job->now.look_deadline_ns =
+			policy->now_ns + MAX(policy->config.grace_ns, SECOND_NS);
+		policy_emit(policy, (struct action){ .kind = ACTION_LOOK, .job = job->id });
+	}
+}
+
+/* Without an answer the stop goes ahead, and the look at the attempt's end decides. */
+void irreversible_check_look(struct policy *policy, struct job *job)
+{
+	if (policy->now_ns >= job->now.look_deadline_ns)
+		stop_begin(policy, job, job->now.stop_after_look);
+}
+
+void irreversible_note_look(struct policy *policy, struct job *job, const struct observation *look)
+{
+	if (!job_is_live(job))
+		return;
+
+	job->now.idle_since_ns = look->idle ? job->now.idle_since_ns ?: policy->now_ns : 0;
+	if (look->irreversible && !job->now.irreversible) {
+		job->now.irreversible = true;
+		job->now.look_deadline_ns = 0;
+		job_move_ahead(policy, job);
+		policy_emit(policy, (struct action){ .kind = ACTION_IRREVERSIBLE, .job = job->id });
+	} else if (look->held_still && job_awaits_look(job)) {
+		stop_begin(policy, job, job->now.stop_after_look);
+	}
+}
+
+void irreversible_note_end(struct policy *policy, struct job *job, const struct observation *ended)
+{
+	uint64_t *peak_bytes = &policy->irreversible_peak_bytes;
+
+	job->now.irreversible |= ended->irreversible;
+	if (job->now.irreversible)
+		*peak_bytes =
+			MAX(job->now.peak_bytes, *peak_bytes - *peak_bytes / PEAK_DECAY_DIVISOR);
+}
+
+/* Too low a guess would now cost a job, so each is taken to need as much as the largest. */
+uint64_t irreversible_need_bytes(const struct policy *policy)
+{
+	uint64_t need_bytes = policy->irreversible_peak_bytes;
+
+	for_each_active_job(job, policy) {
+		if (!job->now.irreversible && !job->unrepeatable)
+			break;
+		if (job->now.irreversible)
+			need_bytes = MAX(need_bytes, job->now.peak_bytes);
+	}
+	return need_bytes;
+}
+
+/* A running job that has long used no CPU may be waiting for a paused one, as for its lock. */
+static bool irreversible_is_stuck(const struct policy *policy, const struct job *job)
+{
+	return job->state == JOB_PAUSED ||
+	       (job->now.idle_since_ns &&
+		policy->now_ns - job->now.idle_since_ns >= policy->config.max_wait_ns);
+}
+
+/*
+ * The youngest irreversible job fails if no job can go on, or if the host needs the memory back and
+ * nothing else can be stopped.
+ */
+void irreversible_check_standoff(struct policy *policy)
+{
+	struct action why = { .reason = REASON_NO_ROOM,
+			      .usage_bytes = budget_used_bytes(policy),
+			      .limit_bytes = budget_line_bytes(policy) };
+	bool is_urgent = why.usage_bytes > policy->room_bytes + policy->config.reserve_bytes / 2;
+	bool any_paused = false, all_stuck = true;
+	struct job *youngest = NULL;
+
+	for_each_active_job(job, policy) {
+		if (job_is_supervisor(job))
+			continue;
+		if (!job_is_live(job) || job_can_repeat(policy, job))
+			return;
+
+		youngest = job->now.irreversible ? job : youngest;
+		any_paused |= job->state == JOB_PAUSED;
+		all_stuck &= irreversible_is_stuck(policy, job);
+	}
+
+	if (youngest && budget_is_shared(policy) &&
+	    (is_urgent ||
+	     (any_paused && all_stuck && !budget_is_taken_by_others(policy, UINT64_MAX))) &&
+	    stop_require_exact_usage(policy, NULL))
+		stop_begin(policy, youngest, why);
+}

@@ -1,0 +1,193 @@
+/*
+ * The ladder: the checks that pause and stop jobs. They run in order: each job's cap, the budget,
+ * the projection, and whether the run still makes progress.
+ */
+#include "engine/policy/state.h"
+
+/*
+ * Smaller growth is ignored. It can be a shell starting its next command, or the difference between
+ * two ways of measuring.
+ */
+#define GROWTH_NOISE_BYTES (256 * KIB)
+
+/* The kernel fills a swap limit only to within a huge page. */
+#define SWAP_SLACK_BYTES (2 * MIB)
+
+/* Which limit, if any, a job of this size has passed by itself. */
+enum reason ladder_limit_passed(const struct policy *policy, const struct job *job,
+				uint64_t usage_bytes, uint64_t *limit_bytes)
+{
+	/* A job with swap left may pass its cap briefly, while the kernel swaps the excess out. */
+	uint64_t swap_left_bytes =
+		saturating_sub(job->swap_bytes, job->now.swap_bytes + SWAP_SLACK_BYTES);
+
+	if (job->cap_bytes &&
+	    usage_bytes > job->cap_bytes + MIN(swap_left_bytes, policy->config.margin_bytes)) {
+		*limit_bytes = job->cap_bytes;
+		return REASON_CAP;
+	}
+	if (usage_bytes > budget_alone_bytes(policy) +
+				  (job->is_build_tool ? steps_waiting_bytes(policy) : 0) &&
+	    !budget_is_taken_by_others(policy, usage_bytes)) {
+		*limit_bytes = budget_alone_bytes(policy);
+		return REASON_TOO_BIG;
+	}
+	return REASON_NONE;
+}
+
+static void ladder_check_limits(struct policy *policy)
+{
+	for_each_active_job(job, policy) {
+		uint64_t limit_bytes;
+		enum reason reason =
+			ladder_limit_passed(policy, job, job->now.usage_bytes, &limit_bytes);
+
+		if (reason && job_is_live(job) && stop_require_exact_usage(policy, job))
+			irreversible_stop_after_look(
+				policy, job, stop_at_limit(policy, job, reason, limit_bytes));
+	}
+}
+
+/*
+ * Records each job's usage as the baseline for telling which jobs grow past the line. With the
+ * brake, BPF reports the job that crossed the line, so the baseline is taken at the crossing.
+ * Without it, any job that grew since the total was last within the line may be the cause.
+ */
+static void ladder_note_fit(struct policy *policy, bool over)
+{
+	if (!over || (policy->config.has_brake && !policy->was_over)) {
+		for_each_active_job(job, policy)
+			job->now.fit_bytes = job->now.usage_bytes;
+	}
+	policy->was_over = over;
+}
+
+static void ladder_release_brake(struct policy *policy, struct job *job)
+{
+	job->now.braked = false;
+	policy_emit(policy, (struct action){ .kind = ACTION_RESUME,
+					     .reason = REASON_FALSE_ALARM,
+					     .job = job->id,
+					     .usage_bytes = job->now.usage_bytes });
+}
+
+/* Over the line, pauses each job that grows. Under the line, resumes each job that was braked. */
+static void ladder_check_growers(struct policy *policy)
+{
+	struct action why = { .usage_bytes = budget_used_bytes(policy),
+			      .limit_bytes = budget_line_bytes(policy) };
+	bool over = why.usage_bytes > budget_brake_bytes(policy);
+
+	why.reason =
+		budget_is_taken_by_others(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
+	ladder_note_fit(policy, over);
+
+	for_each_active_job(job, policy) {
+		bool grew = job->now.usage_bytes > job->now.fit_bytes + GROWTH_NOISE_BYTES;
+
+		if (job->state != JOB_RUNNING || job_awaits_look(job))
+			continue;
+
+		if (over && (job->now.braked || grew)) {
+			if (stop_require_exact_usage(policy, NULL))
+				pause_begin(policy, job, why);
+		} else if (job->now.braked && !policy->measure_pending) {
+			ladder_release_brake(policy, job);
+		}
+	}
+}
+
+/*
+ * Stops jobs when the total is far over the line although no job is growing. That happens when the
+ * line has dropped, or when a jump in usage was missed.
+ */
+static void ladder_check_excess(struct policy *policy)
+{
+	struct action why = { .usage_bytes = budget_used_bytes(policy),
+			      .limit_bytes = budget_line_bytes(policy) };
+	uint64_t excess_bytes = saturating_sub(why.usage_bytes, why.limit_bytes);
+	struct job *oldest = job_oldest_live(policy);
+
+	if (!oldest || excess_bytes <= policy->config.margin_bytes || stop_is_pending(policy))
+		return;
+
+	why.reason =
+		budget_is_taken_by_others(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
+	if (budget_is_shared(policy))
+		victim_make_room(policy, oldest, excess_bytes, why);
+	else if (excess_bytes > policy->config.reserve_bytes / 2 &&
+		 stop_require_exact_usage(policy, NULL))
+		irreversible_stop_after_look(policy, oldest, why);
+}
+
+static void ladder_check_projection(struct policy *policy)
+{
+	struct action why = { .reason = REASON_PROJECTION,
+			      .usage_bytes = projection_total_bytes(policy),
+			      .limit_bytes = budget_line_bytes(policy) };
+	const struct job *oldest = job_oldest_live(policy);
+
+	if (why.usage_bytes <= why.limit_bytes || stop_is_pending(policy) ||
+	    why.usage_bytes <= budget_used_bytes(policy) + GROWTH_NOISE_BYTES)
+		return;
+
+	if (budget_is_taken_by_others(policy, why.usage_bytes))
+		why.reason = REASON_OTHERS;
+
+	/* Stop the youngest job even if it is small, because it may be about to grow. */
+	for_each_job_youngest_first(job, policy) {
+		if (job == oldest)
+			break;
+		if (!job_is_live(job) || !job_can_repeat(policy, job) || job->cap_is_reserved)
+			continue;
+
+		if (stop_require_exact_usage(policy, NULL))
+			irreversible_stop_after_look(policy, job, why);
+		break;
+	}
+}
+
+/* Ends the run if other programs or a survivor have kept every job from running for too long. */
+static void ladder_check_progress(struct policy *policy)
+{
+	bool has_waiters = policy->totals.queued || policy->totals.paused;
+	uint64_t stalled_ns;
+
+	for_each_active_job(job, policy) {
+		if (job->state == JOB_RUNNING && (!job_is_supervisor(job) || !has_waiters))
+			policy->progress_ns = policy->now_ns;
+	}
+
+	stalled_ns = policy->now_ns - policy->progress_ns;
+	if (!policy->oldest || policy->ending || stop_is_pending(policy) ||
+	    stalled_ns <= policy->config.pressure_grace_ns)
+		return;
+	if (policy->hold != REASON_SURVIVOR && !budget_is_taken_by_others(policy, UINT64_MAX))
+		return;
+
+	policy_emit(policy,
+		    (struct action){ .kind = ACTION_GIVE_UP,
+				     .reason = policy->hold == REASON_SURVIVOR ? REASON_SURVIVOR :
+										 REASON_OTHERS,
+				     .room_bytes = policy->room_bytes,
+				     .ceiling_bytes = policy->ceiling_bytes,
+				     .stalled_ns = stalled_ns });
+	stop_everything(policy);
+}
+
+void ladder_run_checks(struct policy *policy)
+{
+	disturbance_check(policy);
+	ladder_check_limits(policy);
+	pause_undo_impossible(policy);
+	ladder_check_growers(policy);
+	pause_review(policy);
+	if (policy->config.is_build)
+		steps_check_deadlock(policy);
+	irreversible_check_standoff(policy);
+	ladder_check_excess(policy);
+	if (policy->config.stop_on_projection)
+		ladder_check_projection(policy);
+	ladder_check_progress(policy);
+	disturbance_report_all(policy);
+}

@@ -1,0 +1,295 @@
+/* The policy's entry point: records an observation, then lets each part of the policy decide. */
+#include "engine/policy/state.h"
+
+/* Room for actions is made in advance, so that a step rarely allocates when memory is short. */
+#define ACTIONS_PER_SLOT 8
+#define ACTIONS_PER_RUN 16
+
+/* How many new jobs are kept queued, so that admission has one to hold or to fill a gap with. */
+#define LOOKAHEAD_JOBS 2
+
+/* With more active jobs than this, some observations skip part or all of the decision. */
+#define MANY_JOBS 32
+
+int policy_new(const struct policy_config *config, struct policy **policy)
+{
+	uint64_t slots = policy_config_max_slots(config);
+	size_t actions = slots * ACTIONS_PER_SLOT + ACTIONS_PER_RUN;
+
+	if (!config->slots || slots > POLICY_MAX_SLOTS || !config->poll_ns)
+		return -EINVAL;
+
+	*policy = calloc(1, sizeof(**policy));
+	if (!*policy)
+		return -ENOMEM;
+
+	(*policy)->action_room = actions;
+	(*policy)->actions = calloc(actions, sizeof(struct action));
+	if (!(*policy)->actions) {
+		free(TAKE(*policy));
+		return -ENOMEM;
+	}
+
+	(*policy)->config = *config;
+	(*policy)->tuning = tuning_get(config->tuning);
+	(*policy)->chunk_items = MAX(config->chunk_items, 1);
+	(*policy)->granted_bytes = UINT64_MAX;
+	(*policy)->deadline_ns = UINT64_MAX;
+	budget_update_room(*policy, config->available_bytes);
+	return 0;
+}
+
+void policy_free(struct policy *policy)
+{
+	if (!policy)
+		return;
+
+	while (policy->oldest)
+		job_remove(policy, policy->oldest);
+	free(policy->actions);
+	free(policy);
+}
+
+void policy_emit(struct policy *policy, struct action action)
+{
+	if (policy->action_count == policy->action_room) {
+		struct action *more =
+			reallocarray(policy->actions, 2 * policy->action_room, sizeof(*more));
+
+		if (!more) {
+			policy->lost_action = true;
+			return;
+		}
+		policy->actions = more;
+		policy->action_room *= 2;
+	}
+	policy->actions[policy->action_count++] = action;
+}
+
+static void policy_note_peak(struct policy *policy, uint64_t peak_bytes)
+{
+	policy->totals.peak_bytes = MAX(policy->totals.peak_bytes, peak_bytes);
+}
+
+static void policy_note_job(struct policy *policy, struct job *job, const struct observation *seen)
+{
+	switch (seen->kind) {
+	case OBSERVED_SAMPLE:
+		job->now.usage_bytes = seen->usage_bytes;
+		break;
+	case OBSERVED_USAGE:
+		job->now.usage_bytes = seen->usage_bytes;
+		job->now.peak_bytes =
+			MAX(job->now.peak_bytes, MAX(seen->usage_bytes, seen->peak_bytes));
+		job->now.shmem_bytes = seen->shmem_bytes;
+		job->now.swap_bytes = seen->swap_bytes;
+		job->now.exact = seen->exact || seen->lower_bound;
+		job->now.unpausable |= seen->unpausable;
+		job->now.disturbed |= seen->disturbed;
+		job->now.braked |= seen->braked;
+		break;
+	case OBSERVED_KILLED:
+		stop_note_killed(policy, job, seen);
+		break;
+	case OBSERVED_EVICTED:
+		if (job_is_live(job))
+			stop_begin(policy, job,
+				   stop_at_limit(policy, job, REASON_DAEMON,
+						 budget_line_bytes(policy)));
+		break;
+	case OBSERVED_LOOKED:
+		irreversible_note_look(policy, job, seen);
+		break;
+	case OBSERVED_EXITED:
+		if (job_is_live(job))
+			job->now.leftovers_ns =
+				(job->state == JOB_PAUSED ? job->now.paused_ns : policy->now_ns) +
+				policy->config.grace_ns;
+		break;
+	case OBSERVED_ENDED:
+		job->now.peak_bytes = MAX(job->now.peak_bytes, seen->peak_bytes);
+		policy_note_peak(policy, job->now.peak_bytes);
+		irreversible_note_end(policy, job, seen);
+		outcome_decide(policy, job, seen);
+		break;
+	default:
+		break;
+	}
+}
+
+static int policy_note(struct policy *policy, const struct observation *seen)
+{
+	struct job *job;
+
+	switch (seen->kind) {
+	case OBSERVED_SUBMIT:
+		return job_submit(policy, seen);
+	case OBSERVED_POLL:
+		policy->waiting_steps = seen->waiting_steps;
+		projection_note_poll(policy);
+		estimate_note_poll(policy);
+		admission_note_pressure(policy, seen);
+		__attribute__((fallthrough));
+	case OBSERVED_SHORTAGE:
+		budget_update_room(policy, seen->available_bytes);
+		__attribute__((fallthrough));
+	case OBSERVED_MEASURED:
+		policy_note_peak(policy, seen->peak_bytes);
+		policy->round_over = true;
+		policy->measure_pending = false;
+		return 0;
+	case OBSERVED_SUSPEND:
+		pause_suspend(policy);
+		return 0;
+	case OBSERVED_CONTINUE:
+		pause_continue(policy);
+		return 0;
+	case OBSERVED_INTERRUPT:
+		stop_everything(policy);
+		return 0;
+	case OBSERVED_SET_SLOTS:
+		control_set_slots(policy, seen->slots);
+		return 0;
+	case OBSERVED_SET_BUDGET:
+		control_set_budget(policy, seen->budget_bytes);
+		return 0;
+	case OBSERVED_DRAIN:
+		control_drain(policy);
+		return 0;
+	case OBSERVED_CANCEL:
+		control_cancel(policy, seen->job, REASON_CANCELLED);
+		return 0;
+	case OBSERVED_WITHDRAWN:
+		control_cancel(policy, seen->job, REASON_INTERRUPT);
+		return 0;
+	default:
+		job = job_find_active(policy, seen->job);
+		if (job)
+			policy_note_job(policy, job, seen);
+		return 0;
+	}
+}
+
+/* A submit or an exit cannot raise usage past a line, so with many jobs it skips the ladder. */
+static bool policy_can_skip_ladder(const struct policy *policy, enum observation_kind kind)
+{
+	return (kind == OBSERVED_SUBMIT || kind == OBSERVED_ENDED) &&
+	       policy->totals.active > MANY_JOBS && !policy->totals.paused;
+}
+
+static void policy_decide(struct policy *policy, enum observation_kind kind)
+{
+	control_advance(policy);
+	if (!policy_can_skip_ladder(policy, kind)) {
+		stop_advance(policy);
+		ladder_run_checks(policy);
+	}
+	admission_run(policy, kind == OBSERVED_POLL);
+	budget_grant(policy);
+}
+
+/*
+ * A decision visits every job. So with many jobs, several observations that are not urgent share
+ * one decision. Those are samples, which the brake backs up, and submits while no slot is free. The
+ * next poll always decides.
+ */
+static bool policy_can_defer_decision(struct policy *policy, enum observation_kind kind)
+{
+	bool no_slot = policy->totals.active >= policy->config.slots && !policy->config.is_build;
+
+	return (kind == OBSERVED_SAMPLE || (kind == OBSERVED_SUBMIT && no_slot)) &&
+	       ++policy->undecided * MANY_JOBS < policy->totals.active;
+}
+
+static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct job *job)
+{
+	uint64_t deadline_ns = job->now.leftovers_ns ?: UINT64_MAX;
+
+	if (job->state != JOB_RUNNING)
+		return job_is_stopping(job) ? job->now.escalation.deadline_ns : UINT64_MAX;
+	if (!policy->config.timeout_ns)
+		return deadline_ns;
+
+	return MIN(deadline_ns,
+		   job->now.started_ns + job->now.waited_ns + policy->config.timeout_ns);
+}
+
+static void policy_update_totals(struct policy *policy)
+{
+	uint64_t usage_bytes = 0, paused = 0, supervisors = 0, deadline_ns = UINT64_MAX;
+
+	for_each_active_job(job, policy) {
+		job->now.exact = false;
+		usage_bytes += job->now.usage_bytes;
+		paused += job->state == JOB_PAUSED;
+		supervisors += job_is_supervisor(job);
+		deadline_ns = MIN(deadline_ns, policy_job_deadline_ns(policy, job));
+	}
+
+	if (policy->totals.queued && policy->next_start_ns > policy->now_ns)
+		deadline_ns = MIN(deadline_ns, policy->next_start_ns);
+
+	policy->totals.usage_bytes = usage_bytes;
+	policy->totals.paused = paused;
+	policy->totals.supervisors = supervisors;
+	policy->deadline_ns = policy->suspended ? UINT64_MAX : deadline_ns;
+	policy->undecided = 0;
+}
+
+int policy_step(struct policy *policy, const struct observation *observation,
+		const struct action **actions)
+{
+	int err;
+
+	policy->now_ns = MAX(policy->now_ns, observation->time_ns);
+	policy->totals.wall_ns = policy->now_ns;
+	policy->action_count = 0;
+	policy->lost_action = false;
+	policy->round_over = false;
+	*actions = policy->actions;
+
+	err = policy_note(policy, observation);
+	if (err)
+		return err;
+
+	/* Wait for the end of the round: until then, some jobs' figures are stale. */
+	if (observation->kind == OBSERVED_USAGE ||
+	    policy_can_defer_decision(policy, observation->kind))
+		return 0;
+
+	if (!policy->suspended)
+		policy_decide(policy, observation->kind);
+
+	policy_update_totals(policy);
+	*actions = policy->actions;
+	return policy->lost_action ? -ENOMEM : (int)policy->action_count;
+}
+
+uint64_t policy_deadline_ns(const struct policy *policy)
+{
+	return policy->deadline_ns;
+}
+
+bool policy_wants_jobs(const struct policy *policy)
+{
+	uint64_t fresh = 0;
+
+	for (struct job *job = job_oldest_queued(policy); job; job = job->younger)
+		fresh += job->state == JOB_QUEUED && !job->attempts && !job->unrepeatable;
+
+	return !policy->ending && !policy->draining && fresh < LOOKAHEAD_JOBS;
+}
+
+bool policy_is_idle(const struct policy *policy)
+{
+	for_each_job(job, policy) {
+		if (job->state != JOB_SURVIVOR || !policy->ending)
+			return false;
+	}
+	return true;
+}
+
+const struct policy_totals *policy_totals(const struct policy *policy)
+{
+	return &policy->totals;
+}

@@ -1,0 +1,317 @@
+/* The policy's state and internal functions. Nothing outside policy/ includes this. */
+#pragma once
+
+#include "engine/policy/policy.h"
+#include "engine/policy/pressure.h"
+#include "rules/escalation.h"
+
+#define JOB_BUCKETS 1024
+
+enum job_state {
+	JOB_QUEUED,
+	JOB_RUNNING,
+	JOB_PAUSED,
+	JOB_STOPPING, /* SIGTERM has been sent */
+	JOB_KILLED,   /* SIGKILL has been sent */
+	JOB_SURVIVOR, /* a process has outlived SIGKILL */
+};
+
+/* Tracks growth over a sliding window that is one poll interval long. */
+struct growth {
+	uint64_t mark_bytes; /* the usage at the last poll */
+	int64_t last_poll_bytes;
+};
+
+/* The part of a job's state that is reset for each attempt. */
+struct attempt_state {
+	uint64_t usage_bytes;
+	struct growth growth;
+	uint64_t promised_bytes; /* after a resume, the usage that is kept free for the job */
+	uint64_t leftovers_ns;	 /* when to stop what the command has left running, or 0 */
+	uint64_t polls;		 /* how many polls have found the job running */
+	uint64_t peak_bytes;
+	bool exact; /* in this round, usage_bytes was measured exactly or is a lower bound */
+
+	uint64_t level_polls; /* how many of the latest polls, in a row, found no growth */
+	uint64_t started_ns;
+	uint64_t paused_ns; /* when the present pause began */
+	uint64_t waited_ns; /* the total length of earlier pauses */
+	uint64_t shmem_bytes, swap_bytes;
+	uint64_t nested_cpu_ns; /* of the steps below it, which its own CPU time will include */
+	uint64_t fit_bytes;	/* the usage when the total was last within the line */
+	struct escalation escalation; /* while it is being stopped */
+	double byte_polls;	      /* its usage, summed over its polls */
+	struct action stop;	      /* why it is being stopped */
+	struct action stop_after_look;
+	uint64_t look_deadline_ns; /* 0 unless a stop waits for a look */
+	uint64_t idle_since_ns;	   /* or 0. It is known only for an irreversible attempt */
+	bool irreversible;
+	bool braked;
+	bool unpausable, disturbed; /* as observed */
+	bool disturbance_reported;
+	bool keeps_old_budget; /* it was running when the budget was changed */
+	bool victim;	       /* scratch, while victims are chosen */
+};
+
+/* The members that every step reads come first, here and in `now`, to touch fewer cache lines. */
+struct job {
+	struct job *older, *younger;
+	enum job_state state;
+	bool alone, is_build_tool, unrepeatable, needs_look;
+	uint64_t workers; /* an LTO link counts its workers, queued ones too */
+	uint64_t cap_bytes;
+	uint64_t expected_bytes; /* from history */
+	uint64_t wanted_bytes;	 /* the need, as guessed from its last stop */
+	uint64_t reservation_bytes;
+	struct attempt_state now;
+
+	struct job *next_in_bucket; /* while it is active */
+	uint64_t id;
+	uint64_t swap_bytes; /* its swap limit */
+	uint64_t reserved_swap_bytes, reserved_hugetlb_bytes;
+	uint64_t attempts;
+	uint64_t stops, failures, disturbances, dead_reapers;
+	uint64_t items;
+	uint64_t passed;      /* how many younger jobs have started while this one waited */
+	bool cap_is_reserved; /* the job requested its cap, so that much is reserved for it */
+	bool exclusive, was_split, withdrawn;
+	uint64_t parent_id;
+	uint64_t submitted_ns;
+	bool waits_for_growers; /* stopped to make room for jobs that are still growing */
+};
+
+/* Statistics of the attempts so far, from which estimate.c guesses a job's need. */
+struct learned {
+	double attempts; /* how many attempts the means cover */
+	double mean_bytes, peak_bytes;
+	double run_polls, lost_polls;
+	bool has_sample; /* some attempt has finished or levelled off */
+};
+
+struct estimate {
+	uint64_t typical_bytes;
+	uint64_t irreversible_bytes; /* see irreversible_need_bytes() */
+	double running_factor;
+	double part_of_peak; /* for a job whose peak is known from history */
+};
+
+struct policy {
+	struct policy_config config;
+	const struct tuning *tuning;
+	struct policy_totals totals;
+	struct job *oldest, *youngest;	  /* queued and active jobs together */
+	struct job *buckets[JOB_BUCKETS]; /* a hash table of the active jobs, by id */
+	uint64_t last_id;
+
+	uint64_t now_ns;
+	uint64_t polled_ns;
+	uint64_t progress_ns; /* when a job last ran */
+	uint64_t suspended_ns;
+	uint64_t deadline_ns;
+	uint64_t undecided; /* observations since the last decision */
+
+	uint64_t room_bytes;	/* the jobs' usage + available - reserve */
+	uint64_t ceiling_bytes; /* the most that room_bytes has been */
+	uint64_t granted_bytes;
+	uint64_t next_budget_bytes; /* see control_set_budget(). 0 if none */
+	uint64_t next_start_ns;	    /* for --delay */
+
+	struct learned learned;
+	bool started_this_poll;
+
+	uint64_t chunk_items, chunk_successes, splits;
+	uint64_t waiting_steps, unrepeatable_peak_bytes;
+	uint64_t irreversible_peak_bytes;
+	bool lends_everything; /* see steps_lent_bytes() */
+	uint64_t halt_matches;
+	uint64_t pressure;
+	struct pressure_gate gate;
+
+	enum reason hold;
+	uint64_t past_holds;  /* one bit for each reason that has held since the last start */
+	bool round_over;      /* this step ends a round of measurements */
+	bool measure_pending; /* ACTION_MEASURE has been sent and not yet answered */
+	bool was_over;	      /* the total was past the line at the last step */
+	bool suspended;
+	bool draining; /* no new job starts */
+	bool ending;
+
+	struct action *actions; /* of this step */
+	size_t action_count, action_room;
+	bool lost_action; /* for lack of memory */
+};
+
+#define for_each_job(it, policy) for (struct job *it = (policy)->oldest; it; it = it->younger)
+#define for_each_job_youngest_first(it, policy) \
+	for (struct job *it = (policy)->youngest; it; it = it->older)
+#define for_each_active_job(it, policy)                              \
+	for (struct job *it = job_next_active((policy)->oldest); it; \
+	     it = job_next_active(it->younger))
+
+static inline struct job *job_next_active(struct job *job)
+{
+	while (job && job->state == JOB_QUEUED)
+		job = job->younger;
+	return job;
+}
+
+/* The job has an attempt that is not being stopped. */
+static inline bool job_is_live(const struct job *job)
+{
+	return job->state == JOB_RUNNING || job->state == JOB_PAUSED;
+}
+
+/* The job has had SIGTERM or SIGKILL, and is expected to end soon. */
+static inline bool job_is_stopping(const struct job *job)
+{
+	return job->state == JOB_STOPPING || job->state == JOB_KILLED;
+}
+
+/* A build tool, or a link with workers. It mostly waits for other jobs, and so takes no slot. */
+static inline bool job_is_supervisor(const struct job *job)
+{
+	return job->is_build_tool || job->workers;
+}
+
+/* Every job is ordinary, except some in a build. */
+static inline bool job_is_ordinary(const struct job *job)
+{
+	return !job->unrepeatable && !job_is_supervisor(job);
+}
+
+static inline bool job_can_repeat(const struct policy *policy, const struct job *job)
+{
+	return !policy->config.is_exec && !job->unrepeatable && !job->now.irreversible;
+}
+
+static inline bool job_awaits_look(const struct job *job)
+{
+	return job->now.look_deadline_ns;
+}
+
+/* policy.c */
+void policy_emit(struct policy *policy, struct action action);
+
+/* job.c: the list of jobs */
+int job_submit(struct policy *policy, const struct observation *submit);
+struct job *job_insert_after(struct policy *policy, struct job *model);
+void job_move_ahead(struct policy *policy, struct job *job);
+void job_activate(struct policy *policy, struct job *job);
+void job_deactivate(struct policy *policy, struct job *job);
+struct job *job_find_active(const struct policy *policy, uint64_t id);
+struct job *job_find(const struct policy *policy, uint64_t id);
+struct job *job_oldest_live(const struct policy *policy);
+struct job *job_oldest_queued(const struct policy *policy);
+void job_remove(struct policy *policy, struct job *job);
+uint64_t job_running_ns(const struct policy *policy, const struct job *job);
+
+/* projection.c */
+void projection_note_poll(struct policy *policy);
+uint64_t projection_job_bytes(const struct policy *policy, const struct job *job);
+uint64_t projection_total_bytes(const struct policy *policy);
+
+/* budget.c */
+void budget_update_room(struct policy *policy, uint64_t available_bytes);
+uint64_t budget_used_bytes(const struct policy *policy);
+uint64_t budget_shared_bytes(const struct policy *policy);
+uint64_t budget_admission_bytes(const struct policy *policy);
+uint64_t budget_alone_bytes(const struct policy *policy);
+bool budget_is_shared(const struct policy *policy);
+uint64_t budget_line_bytes(const struct policy *policy);
+uint64_t budget_brake_bytes(const struct policy *policy);
+uint64_t budget_min_gain_bytes(const struct policy *policy);
+bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_bytes);
+void budget_grant(struct policy *policy);
+
+/* stop.c: from the decision to stop an attempt until it has ended */
+bool stop_require_exact_usage(struct policy *policy, const struct job *job);
+void stop_begin(struct policy *policy, struct job *job, struct action why);
+struct action stop_at_limit(const struct policy *policy, const struct job *job, enum reason reason,
+			    uint64_t limit_bytes);
+void stop_kill(struct policy *policy, struct job *job, enum reason reason);
+void stop_note_killed(struct policy *policy, struct job *job, const struct observation *killed);
+void stop_everything(struct policy *policy);
+void stop_advance(struct policy *policy);
+bool stop_is_pending(const struct policy *policy);
+
+/* irreversible.c */
+void irreversible_stop_after_look(struct policy *policy, struct job *job, struct action why);
+void irreversible_check_look(struct policy *policy, struct job *job);
+void irreversible_note_look(struct policy *policy, struct job *job, const struct observation *look);
+void irreversible_note_end(struct policy *policy, struct job *job, const struct observation *ended);
+uint64_t irreversible_need_bytes(const struct policy *policy);
+void irreversible_check_standoff(struct policy *policy);
+
+/* outcome.c */
+void outcome_finish(struct policy *policy, struct job *job, struct action end);
+void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended);
+
+/* disturbance.c */
+void disturbance_check(struct policy *policy);
+void disturbance_report_all(struct policy *policy);
+enum reason disturbance_review_end(struct policy *policy, struct job *job,
+				   const struct observation *ended, enum reason reason);
+enum after_stop disturbance_count(struct policy *policy, struct job *job, enum reason reason);
+
+/* After this many disturbed attempts a job runs alone and unbraked, so that every batch ends. */
+static inline bool job_is_unbraked(const struct job *job)
+{
+	return job->disturbances >= 2;
+}
+
+/* victim.c */
+void victim_make_room(struct policy *policy, const struct job *needy, uint64_t need_bytes,
+		      struct action why);
+
+/* ladder.c */
+enum reason ladder_limit_passed(const struct policy *policy, const struct job *job,
+				uint64_t usage_bytes, uint64_t *limit_bytes);
+void ladder_run_checks(struct policy *policy);
+
+/* pause.c */
+void pause_begin(struct policy *policy, struct job *job, struct action why);
+void pause_undo_impossible(struct policy *policy);
+void pause_review(struct policy *policy);
+void pause_suspend(struct policy *policy);
+void pause_continue(struct policy *policy);
+
+/* estimate.c */
+void estimate_note_poll(struct policy *policy);
+void estimate_note_end(struct policy *policy, const struct job *job);
+void estimate_note_stop(struct policy *policy, struct job *job);
+bool estimate_has_levelled_off(const struct job *job);
+struct estimate estimate_make(const struct policy *policy);
+uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *job);
+
+/* split.c */
+bool split_is_needed(const struct policy *policy, const struct job *job, enum reason reason);
+void split_after_stop(struct policy *policy, struct job *job, enum reason reason);
+void split_to_size(struct policy *policy, struct job *job);
+void split_note_success(struct policy *policy, const struct job *job);
+
+/* control.c */
+void control_set_slots(struct policy *policy, uint64_t slots);
+void control_set_budget(struct policy *policy, uint64_t budget_bytes);
+void control_advance(struct policy *policy);
+void control_drain(struct policy *policy);
+void control_cancel(struct policy *policy, uint64_t id, enum reason reason);
+
+/* steps.c */
+struct job *steps_find_predecessor(struct policy *policy, struct job *job, uint64_t parent_id);
+uint64_t steps_count_ordinary(const struct policy *policy);
+uint64_t steps_count_unrepeatable(const struct policy *policy);
+struct job *steps_find_sole(const struct policy *policy);
+uint64_t steps_waiting_bytes(const struct policy *policy);
+uint64_t steps_lent_bytes(const struct policy *policy);
+bool steps_may_make_room(const struct policy *policy, const struct job *needy);
+void steps_check_deadlock(struct policy *policy);
+struct action steps_admit_unrepeatable(const struct policy *policy, const struct job *job);
+uint64_t steps_note_end(struct policy *policy, const struct job *job, uint64_t cpu_ns);
+
+/* halt.c */
+void halt_drain(struct policy *policy);
+void halt_check(struct policy *policy, const struct action *finish);
+
+/* admission.c */
+void admission_note_pressure(struct policy *policy, const struct observation *poll);
+void admission_run(struct policy *policy, bool polled);

@@ -1,0 +1,91 @@
+/* Chooses which jobs to stop: the fewest that free enough memory, youngest first. */
+#include "engine/policy/state.h"
+
+/* Waiting for younger victims made real batches slower: they ran on, and were stopped all the same.
+ */
+#define PATIENCE_FROM_NS (10 * SECOND_NS)
+
+/*
+ * Marks jobs younger than `needy` until the marked ones hold need_bytes, and returns what they
+ * hold. `capped` selects either the jobs with a reserved cap or those without.
+ */
+static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool capped,
+			    uint64_t marked_bytes, uint64_t need_bytes)
+{
+	for_each_job_youngest_first(job, policy) {
+		if (job == needy || marked_bytes >= need_bytes)
+			break;
+		if (!job_is_live(job) || !job_can_repeat(policy, job) ||
+		    job->cap_is_reserved != capped)
+			continue;
+
+		job->now.victim = true;
+		marked_bytes += job->now.usage_bytes;
+	}
+	return marked_bytes;
+}
+
+/* Unmarks jobs that need not be stopped, because the last one marked frees more than enough. */
+static void victim_unmark_surplus(struct policy *policy, uint64_t surplus_bytes)
+{
+	for_each_active_job(job, policy) {
+		if (job->now.victim && job->now.usage_bytes <= surplus_bytes) {
+			job->now.victim = false;
+			surplus_bytes -= job->now.usage_bytes;
+		}
+	}
+}
+
+/*
+ * A running job may end, and free the room at no cost. So the stops are put off until the paused
+ * jobs have together waited for a part of the time that the longest victim has run. The needy job's
+ * earlier pauses count too, or it would wait anew for each victim.
+ */
+static bool victim_is_worth_waiting(const struct policy *policy, const struct job *needy)
+{
+	double lost_ns = 0, waited_ns = (double)needy->now.waited_ns;
+	bool any_runs = false;
+
+	if (needy->state != JOB_PAUSED ||
+	    needy->now.waited_ns + policy->now_ns - needy->now.paused_ns >=
+		    policy->config.max_wait_ns / 2)
+		return false;
+
+	for_each_active_job(job, policy) {
+		any_runs |= job->state == JOB_RUNNING && !job_is_supervisor(job);
+		if (job->now.victim)
+			lost_ns = MAX(lost_ns, (double)job_running_ns(policy, job));
+		else if (job->state == JOB_PAUSED)
+			waited_ns += (double)(policy->now_ns - job->now.paused_ns);
+	}
+	return any_runs && lost_ns >= (double)PATIENCE_FROM_NS &&
+	       waited_ns < lost_ns * policy->tuning->patience;
+}
+
+/*
+ * Stops jobs younger than `needy` to free need_bytes. If they hold less than that, they are stopped
+ * only if `needy` is the oldest job, which must make progress. Jobs with a reserved cap were
+ * promised their memory, so they are chosen last.
+ */
+void victim_make_room(struct policy *policy, const struct job *needy, uint64_t need_bytes,
+		      struct action why)
+{
+	uint64_t marked_bytes = victim_mark(policy, needy, false, 0, need_bytes);
+	bool worthwhile = needy == job_oldest_live(policy) || !job_can_repeat(policy, needy);
+
+	marked_bytes = victim_mark(policy, needy, true, marked_bytes, need_bytes);
+	if (marked_bytes >= need_bytes) {
+		victim_unmark_surplus(policy, marked_bytes - need_bytes);
+		worthwhile = true;
+	}
+
+	/* When other programs take the memory, the host needs it back now. */
+	if (why.reason != REASON_OTHERS && victim_is_worth_waiting(policy, needy))
+		worthwhile = false;
+
+	for_each_job_youngest_first(job, policy) {
+		if (job->now.victim && worthwhile && stop_require_exact_usage(policy, NULL))
+			irreversible_stop_after_look(policy, job, why);
+		job->now.victim = false;
+	}
+}

@@ -1,0 +1,283 @@
+/* Sets up the event loop, runs it until all jobs are over, and shuts it down. */
+#include <inttypes.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/output_file.h"
+#include "base/printer.h"
+#include "base/timer.h"
+#include "engine/loop.h"
+#include "engine/messages.h"
+
+int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
+		  void *data)
+{
+	return job_map_add(&runner->job_map, submit->job, name, data) ?:
+		       dispatch_observe(runner, *submit, name);
+}
+
+void runner_describe_action(const struct runner *runner, const struct action *action,
+			    struct action_message *message)
+{
+	messages_for_action(action, &runner->config->policy, &runner->job_map, message);
+}
+
+void runner_withdraw(struct runner *runner, uint64_t job)
+{
+	dispatch_observe(runner, (struct observation){ .kind = OBSERVED_WITHDRAWN, .job = job },
+			 NULL);
+}
+
+sd_event *runner_loop(const struct runner *runner)
+{
+	return runner->loop;
+}
+
+const struct policy *runner_policy(const struct runner *runner)
+{
+	return runner->policy;
+}
+
+uint64_t runner_budget_bytes(const struct runner *runner)
+{
+	return MIN(runner->config->policy.budget_bytes, runner->line_bytes);
+}
+
+void runner_note_waiting(struct runner *runner, uint64_t jobs)
+{
+	runner->waiting_jobs = jobs;
+}
+
+struct worker *runner_printer(const struct runner *runner)
+{
+	return runner->printer;
+}
+
+void runner_fail(struct runner *runner, int err)
+{
+	runner->err = runner->err ?: err;
+}
+
+static int runner_on_idle_worker(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
+				 UNUSED void *context)
+{
+	eventfd_t count;
+
+	eventfd_read(fd, &count);
+	return 0;
+}
+
+int runner_watch_worker(struct runner *runner, const struct worker *worker)
+{
+	return sd_event_add_io(runner->loop, NULL, worker_idle_fd(worker), EPOLLIN,
+			       runner_on_idle_worker, NULL);
+}
+
+static void runner_observe(void *context, struct observation observation)
+{
+	struct runner *runner = context;
+
+	if (observation.kind == OBSERVED_POLL && runner->config->policy.is_build)
+		observation.waiting_steps =
+			runner->waiting_jobs + policy_totals(runner->policy)->queued;
+	dispatch_observe(runner, observation, NULL);
+}
+
+static int runner_on_deadline(UNUSED sd_event_source *source, UNUSED uint64_t due_us, void *context)
+{
+	runner_observe(context, (struct observation){ .kind = OBSERVED_DEADLINE });
+	return 0;
+}
+
+/*
+ * Tells the policy of failures that occurred while its actions were carried out. That cannot be
+ * done at the time, because policy_step() is not reentrant. Returns whether there were any.
+ */
+bool runner_report_failures(struct runner *runner)
+{
+	bool any = (runner->err && !runner->ending) || runner->unlaunched_count;
+
+	if (runner->err && !runner->ending) {
+		runner->ending = true;
+		runner_observe(runner, (struct observation){ .kind = OBSERVED_INTERRUPT });
+	}
+
+	while (runner->unlaunched_count) {
+		uint64_t job = runner->unlaunched[--runner->unlaunched_count];
+
+		runner_observe(runner, (struct observation){ .kind = OBSERVED_ENDED, .job = job });
+	}
+	return any;
+}
+
+static bool runner_output_wait_expired(const struct runner *runner)
+{
+	return runner->signal &&
+	       clock_now_ns() - runner->signal_ns > runner->config->policy.grace_ns + SECOND_NS;
+}
+
+static enum runner_next runner_prepare(struct runner *runner)
+{
+	const struct runner_client *client = &runner->config->client;
+	enum runner_next next = client->feed(client->context, runner);
+	uint64_t deadline_ns;
+
+	if (runner_report_failures(runner) || slot_serve_waiting(&runner->slot_host))
+		return RUNNER_CALL_AGAIN;
+
+	status_server_tick(runner->status_server);
+	signals_suspend_when_ready(runner);
+	deadline_ns = policy_deadline_ns(runner->policy);
+	timer_arm(runner->deadline,
+		  deadline_ns == UINT64_MAX ? deadline_ns : runner->began_ns + deadline_ns);
+	if (!policy_is_idle(runner->policy))
+		return next ?: RUNNER_WAIT;
+
+	/* Wait for pending output inside the loop, so that a signal can still end the wait. */
+	next = next ?: worker_backlog(runner->printer) ? RUNNER_WAIT : RUNNER_DONE;
+	runner->stalled = next && runner_output_wait_expired(runner);
+	return runner->stalled ? RUNNER_DONE : next;
+}
+
+static int runner_open_slots(struct runner *runner)
+{
+	uint64_t max_slots = policy_config_max_slots(&runner->config->policy);
+
+	/*
+	 * Each slot takes two descriptors. The keeper is already forked, so jobs keep the old
+	 * limit.
+	 */
+	file_raise_limit();
+
+	runner->slot_host = (struct slot_host){ .loop = runner->loop,
+						.sensor = runner->config->sensor,
+						.keeper = &runner->keeper,
+						.proc_fd = runner->config->keeper.proc_fd,
+						.report = dispatch_reaper_message,
+						.ask_client = dispatch_ask_client,
+						.context = runner };
+	runner->slots = calloc(max_slots, sizeof(*runner->slots));
+	if (!runner->slots)
+		return -ENOMEM;
+
+	runner->slot_count = runner->config->policy.slots;
+	for (uint32_t i = 0; i < max_slots; i++)
+		runner->slots[i] =
+			(struct slot){ .host = &runner->slot_host, .index = i, .cgroup_fd = -1 };
+	return 0;
+}
+
+static int runner_open(struct runner *runner)
+{
+	struct runner_config *config = runner->config;
+	int err;
+
+	sigprocmask(SIG_BLOCK, NULL, &config->keeper.job_signal_mask);
+	err = keeper_start(&runner->keeper, &config->keeper);
+	err = err ?: policy_new(&config->policy, &runner->policy);
+	err = err ?: sd_event_new(&runner->loop);
+	err = err ?: signals_start(runner);
+	err = err ?: timer_add(runner->loop, &runner->deadline, runner_on_deadline, runner);
+	err = err   ?:
+		      delayed_log_new(runner->loop, runner->policy, &config->policy,
+				      &runner->job_map, &runner->delayed_log);
+	err = err ?: runner_open_slots(runner);
+	err = err ?: printer_start(&runner->printer);
+	err = err ?: runner_watch_worker(runner, runner->printer);
+	err = err ?: status_source_start(runner);
+	err = err ?: control_start(runner);
+	err = err ?: config->client.begin(config->client.context, runner);
+	err = err   ?:
+		      sensor_start(config->sensor, runner->loop, config->policy.margin_bytes,
+				   runner_observe, runner);
+	if (err)
+		return log_errno(err, "cannot set up the run");
+
+	err = config->record_path ? trace_writer_open(&runner_trace_format, config->record_path, 0,
+						      &runner->trace) :
+				    0;
+	if (err)
+		return output_file_log_error(err, "--record", config->record_path);
+
+	dispatch_record(runner,
+			&(struct record){ .type = RECORD_HEADER, .config = config->policy });
+	runner->began_ns = clock_now_ns();
+	sensor_poll(config->sensor);
+	return 0;
+}
+
+static void runner_summarize(struct runner *runner, struct runner_result *result)
+{
+	const struct runner_config *config = runner->config;
+	struct summary *summary = &result->summary;
+
+	*summary = (struct summary){ .budget_bytes = config->policy.budget_bytes,
+				     .sensor = sensor_name(config->sensor),
+				     .is_build = config->policy.is_build,
+				     .has_cgroups = config->keeper.cgroups->jobs_fd >= 0,
+				     .brake = sensor_brake_name(config->sensor),
+				     .brakes = sensor_brake_counts(config->sensor),
+				     .losses = sensor_losses(config->sensor) };
+	if (runner->policy)
+		summary->totals = *policy_totals(runner->policy);
+	runner_fail(runner, config->client.end(config->client.context, summary, !runner->stalled));
+	result->signal = runner->signal;
+
+	if (summary->losses.processes)
+		log_line(LOG_LEVEL_INFO,
+			 "BPF's table was full, so %" PRIu64 " processes were only polled",
+			 summary->losses.processes);
+	if (summary->losses.signals)
+		log_line(LOG_LEVEL_VERBOSE, "the kernel refused %" PRIu64 " of BPF's signals",
+			 summary->losses.signals);
+}
+
+static void runner_close(struct runner *runner, struct runner_result *result)
+{
+	bool survivors = runner->policy && policy_totals(runner->policy)->active;
+	int err;
+
+	signals_limit_closing(runner);
+	result->output_stalled = runner->stalled;
+	runner_summarize(runner, result);
+	status_server_close(runner->status_server);
+	if (!runner->stalled)
+		printer_finish(runner->printer);
+
+	for (uint64_t i = 0; i < runner->slot_count; i++)
+		slot_close(&runner->slots[i]);
+	keeper_finish(&runner->keeper, !survivors);
+	result->survivors = survivors;
+
+	/* This comes last, because the trace's reader may have stopped reading. */
+	err = trace_writer_close(runner->trace);
+	if (err)
+		runner_fail(runner,
+			    output_file_log_error(err, "--record", runner->config->record_path));
+
+	free(runner->slots);
+	delayed_log_free(runner->delayed_log);
+	job_map_free(&runner->job_map, NULL);
+	policy_free(runner->policy);
+	sd_event_source_unref(runner->deadline);
+	sd_event_unref(runner->loop);
+}
+
+int runner_run(struct runner_config *config, struct runner_result *result)
+{
+	struct runner runner = { .config = config };
+	int err = runner_open(&runner);
+	enum runner_next next;
+
+	while (err >= 0 && (next = runner_prepare(&runner))) {
+		err = sd_event_run(runner.loop, next == RUNNER_WAIT ? UINT64_MAX : 0);
+		if (err < 0)
+			log_error("the event loop has failed: %s", strerror(-err));
+	}
+
+	runner_fail(&runner, MIN(err, 0));
+	runner_close(&runner, result);
+	return runner.err;
+}

@@ -1,0 +1,276 @@
+/* The BPF source. Nothing is pinned, so the programs and maps go away when the runner ends. */
+#include <bpf/bpf.h>
+
+#include "engine/sensor/source.h"
+#include "host/bpf_loader.h"
+
+#include "hw_bpf.skel.h"
+
+struct bpf_state {
+	struct hw_bpf *skeleton;
+	struct ring_buffer *rings;
+	sd_event_source *wake;
+};
+
+static struct bpf_object *bpf_open_skeleton(void *context, const struct bpf_host_settings *host)
+{
+	const struct sensor *sensor = context;
+	struct bpf_state *state = sensor->source_state;
+	struct hw_bpf *skeleton;
+
+	hw_bpf__destroy(state->skeleton);
+	skeleton = state->skeleton = hw_bpf__open();
+	if (!skeleton)
+		return NULL;
+
+	skeleton->rodata->pid_namespace_inode = host->pid_namespace_inode;
+	skeleton->rodata->page_shift = host->page_shift;
+	skeleton->rodata->cpu_batch_bytes = (__s64)sensor_batch_bytes();
+	if (bpf_map__set_max_entries(skeleton->maps.hw_jobs, sensor->config.slots) ||
+	    bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots))
+		return NULL;
+
+	return skeleton->obj;
+}
+
+/* Without these, the next poll finds what they would have reported at once. */
+static const char *const optional_programs[] = {
+	"hw_page_fault", "hw_page_alloc", "hw_page_delete", "hw_direct",
+	"hw_kswapd",	 "hw_memcg",	  "hw_oom_victim",  NULL,
+};
+
+/* A link keeps its program loaded, and under a low ulimit -n the jobs need these descriptors. */
+static void bpf_close_attached_programs(const struct hw_bpf *skeleton)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, skeleton->obj)
+	{
+		if (bpf_program__autoattach(program))
+			bpf_program__unload(program);
+	}
+}
+
+static int bpf_open(struct sensor *sensor)
+{
+	struct bpf_state *state = calloc(1, sizeof(*state));
+	int err;
+
+	sensor->source_state = state;
+	if (!state)
+		return -ENOMEM;
+
+	err = bpf_loader_load(&(struct bpf_loader){ .proc_fd = sensor->config.proc_fd,
+						    .open = bpf_open_skeleton,
+						    .context = sensor,
+						    .optional_programs = optional_programs });
+	if (err)
+		return err;
+
+	sensor->total = bpf_loader_map_array(state->skeleton->maps.hw_total);
+	sensor->jobs = bpf_loader_map_array(state->skeleton->maps.hw_jobs);
+	if (!sensor->total || !sensor->jobs)
+		return last_error();
+
+	bpf_program__set_autoattach(state->skeleton->progs.hw_page_fault, false);
+	bpf_program__set_autoattach(state->skeleton->progs.hw_page_alloc, false);
+	bpf_program__set_autoattach(state->skeleton->progs.hw_page_delete, false);
+	sensor->park_ring_fd = bpf_map__fd(state->skeleton->maps.hw_parks);
+	err = hw_bpf__attach(state->skeleton);
+	bpf_close_attached_programs(state->skeleton);
+	return err;
+}
+
+/* Passes on the result of a call to BPF. Any failure but a missing key ends the use of BPF. */
+static int bpf_check(struct sensor *sensor, int err)
+{
+	if (err && err != -ENOENT && sensor_has_bpf(sensor))
+		sensor_fall_back(sensor, err);
+	return err;
+}
+
+/* Attaching a loaded program needs no privilege. The skeleton owns the link. */
+static int bpf_set_attached(const struct bpf_program *program, struct bpf_link **link,
+			    bool attached)
+{
+	if (!attached)
+		bpf_link__destroy(TAKE(*link));
+	if (!attached || *link || !bpf_program__autoload(program))
+		return 0;
+
+	*link = bpf_program__attach(program);
+	return *link ? 0 : last_error();
+}
+
+static int bpf_set_late_programs(struct sensor *sensor, enum late_programs programs)
+{
+	struct hw_bpf *bpf = ((struct bpf_state *)sensor->source_state)->skeleton;
+	/* Frees are counted before writes, or a job would be charged for files that it has deleted.
+	 */
+	int err = bpf_set_attached(bpf->progs.hw_page_delete, &bpf->links.hw_page_delete,
+				   programs >= LATE_ALLOCATIONS);
+
+	err = err   ?:
+		      bpf_set_attached(bpf->progs.hw_page_fault, &bpf->links.hw_page_fault,
+				       programs == LATE_ALL);
+	err = err   ?:
+		      bpf_set_attached(bpf->progs.hw_page_alloc, &bpf->links.hw_page_alloc,
+				       programs >= LATE_ALLOCATIONS);
+
+	/* A lack of descriptors may pass. */
+	return err == -EMFILE || err == -ENFILE ? err : bpf_check(sensor, err);
+}
+
+static void bpf_detach(struct sensor *sensor)
+{
+	hw_bpf__detach(((struct bpf_state *)sensor->source_state)->skeleton);
+}
+
+static void bpf_close(struct sensor *sensor)
+{
+	struct bpf_state *state = TAKE(sensor->source_state);
+
+	if (!state)
+		return;
+
+	if (state->skeleton) {
+		bpf_loader_unmap_array(state->skeleton->maps.hw_total, TAKE(sensor->total));
+		bpf_loader_unmap_array(state->skeleton->maps.hw_jobs, TAKE(sensor->jobs));
+	}
+	sd_event_source_disable_unref(state->wake);
+	ring_buffer__free(state->rings);
+	hw_bpf__destroy(state->skeleton);
+	free(state);
+}
+
+/* NULL for a record of an attempt that has ended since. */
+static struct watch *bpf_event_watch(struct sensor *sensor, const struct hw_event *event)
+{
+	if (event->slot >= sensor->config.slots || !event->job ||
+	    sensor->watches[event->slot].job != event->job)
+		return NULL;
+
+	return &sensor->watches[event->slot];
+}
+
+static int bpf_on_sample(void *context, void *record, UNUSED size_t size)
+{
+	const struct hw_event *event = record;
+	struct sensor *sensor = context;
+	struct watch *watch = bpf_event_watch(sensor, event);
+
+	if (!watch)
+		return 0;
+
+	round_report_sample(sensor, watch);
+	if (watch_job(sensor, watch)->cap_bytes != HW_NO_LINE)
+		lazy_attach_if_needed(sensor);
+	return 0;
+}
+
+static int bpf_on_alarm(void *context, void *record, UNUSED size_t size)
+{
+	const struct hw_event *event = record;
+
+	if (!event->job)
+		round_request(context, event->cause);
+	else if (bpf_event_watch(context, event))
+		round_request(context, CAUSE_NONE);
+	return 0;
+}
+
+static int bpf_on_wake(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
+		       void *context)
+{
+	const struct bpf_state *state = context;
+
+	ring_buffer__consume(state->rings);
+	return 0;
+}
+
+static int bpf_start(struct sensor *sensor, sd_event *loop)
+{
+	struct bpf_state *state = sensor->source_state;
+
+	state->rings = ring_buffer__new(bpf_map__fd(state->skeleton->maps.hw_alarms), bpf_on_alarm,
+					sensor, NULL);
+	if (!state->rings)
+		return last_error();
+
+	return ring_buffer__add(state->rings, bpf_map__fd(state->skeleton->maps.hw_samples), bpf_on_sample, sensor) ?:
+		       sd_event_add_io(loop, &state->wake, ring_buffer__epoll_fd(state->rings),
+				       EPOLLIN, bpf_on_wake, state);
+}
+
+static void bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted)
+{
+	const struct bpf_state *state = sensor->source_state;
+	int fd = bpf_map__fd(state->skeleton->maps.hw_reapers);
+
+	bpf_check(sensor, adopted ? bpf_map_update_elem(fd, &reaper, &slot, BPF_ANY) :
+				    bpf_map_delete_elem(fd, &reaper));
+}
+
+/* The note is deleted before SIGCONT is sent, so a process that ends up suspended always has one.
+ */
+static int bpf_release_process(struct sensor *sensor, int braked_fd, pid_t pid)
+{
+	struct hw_brake note = { 0 };
+	int err;
+
+	bpf_check(sensor, bpf_map_lookup_and_delete_elem(braked_fd, &pid, &note));
+	if (!note.suspended)
+		return 0;
+
+	err = resume_process(&sensor->resumer,
+			     &(struct process){ .pid = pid, .start_ticks = note.start_ticks },
+			     sensor->watches[note.slot].reaper);
+	if (err)
+		bpf_check(sensor, bpf_map_update_elem(braked_fd, &pid, &note, BPF_ANY));
+	return err;
+}
+
+static int bpf_release(struct sensor *sensor, uint32_t slot)
+{
+	CLEANUP(process_list_free) struct process_list braked = { 0 };
+	const struct bpf_state *state = sensor->source_state;
+	int fd = bpf_map__fd(state->skeleton->maps.hw_braked);
+	struct process process = { 0 };
+	struct hw_brake brake;
+	int err = 0;
+
+	/* They are listed first, because a resumed process may be braked and added again at once.
+	 */
+	while (!bpf_check(sensor, bpf_map_get_next_key(fd, &process.pid, &process.pid))) {
+		if (!bpf_check(sensor, bpf_map_lookup_elem(fd, &process.pid, &brake)) &&
+		    brake.slot == slot)
+			err = process_list_add(&braked, &process) ?: err;
+	}
+	for (size_t i = 0; i < braked.count; i++)
+		err = bpf_release_process(sensor, fd, braked.at[i].pid) ?: err;
+
+	return sensor_resume_unnoted(sensor, slot) ?: err;
+}
+
+static void bpf_for_each_tracepoint(const struct sensor *sensor, sensor_tracepoint_visitor *visit,
+				    void *context)
+{
+	const struct bpf_state *state = sensor->source_state;
+	const struct bpf_object_skeleton *parts = state->skeleton->skeleton;
+
+	for (int i = 0; i < parts->prog_cnt; i++)
+		visit(context, basename(bpf_program__section_name(*parts->progs[i].prog)),
+		      *parts->progs[i].link);
+}
+
+const struct source source_bpf = {
+	.name = "bpf",
+	.open = bpf_open,
+	.start = bpf_start,
+	.close = bpf_close,
+	.detach = bpf_detach,
+	.adopt = bpf_adopt,
+	.release = bpf_release,
+	.set_late_programs = bpf_set_late_programs,
+	.for_each_tracepoint = bpf_for_each_tracepoint,
+};

@@ -1,0 +1,189 @@
+/*
+ * The runner's side of the brake: hears what the parking thread has done, freezes a job that cannot
+ * be parked, and releases jobs. It notes what each attempt may have noticed, for the policy.
+ */
+#include <sys/eventfd.h>
+
+#include "base/file.h"
+#include "brake/interrupted_call.h"
+#include "engine/sensor/source.h"
+#include "host/tree.h"
+
+#define EVENT_BIT(event) (1U << (event))
+
+/* Runs on the parking thread. */
+static void brake_on_parking_event(void *context, enum parking_event event,
+				   const struct parking_target *target)
+{
+	struct sensor *sensor = context;
+
+	if (event == PARKING_PARKED)
+		__atomic_fetch_add(&sensor->counts.parks, 1, __ATOMIC_RELAXED);
+	if (target->group < sensor->config.slots)
+		sensor->parking_events[target->group] |= EVENT_BIT(event);
+}
+
+static int brake_on_news(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
+			 void *context)
+{
+	eventfd_t count;
+
+	eventfd_read(fd, &count);
+	round_request(context, CAUSE_NONE);
+	return 0;
+}
+
+int brake_start(struct sensor *sensor, sd_event *loop)
+{
+	const struct parking_config config = { .proc_fd = sensor->config.proc_fd,
+					       .ring_fd = sensor->park_ring_fd,
+					       .late_bytes = &sensor->total->late_bytes,
+					       .report = brake_on_parking_event,
+					       .context = sensor };
+	int err;
+
+	sensor->resumer.proc_fd = sensor->config.proc_fd;
+	sensor->parking_events = calloc(sensor->config.slots, sizeof(*sensor->parking_events));
+	err = sensor->parking_events ? parking_open(&config, &sensor->parking) : -ENOMEM;
+	sensor->resumer.parking = sensor->parking;
+	return err   ?:
+		       sd_event_add_io(loop, &sensor->parking_news,
+				       parking_news_fd(sensor->parking), EPOLLIN, brake_on_news,
+				       sensor);
+}
+
+/* A parent cannot see the freezer, but it interrupts calls such as epoll_wait in every thread. */
+static void brake_freeze(struct sensor *sensor, struct watch *watch)
+{
+	/* Freezing a build tool would freeze the clients of its running steps too. */
+	if (watch->cgroup_fd < 0 || watch->is_build_tool ||
+	    cgroup_write(watch->cgroup_fd, "cgroup.freeze", "1")) {
+		watch->brake.unpausable = true;
+		return;
+	}
+
+	sensor->counts.freezes += !watch->brake.frozen;
+	watch->brake.frozen = true;
+	watch->brake.exposed = true;
+}
+
+/* This reads hw_job.brakes too, so a brake whose request the ring has dropped is only found late.
+ */
+void brake_collect(struct sensor *sensor, struct watch *watch)
+{
+	const struct hw_job *job = watch_job(sensor, watch);
+	unsigned int events =
+		atomic_exchange(&sensor->parking_events[watch_slot(sensor, watch)], 0);
+	struct brake_state *brake = &watch->brake;
+	uint32_t brakes = LEDGER_READ(job->brakes);
+	bool disturbed = events & EVENT_BIT(PARKING_DISTURBED) || LEDGER_READ(job->disturbed);
+
+	/* A job that is being stopped has a kill line, and must run to handle SIGTERM. */
+	if (events & EVENT_BIT(PARKING_REFUSED) && job->kill_bytes == HW_NO_LINE)
+		brake_freeze(sensor, watch);
+
+	brake->is_on |= brakes != brake->brakes ||
+			events & (EVENT_BIT(PARKING_PARKED) | EVENT_BIT(PARKING_REFUSED)) ||
+			(disturbed && !brake->disturbed);
+	brake->exposed |= (events & EVENT_BIT(PARKING_EXPOSED)) != 0;
+	brake->disturbed |= disturbed;
+	brake->brakes = brakes;
+}
+
+void brake_describe(const struct watch *watch, struct observation *seen)
+{
+	seen->unpausable = watch->brake.unpausable;
+	seen->exposed = watch->brake.exposed;
+	seen->disturbed = watch->brake.disturbed;
+}
+
+void sensor_pause(struct sensor *sensor, uint32_t slot)
+{
+	LEDGER_WRITE(sensor->jobs[slot].paused, true);
+}
+
+void sensor_note_irreversible(struct sensor *sensor, uint32_t slot)
+{
+	LEDGER_WRITE(sensor->jobs[slot].never_kill, true);
+}
+
+/* If the job is paused, the next thread that grows is parked again. */
+void sensor_continue(struct sensor *sensor, uint32_t slot)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+
+	tree_list(sensor->config.proc_fd, sensor->watches[slot].reaper, &list);
+	for (size_t i = 0; i < list.count; i++)
+		parking_hold_process(sensor->parking, list.at[i].pid, slot);
+	tree_continue(sensor->config.proc_fd, &list);
+	parking_release_group(sensor->parking, slot);
+}
+
+void sensor_note_exposed(struct sensor *sensor, uint32_t slot)
+{
+	sensor->watches[slot].brake.exposed = true;
+}
+
+static bool brake_calls_are_whole(int proc_fd, pid_t pid)
+{
+	AUTO_CLOSEDIR DIR *threads = NULL;
+	const struct dirent *entry;
+	char name[32];
+
+	snprintf(name, sizeof(name), "%d/task", pid);
+	threads = file_open_folder(proc_fd, name);
+	if (!threads)
+		return !tree_ignore_exited(last_error());
+
+	while ((entry = readdir(threads))) {
+		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (thread && !interrupted_call_is_whole_if_frozen(proc_fd, pid, thread))
+			return false;
+	}
+	return true;
+}
+
+/* The freezer cuts calls short as parking does, and nothing can finish those. */
+static int brake_thaw(const struct sensor *sensor, struct watch *watch)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+	int proc_fd = sensor->config.proc_fd;
+
+	watch->brake.disturbed |= tree_list(proc_fd, watch->reaper, &list) != 0;
+	for (size_t i = 0; i < list.count && !watch->brake.disturbed; i++)
+		watch->brake.disturbed = !brake_calls_are_whole(proc_fd, list.at[i].pid);
+
+	return tree_ignore_exited(cgroup_write(watch->cgroup_fd, "cgroup.freeze", "0"));
+}
+
+int sensor_release_brake(struct sensor *sensor, uint32_t slot)
+{
+	struct watch *watch = &sensor->watches[slot];
+	int err;
+
+	LEDGER_WRITE(sensor->jobs[slot].paused, false);
+	LEDGER_WRITE(sensor->total->late_bytes, 0);
+	err = sensor->source->release(sensor, slot);
+	parking_release_group(sensor->parking, slot);
+
+	if (!err && watch->brake.frozen)
+		err = brake_thaw(sensor, watch);
+	watch->brake.frozen &= err != 0;
+	return err;
+}
+
+struct brake_counts sensor_brake_counts(const struct sensor *sensor)
+{
+	return (struct brake_counts){ .parks = LEDGER_READ(sensor->counts.parks),
+				      .freezes = sensor->counts.freezes,
+				      .suspensions = LEDGER_READ(sensor->total->suspensions) };
+}
+
+const char *sensor_brake_name(const struct sensor *sensor)
+{
+	if (!sensor->parking || !parking_obstacle(sensor->parking))
+		return "parking";
+
+	return sensor->config.jobs_cgroup_fd >= 0 ? "freezer" : "none";
+}

@@ -1,0 +1,147 @@
+/* The sensor turns the kernel's events and its own measurements into observations. */
+#pragma once
+
+#include <sys/sysinfo.h>
+#include <sys/types.h>
+#include <systemd/sd-event.h>
+
+#include "base/util.h"
+#include "engine/policy/observation.h"
+#include "host/bpf_refusal.h"
+#include "host/exit_stats.h"
+#include "host/memory.h"
+#include "host/pid_set.h"
+
+enum sensor_kind {
+	SENSOR_AUTO,
+	SENSOR_BPF,
+	SENSOR_POLL,
+};
+
+struct sensor_config {
+	enum sensor_kind kind;
+	uint32_t slots;
+	uint32_t usual_slots; /* -j. The other slots are there for `highwater control` */
+	uint64_t poll_ns;
+	bool poll_fixed;    /* --poll was given, so the poll sensor never samples faster */
+	bool wake_only;	    /* never SIGSTOP from BPF */
+	int proc_fd;	    /* borrowed, like memory */
+	int jobs_cgroup_fd; /* borrowed too, or -1 */
+	const struct memory *memory;
+};
+
+/* An observer may call any function here except sensor_close(). The sensor leaves time_ns unset. */
+typedef void sensor_observer(void *context, struct observation observation);
+
+struct sensor;
+
+/*
+ * How much each CPU collects before it adds to a shared counter. The kernel uses this formula for
+ * RSS, and the BPF programs use it for other memory. With more CPUs, each one writes less often.
+ */
+static inline uint64_t sensor_batch_bytes(void)
+{
+	return MAX(32, 2 * (uint64_t)get_nprocs()) * (uint64_t)getpagesize();
+}
+
+/* This is the only step that needs privilege. Logs its errors. */
+int sensor_open(const struct sensor_config *config, struct sensor **sensor);
+/* Starts the parking thread, so from here on the caller must not use SIGCHLD: see brake/parking.h.
+ */
+int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
+		 sensor_observer *observer, void *context);
+void sensor_close(struct sensor *sensor);
+
+bool sensor_has_bpf(const struct sensor *sensor);
+const char *sensor_name(const struct sensor *sensor);
+
+/* Why SENSOR_AUTO did not get BPF, or NULL. */
+const struct bpf_refusal *sensor_bpf_refusal(const struct sensor *sensor);
+
+/* Attaches each tracepoint that the BPF sensor would use, and names it. The poll sensor has none.
+ */
+typedef void sensor_tracepoint_visitor(void *context, const char *hook, bool attached);
+void sensor_for_each_tracepoint(struct sensor *sensor, sensor_tracepoint_visitor *visit,
+				void *context);
+
+/* Each poll reads this file. It is borrowed. Call before sensor_start(). */
+void sensor_watch_pressure(struct sensor *sensor, const char *path);
+
+/* Polls at once, so that the policy knows the available memory before the first job starts. */
+void sensor_poll(struct sensor *sensor);
+
+/* From now on, the descendants of reaper are the processes of this slot's attempts. */
+void sensor_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper);
+void sensor_disown(struct sensor *sensor, uint32_t slot);
+
+struct sensor_attempt {
+	uint64_t job;
+	uint64_t cap_bytes; /* 0 for none */
+	bool unbraked;	    /* never parked or suspended, so only the kill line applies */
+	bool unrepeatable, is_build_tool; /* as in struct observation */
+};
+
+/* The clients of a build. They count toward its build tool, and what they run is another job. */
+struct sensor_clients {
+	struct pid_set pids;
+	uint64_t bytes;
+};
+
+/* Call before the first attempt. clients is borrowed until the process exits. */
+void sensor_watch_clients(struct sensor *sensor, const struct sensor_clients *clients);
+
+/* Call before an attempt's first process exists. */
+void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_attempt *attempt);
+
+/* From now on, the attempt is measured through this cgroup. The descriptor is borrowed. */
+void sensor_set_cgroup(struct sensor *sensor, uint32_t slot, int cgroup_fd);
+
+/*
+ * Call when its last process is gone. Observes a kill that has not been reported yet, and returns
+ * OBSERVED_ENDED for the caller to complete.
+ */
+struct observation sensor_end(struct sensor *sensor, uint32_t slot,
+			      const struct exit_stats *exit_stats);
+
+/* Sets the line for all jobs together. */
+void sensor_grant(struct sensor *sensor, uint64_t line_bytes);
+
+/* Replaces a job's brake with a kill line, for the time of a stop. */
+void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes);
+
+/* From now on, parks each of the job's threads that grows, even under the lines. */
+void sensor_pause(struct sensor *sensor, uint32_t slot);
+
+/*
+ * Ends a pause, and releases what the brake has parked, frozen or suspended, and nothing else.
+ * After an error, call it again later.
+ */
+int sensor_release_brake(struct sensor *sensor, uint32_t slot);
+
+/* From now on the attempt has no kill line, which would fail it for good. */
+void sensor_note_irreversible(struct sensor *sensor, uint32_t slot);
+
+/* Continues a job that has been suspended for a look, and finishes the calls that this has cut. */
+void sensor_continue(struct sensor *sensor, uint32_t slot);
+
+/* The caller has frozen or suspended the whole job, which may have interrupted its system calls. */
+void sensor_note_exposed(struct sensor *sensor, uint32_t slot);
+
+/* How often each brake has been used. */
+struct brake_counts {
+	uint64_t parks, freezes, suspensions;
+};
+
+struct brake_counts sensor_brake_counts(const struct sensor *sensor);
+
+/* The brake that is tried first on this host: "parking", "freezer" or "none". */
+const char *sensor_brake_name(const struct sensor *sensor);
+
+/* Asks for an exact measurement of one job, or of all jobs if `job` is 0. It does not wait. */
+void sensor_request(struct sensor *sensor, uint64_t job);
+
+struct sensor_losses {
+	uint64_t samples, alarms, signals, processes;
+};
+
+struct sensor_losses sensor_losses(const struct sensor *sensor);

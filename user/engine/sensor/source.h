@@ -1,0 +1,244 @@
+/*
+ * What the files of the runner's sensor share. There are two sources, BPF and polling, and both
+ * keep the same ledger: hw_total and hw_jobs. BPF adds growth to it as that happens. The poll
+ * source adds the growth that it finds at each round. With either, measurements then correct the
+ * ledger.
+ */
+#pragma once
+
+#include <linux/types.h>
+#include <stdatomic.h>
+
+#include "brake/parking.h"
+#include "brake/resume.h"
+#include "engine/sensor/sensor.h"
+#include "host/tmpfs.h"
+#include "runner_abi.h"
+
+/* BPF may write the ledger at any time. */
+#define LEDGER_READ(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)
+#define LEDGER_WRITE(field, value) __atomic_store_n(&(field), value, __ATOMIC_SEQ_CST)
+#define LEDGER_TAKE(field) __atomic_exchange_n(&(field), 0, __ATOMIC_SEQ_CST)
+
+/* See shmem.c. */
+struct shmem_estimate {
+	struct tmpfs_files files;
+	uint64_t written_bytes, host_risen_bytes;
+	struct walk *listing; /* of the job's mappings, under way or finished */
+	bool wants_listing;
+	uint64_t rest_until_ns;
+	/* How far the host's Shmem has fallen since the start of that listing, and of the one in
+	 * use. */
+	uint64_t listing_fallen_bytes, fallen_bytes;
+	uint64_t bytes;
+	uint64_t measured_bytes; /* `bytes` at the last measurement */
+};
+
+/* See measure.c. */
+struct measure_state {
+	struct usage_scan scan;
+	struct usage quick;	      /* from the scan or the cgroup */
+	bool quick_is_fresh;	      /* it was read in this round */
+	uint64_t quick_rest_until_ns; /* a build tool's tree can have thousands of processes */
+	struct walk *walk;	      /* under way, or finished and not yet used */
+	uint64_t host_lazy_bytes; /* the host's count when the job last had no lazily freed pages */
+	uint64_t lazy_bytes;	  /* at the last measurement */
+	bool keeps_lazy_pages;	  /* they cannot be discarded */
+	bool may_lock_files;	  /* for a job with a cgroup, as of locks_checked_ns */
+	uint64_t locks_checked_ns;
+	uint64_t overstated_bytes; /* the most that one process's RSS was above its usage */
+	uint64_t measured_ns, measured_bytes;
+	uint64_t rest_until_ns; /* a costly measurement is repeated before this only on request */
+};
+
+/* See brake.c. */
+struct brake_state {
+	bool is_on; /* and the policy has not been told yet */
+	bool frozen;
+	bool unpausable, exposed, disturbed; /* as in struct observation */
+	uint32_t brakes;		     /* hw_job.brakes when it was last read */
+};
+
+/* See poll.c. */
+struct poll_state {
+	uint64_t quick_bytes;  /* the figure whose change was last added to the ledger */
+	int64_t checked_bytes; /* the ledger when growth was last checked against the lines */
+	int64_t braked_bytes;  /* the ledger when the brake came on, or 0 */
+};
+
+/* See lazy_attach.c. Each includes the one before. */
+enum late_programs {
+	LATE_NONE,
+	LATE_ALLOCATIONS,
+	LATE_ALL, /* also the program that tells copy-on-write from other allocations */
+};
+
+struct late_state {
+	enum late_programs attached;
+	uint64_t needed_ns; /* when all of those were last needed */
+	bool has_seen_hidden_memory;
+};
+
+/* What the sensor knows of the attempt in one slot, besides the ledger. */
+struct watch {
+	pid_t reaper;
+	uint64_t job;		 /* 0 while the slot is free */
+	int cgroup_fd;		 /* or -1 */
+	uint64_t usage_bytes;	 /* as last observed */
+	int64_t corrected_bytes; /* the sum of what measurements have added to the ledger */
+	uint64_t oom_kills;
+	uint32_t changes, kills; /* hw_job's counts when they were last read */
+	bool wanted;		 /* the policy waits for an exact measurement */
+	bool is_build_tool;
+	bool maps_pages_twice; /* so RSS, and with it the ledger, overstates its growth */
+	struct measure_state measure;
+	struct shmem_estimate shmem;
+	struct brake_state brake;
+	struct poll_state poll;
+};
+
+/* A member that a source has no use for is NULL. */
+struct source {
+	const char *name;
+	int (*open)(struct sensor *sensor); /* provides the ledger */
+	int (*start)(struct sensor *sensor, sd_event *loop);
+	void (*close)(struct sensor *sensor);
+	void (*detach)(struct sensor *sensor); /* stops writing to the ledger, which stays valid */
+	void (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
+	/* Adds a job's growth to the ledger, and brakes the job if that is past a line. */
+	void (*track)(struct sensor *sensor, struct watch *watch);
+	/* Forgets which of a job's processes were braked, and resumes those that had SIGSTOP. */
+	int (*release)(struct sensor *sensor, uint32_t slot);
+	/* Attaches these, and detaches the rest. After an error it may be called again. */
+	int (*set_late_programs)(struct sensor *sensor, enum late_programs programs);
+	void (*for_each_tracepoint)(const struct sensor *sensor, sensor_tracepoint_visitor *visit,
+				    void *context);
+	/* How soon to track again, given the last round's growth. UINT64_MAX means at the next
+	 * poll. */
+	uint64_t (*interval_ns)(const struct sensor *sensor, uint64_t grown_bytes);
+};
+
+struct sensor {
+	struct sensor_config config;
+	const struct source *source;
+	const struct source *first_source; /* it owns the ledger, even after sensor_fall_back() */
+	void *source_state;
+	const struct bpf_refusal *refusal;
+	struct hw_total *total;
+	struct hw_job *jobs;
+
+	sensor_observer *observer;
+	void *context;
+	sd_event_source *timer, *request, *cgroup_events, *parking_news;
+	bool is_asked;	     /* the policy waits for the answer to sensor_request() */
+	enum cause shortage; /* why a round has been requested, unless it was for a job */
+
+	struct parking *parking;
+	int park_ring_fd; /* hw_parks, or -1 */
+	atomic_uint
+		*parking_events; /* for each slot, a bit for each parking_event not yet handled */
+	struct resumer resumer;
+	struct brake_counts counts;
+	struct walkers *walkers;
+	const struct sensor_clients *clients; /* NULL outside a build */
+
+	uint64_t host_shmem_bytes, host_lazy_bytes, host_locked_bytes;
+	bool host_lazy_is_fresh, cgroups_are_flushed; /* in this round */
+	const char *pressure_path;		      /* or NULL */
+	uint64_t poll_due_ns, round_due_ns;
+	uint64_t available_bytes, most_available_bytes;
+	int64_t peak_correction_bytes; /* since the total's peak was last collected */
+	uint64_t cpus;
+	struct late_state late;
+
+	struct watch watches[];
+};
+
+extern const struct source source_bpf, source_poll;
+
+/* The slots that have an attempt. */
+#define for_each_watch(it, sensor)                                         \
+	for (struct watch *it = watch_next(sensor, (sensor)->watches); it; \
+	     it = watch_next(sensor, it + 1))
+
+static inline uint32_t watch_slot(const struct sensor *sensor, const struct watch *watch)
+{
+	return (uint32_t)(watch - sensor->watches);
+}
+
+static inline struct hw_job *watch_job(const struct sensor *sensor, const struct watch *watch)
+{
+	return &sensor->jobs[watch_slot(sensor, watch)];
+}
+
+static inline struct watch *watch_next(const struct sensor *sensor, struct watch *watch)
+{
+	while (watch_slot(sensor, watch) < sensor->config.slots && !watch->job)
+		watch++;
+
+	return watch_slot(sensor, watch) < sensor->config.slots ? watch : NULL;
+}
+
+/* sensor.c */
+/* Replaces BPF with polling for the rest of the run, because a call to BPF has failed with err. */
+void sensor_fall_back(struct sensor *sensor, int err);
+/* Sends SIGCONT to all of a job's processes, if it is not known which ones BPF has suspended. */
+int sensor_resume_unnoted(struct sensor *sensor, uint32_t slot);
+
+/* round.c */
+int round_start(struct sensor *sensor, sd_event *loop);
+void round_reschedule(struct sensor *sensor);
+void round_request(struct sensor *sensor, enum cause shortage);
+void round_report_kills(struct sensor *sensor, struct watch *watch, struct cgroup_oom oom);
+void round_report_sample(struct sensor *sensor, struct watch *watch);
+
+/* measure.c */
+struct measurement {
+	struct usage usage;
+	int64_t before_bytes; /* the ledger when the measurement began */
+};
+
+int measure_quickly(struct sensor *sensor, struct watch *watch);
+/* Returns -EINPROGRESS while it waits for a walk. A round is requested when that has finished. */
+int measure_job(struct sensor *sensor, struct watch *watch, bool exact, struct measurement *result);
+/* Call when a result has been used. Until then, measure_job() gives a finished walk's result again.
+ */
+void measure_consume(struct watch *watch, const struct usage *usage);
+bool measure_has_result(const struct watch *watch);
+bool measure_watches_lazy_pages(const struct sensor *sensor, const struct watch *watch);
+uint64_t measure_lazy_in_ledger_bytes(const struct watch *watch);
+/* Call at each poll. If memory has been locked or unlocked on the host, every job is due. */
+void measure_review_locks(struct sensor *sensor);
+void measure_free(struct watch *watch);
+
+/* brake.c */
+int brake_start(struct sensor *sensor, sd_event *loop);
+void brake_collect(struct sensor *sensor, struct watch *watch);
+void brake_describe(const struct watch *watch, struct observation *seen);
+
+/* lazy_attach.c */
+void lazy_attach_for_good(struct sensor *sensor);
+void lazy_attach_if_needed(struct sensor *sensor);
+/* Call after reading the host's memory. This also detaches what is no longer needed. */
+void lazy_attach_review(struct sensor *sensor);
+
+/* cgroup_events.c */
+int cgroup_events_start(struct sensor *sensor, sd_event *loop);
+
+/* shmem.c */
+void shmem_estimate(struct sensor *sensor);
+uint64_t shmem_left_bytes(struct sensor *sensor, struct watch *ended);
+bool shmem_has_moved(const struct watch *watch);
+bool shmem_is_relevant(struct sensor *sensor);
+void shmem_free(struct watch *watch);
+
+/* ledger.c */
+uint64_t ledger_usage_bytes(const struct hw_job *job);
+int64_t ledger_room_bytes(const struct sensor *sensor, uint32_t slot);
+void ledger_add(struct sensor *sensor, uint32_t slot, int64_t bytes);
+int64_t ledger_correct(struct sensor *sensor, uint32_t slot, int64_t before_bytes,
+		       uint64_t measured_bytes);
+uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes);
+void ledger_discard_total_peak(struct sensor *sensor);
+void ledger_clear(struct sensor *sensor, uint32_t slot);
+void ledger_reset_gross(struct sensor *sensor, uint32_t slot);

@@ -1,0 +1,56 @@
+/*
+ * What `run` and `exec` both do before and after the event loop: create the cgroups, open the
+ * sensor, drop root, register for `status`, and write the summary. Every function logs its errors.
+ */
+#pragma once
+
+#include "engine/limit_rules.h"
+#include "engine/runner.h"
+#include "status/registry.h"
+
+enum cgroups_use {
+	CGROUPS_AUTO,
+	CGROUPS_ON,
+	CGROUPS_OFF,
+};
+
+struct setup_options {
+	struct policy_options policy;
+	struct limit_options limits;
+	enum sensor_kind sensor;
+	enum cgroups_use cgroups;
+	bool needs_cgroups;  /* only a cgroup can enforce one of the settings */
+	bool is_on_terminal; /* BPF then sends no SIGSTOP */
+	bool poll_fixed;     /* the user has given --poll */
+	bool quiet, verbose;
+	bool as_parallel; /* as in struct runner_config. The first and last lines need --verbose */
+	const char *user; /* or NULL */
+	const char *summary_path, *record_path, *metrics_path; /* each may be NULL */
+};
+
+struct setup {
+	struct setup_options options;
+	struct memory *memory;
+	struct memory_reading host;
+	char *pressure_path;
+	struct run_cgroups cgroups;
+	struct registration registration, control;
+	struct limit_rules rules;
+	struct runner_config runner;
+	struct runner_result result;
+};
+
+/*
+ * Ends account_borrow(), does everything that needs root, and then drops root for good. Call
+ * setup_close() even after an error.
+ */
+int setup_open(struct setup *setup, const struct setup_options *options);
+
+/* Checks that a flag's file can be written, without changing the file. path may be NULL. */
+int setup_check_writable(const char *flag, const char *path);
+
+/* Runs the event loop, and writes the summary. The caller first sets setup->runner.client. */
+int setup_run(struct setup *setup);
+
+/* If a signal ended the run, raises it again, so that a calling shell also ends its script. */
+void setup_close(struct setup *setup);

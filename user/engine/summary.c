@@ -1,0 +1,102 @@
+#include "engine/summary.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+/* To the millisecond. */
+static double summary_seconds(uint64_t ns)
+{
+	return round((double)ns / (double)MS_NS) / 1000;
+}
+
+static uint64_t summary_unfinished(const struct policy_totals *totals)
+{
+	return totals->jobs - totals->done - totals->failed - totals->too_big;
+}
+
+static void summary_add_count(FILE *out, uint64_t count, const char *what)
+{
+	if (count)
+		fprintf(out, ", %" PRIu64 " %s", count, what);
+}
+
+char *summary_line(const struct summary *summary)
+{
+	const struct policy_totals *totals = &summary->totals;
+	int decimals = totals->cpu_ns < 20 * SECOND_NS;
+	char *line = NULL;
+	size_t size;
+	FILE *out = open_memstream(&line, &size);
+
+	if (!out)
+		return NULL;
+
+	fprintf(out, "%" PRIu64 " %s%s: %" PRIu64 " done", totals->jobs,
+		summary->is_build ? "step" : "job", text_plural(totals->jobs), totals->done);
+	summary_add_count(out, totals->failed, "failed");
+	summary_add_count(out, totals->too_big, "too big");
+	summary_add_count(out, summary_unfinished(totals), "unfinished");
+	if (summary->skipped)
+		fprintf(out, ", after %" PRIu64 " item%s done earlier", summary->skipped,
+			text_plural(summary->skipped));
+	fprintf(out, ". %s; peak %s", DURATION(totals->wall_ns),
+		PART(totals->peak_bytes, summary->budget_bytes));
+
+	if (totals->stops)
+		fprintf(out, "; %" PRIu64 " stop%s cost %.*f of %.*f CPU-s", totals->stops,
+			text_plural(totals->stops), decimals, summary_seconds(totals->lost_cpu_ns),
+			decimals, summary_seconds(totals->cpu_ns));
+	if (summary->failures_command && totals->failed + totals->too_big)
+		fprintf(out, ". See: %s", summary->failures_command);
+	return text_close(out, &line);
+}
+
+int summary_write_json(const struct summary *summary, FILE *out)
+{
+	const struct policy_totals *totals = &summary->totals;
+	const struct {
+		const char *key;
+		json_t *value;
+	} fields[] = {
+		{ "jobs", json_integer((json_int_t)totals->jobs) },
+		{ "done", json_integer((json_int_t)totals->done) },
+		{ "failed", json_integer((json_int_t)totals->failed) },
+		{ "too_big", json_integer((json_int_t)totals->too_big) },
+		{ "unfinished", json_integer((json_int_t)summary_unfinished(totals)) },
+		{ "skipped", json_integer((json_int_t)summary->skipped) },
+		{ "stops", json_integer((json_int_t)totals->stops) },
+		{ "sensor", json_string(summary->sensor) },
+		{ "cgroups", json_boolean(summary->has_cgroups) },
+		{ "budget_bytes", json_integer((json_int_t)summary->budget_bytes) },
+		{ "peak_bytes", json_integer((json_int_t)totals->peak_bytes) },
+		{ "wall_s", json_real(summary_seconds(totals->wall_ns)) },
+		{ "cpu_s", json_real(summary_seconds(totals->cpu_ns)) },
+		{ "lost_cpu_s", json_real(summary_seconds(totals->lost_cpu_ns)) },
+		{ "brake", json_string(summary->brake ?: "parking") },
+		{ "parks", json_integer((json_int_t)summary->brakes.parks) },
+		{ "freezes", json_integer((json_int_t)summary->brakes.freezes) },
+		{ "suspensions", json_integer((json_int_t)summary->brakes.suspensions) },
+		{ "disturbed", json_integer((json_int_t)totals->disturbed) },
+		{ "samples_dropped", json_integer((json_int_t)summary->losses.samples) },
+		{ "alarms_dropped", json_integer((json_int_t)summary->losses.alarms) },
+	};
+	json_auto_t *object = json_object();
+	int failed = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		failed |= json_object_set_new(object, fields[i].key, fields[i].value);
+
+	if (summary->bound_ns)
+		failed |= json_object_set_new(object, "bound_s",
+					      json_real(summary_seconds(summary->bound_ns)));
+
+	if (failed || json_dumpf(object, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12)) ||
+	    fputc('\n', out) < 0 || fflush(out))
+		return last_error();
+
+	return 0;
+}

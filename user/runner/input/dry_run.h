@@ -1,7 +1,0 @@
-/* --dry-run: prints each job's command, and runs nothing. */
-#pragma once
-
-#include "runner/input/queue.h"
-
-/* Logs its errors. */
-int dry_run(struct queue *queue);
