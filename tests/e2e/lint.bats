@@ -31,3 +31,12 @@ include() {
 	include user/new/new.c base/util.h
 	refused 1 'has no row'
 }
+
+@test "the engine may mention a client in a comment, but not in an identifier" {
+	include user/engine/loop.c base/util.h
+	echo '/* as in a build */ int execvp; char *key = "is_build";' >>tree/user/engine/loop.c
+	"$ROOT/tools/lint/includes" tree
+	echo 'bool is_build;' >>tree/user/engine/loop.c
+	run --separate-stderr "$ROOT/tools/lint/includes" tree
+	refused 1 'loop.c:3: the engine names no client, so is_build'
+}

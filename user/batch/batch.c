@@ -7,6 +7,7 @@
 #include "base/printer.h"
 #include "base/text.h"
 #include "batch/launch.h"
+#include "batch/output/recovery.h"
 
 /* No more items are taken while this many results wait for a slow reader or a slow disk. */
 #define MAX_BACKLOG 256
@@ -70,7 +71,8 @@ static void batch_report_progress(struct batch *batch, uint64_t now_ns)
 	AUTO_FREE char *line = NULL;
 
 	runner_note_waiting(batch->runner,
-			    howmany(progress.waiting_items, batch->job_spec.chunk_items));
+			    howmany(progress.waiting_items, batch->job_spec.chunk_items),
+			    !batch->input_end);
 	if (now_ns - batch->reported_ns < batch_progress_interval_ns(batch) ||
 	    !log_wants(LOG_LEVEL_INFO) || worker_backlog(batch->result_writer.printer))
 		return;
@@ -166,24 +168,29 @@ static char *batch_show(void *context, void *data)
 	return batch_job_show(&batch->job_spec, data);
 }
 
-static void batch_conclude(void *context, void *data, const struct action *action)
+static void batch_notice(void *context, UNUSED void *data, const struct action *action)
+{
+	struct batch *batch = context;
+
+	if (action->kind == ACTION_HALT)
+		batch->halt = *action;
+}
+
+static void batch_conclude(void *context, void *data, const struct action *action,
+			   struct attempt_stats *attempt_stats)
 {
 	struct batch *batch = context;
 	struct batch_job *job = data;
 	enum reason reason = action->reason;
-	struct attempt_stats *attempt_stats;
 
-	if (action->kind == ACTION_HALT)
-		batch->halt = *action;
 	/* A job that is cancelled in the queue is recorded as an attempt that took no time. */
 	if (job && action->kind == ACTION_FINISH && reason == REASON_CANCELLED &&
 	    !action->duration_ns)
 		batch_name_files(batch, job, action->job);
-	if (action->kind == ACTION_HALT || !job || !job->spool)
+	if (!job || !job->spool) {
+		attempt_stats_free(attempt_stats);
 		return;
-
-	attempt_stats = run_stats_end_attempt(&batch->run_stats, action,
-					      policy_totals(runner_policy(batch->runner))->wall_ns);
+	}
 
 	job->stops += reason_is_stop(reason);
 	batch->finished_items +=
@@ -203,25 +210,11 @@ static void *batch_split(void *context, void *data, uint64_t kept, const char **
 	return rest;
 }
 
-static void batch_post_flush(struct batch *batch, bool last)
-{
-	struct stats_flush flush;
-
-	if (run_stats_take_flush(&batch->run_stats, last, &flush))
-		result_writer_post_flush(&batch->result_writer, &flush);
-}
-
-static void batch_tap(void *context, const struct record *record)
+static void batch_store_stats(void *context, const struct stats_flush *flush)
 {
 	struct batch *batch = context;
 
-	if (record->type == RECORD_OBSERVATION && record->observation.kind == OBSERVED_DRAIN)
-		batch->has_hung_up = record->observation.status == SIGHUP;
-	run_stats_note(&batch->run_stats, record,
-		       &(struct run_status){ .totals = policy_totals(runner_policy(batch->runner)),
-					     .budget_bytes = runner_budget_bytes(batch->runner),
-					     .more_input = !batch->input_end });
-	batch_post_flush(batch, false);
+	result_writer_post_flush(&batch->result_writer, flush);
 }
 
 static int batch_begin(void *context, struct runner *runner)
@@ -265,7 +258,6 @@ static int batch_end(void *context, struct summary *summary, bool delivered)
 
 	batch->state.undelivered = !delivered || result_writer->err;
 	if (delivered) {
-		batch_post_flush(batch, true);
 		result_writer_finish(result_writer);
 		batch_log_last_lines(batch);
 	}
@@ -300,7 +292,25 @@ struct runner_client batch_client(struct batch *batch)
 				       .show = batch_show,
 				       .conclude = batch_conclude,
 				       .split = batch_split,
-				       .tap = batch_tap,
+				       .notice = batch_notice,
+				       .store_stats = batch_store_stats,
 				       .end = batch_end,
 				       .context = batch };
+}
+
+uint64_t batch_state_key(const struct batch *batch)
+{
+	uint64_t key = text_hash(TEXT_HASH_START, batch->job_spec.output ?: "");
+
+	for_each_string(word, &batch->job_spec.command.words)
+		key = text_hash(key, word);
+	return key ^ batch->job_spec.variant;
+}
+
+int batch_recover(void *context, struct journal *journal, const char *prefix)
+{
+	const struct batch *batch = context;
+
+	return recovery_run(journal, prefix, batch->queue.resume.by_identity,
+			    !batch->job_spec.results);
 }

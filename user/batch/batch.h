@@ -1,5 +1,4 @@
-/* A batch: the runner's client for `run` and `parallel`. It submits jobs and handles their results.
- */
+/* A batch: the engine's client for `run` and `parallel`. It submits jobs, and delivers results. */
 #pragma once
 
 #include "batch/input/queue.h"
@@ -15,7 +14,6 @@ struct batch {
 	struct queue queue;
 	struct state state;
 	struct result_writer result_writer;
-	struct run_stats run_stats;
 	enum progress_style progress_style;
 	uint64_t spare_fds;
 	char *failures_command; /* for the summary, or NULL */
@@ -27,8 +25,11 @@ struct batch {
 	uint64_t tailed_ns, reported_ns;
 	int input_end; /* 0, -ENODATA, or a logged error. Jobs queued before an error still run */
 	bool is_complete;   /* every item has been run to its end, or skipped */
-	bool has_hung_up;   /* SIGHUP has drained the run, as in GNU parallel */
 	struct action halt; /* ended_jobs is 0 unless --halt has triggered */
 };
 
 struct runner_client batch_client(struct batch *batch);
+
+/* For struct state_request. The context is the batch. */
+uint64_t batch_state_key(const struct batch *batch);
+int batch_recover(void *context, struct journal *journal, const char *prefix);

@@ -8,6 +8,9 @@
 /* The policy visits every job that it has at each decision, so most steps wait outside it. */
 #define MAX_QUEUED_URGENT_STEPS 64
 
+/* A build's output is the build tool's, so only a wait that looks like a hang is worth a line. */
+#define LONG_WAIT_NS (60 * SECOND_NS)
+
 static int build_begin(void *context, struct runner *runner)
 {
 	struct build *build = context;
@@ -27,8 +30,8 @@ static int build_submit_tool(struct build *build)
 	struct observation submit = limits_submit(&build->tool.limits, BUILD_TOOL_JOB);
 
 	build->last_job = BUILD_TOOL_JOB;
-	submit.is_build_tool = submit.unrepeatable = true;
-	return exec_submit(&build->tool, build->runner, &submit);
+	submit.is_root = submit.unrepeatable = true;
+	return foreground_submit(&build->tool, build->runner, &submit);
 }
 
 /* A parked thread handles no signal, so a step that is both signalled and paused is stopped. */
@@ -58,20 +61,20 @@ static enum runner_next build_feed(void *context, struct runner *runner)
 
 	if (err)
 		runner_fail(runner, log_errno(err, "cannot queue a step"));
-	runner_note_waiting(runner, build->waiting_count);
+	runner_note_waiting(runner, build->waiting_count, false);
 	return RUNNER_DONE;
 }
 
 /* The build tool's job has no data. */
-static int build_describe(void *context, void *data, uint32_t slot, struct launch *launch)
+static int build_describe(void *context, void *data, UNUSED uint32_t slot, struct launch *launch)
 {
 	struct build *build = context;
 	const struct step *step = data;
 
-	launch->options.is_build_tool = !step;
+	launch->options.is_root = !step;
 	launch->options.unrepeatable = !step || step->request.unrepeatable;
 	if (!step)
-		return build->tool_client.describe(&build->tool, NULL, slot, launch);
+		return foreground_describe(&build->tool, launch);
 
 	launch->options.limits = step->limits;
 	return 0;
@@ -83,55 +86,54 @@ static int build_launch(UNUSED void *context, void *data, struct slot *slot,
 	return data ? step_give_turn(data, slot, launch) : slot_launch(slot, launch);
 }
 
-static void build_look(UNUSED void *context, void *data)
+static void build_collect(UNUSED void *context, void *data, struct message *ended)
 {
-	step_look(data);
+	if (data)
+		step_note_end(data, ended);
 }
 
-static void build_conclude(void *context, void *data, const struct action *end)
+static void build_notice(UNUSED void *context, void *data, const struct action *stop)
+{
+	struct step *step = data;
+
+	if (step)
+		step->stop = *stop;
+}
+
+static void build_conclude(void *context, void *data, const struct action *end,
+			   struct attempt_stats *stats)
 {
 	struct build *build = context;
 	struct step *step = data;
 
 	if (!step) {
-		build->tool_client.conclude(&build->tool, NULL, end);
+		build->tool.finish = *end;
+		attempt_stats_free(stats);
 		return;
 	}
 
-	step_history_add(&build->history, end, policy_totals(runner_policy(build->runner))->wall_ns,
+	step_history_add(&build->history,
 			 &(struct step_record){ .name = step->name,
 						.key = step->key,
-						.request = step->submit,
+						.submit = step->submit,
 						.slot = step->slot_index,
-						.started_at_ns = step->started_at_ns });
+						.started_at_ns = step->started_at_ns,
+						.end = *end,
+						.stats = stats });
 	step_conclude(step, end);
 }
 
-static void build_tap(void *context, const struct record *record)
+static void build_store_stats(void *context, const struct stats_flush *flush)
 {
 	struct build *build = context;
-	struct step *step;
 
-	if (record->type == RECORD_ACTION && record->action.kind == ACTION_STOP) {
-		TAILQ_FOREACH(step, &build->others, link)
-		{
-			if (step->job == record->action.job)
-				step->stop = record->action;
-		}
-	}
-
-	step_history_note(
-		&build->history, record,
-		&(struct run_status){ .totals = policy_totals(runner_policy(build->runner)),
-				      .budget_bytes = runner_budget_bytes(build->runner) });
+	step_history_flush(&build->history, flush);
 }
 
-static int build_end(void *context, struct summary *summary, bool delivered)
+static int build_end(void *context, UNUSED struct summary *summary, UNUSED bool delivered)
 {
 	struct build *build = context;
 	struct step_list *lists[] = { &build->urgent, &build->waiting, &build->others };
-	bool has_ended_by_itself = build->tool.finish.reason == REASON_DONE ||
-				   build->tool.finish.reason == REASON_FAILED;
 
 	build->listener = sd_event_source_disable_unref(build->listener);
 	fd_close(&build->listen_fd);
@@ -145,24 +147,42 @@ static int build_end(void *context, struct summary *summary, bool delivered)
 			LOG_LEVEL_INFO,
 			"the build ran no step. If it did compile, its compilers are static or it clears the environment: give it CC='highwater submit -- cc'");
 
-	step_history_finish(&build->history, !has_ended_by_itself);
+	step_history_finish(&build->history, foreground_was_stopped(&build->tool));
 	free(build->folder);
-	return build->tool_client.end(&build->tool, summary, delivered);
+	foreground_close(&build->tool);
+	return 0;
 }
 
-struct runner_client build_client(struct build *build)
+static void build_adapt_options(const struct build *build, struct setup_options *options)
+{
+	struct runner_manner *manner = &options->manner;
+
+	options->is_on_terminal = build->tool.terminal_fd >= 0;
+	options->policy.config.has_dependents = true;
+	/* Compilers grow fast and level off, so stops on a projection would waste work. */
+	options->policy.stop_on_given = true;
+
+	manner->in_foreground = manner->hides_failures = true;
+	manner->long_wait_ns = LONG_WAIT_NS;
+	manner->drain_refusal =
+		"a build cannot be drained, because its build tool waits for every step";
+}
+
+struct runner_client build_client(struct build *build, struct setup_options *options)
 {
 	TAILQ_INIT(&build->urgent);
 	TAILQ_INIT(&build->waiting);
 	TAILQ_INIT(&build->others);
-	build->tool_client = exec_client(&build->tool);
+	foreground_open(&build->tool);
+	build_adapt_options(build, options);
 	return (struct runner_client){ .begin = build_begin,
 				       .feed = build_feed,
 				       .describe = build_describe,
 				       .launch = build_launch,
-				       .look = build_look,
+				       .collect = build_collect,
+				       .notice = build_notice,
 				       .conclude = build_conclude,
-				       .tap = build_tap,
+				       .store_stats = build_store_stats,
 				       .end = build_end,
 				       .context = build };
 }
@@ -170,7 +190,7 @@ struct runner_client build_client(struct build *build)
 /* A pipeline or a configure script takes a killed compiler for an answer, and goes on. */
 int build_exit_status(const struct build *build)
 {
-	int status = exec_exit_status(&build->tool);
+	int status = foreground_exit_status(&build->tool);
 
 	if (status || !build->hidden_stops)
 		return status;

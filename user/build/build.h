@@ -1,6 +1,6 @@
 /*
- * `highwater build` as a client of the runner. The build's command is the first job, and runs as
- * under `exec`. Each client that connects brings one step, which becomes a job of its own.
+ * `highwater build` as a client of the engine. The build's command is the root job, and runs in
+ * the foreground. Each client that connects brings one step, which becomes a job of its own.
  */
 #pragma once
 
@@ -9,6 +9,7 @@
 #include "build/step_history.h"
 #include "build/submit_socket.h"
 #include "engine/foreground.h"
+#include "engine/setup.h"
 
 #define BUILD_TOOL_JOB 1
 
@@ -17,7 +18,7 @@ TAILQ_HEAD(step_list, step);
 
 struct build {
 	/* The caller fills these in. */
-	struct exec tool;
+	struct foreground tool;
 	const struct limit_rules *rules;
 	struct request request; /* for each step, unless it has its own --mem */
 	const struct runner_config *config;
@@ -25,7 +26,6 @@ struct build {
 	struct step_history history;
 
 	struct runner *runner;
-	struct runner_client tool_client;
 	char *folder; /* steps are named relative to this */
 	sd_event_source *listener;
 	struct sensor_clients *clients;
@@ -37,7 +37,8 @@ struct build {
 	uint64_t waiting_count; /* in the first two */
 };
 
-struct runner_client build_client(struct build *build);
+/* Also adapts the options to a build. */
+struct runner_client build_client(struct build *build, struct setup_options *options);
 
 /* The command's status, unless that is 0 although a step was stopped for good. Logs that. */
 int build_exit_status(const struct build *build);

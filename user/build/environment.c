@@ -13,7 +13,7 @@
  */
 #define LIBRARY "$PLATFORM/libhighwater-steps.so"
 
-static char *hook_find_folder(void)
+static char *environment_find_folder(void)
 {
 	static const char *const places[] = { "steps", "../lib/highwater" };
 	AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
@@ -31,7 +31,7 @@ static char *hook_find_folder(void)
 }
 
 /* Adds to a variable that holds a list. The user's own entries stay first. */
-static int hook_append(const char *name, char separator, const char *entry)
+static int environment_append(const char *name, char separator, const char *entry)
 {
 	const char *before = getenv(name) ?: "";
 	AUTO_FREE char *value =
@@ -45,7 +45,7 @@ static int hook_append(const char *name, char separator, const char *entry)
 
 /* Returns the pattern between newlines, with each [:digit:] and its like spelled out for the hook.
  */
-static char *hook_spell_out(const char *pattern)
+static char *environment_spell_out(const char *pattern)
 {
 	char *text = NULL;
 	size_t size;
@@ -73,22 +73,24 @@ static char *hook_spell_out(const char *pattern)
 	return text_close(line, &text);
 }
 
-static int hook_set_patterns(const struct strings *patterns)
+static int environment_set_patterns(const struct strings *patterns)
 {
 	int err = 0;
 
 	unsetenv(STEP_PATTERNS_VARIABLE);
 	for_each_string(pattern, patterns) {
-		AUTO_FREE char *line = hook_spell_out(pattern);
+		AUTO_FREE char *line = environment_spell_out(pattern);
 
-		err = err ?: line ? hook_append(STEP_PATTERNS_VARIABLE, '\n', line) : -ENOMEM;
+		err = err	   ?:
+			      line ? environment_append(STEP_PATTERNS_VARIABLE, '\n', line) :
+				     -ENOMEM;
 	}
 	return err;
 }
 
-int hook_set_environment(const char *socket_name, const struct strings *patterns)
+int environment_set_hook(const char *socket_name, const struct strings *patterns)
 {
-	AUTO_FREE char *folder = hook_find_folder();
+	AUTO_FREE char *folder = environment_find_folder();
 	AUTO_FREE char *client = folder ? text_format("%s/" STEP_CLIENT_NAME, folder) : NULL;
 	AUTO_FREE char *library = folder ? text_format("%s/" LIBRARY, folder) : NULL;
 	int err;
@@ -109,7 +111,7 @@ int hook_set_environment(const char *socket_name, const struct strings *patterns
 			      setenv(STEP_CLIENT_VARIABLE, client, true) ?
 		      -ENOMEM :
 		      0;
-	err = err ?: hook_append("LD_AUDIT", ':', library);
-	err = err ?: hook_set_patterns(patterns);
+	err = err ?: environment_append("LD_AUDIT", ':', library);
+	err = err ?: environment_set_patterns(patterns);
 	return err ? log_errno(err, "cannot set the build's environment") : 0;
 }

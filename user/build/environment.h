@@ -5,4 +5,4 @@
 
 /* Finds the library and the client, beside this program or where `make install` puts them. Logs its
  * errors. */
-int hook_set_environment(const char *socket_name, const struct strings *patterns);
+int environment_set_hook(const char *socket_name, const struct strings *patterns);

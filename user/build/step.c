@@ -102,12 +102,30 @@ static char *step_make_name(const struct build *build, const struct submit_messa
 	return text_escape(name);
 }
 
+static bool step_is_nested(const struct step *step)
+{
+	const struct build *build = step->build;
+	struct process process = { .parent = step->client };
+
+	while (process.parent &&
+	       !process_read_pid(build->config->keeper.proc_fd, process.parent, &process)) {
+		if (pid_set_has(&build->clients->pids, process.pid))
+			return true;
+	}
+	return false;
+}
+
 static void step_note_request(struct step *step, const struct submit_message *message)
 {
 	struct build *build = step->build;
 	bool is_urgent = message->request.unrepeatable || message->request.parent_job;
 	struct request request = build->request;
 	struct refusal refusal;
+
+	if (message->request.may_be_nested && step_is_nested(step)) {
+		step_answer_and_free(step, SUBMIT_NESTED, "");
+		return;
+	}
 
 	if (!is_urgent && build->connections + SPARE_CONNECTIONS > step_max_connections(build)) {
 		step_answer_and_free(step, SUBMIT_BUSY, "");
@@ -149,91 +167,42 @@ int step_submit(struct step *step)
 	return runner_submit(build->runner, &step->submit, step->name, step);
 }
 
-/* If the client has gone, the send fails, and the closed connection then ends the attempt. */
+/* If the client has gone, the send fails, and the closed channel then ends the attempt. */
 int step_give_turn(struct step *step, struct slot *slot, const struct launch *launch)
 {
-	struct submit_message turn = { .kind = SUBMIT_TURN,
-				       .turn = launch_cgroup_limits(&launch->options) };
-	int err = slot_lend(slot, launch, step->client);
-	char jobs_link[32];
+	AUTO_CLOSE int channel_fd = slot_lend(slot, launch, step->client);
 
-	if (err)
-		return err;
+	if (channel_fd < 0)
+		return channel_fd;
 
 	step->slot = slot;
 	step->slot_index = slot->index;
-	step->turn = turn.turn;
 	step->started_at_ns = clock_read_ns(CLOCK_REALTIME);
-	snprintf(jobs_link, sizeof(jobs_link), "self/fd/%d",
-		 step->build->config->keeper.cgroups->jobs_fd);
-	if (readlinkat(step->build->config->keeper.proc_fd, jobs_link, turn.text,
-		       sizeof(turn.text) - 1) < 0)
-		*turn.text = '\0';
-	step_send(step, turn);
+	step_send(step,
+		  (struct submit_message){
+			  .kind = SUBMIT_TURN,
+			  .turn = launch_cgroup_limits(&launch->options),
+			  .fds = { channel_fd, step->build->config->keeper.cgroups->jobs_fd } });
 	return 0;
 }
 
-void step_look(const struct step *step)
+/* A step that somebody else has ended has not failed, and must not run again. */
+void step_note_end(struct step *step, const struct message *ended)
 {
-	step_send(step, (struct submit_message){ .kind = SUBMIT_LOOK });
-}
-
-/* This may free the step. */
-static void step_end_attempt(struct step *step, struct message ended)
-{
-	struct slot *slot = TAKE(step->slot);
-
-	/* A step that somebody else has ended has not failed, and must not run again. */
-	if (ended.reaper_died || (step->signalled && ended.status))
+	step->slot = NULL;
+	step->signalled |= ended->was_signalled;
+	if (ended->reaper_died || !step->connection || (step->signalled && ended->status))
 		runner_withdraw(step->build->runner, step->job);
-
-	ended.kind = MESSAGE_ENDED;
-	ended.fd = ended.second_fd = -1;
-	slot_end_loan(slot, &ended);
 }
 
+/* During an attempt, the slot's channel closes too, and step_note_end() follows. */
 static void step_on_loss(struct step *step)
 {
 	step_disconnect(step);
-	if (step->slot)
-		step_end_attempt(step, (struct message){ .status = W_EXITCODE(0, SIGKILL),
-							 .reaper_died = true });
-	else if (step->job)
-		runner_withdraw(step->build->runner, step->job);
-	else
+	if (!step->job)
 		step_free(step);
-}
-
-static void step_on_progress(struct step *step, const struct submit_message *message)
-{
-	struct slot *slot = step->slot;
-	int jobs_fd = step->build->config->keeper.cgroups->jobs_fd;
-
-	switch (message->kind) {
-	case SUBMIT_STARTED:
-		slot_note_start(slot, message->started.pid,
-				message->started.has_cgroup ?
-					MAX(attempt_cgroup_open(jobs_fd, &step->turn), -1) :
-					-1);
-		break;
-	case SUBMIT_EXITED:
-		slot->host->report(slot->host->context, slot,
-				   &(struct message){ .kind = MESSAGE_EXITED });
-		break;
-	case SUBMIT_LOOKED:
-		slot_note_look(slot, &message->effects);
-		break;
-	case SUBMIT_SIGNALLED:
-		step->signalled = true;
-		break;
-	case SUBMIT_ENDED:
-		step_end_attempt(step, (struct message){ .status = message->ended.status,
-							 .effects = message->effects,
-							 .exit_stats = message->ended.exit_stats });
-		break;
-	default:
-		break;
-	}
+	else if (!step->slot)
+		runner_withdraw(step->build->runner, step->job);
 }
 
 static int step_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
@@ -243,14 +212,17 @@ static int step_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	struct submit_message message;
 	int err = submit_socket_receive(fd, &message);
 
+	fd_close(&message.fds[0]);
+	fd_close(&message.fds[1]);
+
 	/* Any answer shows the client that the versions differ. */
 	if (err == -EPROTO)
 		step_send(step, (struct submit_message){ .kind = SUBMIT_REFUSED });
 
 	if (err && err != -EAGAIN)
 		step_on_loss(step);
-	else if (!err && step->slot)
-		step_on_progress(step, &message);
+	else if (!err && message.kind == SUBMIT_SIGNALLED)
+		step->signalled = true;
 	else if (!err && !step->name && message.kind == SUBMIT_REQUEST)
 		step_note_request(step, &message);
 	return 0;

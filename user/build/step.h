@@ -20,7 +20,6 @@ struct step {
 	/* The rest describes the current attempt. */
 	struct slot *slot; /* NULL between attempts */
 	uint32_t slot_index;
-	struct attempt_cgroup_limits turn;
 	struct action stop;
 	uint64_t started_at_ns; /* since 1970 */
 	bool signalled;
@@ -33,7 +32,8 @@ int step_submit(struct step *step);
 
 int step_give_turn(struct step *step, struct slot *slot, const struct launch *launch);
 
-void step_look(const struct step *step);
+/* This may withdraw the step, but does not free it. */
+void step_note_end(struct step *step, const struct message *ended);
 
 /* Tells the client of ACTION_REQUEUE or ACTION_FINISH. The latter frees the step. */
 void step_conclude(struct step *step, const struct action *end);

@@ -7,23 +7,23 @@
 #include "base/worker.h"
 #include "state/state.h"
 
-struct stored_attempt;
+struct step_record {
+	struct step_record *next;
+	char *name;
+	uint64_t key;
+	struct observation submit;
+	uint32_t slot;
+	uint64_t started_at_ns; /* since 1970 */
+	struct action end;
+	struct attempt_stats *stats;
+};
 
 struct step_history {
 	struct state state;
 	struct history peaks;
-	struct run_stats run_stats;
-	struct worker *worker;	       /* NULL without a journal */
-	struct stored_attempt *unsent; /* attempts since the last flush, newest first */
-	bool has_failed;	       /* used by the worker */
-};
-
-struct step_record {
-	const char *name;
-	uint64_t key;
-	struct observation request;
-	uint32_t slot;
-	uint64_t started_at_ns; /* since 1970 */
+	struct worker *worker;	    /* NULL without a journal */
+	struct step_record *unsent; /* attempts since the last flush, newest first */
+	bool has_failed;	    /* used by the worker */
 };
 
 /* Opens the journal and reads the peaks. Call it before the runner forks, and the next one after.
@@ -35,10 +35,9 @@ int step_history_start(struct step_history *history);
 /* The step's peak in an earlier build, or 0. */
 uint64_t step_history_peak_bytes(const struct step_history *history, uint64_t key);
 
-void step_history_note(struct step_history *history, const struct record *record,
-		       const struct run_status *status);
-void step_history_add(struct step_history *history, const struct action *end, uint64_t now_ns,
-		      const struct step_record *step);
+/* Copies the record and its name, and takes its stats. The next flush writes it. */
+void step_history_add(struct step_history *history, const struct step_record *record);
+void step_history_flush(struct step_history *history, const struct stats_flush *stats);
 
 /* Writes what is left, and closes the journal. */
 void step_history_finish(struct step_history *history, bool cut_short);

@@ -50,25 +50,16 @@ int submit_socket_peer(int fd, struct ucred *peer)
 int submit_socket_send(int fd, struct submit_message message)
 {
 	message.version = SUBMIT_PROTOCOL_VERSION;
-	return TEMP_FAILURE_RETRY(send(fd, &message, sizeof(message), MSG_NOSIGNAL)) < 0 ?
-		       last_error() :
-		       0;
+	return packet_send(fd, &message, sizeof(message), message.fds,
+			   message.kind == SUBMIT_TURN ? 1U + (message.fds[1] >= 0) : 0);
 }
 
 int submit_socket_receive(int fd, struct submit_message *message)
 {
-	ssize_t size = TEMP_FAILURE_RETRY(recv(fd, message, sizeof(*message), MSG_TRUNC));
+	int fds[PACKET_FDS];
+	int err = packet_receive(fd, message, sizeof(*message), fds);
 
-	/* If the other end has closed with a message unread, its own last one comes after this
-	 * error. */
-	if (size < 0 && errno == ECONNRESET)
-		size = recv(fd, message, sizeof(*message), MSG_TRUNC);
-	if (size <= 0)
-		return size ? last_error() : -EPIPE;
-	if (size != sizeof(*message) || message->version != SUBMIT_PROTOCOL_VERSION)
-		return -EPROTO;
-
+	memcpy(message->fds, fds, sizeof(fds));
 	message->text[sizeof(message->text) - 1] = '\0';
-	message->effects.deed[sizeof(message->effects.deed) - 1] = '\0';
-	return 0;
+	return err ?: message->version == SUBMIT_PROTOCOL_VERSION ? 0 : -EPROTO;
 }

@@ -2,10 +2,10 @@
  * How `highwater build` and the clients that run its steps talk to each other. A client connects
  * once for each step:
  *
- *   REQUEST -> TURN -> STARTED -> [EXITED] -> ENDED -> AGAIN, and another TURN
- *                                                   -> KEEP, INTERRUPTED or REFUSED
+ *   REQUEST -> TURN -> AGAIN, and another TURN
+ *                   -> KEEP, INTERRUPTED or STOPPED
  *
- * While an attempt runs, the client sends LOOKED by itself, and in answer to LOOK.
+ * With each turn the client gets a slot's channel, and supervises the attempt as a reaper would.
  *
  * The socket is abstract, so that a build that is killed leaves nothing behind. Its name holds the
  * build's pid, and a random part so that nobody can take the name first.
@@ -14,27 +14,23 @@
 
 #include <sys/socket.h>
 
+#include "base/packet.h"
 #include "host/cgroup/attempt.h"
-#include "host/effect_report.h"
 
-#define SUBMIT_PROTOCOL_VERSION 2
+#define SUBMIT_PROTOCOL_VERSION 3
 #define SUBMIT_SOCKET_PREFIX "highwater-build."
 #define SUBMIT_SOCKET_NAME_BYTES 64
 
 enum submit_kind {
 	/* From the client */
 	SUBMIT_REQUEST,
-	SUBMIT_STARTED,
-	SUBMIT_EXITED,	  /* the command has exited, but some descendants remain */
 	SUBMIT_SIGNALLED, /* somebody wants the step to end, as with Ctrl-C */
-	SUBMIT_LOOKED,
-	SUBMIT_ENDED,
 	/* From the build */
-	SUBMIT_BUSY, /* it has no descriptor to spare, so connect again later */
-	SUBMIT_TURN,
-	SUBMIT_LOOK,
-	SUBMIT_AGAIN,	    /* discard the attempt, and wait for another turn */
-	SUBMIT_KEEP,	    /* the attempt's result stands */
+	SUBMIT_BUSY,   /* it has no descriptor to spare, so connect again later */
+	SUBMIT_NESTED, /* the client is inside a step, so its command is part of that */
+	SUBMIT_TURN,   /* with the channel, and then the folder for the attempt's cgroup, if any */
+	SUBMIT_AGAIN,  /* discard the attempt, and wait for another turn */
+	SUBMIT_KEEP,   /* the attempt's result stands */
 	SUBMIT_INTERRUPTED, /* the answer to SUBMIT_SIGNALLED, unless the attempt has succeeded */
 	SUBMIT_STOPPED,	    /* the step was stopped for memory, and will not run again */
 	SUBMIT_REFUSED,
@@ -47,6 +43,7 @@ struct submit_request {
 	bool unrepeatable, needs_look; /* as in struct observation */
 	bool was_found; /* by the hook, so its caller does not know that it is a step */
 	bool name_is_path;
+	bool may_be_nested; /* the environment has been cleared, so the client cannot tell */
 };
 
 struct submit_message {
@@ -55,24 +52,14 @@ struct submit_message {
 	union {
 		struct submit_request request;
 		struct attempt_cgroup_limits turn;
-		struct {
-			pid_t pid;
-			bool has_cgroup;
-		} started;
-		struct {
-			int status;
-			struct exit_stats exit_stats;
-		} ended;
 		/* STOPPED: the build's stderr, where `text` has been printed already. */
 		struct {
 			dev_t device;
 			ino_t inode;
 		} logged_to;
 	};
-	struct effect_report effects; /* LOOKED and ENDED */
-	/* REQUEST: the step's name. TURN: the folder for its cgroup, if any. Otherwise the cause.
-	 */
-	char text[1024];
+	char text[1024];     /* REQUEST: the step's name. Otherwise the cause */
+	int fds[PACKET_FDS]; /* the receiver owns them. Each may be -1 */
 };
 
 /* Returns a non-blocking socket, and writes its name. */

@@ -98,11 +98,12 @@ static int run_read_inputs(const struct settings *settings, char **words,
 	return err;
 }
 
-static struct state_request run_state_request(const struct settings *settings,
-					      const struct batch *batch)
+static struct state_request run_state_request(const struct settings *settings, struct batch *batch)
 {
 	return (struct state_request){ .folder = batch->folder,
-				       .job_spec = &batch->job_spec,
+				       .key = batch_state_key(batch),
+				       .recover = batch_recover,
+				       .context = batch,
 				       .items_identity = batch->items.identity,
 				       .resume = batch->queue.resume.by_identity,
 				       .is_temporary = run_has_temporary_state(settings, batch) };
@@ -241,6 +242,7 @@ static int run_check_files(const struct settings *settings, struct batch *batch)
 static int run_prepare(const struct settings *settings, struct setup *setup, char **words,
 		       struct batch *batch)
 {
+	AUTO_FREE char *title = NULL;
 	struct state_request request;
 	int err;
 
@@ -252,11 +254,11 @@ static int run_prepare(const struct settings *settings, struct setup *setup, cha
 
 	run_configure_policy(settings, batch, &setup->runner.policy);
 	run_configure_output(settings, batch);
-	batch->run_stats.cpus = value_usable_cpus();
 	batch->spare_fds = setup->runner.spare_fds;
 	request = run_state_request(settings, batch);
+	request.title = title = strings_join(&batch->job_spec.command.words);
 	request.info = (struct run_info){ .config = setup->runner.policy,
-					  .cpus = batch->run_stats.cpus,
+					  .cpus = setup->runner.cpus,
 					  .items = items_total(&batch->items) };
 	err = state_open(&request, &batch->state, &batch->queue.resume.history) ?:
 		      run_open_joblog(settings, batch);
@@ -302,10 +304,17 @@ static int run_exit_status(const struct settings *settings, const struct setup *
 		return run_halt_status(settings, setup, batch);
 
 	/* Unfinished jobs count as failed, except after GNU parallel's own way to drain. */
-	if (batch->is_complete || batch->has_hung_up)
+	if (batch->is_complete || setup->result.was_hung_up)
 		return (int)MIN(totals->failed + totals->too_big, EXIT_MANY_FAILED);
 
 	return (int)MIN(MAX(totals->jobs - totals->done, 1), EXIT_MANY_FAILED);
+}
+
+/* GNU parallel prints nothing of its own, and takes SIGHUP as a request to drain. */
+static void run_behave_as_parallel(struct runner_manner *manner)
+{
+	manner->drains_on_hangup = manner->hides_failures = true;
+	manner->first_line = manner->first_line_without_bpf = manner->last_line = LOG_LEVEL_VERBOSE;
 }
 
 static int run_jobs(const struct settings *settings, char **words, struct batch *batch)
@@ -315,7 +324,8 @@ static int run_jobs(const struct settings *settings, char **words, struct batch 
 	bool has_folder;
 	int err;
 
-	options.as_parallel = run_is_parallel(batch);
+	if (run_is_parallel(batch))
+		run_behave_as_parallel(&options.manner);
 	err = setup_open(&setup, &options) ?: run_create_state(settings, batch);
 	has_folder = !err;
 	err = err ?: run_prepare(settings, &setup, words, batch);
@@ -368,7 +378,6 @@ int run_batch(const struct settings *settings, char **words, const char *shell, 
 		result = log_errno(-ENOMEM, "--state");
 	result = result ?: (settings->dry_run.given ? run_dry : run_jobs)(settings, words, &batch);
 
-	run_stats_free(&batch.run_stats);
 	queue_free(&batch.queue);
 	items_free(&batch.items);
 	command_free(&batch.job_spec.command);

@@ -4,19 +4,6 @@
 #include "build/environment.h"
 #include "cli/options.h"
 #include "cli/runner_options.h"
-#include "cli/values.h"
-
-static struct setup_options build_options(const struct settings *settings,
-					  const struct build *build)
-{
-	struct setup_options options = runner_options_setup(settings);
-
-	options.policy.config.is_build = true;
-	options.is_on_terminal = build->tool.terminal_fd >= 0;
-	/* Compilers grow fast and level off, so stops on a projection would waste work. */
-	options.policy.stop_on_given = true;
-	return options;
-}
 
 static int build_check_patterns(const struct strings *patterns)
 {
@@ -46,11 +33,11 @@ static int build_prepare(const struct settings *settings, struct setup *setup, s
 	if (build->listen_fd < 0)
 		return log_errno(build->listen_fd, "cannot listen for steps");
 
-	err = hook_set_environment(socket_name, &settings->step.all);
+	err = environment_set_hook(socket_name, &settings->step.all);
 	if (!err)
 		step_history_open(&build->history, settings->state.text, build->tool.argv,
 				  &(struct run_info){ .config = setup->runner.policy,
-						      .cpus = value_usable_cpus(),
+						      .cpus = setup->runner.cpus,
 						      .items = UINT64_MAX });
 	return err;
 }
@@ -58,8 +45,8 @@ static int build_prepare(const struct settings *settings, struct setup *setup, s
 static int build_main(const struct settings *settings, char **words)
 {
 	struct build build = { .tool.argv = words, .request = runner_options_request(settings) };
-	struct runner_client client = build_client(&build);
-	struct setup_options options = build_options(settings, &build);
+	struct setup_options options = runner_options_setup(settings);
+	struct runner_client client = build_client(&build, &options);
 	struct setup setup;
 	int err;
 
@@ -77,7 +64,7 @@ static int build_main(const struct settings *settings, char **words)
 	err = err ?: build_prepare(settings, &setup, &build);
 	err = err ?: setup_run(&setup);
 
-	setup.result.signal = setup.result.signal ?: exec_ending_signal(&build.tool);
+	setup.result.signal = setup.result.signal ?: foreground_ending_signal(&build.tool);
 	setup_close(&setup);
 	return err ?: build_exit_status(&build);
 }

@@ -1,5 +1,5 @@
 /* highwater exec */
-#include "engine/foreground.h"
+#include "exec/exec.h"
 
 #include <fnmatch.h>
 
@@ -16,7 +16,7 @@ static bool exec_is_build_tool(const char *program)
 
 static int exec_main(const struct settings *settings, char **words)
 {
-	struct exec exec = { .argv = words };
+	struct exec exec = { .command.argv = words };
 	struct request request = runner_options_request(settings);
 	struct setup_options options = runner_options_setup(settings);
 	struct runner_client client;
@@ -26,27 +26,23 @@ static int exec_main(const struct settings *settings, char **words)
 	if (!words[0])
 		return log_fail(-EINVAL, "no command was given. Try 'highwater exec --help'");
 
-	client = exec_client(&exec);
-	options.policy.config.slots = 1;
-	options.policy.config.is_exec = true;
-	/* A shell on a terminal takes SIGSTOP for Ctrl-Z, and would go on to its next command. */
-	options.is_on_terminal = exec.terminal_fd >= 0;
+	client = exec_client(&exec, &options);
 	if (!settings->pressure.given)
 		options.policy.config.pressure = 0;
 
 	err = setup_open(&setup, &options);
 	setup.runner.client = client;
-	err = err ?: limit_rules_resolve(&setup.rules, &request, &exec.limits);
+	err = err ?: limit_rules_resolve(&setup.rules, &request, &exec.command.limits);
 	err = err ?: setup_run(&setup);
 
-	if (!err && reason_is_stop(exec.finish.reason) && exec_is_build_tool(words[0]))
+	if (!err && reason_is_stop(exec.command.finish.reason) && exec_is_build_tool(words[0]))
 		log_error(
 			"exec sees a build as one job. 'highwater build -- %s ...' fits its compilers into the budget instead",
 			words[0]);
 
-	setup.result.signal = exec_ending_signal(&exec) ?: setup.result.signal;
+	setup.result.signal = foreground_ending_signal(&exec.command) ?: setup.result.signal;
 	setup_close(&setup);
-	return err ?: exec_exit_status(&exec);
+	return err ?: foreground_exit_status(&exec.command);
 }
 
 const struct subcommand subcommand_exec = {

@@ -1,6 +1,7 @@
 #include "cli/runner_options.h"
 
 #include "batch/input/manifest.h"
+#include "cli/values.h"
 
 /* Copies each setting that maps directly to a field. Defaults are copied only with_defaults. */
 static void runner_options_copy(const struct settings *settings, struct policy_config *config,
@@ -101,6 +102,8 @@ struct setup_options runner_options_setup(const struct settings *settings)
 	return (struct setup_options){
 		.policy = runner_options_policy(settings),
 		.limits = runner_options_limits(settings),
+		.manner = RUNNER_USUAL_MANNER,
+		.cpus = value_usable_cpus(),
 		.sensor = (enum sensor_kind)settings->sensor.number,
 		.cgroups = (enum cgroups_use)settings->cgroups.number,
 		.needs_cgroups = runner_options_need_cgroups(settings),

@@ -19,7 +19,7 @@
 
 static void control_jobs(struct runner *runner, uint64_t slots, struct control_reply *reply)
 {
-	uint64_t most = policy_config_max_slots(&runner->config->policy);
+	uint64_t most = policy_config_max_slots(policy_settings(runner->policy));
 	uint64_t active;
 
 	if (!slots || slots > most) {
@@ -37,7 +37,7 @@ static void control_jobs(struct runner *runner, uint64_t slots, struct control_r
 static void control_budget(struct runner *runner, const struct control_request *request,
 			   struct control_reply *reply)
 {
-	const struct policy_config *config = &runner->config->policy;
+	const struct policy_config *config = policy_settings(runner->policy);
 	uint64_t bytes = request->number ?: policy_config_percent_bytes(config, request->percent);
 	bool is_lower = bytes < config->budget_bytes && policy_totals(runner->policy)->active;
 
@@ -115,9 +115,8 @@ static void control_carry_out(struct runner *runner, const struct control_reques
 		control_jobs(runner, request->number, reply);
 	else if (request->kind == CONTROL_BUDGET)
 		control_budget(runner, request, reply);
-	else if (request->kind == CONTROL_DRAIN && runner->config->policy.is_build)
-		REFUSE(reply,
-		       "a build cannot be drained, because its build tool waits for every step");
+	else if (request->kind == CONTROL_DRAIN && runner->config->manner.drain_refusal)
+		REFUSE(reply, "%s", runner->config->manner.drain_refusal);
 	else if (request->kind == CONTROL_DRAIN)
 		control_drain(runner, reply);
 	else

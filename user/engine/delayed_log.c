@@ -4,9 +4,6 @@
 #include "base/timer.h"
 #include "engine/messages.h"
 
-#define DELAY_NS SECOND_NS
-/* A build's output is the build tool's, so only a wait that looks like a hang is worth a line. */
-#define BUILD_DELAY_NS (60 * SECOND_NS)
 #define NEVER UINT64_MAX
 
 struct delayed_line {
@@ -16,7 +13,7 @@ struct delayed_line {
 
 struct delayed_log {
 	const struct policy *policy;
-	const struct policy_config *config;
+	uint64_t delay_ns;
 	const struct job_map *job_map;
 	sd_event_source *timer;
 	uint64_t timer_ns;
@@ -39,13 +36,13 @@ static void delayed_log_wake_by(struct delayed_log *log, uint64_t due_ns)
 
 static void delayed_log_schedule(struct delayed_log *log, struct delayed_line *line)
 {
-	line->due_ns = clock_now_ns() + (log->config->is_build ? BUILD_DELAY_NS : DELAY_NS);
+	line->due_ns = clock_now_ns() + log->delay_ns;
 	delayed_log_wake_by(log, line->due_ns);
 }
 
 static void delayed_log_write(const struct delayed_log *log, const struct action *action)
 {
-	messages_log(LOG_LEVEL_INFO, action, log->config, log->job_map);
+	messages_log(LOG_LEVEL_INFO, action, policy_settings(log->policy), log->job_map);
 }
 
 static void delayed_log_write_hold(struct delayed_log *log)
@@ -156,16 +153,16 @@ void delayed_log_note(struct delayed_log *log, const struct action *action)
 	}
 }
 
-int delayed_log_new(sd_event *loop, const struct policy *policy, const struct policy_config *config,
+int delayed_log_new(sd_event *loop, const struct policy *policy, uint64_t delay_ns,
 		    const struct job_map *job_map, struct delayed_log **log)
 {
-	*log = malloc(sizeof(**log) +
-		      policy_config_max_slots(config) * sizeof(struct delayed_line));
+	*log = malloc(sizeof(**log) + policy_config_max_slots(policy_settings(policy)) *
+					      sizeof(struct delayed_line));
 	if (!*log)
 		return -ENOMEM;
 
 	**log = (struct delayed_log){ .policy = policy,
-				      .config = config,
+				      .delay_ns = delay_ns,
 				      .job_map = job_map,
 				      .timer_ns = NEVER,
 				      .hold.due_ns = NEVER };

@@ -1,5 +1,5 @@
 /*
- * Logs a pause or a hold only once it has lasted a second, and then also logs its end. Most last a
+ * Logs a pause or a hold only once it has lasted a while, and then also logs its end. Most last a
  * few milliseconds and would bury the lines that matter. With --verbose this does nothing, because
  * every action is logged at once.
  */
@@ -13,7 +13,7 @@
 struct delayed_log;
 
 /* Borrows its arguments until delayed_log_free(). */
-int delayed_log_new(sd_event *loop, const struct policy *policy, const struct policy_config *config,
+int delayed_log_new(sd_event *loop, const struct policy *policy, uint64_t delay_ns,
 		    const struct job_map *job_map, struct delayed_log **log);
 void delayed_log_free(struct delayed_log *log);
 

@@ -30,7 +30,7 @@ static void dispatch_start(struct runner *runner, const struct action *start)
 			     .limits_hugetlb = runner->config->keeper.cgroups->limits_hugetlb }
 	};
 	const struct runner_client *client = &runner->config->client;
-	/* In a build, some jobs run beside the -j others. The policy keeps within max_slots. */
+	/* Some jobs may run beside the -j others. The policy keeps within max_slots. */
 	struct slot *slot = dispatch_find_slot(runner, 0) ?: &runner->slots[runner->slot_count++];
 	void *data = job_map_data(&runner->job_map, start->job);
 	int err = client->describe(client->context, data, slot->index, &launch);
@@ -108,20 +108,16 @@ static void dispatch_carry_out(struct runner *runner, const struct action *actio
 		break;
 	case ACTION_REQUEUE:
 	case ACTION_FINISH:
-	case ACTION_HALT:
 		client->conclude(client->context, job_map_data(&runner->job_map, action->job),
-				 action);
+				 action,
+				 run_stats_end_attempt(&runner->stats, action,
+						       policy_totals(runner->policy)->wall_ns));
 		break;
 	case ACTION_SPLIT:
 		dispatch_split(runner, action);
 		break;
 	case ACTION_SET_SLOTS:
-		runner->config->policy.slots = action->slots;
 		runner->slot_count = MAX(runner->slot_count, action->slots);
-		break;
-	case ACTION_SET_BUDGET:
-		runner->config->policy.budget_bytes = action->limit_bytes;
-		runner->config->policy.budget_given = true;
 		break;
 	case ACTION_GIVE_UP:
 		runner->err = -ETIMEDOUT;
@@ -133,22 +129,39 @@ static void dispatch_carry_out(struct runner *runner, const struct action *actio
 			dispatch_signal(slot, action);
 		break;
 	}
+
+	if (client->notice && (action->kind == ACTION_STOP || action->kind == ACTION_HALT))
+		client->notice(client->context, job_map_data(&runner->job_map, action->job),
+			       action);
 }
 
-void dispatch_record(struct runner *runner, const struct record *record)
+void dispatch_flush_stats(struct runner *runner, bool last)
 {
 	const struct runner_client *client = &runner->config->client;
+	struct stats_flush flush;
 
+	if (run_stats_take_flush(&runner->stats, last, &flush))
+		client->store_stats(client->context, &flush);
+}
+
+static void dispatch_record(struct runner *runner, const struct record *record)
+{
 	record_write(runner->trace, record);
-	if (client->tap)
-		client->tap(client->context, record);
+	if (!runner->config->client.store_stats)
+		return;
+
+	run_stats_note(&runner->stats, record,
+		       &(struct run_status){ .totals = policy_totals(runner->policy),
+					     .settings = policy_settings(runner->policy),
+					     .budget_bytes = runner_budget_bytes(runner),
+					     .more_input = runner->has_more_input });
+	dispatch_flush_stats(runner, false);
 }
 
 static void dispatch_log_action(struct runner *runner, const struct action *action)
 {
-	const struct policy_config *config = &runner->config->policy;
-	bool is_silent = runner->config->as_parallel && action->reason == REASON_FAILED &&
-			 action->kind != ACTION_HALT;
+	bool is_hidden = runner->config->manner.hides_failures && action->reason == REASON_FAILED &&
+			 action->kind != ACTION_HALT && !action->irreversible;
 
 	dispatch_record(runner,
 			&(struct record){ .type = RECORD_ACTION,
@@ -157,8 +170,8 @@ static void dispatch_log_action(struct runner *runner, const struct action *acti
 							  (char *)job_map_name(&runner->job_map,
 									       action->new_job) :
 							  NULL });
-	messages_log(is_silent ? LOG_LEVEL_VERBOSE : messages_level(action, config), action, config,
-		     &runner->job_map);
+	messages_log(is_hidden ? LOG_LEVEL_VERBOSE : messages_level(action), action,
+		     policy_settings(runner->policy), &runner->job_map);
 	delayed_log_note(runner->delayed_log, action);
 }
 
@@ -169,8 +182,8 @@ static void dispatch_to_all_slots(const struct runner *runner, enum observation_
 		return;
 
 	for (struct slot *slot = runner->slots; slot < runner->slots + runner->slot_count; slot++) {
-		/* The terminal suspends a build tool, but may not reach its steps. */
-		bool is_ours_to_suspend = slot->is_lent || !runner->config->policy.is_build;
+		/* The terminal suspends the job in the foreground, but may not reach the others. */
+		bool is_ours_to_suspend = slot->index || !runner->config->manner.in_foreground;
 
 		if (slot->job && kind == OBSERVED_POLL)
 			slot_retry(slot);
@@ -210,14 +223,6 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 			job_map_remove(&runner->job_map, actions[i].job);
 	}
 	return 0;
-}
-
-void dispatch_ask_client(void *context, uint64_t job)
-{
-	const struct runner *runner = context;
-	const struct runner_client *client = &runner->config->client;
-
-	client->look(client->context, job_map_data(&runner->job_map, job));
 }
 
 void dispatch_reaper_message(void *context, struct slot *slot, struct message *message)

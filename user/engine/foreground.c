@@ -3,95 +3,64 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
-#include "base/log.h"
 #include "base/text.h"
 
 #define EXIT_SIGNALED 128
 
-static bool exec_was_stopped(const struct exec *exec)
+void foreground_open(struct foreground *foreground)
 {
-	enum reason reason = exec->finish.reason;
+	foreground->terminal_fd = -1;
+	for (int fd = 0; fd <= STDERR_FILENO && foreground->terminal_fd < 0; fd++) {
+		if (!tcgetattr(fd, &foreground->modes))
+			foreground->terminal_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	}
+}
+
+void foreground_close(struct foreground *foreground)
+{
+	int fd = foreground->terminal_fd;
+	bool was_killed =
+		foreground_was_stopped(foreground) || WIFSIGNALED((int)foreground->finish.status);
+
+	/* In the background, leave the terminal's modes alone: the shell owns them. */
+	if (fd >= 0 && was_killed && tcgetpgrp(fd) == getpgrp())
+		tcsetattr(fd, TCSANOW, &foreground->modes);
+	fd_close(&foreground->terminal_fd);
+}
+
+int foreground_submit(const struct foreground *foreground, struct runner *runner,
+		      const struct observation *submit)
+{
+	AUTO_FREE char *name = text_escape(basename(foreground->argv[0]));
+
+	return name ? runner_submit(runner, submit, name, NULL) : -ENOMEM;
+}
+
+int foreground_describe(const struct foreground *foreground, struct launch *launch)
+{
+	launch->options.limits = foreground->limits;
+	return -argz_create(foreground->argv, &launch->argv.argz, &launch->argv.size);
+}
+
+bool foreground_was_stopped(const struct foreground *foreground)
+{
+	enum reason reason = foreground->finish.reason;
 
 	return reason != REASON_DONE && reason != REASON_FAILED;
 }
 
-static int exec_begin(UNUSED void *context, UNUSED struct runner *runner)
+int foreground_ending_signal(const struct foreground *foreground)
 {
-	return 0;
+	const struct action *finish = &foreground->finish;
+
+	return finish->reason == REASON_FAILED && finish->status == SIGINT ? SIGINT : 0;
 }
 
-int exec_submit(struct exec *exec, struct runner *runner, const struct observation *submit)
+int foreground_exit_status(const struct foreground *foreground)
 {
-	AUTO_FREE char *name = text_escape(basename(exec->argv[0]));
+	int status = (int)foreground->finish.status;
 
-	exec->submitted = true;
-	return name ? runner_submit(runner, submit, name, NULL) : -ENOMEM;
-}
-
-static enum runner_next exec_feed(void *context, struct runner *runner)
-{
-	struct exec *exec = context;
-	struct observation submit = limits_submit(&exec->limits, 1);
-
-	if (!exec->submitted && exec_submit(exec, runner, &submit))
-		runner_fail(runner, log_errno(-ENOMEM, "cannot start %s", exec->argv[0]));
-	return RUNNER_DONE;
-}
-
-static int exec_describe(void *context, UNUSED void *data, UNUSED uint32_t slot,
-			 struct launch *launch)
-{
-	const struct exec *exec = context;
-
-	launch->options.limits = exec->limits;
-	return -argz_create(exec->argv, &launch->argv.argz, &launch->argv.size);
-}
-
-static void exec_conclude(void *context, UNUSED void *data, const struct action *action)
-{
-	struct exec *exec = context;
-
-	exec->finish = *action;
-}
-
-static int exec_end(void *context, UNUSED struct summary *summary, UNUSED bool delivered)
-{
-	struct exec *exec = context;
-	bool killed = exec_was_stopped(exec) || WIFSIGNALED((int)exec->finish.status);
-
-	/* In the background, leave the terminal's modes alone: the shell owns them. */
-	if (exec->terminal_fd >= 0 && killed && tcgetpgrp(exec->terminal_fd) == getpgrp())
-		tcsetattr(exec->terminal_fd, TCSANOW, &exec->modes);
-	fd_close(&exec->terminal_fd);
-	return 0;
-}
-
-struct runner_client exec_client(struct exec *exec)
-{
-	exec->terminal_fd = -1;
-	for (int fd = 0; fd <= STDERR_FILENO && exec->terminal_fd < 0; fd++) {
-		if (!tcgetattr(fd, &exec->modes))
-			exec->terminal_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	}
-
-	return (struct runner_client){ .begin = exec_begin,
-				       .feed = exec_feed,
-				       .describe = exec_describe,
-				       .conclude = exec_conclude,
-				       .end = exec_end,
-				       .context = exec };
-}
-
-int exec_ending_signal(const struct exec *exec)
-{
-	return exec->finish.reason == REASON_FAILED && exec->finish.status == SIGINT ? SIGINT : 0;
-}
-
-int exec_exit_status(const struct exec *exec)
-{
-	int status = (int)exec->finish.status;
-
-	if (exec_was_stopped(exec))
+	if (foreground_was_stopped(foreground))
 		return EXIT_SIGNALED + SIGKILL;
 
 	return WIFSIGNALED(status) ? EXIT_SIGNALED + WTERMSIG(status) : WEXITSTATUS(status);

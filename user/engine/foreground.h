@@ -1,29 +1,34 @@
-/* `highwater exec` as a client of the runner: one command, with the caller's files and terminal. */
+/* A command that runs with the caller's files and terminal, and whose status is highwater's. */
 #pragma once
 
 #include <termios.h>
 
 #include "engine/runner.h"
 
-struct exec {
+struct foreground {
 	/* The caller fills these in. */
 	char *const *argv;
 	struct limits limits;
 
 	int terminal_fd; /* -1 without a terminal */
 	struct termios modes;
-	bool submitted;
-	struct action finish;
+	struct action finish; /* the client sets it */
 };
 
-/* Saves the terminal's modes, to restore them if the command is killed before it can do so. */
-struct runner_client exec_client(struct exec *exec);
+/* Saves the terminal's modes. foreground_close() restores them if the command was killed. */
+void foreground_open(struct foreground *foreground);
+void foreground_close(struct foreground *foreground);
 
-/* For `build`, which runs its build tool through this client but submits it itself. */
-int exec_submit(struct exec *exec, struct runner *runner, const struct observation *submit);
+/* Submits the command, with no data. It must be the run's first job. */
+int foreground_submit(const struct foreground *foreground, struct runner *runner,
+		      const struct observation *submit);
+int foreground_describe(const struct foreground *foreground, struct launch *launch);
+
+/* Whether highwater has ended the command. */
+bool foreground_was_stopped(const struct foreground *foreground);
 
 /* After Ctrl-C, a shell ends its script only if its child was killed by SIGINT. Otherwise 0. */
-int exec_ending_signal(const struct exec *exec);
+int foreground_ending_signal(const struct foreground *foreground);
 
 /* The command's status as a shell would give it, or 137 after a stop for memory. */
-int exec_exit_status(const struct exec *exec);
+int foreground_exit_status(const struct foreground *foreground);

@@ -18,6 +18,7 @@ struct runner {
 	struct delayed_log *delayed_log;
 	struct status_server *status_server;
 	struct job_map job_map;
+	struct run_stats stats;
 	struct keeper keeper;
 	struct slot_host slot_host;
 	struct slot *slots;
@@ -26,6 +27,7 @@ struct runner {
 	uint64_t began_ns;
 	uint64_t line_bytes;
 	uint64_t waiting_jobs;
+	bool has_more_input;
 
 	/* Jobs that the policy has started but that could not be launched. */
 	uint64_t unlaunched[POLICY_MAX_SLOTS];
@@ -34,7 +36,7 @@ struct runner {
 	int err;
 	int signal;
 	uint64_t signal_ns;
-	bool ending;
+	bool ending, was_hung_up;
 	bool stalled;		/* the last output could not be written, because nobody reads it */
 	uint64_t suspend_by_ns; /* after Ctrl-Z, when to suspend at the latest. Otherwise 0 */
 };
@@ -43,9 +45,8 @@ struct runner {
 bool runner_report_failures(struct runner *runner);
 
 /* dispatch.c */
-void dispatch_record(struct runner *runner, const struct record *record);
+void dispatch_flush_stats(struct runner *runner, bool last);
 int dispatch_observe(struct runner *runner, struct observation observation, const char *name);
-void dispatch_ask_client(void *context, uint64_t job);
 void dispatch_reaper_message(void *context, struct slot *slot, struct message *message);
 
 /* status_source.c */

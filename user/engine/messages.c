@@ -197,8 +197,7 @@ static void messages_stop_cause(const struct formatter *formatter)
 		break;
 	case REASON_NO_ROOM:
 		append(formatter,
-		       "%s %s, and what holds that memory cannot be run again. Raise --budget, or lower -j",
-		       formatter->config->is_build ? "the build uses" : "the jobs use",
+		       "the jobs use %s, and what holds that memory cannot be run again. Raise --budget, or lower -j",
 		       FIGURES(action));
 		break;
 	case REASON_OOM:
@@ -480,7 +479,7 @@ static enum log_level messages_stop_level(const struct action *stop)
 	return LOG_LEVEL_INFO;
 }
 
-enum log_level messages_level(const struct action *action, const struct policy_config *config)
+enum log_level messages_level(const struct action *action)
 {
 	bool failed = action->reason == REASON_FAILED;
 	bool escalated = action->reason == REASON_GRACE || action->reason == REASON_KILL_LINE;
@@ -499,9 +498,7 @@ enum log_level messages_level(const struct action *action, const struct policy_c
 		    (action->reason == REASON_CANCELLED && !action->duration_ns))
 			return LOG_LEVEL_ERROR;
 
-		/* `exec` and `build` pass a command's status on without a message. */
-		return failed && !config->is_exec && !config->is_build ? LOG_LEVEL_ERROR :
-									 LOG_LEVEL_VERBOSE;
+		return failed ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE;
 	case ACTION_GIVE_UP:
 	case ACTION_SURVIVOR:
 	case ACTION_SHMEM_LEFT:

@@ -74,7 +74,6 @@ struct policy_config policy_config_compute(const struct policy_options *options,
 
 	config.available_bytes = host->available_bytes;
 	config.reserve_bytes = policy_config_reserve_bytes(options, host->total_bytes);
-	config.tuning = TUNING_CURRENT;
 	config.seed = (uint64_t)getpid();
 	if (!options->stop_on_given)
 		config.stop_on_projection = !config.has_brake;

@@ -8,7 +8,6 @@
 
 struct replay {
 	struct trace_reader *reader;
-	struct policy_config config;
 	struct policy *policy;
 	struct job_map job_map;
 	bool check;
@@ -26,7 +25,7 @@ static char *replay_describe(const struct replay *replay, const struct action *a
 {
 	struct action_message message;
 
-	messages_for_action(action, &replay->config, &replay->job_map, &message);
+	messages_for_action(action, policy_settings(replay->policy), &replay->job_map, &message);
 	return *message.text ? text_escape(message.text) : NULL;
 }
 
@@ -122,9 +121,6 @@ static int replay_observe(struct replay *replay, const struct record *record)
 	if (count < 0)
 		return log_errno(count, "cannot replay");
 
-	/* Messages name the budget that applies at the time. */
-	if (seen->kind == OBSERVED_SET_BUDGET)
-		replay->config.budget_bytes = seen->budget_bytes;
 	replay->pending_count = count;
 	replay->time_ns = seen->time_ns;
 	return 0;
@@ -132,10 +128,11 @@ static int replay_observe(struct replay *replay, const struct record *record)
 
 static void replay_conclude(const struct replay *replay)
 {
+	const struct policy_config *settings = policy_settings(replay->policy);
 	AUTO_FREE char *line =
 		summary_line(&(struct summary){ .totals = *policy_totals(replay->policy),
-						.is_build = replay->config.is_build,
-						.budget_bytes = replay->config.budget_bytes });
+						.job_noun = policy_config_job_noun(settings),
+						.budget_bytes = settings->budget_bytes });
 
 	if (replay->check)
 		printf("all %" PRIu64 " decisions match the recorded ones\n", replay->matched);
@@ -170,7 +167,7 @@ static int replay_records(struct replay *replay)
 
 int replay_run(struct trace_reader *reader, const struct policy_config *config, bool check)
 {
-	struct replay replay = { .reader = reader, .config = *config, .check = check };
+	struct replay replay = { .reader = reader, .check = check };
 	int result = policy_new(config, &replay.policy);
 
 	if (result)

@@ -21,7 +21,7 @@ int runner_submit(struct runner *runner, const struct observation *submit, const
 void runner_describe_action(const struct runner *runner, const struct action *action,
 			    struct action_message *message)
 {
-	messages_for_action(action, &runner->config->policy, &runner->job_map, message);
+	messages_for_action(action, policy_settings(runner->policy), &runner->job_map, message);
 }
 
 void runner_withdraw(struct runner *runner, uint64_t job)
@@ -42,12 +42,13 @@ const struct policy *runner_policy(const struct runner *runner)
 
 uint64_t runner_budget_bytes(const struct runner *runner)
 {
-	return MIN(runner->config->policy.budget_bytes, runner->line_bytes);
+	return MIN(policy_settings(runner->policy)->budget_bytes, runner->line_bytes);
 }
 
-void runner_note_waiting(struct runner *runner, uint64_t jobs)
+void runner_note_waiting(struct runner *runner, uint64_t jobs, bool has_more_input)
 {
 	runner->waiting_jobs = jobs;
+	runner->has_more_input = has_more_input;
 }
 
 struct worker *runner_printer(const struct runner *runner)
@@ -79,7 +80,7 @@ static void runner_observe(void *context, struct observation observation)
 {
 	struct runner *runner = context;
 
-	if (observation.kind == OBSERVED_POLL && runner->config->policy.is_build)
+	if (observation.kind == OBSERVED_POLL && runner->config->policy.has_dependents)
 		observation.waiting_steps =
 			runner->waiting_jobs + policy_totals(runner->policy)->queued;
 	dispatch_observe(runner, observation, NULL);
@@ -156,7 +157,7 @@ static int runner_open_slots(struct runner *runner)
 						.keeper = &runner->keeper,
 						.proc_fd = runner->config->keeper.proc_fd,
 						.report = dispatch_reaper_message,
-						.ask_client = dispatch_ask_client,
+
 						.context = runner };
 	runner->slots = calloc(max_slots, sizeof(*runner->slots));
 	if (!runner->slots)
@@ -181,14 +182,15 @@ static int runner_open(struct runner *runner)
 	err = err ?: signals_start(runner);
 	err = err ?: timer_add(runner->loop, &runner->deadline, runner_on_deadline, runner);
 	err = err   ?:
-		      delayed_log_new(runner->loop, runner->policy, &config->policy,
+		      delayed_log_new(runner->loop, runner->policy, config->manner.long_wait_ns,
 				      &runner->job_map, &runner->delayed_log);
 	err = err ?: runner_open_slots(runner);
 	err = err ?: printer_start(&runner->printer);
 	err = err ?: runner_watch_worker(runner, runner->printer);
 	err = err ?: status_source_start(runner);
 	err = err ?: control_start(runner);
-	err = err ?: config->client.begin(config->client.context, runner);
+	if (!err && config->client.begin)
+		err = config->client.begin(config->client.context, runner);
 	err = err   ?:
 		      sensor_start(config->sensor, runner->loop, config->policy.margin_bytes,
 				   runner_observe, runner);
@@ -201,8 +203,8 @@ static int runner_open(struct runner *runner)
 	if (err)
 		return output_file_log_error(err, "--record", config->record_path);
 
-	dispatch_record(runner,
-			&(struct record){ .type = RECORD_HEADER, .config = config->policy });
+	record_write(runner->trace,
+		     &(struct record){ .type = RECORD_HEADER, .config = config->policy });
 	runner->began_ns = clock_now_ns();
 	sensor_poll(config->sensor);
 	return 0;
@@ -215,15 +217,20 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 
 	*summary = (struct summary){ .budget_bytes = config->policy.budget_bytes,
 				     .sensor = sensor_name(config->sensor),
-				     .is_build = config->policy.is_build,
+				     .job_noun = policy_config_job_noun(&config->policy),
 				     .has_cgroups = config->keeper.cgroups->jobs_fd >= 0,
 				     .brake = sensor_brake_name(config->sensor),
 				     .brakes = sensor_brake_counts(config->sensor),
 				     .losses = sensor_losses(config->sensor) };
-	if (runner->policy)
+	if (runner->policy) {
 		summary->totals = *policy_totals(runner->policy);
+		summary->budget_bytes = policy_settings(runner->policy)->budget_bytes;
+	}
+	if (!runner->stalled)
+		dispatch_flush_stats(runner, true);
 	runner_fail(runner, config->client.end(config->client.context, summary, !runner->stalled));
 	result->signal = runner->signal;
+	result->was_hung_up = runner->was_hung_up;
 
 	if (summary->losses.processes)
 		log_line(LOG_LEVEL_INFO,
@@ -258,6 +265,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 			    output_file_log_error(err, "--record", runner->config->record_path));
 
 	free(runner->slots);
+	run_stats_free(&runner->stats);
 	delayed_log_free(runner->delayed_log);
 	job_map_free(&runner->job_map, NULL);
 	policy_free(runner->policy);
@@ -267,7 +275,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 
 int runner_run(struct runner_config *config, struct runner_result *result)
 {
-	struct runner runner = { .config = config };
+	struct runner runner = { .config = config, .stats.cpus = config->cpus };
 	int err = runner_open(&runner);
 	enum runner_next next;
 

@@ -1,17 +1,18 @@
 /*
- * The event loop of `run`, `exec` and `build`: observations go to the policy, and its actions to
- * the jobs.
+ * A runner is one run of the engine: an event loop in which observations go to the policy, and its
+ * actions to the jobs. A client says what the jobs are, and gets their results.
  */
 #pragma once
 
+#include "base/log.h"
 #include "base/worker.h"
 #include "engine/process/keeper.h"
 #include "engine/process/launch.h"
+#include "engine/run_stats.h"
 #include "engine/sensor/sensor.h"
 #include "engine/summary.h"
 
 struct action_message;
-struct record;
 struct runner;
 struct slot;
 
@@ -21,9 +22,9 @@ enum runner_next {
 	RUNNER_CALL_AGAIN, /* without waiting for an event */
 };
 
-/* The callbacks in which `run`, `exec` and `build` differ. Only `end` may block. */
+/* Only `end` may block. */
 struct runner_client {
-	/* Called once, when the loop is ready. */
+	/* Optional. Called once, when the loop is ready. */
 	int (*begin)(void *context, struct runner *runner);
 	/* Called after every event, to submit jobs. */
 	enum runner_next (*feed)(void *context, struct runner *runner);
@@ -31,18 +32,19 @@ struct runner_client {
 	int (*describe)(void *context, void *data, uint32_t slot, struct launch *launch);
 	/* Optional. Starts the attempt in place of slot_launch(). */
 	int (*launch)(void *context, void *data, struct slot *slot, const struct launch *launch);
-	/* With `launch`. Asks for a look at that attempt, which slot_note_look() answers. */
-	void (*look)(void *context, void *data);
 	/* Optional. Gets the MESSAGE_ENDED before `conclude`, and may take its descriptors. */
 	void (*collect)(void *context, void *data, struct message *ended);
 	/* Optional. Returns a job's command for SIGUSR1, which the caller frees. */
 	char *(*show)(void *context, void *data);
-	/* Gets ACTION_REQUEUE, ACTION_FINISH and ACTION_HALT. */
-	void (*conclude)(void *context, void *data, const struct action *action);
+	/* Optional. Gets ACTION_STOP and ACTION_HALT. */
+	void (*notice)(void *context, void *data, const struct action *action);
+	/* Gets ACTION_REQUEUE and ACTION_FINISH, and owns stats, which may be NULL. */
+	void (*conclude)(void *context, void *data, const struct action *end,
+			 struct attempt_stats *stats);
 	/* Keeps the first `kept` items in a chunk. Returns the data and the name of the rest. */
 	void *(*split)(void *context, void *data, uint64_t kept, const char **name);
-	/* Optional. Gets each trace record, after the actions have been carried out. */
-	void (*tap)(void *context, const struct record *record);
+	/* Optional. Without it, no statistics are collected. */
+	void (*store_stats)(void *context, const struct stats_flush *flush);
 	/*
 	 * Called once, when no job is left. It may correct the summary, and return an error that it
 	 * has logged. If `delivered` is false, the printer is blocked and must not be waited for.
@@ -51,15 +53,33 @@ struct runner_client {
 	void *context;
 };
 
+/* How a run behaves toward its caller. */
+struct runner_manner {
+	bool in_foreground; /* the first job gets the caller's files, terminal and signals */
+	bool drains_on_hangup;
+	bool hides_failures; /* a job's own failure is logged only with --verbose */
+	enum log_level first_line, first_line_without_bpf, last_line, last_line_after_stops;
+	uint64_t long_wait_ns;	   /* a pause or a hold is logged once it has lasted this long */
+	const char *drain_refusal; /* why the run cannot be drained, or NULL */
+};
+
+#define RUNNER_USUAL_MANNER                                                             \
+	{                                                                               \
+		.first_line = LOG_LEVEL_INFO, .first_line_without_bpf = LOG_LEVEL_INFO, \
+		.last_line = LOG_LEVEL_INFO, .last_line_after_stops = LOG_LEVEL_INFO,   \
+		.long_wait_ns = SECOND_NS                                               \
+	}
+
 struct runner_config {
-	struct policy_config policy;
+	struct policy_config policy; /* at the start. policy_settings() has later changes */
+	struct runner_manner manner;
 	struct keeper_config keeper;
 	struct sensor *sensor;
 	const char *record_path, *metrics_path; /* or NULL */
 	int listen_fd;				/* where viewers connect, or -1 */
 	int control_fd;				/* where `highwater control` connects, or -1 */
 	uint64_t spare_fds; /* descriptors that the client may hold, beside what the slots need */
-	bool as_parallel;   /* GNU parallel's signals, and no line for a job's own failure */
+	uint64_t cpus;	    /* how many the run may use */
 	struct runner_client client;
 };
 
@@ -67,6 +87,7 @@ struct runner_result {
 	struct summary summary;
 	int signal;	     /* the signal that ended the run, or 0 */
 	bool survivors;	     /* a process has survived SIGKILL, so do not wait for the keeper */
+	bool was_hung_up;    /* SIGHUP has drained the run */
 	bool output_stalled; /* after that signal, nobody read the remaining output */
 };
 
@@ -86,8 +107,8 @@ sd_event *runner_loop(const struct runner *runner);
 const struct policy *runner_policy(const struct runner *runner);
 uint64_t runner_budget_bytes(const struct runner *runner);
 
-/* How many jobs are still to be submitted, for viewers. */
-void runner_note_waiting(struct runner *runner, uint64_t jobs);
+/* How many jobs are known that are not submitted yet, and whether the input may have more. */
+void runner_note_waiting(struct runner *runner, uint64_t jobs, bool has_more_input);
 
 /* The thread that owns stdout and stderr while the run lasts. */
 struct worker *runner_printer(const struct runner *runner);

@@ -69,7 +69,8 @@ static int setup_open_cgroups(struct setup *setup, uid_t owner)
 {
 	const struct run_cgroups_config config = {
 		.owner = owner,
-		.grace_ms = setup->options.policy.config.is_build ? LAUNCH_ORPHAN_GRACE_MS : 0,
+		.grace_ms =
+			setup->options.policy.config.has_dependents ? LAUNCH_ORPHAN_GRACE_MS : 0,
 		.hugetlb = setup->host.hugetlb_total_bytes,
 		.fence = setup->options.limits.fences,
 		.at_any_cost = setup->options.cgroups == CGROUPS_ON || setup->options.needs_cgroups
@@ -177,23 +178,23 @@ int setup_open(struct setup *setup, const struct setup_options *options)
 	struct account account;
 	int err;
 
-	*setup =
-		(struct setup){ .options = *options,
-				.cgroups = RUN_CGROUPS_NONE,
-				.registration = REGISTRATION_NONE,
-				.control = REGISTRATION_NONE,
-				.runner = { .keeper = { .proc_fd = process_open_proc(),
-							.lock_fd = -1,
-							.is_exec = options->policy.config.is_exec ||
-								   options->policy.config.is_build,
-							.cgroups = &setup->cgroups },
-					    .as_parallel = options->as_parallel,
-					    .record_path = options->record_path,
-					    .metrics_path = options->metrics_path } };
+	*setup = (struct setup){ .options = *options,
+				 .cgroups = RUN_CGROUPS_NONE,
+				 .registration = REGISTRATION_NONE,
+				 .control = REGISTRATION_NONE,
+				 .runner = {
+					 .keeper = { .proc_fd = process_open_proc(),
+						     .lock_fd = -1,
+						     .in_foreground = options->manner.in_foreground,
+						     .cgroups = &setup->cgroups },
+					 .manner = options->manner,
+					 .cpus = options->cpus,
+					 .record_path = options->record_path,
+					 .metrics_path = options->metrics_path } };
 	if (options->quiet || options->verbose)
 		log_set_level(options->quiet ? LOG_LEVEL_ERROR : LOG_LEVEL_VERBOSE);
 
-	if (!options->policy.config.is_exec)
+	if (!options->policy.config.runs_once)
 		setup->options.policy.config.max_slots = MIN(
 			MAX(2 * options->policy.config.slots, LEAST_MAX_SLOTS), POLICY_MAX_SLOTS);
 
@@ -224,7 +225,7 @@ static void setup_register(struct setup *setup)
 			  registry_join(setup->runner.keeper.proc_fd, REGISTRY_RUNNER,
 					&setup->registration);
 
-	if (!err && !setup->runner.policy.is_exec)
+	if (!err && !setup->runner.policy.runs_once)
 		err = registry_join(setup->runner.keeper.proc_fd, REGISTRY_CONTROL,
 				    &setup->control);
 	setup->runner.listen_fd = setup->registration.listen_fd;
@@ -251,12 +252,11 @@ static void setup_log_first_line(const struct setup *setup)
 		policy_config_describe_budget(&setup->options.policy, &setup->host, policy);
 	AUTO_FREE char *jobs =
 		text_format(", %" PRIu64 " %s%s at a time", policy->slots,
-			    policy->is_build ? "step" : "job", text_plural(policy->slots));
+			    policy_config_job_noun(policy), text_plural(policy->slots));
 
-	/* exec keeps stderr for its command, and prints this line only if it has no BPF. */
-	log_line((policy->is_exec && !fallback) || setup->options.as_parallel ? LOG_LEVEL_VERBOSE :
-										LOG_LEVEL_INFO,
-		 "budget %s%s, %s%s", budget ?: "", jobs && !policy->is_exec ? jobs : "",
+	log_line(fallback ? setup->options.manner.first_line_without_bpf :
+			    setup->options.manner.first_line,
+		 "budget %s%s, %s%s", budget ?: "", jobs && !policy->runs_once ? jobs : "",
 		 policy->has_brake ? "BPF sensor" : "poll sensor", fallback ?: "");
 	if (setup->cgroups.jobs_fd < 0 && process_hides_others(setup->runner.keeper.proc_fd))
 		log_line(
@@ -268,13 +268,13 @@ static int setup_write_summary(const struct setup *setup)
 {
 	const char *path = setup->options.summary_path;
 	AUTO_FREE char *line = summary_line(&setup->result.summary);
-	bool is_routine = setup->options.as_parallel && !setup->result.summary.totals.stops;
+	const struct runner_manner *manner = &setup->options.manner;
 	AUTO_FCLOSE FILE *out = NULL;
 	int fd, err;
 
 	if (line && !setup->result.output_stalled)
-		log_line(setup->runner.policy.is_exec || is_routine ? LOG_LEVEL_VERBOSE :
-								      LOG_LEVEL_INFO,
+		log_line(setup->result.summary.totals.stops ? manner->last_line_after_stops :
+							      manner->last_line,
 			 "%s", line);
 	if (!path)
 		return 0;
@@ -296,7 +296,7 @@ int setup_run(struct setup *setup)
 	setenv("HIGHWATER_SHARE_BYTES", share, 1);
 
 	setup->pressure_path =
-		host_memory_find_pressure(setup->memory, policy->pressure && !policy->is_exec);
+		host_memory_find_pressure(setup->memory, policy->pressure && !policy->runs_once);
 	if (setup->pressure_path)
 		setenv(PSI_VARIABLE, setup->pressure_path, 1);
 	if (policy->pressure)

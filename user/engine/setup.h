@@ -1,6 +1,6 @@
 /*
- * What `run` and `exec` both do before and after the event loop: create the cgroups, open the
- * sensor, drop root, register for `status`, and write the summary. Every function logs its errors.
+ * What comes before and after the event loop: create the cgroups, open the sensor, drop root,
+ * register for `status`, and write the summary. Every function logs its errors.
  */
 #pragma once
 
@@ -20,11 +20,12 @@ struct setup_options {
 	enum sensor_kind sensor;
 	enum cgroups_use cgroups;
 	bool needs_cgroups;  /* only a cgroup can enforce one of the settings */
-	bool is_on_terminal; /* BPF then sends no SIGSTOP */
+	bool is_on_terminal; /* a shell there takes SIGSTOP for Ctrl-Z, so BPF sends none */
 	bool poll_fixed;     /* the user has given --poll */
 	bool quiet, verbose;
-	bool as_parallel; /* as in struct runner_config. The first and last lines need --verbose */
-	const char *user; /* or NULL */
+	struct runner_manner manner;
+	uint64_t cpus;
+	const char *user;				       /* or NULL */
 	const char *summary_path, *record_path, *metrics_path; /* each may be NULL */
 };
 

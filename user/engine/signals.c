@@ -1,4 +1,4 @@
-/* Signals to the runner. `run` ends or suspends its jobs; `exec` passes them to its command. */
+/* Signals to the runner. They end or suspend its jobs, or go to the job in the foreground. */
 #include <pthread.h>
 #include <sys/prctl.h>
 
@@ -29,15 +29,15 @@ static int signals_on_end(UNUSED sd_event_source *source, const struct signalfd_
 	return 0;
 }
 
-/* GNU parallel takes SIGHUP as a request to drain. */
 static int signals_on_hangup(sd_event_source *source, const struct signalfd_siginfo *info,
 			     void *context)
 {
 	struct runner *runner = context;
 
-	if (!runner->config->as_parallel)
+	if (!runner->config->manner.drains_on_hangup)
 		return signals_on_end(source, info, context);
 
+	runner->was_hung_up = true;
 	dispatch_observe(runner, (struct observation){ .kind = OBSERVED_DRAIN, .status = SIGHUP },
 			 NULL);
 	return 0;
@@ -68,7 +68,7 @@ static int signals_on_job_control(UNUSED sd_event_source *source,
 	struct runner *runner = context;
 	bool suspend = info->ssi_signo == SIGTSTP;
 
-	if (suspend && !runner->config->policy.is_build)
+	if (suspend && !runner->config->manner.in_foreground)
 		log_line(LOG_LEVEL_INFO, "paused every job, until highwater is continued");
 	runner->suspend_by_ns = suspend ? clock_now_ns() + SUSPEND_WAIT_NS : 0;
 	dispatch_observe(
@@ -78,9 +78,8 @@ static int signals_on_job_control(UNUSED sd_event_source *source,
 	return 0;
 }
 
-/* A build stops by SIGTSTP, as its build tool does. In an orphaned group the kernel ignores that.
- */
-static void signals_suspend_like_build_tool(struct runner *runner)
+/* By SIGTSTP, as the job in the foreground. In an orphaned group the kernel ignores that. */
+static void signals_suspend_with_foreground(struct runner *runner)
 {
 	sigset_t only;
 
@@ -106,8 +105,8 @@ void signals_suspend_when_ready(struct runner *runner)
 		return;
 
 	runner->suspend_by_ns = 0;
-	if (runner->config->policy.is_build)
-		signals_suspend_like_build_tool(runner);
+	if (runner->config->manner.in_foreground)
+		signals_suspend_with_foreground(runner);
 	else
 		kill(getpid(), SIGSTOP);
 }
@@ -184,7 +183,7 @@ int signals_start(struct runner *runner)
 {
 	static const struct {
 		int signal;
-		sd_event_signal_handler_t run, exec; /* a build uses exec's, where there is one */
+		sd_event_signal_handler_t usual, with_foreground;
 	} handlers[] = {
 		{ SIGINT, signals_on_end, signals_on_forwarded },
 		{ SIGTERM, signals_on_end, signals_on_forwarded },
@@ -192,8 +191,6 @@ int signals_start(struct runner *runner)
 		{ SIGQUIT, signals_on_end, signals_on_forwarded },
 		{ SIGUSR1, signals_on_list, signals_on_forwarded },
 		{ SIGUSR2, NULL, signals_on_forwarded },
-		{ SIGTSTP, signals_on_job_control, NULL },
-		{ SIGCONT, signals_on_job_control, NULL },
 	};
 	int err = signals_add_eviction(runner);
 
@@ -204,14 +201,20 @@ int signals_start(struct runner *runner)
 	signal(SIGPIPE, SIG_IGN);
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(handlers); i++) {
-		const struct policy_config *config = &runner->config->policy;
-		bool as_exec = config->is_exec || (config->is_build && handlers[i].exec);
-		sd_event_signal_handler_t handler = as_exec ? handlers[i].exec : handlers[i].run;
+		sd_event_signal_handler_t handler = runner->config->manner.in_foreground ?
+							    handlers[i].with_foreground :
+							    handlers[i].usual;
 
 		if (handler)
 			err = signals_add(runner, handlers[i].signal, handler);
 	}
-	return err;
+
+	/* With no job but the one in the foreground, the terminal does all of Ctrl-Z. */
+	if (err || runner->config->policy.runs_once)
+		return err;
+
+	return signals_add(runner, SIGTSTP, signals_on_job_control) ?:
+		       signals_add(runner, SIGCONT, signals_on_job_control);
 }
 
 void signals_die_by(int number)

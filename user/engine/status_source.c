@@ -41,7 +41,7 @@ static void status_source_why_queued(const struct listing *listing,
 {
 	const struct runner *runner = listing->runner;
 	const char *hold = listing->snapshot->totals.hold;
-	uint64_t slots = runner->config->policy.slots;
+	uint64_t slots = policy_settings(runner->policy)->slots;
 
 	if (*hold && seen->need_bytes)
 		SNAPSHOT_SAY(job->reason, "expects %s; %s", SIZE(seen->need_bytes), hold);
@@ -68,7 +68,7 @@ static void status_source_state(const struct listing *listing, const struct insp
 			     PART(totals->usage_bytes, totals->budget_bytes));
 	} else if (seen->state == INSPECTED_STOPPING) {
 		job->state = SNAPSHOT_STOPPING;
-		messages_for_action(seen->stop, &runner->config->policy, &runner->job_map,
+		messages_for_action(seen->stop, policy_settings(runner->policy), &runner->job_map,
 				    &message);
 		SNAPSHOT_SAY(job->reason, "%s", message.text);
 	}

@@ -35,8 +35,8 @@ char *summary_line(const struct summary *summary)
 	if (!out)
 		return NULL;
 
-	fprintf(out, "%" PRIu64 " %s%s: %" PRIu64 " done", totals->jobs,
-		summary->is_build ? "step" : "job", text_plural(totals->jobs), totals->done);
+	fprintf(out, "%" PRIu64 " %s%s: %" PRIu64 " done", totals->jobs, summary->job_noun ?: "job",
+		text_plural(totals->jobs), totals->done);
 	summary_add_count(out, totals->failed, "failed");
 	summary_add_count(out, totals->too_big, "too big");
 	summary_add_count(out, summary_unfinished(totals), "unfinished");

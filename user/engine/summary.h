@@ -11,9 +11,9 @@ struct summary {
 	uint64_t skipped;  /* items that an earlier run has done */
 	uint64_t bound_ns; /* in a simulation, a lower bound on the time of any schedule */
 	const char *sensor;
+	const char *job_noun;	      /* from policy_config_job_noun(). NULL for "job" */
 	const char *failures_command; /* a command that lists the failed jobs, or NULL */
 	bool has_cgroups;
-	bool is_build;
 	struct sensor_losses losses;
 	const char *brake; /* from sensor_brake_name() */
 	struct brake_counts brakes;

@@ -70,7 +70,7 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_DAEMON] = "daemon",
 	[REASON_UNPAUSABLE] = "unpausable",
 	[REASON_DISTURBED] = "disturbed",
-	[REASON_FAILED_WHILE_EXPOSED] = "failed_while_exposed",
+	[REASON_SUSPECT_FAILURE] = "failed_while_exposed",
 	[REASON_REAPER_DIED] = "reaper_died",
 	[REASON_CANCELLED] = "cancelled",
 	[REASON_NO_ROOM] = "no_room",
@@ -89,7 +89,8 @@ static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
 
 #define CONFIG_AS(key, member) FIELD(struct policy_config, key, member, NULL)
 #define CONFIG(member) CONFIG_AS(#member, member)
-#define OBSERVED(member) FIELD(struct observation, #member, member, NULL)
+#define OBSERVED_AS(key, member) FIELD(struct observation, key, member, NULL)
+#define OBSERVED(member) OBSERVED_AS(#member, member)
 #define ACTED_AS(key, member) FIELD(struct action, key, member, NULL)
 #define ACTED(member) ACTED_AS(#member, member)
 
@@ -119,13 +120,11 @@ static const struct field config_fields[] = {
 	CONFIG(halt_on_success),
 	CONFIG(halt_now),
 	CONFIG(seed),
-	CONFIG(tuning),
 	CONFIG(budget_given),
 	CONFIG(stop_on_projection),
 	CONFIG(has_brake),
-	CONFIG_AS("single", is_exec),
-	CONFIG(is_build),
-	CONFIG(never_pause),
+	CONFIG_AS("single", runs_once),
+	CONFIG_AS("is_build", has_dependents),
 	{ 0 },
 };
 
@@ -157,12 +156,12 @@ static const struct field observation_fields[] = {
 	OBSERVED(exact),
 	OBSERVED(lower_bound),
 	OBSERVED(braked),
-	OBSERVED(is_build_tool),
+	OBSERVED_AS("is_build_tool", is_root),
 	OBSERVED(unrepeatable),
 	OBSERVED(parent_job),
 	OBSERVED(waiting_steps),
 	OBSERVED(unpausable),
-	OBSERVED(exposed),
+	OBSERVED_AS("exposed", failure_is_suspect),
 	OBSERVED(disturbed),
 	OBSERVED(needs_look),
 	OBSERVED(irreversible),

@@ -48,7 +48,7 @@ struct phrase describe_state(const struct report *report)
 	if (report->state == BATCH_RUNNING)
 		phrase =
 			PHRASE("It is still running. This report covers the jobs that have ended.");
-	else if (report->state == BATCH_INTERRUPTED && !report->stats.summary.is_build)
+	else if (report->state == BATCH_INTERRUPTED && !report->stats.is_build)
 		phrase = PHRASE("It ended before all items had run. --resume runs the rest.");
 
 	if (report->stats.total_is_unknown)

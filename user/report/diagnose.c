@@ -318,7 +318,7 @@ void report_diagnose(struct report *report)
 	diagnose_slots(report);
 	for (enum bottleneck bottleneck = 0; bottleneck < BOTTLENECKS; bottleneck++) {
 		/* In a build, the build tool decides when there are steps to run. */
-		bool is_the_tools = report->stats.summary.is_build && bottleneck == BOTTLENECK_TAIL;
+		bool is_the_tools = report->stats.is_build && bottleneck == BOTTLENECK_TAIL;
 
 		if (bottleneck_advice[bottleneck].why && !is_the_tools)
 			diagnose_idle(report, bottleneck);

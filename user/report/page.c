@@ -353,7 +353,7 @@ int report_write_html(const struct report *report, FILE *out)
 	page_write_findings(report, out);
 	err = page_write_charts(report, out);
 	page_write_whatifs(report, out);
-	if (report->stats.summary.is_build)
+	if (report->stats.is_build)
 		page_write_hungriest(&report->stats, out);
 	else
 		page_write_predictors(report, out);

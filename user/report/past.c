@@ -1,4 +1,4 @@
-/* Converts the journal's plain records into past runs. journal_records.c does the reverse. */
+/* Converts the journal's plain records into past runs. state/records.c does the reverse. */
 #include "report/past.h"
 
 #include "base/log.h"

@@ -1,7 +1,8 @@
 /* Past runs, read from the journal for a report. Their text is already escaped. */
 #pragma once
 
-#include "batch/output/journal_records.h"
+#include "state/records.h"
+#include "state/shard.h"
 
 struct past_attempt {
 	char *name;

@@ -69,7 +69,7 @@ static void plain_write_hungriest(const struct report_stats *stats, FILE *out)
 
 static void plain_write_predictors(const struct report *report, FILE *out)
 {
-	if (!report->stats.done.attempts || report->stats.summary.is_build)
+	if (!report->stats.done.attempts || report->stats.is_build)
 		return;
 
 	fputs("\nWhat predicts a job's time\n", out);

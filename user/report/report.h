@@ -44,7 +44,8 @@ struct attempt_sums {
 };
 
 struct report_stats {
-	struct summary summary; /* its unfinished jobs count as queued */
+	struct summary summary;
+	bool is_build; /* its unfinished jobs count as queued */
 	bool total_is_unknown;
 	uint64_t shards; /* how many have started; 1 without --shard */
 	uint64_t run_ns; /* of all runs together */

@@ -117,10 +117,11 @@ static void stats_add_run(struct report_stats *stats, const struct past_run *run
 	totals->peak_bytes = MAX(totals->peak_bytes, own->peak_bytes);
 	stats->run_ns += run->wall_ns;
 
-	stats->summary.is_build = run->info.config.is_build;
+	stats->is_build = run->info.config.has_dependents;
+	stats->summary.job_noun = policy_config_job_noun(&run->info.config);
 	for_each_attempt(attempt, run) {
 		stats_add_attempt(stats, attempt);
-		if (stats->summary.is_build && attempt->last)
+		if (stats->is_build && attempt->last)
 			stats_rank_by_peak(stats, attempt);
 	}
 	for (size_t i = 0; i < BOTTLENECKS; i++) {
@@ -152,7 +153,7 @@ static void stats_end_shard(struct report_stats *stats, const struct past_run *l
 		stats->failed_at_cap += attempt->reason == REASON_CAP;
 	}
 
-	if (!last->cut_short || stats->summary.is_build)
+	if (!last->cut_short || stats->is_build)
 		return;
 
 	stats->total_is_unknown |= last->info.items == UINT64_MAX;

@@ -89,7 +89,7 @@ static int whatif_add_run(struct report *report, const struct past_run *run, uin
 		shard_ns[i] += whatif_calibrate_ns(run->wall_ns, same.wall_ns, changed.wall_ns);
 		whatif->wall_ns = MAX(whatif->wall_ns, shard_ns[i]);
 		whatif->caveat = whatif->caveat ?: profiles.caveat;
-		if (run->info.config.is_build && !whatif->caveat)
+		if (run->info.config.has_dependents && !whatif->caveat)
 			whatif->caveat = "if no step waits for another";
 		if (changed.unsuccessful > same.unsuccessful)
 			whatif->change = CHANGE_NOTHING;
@@ -124,7 +124,7 @@ static void whatif_choose_changes(struct report *report)
 		whatif_add(report, CHANGE_BUDGET, budget_bytes / 2);
 	if (report->stats.cap_bytes)
 		whatif_add(report, CHANGE_NO_CAP, 0);
-	if (!info->config.is_build)
+	if (!info->config.has_dependents)
 		whatif_add(report, CHANGE_LONGEST_FIRST, 0);
 }
 

@@ -39,7 +39,7 @@ static int extract_record(struct extraction *extraction, const struct record *re
 
 	if (record->type != RECORD_ACTION) {
 		extraction->now_ns = MAX(extraction->now_ns, seen->time_ns);
-		if (seen->kind == OBSERVED_SUBMIT && !recorder && !seen->is_build_tool)
+		if (seen->kind == OBSERVED_SUBMIT && !recorder && !seen->is_root)
 			return extract_begin(extraction, seen->job, seen);
 	}
 

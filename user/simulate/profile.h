@@ -1,7 +1,7 @@
 /* Reads profiles from a --profiles file, or from a trace. */
 #pragma once
 
-#include "state/profile.h"
+#include "engine/profile.h"
 
 /* A line such as {"name": "a", "step_ms": 2000, "bytes": [...]}. Returns NULL, or what is wrong. */
 const char *profile_parse(const char *line, struct profile **profile);

@@ -304,7 +304,7 @@ static int simulate_all_jobs(struct simulator *sim)
 /* Nothing changes -j in a simulation, but a build's unrepeatable steps run beside the others. */
 static struct policy_config simulate_size_slots(struct policy_config config)
 {
-	config.max_slots = config.is_build ?
+	config.max_slots = config.has_dependents ?
 				   MIN(policy_config_max_slots(&config), 2 * config.slots + 8) :
 				   config.slots;
 	return config;

@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "batch/output/recovery.h"
 #include "state/paths.h"
 
 /* Retry a lock for 3 s, because a killed runner's keeper holds it until the jobs have ended. */
@@ -119,16 +118,6 @@ int state_create(const char *folder)
 	return state_check_link(folder);
 }
 
-/* This key names stored journals, so it must never change for the same command. */
-static uint64_t state_command_key(const struct job_spec *job_spec)
-{
-	uint64_t key = text_hash(TEXT_HASH_START, job_spec->output ?: "");
-
-	for_each_string(word, &job_spec->command.words)
-		key = text_hash(key, word);
-	return key ^ job_spec->variant;
-}
-
 static char *state_key_path(const char *folder, uint64_t key, const char *suffix)
 {
 	return text_format("%s/%0*" PRIx64 "%s", folder, KEY_DIGITS, key, suffix);
@@ -190,9 +179,8 @@ static int state_take_locks(const struct state_request *request, struct state *s
 static int state_begin_run(const struct state_request *request, struct state *state,
 			   const char *prefix)
 {
-	AUTO_FREE char *command = strings_join(&request->job_spec->command.words);
-	int64_t run = journal_records_begin_run(state->journal, request->title ?: command,
-						request->resume, &request->info);
+	int64_t run =
+		records_begin_run(state->journal, request->title, request->resume, &request->info);
 	int err;
 
 	if (run < 0)
@@ -245,7 +233,7 @@ static int state_open_journal(const struct state_request *request, bool read_onl
 		return log_errno(-ENOMEM, "--state");
 
 	folder = (struct journal_folder){ state->working_folder, relative };
-	state->key = state_command_key(request->job_spec);
+	state->key = request->key;
 	err = state_try_journal(request, read_only, &folder, state, &other);
 	if (err || !other)
 		return err;
@@ -281,9 +269,9 @@ int state_open(const struct state_request *request, struct state *state, struct 
 	if (!prefix)
 		return log_errno(-ENOMEM, "--state");
 
-	if (state->is_alone)
-		result = recovery_run(state->journal, prefix, request->resume,
-				      !request->job_spec->results);
+	result = state->is_alone && request->recover ?
+			 request->recover(request->context, state->journal, prefix) :
+			 0;
 	if (result < 0)
 		return result;
 

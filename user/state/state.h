@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "batch/output/journal_records.h"
+#include "state/records.h"
+#include "state/shard.h"
 
 struct state {
 	struct journal *journal;
@@ -21,8 +22,14 @@ struct state {
 
 struct state_request {
 	const char *folder;
-	const struct job_spec *job_spec;
-	const char *title; /* how reports show the command, or NULL for its words */
+	uint64_t key;	   /* names the command's journal, so it must never change */
+	const char *title; /* how reports show the command */
+	/*
+	 * Optional. Deals with the spooled output of earlier runs, whose folders start with prefix.
+	 * Returns whether it has deleted finished results, or a logged error.
+	 */
+	int (*recover)(void *context, struct journal *journal, const char *prefix);
+	void *context;
 	/* Two runs of one command may overlap only if their items differ. */
 	uint64_t items_identity;
 	bool resume;

@@ -5,8 +5,8 @@
 
 #include "batch/input/command.h"
 #include "batch/input/items.h"
+#include "engine/run_stats.h"
 #include "host/effect_report.h"
-#include "state/run_stats.h"
 
 /* The settings that all jobs of a batch share. */
 struct job_spec {

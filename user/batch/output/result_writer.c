@@ -253,7 +253,7 @@ static void result_writer_receive_flush(struct work *work)
 	if (!result_writer->journal_failed && !result_writer_disk_is_full(result_writer))
 		result_writer_check_journal(
 			result_writer,
-			journal_records_add_stats(result_writer->state->journal, &posted->flush));
+			records_add_stats(result_writer->state->journal, &posted->flush));
 	if (worker_backlog(result_writer->worker) == 1)
 		result_writer_commit(result_writer);
 }

@@ -12,6 +12,7 @@
 
 #include "base/worker.h"
 #include "batch/output/joblog.h"
+#include "batch/output/journal_records.h"
 #include "batch/output/print.h"
 #include "engine/job_map.h"
 #include "state/state.h"

@@ -2,29 +2,29 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 #include "build/client/guard.h"
 #include "build/client/jobserver.h"
-#include "effects/effects.h"
-#include "host/tree.h"
+#include "engine/process/supervisor.h"
 #include "step_environment.h"
 
 static const int forwarded_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
 
+enum {
+	SIGNALS,
+	REPORT,
+	OUTPUT
+};
+
 struct running {
 	struct attempt *attempt;
-	struct attempt_cgroup cgroup;
+	struct supervisor supervisor; /* its command is the guard */
 	struct jobserver jobserver;
 	sigset_t caller_mask;
 	int signals_fd, report_fds[2];
-	pid_t guard;
-	struct exit_stats exit_stats;
-	struct effects effects;
 	size_t report_bytes; /* what the guard has written to us */
 };
 
@@ -35,16 +35,17 @@ static int attempt_catch_signals(struct running *running)
 	sigset_t caught;
 
 	sigemptyset(&caught);
-	sigaddset(&caught, SIGCHLD);
 	for (size_t i = 0; i < ARRAY_SIZE(forwarded_signals); i++) {
 		if (!sigaction(forwarded_signals[i], NULL, &before) && before.sa_handler != SIG_IGN)
 			sigaddset(&caught, forwarded_signals[i]);
 	}
 
-	signal(SIGCHLD, SIG_DFL);
-	sigprocmask(SIG_BLOCK, &caught, &running->caller_mask);
 	running->signals_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-	return running->signals_fd < 0 ? last_error() : 0;
+	running->supervisor.children_fd = supervisor_become(STEP_CLIENT_NAME);
+	signal(SIGCHLD, SIG_DFL);
+	sigaddset(&caught, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &caught, &running->caller_mask);
+	return running->signals_fd < 0 || running->supervisor.children_fd < 0 ? last_error() : 0;
 }
 
 static void attempt_set_variable(const char *name, uint64_t number)
@@ -55,13 +56,13 @@ static void attempt_set_variable(const char *name, uint64_t number)
 	setenv(name, text, true);
 }
 
-/* The build learns of the client's death when the connection closes, so the guard must not hold it.
- */
+/* The build learns of the client's death when its sockets close, so the guard closes its copies. */
 static void attempt_become_guard(const struct running *running, pid_t client)
 {
 	struct attempt *attempt = running->attempt;
 
 	close(attempt->fd);
+	close(running->supervisor.channel_fd);
 	held_output_redirect(&attempt->output);
 	jobserver_redirect(&running->jobserver, client);
 	if (!guard_run(&(struct guard){ .program = attempt->program,
@@ -80,45 +81,42 @@ static void attempt_become_guard(const struct running *running, pid_t client)
 /* A cgroup is made only in a build of our own user, which could have made it too. */
 static void attempt_open_cgroup(struct running *running, const struct submit_message *turn)
 {
+	struct supervisor *supervisor = &running->supervisor;
 	struct ucred build;
 
-	if (*turn->text && !submit_socket_peer(running->attempt->fd, &build) &&
-	    build.uid == geteuid())
-		running->cgroup.jobs_fd = file_open_folder_fd(AT_FDCWD, turn->text);
-	if (attempt_cgroup_create(&running->cgroup, &turn->turn))
-		attempt_cgroup_remove(&running->cgroup, &running->exit_stats);
+	if (!submit_socket_peer(running->attempt->fd, &build) && build.uid == geteuid())
+		supervisor->cgroup.jobs_fd = turn->fds[1];
+	if (attempt_cgroup_create(&supervisor->cgroup, &turn->turn))
+		attempt_cgroup_remove(&supervisor->cgroup, &supervisor->ended.exit_stats);
 }
 
-static int attempt_start(struct running *running, const struct submit_message *turn)
+/* Returns the guard's pid. */
+static pid_t attempt_start(struct running *running, const struct submit_message *turn)
 {
-	pid_t client = getpid();
+	struct supervisor *supervisor = &running->supervisor;
+	pid_t client = getpid(), guard;
 
 	if (running->attempt->is_worker)
 		setenv(STEP_INSIDE_VARIABLE, STEP_INSIDE_LEAF, true);
 	else
 		attempt_set_variable(STEP_INSIDE_VARIABLE, turn->turn.job);
 	attempt_set_variable("HIGHWATER_ATTEMPT", turn->turn.attempt);
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	attempt_open_cgroup(running, turn);
 
 	/* From another session's cgroup, a process may not be allowed into the build's. */
-	running->guard = attempt_cgroup_fork(&running->cgroup);
-	if (running->guard < 0 && running->cgroup.fd >= 0) {
-		attempt_cgroup_remove(&running->cgroup, &running->exit_stats);
-		running->guard = fork();
+	guard = attempt_cgroup_fork(&supervisor->cgroup);
+	if (guard < 0 && supervisor->cgroup.fd >= 0) {
+		attempt_cgroup_remove(&supervisor->cgroup, &supervisor->ended.exit_stats);
+		guard = fork();
 	}
-	if (running->guard < 0)
+	if (guard < 0)
 		return last_error();
-	if (!running->guard)
+	if (!guard)
 		attempt_become_guard(running, client);
 
 	held_output_close_write_ends(&running->attempt->output);
 	fd_close(&running->report_fds[1]);
-	return submit_socket_send(
-		running->attempt->fd,
-		(struct submit_message){ .kind = SUBMIT_STARTED,
-					 .started = { .pid = running->guard,
-						      .has_cgroup = running->cgroup.fd >= 0 } });
+	return guard;
 }
 
 static void attempt_read_report(struct running *running)
@@ -133,24 +131,22 @@ static void attempt_read_report(struct running *running)
 	running->attempt->status = report.status;
 	running->report_bytes = sizeof(report);
 	if (report.has_leftovers)
-		submit_socket_send(running->attempt->fd,
-				   (struct submit_message){ .kind = SUBMIT_EXITED });
+		channel_send(running->supervisor.channel_fd,
+			     &(struct message){ .kind = MESSAGE_EXITED });
 }
 
 static void attempt_read_signals(struct running *running)
 {
+	pid_t guard = running->supervisor.command;
 	struct signalfd_siginfo info;
 
 	while (read(running->signals_fd, &info, sizeof(info)) > 0) {
 		int signal = (int)info.ssi_signo;
 
-		if (signal == SIGCHLD)
-			continue;
-
-		/* The terminal signals the whole process group, so the command already has those
-		 * signals. */
-		if (running->guard && (info.ssi_code != SI_KERNEL || signal == SIGHUP))
-			sigqueue(running->guard, SIGRTMIN, (union sigval){ .sival_int = signal });
+		/* The terminal signals the whole process group, so the command has those already.
+		 */
+		if (guard && (info.ssi_code != SI_KERNEL || signal == SIGHUP))
+			sigqueue(guard, SIGRTMIN, (union sigval){ .sival_int = signal });
 		if (signal == SIGUSR1 || signal == SIGUSR2)
 			continue;
 
@@ -160,17 +156,28 @@ static void attempt_read_signals(struct running *running)
 	}
 }
 
-/* Returns whether the guard has gone. Its figures include all that it has waited for. */
-static bool attempt_reap_guard(struct running *running)
+static int attempt_prepare_chores(void *context, struct pollfd *fds)
 {
-	struct rusage used;
+	struct running *running = context;
 
-	if (wait4(running->guard, NULL, WNOHANG, &used) != running->guard)
-		return false;
+	/* A guard that has left processes behind was killed, so nothing else will end them. */
+	running->supervisor.is_sweeping |= !running->supervisor.command;
+	fds[SIGNALS] = (struct pollfd){ .fd = running->signals_fd, .events = POLLIN };
+	fds[REPORT] = (struct pollfd){ .fd = running->report_fds[0], .events = POLLIN };
+	held_output_prepare_poll(&running->attempt->output, fds + OUTPUT);
+	return jobserver_serve(&running->jobserver);
+}
 
-	running->guard = 0;
-	exit_stats_add(&running->exit_stats, &used);
-	return true;
+static void attempt_serve_chores(void *context, const struct pollfd *fds)
+{
+	struct running *running = context;
+
+	if (fds[OUTPUT].revents || fds[OUTPUT + 1].revents)
+		held_output_collect(&running->attempt->output);
+	if (fds[REPORT].revents)
+		attempt_read_report(running);
+	if (fds[SIGNALS].revents)
+		attempt_read_signals(running);
 }
 
 static uint64_t attempt_count_held(const void *context)
@@ -180,142 +187,93 @@ static uint64_t attempt_count_held(const void *context)
 	return held_output_bytes(&running->attempt->output) + running->report_bytes;
 }
 
-static void attempt_watch(struct running *running)
+static void attempt_watch_effects(struct running *running)
 {
 	const int *jobserver_fds = running->jobserver.named_fds;
 	char stdin_path[] = "/proc/thread-self/fd/0";
 	const struct strings items = { stdin_path, sizeof(stdin_path) };
 
-	running->effects = (struct effects){ .proc_fd = file_open_folder_fd(AT_FDCWD, "/proc"),
-					     .count_held = attempt_count_held,
-					     .context = running };
-	effects_open(&running->effects, (int[]){ jobserver_fds[0], jobserver_fds[1], -1 });
-	effects_begin(&running->effects,
+	effects_open(&running->supervisor.effects,
+		     (int[]){ jobserver_fds[0], jobserver_fds[1], -1 });
+	effects_begin(&running->supervisor.effects,
 		      &(struct effects_command){ .argv = running->attempt->argv,
 						 .items = &items,
 						 .earlier = *running->attempt->earlier });
 }
 
-static void attempt_report_look(const struct running *running, struct effect_report effects)
-{
-	if (*effects.deed || effects.is_suspended)
-		submit_socket_send(
-			running->attempt->fd,
-			(struct submit_message){ .kind = SUBMIT_LOOKED, .effects = effects });
-}
-
-/* While an attempt runs, the build sends nothing but SUBMIT_LOOK. */
-static int attempt_answer_build(struct running *running)
-{
-	struct submit_message message;
-	int err = submit_socket_receive(running->attempt->fd, &message);
-
-	if (!err)
-		attempt_report_look(running,
-				    effects_look_before_stop(&running->effects, running->guard));
-	return err;
-}
-
-/* Does what is due, and returns the milliseconds until more is, or -1. */
-static int attempt_keep_watch(struct running *running)
-{
-	int timeout_ms = jobserver_serve(&running->jobserver);
-
-	if (!effects_due_ms(&running->effects))
-		attempt_report_look(running, effects_look(&running->effects, running->guard));
-
-	/* As unsigned, -1 is the longest. */
-	return (int)MIN((unsigned int)timeout_ms, (unsigned int)effects_due_ms(&running->effects));
-}
-
-static int attempt_await_guard(struct running *running)
+static int attempt_prepare(struct running *running)
 {
 	struct attempt *attempt = running->attempt;
-	enum {
-		BUILD,
-		SIGNALS,
-		REPORT,
-		OUTPUT
-	};
-
-	for (;;) {
-		struct pollfd fds[OUTPUT + HELD_STREAMS] = {
-			[BUILD] = { .fd = attempt->fd, .events = POLLIN },
-			[SIGNALS] = { .fd = running->signals_fd, .events = POLLIN },
-			[REPORT] = { .fd = running->report_fds[0], .events = POLLIN },
-		};
-
-		held_output_prepare_poll(&attempt->output, fds + OUTPUT);
-		poll(fds, ARRAY_SIZE(fds), attempt_keep_watch(running));
-		if (fds[BUILD].revents && attempt_answer_build(running))
-			return -EPIPE;
-		if (fds[OUTPUT].revents || fds[OUTPUT + 1].revents)
-			held_output_collect(&attempt->output);
-		if (fds[REPORT].revents)
-			attempt_read_report(running);
-		if (!fds[SIGNALS].revents)
-			continue;
-
-		attempt_read_signals(running);
-		if (attempt_reap_guard(running))
-			return 0;
-	}
-}
-
-/* If the guard was killed, it has made no report and may have left processes behind. */
-static void attempt_clean_up(struct running *running)
-{
-	tree_kill_and_reap();
-	running->guard = 0;
-	fd_close(&running->report_fds[1]);
-	if (running->report_fds[0] >= 0)
-		attempt_read_report(running);
-
-	jobserver_close(&running->jobserver);
-	attempt_cgroup_remove(&running->cgroup, &running->exit_stats);
-	fd_close(&running->cgroup.jobs_fd);
-	attempt_read_signals(running);
-	fd_close(&running->signals_fd);
-	sigprocmask(SIG_SETMASK, &running->caller_mask, NULL);
-}
-
-int attempt_run(struct attempt *attempt, const struct submit_message *turn)
-{
-	struct running running = { .attempt = attempt,
-				   .cgroup = { .jobs_fd = -1, .fd = -1 },
-				   .report_fds = { -1, -1 } };
-	struct submit_message ended = { .kind = SUBMIT_ENDED };
-	int err = attempt_catch_signals(&running);
+	int err = attempt_catch_signals(running);
 
 	attempt->status = W_EXITCODE(0, SIGKILL);
 	held_output_init(&attempt->output);
-	jobserver_init(&running.jobserver);
+	jobserver_init(&running->jobserver);
 	step_outputs_note(attempt->command->argv, attempt->command->is_compiler,
 			  &attempt->output_files);
 	if (!attempt->command->unrepeatable) {
-		jobserver_open(&running.jobserver);
+		jobserver_open(&running->jobserver);
 		err = err ?: held_output_open(&attempt->output);
 	}
 
 	if (attempt->needs_look)
-		attempt_watch(&running);
+		attempt_watch_effects(running);
+	return err ?: pipe2(running->report_fds, O_CLOEXEC) ? last_error() : 0;
+}
 
-	if (!err && pipe2(running.report_fds, O_CLOEXEC))
-		err = last_error();
-	err = err ?: attempt_start(&running, turn);
-	err = err ?: attempt_await_guard(&running);
-	attempt_clean_up(&running);
+static void attempt_finish(struct running *running)
+{
+	struct supervisor *supervisor = &running->supervisor;
+	struct attempt *attempt = running->attempt;
 
-	ended.effects = effects_end(&running.effects);
-	ended.ended.status = attempt->status;
-	ended.ended.exit_stats = running.exit_stats;
-	*attempt->earlier = ended.effects.earlier;
-	attempt->is_irreversible = *ended.effects.deed;
-	if (attempt->needs_look) {
-		effects_close(&running.effects);
-		fd_close(&running.effects.proc_fd);
-	}
-	return err ?: submit_socket_send(attempt->fd, ended);
+	fd_close(&running->report_fds[1]);
+	if (running->report_fds[0] >= 0)
+		attempt_read_report(running);
+	jobserver_close(&running->jobserver);
+	attempt_read_signals(running);
+	fd_close(&running->signals_fd);
+	fd_close(&supervisor->children_fd);
+	sigprocmask(SIG_SETMASK, &running->caller_mask, NULL);
+
+	supervisor_end(supervisor);
+	supervisor->ended.status = attempt->status;
+	supervisor->ended.was_signalled = attempt->signal;
+	*attempt->earlier = supervisor->ended.effects.earlier;
+	attempt->is_irreversible = *supervisor->ended.effects.deed;
+	if (attempt->needs_look)
+		effects_close(&supervisor->effects);
+}
+
+int attempt_run(struct attempt *attempt, const struct submit_message *turn)
+{
+	AUTO_CLOSE int proc_fd = file_open_folder_fd(AT_FDCWD, "/proc");
+	struct running running = {
+		.attempt = attempt,
+		.supervisor = { .channel_fd = turn->fds[0],
+				.effects = { .proc_fd = proc_fd,
+					     .count_held = attempt_count_held,
+					     .context = &running },
+				.cgroup = { .jobs_fd = -1, .fd = -1 },
+				.chores = { attempt_prepare_chores, attempt_serve_chores,
+					    &running } },
+		.report_fds = { -1, -1 },
+	};
+	struct supervisor *supervisor = &running.supervisor;
+	pid_t guard = attempt_prepare(&running) ?: attempt_start(&running, turn);
+	int err;
+
+	if (guard > 0)
+		supervisor_watch(supervisor, guard);
+	attempt_finish(&running);
+
+	err = MIN(guard, 0) ?:
+		      supervisor->channel_fd < 0 ?
+		      -EPIPE :
+		      channel_send(supervisor->channel_fd, &supervisor->ended);
+	fd_close(&supervisor->channel_fd);
+	if (turn->fds[1] >= 0)
+		close(turn->fds[1]);
+	return err;
 }
 
 void attempt_undo(const struct attempt *attempt)

@@ -23,8 +23,7 @@ struct attempt {
 	int signal; /* one that has asked the client to end, or 0 */
 };
 
-/* Tells the build how the attempt goes. If the build has gone, kills the attempt and returns
- * -EPIPE. */
+/* Closes the turn's descriptors. If the build has gone, kills the attempt and returns -EPIPE. */
 int attempt_run(struct attempt *attempt, const struct submit_message *turn);
 
 /* For an attempt whose result does not stand. Removes or backdates what it has written. */

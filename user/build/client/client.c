@@ -71,6 +71,8 @@ static struct submit_message client_make_request(const struct client *client)
 			     .unrepeatable = client->command.unrepeatable,
 			     .needs_look = client_needs_look(client),
 			     .was_found = client->options->found_as,
+			     .may_be_nested =
+				     !client->options->build && !getenv(STEP_BUILD_VARIABLE),
 			     .name_is_path = client->command.name_is_path },
 	};
 	char status[KEYFILE_BYTES];
@@ -132,17 +134,6 @@ static int client_report_lost_build(const struct client *client, const char *fat
 	return client_die_unfinished(SIGKILL);
 }
 
-/* A request for a look may have crossed the attempt's end. */
-static int client_receive_verdict(const struct client *client, struct submit_message *verdict)
-{
-	int err;
-
-	do
-		err = submit_socket_receive(client->fd, verdict);
-	while (!err && verdict->kind == SUBMIT_LOOK);
-	return err;
-}
-
 /* Without its output or with another's input the result would be wrong, so the step then fails. */
 static int client_deliver(const struct client *client, struct attempt *attempt)
 {
@@ -181,7 +172,7 @@ static int client_take_turn(struct client *client, const struct submit_message *
 	if (attempt.status &&
 	    (attempt.signal || (WIFSIGNALED(attempt.status) && client->command.is_compiler)))
 		attempt_undo(&attempt);
-	err = err ?: client_receive_verdict(client, &verdict);
+	err = err ?: submit_socket_receive(client->fd, &verdict);
 	if (err || verdict.kind != SUBMIT_KEEP)
 		attempt_undo(&attempt);
 	if (err == -EPIPE)
@@ -222,8 +213,9 @@ static int client_submit(struct client *client)
 	result = client_request_turn(client, &answer);
 
 	/* The program did not ask to be a step. It may have outlived the build, or changed user. */
-	if (client->options->found_as &&
-	    (result == -ECONNREFUSED || answer.kind == SUBMIT_REFUSED)) {
+	if (answer.kind == SUBMIT_NESTED ||
+	    (client->options->found_as &&
+	     (result == -ECONNREFUSED || answer.kind == SUBMIT_REFUSED))) {
 		private_input_close(&client->input);
 		return client_run_directly(client->options);
 	}
@@ -261,7 +253,7 @@ int client_run(const struct client_options *options)
 
 	client_prepare_process();
 	result = find_build(options->build, client.socket_name);
-	if (result == -EALREADY || (result && options->found_as))
+	if (result && options->found_as)
 		return client_run_directly(options);
 	if (result && options->build)
 		return log_fail(CLIENT_EXIT_OWN_ERROR,

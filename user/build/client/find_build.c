@@ -49,21 +49,14 @@ static int find_build_by_pid(int proc_fd, pid_t build, char name[SUBMIT_SOCKET_N
 	return -ENOENT;
 }
 
-/* For build tools that clear the environment. A build is the parent of a reaper. */
+/* For build tools that clear the environment. */
 static int find_build_among_ancestors(int proc_fd, char name[SUBMIT_SOCKET_NAME_BYTES])
 {
 	struct process ancestor;
 
 	for (pid_t pid = getppid(); pid && !process_read_pid(proc_fd, pid, &ancestor);
 	     pid = ancestor.parent) {
-		char file[32], command[32];
-
-		snprintf(file, sizeof(file), "%d/comm", pid);
-		file_read(proc_fd, file, command, sizeof(command));
-		if (!strcmp(command, STEP_CLIENT_NAME "\n"))
-			return -EALREADY;
-		if (!strcmp(command, "hw-reaper\n") &&
-		    !find_build_by_pid(proc_fd, ancestor.parent, name))
+		if (!find_build_by_pid(proc_fd, pid, name))
 			return 0;
 	}
 	return -ENOENT;

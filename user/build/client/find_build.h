@@ -3,10 +3,7 @@
 
 #include "build/submit_socket.h"
 
-/*
- * Finds the build with this pid, or with 0 the one that encloses this process. Returns -ENOENT if
- * there is none, and -EALREADY if this process is inside one of its steps.
- */
+/* Finds the build with this pid, or with 0 the one that encloses this process, or -ENOENT. */
 int find_build(pid_t build, char name[SUBMIT_SOCKET_NAME_BYTES]);
 
 /* Returns -ECONNREFUSED unless the process that listens is the one that the name gives. */

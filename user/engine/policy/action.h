@@ -57,10 +57,10 @@ enum reason {
 	REASON_TIMEOUT,
 	REASON_DONE,
 	REASON_FAILED,
-	REASON_DAEMON,		     /* highwaterd has chosen the job */
-	REASON_UNPAUSABLE,	     /* the job would be paused, but cannot be */
-	REASON_DISTURBED,	     /* see struct observation */
-	REASON_FAILED_WHILE_EXPOSED, /* the attempt has failed, and the brake may be the cause */
+	REASON_DAEMON,		/* highwaterd has chosen the job */
+	REASON_UNPAUSABLE,	/* the job would be paused, but cannot be */
+	REASON_DISTURBED,	/* see struct observation */
+	REASON_SUSPECT_FAILURE, /* the attempt has failed, and the brake may be the cause */
 	REASON_REAPER_DIED,
 	REASON_CANCELLED,
 	REASON_NO_ROOM,	     /* jobs that cannot be run again hold the room, and none can go on */
@@ -129,10 +129,51 @@ struct action {
 	bool repeated;	   /* HOLD: there has been a hold for this reason since the last start */
 };
 
-/* Whether an attempt that ended for this reason was stopped for memory. */
+/*
+ * Whether an attempt that ended for this reason was stopped for memory, or for what the brake did
+ * to it. There is no default, so that the compiler asks about each new reason.
+ */
 static inline bool reason_is_stop(enum reason reason)
 {
-	return reason != REASON_DONE && reason != REASON_FAILED && reason != REASON_TIMEOUT &&
-	       reason != REASON_INTERRUPT && reason != REASON_REAPER_DIED &&
-	       reason != REASON_CANCELLED;
+	switch (reason) {
+	case REASON_PROJECTION:
+	case REASON_BUDGET:
+	case REASON_ROOM:
+	case REASON_OTHERS:
+	case REASON_MAX_WAIT:
+	case REASON_CAP:
+	case REASON_TOO_BIG:
+	case REASON_KILL_LINE:
+	case REASON_OOM:
+	case REASON_DAEMON:
+	case REASON_UNPAUSABLE:
+	case REASON_DISTURBED:
+	case REASON_SUSPECT_FAILURE:
+	case REASON_NO_ROOM:
+	case REASON_IRREVERSIBLE:
+		return true;
+	/* An attempt can also end for these. */
+	case REASON_DONE:
+	case REASON_FAILED:
+	case REASON_TIMEOUT:
+	case REASON_INTERRUPT:
+	case REASON_LEFTOVERS:
+	case REASON_REAPER_DIED:
+	case REASON_CANCELLED:
+	/* These explain only a hold, a pause, a resume or a kill. */
+	case REASON_NONE:
+	case REASON_RESERVATION:
+	case REASON_SWAP:
+	case REASON_HUGETLB:
+	case REASON_PRESSURE:
+	case REASON_PACING:
+	case REASON_ALONE:
+	case REASON_GRACE:
+	case REASON_SURVIVOR:
+	case REASON_FALSE_ALARM:
+	case REASON_SUSPEND:
+	case REASONS:
+		break;
+	}
+	return false;
 }

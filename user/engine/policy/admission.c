@@ -4,6 +4,9 @@
 /* Each decision looks at every job that is being passed, so their number is limited. */
 #define MAX_DEFERRED_JOBS 64
 
+/* How many younger jobs, for each slot, may start before a requeued job that does not fit. */
+#define PASSES_PER_SLOT 64
+
 /* A job that is still growing will soon take its estimated need, so that counts as used. */
 static uint64_t admission_committed_bytes(const struct policy *policy,
 					  const struct estimate *estimate)
@@ -12,7 +15,7 @@ static uint64_t admission_committed_bytes(const struct policy *policy,
 
 	for_each_active_job(job, policy)
 		total_bytes += MAX(MAX(projection_job_bytes(policy, job),
-				       job_is_ordinary(job) ? job->now.promised_bytes : 0),
+				       job_is_ordinary(job) ? job->attempt.promised_bytes : 0),
 				   estimate_need_bytes(estimate, job));
 
 	return total_bytes;
@@ -29,7 +32,7 @@ void admission_note_pressure(struct policy *policy, const struct observation *po
 						    .pressure = policy->pressure,
 						    .threshold = policy->config.pressure,
 						    .grace_ns = policy->config.pressure_grace_ns,
-						    .idle = !steps_count_ordinary(policy) });
+						    .idle = !dependents_count_ordinary(policy) });
 	if (policy->gate.escaped && !had_escaped)
 		policy_emit(policy,
 			    (struct action){ .kind = ACTION_ESCAPE, .pressure = policy->pressure });
@@ -43,7 +46,7 @@ static struct action admission_check_running(const struct policy *policy, bool p
 	for_each_active_job(job, policy) {
 		if (job->state == JOB_SURVIVOR)
 			return (struct action){ .reason = REASON_SURVIVOR, .job = job->id };
-		if (job->alone && !job_is_supervisor(job))
+		if (job_runs_alone(job) && !job_is_parent(job))
 			return (struct action){ .reason = REASON_ALONE, .job = job->id };
 		if (job->state != JOB_RUNNING || job_awaits_look(job))
 			hold.reason = REASON_BUDGET;
@@ -83,7 +86,7 @@ static struct action admission_check_other_resources(const struct policy *policy
 /* Returns the hold that keeps this job from starting. Its reason is REASON_NONE if it may. */
 static struct action admission_check_job(const struct policy *policy, const struct job *job)
 {
-	bool is_first = !steps_count_ordinary(policy);
+	bool is_first = !dependents_count_ordinary(policy);
 	struct estimate estimate = estimate_make(policy);
 	struct action hold = { .job = job->id,
 			       .usage_bytes = admission_committed_bytes(policy, &estimate) +
@@ -105,14 +108,15 @@ static struct action admission_check_job(const struct policy *policy, const stru
 		if (budget_is_taken_by_others(
 			    policy, MAX(job->reservation_bytes, budget_min_gain_bytes(policy))))
 			hold.reason = REASON_OTHERS;
-	} else if (job->alone) {
+	} else if (job_runs_alone(job)) {
 		hold.reason = REASON_ALONE;
 	} else if (hold.usage_bytes > hold.limit_bytes) {
 		hold.reason = REASON_RESERVATION;
 	} else if (job->waits_for_growers) {
 		hold.reason = REASON_BUDGET;
 	} else if (policy->started_this_poll && !policy->learned.has_sample &&
-		   !job->cap_is_reserved && !(policy->config.is_build && job->expected_bytes)) {
+		   !job->cap_is_reserved &&
+		   !(policy->config.has_dependents && job->expected_bytes)) {
 		hold.reason = REASON_PACING;
 	} else if (job->reserved_swap_bytes || job->reserved_hugetlb_bytes) {
 		return admission_check_other_resources(policy, job);
@@ -156,19 +160,19 @@ static void admission_start(struct policy *policy, struct job *job)
 }
 
 /*
- * Younger jobs may overtake a requeued one that waits, so that they fill the room meanwhile. In a
- * build only a few may, because later steps wait for that one.
+ * Younger jobs may overtake a requeued one that waits, so that they fill the room meanwhile. Only a
+ * few may if later jobs depend on that one.
  */
 static bool admission_may_be_passed(const struct policy *policy, const struct job *job)
 {
-	bool may_wait_long = !policy->config.is_build && policy->totals.queued <= MAX_DEFERRED_JOBS;
+	bool may_wait_long =
+		!policy->config.has_dependents && policy->totals.queued <= MAX_DEFERRED_JOBS;
 
-	if (job->unrepeatable)
+	if (job->role != ROLE_ORDINARY)
 		return true;
 
-	return job->attempts && !job->alone && steps_count_ordinary(policy) &&
-	       job->passed <
-		       policy->config.slots * (may_wait_long ? policy->tuning->passes_per_slot : 1);
+	return job->attempts && !job_runs_alone(job) && dependents_count_ordinary(policy) &&
+	       job->passed < policy->config.slots * (may_wait_long ? PASSES_PER_SLOT : 1);
 }
 
 /* Starts what fits, oldest first. Returns why the first job that does not fit has to wait. */
@@ -185,15 +189,16 @@ static struct action admission_fill(struct policy *policy)
 		if (job->state != JOB_QUEUED)
 			continue;
 
-		if (!job->unrepeatable && steps_count_ordinary(policy) >= policy->config.slots)
+		if (job->role == ROLE_ORDINARY &&
+		    dependents_count_ordinary(policy) >= policy->config.slots)
 			break;
 
-		hold = job->unrepeatable ? steps_admit_unrepeatable(policy, job) :
-					   admission_check_job(policy, job);
+		hold = job->role != ROLE_ORDINARY ? dependents_admit_unrepeatable(policy, job) :
+						    admission_check_job(policy, job);
 		if (!hold.reason) {
 			admission_set_hold(policy, first);
 			admission_start(policy, job);
-			if (job->alone)
+			if (job_runs_alone(job))
 				break;
 			continue;
 		}
@@ -210,7 +215,7 @@ void admission_run(struct policy *policy, bool polled)
 {
 	struct action hold = admission_check_running(policy, polled);
 
-	if (hold.reason == REASON_PROJECTION && !steps_count_ordinary(policy))
+	if (hold.reason == REASON_PROJECTION && !dependents_count_ordinary(policy))
 		hold.reason = REASON_NONE;
 	if (polled && !hold.reason &&
 	    projection_total_bytes(policy) <= budget_used_bytes(policy) + MIB) {

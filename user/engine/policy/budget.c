@@ -18,7 +18,7 @@ uint64_t budget_used_bytes(const struct policy *policy)
 	uint64_t total_bytes = 0;
 
 	for_each_active_job(job, policy)
-		total_bytes += job->now.usage_bytes;
+		total_bytes += job->attempt.usage_bytes;
 
 	return total_bytes;
 }
@@ -40,42 +40,53 @@ void budget_update_room(struct policy *policy, uint64_t available_bytes)
 	policy->ceiling_bytes = MAX(policy->ceiling_bytes, room_bytes / MIB * MIB);
 }
 
+/* The budget that the line follows. A lower one waits for the attempts that began before it. */
+struct budget budget_in_force(const struct policy *policy)
+{
+	const struct budget *old = &policy->old_budget;
+
+	return (struct budget){ .bytes = MAX(policy->config.budget_bytes, old->bytes),
+				.is_given =
+					old->bytes ? old->is_given : policy->config.budget_given };
+}
+
 /* What several jobs may use together. */
 uint64_t budget_shared_bytes(const struct policy *policy)
 {
-	return MIN(policy->config.budget_bytes, policy->room_bytes);
+	return MIN(budget_in_force(policy).bytes, policy->room_bytes);
 }
 
-/* The same for admission, which applies a lowered budget first. */
+/* The same for admission, which applies a lowered budget at once. */
 uint64_t budget_admission_bytes(const struct policy *policy)
 {
-	return MIN(budget_shared_bytes(policy), policy->next_budget_bytes ?: UINT64_MAX);
+	return MIN(policy->config.budget_bytes, policy->room_bytes);
 }
 
 /* What a job may use if it is the only one. Programs such as sort size themselves to the host. */
 uint64_t budget_alone_bytes(const struct policy *policy)
 {
-	return policy->config.budget_given ? budget_shared_bytes(policy) : policy->room_bytes;
+	return budget_in_force(policy).is_given ? budget_shared_bytes(policy) : policy->room_bytes;
 }
 
-/* Whether several jobs compete for the budget. A build's sole step has it to itself. */
+/* Whether several jobs compete for the budget. Parents do not compete with the jobs they wait for.
+ */
 bool budget_is_shared(const struct policy *policy)
 {
-	if (!policy->config.is_build)
+	if (!policy->config.has_dependents)
 		return policy->totals.active > 1;
 
-	return !steps_find_sole(policy) &&
-	       steps_count_ordinary(policy) + steps_count_unrepeatable(policy) > 1;
+	return !dependents_find_sole(policy) &&
+	       dependents_count_ordinary(policy) + dependents_count_unrepeatable(policy) > 1;
 }
 
 uint64_t budget_line_bytes(const struct policy *policy)
 {
 	if (budget_is_shared(policy))
 		return budget_shared_bytes(policy);
-	if (!policy->config.is_build)
+	if (!policy->config.has_dependents)
 		return budget_alone_bytes(policy);
 
-	return MIN(budget_alone_bytes(policy) + steps_lent_bytes(policy), policy->room_bytes);
+	return MIN(budget_alone_bytes(policy) + dependents_lent_bytes(policy), policy->room_bytes);
 }
 
 /*
@@ -105,11 +116,11 @@ uint64_t budget_min_gain_bytes(const struct policy *policy)
 /* Whether the jobs could have wanted_bytes if other programs had not taken memory. */
 bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_bytes)
 {
-	const struct policy_config *config = &policy->config;
+	const struct budget budget = budget_in_force(policy);
 	uint64_t ceiling_bytes = policy->ceiling_bytes;
-	bool shared = config->budget_given || budget_is_shared(policy);
+	bool shared = budget.is_given || budget_is_shared(policy);
 
-	if (shared && policy->room_bytes >= config->budget_bytes)
+	if (shared && policy->room_bytes >= budget.bytes)
 		return false;
 
 	return wanted_bytes > policy->room_bytes &&

@@ -21,38 +21,37 @@ void control_set_budget(struct policy *policy, uint64_t budget_bytes)
 	if (!budget_bytes)
 		return;
 
-	policy->config.budget_bytes = MAX(policy->config.budget_bytes, budget_bytes);
-	policy->next_budget_bytes = budget_bytes;
+	policy->old_budget = budget_in_force(policy);
+	policy->config.budget_bytes = budget_bytes;
+	policy->config.budget_given = true;
 	for_each_active_job(job, policy)
-		job->now.keeps_old_budget = true;
+		job->attempt.keeps_old_budget = true;
 	policy_emit(policy,
 		    (struct action){ .kind = ACTION_SET_BUDGET, .limit_bytes = budget_bytes });
 }
 
 void control_advance(struct policy *policy)
 {
-	if (!policy->next_budget_bytes)
+	if (!policy->old_budget.bytes)
 		return;
 
 	for_each_active_job(job, policy) {
-		if (job->now.keeps_old_budget)
+		if (job->attempt.keeps_old_budget)
 			return;
 	}
-	policy->config.budget_bytes = policy->next_budget_bytes;
-	policy->config.budget_given = true;
-	policy->next_budget_bytes = 0;
+	policy->old_budget.bytes = 0;
 }
 
 void control_drain(struct policy *policy)
 {
-	if (policy->draining || policy->ending)
+	if (policy->phase != PHASE_OPEN)
 		return;
 
 	halt_drain(policy);
 	policy_emit(policy, (struct action){ .kind = ACTION_DRAIN });
 }
 
-/* With REASON_INTERRUPT this withdraws a step, which then counts as never submitted. */
+/* With REASON_INTERRUPT this withdraws a job, which then counts as never submitted. */
 void control_cancel(struct policy *policy, uint64_t id, enum reason reason)
 {
 	struct job *job = job_find(policy, id);
@@ -71,7 +70,7 @@ void control_cancel(struct policy *policy, uint64_t id, enum reason reason)
 		stop_begin(policy, job, (struct action){ .reason = reason });
 	} else {
 		/* It is being stopped already, and now must not run again. */
-		job->now.stop.reason = reason;
-		job->now.stop.after_stop = AFTER_STOP_FINISH;
+		job->attempt.stop.reason = reason;
+		job->attempt.stop.after_stop = AFTER_STOP_FINISH;
 	}
 }

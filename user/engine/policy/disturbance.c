@@ -13,13 +13,17 @@ enum after_stop disturbance_count(struct policy *policy, struct job *job, enum r
 	return job_is_unbraked(job) ? AFTER_STOP_REQUEUE_ALONE : AFTER_STOP_REQUEUE_UNCOUNTED;
 }
 
-/* This comes before the other checks: a disturbed shell may have started its next command too
- * early. */
+void disturbance_note(struct job *job, const struct observation *seen)
+{
+	if (seen->disturbed && !job->attempt.disturbance)
+		job->attempt.disturbance = DISTURBANCE_SEEN;
+}
+
 void disturbance_check(struct policy *policy)
 {
 	for_each_active_job(job, policy) {
-		if (job->now.disturbed && job_is_live(job) && !job_is_unbraked(job) &&
-		    job_can_repeat(policy, job))
+		if (job->attempt.disturbance && job_is_live(job) && !job_is_unbraked(job) &&
+		    job_can_repeat(job))
 			irreversible_stop_after_look(policy, job,
 						     stop_at_limit(policy, job, REASON_DISTURBED,
 								   budget_line_bytes(policy)));
@@ -28,22 +32,18 @@ void disturbance_check(struct policy *policy)
 
 static void disturbance_report(struct policy *policy, struct job *job)
 {
-	if (!job->now.disturbed || job->now.disturbance_reported)
+	if (job->attempt.disturbance != DISTURBANCE_SEEN)
 		return;
 
-	job->now.disturbance_reported = true;
+	job->attempt.disturbance = DISTURBANCE_REPORTED;
 	policy->totals.disturbed++;
 	policy_emit(policy, (struct action){ .kind = ACTION_DISTURBED, .job = job->id });
 }
 
-/* This comes after the other checks, because it does not matter for a job that is being stopped. */
 void disturbance_report_all(struct policy *policy)
 {
-	if (!policy->config.is_exec && !policy->config.is_build)
-		return;
-
 	for_each_active_job(job, policy) {
-		if (job_is_live(job) && !job_can_repeat(policy, job))
+		if (job_is_live(job) && job->repeat == REPEAT_NEVER)
 			disturbance_report(policy, job);
 	}
 }
@@ -52,16 +52,18 @@ void disturbance_report_all(struct policy *policy)
 enum reason disturbance_review_end(struct policy *policy, struct job *job,
 				   const struct observation *ended, enum reason reason)
 {
-	job->now.disturbed |= ended->disturbed;
-	if (!job_can_repeat(policy, job)) {
+	disturbance_note(job, ended);
+	if (!job_can_repeat(job)) {
 		disturbance_report(policy, job);
-		return job->now.irreversible && job->now.disturbed ? REASON_IRREVERSIBLE : reason;
+		return job->attempt.irreversible && job->attempt.disturbance ? REASON_IRREVERSIBLE :
+									       reason;
 	}
 
 	if (job_is_unbraked(job))
 		return reason;
-	if (job->now.disturbed)
+	if (job->attempt.disturbance)
 		return REASON_DISTURBED;
 
-	return reason == REASON_FAILED && ended->exposed ? REASON_FAILED_WHILE_EXPOSED : reason;
+	return reason == REASON_FAILED && ended->failure_is_suspect ? REASON_SUSPECT_FAILURE :
+								      reason;
 }

@@ -14,6 +14,12 @@
 /* At its highest, the guess has moved halfway to the mean peak. */
 #define FULL_CAUTION 0.5
 
+/* The guess is at its highest once stops have cost this part of all running time. */
+#define LOSS_AT_FULL_CAUTION 0.02
+
+/* A running job is taken to need at least this multiple of its peak so far. */
+#define RUNNING_FACTOR 1.1
+
 /* A stopped job is assumed to need this multiple of the peak that it reached. */
 #define REQUEUED_FACTOR 1.5
 
@@ -26,20 +32,20 @@
 
 bool estimate_has_levelled_off(const struct job *job)
 {
-	return job->now.level_polls >= LEVEL_POLLS;
+	return job->attempt.level_polls >= LEVEL_POLLS;
 }
 
 void estimate_note_poll(struct policy *policy)
 {
 	for_each_active_job(job, policy) {
-		bool level = job->now.growth.last_poll_bytes < (int64_t)LEVEL_BYTES;
+		bool level = job->attempt.growth.last_poll_bytes < (int64_t)LEVEL_BYTES;
 
-		if (job->state != JOB_RUNNING || job_is_supervisor(job))
+		if (job->state != JOB_RUNNING || job_is_parent(job))
 			continue;
 
-		job->now.polls++;
-		job->now.byte_polls += (double)job->now.usage_bytes;
-		job->now.level_polls = level ? job->now.level_polls + 1 : 0;
+		job->attempt.polls++;
+		job->attempt.byte_polls += (double)job->attempt.usage_bytes;
+		job->attempt.level_polls = level ? job->attempt.level_polls + 1 : 0;
 		policy->learned.run_polls++;
 		policy->learned.has_sample |= estimate_has_levelled_off(job);
 	}
@@ -47,12 +53,13 @@ void estimate_note_poll(struct policy *policy)
 
 void estimate_note_end(struct policy *policy, const struct job *job)
 {
-	double peak_bytes = (double)job->now.peak_bytes;
-	double mean_bytes =
-		job->now.polls ? job->now.byte_polls / (double)job->now.polls : peak_bytes;
+	double peak_bytes = (double)job->attempt.peak_bytes;
+	double mean_bytes = job->attempt.polls ?
+				    job->attempt.byte_polls / (double)job->attempt.polls :
+				    peak_bytes;
 	struct learned *learned = &policy->learned;
 
-	if (job->is_build_tool)
+	if (job->role == ROLE_ROOT)
 		return;
 
 	learned->has_sample = true;
@@ -63,9 +70,9 @@ void estimate_note_end(struct policy *policy, const struct job *job)
 
 void estimate_note_stop(struct policy *policy, struct job *job)
 {
-	double wanted_bytes = (double)job->now.peak_bytes * REQUEUED_FACTOR;
+	double wanted_bytes = (double)job->attempt.peak_bytes * REQUEUED_FACTOR;
 
-	policy->learned.lost_polls += (double)job->now.polls;
+	policy->learned.lost_polls += (double)job->attempt.polls;
 	job->wanted_bytes = MIN((uint64_t)wanted_bytes, policy->config.budget_bytes);
 }
 
@@ -73,7 +80,7 @@ struct estimate estimate_make(const struct policy *policy)
 {
 	const struct learned *learned = &policy->learned;
 	double loss = learned->lost_polls / MAX(learned->run_polls, 1);
-	double caution = FULL_CAUTION * MIN(loss / policy->tuning->loss_at_full_caution, 1);
+	double caution = FULL_CAUTION * MIN(loss / LOSS_AT_FULL_CAUTION, 1);
 	double guess_bytes =
 		learned->mean_bytes * MEAN_FRACTION * (1 - caution) + learned->peak_bytes * caution;
 	double total_bytes = guess_bytes * learned->attempts;
@@ -81,8 +88,8 @@ struct estimate estimate_make(const struct policy *policy)
 
 	/* Running jobs count too, or a batch of long jobs would give no estimate for hours. */
 	for_each_active_job(job, policy) {
-		if (job->now.polls >= SAMPLE_POLLS) {
-			total_bytes += (double)job->now.usage_bytes;
+		if (job->attempt.polls >= SAMPLE_POLLS) {
+			total_bytes += (double)job->attempt.usage_bytes;
 			count++;
 		}
 	}
@@ -90,7 +97,6 @@ struct estimate estimate_make(const struct policy *policy)
 	return (struct estimate){
 		.typical_bytes = count > 0 ? (uint64_t)(total_bytes / count) : 0,
 		.irreversible_bytes = irreversible_need_bytes(policy),
-		.running_factor = policy->tuning->running_factor,
 		.part_of_peak =
 			(1 + (learned->peak_bytes > 0 ? guess_bytes / learned->peak_bytes : 1)) / 2,
 	};
@@ -104,13 +110,13 @@ uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *
 			(uint64_t)((double)job->expected_bytes * estimate->part_of_peak) :
 			estimate->typical_bytes;
 
-	if (job_is_supervisor(job))
+	if (job_is_parent(job))
 		return 0;
 
 	if (job->state != JOB_QUEUED && !job->expected_bytes)
-		guess_bytes = MAX(guess_bytes, (uint64_t)((double)job->now.peak_bytes *
-							  estimate->running_factor));
-	if (job->needs_look && estimate->irreversible_bytes)
+		guess_bytes = MAX(guess_bytes,
+				  (uint64_t)((double)job->attempt.peak_bytes * RUNNING_FACTOR));
+	if (job->repeat == REPEAT_AFTER_LOOK && estimate->irreversible_bytes)
 		guess_bytes = MAX(guess_bytes, job->expected_bytes ?: estimate->irreversible_bytes);
 	guess_bytes = MIN(MAX(guess_bytes, job->wanted_bytes), job->cap_bytes ?: UINT64_MAX);
 	return MAX(job->reservation_bytes, guess_bytes);

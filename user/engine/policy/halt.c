@@ -9,7 +9,7 @@ void halt_check(struct policy *policy, const struct action *finish)
 	const struct policy_config *config = &policy->config;
 	bool succeeded = finish->reason == REASON_DONE;
 
-	if (policy->draining || policy->ending || !config->halt_count ||
+	if (policy->phase != PHASE_OPEN || !config->halt_count ||
 	    !(succeeded ? config->halt_on_success : config->halt_on_failure) ||
 	    ++policy->halt_matches < config->halt_count)
 		return;
@@ -28,7 +28,7 @@ void halt_check(struct policy *policy, const struct action *finish)
 /* Jobs that have never started are dropped. Requeued and split jobs still run. */
 void halt_drain(struct policy *policy)
 {
-	policy->draining = true;
+	policy->phase = PHASE_DRAINING;
 	for (struct job *next = policy->oldest, *job; (job = next);) {
 		next = job->younger;
 		if (job->state == JOB_QUEUED && !job->attempts && !job->was_split)

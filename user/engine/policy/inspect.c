@@ -17,18 +17,19 @@ static void inspect_attempt(const struct policy *policy, const struct job *job,
 {
 	double polls_per_s = (double)SECOND_NS / (double)policy->config.poll_ns;
 
-	seen->usage_bytes = job->now.usage_bytes;
-	seen->peak_bytes = MAX(job->now.peak_bytes, job->now.usage_bytes);
+	seen->usage_bytes = job->attempt.usage_bytes;
+	seen->peak_bytes = MAX(job->attempt.peak_bytes, job->attempt.usage_bytes);
 	seen->projected_bytes = projection_job_bytes(policy, job);
-	seen->rate_bytes_per_s = (int64_t)((double)job->now.growth.last_poll_bytes * polls_per_s);
+	seen->rate_bytes_per_s =
+		(int64_t)((double)job->attempt.growth.last_poll_bytes * polls_per_s);
 	if (job->state == JOB_RUNNING) {
 		seen->state = INSPECTED_RUNNING;
 	} else if (job->state == JOB_PAUSED) {
 		seen->state = INSPECTED_PAUSED;
-		seen->paused_ns = policy->now_ns - job->now.paused_ns;
+		seen->paused_ns = policy->now_ns - job->attempt.paused_ns;
 	} else {
 		seen->state = INSPECTED_STOPPING;
-		seen->stop = &job->now.stop;
+		seen->stop = &job->attempt.stop;
 	}
 }
 

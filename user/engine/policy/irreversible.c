@@ -12,7 +12,7 @@
 static bool irreversible_may_repeat(const struct policy *policy, const struct job *job,
 				    enum reason reason)
 {
-	if (!job->needs_look || !job_can_repeat(policy, job))
+	if (job->repeat != REPEAT_AFTER_LOOK || !job_can_repeat(job))
 		return false;
 
 	return job->items > 1 ||
@@ -25,8 +25,8 @@ void irreversible_stop_after_look(struct policy *policy, struct job *job, struct
 	if (!irreversible_may_repeat(policy, job, why.reason)) {
 		stop_begin(policy, job, why);
 	} else if (!job_awaits_look(job)) {
-		job->now.stop_after_look = why;
-		job->now.look_deadline_ns =
+		job->attempt.stop_after_look = why;
+		job->attempt.look_deadline_ns =
 			policy->now_ns + MAX(policy->config.grace_ns, SECOND_NS);
 		policy_emit(policy, (struct action){ .kind = ACTION_LOOK, .job = job->id });
 	}
@@ -35,8 +35,8 @@ void irreversible_stop_after_look(struct policy *policy, struct job *job, struct
 /* Without an answer the stop goes ahead, and the look at the attempt's end decides. */
 void irreversible_check_look(struct policy *policy, struct job *job)
 {
-	if (policy->now_ns >= job->now.look_deadline_ns)
-		stop_begin(policy, job, job->now.stop_after_look);
+	if (policy->now_ns >= job->attempt.look_deadline_ns)
+		stop_begin(policy, job, job->attempt.stop_after_look);
 }
 
 void irreversible_note_look(struct policy *policy, struct job *job, const struct observation *look)
@@ -44,14 +44,14 @@ void irreversible_note_look(struct policy *policy, struct job *job, const struct
 	if (!job_is_live(job))
 		return;
 
-	job->now.idle_since_ns = look->idle ? job->now.idle_since_ns ?: policy->now_ns : 0;
-	if (look->irreversible && !job->now.irreversible) {
-		job->now.irreversible = true;
-		job->now.look_deadline_ns = 0;
+	job->attempt.idle_since_ns = look->idle ? job->attempt.idle_since_ns ?: policy->now_ns : 0;
+	if (look->irreversible && !job->attempt.irreversible) {
+		job->attempt.irreversible = true;
+		job->attempt.look_deadline_ns = 0;
 		job_move_ahead(policy, job);
 		policy_emit(policy, (struct action){ .kind = ACTION_IRREVERSIBLE, .job = job->id });
 	} else if (look->held_still && job_awaits_look(job)) {
-		stop_begin(policy, job, job->now.stop_after_look);
+		stop_begin(policy, job, job->attempt.stop_after_look);
 	}
 }
 
@@ -59,10 +59,10 @@ void irreversible_note_end(struct policy *policy, struct job *job, const struct 
 {
 	uint64_t *peak_bytes = &policy->irreversible_peak_bytes;
 
-	job->now.irreversible |= ended->irreversible;
-	if (job->now.irreversible)
-		*peak_bytes =
-			MAX(job->now.peak_bytes, *peak_bytes - *peak_bytes / PEAK_DECAY_DIVISOR);
+	job->attempt.irreversible |= ended->irreversible;
+	if (job->attempt.irreversible)
+		*peak_bytes = MAX(job->attempt.peak_bytes,
+				  *peak_bytes - *peak_bytes / PEAK_DECAY_DIVISOR);
 }
 
 /* Too low a guess would now cost a job, so each is taken to need as much as the largest. */
@@ -71,10 +71,10 @@ uint64_t irreversible_need_bytes(const struct policy *policy)
 	uint64_t need_bytes = policy->irreversible_peak_bytes;
 
 	for_each_active_job(job, policy) {
-		if (!job->now.irreversible && !job->unrepeatable)
+		if (!job->attempt.irreversible && job->role == ROLE_ORDINARY)
 			break;
-		if (job->now.irreversible)
-			need_bytes = MAX(need_bytes, job->now.peak_bytes);
+		if (job->attempt.irreversible)
+			need_bytes = MAX(need_bytes, job->attempt.peak_bytes);
 	}
 	return need_bytes;
 }
@@ -83,8 +83,8 @@ uint64_t irreversible_need_bytes(const struct policy *policy)
 static bool irreversible_is_stuck(const struct policy *policy, const struct job *job)
 {
 	return job->state == JOB_PAUSED ||
-	       (job->now.idle_since_ns &&
-		policy->now_ns - job->now.idle_since_ns >= policy->config.max_wait_ns);
+	       (job->attempt.idle_since_ns &&
+		policy->now_ns - job->attempt.idle_since_ns >= policy->config.max_wait_ns);
 }
 
 /*
@@ -101,12 +101,12 @@ void irreversible_check_standoff(struct policy *policy)
 	struct job *youngest = NULL;
 
 	for_each_active_job(job, policy) {
-		if (job_is_supervisor(job))
+		if (job_is_parent(job))
 			continue;
-		if (!job_is_live(job) || job_can_repeat(policy, job))
+		if (!job_is_live(job) || job_can_repeat(job))
 			return;
 
-		youngest = job->now.irreversible ? job : youngest;
+		youngest = job->attempt.irreversible ? job : youngest;
 		any_paused |= job->state == JOB_PAUSED;
 		all_stuck &= irreversible_is_stuck(policy, job);
 	}

@@ -1,5 +1,31 @@
 /* The list of jobs, oldest first. A job keeps its place when it is requeued. */
+#include <search.h>
+
 #include "engine/policy/state.h"
+
+static int job_compare_ids(const void *a, const void *b)
+{
+	const struct job *first = a, *second = b;
+
+	return (first->id > second->id) - (first->id < second->id);
+}
+
+/* Returns a queued copy of `model` that is not in the list yet, or NULL without memory. */
+static struct job *job_new(struct policy *policy, const struct job *model, uint64_t id)
+{
+	AUTO_FREE struct job *job = malloc(sizeof(*job));
+
+	if (!job)
+		return NULL;
+
+	*job = *model;
+	job->id = id;
+	if (!tsearch(job, &policy->jobs_by_id, job_compare_ids))
+		return NULL;
+
+	policy->totals.queued++;
+	return TAKE(job);
+}
 
 /* Puts a job into the list behind `older`, or first if that is NULL. */
 static void job_link(struct policy *policy, struct job *job, struct job *older)
@@ -18,24 +44,28 @@ static void job_unlink(struct policy *policy, const struct job *job)
 	*(job->younger ? &job->younger->older : &policy->youngest) = job->older;
 }
 
+static enum job_repeat job_repeat_of(const struct policy *policy, const struct observation *submit)
+{
+	if (submit->unrepeatable || policy->config.runs_once)
+		return REPEAT_NEVER;
+
+	return submit->needs_look ? REPEAT_AFTER_LOOK : REPEAT_FREELY;
+}
+
+static enum job_role job_role_of(const struct observation *submit)
+{
+	if (submit->is_root)
+		return ROLE_ROOT;
+
+	return submit->unrepeatable ? ROLE_EXTRA : ROLE_ORDINARY;
+}
+
 int job_submit(struct policy *policy, const struct observation *submit)
 {
-	struct job *job;
-
-	if (submit->job <= policy->last_id || submit->job >= POLICY_FIRST_SPLIT_JOB)
-		return 0;
-
-	policy->last_id = submit->job;
-	policy->totals.jobs += !submit->is_build_tool;
-	if (policy->ending || policy->draining)
-		return 0;
-
-	job = malloc(sizeof(*job));
-	if (!job)
-		return -ENOMEM;
-
-	*job = (struct job){
-		.id = submit->job,
+	const struct job model = {
+		.role = job_role_of(submit),
+		.repeat = job_repeat_of(policy, submit),
+		.company = submit->exclusive ? COMPANY_NONE_ON_REQUEST : COMPANY_ANY,
 		.cap_bytes = submit->cap_bytes,
 		.swap_bytes = submit->swap_bytes,
 		.reservation_bytes = submit->reserved_bytes,
@@ -44,32 +74,35 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		.cap_is_reserved = submit->reserved_bytes,
 		.items = MAX(submit->items, 1),
 		.expected_bytes = submit->expected_bytes,
-		.exclusive = submit->exclusive,
-		.alone = submit->exclusive,
-		.is_build_tool = submit->is_build_tool,
-		.unrepeatable = submit->unrepeatable,
-		.needs_look = submit->needs_look,
 		.submitted_ns = policy->now_ns,
 	};
+	struct job *job;
+
+	if (submit->job <= policy->last_id || submit->job >= POLICY_FIRST_SPLIT_JOB)
+		return 0;
+
+	policy->last_id = submit->job;
+	policy->totals.jobs += !submit->is_root;
+	if (policy->phase != PHASE_OPEN)
+		return 0;
+
+	job = job_new(policy, &model, submit->job);
+	if (!job)
+		return -ENOMEM;
+
 	if (!policy->oldest)
 		policy->progress_ns = policy->now_ns;
-
-	job_link(policy, job, steps_find_predecessor(policy, job, submit->parent_job));
-	policy->totals.queued++;
+	job_link(policy, job, dependents_find_predecessor(policy, job, submit->parent_job));
 	return 0;
 }
 
 /* Inserts a copy of the queued job `model` directly after it. Returns NULL without memory. */
-struct job *job_insert_after(struct policy *policy, struct job *model)
+struct job *job_insert_after(struct policy *policy, struct job *model, uint64_t id)
 {
-	struct job *job = malloc(sizeof(*job));
+	struct job *job = job_new(policy, model, id);
 
-	if (!job)
-		return NULL;
-
-	*job = *model;
-	job_link(policy, job, model);
-	policy->totals.queued++;
+	if (job)
+		job_link(policy, job, model);
 	return job;
 }
 
@@ -80,7 +113,8 @@ void job_move_ahead(struct policy *policy, struct job *job)
 
 	job_unlink(policy, job);
 	for_each_job(other, policy) {
-		if (!other->unrepeatable && !(other->now.irreversible && other->id < job->id))
+		if (other->role == ROLE_ORDINARY &&
+		    !(other->attempt.irreversible && other->id < job->id))
 			break;
 		older = other;
 	}
@@ -90,12 +124,8 @@ void job_move_ahead(struct policy *policy, struct job *job)
 /* A queued job begins an attempt. */
 void job_activate(struct policy *policy, struct job *job)
 {
-	struct job **bucket = &policy->buckets[job->id % JOB_BUCKETS];
-
 	job->state = JOB_RUNNING;
-	job->now = (struct attempt_state){ .started_ns = policy->now_ns };
-	job->next_in_bucket = *bucket;
-	*bucket = job;
+	job->attempt = (struct attempt_state){ .started_ns = policy->now_ns };
 	policy->totals.queued--;
 	policy->totals.active++;
 }
@@ -103,34 +133,28 @@ void job_activate(struct policy *policy, struct job *job)
 /* An active job is queued again. */
 void job_deactivate(struct policy *policy, struct job *job)
 {
-	struct job **link = &policy->buckets[job->id % JOB_BUCKETS];
-
-	while (*link != job)
-		link = &(*link)->next_in_bucket;
-	*link = job->next_in_bucket;
 	job->state = JOB_QUEUED;
-	job->now.irreversible = false;
-	job->now.look_deadline_ns = 0;
+	job->attempt.irreversible = false;
+	job->attempt.look_deadline_ns = 0;
 	policy->totals.active--;
 	policy->totals.queued++;
 }
 
-struct job *job_find_active(const struct policy *policy, uint64_t id)
-{
-	for (struct job *job = policy->buckets[id % JOB_BUCKETS]; job; job = job->next_in_bucket) {
-		if (job->id == id)
-			return job;
-	}
-	return NULL;
-}
-
 struct job *job_find(const struct policy *policy, uint64_t id)
 {
-	struct job *job = policy->oldest;
+	struct job key; /* only its id is read */
+	struct job **node;
 
-	while (job && job->id != id)
-		job = job->younger;
-	return job;
+	key.id = id;
+	node = tfind(&key, &policy->jobs_by_id, job_compare_ids);
+	return node ? *node : NULL;
+}
+
+struct job *job_find_active(const struct policy *policy, uint64_t id)
+{
+	struct job *job = job_find(policy, id);
+
+	return job && job->state != JOB_QUEUED ? job : NULL;
 }
 
 /* Among the ordinary jobs. This one must always make progress. */
@@ -168,13 +192,14 @@ void job_remove(struct policy *policy, struct job *job)
 	policy->totals.queued--;
 
 	job_unlink(policy, job);
+	tdelete(job, &policy->jobs_by_id, job_compare_ids);
 	free(job);
 }
 
 /* How long this attempt has run, less its pauses. */
 uint64_t job_running_ns(const struct policy *policy, const struct job *job)
 {
-	uint64_t until_ns = job->state == JOB_PAUSED ? job->now.paused_ns : policy->now_ns;
+	uint64_t until_ns = job->state == JOB_PAUSED ? job->attempt.paused_ns : policy->now_ns;
 
-	return saturating_sub(until_ns, job->now.started_ns + job->now.waited_ns);
+	return saturating_sub(until_ns, job->attempt.started_ns + job->attempt.waited_ns);
 }

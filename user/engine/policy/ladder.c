@@ -1,7 +1,4 @@
-/*
- * The ladder: the checks that pause and stop jobs. They run in order: each job's cap, the budget,
- * the projection, and whether the run still makes progress.
- */
+/* The ladder: the checks that pause and stop jobs. ladder_run_checks() gives their order. */
 #include "engine/policy/state.h"
 
 /*
@@ -19,7 +16,7 @@ enum reason ladder_limit_passed(const struct policy *policy, const struct job *j
 {
 	/* A job with swap left may pass its cap briefly, while the kernel swaps the excess out. */
 	uint64_t swap_left_bytes =
-		saturating_sub(job->swap_bytes, job->now.swap_bytes + SWAP_SLACK_BYTES);
+		saturating_sub(job->swap_bytes, job->attempt.swap_bytes + SWAP_SLACK_BYTES);
 
 	if (job->cap_bytes &&
 	    usage_bytes > job->cap_bytes + MIN(swap_left_bytes, policy->config.margin_bytes)) {
@@ -27,7 +24,7 @@ enum reason ladder_limit_passed(const struct policy *policy, const struct job *j
 		return REASON_CAP;
 	}
 	if (usage_bytes > budget_alone_bytes(policy) +
-				  (job->is_build_tool ? steps_waiting_bytes(policy) : 0) &&
+				  (job->role == ROLE_ROOT ? dependents_waiting_bytes(policy) : 0) &&
 	    !budget_is_taken_by_others(policy, usage_bytes)) {
 		*limit_bytes = budget_alone_bytes(policy);
 		return REASON_TOO_BIG;
@@ -40,7 +37,7 @@ static void ladder_check_limits(struct policy *policy)
 	for_each_active_job(job, policy) {
 		uint64_t limit_bytes;
 		enum reason reason =
-			ladder_limit_passed(policy, job, job->now.usage_bytes, &limit_bytes);
+			ladder_limit_passed(policy, job, job->attempt.usage_bytes, &limit_bytes);
 
 		if (reason && job_is_live(job) && stop_require_exact_usage(policy, job))
 			irreversible_stop_after_look(
@@ -57,18 +54,18 @@ static void ladder_note_fit(struct policy *policy, bool over)
 {
 	if (!over || (policy->config.has_brake && !policy->was_over)) {
 		for_each_active_job(job, policy)
-			job->now.fit_bytes = job->now.usage_bytes;
+			job->attempt.fit_bytes = job->attempt.usage_bytes;
 	}
 	policy->was_over = over;
 }
 
 static void ladder_release_brake(struct policy *policy, struct job *job)
 {
-	job->now.braked = false;
+	job->attempt.braked = false;
 	policy_emit(policy, (struct action){ .kind = ACTION_RESUME,
 					     .reason = REASON_FALSE_ALARM,
 					     .job = job->id,
-					     .usage_bytes = job->now.usage_bytes });
+					     .usage_bytes = job->attempt.usage_bytes });
 }
 
 /* Over the line, pauses each job that grows. Under the line, resumes each job that was braked. */
@@ -83,15 +80,15 @@ static void ladder_check_growers(struct policy *policy)
 	ladder_note_fit(policy, over);
 
 	for_each_active_job(job, policy) {
-		bool grew = job->now.usage_bytes > job->now.fit_bytes + GROWTH_NOISE_BYTES;
+		bool grew = job->attempt.usage_bytes > job->attempt.fit_bytes + GROWTH_NOISE_BYTES;
 
 		if (job->state != JOB_RUNNING || job_awaits_look(job))
 			continue;
 
-		if (over && (job->now.braked || grew)) {
+		if (over && (job->attempt.braked || grew)) {
 			if (stop_require_exact_usage(policy, NULL))
 				pause_begin(policy, job, why);
-		} else if (job->now.braked && !policy->measure_pending) {
+		} else if (job->attempt.braked && !policy->measure_pending) {
 			ladder_release_brake(policy, job);
 		}
 	}
@@ -138,7 +135,7 @@ static void ladder_check_projection(struct policy *policy)
 	for_each_job_youngest_first(job, policy) {
 		if (job == oldest)
 			break;
-		if (!job_is_live(job) || !job_can_repeat(policy, job) || job->cap_is_reserved)
+		if (!job_is_live(job) || !job_can_repeat(job) || job->cap_is_reserved)
 			continue;
 
 		if (stop_require_exact_usage(policy, NULL))
@@ -154,12 +151,12 @@ static void ladder_check_progress(struct policy *policy)
 	uint64_t stalled_ns;
 
 	for_each_active_job(job, policy) {
-		if (job->state == JOB_RUNNING && (!job_is_supervisor(job) || !has_waiters))
+		if (job->state == JOB_RUNNING && (!job_is_parent(job) || !has_waiters))
 			policy->progress_ns = policy->now_ns;
 	}
 
 	stalled_ns = policy->now_ns - policy->progress_ns;
-	if (!policy->oldest || policy->ending || stop_is_pending(policy) ||
+	if (!policy->oldest || policy->phase == PHASE_ENDING || stop_is_pending(policy) ||
 	    stalled_ns <= policy->config.pressure_grace_ns)
 		return;
 	if (policy->hold != REASON_SURVIVOR && !budget_is_taken_by_others(policy, UINT64_MAX))
@@ -175,19 +172,32 @@ static void ladder_check_progress(struct policy *policy)
 	stop_everything(policy);
 }
 
+/*
+ * While one stop is pending no other victim is chosen, because its memory may be enough. So the
+ * checks go from the stops that are needed anyway to those that cost the most.
+ */
 void ladder_run_checks(struct policy *policy)
 {
+	/* These attempts are lost whatever the others do. A disturbed one may do harm meanwhile. */
 	disturbance_check(policy);
 	ladder_check_limits(policy);
+
+	/* Pauses cost nothing. A job that is paused here may get its room in the same step. */
 	pause_undo_impossible(policy);
 	ladder_check_growers(policy);
 	pause_review(policy);
-	if (policy->config.is_build)
-		steps_check_deadlock(policy);
+
+	/* Jobs that cannot be repeated fail only if pause_review() has found no other victim. */
+	if (policy->config.has_dependents)
+		dependents_check_deadlock(policy);
 	irreversible_check_standoff(policy);
+
+	/* These two stop jobs although none is waiting for the room. */
 	ladder_check_excess(policy);
 	if (policy->config.stop_on_projection)
 		ladder_check_projection(policy);
+
+	/* These look at what the checks above have left running. */
 	ladder_check_progress(policy);
 	disturbance_report_all(policy);
 }

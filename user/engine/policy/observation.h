@@ -91,21 +91,21 @@ struct observation {
 	bool lower_bound; /* an exact measurement was tried, and this much is certain */
 	bool braked;	  /* the brake has come on since the last measurement */
 
-	bool needs_look; /* OBSERVED_SUBMIT: whether it can be repeated depends on what it has done
-			  */
 	bool irreversible; /* the attempt is past the point of no return */
 	bool idle;	   /* it has used no CPU since the look before */
 	bool held_still;   /* the answer to ACTION_LOOK: it can do nothing more before a stop */
 
-	/* With OBSERVED_SUBMIT, in a build. */
-	bool is_build_tool;  /* the build's own command, with all of it that is not a step */
-	bool unrepeatable;   /* it may be paused, but cannot be run again */
-	uint64_t parent_job; /* for a worker of an LTO link, that link */
-	/* With OBSERVED_POLL, in a build: how many clients wait for their turn. */
+	/* With OBSERVED_SUBMIT. */
+	bool needs_look;   /* whether it can be repeated depends on what it has done */
+	bool unrepeatable; /* it may be paused, but cannot be run again */
+	bool is_root; /* the command that starts the other jobs, with all else that it starts */
+	uint64_t
+		parent_job; /* a job that waits for this one, as an LTO link does for its workers */
+	/* With OBSERVED_POLL: how many jobs that the root has started wait for their turn. */
 	uint64_t waiting_steps;
 
 	/* With OBSERVED_USAGE and OBSERVED_ENDED. Each stays set for the rest of the attempt. */
-	bool unpausable; /* a growing thread could be neither parked nor frozen */
-	bool exposed;	 /* the brake could have made the attempt fail, but not succeed wrongly */
-	bool disturbed;	 /* the attempt could see the brake, so its result cannot be trusted */
+	bool unpausable;	 /* a growing thread could be neither parked nor frozen */
+	bool failure_is_suspect; /* the brake could have made it fail, but not succeed wrongly */
+	bool disturbed; /* the attempt could see the brake, so its result cannot be trusted */
 };

@@ -7,13 +7,13 @@
 /* What a job that was stopped for memory reserves from now on. */
 static uint64_t outcome_reservation_bytes(const struct policy *policy, const struct job *job)
 {
-	const struct action *stop = &job->now.stop;
-	uint64_t reached_bytes = MAX(job->reservation_bytes, job->now.peak_bytes);
+	const struct action *stop = &job->attempt.stop;
+	uint64_t reached_bytes = MAX(job->reservation_bytes, job->attempt.peak_bytes);
 
 	/* Reserve more than the peak, or the next attempt would be stopped at the same size. */
 	if (stop->reason == REASON_OTHERS)
 		return MAX(job->reservation_bytes,
-			   job->now.peak_bytes + budget_min_gain_bytes(policy));
+			   job->attempt.peak_bytes + budget_min_gain_bytes(policy));
 	if (stop->after_stop == AFTER_STOP_REQUEUE_GROWN && job->cap_is_reserved)
 		reached_bytes = stop->grown_bytes;
 
@@ -22,17 +22,18 @@ static uint64_t outcome_reservation_bytes(const struct policy *policy, const str
 
 static void outcome_requeue(struct policy *policy, struct job *job, struct action end)
 {
-	enum after_stop after_stop = job->now.stop.after_stop;
+	enum after_stop after_stop = job->attempt.stop.after_stop;
 
 	job->reservation_bytes = outcome_reservation_bytes(policy, job);
 	if (after_stop == AFTER_STOP_REQUEUE_GROWN)
-		job->cap_bytes = job->now.stop.grown_bytes;
+		job->cap_bytes = job->attempt.stop.grown_bytes;
 
 	if (after_stop != AFTER_STOP_NONE && after_stop != AFTER_STOP_FINISH)
 		estimate_note_stop(policy, job);
 
 	job_deactivate(policy, job);
-	job->alone |= after_stop == AFTER_STOP_REQUEUE_ALONE;
+	if (after_stop == AFTER_STOP_REQUEUE_ALONE && !job_runs_alone(job))
+		job->company = COMPANY_NONE_AFTER_STOPS;
 	job->waits_for_growers = end.reason == REASON_ROOM || end.reason == REASON_PROJECTION ||
 				 end.reason == REASON_UNPAUSABLE;
 	job->passed = 0;
@@ -47,7 +48,7 @@ static void outcome_requeue(struct policy *policy, struct job *job, struct actio
 
 void outcome_finish(struct policy *policy, struct job *job, struct action end)
 {
-	if (job->is_build_tool || job->withdrawn) {
+	if (job->role == ROLE_ROOT || job->withdrawn) {
 		policy->totals.jobs -= job->withdrawn;
 	} else if (end.reason == REASON_DONE) {
 		policy->totals.done++;
@@ -82,7 +83,7 @@ static bool outcome_stands(struct policy *policy, struct job *job, const struct 
 
 	policy->totals.stops++;
 	end->after_stop = disturbance_count(policy, job, reason);
-	job->now.stop = *end;
+	job->attempt.stop = *end;
 	return false;
 }
 
@@ -90,7 +91,7 @@ static bool outcome_stands(struct policy *policy, struct job *job, const struct 
 static bool outcome_retry_dead_reaper(struct policy *policy, struct job *job,
 				      const struct observation *ended, struct action end)
 {
-	if (!ended->reaper_died || !job_can_repeat(policy, job) || policy->ending ||
+	if (!ended->reaper_died || !job_can_repeat(job) || policy->phase == PHASE_ENDING ||
 	    ++job->dead_reapers > MAX_DEAD_REAPERS)
 		return false;
 
@@ -101,7 +102,7 @@ static bool outcome_retry_dead_reaper(struct policy *policy, struct job *job,
 
 void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended)
 {
-	const struct action *stop = &job->now.stop;
+	const struct action *stop = &job->attempt.stop;
 	bool own_end = job_is_live(job) || stop->reason == REASON_LEFTOVERS;
 	struct action end = { .reason = !own_end      ? stop->reason :
 					ended->status ? REASON_FAILED :
@@ -110,9 +111,9 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 			      .attempt = job->attempts,
 			      .items = job->items,
 			      .status = ended->status,
-			      .peak_bytes = job->now.peak_bytes,
+			      .peak_bytes = job->attempt.peak_bytes,
 			      .duration_ns = job_running_ns(policy, job),
-			      .cpu_ns = steps_note_end(policy, job, ended->cpu_ns),
+			      .cpu_ns = dependents_note_end(policy, job, ended->cpu_ns),
 			      .was_split = job->was_split };
 	bool failed, again;
 
@@ -124,11 +125,11 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 	again = failed ? ++job->failures < policy->config.tries :
 			 !own_end && stop->after_stop != AFTER_STOP_FINISH;
 
-	if (job->now.irreversible && !failed && (again || end.reason == REASON_NO_ROOM)) {
+	if (job->attempt.irreversible && !failed && (again || end.reason == REASON_NO_ROOM)) {
 		end.reason = REASON_IRREVERSIBLE;
 		again = false;
 	}
-	end.irreversible = job->now.irreversible &&
+	end.irreversible = job->attempt.irreversible &&
 			   (!own_end || ended->reaper_died || end.reason == REASON_IRREVERSIBLE);
 
 	policy->totals.cpu_ns += end.cpu_ns;
@@ -142,7 +143,7 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 						     .job = job->id,
 						     .shmem_bytes = ended->shmem_bytes });
 
-	if (again && !policy->ending) {
+	if (again && policy->phase != PHASE_ENDING) {
 		outcome_requeue(policy, job, end);
 		return;
 	}

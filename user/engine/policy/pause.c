@@ -8,9 +8,9 @@
 #define MIN_WAIT_FOR_OTHERS_NS (2 * SECOND_NS)
 
 /* A job that cannot be run again is not stopped instead, so SIGSTOP has to hold it. */
-static bool pause_is_possible(const struct policy *policy, const struct job *job)
+static bool pause_is_possible(const struct job *job)
 {
-	return !job_can_repeat(policy, job) || !(job->now.unpausable || job_is_unbraked(job));
+	return !job_can_repeat(job) || !(job->attempt.unpausable || job_is_unbraked(job));
 }
 
 /* Stops younger jobs for a job that cannot wait. If that frees too little, stops the job itself. */
@@ -35,20 +35,15 @@ static void pause_stop_instead(struct policy *policy, struct job *job, struct ac
 
 void pause_begin(struct policy *policy, struct job *job, struct action why)
 {
-	if (policy->config.never_pause) {
-		stop_begin(policy, job, why);
-		return;
-	}
-
-	if (!pause_is_possible(policy, job)) {
+	if (!pause_is_possible(job)) {
 		pause_stop_instead(policy, job, why);
 		return;
 	}
 
 	job->state = JOB_PAUSED;
 	policy->totals.paused++;
-	job->now.paused_ns = policy->now_ns;
-	job->now.braked = false;
+	job->attempt.paused_ns = policy->now_ns;
+	job->attempt.braked = false;
 
 	why.kind = ACTION_PAUSE;
 	why.job = job->id;
@@ -57,18 +52,18 @@ void pause_begin(struct policy *policy, struct job *job, struct action why)
 
 static void pause_end(struct policy *policy, struct job *job)
 {
-	uint64_t waited_ns = policy->now_ns - job->now.paused_ns;
+	uint64_t waited_ns = policy->now_ns - job->attempt.paused_ns;
 
 	job->state = JOB_RUNNING;
-	job->now.waited_ns += waited_ns;
-	if (job->now.leftovers_ns)
-		job->now.leftovers_ns += waited_ns;
-	job->now.braked = false;
-	job->now.idle_since_ns = 0;
-	job->now.fit_bytes = job->now.usage_bytes;
+	job->attempt.waited_ns += waited_ns;
+	if (job->attempt.leftovers_ns)
+		job->attempt.leftovers_ns += waited_ns;
+	job->attempt.braked = false;
+	job->attempt.idle_since_ns = 0;
+	job->attempt.fit_bytes = job->attempt.usage_bytes;
 
 	/* The job was paused because it grows, so some free memory is kept from younger jobs. */
-	job->now.promised_bytes = job->now.usage_bytes + budget_min_gain_bytes(policy);
+	job->attempt.promised_bytes = job->attempt.usage_bytes + budget_min_gain_bytes(policy);
 	policy_emit(policy, (struct action){ .kind = ACTION_RESUME,
 					     .reason = REASON_BUDGET,
 					     .job = job->id,
@@ -85,9 +80,9 @@ void pause_undo_impossible(struct policy *policy)
 		return;
 
 	for_each_active_job(job, policy) {
-		if (job->state == JOB_PAUSED && !pause_is_possible(policy, job)) {
+		if (job->state == JOB_PAUSED && !pause_is_possible(job)) {
 			pause_end(policy, job);
-			job->now.braked = true;
+			job->attempt.braked = true;
 		}
 	}
 }
@@ -109,9 +104,9 @@ static uint64_t pause_wait_for_others_ns(const struct policy *policy, const stru
 
 static void pause_check_wait(struct policy *policy, struct job *job, struct action why)
 {
-	uint64_t waited_ns = policy->now_ns - job->now.paused_ns;
+	uint64_t waited_ns = policy->now_ns - job->attempt.paused_ns;
 
-	if (job->unrepeatable || job->now.irreversible)
+	if (job->role != ROLE_ORDINARY || job->attempt.irreversible)
 		return;
 
 	if (job != job_oldest_live(policy)) {
@@ -148,15 +143,15 @@ void pause_review(struct policy *policy)
 			pause_end(policy, job);
 
 		if (job->state == JOB_RUNNING && job_is_ordinary(job))
-			claimed_bytes +=
-				saturating_sub(job->now.promised_bytes, job->now.usage_bytes);
+			claimed_bytes += saturating_sub(job->attempt.promised_bytes,
+							job->attempt.usage_bytes);
 		if (job->state != JOB_PAUSED)
 			continue;
 
 		first = false;
 		why.needy_job = job->id;
 		if (used_bytes + step_bytes > line_bytes && !stop_is_pending(policy) &&
-		    steps_may_make_room(policy, job))
+		    dependents_may_make_room(policy, job))
 			victim_make_room(policy, job, used_bytes + min_gain_bytes - line_bytes,
 					 why);
 		pause_check_wait(policy, job, why);
@@ -203,12 +198,12 @@ void pause_continue(struct policy *policy)
 	policy->progress_ns += away_ns;
 	pause_emit_for_running(policy, ACTION_RESUME);
 	for_each_active_job(job, policy) {
-		job->now.waited_ns += away_ns;
+		job->attempt.waited_ns += away_ns;
 		if (job->state == JOB_PAUSED)
-			job->now.paused_ns += away_ns;
+			job->attempt.paused_ns += away_ns;
 		if (job_is_stopping(job))
-			job->now.escalation.deadline_ns += away_ns;
-		if (job->now.leftovers_ns)
-			job->now.leftovers_ns += away_ns;
+			job->attempt.escalation.deadline_ns += away_ns;
+		if (job->attempt.leftovers_ns)
+			job->attempt.leftovers_ns += away_ns;
 	}
 }

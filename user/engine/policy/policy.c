@@ -31,7 +31,6 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 	}
 
 	(*policy)->config = *config;
-	(*policy)->tuning = tuning_get(config->tuning);
 	(*policy)->chunk_items = MAX(config->chunk_items, 1);
 	(*policy)->granted_bytes = UINT64_MAX;
 	(*policy)->deadline_ns = UINT64_MAX;
@@ -75,18 +74,18 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 {
 	switch (seen->kind) {
 	case OBSERVED_SAMPLE:
-		job->now.usage_bytes = seen->usage_bytes;
+		job->attempt.usage_bytes = seen->usage_bytes;
 		break;
 	case OBSERVED_USAGE:
-		job->now.usage_bytes = seen->usage_bytes;
-		job->now.peak_bytes =
-			MAX(job->now.peak_bytes, MAX(seen->usage_bytes, seen->peak_bytes));
-		job->now.shmem_bytes = seen->shmem_bytes;
-		job->now.swap_bytes = seen->swap_bytes;
-		job->now.exact = seen->exact || seen->lower_bound;
-		job->now.unpausable |= seen->unpausable;
-		job->now.disturbed |= seen->disturbed;
-		job->now.braked |= seen->braked;
+		job->attempt.usage_bytes = seen->usage_bytes;
+		job->attempt.peak_bytes =
+			MAX(job->attempt.peak_bytes, MAX(seen->usage_bytes, seen->peak_bytes));
+		job->attempt.shmem_bytes = seen->shmem_bytes;
+		job->attempt.swap_bytes = seen->swap_bytes;
+		job->attempt.exact = seen->exact || seen->lower_bound;
+		job->attempt.unpausable |= seen->unpausable;
+		disturbance_note(job, seen);
+		job->attempt.braked |= seen->braked;
 		break;
 	case OBSERVED_KILLED:
 		stop_note_killed(policy, job, seen);
@@ -102,13 +101,14 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 		break;
 	case OBSERVED_EXITED:
 		if (job_is_live(job))
-			job->now.leftovers_ns =
-				(job->state == JOB_PAUSED ? job->now.paused_ns : policy->now_ns) +
+			job->attempt.leftovers_ns =
+				(job->state == JOB_PAUSED ? job->attempt.paused_ns :
+							    policy->now_ns) +
 				policy->config.grace_ns;
 		break;
 	case OBSERVED_ENDED:
-		job->now.peak_bytes = MAX(job->now.peak_bytes, seen->peak_bytes);
-		policy_note_peak(policy, job->now.peak_bytes);
+		job->attempt.peak_bytes = MAX(job->attempt.peak_bytes, seen->peak_bytes);
+		policy_note_peak(policy, job->attempt.peak_bytes);
 		irreversible_note_end(policy, job, seen);
 		outcome_decide(policy, job, seen);
 		break;
@@ -195,7 +195,8 @@ static void policy_decide(struct policy *policy, enum observation_kind kind)
  */
 static bool policy_can_defer_decision(struct policy *policy, enum observation_kind kind)
 {
-	bool no_slot = policy->totals.active >= policy->config.slots && !policy->config.is_build;
+	bool no_slot =
+		policy->totals.active >= policy->config.slots && !policy->config.has_dependents;
 
 	return (kind == OBSERVED_SAMPLE || (kind == OBSERVED_SUBMIT && no_slot)) &&
 	       ++policy->undecided * MANY_JOBS < policy->totals.active;
@@ -203,26 +204,26 @@ static bool policy_can_defer_decision(struct policy *policy, enum observation_ki
 
 static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct job *job)
 {
-	uint64_t deadline_ns = job->now.leftovers_ns ?: UINT64_MAX;
+	uint64_t deadline_ns = job->attempt.leftovers_ns ?: UINT64_MAX;
 
 	if (job->state != JOB_RUNNING)
-		return job_is_stopping(job) ? job->now.escalation.deadline_ns : UINT64_MAX;
+		return job_is_stopping(job) ? job->attempt.escalation.deadline_ns : UINT64_MAX;
 	if (!policy->config.timeout_ns)
 		return deadline_ns;
 
 	return MIN(deadline_ns,
-		   job->now.started_ns + job->now.waited_ns + policy->config.timeout_ns);
+		   job->attempt.started_ns + job->attempt.waited_ns + policy->config.timeout_ns);
 }
 
 static void policy_update_totals(struct policy *policy)
 {
-	uint64_t usage_bytes = 0, paused = 0, supervisors = 0, deadline_ns = UINT64_MAX;
+	uint64_t usage_bytes = 0, paused = 0, parents = 0, deadline_ns = UINT64_MAX;
 
 	for_each_active_job(job, policy) {
-		job->now.exact = false;
-		usage_bytes += job->now.usage_bytes;
+		job->attempt.exact = false;
+		usage_bytes += job->attempt.usage_bytes;
 		paused += job->state == JOB_PAUSED;
-		supervisors += job_is_supervisor(job);
+		parents += job_is_parent(job);
 		deadline_ns = MIN(deadline_ns, policy_job_deadline_ns(policy, job));
 	}
 
@@ -231,7 +232,7 @@ static void policy_update_totals(struct policy *policy)
 
 	policy->totals.usage_bytes = usage_bytes;
 	policy->totals.paused = paused;
-	policy->totals.supervisors = supervisors;
+	policy->totals.parents = parents;
 	policy->deadline_ns = policy->suspended ? UINT64_MAX : deadline_ns;
 	policy->undecided = 0;
 }
@@ -275,15 +276,15 @@ bool policy_wants_jobs(const struct policy *policy)
 	uint64_t fresh = 0;
 
 	for (struct job *job = job_oldest_queued(policy); job; job = job->younger)
-		fresh += job->state == JOB_QUEUED && !job->attempts && !job->unrepeatable;
+		fresh += job->state == JOB_QUEUED && !job->attempts && job->role == ROLE_ORDINARY;
 
-	return !policy->ending && !policy->draining && fresh < LOOKAHEAD_JOBS;
+	return policy->phase == PHASE_OPEN && fresh < LOOKAHEAD_JOBS;
 }
 
 bool policy_is_idle(const struct policy *policy)
 {
 	for_each_job(job, policy) {
-		if (job->state != JOB_SURVIVOR || !policy->ending)
+		if (job->state != JOB_SURVIVOR || policy->phase != PHASE_ENDING)
 			return false;
 	}
 	return true;
@@ -292,4 +293,9 @@ bool policy_is_idle(const struct policy *policy)
 const struct policy_totals *policy_totals(const struct policy *policy)
 {
 	return &policy->totals;
+}
+
+const struct policy_config *policy_settings(const struct policy *policy)
+{
+	return &policy->config;
 }

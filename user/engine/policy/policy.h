@@ -9,7 +9,6 @@
 
 #include "engine/policy/action.h"
 #include "engine/policy/observation.h"
-#include "engine/policy/tuning.h"
 
 #define POLICY_MAX_SLOTS 4096
 
@@ -40,14 +39,12 @@ struct policy_config {
 	bool halt_on_failure, halt_on_success, halt_now;
 	/* randomises waits, so that two runners do not stop jobs at the same moment */
 	uint64_t seed;
-	uint64_t tuning;   /* which set of tuning.h */
 	bool budget_given; /* without --budget, a job that runs alone may pass the budget */
 	bool stop_on_projection;
-	bool has_brake; /* the sensor is BPF, whose brake acts at the line and not at the next poll
-			 */
-	bool is_exec;	/* exec: nothing is requeued */
-	bool is_build;	/* see steps.c */
-	bool never_pause; /* only in traces of version 1, for exec on a terminal */
+	bool has_brake;	     /* BPF brakes at the line, and not at the next poll */
+	bool runs_once;	     /* there is one job, and it is never requeued */
+	bool has_dependents; /* a root job starts the others, and waits for them: see dependents.c
+			      */
 };
 
 static inline uint64_t policy_config_max_slots(const struct policy_config *config)
@@ -55,12 +52,17 @@ static inline uint64_t policy_config_max_slots(const struct policy_config *confi
 	return config->max_slots > config->slots ? config->max_slots : config->slots;
 }
 
+/* What messages call the jobs of this run. */
+static inline const char *policy_config_job_noun(const struct policy_config *config)
+{
+	return config->has_dependents ? "step" : "job";
+}
+
 struct policy_totals {
 	uint64_t jobs, done, failed, too_big, stops;
 	uint64_t disturbed; /* attempts */
 	uint64_t queued, active, paused;
-	uint64_t
-		supervisors; /* of the active jobs: a build tool, and links that wait for workers */
+	uint64_t parents; /* active jobs that wait for others: the root, and links with workers */
 	uint64_t usage_bytes;
 	uint64_t peak_bytes;
 	uint64_t cpu_ns, lost_cpu_ns;
@@ -87,3 +89,6 @@ uint64_t policy_chunk_items(const struct policy *policy);
 bool policy_is_idle(const struct policy *policy);
 
 const struct policy_totals *policy_totals(const struct policy *policy);
+
+/* The settings as they are now. `highwater control` changes some. */
+const struct policy_config *policy_settings(const struct policy *policy);

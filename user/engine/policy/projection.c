@@ -7,7 +7,7 @@
 
 static int64_t projection_since_mark_bytes(const struct job *job)
 {
-	return (int64_t)job->now.usage_bytes - (int64_t)job->now.growth.mark_bytes;
+	return (int64_t)job->attempt.usage_bytes - (int64_t)job->attempt.growth.mark_bytes;
 }
 
 /* The time since the last poll, in poll intervals. More than 1 if the runner was delayed. */
@@ -24,15 +24,16 @@ static int64_t projection_growth_bytes(const struct policy *policy, const struct
 	if (polls >= 1)
 		return (int64_t)(since_mark_bytes / polls);
 
-	return (int64_t)(since_mark_bytes + (double)job->now.growth.last_poll_bytes * (1 - polls));
+	return (int64_t)(since_mark_bytes +
+			 (double)job->attempt.growth.last_poll_bytes * (1 - polls));
 }
 
 void projection_note_poll(struct policy *policy)
 {
 	for_each_active_job(job, policy) {
-		job->now.growth = (struct growth){
+		job->attempt.growth = (struct growth){
 			.last_poll_bytes = projection_growth_bytes(policy, job),
-			.mark_bytes = job->now.usage_bytes,
+			.mark_bytes = job->attempt.usage_bytes,
 		};
 	}
 	policy->polled_ns = policy->now_ns;
@@ -40,12 +41,12 @@ void projection_note_poll(struct policy *policy)
 
 uint64_t projection_job_bytes(const struct policy *policy, const struct job *job)
 {
-	uint64_t usage_bytes = job->now.usage_bytes;
+	uint64_t usage_bytes = job->attempt.usage_bytes;
 	uint64_t projected_bytes;
 	int64_t growth_bytes;
 
 	/* Skip the division for a job that is not growing. With many jobs, most are not. */
-	if (!job->now.growth.last_poll_bytes && !projection_since_mark_bytes(job))
+	if (!job->attempt.growth.last_poll_bytes && !projection_since_mark_bytes(job))
 		return usage_bytes;
 
 	growth_bytes = projection_growth_bytes(policy, job);

@@ -11,12 +11,12 @@
 static struct job *split_in_two(struct policy *policy, struct job *job, uint64_t kept,
 				enum reason reason)
 {
-	struct job *rest = job_insert_after(policy, job);
+	struct job *rest = job_insert_after(policy, job, POLICY_FIRST_SPLIT_JOB + policy->splits);
 
 	if (!rest)
 		return NULL;
 
-	rest->id = POLICY_FIRST_SPLIT_JOB + policy->splits++;
+	policy->splits++;
 	rest->items = job->items - kept;
 	job->items = kept;
 	policy->totals.jobs++;
@@ -38,7 +38,7 @@ bool split_is_needed(const struct policy *policy, const struct job *job, enum re
 
 	return reason == REASON_CAP || reason == REASON_TOO_BIG ||
 	       (!job->cap_is_reserved &&
-		MAX(job->now.peak_bytes, job->now.usage_bytes) > share_bytes);
+		MAX(job->attempt.peak_bytes, job->attempt.usage_bytes) > share_bytes);
 }
 
 /* Call once the job is queued again. Both halves forget the earlier stops and peak. */
@@ -58,7 +58,8 @@ void split_after_stop(struct policy *policy, struct job *job, enum reason reason
 	job->stops = 0;
 	job->expected_bytes = job->wanted_bytes = 0;
 	job->attempts = 0;
-	job->alone = job->exclusive || job_is_unbraked(job);
+	if (job->company == COMPANY_NONE_AFTER_STOPS && !job_is_unbraked(job))
+		job->company = COMPANY_ANY;
 	job->reservation_bytes = job->cap_is_reserved ? job->cap_bytes : 0;
 	split_in_two(policy, job, half, reason);
 }

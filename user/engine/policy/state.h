@@ -5,8 +5,7 @@
 #include "engine/policy/pressure.h"
 #include "rules/escalation.h"
 
-#define JOB_BUCKETS 1024
-
+/* docs/architecture.md draws the ways from one state to another. */
 enum job_state {
 	JOB_QUEUED,
 	JOB_RUNNING,
@@ -14,6 +13,37 @@ enum job_state {
 	JOB_STOPPING, /* SIGTERM has been sent */
 	JOB_KILLED,   /* SIGKILL has been sent */
 	JOB_SURVIVOR, /* a process has outlived SIGKILL */
+};
+
+enum job_role {
+	ROLE_ORDINARY, /* it waits for a slot, and for room */
+	ROLE_EXTRA,    /* running jobs may be waiting for it, so it starts beside the -j others */
+	ROLE_ROOT,     /* it starts the other jobs, and does not count as one */
+};
+
+enum job_repeat {
+	REPEAT_FREELY,
+	REPEAT_AFTER_LOOK, /* unless a look finds the attempt irreversible */
+	REPEAT_NEVER,
+};
+
+enum job_company {
+	COMPANY_ANY,
+	COMPANY_NONE_AFTER_STOPS,
+	COMPANY_NONE_ON_REQUEST, /* --exclusive */
+};
+
+/* Whether the attempt could see the brake. */
+enum disturbance {
+	DISTURBANCE_NONE,
+	DISTURBANCE_SEEN,
+	DISTURBANCE_REPORTED,
+};
+
+enum run_phase {
+	PHASE_OPEN,
+	PHASE_DRAINING, /* no new job starts */
+	PHASE_ENDING,	/* every job is being stopped, and none is requeued */
 };
 
 /* Tracks growth over a sliding window that is one poll interval long. */
@@ -45,27 +75,29 @@ struct attempt_state {
 	struct action stop_after_look;
 	uint64_t look_deadline_ns; /* 0 unless a stop waits for a look */
 	uint64_t idle_since_ns;	   /* or 0. It is known only for an irreversible attempt */
+	enum disturbance disturbance;
 	bool irreversible;
-	bool braked;
-	bool unpausable, disturbed; /* as observed */
-	bool disturbance_reported;
+	bool braked;	       /* and neither paused nor released yet */
+	bool unpausable;       /* as observed */
 	bool keeps_old_budget; /* it was running when the budget was changed */
 	bool victim;	       /* scratch, while victims are chosen */
 };
 
-/* The members that every step reads come first, here and in `now`, to touch fewer cache lines. */
+/* The members that every step reads come first, here and in `attempt`, to touch fewer cache lines.
+ */
 struct job {
 	struct job *older, *younger;
 	enum job_state state;
-	bool alone, is_build_tool, unrepeatable, needs_look;
+	enum job_role role;
+	enum job_repeat repeat;
+	enum job_company company;
 	uint64_t workers; /* an LTO link counts its workers, queued ones too */
 	uint64_t cap_bytes;
 	uint64_t expected_bytes; /* from history */
 	uint64_t wanted_bytes;	 /* the need, as guessed from its last stop */
 	uint64_t reservation_bytes;
-	struct attempt_state now;
+	struct attempt_state attempt;
 
-	struct job *next_in_bucket; /* while it is active */
 	uint64_t id;
 	uint64_t swap_bytes; /* its swap limit */
 	uint64_t reserved_swap_bytes, reserved_hugetlb_bytes;
@@ -74,7 +106,8 @@ struct job {
 	uint64_t items;
 	uint64_t passed;      /* how many younger jobs have started while this one waited */
 	bool cap_is_reserved; /* the job requested its cap, so that much is reserved for it */
-	bool exclusive, was_split, withdrawn;
+	bool was_split;
+	bool withdrawn; /* it counts as never submitted */
 	uint64_t parent_id;
 	uint64_t submitted_ns;
 	bool waits_for_growers; /* stopped to make room for jobs that are still growing */
@@ -91,16 +124,19 @@ struct learned {
 struct estimate {
 	uint64_t typical_bytes;
 	uint64_t irreversible_bytes; /* see irreversible_need_bytes() */
-	double running_factor;
-	double part_of_peak; /* for a job whose peak is known from history */
+	double part_of_peak;	     /* for a job whose peak is known from history */
+};
+
+struct budget {
+	uint64_t bytes;
+	bool is_given;
 };
 
 struct policy {
 	struct policy_config config;
-	const struct tuning *tuning;
 	struct policy_totals totals;
-	struct job *oldest, *youngest;	  /* queued and active jobs together */
-	struct job *buckets[JOB_BUCKETS]; /* a hash table of the active jobs, by id */
+	struct job *oldest, *youngest; /* queued and active jobs together */
+	void *jobs_by_id;	       /* a tree of tsearch() */
 	uint64_t last_id;
 
 	uint64_t now_ns;
@@ -113,8 +149,8 @@ struct policy {
 	uint64_t room_bytes;	/* the jobs' usage + available - reserve */
 	uint64_t ceiling_bytes; /* the most that room_bytes has been */
 	uint64_t granted_bytes;
-	uint64_t next_budget_bytes; /* see control_set_budget(). 0 if none */
-	uint64_t next_start_ns;	    /* for --delay */
+	struct budget old_budget; /* see control_set_budget() */
+	uint64_t next_start_ns;	  /* for --delay */
 
 	struct learned learned;
 	bool started_this_poll;
@@ -122,7 +158,7 @@ struct policy {
 	uint64_t chunk_items, chunk_successes, splits;
 	uint64_t waiting_steps, unrepeatable_peak_bytes;
 	uint64_t irreversible_peak_bytes;
-	bool lends_everything; /* see steps_lent_bytes() */
+	bool lends_everything; /* see dependents_lent_bytes() */
 	uint64_t halt_matches;
 	uint64_t pressure;
 	struct pressure_gate gate;
@@ -133,8 +169,7 @@ struct policy {
 	bool measure_pending; /* ACTION_MEASURE has been sent and not yet answered */
 	bool was_over;	      /* the total was past the line at the last step */
 	bool suspended;
-	bool draining; /* no new job starts */
-	bool ending;
+	enum run_phase phase;
 
 	struct action *actions; /* of this step */
 	size_t action_count, action_room;
@@ -167,26 +202,31 @@ static inline bool job_is_stopping(const struct job *job)
 	return job->state == JOB_STOPPING || job->state == JOB_KILLED;
 }
 
-/* A build tool, or a link with workers. It mostly waits for other jobs, and so takes no slot. */
-static inline bool job_is_supervisor(const struct job *job)
+/* The root, or a link with workers. It mostly waits for other jobs, and so takes no slot. */
+static inline bool job_is_parent(const struct job *job)
 {
-	return job->is_build_tool || job->workers;
+	return job->role == ROLE_ROOT || job->workers;
 }
 
-/* Every job is ordinary, except some in a build. */
+/* The job takes one of the -j slots. */
 static inline bool job_is_ordinary(const struct job *job)
 {
-	return !job->unrepeatable && !job_is_supervisor(job);
+	return job->role == ROLE_ORDINARY && !job->workers;
 }
 
-static inline bool job_can_repeat(const struct policy *policy, const struct job *job)
+static inline bool job_runs_alone(const struct job *job)
 {
-	return !policy->config.is_exec && !job->unrepeatable && !job->now.irreversible;
+	return job->company != COMPANY_ANY;
+}
+
+static inline bool job_can_repeat(const struct job *job)
+{
+	return job->repeat != REPEAT_NEVER && !job->attempt.irreversible;
 }
 
 static inline bool job_awaits_look(const struct job *job)
 {
-	return job->now.look_deadline_ns;
+	return job->attempt.look_deadline_ns;
 }
 
 /* policy.c */
@@ -194,7 +234,7 @@ void policy_emit(struct policy *policy, struct action action);
 
 /* job.c: the list of jobs */
 int job_submit(struct policy *policy, const struct observation *submit);
-struct job *job_insert_after(struct policy *policy, struct job *model);
+struct job *job_insert_after(struct policy *policy, struct job *model, uint64_t id);
 void job_move_ahead(struct policy *policy, struct job *job);
 void job_activate(struct policy *policy, struct job *job);
 void job_deactivate(struct policy *policy, struct job *job);
@@ -212,6 +252,7 @@ uint64_t projection_total_bytes(const struct policy *policy);
 
 /* budget.c */
 void budget_update_room(struct policy *policy, uint64_t available_bytes);
+struct budget budget_in_force(const struct policy *policy);
 uint64_t budget_used_bytes(const struct policy *policy);
 uint64_t budget_shared_bytes(const struct policy *policy);
 uint64_t budget_admission_bytes(const struct policy *policy);
@@ -247,6 +288,7 @@ void outcome_finish(struct policy *policy, struct job *job, struct action end);
 void outcome_decide(struct policy *policy, struct job *job, const struct observation *ended);
 
 /* disturbance.c */
+void disturbance_note(struct job *job, const struct observation *seen);
 void disturbance_check(struct policy *policy);
 void disturbance_report_all(struct policy *policy);
 enum reason disturbance_review_end(struct policy *policy, struct job *job,
@@ -296,17 +338,17 @@ void control_advance(struct policy *policy);
 void control_drain(struct policy *policy);
 void control_cancel(struct policy *policy, uint64_t id, enum reason reason);
 
-/* steps.c */
-struct job *steps_find_predecessor(struct policy *policy, struct job *job, uint64_t parent_id);
-uint64_t steps_count_ordinary(const struct policy *policy);
-uint64_t steps_count_unrepeatable(const struct policy *policy);
-struct job *steps_find_sole(const struct policy *policy);
-uint64_t steps_waiting_bytes(const struct policy *policy);
-uint64_t steps_lent_bytes(const struct policy *policy);
-bool steps_may_make_room(const struct policy *policy, const struct job *needy);
-void steps_check_deadlock(struct policy *policy);
-struct action steps_admit_unrepeatable(const struct policy *policy, const struct job *job);
-uint64_t steps_note_end(struct policy *policy, const struct job *job, uint64_t cpu_ns);
+/* dependents.c */
+struct job *dependents_find_predecessor(struct policy *policy, struct job *job, uint64_t parent_id);
+uint64_t dependents_count_ordinary(const struct policy *policy);
+uint64_t dependents_count_unrepeatable(const struct policy *policy);
+struct job *dependents_find_sole(const struct policy *policy);
+uint64_t dependents_waiting_bytes(const struct policy *policy);
+uint64_t dependents_lent_bytes(const struct policy *policy);
+bool dependents_may_make_room(const struct policy *policy, const struct job *needy);
+void dependents_check_deadlock(struct policy *policy);
+struct action dependents_admit_unrepeatable(const struct policy *policy, const struct job *job);
+uint64_t dependents_note_end(struct policy *policy, const struct job *job, uint64_t cpu_ns);
 
 /* halt.c */
 void halt_drain(struct policy *policy);

@@ -12,7 +12,7 @@ bool stop_require_exact_usage(struct policy *policy, const struct job *job)
 
 	for_each_active_job(other, policy) {
 		if (!job || other == job)
-			exact &= other->now.exact;
+			exact &= other->attempt.exact;
 	}
 
 	if (!exact && !policy->measure_pending) {
@@ -46,13 +46,13 @@ static enum after_stop stop_decide_outcome(struct policy *policy, struct job *jo
 		return AFTER_STOP_FINISH;
 
 	policy->totals.stops++;
-	if (job->now.irreversible)
+	if (job->attempt.irreversible)
 		return AFTER_STOP_FINISH;
 	if (reason == REASON_DISTURBED)
 		return disturbance_count(policy, job, reason);
 	if (split_is_needed(policy, job, reason))
 		return AFTER_STOP_SPLIT;
-	if (reason == REASON_TOO_BIG || reason == REASON_NO_ROOM || !job_can_repeat(policy, job))
+	if (reason == REASON_TOO_BIG || reason == REASON_NO_ROOM || !job_can_repeat(job))
 		return AFTER_STOP_FINISH;
 	if (reason == REASON_OTHERS)
 		return AFTER_STOP_REQUEUE_UNCOUNTED;
@@ -76,18 +76,18 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 	why.kind = ACTION_STOP;
 	why.job = job->id;
 	why.after_stop = stop_decide_outcome(policy, job, &why);
-	why.shmem_bytes = job->now.shmem_bytes;
+	why.shmem_bytes = job->attempt.shmem_bytes;
 	why.stops = job->stops;
 	why.items = job->items;
-	why.irreversible = job->now.irreversible;
-	why.kill_bytes = job->now.usage_bytes + HANDLER_BYTES;
+	why.irreversible = job->attempt.irreversible;
+	why.kill_bytes = job->attempt.usage_bytes + HANDLER_BYTES;
 	why.duration_ns = job_running_ns(policy, job);
 
 	job->state = JOB_STOPPING;
-	job->now.stop = why;
-	job->now.look_deadline_ns = 0;
-	job->now.braked = false;
-	job->now.escalation =
+	job->attempt.stop = why;
+	job->attempt.look_deadline_ns = 0;
+	job->attempt.braked = false;
+	job->attempt.escalation =
 		escalation_begin(policy->now_ns, policy->config.grace_ns, why.kill_bytes);
 	policy_emit(policy, why);
 }
@@ -97,7 +97,7 @@ struct action stop_at_limit(const struct policy *policy, const struct job *job, 
 			    uint64_t limit_bytes)
 {
 	return (struct action){ .reason = reason,
-				.usage_bytes = job->now.usage_bytes,
+				.usage_bytes = job->attempt.usage_bytes,
 				.limit_bytes = limit_bytes,
 				.ceiling_bytes = policy->ceiling_bytes };
 }
@@ -107,10 +107,10 @@ void stop_kill(struct policy *policy, struct job *job, enum reason reason)
 	policy_emit(policy, (struct action){ .kind = ACTION_KILL,
 					     .reason = reason,
 					     .job = job->id,
-					     .usage_bytes = job->now.usage_bytes,
+					     .usage_bytes = job->attempt.usage_bytes,
 					     .grace_ns = policy->config.grace_ns });
 	job->state = JOB_KILLED;
-	escalation_note_kill(&job->now.escalation, policy->now_ns, job->now.usage_bytes);
+	escalation_note_kill(&job->attempt.escalation, policy->now_ns, job->attempt.usage_bytes);
 }
 
 /*
@@ -129,8 +129,8 @@ void stop_note_killed(struct policy *policy, struct job *job, const struct obser
 		return;
 
 	/* One process's RSS counts no page twice, so it can be trusted like a measurement. */
-	job->now.usage_bytes = MAX(job->now.usage_bytes, rss_bytes);
-	job->now.peak_bytes = MAX(job->now.peak_bytes, rss_bytes);
+	job->attempt.usage_bytes = MAX(job->attempt.usage_bytes, rss_bytes);
+	job->attempt.peak_bytes = MAX(job->attempt.peak_bytes, rss_bytes);
 	reason = ladder_limit_passed(policy, job, rss_bytes, &limit_bytes);
 	if (!reason && budget_is_taken_by_others(policy, budget_used_bytes(policy))) {
 		reason = REASON_OTHERS;
@@ -155,10 +155,10 @@ void stop_everything(struct policy *policy)
 			job_remove(policy, job);
 		else if (job_is_live(job))
 			stop_begin(policy, job, (struct action){ .reason = REASON_INTERRUPT });
-		else if (job->state == JOB_STOPPING && policy->ending)
+		else if (job->state == JOB_STOPPING && policy->phase == PHASE_ENDING)
 			stop_kill(policy, job, REASON_INTERRUPT);
 	}
-	policy->ending = true;
+	policy->phase = PHASE_ENDING;
 	policy->suspended = false;
 }
 
@@ -167,20 +167,21 @@ static void stop_mark_survivor(struct policy *policy, struct job *job)
 	job->state = JOB_SURVIVOR;
 	policy_emit(policy, (struct action){ .kind = ACTION_SURVIVOR,
 					     .job = job->id,
-					     .usage_bytes = job->now.usage_bytes });
+					     .usage_bytes = job->attempt.usage_bytes });
 }
 
 static void stop_check_time_limits(struct policy *policy, struct job *job)
 {
 	if (policy->config.timeout_ns && job_running_ns(policy, job) >= policy->config.timeout_ns)
 		stop_begin(policy, job, (struct action){ .reason = REASON_TIMEOUT });
-	else if (job->now.leftovers_ns && policy->now_ns >= job->now.leftovers_ns)
+	else if (job->attempt.leftovers_ns && policy->now_ns >= job->attempt.leftovers_ns)
 		stop_begin(policy, job, (struct action){ .reason = REASON_LEFTOVERS });
 }
 
 static void stop_escalate(struct policy *policy, struct job *job)
 {
-	switch (escalation_next(&job->now.escalation, policy->now_ns, job->now.usage_bytes)) {
+	switch (escalation_next(&job->attempt.escalation, policy->now_ns,
+				job->attempt.usage_bytes)) {
 	case ESCALATION_KILL_AFTER_GRACE:
 		stop_kill(policy, job, REASON_GRACE);
 		break;
@@ -195,8 +196,8 @@ static void stop_escalate(struct policy *policy, struct job *job)
 	}
 
 	/* A brake that came on just as the stop began would keep the job from handling SIGTERM. */
-	if (job->state == JOB_STOPPING && job->now.braked) {
-		job->now.braked = false;
+	if (job->state == JOB_STOPPING && job->attempt.braked) {
+		job->attempt.braked = false;
 		policy_emit(policy, (struct action){ .kind = ACTION_RESUME, .job = job->id });
 	}
 }

@@ -1,9 +1,11 @@
 /* Chooses which jobs to stop: the fewest that free enough memory, youngest first. */
 #include "engine/policy/state.h"
 
-/* Waiting for younger victims made real batches slower: they ran on, and were stopped all the same.
- */
+/* A job younger than this is stopped at once, because it rarely ends before the wait does. */
 #define PATIENCE_FROM_NS (10 * SECOND_NS)
+
+/* Paused jobs wait for this part of a victim's running time before it is stopped. */
+#define PATIENCE 0.25
 
 /*
  * Marks jobs younger than `needy` until the marked ones hold need_bytes, and returns what they
@@ -15,12 +17,11 @@ static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool
 	for_each_job_youngest_first(job, policy) {
 		if (job == needy || marked_bytes >= need_bytes)
 			break;
-		if (!job_is_live(job) || !job_can_repeat(policy, job) ||
-		    job->cap_is_reserved != capped)
+		if (!job_is_live(job) || !job_can_repeat(job) || job->cap_is_reserved != capped)
 			continue;
 
-		job->now.victim = true;
-		marked_bytes += job->now.usage_bytes;
+		job->attempt.victim = true;
+		marked_bytes += job->attempt.usage_bytes;
 	}
 	return marked_bytes;
 }
@@ -29,9 +30,9 @@ static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool
 static void victim_unmark_surplus(struct policy *policy, uint64_t surplus_bytes)
 {
 	for_each_active_job(job, policy) {
-		if (job->now.victim && job->now.usage_bytes <= surplus_bytes) {
-			job->now.victim = false;
-			surplus_bytes -= job->now.usage_bytes;
+		if (job->attempt.victim && job->attempt.usage_bytes <= surplus_bytes) {
+			job->attempt.victim = false;
+			surplus_bytes -= job->attempt.usage_bytes;
 		}
 	}
 }
@@ -43,23 +44,22 @@ static void victim_unmark_surplus(struct policy *policy, uint64_t surplus_bytes)
  */
 static bool victim_is_worth_waiting(const struct policy *policy, const struct job *needy)
 {
-	double lost_ns = 0, waited_ns = (double)needy->now.waited_ns;
+	double lost_ns = 0, waited_ns = (double)needy->attempt.waited_ns;
 	bool any_runs = false;
 
 	if (needy->state != JOB_PAUSED ||
-	    needy->now.waited_ns + policy->now_ns - needy->now.paused_ns >=
+	    needy->attempt.waited_ns + policy->now_ns - needy->attempt.paused_ns >=
 		    policy->config.max_wait_ns / 2)
 		return false;
 
 	for_each_active_job(job, policy) {
-		any_runs |= job->state == JOB_RUNNING && !job_is_supervisor(job);
-		if (job->now.victim)
+		any_runs |= job->state == JOB_RUNNING && !job_is_parent(job);
+		if (job->attempt.victim)
 			lost_ns = MAX(lost_ns, (double)job_running_ns(policy, job));
 		else if (job->state == JOB_PAUSED)
-			waited_ns += (double)(policy->now_ns - job->now.paused_ns);
+			waited_ns += (double)(policy->now_ns - job->attempt.paused_ns);
 	}
-	return any_runs && lost_ns >= (double)PATIENCE_FROM_NS &&
-	       waited_ns < lost_ns * policy->tuning->patience;
+	return any_runs && lost_ns >= (double)PATIENCE_FROM_NS && waited_ns < lost_ns * PATIENCE;
 }
 
 /*
@@ -71,7 +71,7 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 		      struct action why)
 {
 	uint64_t marked_bytes = victim_mark(policy, needy, false, 0, need_bytes);
-	bool worthwhile = needy == job_oldest_live(policy) || !job_can_repeat(policy, needy);
+	bool worthwhile = needy == job_oldest_live(policy) || !job_can_repeat(needy);
 
 	marked_bytes = victim_mark(policy, needy, true, marked_bytes, need_bytes);
 	if (marked_bytes >= need_bytes) {
@@ -84,8 +84,8 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 		worthwhile = false;
 
 	for_each_job_youngest_first(job, policy) {
-		if (job->now.victim && worthwhile && stop_require_exact_usage(policy, NULL))
+		if (job->attempt.victim && worthwhile && stop_require_exact_usage(policy, NULL))
 			irreversible_stop_after_look(policy, job, why);
-		job->now.victim = false;
+		job->attempt.victim = false;
 	}
 }

@@ -1,4 +1,4 @@
-/* Messages between the runner, the keeper and the reapers, over SOCK_SEQPACKET pairs. */
+/* Messages between the runner, the keeper and the supervisors, over SOCK_SEQPACKET pairs. */
 #pragma once
 
 #include <sys/types.h>
@@ -9,11 +9,11 @@
 enum message_kind {
 	/* To the keeper */
 	MESSAGE_NEW_REAPER, /* with the reaper's end of its channel */
-	/* To a reaper */
+	/* To a supervisor */
 	MESSAGE_LAUNCH, /* with a file from launch_pack() */
 	MESSAGE_SWEEP,	/* send SIGKILL repeatedly, until no process is left */
 	MESSAGE_LOOK,	/* at the attempt's effects, before a stop */
-	/* From a reaper */
+	/* From a supervisor */
 	MESSAGE_READY,	 /* pid is the reaper's */
 	MESSAGE_STARTED, /* pid is the command's; with its cgroup, if it has one */
 	MESSAGE_LOOKED,	 /* the answer to MESSAGE_LOOK, or news of an irreversible attempt */
@@ -30,6 +30,7 @@ struct message {
 	bool has_files_at_risk;	      /* STARTED: see effects_has_files_at_risk() */
 	char error[256];	      /* why the attempt could not start */
 	bool error_is_ours;	      /* the error is not this job's fault, and would hit any job */
+	bool was_signalled;	      /* ENDED: somebody else has asked the attempt to end */
 	bool reaper_died;	      /* the runner has made up this MESSAGE_ENDED */
 	bool has_fd, has_second_fd;
 	int fd, second_fd;

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "engine/process/reaper.h"
+#include "engine/process/supervisor.h"
 #include "host/tree.h"
 
 /* The code from here to keeper_start() runs in the keeper process. */
@@ -94,8 +95,8 @@ static void keeper_serve(struct keeper_state *keeper)
 	bool sweeping = false;
 
 	for (;;) {
-		if (!reaper_await(keeper->children_fd, keeper->fd,
-				  sweeping ? SWEEP_INTERVAL_MS : -1)) {
+		if (!supervisor_await(keeper->children_fd, keeper->fd,
+				      sweeping ? SWEEP_INTERVAL_MS : -1)) {
 			sweeping = keeper_kill_orphans(keeper);
 			continue;
 		}
@@ -114,8 +115,8 @@ static void keeper_await_reapers(struct keeper_state *keeper)
 
 	while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0) {
 		if (!pid)
-			reaper_await(keeper->children_fd, -1,
-				     keeper_kill_orphans(keeper) ? SWEEP_INTERVAL_MS : -1);
+			supervisor_await(keeper->children_fd, -1,
+					 keeper_kill_orphans(keeper) ? SWEEP_INTERVAL_MS : -1);
 	}
 }
 
@@ -129,7 +130,7 @@ static void keeper_run(int fd, const struct keeper_config *config)
 		dup2(null_fd, standard);
 
 	setsid();
-	keeper.children_fd = reaper_become("hw-keeper");
+	keeper.children_fd = supervisor_become("hw-keeper");
 	if (null_fd < 0 || keeper.children_fd < 0)
 		return;
 
@@ -156,7 +157,7 @@ int keeper_start(struct keeper *keeper, const struct keeper_config *config)
 		if (run_cgroups_enter(config->cgroups))
 			_exit(EXIT_FAILURE);
 		keeper_close_runner_fds(fds[1], config);
-		(config->is_exec ? reaper_run : keeper_run)(fds[1], config);
+		(config->in_foreground ? reaper_run : keeper_run)(fds[1], config);
 		_exit(0);
 	}
 
@@ -185,7 +186,7 @@ static int keeper_request_reaper(const struct keeper *keeper)
 
 int keeper_new_reaper(struct keeper *keeper)
 {
-	return keeper->config->is_exec ? fd_take(&keeper->fd) : keeper_request_reaper(keeper);
+	return keeper->config->in_foreground ? fd_take(&keeper->fd) : keeper_request_reaper(keeper);
 }
 
 void keeper_finish(struct keeper *keeper, bool wait)

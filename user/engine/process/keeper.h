@@ -18,7 +18,7 @@ struct keeper_config {
 	int proc_fd;
 	int lock_fd; /* or -1 */
 	struct run_cgroups *cgroups;
-	bool is_exec; /* exec and build: the one job keeps the caller's files and process group */
+	bool in_foreground; /* the one job keeps the caller's files and process group */
 	sigset_t job_signal_mask;
 };
 
@@ -29,8 +29,8 @@ struct keeper {
 };
 
 /*
- * Call before the runner starts threads. For `exec`, the keeper acts as the only reaper, because
- * the job must be forked in the caller's session.
+ * Call before the runner starts threads. With in_foreground, the keeper acts as the only reaper,
+ * because the job must be forked in the caller's session.
  */
 int keeper_start(struct keeper *keeper, const struct keeper_config *config);
 

@@ -18,16 +18,16 @@ struct launch_options {
 	bool must_read_stdin; /* as in GNU parallel: breaking the pipe of stdin counts as SIGPIPE */
 	int niceness;	      /* 0 keeps the runner's */
 	bool unbraked;	      /* as in struct action */
-	bool unrepeatable, is_build_tool; /* as in struct observation */
+	bool unrepeatable, is_root; /* as in struct observation */
 };
 
 /*
- * What an attempt gets when highwater dies. A build tool must remove the targets that it was
- * making, or the next build would take them for finished.
+ * What an attempt gets when highwater dies. A root such as make must remove the targets that it was
+ * making, or its next run would take them for finished.
  */
 static inline int launch_orphan_signal(const struct launch_options *options)
 {
-	return options->is_build_tool ? SIGTERM : SIGKILL;
+	return options->is_root ? SIGTERM : SIGKILL;
 }
 
 /* SIGKILL follows this much later, if any process of highwater is left to send it. */
@@ -46,7 +46,7 @@ launch_cgroup_limits(const struct launch_options *options)
 					       .limits_hugetlb = options->limits_hugetlb };
 }
 
-/* `exec` sets none of these. */
+/* A job in the foreground has none of these. */
 enum launch_text {
 	LAUNCH_SPOOL,	     /* the spool's stem */
 	LAUNCH_DRAFT,	     /* the draft's path, with --output */

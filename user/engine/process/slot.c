@@ -1,5 +1,6 @@
 #include "engine/process/slot.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/pidfd.h>
@@ -27,7 +28,7 @@ static void slot_drop_pending(struct slot *slot)
 void slot_close(struct slot *slot)
 {
 	slot_drop_pending(slot);
-	if (slot->channel || slot->is_lent)
+	if (slot->channel)
 		sensor_disown(slot->host->sensor, slot->index);
 	slot->channel = sd_event_source_disable_unref(slot->channel);
 	slot->reaper = 0;
@@ -41,7 +42,7 @@ static bool slot_write_cgroup(const struct slot *slot, const char *file, const c
 	return slot->cgroup_fd >= 0 && !cgroup_write(slot->cgroup_fd, file, value);
 }
 
-void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
+static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 {
 	/* The command may have come and gone already. Then its start time stays 0, which matches
 	 * nobody. */
@@ -60,6 +61,19 @@ void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 		slot_look(slot);
 }
 
+/* A stop that the report brings about continues the attempt. One that came earlier has not. */
+static void slot_note_look(struct slot *slot, const struct effect_report *effects)
+{
+	bool was_stopped = slot->intent == SLOT_STOP;
+
+	slot->host->report(slot->host->context, slot,
+			   &(struct message){ .kind = MESSAGE_LOOKED, .effects = *effects });
+	if (effects->is_suspended && was_stopped)
+		tree_continue_all(slot->host->proc_fd, slot->reaper);
+	else if (effects->is_suspended && slot->intent != SLOT_STOP)
+		sensor_continue(slot->host->sensor, slot->index);
+}
+
 static void slot_forget_cgroup(struct slot *slot)
 {
 	sensor_set_cgroup(slot->host->sensor, slot->index, -1);
@@ -67,8 +81,8 @@ static void slot_forget_cgroup(struct slot *slot)
 }
 
 /*
- * A build tool gets SIGTERM when its reaper dies. The run is over then, so the loop can wait while
- * the tool removes its unfinished targets.
+ * A root gets SIGTERM when its reaper dies. The run is over then, so the loop can wait while the
+ * root removes its unfinished targets.
  */
 static void slot_await_command(const struct slot *slot)
 {
@@ -76,6 +90,34 @@ static void slot_await_command(const struct slot *slot)
 
 	if (fd >= 0)
 		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, LAUNCH_ORPHAN_GRACE_MS);
+}
+
+/* Returns the MESSAGE_ENDED that the supervisor can no longer send. */
+static struct message slot_lose_supervisor(struct slot *slot, int err)
+{
+	struct message ended = { .kind = MESSAGE_ENDED,
+				 .status = W_EXITCODE(0, SIGKILL),
+				 .reaper_died = true,
+				 .fd = -1,
+				 .second_fd = -1 };
+
+	/* Whoever has started the process that a slot is lent to may also kill it. */
+	if (!slot->is_lent)
+		snprintf(ended.error, sizeof(ended.error), "lost touch with its reaper: %s",
+			 strerror(-err));
+	if (slot->has_files_at_risk && !slot->is_lent)
+		strcpy(ended.effects.deed, "perhaps changed the files that it was given");
+
+	/*
+	 * A dead reaper's processes go to the keeper, which kills them. In the foreground there is
+	 * no separate keeper, so they are now this process's children.
+	 */
+	if (slot->is_root)
+		slot_await_command(slot);
+	if (!slot_write_cgroup(slot, "cgroup.kill", "1") && slot->reaper == slot->host->keeper->pid)
+		tree_signal(slot->host->proc_fd, getpid(), SIGKILL);
+	slot_close(slot);
+	return ended;
 }
 
 static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
@@ -86,30 +128,13 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	int err = channel_receive(fd, &message);
 
 	/* Without its descriptors, the spool can still be opened by name. */
-	if (err && (err != -EMFILE || message.kind != MESSAGE_ENDED)) {
-		/*
-		 * A dead reaper's processes go to the keeper, which kills them. `exec` has no
-		 * separate keeper, so there they are now this process's children.
-		 */
-		if (slot->is_build_tool)
-			slot_await_command(slot);
-		if (!slot_write_cgroup(slot, "cgroup.kill", "1") &&
-		    slot->reaper == slot->host->keeper->pid)
-			tree_signal(slot->host->proc_fd, getpid(), SIGKILL);
-		slot_close(slot);
-		message = (struct message){ .kind = MESSAGE_ENDED,
-					    .status = W_EXITCODE(0, SIGKILL),
-					    .reaper_died = true,
-					    .fd = -1,
-					    .second_fd = -1 };
-		snprintf(message.error, sizeof(message.error), "lost touch with its reaper: %s",
-			 strerror(-err));
-		if (slot->has_files_at_risk)
-			strcpy(message.effects.deed, "perhaps changed the files that it was given");
-	}
+	if (err && (err != -EMFILE || message.kind != MESSAGE_ENDED))
+		message = slot_lose_supervisor(slot, err);
 
 	if (message.kind == MESSAGE_ENDED)
 		slot_forget_cgroup(slot);
+	if (message.kind == MESSAGE_ENDED && slot->is_lent)
+		slot_close(slot);
 
 	slot->has_files_at_risk |= message.has_files_at_risk;
 	if (message.kind == MESSAGE_STARTED)
@@ -131,7 +156,7 @@ static int slot_send(const struct slot *slot, const struct message *message)
 static void slot_begin(struct slot *slot, const struct launch *launch)
 {
 	slot->job = launch->options.job;
-	slot->is_build_tool = launch->options.is_build_tool;
+	slot->is_root = launch->options.is_root;
 	slot->command = (struct process){ 0 };
 	slot->intent = SLOT_RUN;
 	slot->overdue = slot->wants_look = slot->has_files_at_risk = false;
@@ -143,26 +168,7 @@ static void slot_begin(struct slot *slot, const struct launch *launch)
 					       .cap_bytes = launch->options.limits.mem.bytes,
 					       .unbraked = launch->options.unbraked,
 					       .unrepeatable = launch->options.unrepeatable,
-					       .is_build_tool = launch->options.is_build_tool });
-}
-
-int slot_lend(struct slot *slot, const struct launch *launch, pid_t client)
-{
-	slot_close(slot);
-	sensor_adopt(slot->host->sensor, slot->index, client);
-	slot->reaper = client;
-	slot->is_lent = true;
-	slot_begin(slot, launch);
-	return 0;
-}
-
-void slot_end_loan(struct slot *slot, struct message *ended)
-{
-	if (ended->reaper_died)
-		slot_write_cgroup(slot, "cgroup.kill", "1");
-	slot_forget_cgroup(slot);
-	slot_close(slot);
-	slot->host->report(slot->host->context, slot, ended);
+					       .is_root = launch->options.is_root });
 }
 
 /* If the reaper has died, shutting the channel down makes slot_on_message() report that. */
@@ -219,9 +225,10 @@ static int slot_on_channel(sd_event_source *source, int fd, uint32_t events, voi
 	return 0;
 }
 
-static int slot_connect(struct slot *slot)
+/* Takes ownership of fd, which may be an error. */
+static int slot_connect(struct slot *slot, int fd)
 {
-	AUTO_CLOSE int fd = keeper_new_reaper(slot->host->keeper);
+	AUTO_CLOSE int owned_fd = fd;
 	int err = MIN(fd, 0) ?:
 			       sd_event_add_io(slot->host->loop, &slot->channel, fd, EPOLLIN,
 					       slot_on_channel, slot);
@@ -229,8 +236,31 @@ static int slot_connect(struct slot *slot)
 	if (err)
 		return err;
 
-	fd_take(&fd);
+	fd_take(&owned_fd);
 	return sd_event_source_set_io_fd_own(slot->channel, true);
+}
+
+int slot_lend(struct slot *slot, const struct launch *launch, pid_t supervisor)
+{
+	AUTO_CLOSE int other_end = -1;
+	int fds[2];
+	int err = channel_open(fds);
+
+	if (err)
+		return err;
+
+	slot_close(slot);
+	other_end = fds[1];
+	fcntl(fds[0], F_SETFL, O_NONBLOCK);
+	err = slot_connect(slot, fds[0]);
+	if (err)
+		return err;
+
+	sensor_adopt(slot->host->sensor, slot->index, supervisor);
+	slot->reaper = supervisor;
+	slot->is_lent = true;
+	slot_begin(slot, launch);
+	return fd_take(&other_end);
 }
 
 /* Reapers are asked for one at a time, so attempts start in order and few descriptors are in
@@ -248,7 +278,7 @@ bool slot_serve_waiting(struct slot_host *host)
 	}
 
 	slot = host->waiting;
-	err = slot && !slot->channel ? slot_connect(slot) : 0;
+	err = slot && !slot->channel ? slot_connect(slot, keeper_new_reaper(host->keeper)) : 0;
 	if (err)
 		slot_end_pending(slot, err);
 	return err;
@@ -289,7 +319,7 @@ int slot_launch(struct slot *slot, const struct launch *launch)
 /* The freezer is preferred, because a parent cannot see it and SIGCONT does not undo it. */
 static int slot_suspend_all(struct slot *slot)
 {
-	sensor_note_exposed(slot->host->sensor, slot->index);
+	sensor_suspect_failure(slot->host->sensor, slot->index);
 	if (slot_write_cgroup(slot, "cgroup.freeze", "1"))
 		return 0;
 
@@ -315,26 +345,8 @@ void slot_set_suspended(struct slot *slot, bool suspended)
 void slot_look(struct slot *slot)
 {
 	slot->wants_look = !slot->command.pid;
-	if (slot->wants_look)
-		return;
-
-	if (slot->is_lent)
-		slot->host->ask_client(slot->host->context, slot->job);
-	else
+	if (!slot->wants_look)
 		slot_send(slot, &(struct message){ .kind = MESSAGE_LOOK });
-}
-
-/* A stop that the report brings about continues the attempt. One that came earlier has not. */
-void slot_note_look(struct slot *slot, const struct effect_report *effects)
-{
-	bool was_stopped = slot->intent == SLOT_STOP;
-
-	slot->host->report(slot->host->context, slot,
-			   &(struct message){ .kind = MESSAGE_LOOKED, .effects = *effects });
-	if (effects->is_suspended && was_stopped)
-		tree_continue_all(slot->host->proc_fd, slot->reaper);
-	else if (effects->is_suspended && slot->intent != SLOT_STOP)
-		sensor_continue(slot->host->sensor, slot->index);
 }
 
 void slot_pause(struct slot *slot)

@@ -21,8 +21,6 @@ struct slot_host {
 	/* Gets MESSAGE_LOOKED, MESSAGE_EXITED and MESSAGE_ENDED. */
 	void (*report)(void *context, struct slot *slot, struct message *message);
 	void *context;
-	/* Asks the client that a slot is lent to for a look. */
-	void (*ask_client)(void *context, uint64_t job);
 	struct slot *waiting;	    /* the slots whose attempts wait for a reaper, oldest first */
 	uint16_t hints[SLOT_HINTS]; /* indexed by a job's number: the slot that probably holds it */
 };
@@ -38,7 +36,7 @@ struct slot {
 	uint32_t index;
 	sd_event_source *channel; /* NULL until there is a reaper */
 	pid_t reaper;
-	bool is_lent; /* to a step's client, which takes the reaper's place and has no channel */
+	bool is_lent;		/* to a process that takes the reaper's place for one attempt */
 	struct launch *pending; /* an attempt that has not been sent to a reaper yet */
 	struct slot *next_waiting;
 
@@ -50,7 +48,7 @@ struct slot {
 			 full */
 	uint64_t kill_bytes;
 	bool wants_look; /* as soon as it has started */
-	bool has_files_at_risk, is_build_tool;
+	bool has_files_at_risk, is_root;
 	/* For Ctrl-Z. */
 	bool suspended, suspension_overdue;
 	struct process_list
@@ -67,14 +65,14 @@ int slot_launch(struct slot *slot, const struct launch *launch);
  */
 bool slot_serve_waiting(struct slot_host *host);
 
-/* For a step of a build. The caller talks to the client, and passes on what it reports. */
-int slot_lend(struct slot *slot, const struct launch *launch, pid_t client);
-void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd);
-void slot_end_loan(struct slot *slot, struct message *ended);
+/*
+ * Has another process start and supervise the attempt. Returns that process's end of the channel,
+ * which the caller passes on and closes.
+ */
+int slot_lend(struct slot *slot, const struct launch *launch, pid_t supervisor);
 
-/* The first asks for a look before a stop. The second passes on what any look has found. */
+/* Asks for a look before a stop. */
 void slot_look(struct slot *slot);
-void slot_note_look(struct slot *slot, const struct effect_report *effects);
 
 void slot_pause(struct slot *slot);
 void slot_resume(struct slot *slot);

@@ -169,7 +169,7 @@ static int spawn_execute(const struct child *child)
 	const char *workdir = launch_text(child->launch, LAUNCH_WORKDIR);
 	int err;
 
-	if (!child->config->is_exec && spawn_redirect(&child->ends))
+	if (!child->config->in_foreground && spawn_redirect(&child->ends))
 		return EXIT_CANNOT_RUN;
 
 	/*
@@ -194,12 +194,12 @@ static int spawn_execute(const struct child *child)
 
 /*
  * Uses vfork() where it can, because copying the reaper's address space is a fifth of the cost of a
- * short job. glibc cannot vfork into a cgroup. `exec` cannot use it either: its child is in the
- * caller's process group, so Ctrl-Z could suspend the child and leave the reaper blocked.
+ * short job. glibc cannot vfork into a cgroup. A job in the foreground cannot use it either: it is
+ * in the caller's process group, so Ctrl-Z could suspend the child and leave the reaper blocked.
  */
 static pid_t spawn_fork(const struct child *child, const struct attempt_cgroup *cgroup)
 {
-	bool use_vfork = cgroup->fd < 0 && !child->config->is_exec;
+	bool use_vfork = cgroup->fd < 0 && !child->config->in_foreground;
 	/* NOLINTNEXTLINE: the reaper has one thread and no signal handlers */
 	pid_t pid = use_vfork ? vfork() : attempt_cgroup_fork(cgroup);
 
@@ -280,10 +280,10 @@ static int spawn_watch(const struct launch *launch, struct effects *effects, str
 }
 
 pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
-		    struct attempt_cgroup *cgroup, struct relay *relay, struct effects *effects,
-		    struct message *ended)
+		    struct relay *relay, struct supervisor *supervisor)
 {
 	struct child child = { .config = config, .launch = launch, .ends = { { -1, -1, -1 } } };
+	struct message *ended = &supervisor->ended;
 	pid_t result = launch_unpack(launch_fd, launch);
 
 	if (result)
@@ -291,8 +291,8 @@ pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct la
 
 	if (launch_text(launch, LAUNCH_SPOOL))
 		result = spawn_prepare_files(launch, relay, &child.ends, ended);
-	result = result ?: spawn_watch(launch, effects, ended);
-	result = result ?: spawn_prepared(&child, launch, cgroup, ended);
+	result = result ?: spawn_watch(launch, &supervisor->effects, ended);
+	result = result ?: spawn_prepared(&child, launch, &supervisor->cgroup, ended);
 	spawn_close_ends(&child.ends);
 	return result;
 }

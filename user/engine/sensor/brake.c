@@ -56,7 +56,7 @@ int brake_start(struct sensor *sensor, sd_event *loop)
 static void brake_freeze(struct sensor *sensor, struct watch *watch)
 {
 	/* Freezing a build tool would freeze the clients of its running steps too. */
-	if (watch->cgroup_fd < 0 || watch->is_build_tool ||
+	if (watch->cgroup_fd < 0 || watch->is_root ||
 	    cgroup_write(watch->cgroup_fd, "cgroup.freeze", "1")) {
 		watch->brake.unpausable = true;
 		return;
@@ -64,7 +64,7 @@ static void brake_freeze(struct sensor *sensor, struct watch *watch)
 
 	sensor->counts.freezes += !watch->brake.frozen;
 	watch->brake.frozen = true;
-	watch->brake.exposed = true;
+	watch->brake.failure_is_suspect = true;
 }
 
 /* This reads hw_job.brakes too, so a brake whose request the ring has dropped is only found late.
@@ -85,7 +85,7 @@ void brake_collect(struct sensor *sensor, struct watch *watch)
 	brake->is_on |= brakes != brake->brakes ||
 			events & (EVENT_BIT(PARKING_PARKED) | EVENT_BIT(PARKING_REFUSED)) ||
 			(disturbed && !brake->disturbed);
-	brake->exposed |= (events & EVENT_BIT(PARKING_EXPOSED)) != 0;
+	brake->failure_is_suspect |= (events & EVENT_BIT(PARKING_EXPOSED)) != 0;
 	brake->disturbed |= disturbed;
 	brake->brakes = brakes;
 }
@@ -93,7 +93,7 @@ void brake_collect(struct sensor *sensor, struct watch *watch)
 void brake_describe(const struct watch *watch, struct observation *seen)
 {
 	seen->unpausable = watch->brake.unpausable;
-	seen->exposed = watch->brake.exposed;
+	seen->failure_is_suspect = watch->brake.failure_is_suspect;
 	seen->disturbed = watch->brake.disturbed;
 }
 
@@ -119,9 +119,9 @@ void sensor_continue(struct sensor *sensor, uint32_t slot)
 	parking_release_group(sensor->parking, slot);
 }
 
-void sensor_note_exposed(struct sensor *sensor, uint32_t slot)
+void sensor_suspect_failure(struct sensor *sensor, uint32_t slot)
 {
-	sensor->watches[slot].brake.exposed = true;
+	sensor->watches[slot].brake.failure_is_suspect = true;
 }
 
 static bool brake_calls_are_whole(int proc_fd, pid_t pid)

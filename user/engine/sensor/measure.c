@@ -56,7 +56,7 @@ static int measure_cgroup(struct sensor *sensor, struct watch *watch)
 
 static uint64_t measure_clients_bytes(const struct sensor *sensor, const struct watch *watch)
 {
-	return watch->is_build_tool ? sensor->clients->bytes : 0;
+	return watch->is_root ? sensor->clients->bytes : 0;
 }
 
 static int measure_tree(struct sensor *sensor, struct watch *watch)
@@ -69,7 +69,7 @@ static int measure_tree(struct sensor *sensor, struct watch *watch)
 		return 0;
 
 	err = usage_scan(sensor->config.proc_fd, watch->reaper, &state->scan, &state->quick);
-	if (err || !watch->is_build_tool)
+	if (err || !watch->is_root)
 		return err;
 
 	state->quick.bytes += measure_clients_bytes(sensor, watch);

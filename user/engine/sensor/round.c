@@ -199,13 +199,13 @@ static void round_track(struct sensor *sensor, struct round *round)
 
 	/* A build tool's scans rest by themselves, so their cost must not delay the next round. */
 	for_each_watch(watch, sensor) {
-		if (watch->is_build_tool)
+		if (watch->is_root)
 			sensor->source->track(sensor, watch);
 	}
 
 	began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	for_each_watch(watch, sensor) {
-		if (!watch->is_build_tool)
+		if (!watch->is_root)
 			sensor->source->track(sensor, watch);
 	}
 	round->cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;

@@ -198,7 +198,7 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_atte
 	*watch = (struct watch){ .reaper = watch->reaper,
 				 .job = attempt->job,
 				 .cgroup_fd = -1,
-				 .is_build_tool = attempt->is_build_tool,
+				 .is_root = attempt->is_root,
 				 .measure.scan.skipped = skipped,
 				 .shmem.files.skipped = skipped,
 				 .measure.locks_checked_ns = clock_now_ns(),

@@ -76,9 +76,9 @@ void sensor_disown(struct sensor *sensor, uint32_t slot);
 
 struct sensor_attempt {
 	uint64_t job;
-	uint64_t cap_bytes; /* 0 for none */
-	bool unbraked;	    /* never parked or suspended, so only the kill line applies */
-	bool unrepeatable, is_build_tool; /* as in struct observation */
+	uint64_t cap_bytes;	    /* 0 for none */
+	bool unbraked;		    /* never parked or suspended, so only the kill line applies */
+	bool unrepeatable, is_root; /* as in struct observation */
 };
 
 /* The clients of a build. They count toward its build tool, and what they run is another job. */
@@ -125,7 +125,7 @@ void sensor_note_irreversible(struct sensor *sensor, uint32_t slot);
 void sensor_continue(struct sensor *sensor, uint32_t slot);
 
 /* The caller has frozen or suspended the whole job, which may have interrupted its system calls. */
-void sensor_note_exposed(struct sensor *sensor, uint32_t slot);
+void sensor_suspect_failure(struct sensor *sensor, uint32_t slot);
 
 /* How often each brake has been used. */
 struct brake_counts {

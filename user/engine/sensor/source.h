@@ -55,8 +55,8 @@ struct measure_state {
 struct brake_state {
 	bool is_on; /* and the policy has not been told yet */
 	bool frozen;
-	bool unpausable, exposed, disturbed; /* as in struct observation */
-	uint32_t brakes;		     /* hw_job.brakes when it was last read */
+	bool unpausable, failure_is_suspect, disturbed; /* as in struct observation */
+	uint32_t brakes;				/* hw_job.brakes when it was last read */
 };
 
 /* See poll.c. */
@@ -89,7 +89,7 @@ struct watch {
 	uint64_t oom_kills;
 	uint32_t changes, kills; /* hw_job's counts when they were last read */
 	bool wanted;		 /* the policy waits for an exact measurement */
-	bool is_build_tool;
+	bool is_root;
 	bool maps_pages_twice; /* so RSS, and with it the ledger, overstates its growth */
 	struct measure_state measure;
 	struct shmem_estimate shmem;

@@ -53,14 +53,6 @@ static void attempt_cgroup_name(struct attempt_cgroup *cgroup,
 		 limits->attempt);
 }
 
-int attempt_cgroup_open(int jobs_fd, const struct attempt_cgroup_limits *limits)
-{
-	struct attempt_cgroup cgroup;
-
-	attempt_cgroup_name(&cgroup, limits);
-	return file_open_folder_fd(jobs_fd, cgroup.name);
-}
-
 int attempt_cgroup_create(struct attempt_cgroup *cgroup, const struct attempt_cgroup_limits *limits)
 {
 	if (cgroup->jobs_fd < 0)

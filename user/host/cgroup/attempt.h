@@ -20,9 +20,6 @@ struct attempt_cgroup {
 int attempt_cgroup_create(struct attempt_cgroup *cgroup,
 			  const struct attempt_cgroup_limits *limits);
 
-/* For the runner. Returns a descriptor of a cgroup that a client has created. */
-int attempt_cgroup_open(int jobs_fd, const struct attempt_cgroup_limits *limits);
-
 /* Like fork(), but the child starts in the cgroup if there is one. */
 pid_t attempt_cgroup_fork(const struct attempt_cgroup *cgroup);
 

@@ -56,10 +56,10 @@ TEST(an_exposed_attempt_runs_again_only_if_it_fails)
 {
 	SCRIPT(script_config(2), 2);
 
-	see_end(s, (struct observation){ .job = 1, .exposed = true });
+	see_end(s, (struct observation){ .job = 1, .failure_is_suspect = true });
 	assert_why(ACTION_FINISH, 1, REASON_DONE);
-	see_end(s, (struct observation){ .job = 2, .exposed = true, .status = 256 });
-	assert_why(ACTION_REQUEUE, 2, REASON_FAILED_WHILE_EXPOSED);
+	see_end(s, (struct observation){ .job = 2, .failure_is_suspect = true, .status = 256 });
+	assert_why(ACTION_REQUEUE, 2, REASON_SUSPECT_FAILURE);
 	see_end(s, (struct observation){ .job = 2, .status = 256 });
 	assert_why(ACTION_FINISH, 2, REASON_FAILED);
 }
@@ -68,7 +68,7 @@ TEST(exec_reports_a_disturbance_once_and_goes_on)
 {
 	struct policy_config config = script_config(1);
 
-	config.is_exec = true;
+	config.runs_once = true;
 	SCRIPT(config, 1);
 	see_usage(s, (struct observation){ .job = 1, .disturbed = true });
 	script_wait(s, 300);

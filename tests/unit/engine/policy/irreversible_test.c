@@ -27,6 +27,7 @@ TEST(a_victim_is_stopped_only_after_a_look_that_holds_it_still)
 	WATCHED(script_config(2), 2);
 	SETTLE(400, 500);
 	script_brake(s, 1, 501);
+	script_await(s, ACTION_LOOK);
 	assert_did(ACTION_LOOK, 2);
 	script_wait(s, 300);
 	assert_int_equal(script_count(s, ACTION_LOOK), 1);
@@ -43,6 +44,7 @@ TEST(a_look_that_is_never_answered_does_not_prevent_the_stop)
 	WATCHED(config, 2);
 	SETTLE(400, 500);
 	script_brake(s, 1, 501);
+	script_await(s, ACTION_LOOK);
 	script_wait(s, config.grace_ns / MS_NS + 1000);
 	assert_did(ACTION_STOP, 2);
 }
@@ -52,6 +54,7 @@ TEST(an_older_job_yields_to_an_irreversible_one)
 	WATCHED(script_config(2), 2);
 	SETTLE(400, 500);
 	script_brake(s, 1, 501);
+	script_await(s, ACTION_LOOK);
 	see_look(s, (struct observation){ .job = 2, .irreversible = true });
 	assert_did(ACTION_IRREVERSIBLE, 2);
 	assert_did_not(ACTION_STOP, 0);
@@ -67,6 +70,7 @@ TEST(an_attempt_that_proves_irreversible_at_its_end_fails)
 	WATCHED(script_config(2), 2);
 	SETTLE(400, 500);
 	script_brake(s, 1, 501);
+	script_await(s, ACTION_LOOK);
 	see_look(s, (struct observation){ .job = 2, .held_still = true });
 	script_see(s,
 		   (struct observation){ .kind = OBSERVED_ENDED, .job = 2, .irreversible = true });

@@ -92,6 +92,7 @@ TEST(an_older_job_stops_the_fewest_and_waits_for_the_memory)
 	SETTLE(300, 300, 300, 10);
 
 	script_brake(s, 1, 391);
+	script_await(s, ACTION_STOP);
 	assert_why(ACTION_STOP, 3, REASON_ROOM);
 	script_wait(s, 1900);
 	assert_int_equal(script_count(s, ACTION_STOP), 1);
@@ -110,6 +111,7 @@ TEST(a_job_within_its_cap_is_stopped_last)
 	SETTLE(300, 300, 300);
 
 	script_brake(s, 1, 401);
+	script_await(s, ACTION_STOP);
 	assert_did(ACTION_STOP, 2);
 	assert_did_not(ACTION_STOP, 3);
 }
@@ -148,23 +150,6 @@ TEST(a_stop_escalates_and_a_survivor_keeps_its_attempt_open)
 	script_end(s, 1, 9);
 	assert_why(ACTION_FINISH, 1, REASON_CAP);
 	assert_did(ACTION_START, 2);
-}
-
-TEST(younger_jobs_pass_a_requeued_one_only_briefly)
-{
-	SCRIPT(script_config(2), 2);
-	SETTLE(400, 500);
-	script_brake(s, 1, 501);
-	script_wait(s, 500);
-	script_end(s, 2, 15);
-	script_wait(s, 300);
-
-	for (uint64_t job = 3; job <= 5; job++) {
-		script_submit(s, 10);
-		script_end(s, job, 0);
-	}
-	assert_did(ACTION_START, 4);
-	assert_did_not(ACTION_START, 5);
 }
 
 TEST(without_a_budget_given_a_job_alone_may_have_all_the_room)
@@ -258,7 +243,7 @@ RUN_TESTS(T(a_job_that_the_daemon_stops_is_requeued_whatever_it_returns),
 	  T(an_older_job_stops_the_fewest_and_waits_for_the_memory),
 	  T(a_job_within_its_cap_is_stopped_last), T(paused_jobs_resume_oldest_first),
 	  T(a_stop_escalates_and_a_survivor_keeps_its_attempt_open),
-	  T(younger_jobs_pass_a_requeued_one_only_briefly),
+
 	  T(without_a_budget_given_a_job_alone_may_have_all_the_room),
 	  T(stops_for_other_programs_do_not_count_and_the_run_ends_with_the_reason),
 	  T(a_pause_does_not_use_up_the_grace_of_what_a_command_left_running),

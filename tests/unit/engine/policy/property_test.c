@@ -140,8 +140,8 @@ static struct observation nonsense(struct world *world)
 	seen.status = world_roll(world, 2);
 	seen.exact = world_roll(world, 2);
 	seen.braked = world_roll(world, 2);
-	seen.unrepeatable = world->config.is_build && !world_roll(world, 4);
-	seen.parent_job = world->config.is_build && !world_roll(world, 4) ?
+	seen.unrepeatable = world->config.has_dependents && !world_roll(world, 4);
+	seen.parent_job = world->config.has_dependents && !world_roll(world, 4) ?
 				  world_roll(world, world->submitted + 1) :
 				  0;
 	return seen;
@@ -195,11 +195,11 @@ static void check_nonsense(uint64_t seed)
 
 	world_init(&world, seed);
 	policy_free(world.policy);
-	world.config.is_build = !world_roll(&world, 3);
-	world.config.max_slots = world.config.slots + (world.config.is_build ? 4 : 0);
-	world.config.chunk_items = world.config.is_build ? 1 : MAX_ITEMS;
+	world.config.has_dependents = !world_roll(&world, 3);
+	world.config.max_slots = world.config.slots + (world.config.has_dependents ? 4 : 0);
+	world.config.chunk_items = world.config.has_dependents ? 1 : MAX_ITEMS;
 	world.config.pressure = 1000;
-	world.config.tries = world.config.is_build ? 0 : 2;
+	world.config.tries = world.config.has_dependents ? 0 : 2;
 	world.config.grow_percent = 150 * world_roll(&world, 2);
 	assert_int_equal(policy_new(&world.config, &world.policy), 0);
 

@@ -123,6 +123,14 @@ void script_wait(struct script *script, uint64_t ms)
 	}
 }
 
+void script_await(struct script *script, enum action_kind kind)
+{
+	for (int polls = 0; !script_did(script, kind, 0); polls++) {
+		assert_true(polls < 100);
+		script_wait(script, 100);
+	}
+}
+
 void script_settle(struct script *script, const uint64_t *mib)
 {
 	/* Slowly, so that no projection passes the budget on the way. */

@@ -33,6 +33,9 @@ void script_end(struct script *script, uint64_t job, uint64_t status);
 /* Lets time pass, with a poll every 100 ms. */
 void script_wait(struct script *script, uint64_t ms);
 
+/* Lets time pass until an action of this kind, as when a stop is put off for a while. */
+void script_await(struct script *script, enum action_kind kind);
+
 /* Gives jobs 1, 2, ... these sizes, up to a 0, and waits until they no longer count as growing. */
 void script_settle(struct script *script, const uint64_t *mib);
 

@@ -30,7 +30,6 @@ void world_init(struct world *world, uint64_t seed)
 	world->config.budget_given = world_roll(world, 2);
 	world->config.stop_on_projection = world_roll(world, 2);
 	world->config.has_brake = world_roll(world, 3);
-	world->config.tuning = world_roll(world, 4) ? TUNING_CURRENT : 0;
 	world->has_others = !world_roll(world, 3);
 	world->job_count = 1 + world_roll(world, WORLD_MAX_JOBS);
 

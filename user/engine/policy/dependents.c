@@ -1,9 +1,6 @@
 /*
- * The rules that only a build needs. Its jobs are ordered by who must yield to whom:
- *
- *   the build tool, steps that cannot be repeated, ordinary steps
- *
- * The workers of an LTO link follow that link. Outside a build every job is ordinary.
+ * The rules for jobs that wait for each other, as in a build. Jobs are ordered by who must yield to
+ * whom: the root, the extra jobs, the ordinary ones. A job's workers follow it.
  */
 #include "engine/policy/state.h"
 
@@ -14,12 +11,12 @@
 #define LEAST_UNREPEATABLE_SLOTS 8
 
 /* Returns the job that a new one goes behind, and counts a worker toward its link. */
-struct job *steps_find_predecessor(struct policy *policy, struct job *job, uint64_t parent_id)
+struct job *dependents_find_predecessor(struct policy *policy, struct job *job, uint64_t parent_id)
 {
 	struct job *parent = parent_id ? job_find_active(policy, parent_id) : NULL;
 	struct job *predecessor = NULL;
 
-	if (!parent && !job->unrepeatable)
+	if (!parent && job->role == ROLE_ORDINARY)
 		return policy->youngest;
 
 	if (parent) {
@@ -27,17 +24,18 @@ struct job *steps_find_predecessor(struct policy *policy, struct job *job, uint6
 		parent->workers++;
 	}
 	for_each_job(other, policy) {
-		if (parent ? other == parent || other->parent_id == parent_id : other->unrepeatable)
+		if (parent ? other == parent || other->parent_id == parent_id :
+			     other->role != ROLE_ORDINARY)
 			predecessor = other;
 	}
 	return predecessor;
 }
 
-uint64_t steps_count_ordinary(const struct policy *policy)
+uint64_t dependents_count_ordinary(const struct policy *policy)
 {
 	uint64_t count = 0;
 
-	if (!policy->config.is_build)
+	if (!policy->config.has_dependents)
 		return policy->totals.active;
 
 	for_each_active_job(job, policy)
@@ -45,17 +43,17 @@ uint64_t steps_count_ordinary(const struct policy *policy)
 	return count;
 }
 
-static bool steps_is_unrepeatable_step(const struct job *job)
+static bool dependents_is_unrepeatable_step(const struct job *job)
 {
-	return job->unrepeatable && !job_is_supervisor(job);
+	return job->role != ROLE_ORDINARY && !job_is_parent(job);
 }
 
-uint64_t steps_count_unrepeatable(const struct policy *policy)
+uint64_t dependents_count_unrepeatable(const struct policy *policy)
 {
 	uint64_t count = 0;
 
 	for_each_active_job(job, policy)
-		count += steps_is_unrepeatable_step(job);
+		count += dependents_is_unrepeatable_step(job);
 	return count;
 }
 
@@ -63,27 +61,27 @@ uint64_t steps_count_unrepeatable(const struct policy *policy)
  * The step for which nothing more can be stopped: the only ordinary one, or with none of those the
  * only one that cannot be repeated. NULL if there is none.
  */
-struct job *steps_find_sole(const struct policy *policy)
+struct job *dependents_find_sole(const struct policy *policy)
 {
-	uint64_t ordinary = steps_count_ordinary(policy);
+	uint64_t ordinary = dependents_count_ordinary(policy);
 
-	if (ordinary > 1 || (!ordinary && steps_count_unrepeatable(policy) != 1))
+	if (ordinary > 1 || (!ordinary && dependents_count_unrepeatable(policy) != 1))
 		return NULL;
 
 	for_each_active_job(job, policy) {
-		if (ordinary ? job_is_ordinary(job) : steps_is_unrepeatable_step(job))
+		if (ordinary ? job_is_ordinary(job) : dependents_is_unrepeatable_step(job))
 			return job;
 	}
 	return NULL;
 }
 
-uint64_t steps_waiting_bytes(const struct policy *policy)
+uint64_t dependents_waiting_bytes(const struct policy *policy)
 {
 	return policy->waiting_steps * WAITING_STEP_BYTES;
 }
 
 /* What the jobs above the sole step hold, apart from its own link. */
-static uint64_t steps_held_above_bytes(const struct policy *policy, const struct job *sole)
+static uint64_t dependents_held_above_bytes(const struct policy *policy, const struct job *sole)
 {
 	uint64_t total_bytes = 0;
 
@@ -91,14 +89,14 @@ static uint64_t steps_held_above_bytes(const struct policy *policy, const struct
 		if (job == sole)
 			break;
 		if (job->id != sole->parent_id)
-			total_bytes += job->now.usage_bytes;
+			total_bytes += job->attempt.usage_bytes;
 	}
 	return total_bytes;
 }
 
-static uint64_t steps_usual_loan_bytes(const struct policy *policy)
+static uint64_t dependents_usual_loan_bytes(const struct policy *policy)
 {
-	return policy->config.margin_bytes + steps_waiting_bytes(policy);
+	return policy->config.margin_bytes + dependents_waiting_bytes(policy);
 }
 
 /*
@@ -107,34 +105,35 @@ static uint64_t steps_usual_loan_bytes(const struct policy *policy)
  * once. The rest of the build may still free its own, so beyond a margin that is lent only after
  * --max-wait.
  */
-uint64_t steps_lent_bytes(const struct policy *policy)
+uint64_t dependents_lent_bytes(const struct policy *policy)
 {
-	const struct job *sole = steps_find_sole(policy);
+	const struct job *sole = dependents_find_sole(policy);
 	const struct job *link =
 		sole && sole->parent_id ? job_find_active(policy, sole->parent_id) : NULL;
 	uint64_t bytes;
 
 	if (!sole)
-		return steps_waiting_bytes(policy);
+		return dependents_waiting_bytes(policy);
 
-	bytes = steps_held_above_bytes(policy, sole);
+	bytes = dependents_held_above_bytes(policy, sole);
 	if (!policy->lends_everything)
-		bytes = MIN(bytes, steps_usual_loan_bytes(policy));
-	bytes += link ? link->now.usage_bytes : 0;
+		bytes = MIN(bytes, dependents_usual_loan_bytes(policy));
+	bytes += link ? link->attempt.usage_bytes : 0;
 
 	/* Whole MiB, so that noise does not move the line at every sample. */
 	return roundup(bytes, MIB);
 }
 
-static uint64_t steps_paused_ns(const struct policy *policy, const struct job *job)
+static uint64_t dependents_paused_ns(const struct policy *policy, const struct job *job)
 {
-	return job->state == JOB_PAUSED ? policy->now_ns - job->now.paused_ns : 0;
+	return job->state == JOB_PAUSED ? policy->now_ns - job->attempt.paused_ns : 0;
 }
 
 /* A paused build tool loses nothing by waiting for running steps, which will free their memory. */
-bool steps_may_make_room(const struct policy *policy, const struct job *needy)
+bool dependents_may_make_room(const struct policy *policy, const struct job *needy)
 {
-	if (!needy->is_build_tool || steps_paused_ns(policy, needy) >= policy->config.max_wait_ns)
+	if (needy->role != ROLE_ROOT ||
+	    dependents_paused_ns(policy, needy) >= policy->config.max_wait_ns)
 		return true;
 
 	for_each_active_job(job, policy) {
@@ -144,24 +143,25 @@ bool steps_may_make_room(const struct policy *policy, const struct job *needy)
 	return true;
 }
 
-/* What steps_check_deadlock() needs to know of the jobs that cannot be stopped for each other. */
+/* What dependents_check_deadlock() needs to know of the jobs that cannot be stopped for each other.
+ */
 struct standoff {
 	struct job *youngest;
 	uint64_t longest_pause_ns;
 	bool any_step_runs;
 };
 
-static struct standoff steps_find_standoff(const struct policy *policy, const struct job *sole)
+static struct standoff dependents_find_standoff(const struct policy *policy, const struct job *sole)
 {
 	struct standoff standoff = { 0 };
 
 	for_each_active_job(job, policy) {
-		if (job != sole && !job->unrepeatable)
+		if (job != sole && job->role == ROLE_ORDINARY)
 			continue;
 
 		standoff.longest_pause_ns =
-			MAX(standoff.longest_pause_ns, steps_paused_ns(policy, job));
-		if (job_is_supervisor(job))
+			MAX(standoff.longest_pause_ns, dependents_paused_ns(policy, job));
+		if (job_is_parent(job))
 			continue;
 
 		standoff.youngest = job;
@@ -171,20 +171,21 @@ static struct standoff steps_find_standoff(const struct policy *policy, const st
 }
 
 /* Nothing waits for ever. If lending cannot end a pause, the youngest step fails. */
-void steps_check_deadlock(struct policy *policy)
+void dependents_check_deadlock(struct policy *policy)
 {
-	struct job *sole = steps_find_sole(policy);
-	struct standoff standoff = steps_find_standoff(policy, sole);
+	struct job *sole = dependents_find_sole(policy);
+	struct standoff standoff = dependents_find_standoff(policy, sole);
 	uint64_t max_wait_ns = policy->config.max_wait_ns;
 
-	if (sole && steps_held_above_bytes(policy, sole) <= steps_usual_loan_bytes(policy))
+	if (sole &&
+	    dependents_held_above_bytes(policy, sole) <= dependents_usual_loan_bytes(policy))
 		policy->lends_everything = false;
 	if (!standoff.youngest || !job_is_live(standoff.youngest) || stop_is_pending(policy) ||
-	    steps_count_ordinary(policy) > 1 || budget_is_taken_by_others(policy, UINT64_MAX))
+	    dependents_count_ordinary(policy) > 1 || budget_is_taken_by_others(policy, UINT64_MAX))
 		return;
 
 	if (sole && !policy->lends_everything && standoff.longest_pause_ns >= max_wait_ns &&
-	    steps_held_above_bytes(policy, sole) > steps_usual_loan_bytes(policy)) {
+	    dependents_held_above_bytes(policy, sole) > dependents_usual_loan_bytes(policy)) {
 		policy->lends_everything = true;
 		return;
 	}
@@ -198,18 +199,19 @@ void steps_check_deadlock(struct policy *policy)
 }
 
 /* Without a request or a history, it is taken to need as much as any step of its kind so far. */
-static uint64_t steps_unrepeatable_need_bytes(const struct policy *policy, const struct job *job)
+static uint64_t dependents_unrepeatable_need_bytes(const struct policy *policy,
+						   const struct job *job)
 {
 	uint64_t need_bytes = policy->unrepeatable_peak_bytes;
 
 	if (job->reservation_bytes || job->expected_bytes)
 		return MAX(job->reservation_bytes, job->expected_bytes);
 	if (job->state != JOB_QUEUED)
-		return job->now.usage_bytes;
+		return job->attempt.usage_bytes;
 
 	for_each_active_job(other, policy) {
-		if (steps_is_unrepeatable_step(other))
-			need_bytes = MAX(need_bytes, other->now.peak_bytes);
+		if (dependents_is_unrepeatable_step(other))
+			need_bytes = MAX(need_bytes, other->attempt.peak_bytes);
 	}
 	return need_bytes;
 }
@@ -218,11 +220,11 @@ static uint64_t steps_unrepeatable_need_bytes(const struct policy *policy, const
  * The first such step starts at once, because the others will yield to it. Another starts only
  * where it is expected to fit, or after --max-wait, since a running one may be waiting for it.
  */
-struct action steps_admit_unrepeatable(const struct policy *policy, const struct job *job)
+struct action dependents_admit_unrepeatable(const struct policy *policy, const struct job *job)
 {
-	uint64_t running = steps_count_unrepeatable(policy);
+	uint64_t running = dependents_count_unrepeatable(policy);
 	struct action hold = { .job = job->id,
-			       .usage_bytes = steps_unrepeatable_need_bytes(policy, job),
+			       .usage_bytes = dependents_unrepeatable_need_bytes(policy, job),
 			       .limit_bytes = budget_admission_bytes(policy) };
 
 	if (!running || policy->now_ns - job->submitted_ns >= policy->config.max_wait_ns)
@@ -231,13 +233,12 @@ struct action steps_admit_unrepeatable(const struct policy *policy, const struct
 	for_each_active_job(other, policy) {
 		bool need_is_known = other->reservation_bytes || other->expected_bytes;
 
-		if (!other->unrepeatable)
+		if (other->role == ROLE_ORDINARY)
 			continue;
 
-		hold.usage_bytes +=
-			MAX(other->now.usage_bytes, steps_unrepeatable_need_bytes(policy, other));
-		if (!job_is_supervisor(other) && !need_is_known &&
-		    !estimate_has_levelled_off(other))
+		hold.usage_bytes += MAX(other->attempt.usage_bytes,
+					dependents_unrepeatable_need_bytes(policy, other));
+		if (!job_is_parent(other) && !need_is_known && !estimate_has_levelled_off(other))
 			hold.reason = REASON_PACING;
 	}
 
@@ -249,18 +250,18 @@ struct action steps_admit_unrepeatable(const struct policy *policy, const struct
 }
 
 /* Returns the attempt's own part of cpu_ns. The kernel adds a process's time to its parent's. */
-uint64_t steps_note_end(struct policy *policy, const struct job *job, uint64_t cpu_ns)
+uint64_t dependents_note_end(struct policy *policy, const struct job *job, uint64_t cpu_ns)
 {
-	if (!policy->config.is_build)
+	if (!policy->config.has_dependents)
 		return cpu_ns;
 
-	if (steps_is_unrepeatable_step(job))
+	if (dependents_is_unrepeatable_step(job))
 		policy->unrepeatable_peak_bytes =
-			MAX(policy->unrepeatable_peak_bytes, job->now.peak_bytes);
+			MAX(policy->unrepeatable_peak_bytes, job->attempt.peak_bytes);
 	for_each_active_job(above, policy) {
 		if (above != job &&
-		    (job->parent_id ? above->id == job->parent_id : above->is_build_tool))
-			above->now.nested_cpu_ns += cpu_ns;
+		    (job->parent_id ? above->id == job->parent_id : above->role == ROLE_ROOT))
+			above->attempt.nested_cpu_ns += cpu_ns;
 	}
-	return saturating_sub(cpu_ns, job->now.nested_cpu_ns);
+	return saturating_sub(cpu_ns, job->attempt.nested_cpu_ns);
 }

@@ -1,24 +1,26 @@
 /* Tests that the statistics kept for a report are correct, and stay small. */
-#include "state/run_stats.h"
+#include "engine/run_stats.h"
 
 #include "test.h"
 
 struct feed {
 	struct run_stats run_stats;
 	struct policy_totals totals;
+	struct policy_config settings;
 	bool more_input;
 };
 
 static void note(struct feed *feed, struct record record)
 {
-	run_stats_note(&feed->run_stats, &record,
-		       &(struct run_status){ &feed->totals, GIB, feed->more_input });
+	run_stats_note(
+		&feed->run_stats, &record,
+		&(struct run_status){ &feed->totals, &feed->settings, GIB, feed->more_input });
 }
 
 static void begin(struct feed *feed)
 {
 	feed->run_stats.cpus = 4;
-	note(feed, (struct record){ .config = { .slots = 4, .budget_bytes = GIB } });
+	feed->settings = (struct policy_config){ .slots = 4, .budget_bytes = GIB };
 }
 
 static void see(struct feed *feed, enum observation_kind kind, uint64_t time_ns, uint64_t bytes)

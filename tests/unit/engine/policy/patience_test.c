@@ -1,17 +1,9 @@
-/* Tests of what the current tuning adds. The other tests use the first, which decides at once. */
+/* Tests of when a stop waits, and of how far younger jobs may pass a requeued one. */
 #include "script.h"
-
-static struct policy_config tuned_config(uint64_t slots)
-{
-	struct policy_config config = script_config(slots);
-
-	config.tuning = TUNING_CURRENT;
-	return config;
-}
 
 TEST(an_older_job_waits_for_a_quarter_of_the_work_that_a_stop_would_lose)
 {
-	SCRIPT(tuned_config(2), 2);
+	SCRIPT(script_config(2), 2);
 	SETTLE(400, 500);
 
 	/* The victim has run for 10.6 s, and runs on. */
@@ -25,7 +17,7 @@ TEST(an_older_job_waits_for_a_quarter_of_the_work_that_a_stop_would_lose)
 
 TEST(an_older_job_does_not_wait_anew_for_each_victim)
 {
-	SCRIPT(tuned_config(3), 3);
+	SCRIPT(script_config(3), 3);
 	SETTLE(400, 300, 290);
 
 	script_brake(s, 1, 411);
@@ -39,7 +31,7 @@ TEST(an_older_job_does_not_wait_anew_for_each_victim)
 
 TEST(nobody_waits_once_every_job_is_paused)
 {
-	SCRIPT(tuned_config(2), 2);
+	SCRIPT(script_config(2), 2);
 	SETTLE(400, 500);
 
 	script_brake(s, 1, 501);
@@ -49,7 +41,7 @@ TEST(nobody_waits_once_every_job_is_paused)
 
 TEST(nobody_waits_when_other_programs_take_the_memory)
 {
-	SCRIPT(tuned_config(2), 2);
+	SCRIPT(script_config(2), 2);
 	SETTLE(400, 500);
 
 	s->available_mib = 980;
@@ -60,7 +52,7 @@ TEST(nobody_waits_when_other_programs_take_the_memory)
 
 TEST(many_younger_jobs_pass_a_requeued_one_but_not_all)
 {
-	SCRIPT(tuned_config(2), 2);
+	SCRIPT(script_config(2), 2);
 	SETTLE(400, 500);
 	script_brake(s, 1, 501);
 	script_brake(s, 2, 505);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/job_map.h"
-#include "state/profile.h"
+#include "engine/profile.h"
 
 #define RUN_STATS_STEPS 24
 #define RUN_STATS_PAUSES 8
@@ -71,19 +71,19 @@ struct attempt_stats {
 /* The state of the run after a record. */
 struct run_status {
 	const struct policy_totals *totals;
-	uint64_t budget_bytes;
+	const struct policy_config *settings;
+	uint64_t budget_bytes; /* as much of it as there is room for */
 	bool more_input;
 };
 
 struct run_stats {
 	uint64_t cpus; /* the caller sets this */
 
-	uint64_t slots, budget_bytes;
 	uint64_t now_ns, span_from_ns, flush_from_ns;
-	uint64_t running;
+	uint64_t running, slots; /* since the last record */
 	enum bottleneck bottleneck;
 	enum reason hold, pause;
-	bool suspended, ending, has_delay;
+	bool suspended, ending;
 
 	struct job_map attempts;
 	struct span span;

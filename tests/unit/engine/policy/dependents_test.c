@@ -7,7 +7,7 @@ static struct policy_config build_config(uint64_t slots)
 {
 	struct policy_config config = script_config(slots);
 
-	config.is_build = true;
+	config.has_dependents = true;
 	config.max_slots = 32;
 	config.max_wait_ns = MAX_WAIT_MS * MS_NS;
 	return config;
@@ -23,7 +23,7 @@ static void submit(struct script *s, struct observation request)
 
 #define BUILD(slots)                    \
 	SCRIPT(build_config(slots), 0); \
-	submit(s, (struct observation){ .is_build_tool = true, .unrepeatable = true })
+	submit(s, (struct observation){ .is_root = true, .unrepeatable = true })
 
 #define STEP(...) submit(s, (struct observation){ .items = 1, __VA_ARGS__ })
 

@@ -1,4 +1,4 @@
-#include "state/profile.h"
+#include "engine/profile.h"
 
 #include <math.h>
 #include <string.h>

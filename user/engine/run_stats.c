@@ -1,4 +1,4 @@
-#include "state/run_stats.h"
+#include "engine/run_stats.h"
 
 #include <string.h>
 
@@ -49,17 +49,17 @@ static enum bottleneck run_stats_find_bottleneck(const struct run_stats *run_sta
 		return BOTTLENECK_SUSPEND;
 	if (totals->paused)
 		return run_stats_bottleneck_of(run_stats->pause);
-	if (totals->active - totals->supervisors >= run_stats->slots)
+	if (totals->active - totals->parents >= status->settings->slots)
 		return totals->queued || status->more_input ? BOTTLENECK_SLOTS : BOTTLENECK_NONE;
 	if (!totals->queued)
 		return status->more_input ? BOTTLENECK_INPUT : BOTTLENECK_TAIL;
 
-	if (run_stats->has_delay && !run_stats->hold)
+	if (status->settings->delay_ns && !run_stats->hold)
 		return BOTTLENECK_NONE;
 
 	/* Other programs shrink the budget. If they have halved it, blame the hold on them. */
 	if (run_stats_bottleneck_of(run_stats->hold) == BOTTLENECK_BUDGET &&
-	    status->budget_bytes < run_stats->budget_bytes / 2)
+	    status->budget_bytes < status->settings->budget_bytes / 2)
 		return BOTTLENECK_OTHERS;
 
 	return run_stats_bottleneck_of(run_stats->hold);
@@ -140,10 +140,6 @@ static void run_stats_record_action(struct run_stats *run_stats, const struct ac
 		run_stats->pause = action->reason;
 	else if (action->kind == ACTION_START)
 		run_stats_begin_attempt(run_stats, action);
-	else if (action->kind == ACTION_SET_SLOTS)
-		run_stats->slots = action->slots;
-	else if (action->kind == ACTION_SET_BUDGET)
-		run_stats->budget_bytes = action->limit_bytes;
 }
 
 static uint64_t interval_ns(const struct interval *interval)
@@ -192,13 +188,6 @@ void run_stats_note(struct run_stats *run_stats, const struct record *record,
 	struct span *span = &run_stats->span;
 	struct attempt_stats *attempt_stats;
 
-	if (record->type == RECORD_HEADER) {
-		run_stats->slots = record->config.slots;
-		run_stats->has_delay = record->config.delay_ns;
-		run_stats->budget_bytes = record->config.budget_bytes;
-		return;
-	}
-
 	if (record->type == RECORD_ACTION)
 		run_stats_record_action(run_stats, &record->action);
 	else
@@ -209,11 +198,12 @@ void run_stats_note(struct run_stats *run_stats, const struct record *record,
 		attempt_stats_note(attempt_stats, record, run_stats->now_ns);
 
 	span->budget_bytes = MIN(span->budget_bytes ?: UINT64_MAX, status->budget_bytes);
+	run_stats->slots = status->settings->slots;
 	run_stats->running =
 		run_stats->suspended ?
 			0 :
 			saturating_sub(status->totals->active,
-				       status->totals->paused + status->totals->supervisors);
+				       status->totals->paused + status->totals->parents);
 	run_stats->bottleneck = run_stats_find_bottleneck(run_stats, status);
 }
 
