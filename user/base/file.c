@@ -181,3 +181,18 @@ void file_raise_limit(void)
 	if (!getrlimit(RLIMIT_NOFILE, &files))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
+
+uint64_t statx_birth_ns(const struct statx *status)
+{
+	if (!(status->stx_mask & STATX_BTIME))
+		return 0;
+
+	return (uint64_t)MAX(status->stx_btime.tv_sec, 0) * SECOND_NS + status->stx_btime.tv_nsec;
+}
+
+uint64_t file_birth_ns(int dir_fd, const char *path)
+{
+	struct statx status;
+
+	return statx(dir_fd, path, 0, STATX_BTIME, &status) ? 0 : statx_birth_ns(&status);
+}

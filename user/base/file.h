@@ -1,6 +1,8 @@
 /* Files and folders. Functions return 0 or a negative errno, and log nothing. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/util.h"
 
 /* Reads up to size - 1 bytes of a file, such as one in /proc, and appends a NUL. */
@@ -33,3 +35,8 @@ FILE *file_open_stream(int dir_fd, const char *name);
 
 /* Raises this process's limit on open descriptors to its hard limit. */
 void file_raise_limit(void);
+
+/* When the file was created, by CLOCK_REALTIME, or 0 if its file system does not say. */
+uint64_t file_birth_ns(int dir_fd, const char *path);
+/* The same, from a call of statx() that has asked for STATX_BTIME. */
+uint64_t statx_birth_ns(const struct statx *status);

@@ -1,6 +1,6 @@
 /*
  * An event source that a flood cannot keep busy. sd_event_source_set_ratelimit() does the same, but
- * systemd 247 lacks it.
+ * needs systemd 248. Debian 11 has 247, and the tarball of `make dist` carries that library.
  */
 #pragma once
 

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "host/keyfile.h"
+#include "host/process.h"
 
 /* The start of /proc/PID/status, which has the name and the state. */
 #define STATUS_HEAD_BYTES 160
@@ -14,8 +15,7 @@
 
 #define END_WAIT_MS 1000
 
-/* Parking more threads than this, against a rare signal from outside, would delay other requests.
- */
+/* Parking more siblings than this, against a rare signal, would delay other requests. */
 #define MAX_SIBLINGS 128
 
 static void parked_threads_report(struct parked_threads *threads, enum parking_event event,
@@ -122,28 +122,15 @@ void parked_threads_add(struct parked_threads *threads, const struct parking_tar
 		parked_threads_report(threads, event, target);
 }
 
-/* opendir() would allocate. */
 void parked_threads_add_process(struct parked_threads *threads, pid_t pid, uint32_t group)
 {
 	struct parking_target target = { .pid = pid, .group = group };
-	_Alignas(struct dirent64) char entries[4 * KIB];
-	AUTO_CLOSE int fd = -1;
+	CLEANUP(process_close_threads) struct thread_reader reader;
 	enum parking_event event;
-	char name[32];
-	ssize_t size;
 
-	snprintf(name, sizeof(name), "%d/task", pid);
-	fd = file_open_folder_fd(threads->config->proc_fd, name);
-	while ((size = getdents64(fd, entries, sizeof(entries))) > 0) {
-		for (ssize_t offset = 0; offset < size;) {
-			const struct dirent64 *entry = (void *)(entries + offset);
-
-			offset += entry->d_reclen;
-			target.thread = (pid_t)strtol(entry->d_name, NULL, 10);
-			if (target.thread)
-				parked_threads_park(threads, &target, "ZX", &event);
-		}
-	}
+	process_open_threads(threads->config->proc_fd, pid, &reader);
+	while ((target.thread = process_next_thread(&reader)))
+		parked_threads_park(threads, &target, "ZX", &event);
 }
 
 /*
@@ -177,10 +164,10 @@ void parked_threads_release(struct parked_threads *threads, pid_t pid, uint32_t 
 
 static bool parked_threads_catches(const char *status, int signal)
 {
-	const char *caught = strstr(status, "\nSigCgt:");
+	uint64_t caught;
 
-	return !caught ||
-	       strtoull(caught + strlen("\nSigCgt:"), NULL, 16) & UINT64_C(1) << (signal - 1);
+	return keyfile_find_signals(status, "SigCgt", &caught) || caught & UINT64_C(1)
+										   << (signal - 1);
 }
 
 /*
@@ -201,7 +188,7 @@ static void parked_threads_consider_relatives(struct parked_threads *threads,
 			       (target.thread == target.pid && count <= MAX_SIBLINGS);
 
 	if (has_children || count != 1)
-		parked_threads_report(threads, PARKING_EXPOSED, &target);
+		parked_threads_report(threads, PARKING_HAS_RELATIVES, &target);
 	if (STOPPED_CALL_CAN_REPEAT && stays_parked && count > 1 && may_get_signals)
 		parked_threads_add_process(threads, target.pid, target.group);
 }
@@ -315,8 +302,7 @@ static void parked_threads_handle(struct parked_threads *threads, pid_t thread, 
 		ptrace(PTRACE_DETACH, thread, 0, 0);
 }
 
-/* The real parent hears of a tracee's death only after this. __WNOTHREAD leaves out our children.
- */
+/* A tracee's parent hears of its death only after this. __WNOTHREAD skips our children. */
 void parked_threads_collect(struct parked_threads *threads)
 {
 	pid_t thread;

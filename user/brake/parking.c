@@ -118,8 +118,7 @@ static void parking_raise_priority(void)
 		setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
 }
 
-/* Returns the sources that are ready. poll() would fail, and spin, under a descriptor limit of 0.
- */
+/* Returns the ready sources. Under a descriptor limit of 0, poll() would fail and spin. */
 static uint32_t parking_wait(const struct parking *parking)
 {
 	struct epoll_event events[3];

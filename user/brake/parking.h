@@ -17,15 +17,14 @@
 
 enum parking_event {
 	PARKING_PARKED,	 /* the thread stays parked until its group is released */
-	PARKING_SKIPPED, /* the thread is asleep, suspended, in exec or gone, so it is not growing
-			  */
+	PARKING_SKIPPED, /* the thread is asleep, suspended, in exec or gone */
 	PARKING_REFUSED, /* the thread has another tracer, or tracing it is not allowed */
 	/*
 	 * The parked thread has sibling threads or children. Those can notice in two rare ways:
 	 * they cannot trace it, and an ignored signal for it, such as SIGCHLD, interrupts a
 	 * sibling.
 	 */
-	PARKING_EXPOSED,
+	PARKING_HAS_RELATIVES,
 	PARKING_DISTURBED, /* a call is cut beyond repair, or a setuid exec is cancelled */
 };
 
@@ -39,8 +38,7 @@ struct parking_config {
 	int proc_fd;
 	int ring_fd;	   /* the BPF map hw_parks, or -1 */
 	__s64 *late_bytes; /* cleared after each request: see bpf/common/brake.h */
-	/* Called on the parking thread, so it must not block. parking_news_fd() is signalled next.
-	 */
+	/* Runs on the parking thread, so it must not block. parking_news_fd() fires next. */
 	void (*report)(void *context, enum parking_event event,
 		       const struct parking_target *target);
 	void *context;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "host/keyfile.h"
 
 /* How long a parent may take between seeing its child stop and stopping itself. */
 #define PARENT_DELAY_NS (2 * SECOND_NS)
@@ -29,11 +30,10 @@ static void resume_read(const struct resumer *resumer, pid_t pid, const char *fi
 static bool resume_is_suspended_by_others(const struct resumer *resumer, pid_t pid)
 {
 	char text[4 * KIB];
-	const char *pending;
+	uint64_t pending;
 
 	resume_read(resumer, pid, "status", text, sizeof(text));
-	pending = strstr(text, "\nShdPnd:");
-	return pending && strtoull(pending + strlen("\nShdPnd:"), NULL, 16) & STOP_SIGNALS;
+	return !keyfile_find_signals(text, "ShdPnd", &pending) && pending & STOP_SIGNALS;
 }
 
 /* The last field of stat holds the stop signal until the parent has collected it with wait(). */
@@ -65,8 +65,7 @@ static void resume_watch_parent(struct resumer *resumer, const struct process *c
 	    process_read_pid(resumer->proc_fd, child->parent, &entry.parent))
 		return;
 
-	/* A parent that has stopped without seeing its child stop was suspended by somebody else.
-	 */
+	/* If the parent has not seen its child stop, somebody else has suspended it. */
 	if (!entry.parent.stopped || resume_parent_saw_stop(resumer, child->pid))
 		resumer->parents[resumer->count++] = entry;
 }
@@ -104,8 +103,7 @@ void resume_late_parents(struct resumer *resumer)
 			continue;
 		}
 
-		/* If the child has stopped again, as by Ctrl-Z, the parent is right to be stopped.
-		 */
+		/* If the child has stopped again, as by Ctrl-Z, the parent stays stopped. */
 		resumer->parents[i] = resumer->parents[--resumer->count];
 		if (exists && entry.parent.stopped &&
 		    !(resume_refresh(resumer, &entry.child) && entry.child.stopped))

@@ -31,6 +31,5 @@ struct resumer {
  */
 int resume_process(struct resumer *resumer, const struct process *process, pid_t root);
 
-/* Resumes parents that have stopped themselves late. Call it at each poll while count is above 0.
- */
+/* Resumes parents that have stopped themselves late. Call at each poll while count > 0. */
 void resume_late_parents(struct resumer *resumer);

@@ -87,7 +87,7 @@ static int run_read_inputs(const struct settings *settings, char **words,
 		.items = &batch->items,
 		.resume = { .by_identity = run_resumes(settings) && !run_is_parallel(batch),
 			    .reruns_missing = settings->batch.resume_missing.given },
-		/* Each of these cases promises the order of the input. */
+		/* Each of these flags promises the order of the input. */
 		.longest_first = !settings->keep_order.given && !settings->dry_run.given &&
 				 !settings->halt.number && settings->jobs.number > 1 &&
 				 batch->job_spec.chunk_items == 1 && !run_is_parallel(batch) &&

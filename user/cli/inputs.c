@@ -240,7 +240,7 @@ static int inputs_check_rows(const struct job_spec *job_spec, struct items *item
 	for_each_string(word, &command->words)
 		template_note_columns(command_template(command, word), &use);
 
-	/* In a chunk, the numbers go on into the next row. */
+	/* In a chunk, {N} counts on through the columns of the following rows. */
 	use.last = job_spec->chunk_items > 1 && !use.has_names ? 0 : use.last;
 	return err ?: rows_check_all(items, use);
 }

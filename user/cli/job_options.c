@@ -2,9 +2,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "batch/gnu/environment.h"
 #include "batch/input/queue.h"
 #include "batch/output/results.h"
-#include "cli/parallel_environment.h"
 #include "cli/parallel_values.h"
 
 /* GNU parallel keeps a line to a little under half of what Linux allows for one argument. */
@@ -106,7 +106,7 @@ int job_options_apply(const struct settings *settings, struct job_spec *job_spec
 	err = job_options_check(settings, job_spec);
 	return err || !command->syntax.is_parallel ?
 		       err :
-		       parallel_environment_read_definitions(&command->definitions);
+		       gnu_environment_read_definitions(&command->definitions);
 }
 
 /* Stored state depends on the variant, so a flag's name and place here must never change. */

@@ -30,8 +30,7 @@ static void main_print_help(void)
 	     "prints the version.");
 }
 
-/* The default file is the administrator's. One that --config names is read with the user's rights.
- */
+/* Root reads the default file, but one that --config names is read with the user's rights. */
 static int main_load_config(const struct subcommand *subcommand, struct settings *settings)
 {
 	bool is_users_file = settings->config.given;

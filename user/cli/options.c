@@ -127,8 +127,7 @@ static int options_parse_defaults(const struct subcommand *subcommand, const str
 {
 	struct strings *defaults = &parse->settings->defaults;
 	AUTO_FREE char **words = NULL;
-	/* The defaults come from the user's files. The first pass over argv has told who that is.
-	 */
+	/* The defaults are in the user's files, and the first pass has found --user. */
 	int err = account_borrow(parse->settings->user.text);
 
 	settings_free(parse->settings);
@@ -179,8 +178,10 @@ int options_parse(const struct subcommand *subcommand, int argc, char **argv,
 	settings_init(settings);
 	err = options_parse_words(&argp, subcommand->takes_command, argc, argv, &parse);
 
-	/* Only parsing tells our --plain from the command's. So start again, with the defaults
-	 * first. */
+	/*
+	 * --plain may belong to the job's command, which only parsing can tell. So argv is parsed a
+	 * second time, after the defaults.
+	 */
 	if (!err && subcommand->read_defaults && !settings->batch.plain.given)
 		err = options_parse_defaults(subcommand, &argp, argv, &parse) ?:
 			      options_parse_words(&argp, true, argc, argv, &parse);

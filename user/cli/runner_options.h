@@ -1,4 +1,4 @@
-/* Copies the parsed settings into the plain structs that user/runner takes. */
+/* Copies the parsed settings into the plain structs that the engine takes. */
 #pragma once
 
 #include "cli/settings.h"

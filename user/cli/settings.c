@@ -26,8 +26,8 @@
 	{ name, 0, argument, parse, AT(daemon.member), SCOPE_DAEMON, "daemon", initial, help }
 #define DAEMON_FLAG(name, letter, argument, parse, member, help) \
 	{ name, letter, argument, parse, AT(daemon.member), SCOPE_DAEMON, NULL, NULL, help }
-#define MEANINGLESS(name, letter, argument) \
-	DAEMON_FLAG(name, letter, argument, earlyoom_note_meaningless, meaningless, NULL)
+#define IGNORED_FLAG(name, letter, argument) \
+	DAEMON_FLAG(name, letter, argument, earlyoom_ignore_flag, ignored_flag, NULL)
 #define GNU(name, letter, argument, parse, member, help) \
 	{ name, letter, argument, parse, AT(batch.member), ITEMS, NULL, NULL, help }
 #define PARALLEL(name, letter, argument, parse, member, help) \
@@ -350,8 +350,8 @@ const struct setting settings_table[] = {
 		    "Log what would be stopped, and signal nothing"),
 	DAEMON_FLAG("dry-run", 0, NULL, value_text, dry_run, NULL),
 	{ "debug", 0, NULL, value_text, AT(verbose), SCOPE_DAEMON, NULL, NULL, NULL },
-	MEANINGLESS(NULL, 'k', NULL), MEANINGLESS(NULL, 'i', NULL),
-	MEANINGLESS("kernel-oom", 0, NULL), MEANINGLESS("kill-wait", 0, "SECONDS"),
+	IGNORED_FLAG(NULL, 'k', NULL), IGNORED_FLAG(NULL, 'i', NULL),
+	IGNORED_FLAG("kernel-oom", 0, NULL), IGNORED_FLAG("kill-wait", 0, "SECONDS"),
 
 	{ .scopes = LIVE | SCOPE_DAEMON, .help = "Files:" },
 	{ "state", 0, "DIR", value_path, AT(daemon.state), SCOPE_DAEMON | SCOPE_INCIDENTS, "daemon", STORE_DEFAULT_PATH,

@@ -56,7 +56,7 @@ struct daemon_settings {
 	struct value state, record, record_limit, metrics, release, version;
 	struct value memory_percents, swap_percents, memory_sizes, swap_sizes;
 	struct value report, priority, script, script_before, prefer, avoid, ignore, dry_run;
-	struct value notify, process_group, syslog, sort_by_rss, ignore_root, meaningless;
+	struct value notify, process_group, syslog, sort_by_rss, ignore_root, ignored_flag;
 	struct cgroup_rules
 		cgroup_rules;	/* from the sections [unit PATTERN] and [cgroup PATTERN] */
 	struct strings skipped; /* see config_load_leniently() */

@@ -21,6 +21,7 @@
 struct look {
 	struct effects *effects;
 	struct process_list processes;
+	bool has_counted, may_have_written; /* see effects_may_have_written() */
 };
 
 static void effects_note(struct effects *effects, const char *deed, const char *path)
@@ -66,13 +67,20 @@ static int effects_count_unheld(const struct look *look, int64_t *unheld_bytes)
 	return err;
 }
 
-/* Jobs often share a log. One that has written nothing at all has not added to that. */
-static bool effects_may_have_written(const struct look *look)
+/*
+ * Jobs often share a log, and one that has written nothing at all has not added to it. The count
+ * reads a file for each process, so one look takes it at most once.
+ */
+static bool effects_may_have_written(struct look *look)
 {
 	int64_t bytes;
 
-	return !look->effects->knows_unheld_bytes || effects_count_unheld(look, &bytes) ||
-	       bytes > look->effects->unheld_bytes;
+	if (!look->has_counted)
+		look->may_have_written = !look->effects->knows_unheld_bytes ||
+					 effects_count_unheld(look, &bytes) ||
+					 bytes > look->effects->unheld_bytes;
+	look->has_counted = true;
+	return look->may_have_written;
 }
 
 static bool effects_is_in_draft(const struct effects *effects, const char *path)
@@ -125,7 +133,7 @@ void effects_begin(struct effects *effects, const struct effects_command *comman
 		if (S_ISFIFO(file->before.st_mode))
 			effects_note(effects, "been given the pipe", file->path);
 	}
-	/* A file that was made just before may bear the time of this very tick. */
+	/* File times are coarse, so a fresh input may seem as new as the attempt. */
 	effects->report.earlier.from_ns =
 		command->earlier.from_ns ?:
 			MAX(effects->began_ns, given_files_newest_ns(&effects->files) + 1);
@@ -149,7 +157,7 @@ bool effects_has_files_at_risk(const struct effects *effects)
 
 static bool effects_check_open_file(void *context, const struct open_file *file)
 {
-	const struct look *look = context;
+	struct look *look = context;
 	struct effects *effects = look->effects;
 
 	if ((!file->has_appended && !file->is_rewritten) ||
@@ -169,7 +177,7 @@ static bool effects_check_open_file(void *context, const struct open_file *file)
  * Who has changed a file cannot be told, so the attempt is blamed. The exception is an attempt that
  * has written nothing, while somebody else has the file open for writing.
  */
-static bool effects_is_change_of_others(const struct look *look, struct given_file *file)
+static bool effects_is_change_of_others(struct look *look, struct given_file *file)
 {
 	int proc_fd = look->effects->proc_fd;
 	struct stat now;
@@ -186,7 +194,7 @@ static bool effects_is_change_of_others(const struct look *look, struct given_fi
 	return file->has_other_writer;
 }
 
-static void effects_check_given_file(const struct look *look, struct given_file *file)
+static void effects_check_given_file(struct look *look, struct given_file *file)
 {
 	if (file->role == PATH_APPENDED && strstr(file->path, SHELL_WORDS_UNKNOWN) &&
 	    effects_may_have_written(look))

@@ -54,7 +54,7 @@ void effects_close(struct effects *effects);
 /* Call before the attempt's first process exists. Without this call, nothing is watched. */
 void effects_begin(struct effects *effects, const struct effects_command *command);
 
-/* Whether it has files that it could spoil. Without a last look, it must then not run again. */
+/* Whether the attempt could damage a file. If so, it runs again only after a last look. */
 bool effects_has_files_at_risk(const struct effects *effects);
 
 /* The milliseconds until effects_look() is due, which may be 0, or -1. */
@@ -63,7 +63,7 @@ int effects_due_ms(const struct effects *effects);
 /* These look at the descendants of root. A deed that they find stays in every later report. */
 struct effect_report effects_look(struct effects *effects, pid_t root);
 
-/* If it finds nothing, it suspends the attempt and looks again, so that a stop comes in time. */
+/* If nothing is found, suspends the attempt and looks again, so that it can do no more. */
 struct effect_report effects_look_before_stop(struct effects *effects, pid_t root);
 
 /* Call when the last process has been waited for. Looks once more, and ends the watch. */

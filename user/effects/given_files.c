@@ -7,10 +7,10 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* No more of a folder's files are listed, so that an attempt starts soon. */
+/* Only this many of a folder's files are watched, so that the attempt starts soon. */
 #define MAX_FOLDER_FILES 4096
 
-/* These name the attempt's own streams, which are not the ones that they name here. */
+/* In the attempt, these paths name its own stdin, stdout and stderr, and not ours. */
 static bool given_files_is_own_stream(const char *path)
 {
 	return *path == '/' &&
@@ -28,19 +28,9 @@ static bool given_files_has(const struct given_files *files, const char *path,
 	return false;
 }
 
-uint64_t given_files_birth_ns(int dir_fd, const char *path)
-{
-	struct statx file;
-
-	if (statx(dir_fd, path, 0, STATX_BTIME, &file) || !(file.stx_mask & STATX_BTIME))
-		return 0;
-
-	return (uint64_t)MAX(file.stx_btime.tv_sec, 0) * SECOND_NS + file.stx_btime.tv_nsec;
-}
-
 static bool given_files_is_from_earlier_attempt(const struct given_files *files, const char *path)
 {
-	uint64_t birth_ns = files->earlier.until_ns ? given_files_birth_ns(AT_FDCWD, path) : 0;
+	uint64_t birth_ns = files->earlier.until_ns ? file_birth_ns(AT_FDCWD, path) : 0;
 
 	return birth_ns && birth_ns >= files->earlier.from_ns &&
 	       birth_ns <= files->earlier.until_ns;
@@ -81,8 +71,7 @@ int given_files_add(void *context, const char *path, enum path_role role)
 	if (given_files_has(files, path, &file, PATH_TRUNCATED))
 		return 0;
 
-	/* In `[ -e out ] || make >out`, a second attempt would take half an output for a whole one.
-	 */
+	/* In `[ -e out ] || make >out`, a second attempt would accept half an output. */
 	if (!file.st_mode && role != PATH_APPENDED &&
 	    given_files_has(files, path, &file, PATH_TESTED))
 		return role == PATH_TESTED ? 0 : given_files_append(files, path, PATH_GIVEN, &file);

@@ -41,9 +41,6 @@ uint64_t given_files_newest_ns(const struct given_files *files);
 
 void given_files_free(struct given_files *files);
 
-/* When the file was created, counted from 1970, or 0 if that is not known. */
-uint64_t given_files_birth_ns(int dir_fd, const char *path);
-
 static inline bool stat_is_same_file(const struct stat *a, const struct stat *b)
 {
 	return a->st_ino == b->st_ino && a->st_dev == b->st_dev;

@@ -68,7 +68,7 @@ static enum inherited_use inherited_read_events(const struct inherited *inherite
 	struct inotify_event events[64];
 	ssize_t size;
 
-	/* Only folders give events that have a name, so all are of one size. */
+	/* Only a watch on a folder adds a name to its events, so these all have the same size. */
 	while (inherited->inotify_fd >= 0 &&
 	       (size = read(inherited->inotify_fd, events, sizeof(events))) > 0) {
 		for (size_t i = 0; i < (size_t)size / sizeof(*events); i++)

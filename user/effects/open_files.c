@@ -91,7 +91,7 @@ void open_files_visit(int proc_fd, const struct process *process, uint64_t began
 
 		file.path[length] = '\0';
 		file.has_appended = flags & O_APPEND && offset;
-		file.is_rewritten = given_files_birth_ns(dirfd(fds), entry->d_name) < began_ns &&
+		file.is_rewritten = file_birth_ns(dirfd(fds), entry->d_name) < began_ns &&
 				    open_files_is_input(process_fd, process->thread, status);
 		if (visitor(context, &file))
 			return;

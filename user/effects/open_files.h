@@ -23,5 +23,5 @@ void open_files_visit(int proc_fd, const struct process *process, uint64_t began
 /* Whether the process has this file open for writing. */
 bool open_files_writes(int proc_fd, pid_t pid, const struct stat *file);
 
-/* The same for any process that can be seen. This takes long. */
+/* The same for every visible process, which is slow. */
 bool open_files_anybody_writes(int proc_fd, const struct stat *file);

@@ -21,6 +21,7 @@
 struct splitter {
 	const char *at;
 	bool is_shell; /* otherwise only blanks, quotes and backslashes are special */
+	bool has_comments;
 	char *const *parameters;
 	const char *arithmetic_end; /* before this, * and ? are no patterns */
 	struct strings variables;   /* those that the text has assigned, as an envz */
@@ -185,6 +186,8 @@ static int splitter_run(struct splitter splitter)
 	while (!err && *splitter.at) {
 		if (strchr(BLANKS, *splitter.at)) {
 			starts_command |= *splitter.at++ == '\n';
+		} else if (splitter.has_comments && *splitter.at == '#') {
+			splitter.at = strchrnul(splitter.at, '\n');
 		} else if (splitter.is_shell && strchr(OPERATORS, *splitter.at)) {
 			starts_command = !strchr("<>", *splitter.at);
 			err = splitter_add_operator(&splitter);
@@ -201,6 +204,11 @@ int shell_words_split(const char *text, char *const *parameters, struct strings 
 {
 	return splitter_run((struct splitter){
 		.at = text, .is_shell = true, .parameters = parameters, .words = words });
+}
+
+int shell_words_split_flags(const char *text, struct strings *words)
+{
+	return splitter_run((struct splitter){ .at = text, .has_comments = true, .words = words });
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */

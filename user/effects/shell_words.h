@@ -20,5 +20,8 @@
  */
 int shell_words_split(const char *text, char *const *parameters, struct strings *words);
 
+/* For a file of flags: it only removes quotes, and comments from a # that starts a word. */
+int shell_words_split_flags(const char *text, struct strings *words);
+
 /* Copies argv, with each @FILE replaced by the arguments in that file, as a compiler reads them. */
 int shell_words_read_response_files(char *const *argv, struct strings *words);

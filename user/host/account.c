@@ -9,10 +9,10 @@
 #include "base/units.h"
 
 /*
- * The first two are needed to signal, measure and park a job's processes that run as another user.
- * The third gives the parking thread its priority, and allows discarding lazily freed pages.
- * Before Linux 5.19, with unprivileged_bpf_disabled, even a map that is open needs the fourth. The
- * last opens /proc/PID/map_files, which alone shows the size of a shared anonymous mapping.
+ * CAP_KILL, CAP_SYS_PTRACE: to signal, measure and park processes that run as another user.
+ * CAP_SYS_NICE: for the parking thread's priority, and to discard lazily freed pages.
+ * CAP_BPF: before Linux 5.19, unprivileged_bpf_disabled also refuses calls on open maps.
+ * CAP_CHECKPOINT_RESTORE: only /proc/PID/map_files shows the size of a shared anonymous mapping.
  */
 static const int kept_capabilities[] = { CAP_KILL, CAP_SYS_PTRACE, CAP_SYS_NICE, CAP_BPF,
 					 CAP_CHECKPOINT_RESTORE };

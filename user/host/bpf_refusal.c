@@ -109,7 +109,7 @@ static bool bpf_refusal_is_fatal(void)
 	       WIFSIGNALED(status);
 }
 
-/* A version alone refuses nothing, because an old kernel may carry backports. */
+/* An old kernel may carry backports, so its version only explains a load that has failed. */
 static bool bpf_refusal_kernel_is_old(void)
 {
 	struct utsname system = { 0 };
@@ -118,7 +118,7 @@ static bool bpf_refusal_kernel_is_old(void)
 	return strverscmp(system.release, BPF_OLDEST_KERNEL) < 0;
 }
 
-/* Linux 5.14 added this for hash maps. Notes of suspended processes are taken that way. */
+/* Linux 5.14 added lookup-and-delete for hash maps. Resuming a suspended process needs it. */
 static bool bpf_refusal_can_look_up_and_delete(void)
 {
 	uint32_t key = 0, value;

@@ -22,16 +22,30 @@ static int keyfile_parse(const char *text, uint64_t *value)
 	return 0;
 }
 
-int keyfile_find(const char *text, const char *key, uint64_t *value)
+/* Returns what follows the key, or NULL. */
+static const char *keyfile_find_key(const char *text, const char *key)
 {
 	size_t length = strlen(key);
 
 	for (const char *line = text; *line; line += strspn(line, "\n")) {
 		if (!strncmp(line, key, length) && (line[length] == ':' || line[length] == ' '))
-			return keyfile_parse(line + length, value);
+			return line + length + 1;
 		line = strchrnul(line, '\n');
 	}
-	return -ENODATA;
+	return NULL;
+}
+
+int keyfile_find(const char *text, const char *key, uint64_t *value)
+{
+	text = keyfile_find_key(text, key);
+	return text ? keyfile_parse(text, value) : -ENODATA;
+}
+
+int keyfile_find_signals(const char *text, const char *key, uint64_t *mask)
+{
+	text = keyfile_find_key(text, key);
+	*mask = text ? strtoull(text, NULL, 16) : 0;
+	return text ? 0 : -ENODATA;
 }
 
 uint64_t keyfile_value(const char *text, const char *key)

@@ -32,8 +32,7 @@ static int lazy_pages_page_out(int pidfd, uintptr_t start, uintptr_t end)
 	return 0;
 }
 
-/* In smaps, each mapping has a line "start-end ...", and then its keys, with Rss before LazyFree.
- */
+/* In smaps, a mapping's line "start-end ..." is followed by Rss, and later by LazyFree. */
 int lazy_pages_discard(int proc_fd, pid_t pid)
 {
 	AUTO_CLOSE int pidfd = pidfd_open(pid, 0);

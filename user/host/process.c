@@ -106,6 +106,42 @@ int process_read_pid(int proc_fd, pid_t pid, struct process *process)
 	return fd < 0 ? fd : process_read(fd, process);
 }
 
+int process_open_threads(int proc_fd, pid_t pid, struct thread_reader *threads)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "%d/task", pid);
+	threads->offset = threads->size = 0;
+	threads->fd = file_open_folder_fd(proc_fd, name);
+	return MIN(threads->fd, 0);
+}
+
+pid_t process_next_thread(struct thread_reader *threads)
+{
+	pid_t thread = 0;
+
+	while (!thread) {
+		const struct dirent64 *entry;
+
+		if (threads->offset >= threads->size) {
+			threads->offset = 0;
+			threads->size =
+				getdents64(threads->fd, threads->entries, sizeof(threads->entries));
+			if (threads->size <= 0)
+				return 0;
+		}
+		entry = (void *)(threads->entries + threads->offset);
+		threads->offset += entry->d_reclen;
+		thread = (pid_t)strtol(entry->d_name, NULL, 10);
+	}
+	return thread;
+}
+
+void process_close_threads(struct thread_reader *threads)
+{
+	fd_close(&threads->fd);
+}
+
 int process_signal(int proc_fd, const struct process *process, int signal)
 {
 	AUTO_CLOSE int fd = process_open(proc_fd, process->pid);

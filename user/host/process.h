@@ -24,6 +24,13 @@ struct process_list {
 	size_t count;
 };
 
+/* Reads a process's threads without allocating, which the parking thread must not do. */
+struct thread_reader {
+	int fd;
+	ssize_t offset, size;
+	_Alignas(uint64_t) char entries[4 * KIB];
+};
+
 /*
  * Opens /proc, and checks that it shows this pid namespace and has `children` files. Logs its
  * errors.
@@ -41,6 +48,12 @@ int process_read(int process_fd, struct process *process);
 
 /* Opens, reads and closes in one call. */
 int process_read_pid(int proc_fd, pid_t pid, struct process *process);
+
+/* The reader must be closed even after an error, and then has no threads. */
+int process_open_threads(int proc_fd, pid_t pid, struct thread_reader *threads);
+/* Returns 0 after the last thread. */
+pid_t process_next_thread(struct thread_reader *threads);
+void process_close_threads(struct thread_reader *threads);
 
 /* Sends a signal, unless the pid has passed to another process. */
 int process_signal(int proc_fd, const struct process *process, int signal);

@@ -14,7 +14,7 @@
 #include "host/mapping.h"
 #include "host/tree.h"
 
-/* Any more are left out, which makes the figure too low and never too high. */
+/* Files beyond this many are left out, so the figure may be too low, but never too high. */
 #define MAX_FILES 1024
 #define WANTED (STATX_TYPE | STATX_INO | STATX_BLOCKS | STATX_BTIME)
 
@@ -48,8 +48,7 @@ static struct tmpfs_file *tmpfs_files_find(const struct tmpfs_files *files, uint
 	return NULL;
 }
 
-/* Returns the file's entry, which is new or now has the size that was seen. Leaves the path alone.
- */
+/* Adds the file or updates its size, and returns its entry. The caller sets the path. */
 static struct tmpfs_file *tmpfs_files_note(struct tmpfs_files *files, const struct tmpfs_file *seen)
 {
 	struct tmpfs_file *file = tmpfs_files_find(files, seen->device, seen->inode), *all;
@@ -98,8 +97,8 @@ static bool tmpfs_files_look_at(const struct tmpfs_files *files, int folder_fd, 
 	*seen = (struct tmpfs_file){ .device = status.stx_dev_minor,
 				     .inode = status.stx_ino,
 				     .bytes = status.stx_blocks * 512 };
-	born_ns = (uint64_t)status.stx_btime.tv_sec * SECOND_NS + status.stx_btime.tv_nsec;
-	seen->is_undated = !(status.stx_mask & STATX_BTIME);
+	born_ns = statx_birth_ns(&status);
+	seen->is_undated = !born_ns;
 	if (!seen->is_undated && born_ns < files->since_ns)
 		seen->older_bytes = seen->bytes;
 	return tmpfs_files_find(files, seen->device, seen->inode) || tmpfs_holds(folder_fd, name);

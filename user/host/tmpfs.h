@@ -35,7 +35,7 @@ void tmpfs_files_update(struct tmpfs_files *files, int proc_fd, pid_t root);
  */
 void tmpfs_files_list_mapped(struct tmpfs_files *mapped, int proc_fd, pid_t root);
 
-/* Such a list replaces the last one. The figures change at the next update. */
+/* Replaces the last list of mapped shmem. The figures change at the next update. */
 void tmpfs_files_take_mapped(struct tmpfs_files *files, const struct tmpfs_files *mapped);
 
 void tmpfs_files_free(struct tmpfs_files *files);

@@ -61,24 +61,15 @@ static int tree_add_thread_children(const struct walk *walk, pid_t pid, pid_t th
 static int tree_add_children(const struct walk *walk, size_t index)
 {
 	struct process parent = walk->list->at[index];
-	AUTO_CLOSEDIR DIR *threads = NULL;
-	const struct dirent *entry;
-	char name[32];
-	int err = 0;
+	CLEANUP(process_close_threads) struct thread_reader threads = { .fd = -1 };
+	pid_t thread;
+	int err;
 
 	if (parent.threads <= 1)
 		return tree_add_thread_children(walk, parent.pid, parent.pid);
 
-	snprintf(name, sizeof(name), "%d/task", parent.pid);
-	threads = file_open_folder(walk->proc_fd, name);
-	if (!threads)
-		return tree_ignore_exited(last_error());
-
-	while (!err && (entry = readdir(threads))) {
-		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (!thread)
-			continue;
+	err = tree_ignore_exited(process_open_threads(walk->proc_fd, parent.pid, &threads));
+	while (!err && (thread = process_next_thread(&threads))) {
 		if (parent.zombie_leader && thread != parent.pid)
 			walk->list->at[index].thread = thread;
 		err = tree_add_thread_children(walk, parent.pid, thread);
@@ -114,8 +105,7 @@ int tree_signal(int proc_fd, pid_t root, int signal)
 	return err;
 }
 
-/* A process in a long system call stops late, but then it is not waiting for its children either.
- */
+/* A process in a long system call stops late, but cannot see its children stop meanwhile. */
 static void tree_await_stop(int proc_fd, const struct process *process)
 {
 	struct process now;

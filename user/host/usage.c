@@ -73,8 +73,10 @@ static bool usage_is_borrower(int proc_fd, const struct process *process)
 	       own.anon_bytes == parent.anon_bytes;
 }
 
-/* Borrowers are dropped before any size is read, because one can become an owner but not the
- * reverse. */
+/*
+ * A child of vfork gets its own address space at exec, and never the reverse. So such children are
+ * dropped before any size is read.
+ */
 static int usage_list_owners(int proc_fd, pid_t root, const struct pid_set *skipped,
 			     struct process_list *list)
 {

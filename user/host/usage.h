@@ -37,8 +37,7 @@ struct scanned_process {
 	bool grew;	    /* since the scan before */
 };
 
-/* Each scan replaces the last one, and is compared with it. Start with all zeros but for `skipped`.
- */
+/* Each scan is compared with the last one. Start with all zeros but for `skipped`. */
 struct usage_scan {
 	const struct pid_set *skipped;	   /* as for tree_list_except() */
 	struct scanned_process *processes; /* by pid. Release it with free() */
@@ -57,7 +56,6 @@ struct usage_walk_options {
 	bool discards_lazy_pages; /* see lazy_pages.h */
 };
 
-/* Takes about 10 ms for each GiB, and waits for each process's mmap lock for as long as that takes.
- */
+/* Takes about 10 ms for each GiB, and blocks on each process's mmap lock. */
 int usage_walk(int proc_fd, pid_t root, const struct usage_walk_options *options,
 	       struct usage *usage);

@@ -20,8 +20,7 @@ struct journal;
 int journal_open(const char *path, bool read_only, struct journal **journal);
 void journal_close(struct journal *journal);
 
-/* Whether the file has been deleted during the run. That is logged once, and nothing is recorded.
- */
+/* Whether the file was deleted during the run. That is logged once, and nothing is stored. */
 bool journal_is_gone(const struct journal *journal);
 
 /*

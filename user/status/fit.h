@@ -9,6 +9,5 @@ size_t fit_bytes(const char *text, size_t columns);
 /* The same, but it ends before a space where it can. It is at least one character. */
 size_t fit_words(const char *text, size_t columns);
 
-/* Cuts out the middle, because names often differ only at their end. The caller frees the result.
- */
+/* Cuts out the middle, since names often differ only at the end. The caller frees it. */
 char *fit_by_eliding(const char *text, size_t columns);

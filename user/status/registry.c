@@ -152,8 +152,7 @@ static int registry_connect(int folder_fd, const char *name, uid_t *owner)
 	if (fd < 0)
 		return last_error();
 
-	/* Wait for a place in the daemon's queue. Only root can make an entry that causes a wait.
-	 */
+	/* Wait for the daemon's backlog. Only an entry of root's can cause a wait. */
 	if (!status.st_uid && *name == *role_names[REGISTRY_DAEMON]) {
 		fcntl(fd, F_SETFL, 0);
 		setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO,

@@ -126,7 +126,7 @@ TEST(a_parked_thread_stands_still_and_its_parent_sees_nothing)
 	assert_int_equal(subject->steps, steps);
 
 	release_and_expect(0);
-	assert_int_equal(events[PARKING_EXPOSED] + events[PARKING_DISTURBED], 0);
+	assert_int_equal(events[PARKING_HAS_RELATIVES] + events[PARKING_DISTURBED], 0);
 }
 
 static int wait_in_epoll(void)
@@ -331,7 +331,7 @@ static void start_and_park_beside_a_write(int (*body)(void))
 	await(subject->thread != target &&
 	      !poll(&(struct pollfd){ .fd = pipe_fds[1], .events = POLLOUT }, 1, 0));
 	park(target);
-	await(events[PARKING_EXPOSED]);
+	await(events[PARKING_HAS_RELATIVES]);
 	request(INT32_MAX);
 	await(events[PARKING_SKIPPED]);
 }
@@ -542,7 +542,7 @@ TEST(an_exec_beside_a_parked_sibling_finishes)
 	subject->signals = 1;
 	await(subject->thread != target);
 	park(subject->thread);
-	await(events[PARKING_EXPOSED]);
+	await(events[PARKING_HAS_RELATIVES]);
 
 	subject->go = 1;
 	assert_int_equal(subject_finish(), 0);

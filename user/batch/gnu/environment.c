@@ -1,4 +1,4 @@
-#include "cli/parallel_environment.h"
+#include "batch/gnu/environment.h"
 
 #include "base/log.h"
 #include "base/text_file.h"
@@ -6,22 +6,22 @@
 /* Linux allows 128 KiB for a variable and its name. */
 #define MAX_DEFINITIONS_BYTES (128 * KIB - sizeof("PARALLEL_ENV="))
 
-static int parallel_environment_put(const char *name, const char *value)
+static int gnu_environment_put(const char *name, const char *value)
 {
 	return setenv(name, value, true) ? log_errno(last_error(), "cannot set $%s", name) : 0;
 }
 
 /* A variable that is empty counts as unset. */
-static const char *parallel_environment_get(const char *name)
+static const char *gnu_environment_get(const char *name)
 {
 	const char *value = getenv(name);
 
 	return value && *value ? value : NULL;
 }
 
-int parallel_environment_read_definitions(char **definitions)
+int gnu_environment_read_definitions(char **definitions)
 {
-	const char *given = parallel_environment_get("PARALLEL_ENV");
+	const char *given = gnu_environment_get("PARALLEL_ENV");
 	int err = 0;
 
 	if (!given)
@@ -42,13 +42,13 @@ int parallel_environment_read_definitions(char **definitions)
 	return 0;
 }
 
-int parallel_environment_set(const struct settings *settings)
+int gnu_environment_set(const char *tmpdir)
 {
 	const char *const variables[][2] = {
-		{ "TMPDIR", settings->batch.tmpdir.text		       ?:
-				    parallel_environment_get("TMPDIR") ?:
-									 P_tmpdir },
-		{ "HOME", parallel_environment_get("HOME") ?: P_tmpdir },
+		{ "TMPDIR", tmpdir				  ?:
+				    gnu_environment_get("TMPDIR") ?:
+								    P_tmpdir },
+		{ "HOME", gnu_environment_get("HOME") ?: P_tmpdir },
 		{ "OLDPWD", getenv("PWD") },
 		{ "PARALLEL_SSHLOGIN", ":" },
 		{ "PARALLEL_SSHHOST", ":" },
@@ -56,7 +56,6 @@ int parallel_environment_set(const struct settings *settings)
 	int err = 0;
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(variables); i++)
-		err = variables[i][1] ? parallel_environment_put(variables[i][0], variables[i][1]) :
-					0;
+		err = variables[i][1] ? gnu_environment_put(variables[i][0], variables[i][1]) : 0;
 	return err;
 }

@@ -223,8 +223,9 @@ static int blocks_try_cut(struct blocks *blocks)
 	if (cut)
 		return cut < 0 ? (int)cut : blocks_cut(blocks, (uint64_t)cut);
 
-	/* A record is longer than the block. GNU parallel then grows the block for good, by this
-	 * much. */
+	/*
+	 * When a record is longer than the block, GNU parallel grows all later blocks by this much.
+	 */
 	if (!blocks->format.records)
 		blocks->format.block_bytes = howmany(blocks->format.block_bytes * 13, 10) + 1;
 	return 0;

@@ -183,8 +183,7 @@ static int command_init_words(struct command *command, char *const *words, size_
 	return command_scan(command, &pieces, command_split_words(command, &pieces));
 }
 
-/* GNU parallel quotes no value if the program's name has a placeholder, or if there is no command.
- */
+/* GNU parallel quotes no value if the program is a placeholder, or there is no command. */
 static int command_init_parallel(struct command *command, char *const *words, size_t count)
 {
 	const char *first;

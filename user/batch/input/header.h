@@ -14,6 +14,5 @@
 int header_match_names(struct template template, const struct strings *texts,
 		       struct strings *names);
 
-/* Lists the columns for a message, with a hint if they show a known mistake. The caller frees it.
- */
+/* Lists the columns for a message, with a hint at a likely mistake. The caller frees it. */
 char *header_describe(const struct strings *names);

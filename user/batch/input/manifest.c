@@ -146,8 +146,7 @@ void manifest_job_free(struct manifest_job *job)
 	*job = (struct manifest_job){ 0 };
 }
 
-/* argv names the default shell whatever --shell is, so that the item keeps its key and its shard.
- */
+/* argv names the default shell, so that --shell changes neither the item's key nor its shard. */
 int manifest_read_item(struct items *items, const char *line, struct item *item)
 {
 	CLEANUP(manifest_job_free) struct manifest_job job = { 0 };

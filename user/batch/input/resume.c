@@ -26,8 +26,7 @@ static bool resume_depends_on_number(const struct job_spec *job_spec)
 	return uses & TEMPLATE_JOB;
 }
 
-/* Stored state depends on these two functions. A job's limits are left out, so they can be edited.
- */
+/* Stored state depends on these two functions. Limits are left out, so they can be edited. */
 void resume_identify_item(const struct job_spec *job_spec, struct item *item)
 {
 	if (item->argv.size)

@@ -186,7 +186,10 @@ static void rows_set_shape(const struct items *items, struct source *source, str
 	else if (width || items->source_count == 1)
 		source->needed_cells = saturating_sub(use.last, before);
 
-	/* A title is saved with empty cells after it. Only a name that matched proves a header. */
+	/*
+	 * A spreadsheet saves a title row with empty cells after it, so it can look like a header.
+	 * Only a name that the command uses proves that the row is one.
+	 */
 	source->most_cells = use.has_names ? width : rows_count_filled(&source->names);
 }
 

@@ -23,8 +23,7 @@ struct shell_site {
 	/* For the job's own shell, and then for each shell that reads the text again. */
 	enum shell_quoting quoting[SHELL_MAX_LEVELS];
 	unsigned int levels;
-	bool needs_quotes; /* even a plain value would merge with its neighbour, as in $x{} or {}>
-			    */
+	bool needs_quotes;	/* even for a plain value, as in $x{} or {}> */
 	const char *plain_only; /* if set, why only a plain value can stay text here */
 };
 

@@ -150,7 +150,7 @@ int items_add_blocks(struct items *items, const char *path, struct blocks_format
 	return fd < 0 ? fd : blocks_open(fd, sources_name(path), format, &items->blocks);
 }
 
-/* A name has no use for what an editor may leave around it, even where an item keeps that. */
+/* Strip a byte-order mark and a CR from a column's name, even where items keep those. */
 static int sources_read_names(const struct items *items, struct source *source, const char *header)
 {
 	struct column_format format = items->column_format;
@@ -159,8 +159,7 @@ static int sources_read_names(const struct items *items, struct source *source, 
 	format.trims_left = format.trims_right = true;
 	err = columns_add(&format, text_skip_bom(header), &source->names);
 
-	/* To parallel, a file whose lines end with CR alone is one long header, and has no items.
-	 */
+	/* To GNU parallel, a file with only CR line ends is one long header. */
 	if (!err && !format.csv_separator && memchr(source->names.argz, '\r', source->names.size))
 		err = -EMSGSIZE;
 	return err ? log_fail(err, "%s: the header '%.100s' %s",

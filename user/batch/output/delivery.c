@@ -164,8 +164,7 @@ void delivery_print(struct work *work)
 	    !result_writer->stdout_failed)
 		delivery_print_rest(delivery);
 
-	/* GNU parallel's --resume skips each job in the joblog, so its row must follow its output.
-	 */
+	/* GNU parallel's --resume skips each job in the joblog, so print the output first. */
 	if (result_writer->joblog.as_parallel && !result_writer->stdout_failed)
 		delivery_add_joblog_row(delivery);
 

@@ -79,8 +79,7 @@ static int draft_exchange(const char *draft, const char *path)
 	return 0;
 }
 
-/* A second exchange would bring the old folder back, so the spool notes the new one's inode first.
- */
+/* A second exchange would undo the first, so the spool notes the new folder's inode. */
 int draft_publish(const char *stem, const char *draft, const char *path)
 {
 	AUTO_FREE char *note = text_format("%s" SPOOL_INODE, stem);

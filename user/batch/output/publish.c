@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "batch/output/draft.h"
 #include "state/paths.h"
 
@@ -20,8 +21,7 @@ static bool publish_hits_own_file(const struct delivery *delivery, const struct 
 	       (existing && items_find_file(result_writer->items, existing));
 }
 
-/* One run has only one job with each number. So an earlier owner of such a path is not in this run.
- */
+/* A path with {#} is unique within a run, so a file that is already there is an earlier run's. */
 static bool publish_replaces_earlier(const struct job_spec *job_spec)
 {
 	return job_spec->chunk_items == 1 &&
@@ -41,8 +41,7 @@ static int publish_claim_path(const struct delivery *delivery, const struct stat
 
 	/* Without a journal, a file that was renamed during this run counts as another job's. */
 	if (journal_is_gone(journal) && existing &&
-	    (uint64_t)existing->st_ctim.tv_sec * SECOND_NS + (uint64_t)existing->st_ctim.tv_nsec >=
-		    result_writer->began_at_ns)
+	    clock_timespec_ns(existing->st_ctim) >= result_writer->began_at_ns)
 		return JOURNAL_TAKEN_IN_RUN;
 
 	return claim;

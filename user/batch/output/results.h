@@ -9,8 +9,7 @@ int results_check(const struct job_spec *job_spec);
 /* Returns why the job's files cannot be stored, or NULL. */
 const char *results_refuse(const struct job_spec *job_spec, const struct batch_job *job);
 
-/* Creates the folder of the job's files, and sets *path to that of its stdout. The caller frees it.
- */
+/* Creates the job's folder, and sets *path to that of its stdout. The caller frees it. */
 int results_prepare(const struct job_spec *job_spec, const struct batch_job *job, char **path);
 
 /* Copies the job's spooled output into its files. */

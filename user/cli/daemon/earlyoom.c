@@ -131,8 +131,8 @@ const char *earlyoom_parse_regex(UNUSED const struct setting *setting, const cha
 	return *text ? NULL : "would match every process";
 }
 
-const char *earlyoom_note_meaningless(const struct setting *setting, UNUSED const char *text,
-				      UNUSED struct value *value)
+const char *earlyoom_ignore_flag(const struct setting *setting, UNUSED const char *text,
+				 UNUSED struct value *value)
 {
 	log_error("%s%s is a flag of earlyoom's that has no effect here",
 		  setting->name ? "--" : "-",

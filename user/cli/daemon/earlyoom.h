@@ -9,7 +9,7 @@ setting_parser earlyoom_parse_percents, earlyoom_parse_sizes;
 setting_parser earlyoom_parse_script, earlyoom_parse_regex;
 
 /* Accepts a flag, and logs that it has no effect. */
-setting_parser earlyoom_note_meaningless;
+setting_parser earlyoom_ignore_flag;
 
 /* Replaces the lines for memory, and those for swap, if a flag has been given for them. */
 void earlyoom_override(const struct daemon_settings *settings, struct daemon_config *config);

@@ -64,7 +64,7 @@ static void reaper_run_attempt(struct reaper *reaper, int launch_fd)
 	supervisor_end(supervisor);
 	spawn_note_output(&launch, &reaper->relay, &supervisor->ended);
 
-	/* Linux limits the descriptors that a user has in flight. The files have names too. */
+	/* Linux limits descriptors in flight. The runner can also open the files by name. */
 	if (channel_send(supervisor->channel_fd, &supervisor->ended) == -ETOOMANYREFS)
 		channel_send_without_fds(supervisor->channel_fd, &supervisor->ended);
 	relay_close(&reaper->relay);
@@ -96,7 +96,7 @@ void reaper_run(int fd, const struct keeper_config *config)
 		effects_open(&reaper.supervisor.effects, (int[]){ -1 });
 	channel_send(fd, &(struct message){ .kind = MESSAGE_READY, .pid = getpid() });
 
-	/* Any other message has crossed the end of an attempt. */
+	/* Any other message was meant for an attempt that has ended meanwhile. */
 	while (reaper.supervisor.channel_fd >= 0 && !channel_receive(fd, &message)) {
 		if (message.kind == MESSAGE_LAUNCH)
 			reaper_run_attempt(&reaper, message.fd);

@@ -209,8 +209,7 @@ static pid_t spawn_fork(const struct child *child, const struct attempt_cgroup *
 	return pid < 0 ? last_error() : pid;
 }
 
-/* setenv() is not used, because glibc never frees a value, and a reaper may run millions of jobs.
- */
+/* setenv() would leak each value, and a reaper may run millions of jobs. */
 static char **spawn_make_environment(const struct strings *added)
 {
 	size_t count = strings_count(added), inherited = 0;

@@ -85,7 +85,7 @@ void brake_collect(struct sensor *sensor, struct watch *watch)
 	brake->is_on |= brakes != brake->brakes ||
 			events & (EVENT_BIT(PARKING_PARKED) | EVENT_BIT(PARKING_REFUSED)) ||
 			(disturbed && !brake->disturbed);
-	brake->failure_is_suspect |= (events & EVENT_BIT(PARKING_EXPOSED)) != 0;
+	brake->failure_is_suspect |= (events & EVENT_BIT(PARKING_HAS_RELATIVES)) != 0;
 	brake->disturbed |= disturbed;
 	brake->brakes = brakes;
 }
@@ -126,22 +126,14 @@ void sensor_suspect_failure(struct sensor *sensor, uint32_t slot)
 
 static bool brake_calls_are_whole(int proc_fd, pid_t pid)
 {
-	AUTO_CLOSEDIR DIR *threads = NULL;
-	const struct dirent *entry;
-	char name[32];
+	CLEANUP(process_close_threads) struct thread_reader threads;
+	int err = process_open_threads(proc_fd, pid, &threads);
 
-	snprintf(name, sizeof(name), "%d/task", pid);
-	threads = file_open_folder(proc_fd, name);
-	if (!threads)
-		return !tree_ignore_exited(last_error());
-
-	while ((entry = readdir(threads))) {
-		pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (thread && !interrupted_call_is_whole_if_frozen(proc_fd, pid, thread))
+	for (pid_t thread; (thread = process_next_thread(&threads));) {
+		if (!interrupted_call_is_whole_if_frozen(proc_fd, pid, thread))
 			return false;
 	}
-	return true;
+	return !tree_ignore_exited(err);
 }
 
 /* The freezer cuts calls short as parking does, and nothing can finish those. */

@@ -41,9 +41,7 @@ static int poll_release(struct sensor *sensor, uint32_t slot)
 static void poll_park_process(struct sensor *sensor, const struct process *process,
 			      struct parking_target target)
 {
-	AUTO_CLOSEDIR DIR *threads = NULL;
-	const struct dirent *entry;
-	char name[32];
+	CLEANUP(process_close_threads) struct thread_reader threads = { .fd = -1 };
 
 	target.pid = target.thread = process->pid;
 	if (process->threads <= 1) {
@@ -53,13 +51,9 @@ static void poll_park_process(struct sensor *sensor, const struct process *proce
 
 	/* Any of these may be the grower, and most are idle, so none is woken. */
 	target.even_if_asleep = false;
-	snprintf(name, sizeof(name), "%d/task", process->pid);
-	threads = file_open_folder(sensor->config.proc_fd, name);
-	while (threads && (entry = readdir(threads))) {
-		target.thread = (pid_t)strtol(entry->d_name, NULL, 10);
-		if (target.thread)
-			parking_park(sensor->parking, &target);
-	}
+	process_open_threads(sensor->config.proc_fd, process->pid, &threads);
+	while ((target.thread = process_next_thread(&threads)))
+		parking_park(sensor->parking, &target);
 }
 
 /* If no process's RSS has grown, the growth is in copies or in tmpfs, and any process may cause it.

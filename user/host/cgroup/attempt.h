@@ -1,5 +1,4 @@
-/* An attempt's cgroup. Its reaper or client creates it, forks the command into it, and removes it.
- */
+/* An attempt's cgroup. Its supervisor creates it, forks the command into it, and removes it. */
 #pragma once
 
 #include "host/exit_stats.h"

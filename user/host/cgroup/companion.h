@@ -1,5 +1,4 @@
-/* Starts a process that lasts as long as the run, outside its cgroups: the janitor, or the anchor.
- */
+/* Starts the janitor or the anchor, which last as long as the run, outside its cgroups. */
 #pragma once
 
 #include <sys/types.h>

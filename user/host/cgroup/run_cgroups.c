@@ -148,7 +148,7 @@ int run_cgroups_open(int proc_fd, const struct run_cgroups_config *config,
 	base_fd = run_cgroups_open_base(cgroups, proc_fd, config->at_any_cost);
 	err = base_fd < 0 ? base_fd : run_cgroups_build(cgroups, base_fd, config);
 
-	/* Without the lock nothing was created, and the janitor would only wait for it again. */
+	/* Nothing was created without the lock, so the janitor need not wait for the lock too. */
 	if (err == -EWOULDBLOCK && cgroups->janitor > 0)
 		kill(cgroups->janitor, SIGKILL);
 	if (err)
