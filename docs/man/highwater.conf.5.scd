@@ -9,7 +9,7 @@ highwater.conf - settings for highwater and highwaterd
 _/etc/highwater.conf_, or the file that *--config* names, is an INI file. Flags
 override it. Names may be in any case, with - or \_. An unknown key is an error.
 At its start, *highwaterd*(8) logs a bad line and skips it. *highwater doctor*
-lists them all.
+lists them all. A line may have 4,095 bytes, and the file 1 MiB.
 
 A boolean is _true_ or _false_, or depends on the host's name, as in
 _host in: a,b\*_ or _host not in: a,b\*_.

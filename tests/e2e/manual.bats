@@ -32,15 +32,23 @@ same_options() {
 	run_all_examples
 }
 
-@test "the page on bpftool names every map, and every field of their values" {
-	{
-		grep -rohP '^} \Khw_\w+(?=.*SEC\(".maps"\))' "$ROOT/bpf"
-		grep -rohP 'value, \Kstruct \w+' "$ROOT/bpf" | while read -r type; do
-			cat "$ROOT"/include/*.h | sed -n "/^$type {/,/^}/p" | cpp -P | grep -oP '\w+(?=(\[\d+\])?[,;])'
-		done
-	} | grep -vx unused | sort -u >names
-	grep -qx rate_bytes_per_s names
-	grep -oP '`\K\w+(?=`)|^### \K\w+' "$ROOT/docs/bpftool.md" | sort -u | comm -23 names - | diff /dev/null -
+@test "the page on bpftool names every map, and only fields that exist" {
+	grep -rohP '^} \Khw_\w+(?=.*SEC\(".maps"\))' "$ROOT/bpf" | sort -u >maps
+	grep -oP '`\K\w+(?=`)' "$ROOT/docs/bpftool.md" | sort -u >named
+	grep -qx hw_jobs maps
+	comm -23 maps named | diff /dev/null -
+	grep -ohP '\w+(?=(\[\d+\])?[,;])' "$ROOT"/include/*_abi.h | sort -u - maps | comm -13 - named | diff /dev/null -
+}
+
+@test "every link in the manual leads to a page and a heading" {
+	for page in "$ROOT"/*.md "$ROOT"/docs/*.md; do
+		while IFS='#' read -r file heading; do
+			file=${page%/*}/${file:-${page##*/}}
+			[[ -e $file ]] || echo "$page: $file"
+			[[ -z $heading ]] || sed -nE '/^#+ / { s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g; p }' "$file" | grep -qix -- "$heading" ||
+				echo "$page: $file#$heading"
+		done < <(grep -oP '\]\(\K(?!https?:)[^)]+' "$page")
+	done | diff /dev/null -
 }
 
 @test "--help, the man pages and the completion list the same options" {
