@@ -89,6 +89,10 @@ $(BUILD)/workloads/%: tests/workloads/%.c
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) -Wall -O2 $(LDFLAGS) $< $(LIBC_LDLIBS) -o $@
 
+$(BUILD)/workloads/rewinder: $(BUILD)/tests/workloads/rewinder.o $(BUILD)/highwater.a
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $(PROGRAM_LDFLAGS) $^ $(DAEMON_LDLIBS) -o $@
+
 test-programs: check-programs
 
 check-programs: all $(UNIT_SOURCES:tests/%.c=$(BUILD)/%) \

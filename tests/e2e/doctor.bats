@@ -6,7 +6,7 @@ load helpers
 
 @test "doctor tests the brake, and gives the budget that would apply" {
 	highwater doctor --json --budget 300M >seen
-	jq -e '.brake.ok and .privileges.ok and .budget.budget_bytes == 300 * 1048576 and
+	jq -e '.brake.ok and .rewind.ok and .privileges.ok and .budget.budget_bytes == 300 * 1048576 and
 		(.hooks.attached | index("rss_stat")) and (.pressure.found | endswith("/pressure"))' seen
 	run highwater doctor
 	[[ $output =~ ok\ +brake\ +parked\ a\ child\ at\ [12][0-9.]+\ MiB ]]
@@ -24,4 +24,5 @@ load helpers
 @test "doctor says which brake is left where ptrace is forbidden" {
 	run forbid ptrace highwater doctor
 	[[ $output =~ LACK\ +brake\ +no\ parking:\ a\ seccomp\ filter.*so:\ jobs\ are\ frozen ]]
+	[[ $output =~ LACK\ +rewind\ +no\ rewind:\ a\ seccomp\ filter.*so:\ a\ compiler\ that\ the\ loader ]]
 }

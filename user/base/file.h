@@ -40,3 +40,8 @@ void file_raise_limit(void);
 uint64_t file_birth_ns(int dir_fd, const char *path);
 /* The same, from a call of statx() that has asked for STATX_BTIME. */
 uint64_t statx_birth_ns(const struct statx *status);
+
+static inline bool stat_is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
+}

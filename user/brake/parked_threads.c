@@ -84,8 +84,9 @@ static enum parking_event parked_threads_seize(struct parked_threads *threads,
 		return PARKING_PARKED;
 	}
 
-	/* A thread that has just exited gives EPERM too. */
+	/* A thread that has just exited gives EPERM too, and so does one that a rewind holds. */
 	if (err == -EAGAIN || err == -ESRCH ||
+	    seize_find_tracer(threads->config->proc_fd, target->thread) == SEIZE_TRACER_OWN ||
 	    strchr("ZX", parked_threads_read_state(threads, target)))
 		return PARKING_SKIPPED;
 

@@ -33,7 +33,7 @@ struct rewinder;
  */
 bool rewind_knows_program(int proc_fd, pid_t pid, const struct strings *patterns);
 
-/* Why nothing can be rewound on this host, or NULL. */
+/* Why nothing can be rewound on this host, or NULL. Without a parking, it may fork. */
 const char *rewind_obstacle(const struct parking *parking);
 
 /* The first three are borrowed. Close the rewinder before the parking. */

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/file.h"
 #include "brake/stopped_call.h"
 #include "host/keyfile.h"
 
@@ -82,6 +83,24 @@ int seize_and_interrupt(timer_t timer, pid_t thread)
 	err = ptrace(PTRACE_INTERRUPT, thread, 0, 0) ? err ?: -ESRCH : 0;
 	timer_settime(timer, 0, &(struct itimerspec){ 0 }, NULL);
 	return err;
+}
+
+enum seize_tracer seize_find_tracer(int proc_fd, pid_t thread)
+{
+	char name[32], status[KIB];
+	pid_t tracer;
+
+	snprintf(name, sizeof(name), "%d/status", thread);
+	tracer = file_read(proc_fd, name, status, sizeof(status)) ?
+			 0 :
+			 (pid_t)keyfile_value(status, "TracerPid");
+	if (!tracer)
+		return SEIZE_TRACER_NONE;
+
+	/* A tracer that has gone since is taken for a rewind that has just ended. */
+	return !tgkill(getpid(), tracer, 0) || (kill(tracer, 0) && errno == ESRCH) ?
+		       SEIZE_TRACER_OWN :
+		       SEIZE_TRACER_FOREIGN;
 }
 
 bool seize_is_privileged(void)

@@ -24,6 +24,14 @@ int seize_create_timer(timer_t *timer);
  */
 int seize_and_interrupt(timer_t timer, pid_t thread);
 
+enum seize_tracer {
+	SEIZE_TRACER_NONE,
+	SEIZE_TRACER_OWN, /* a thread of this process: parking, or a rewind */
+	SEIZE_TRACER_FOREIGN,
+};
+
+enum seize_tracer seize_find_tracer(int proc_fd, pid_t thread);
+
 /* Why this process could not seize its own descendants, or NULL if it can. It may fork. */
 const char *seize_find_obstacle(void);
 

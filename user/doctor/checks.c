@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "brake/rewind.h"
 #include "brake/seize.h"
 #include "daemon/unmatched.h"
 #include "doctor/brake_test.h"
@@ -135,6 +136,20 @@ static struct check_result checks_brake(struct sensor *sensor, int proc_fd)
 		"use --sensor poll, which measures more often as usage nears a limit");
 }
 
+static struct check_result checks_rewind(void)
+{
+	const char *obstacle = rewind_obstacle(NULL);
+
+	if (!obstacle)
+		return check_passed(
+			strdup("any compiler of a build can be started again in place"));
+
+	return check_failed(
+		text_format("no rewind: %s", obstacle),
+		"a compiler that the loader's hook misses, as under Go, SCons or a sandbox, is paused or killed instead of run again. Hooked compilers lose nothing",
+		"lift that restriction, or start those compilers through 'highwater submit'");
+}
+
 static struct check_result checks_scope(const struct cgroup_path *path)
 {
 	AUTO_FREE char *cost = scope_cost_find(path);
@@ -252,6 +267,7 @@ static int checks_sensor(struct checks *checks, int proc_fd, const struct memory
 	checks->results[CHECK_PRIVILEGES] = checks_privileges(sensor);
 	checks->results[CHECK_PROGRAMS] = checks_programs(checks, sensor);
 	checks->results[CHECK_BRAKE] = checks_brake(sensor, proc_fd);
+	checks->results[CHECK_REWIND] = checks_rewind();
 	sensor_close(sensor);
 	return 0;
 }

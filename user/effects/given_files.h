@@ -6,6 +6,7 @@
 
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "effects/command_paths.h"
 #include "host/effect_report.h"
 
@@ -40,8 +41,3 @@ bool given_file_has_changed(const struct given_file *file);
 uint64_t given_files_newest_ns(const struct given_files *files);
 
 void given_files_free(struct given_files *files);
-
-static inline bool stat_is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
-}

@@ -18,10 +18,12 @@ enum {
 	STAT_PARENT = 4,
 	STAT_GROUP = 5,
 	STAT_FLAGS = 9,
+	STAT_CHILD_FAULTS = 11,
 	STAT_FIRST_TIME = 14,
 	STAT_LAST_TIME = 17,
 	STAT_THREADS = 20,
 	STAT_START = 22,
+	STAT_STACK = 28,
 };
 
 int process_open_proc(void)
@@ -62,7 +64,7 @@ int process_open(int proc_fd, pid_t pid)
 
 int process_read(int process_fd, struct process *process)
 {
-	const char *fields[STAT_START + 1];
+	const char *fields[STAT_STACK + 1];
 	char text[KIB];
 	char *rest;
 	int err = file_read(process_fd, "stat", text, sizeof(text));
@@ -87,6 +89,8 @@ int process_read(int process_fd, struct process *process)
 		.parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
 		.start_ticks = strtoull(fields[STAT_START], NULL, 10),
 		.threads = strtoull(fields[STAT_THREADS], NULL, 10),
+		.stack_address = strtoull(fields[STAT_STACK], NULL, 10),
+		.has_reaped = strtoull(fields[STAT_CHILD_FAULTS], NULL, 10),
 		.group = (pid_t)strtol(fields[STAT_GROUP], NULL, 10),
 		.traced = *fields[STAT_STATE] == 't',
 		.stopped = *fields[STAT_STATE] == 'T',

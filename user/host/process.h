@@ -11,10 +11,12 @@ struct process {
 	pid_t thread;	      /* a live thread, because an exited leader shows no memory */
 	uint64_t start_ticks; /* with pid, identifies the process even after pid reuse */
 	uint64_t threads;
-	uint64_t cpu_ticks; /* its own, and that of the children that it has waited for */
+	uint64_t cpu_ticks;	/* its own, and that of the children that it has waited for */
+	uint64_t stack_address; /* of argc. 0 if we may not trace the process */
 	pid_t group;
-	bool stopped; /* by a signal */
-	bool traced;  /* stopped by a tracer, as when parked */
+	bool has_reaped; /* has waited for a child */
+	bool stopped;	 /* by a signal */
+	bool traced;	 /* stopped by a tracer, as when parked */
 	bool zombie_leader;
 	bool forked; /* has not called exec since fork, so it may share its parent's pages */
 };

@@ -4,7 +4,8 @@
  * fails to load. So the hook adds up what the libraries need, and if that is much, starts the
  * program again with the room that it would have had. No code of the program has run by then.
  *
- * A restart puts two variables first in the environment, and the next start empties them again.
+ * A restart puts two variables first in the environment, and the next start empties them again. It
+ * does that by pointing at an empty copy, because a rewind needs the strings as exec gave them.
  */
 #include <stdint.h>
 
@@ -60,19 +61,22 @@ void la_activity(uintptr_t *cookie, unsigned int activity);
 static unsigned long needed_bytes, granted_bytes;
 static bool is_old_loader, has_loaded;
 
-static void static_tls_format(char *text, const char *prefix, unsigned long number)
+static void static_tls_format(char *text, const char *prefix, unsigned long number,
+			      const char *suffix)
 {
 	while (*prefix)
 		*text++ = *prefix++;
 	for (int shift = 28; shift >= 0; shift -= 4)
 		*text++ = "0123456789abcdef"[number >> shift & 15];
+	while (*suffix)
+		*text++ = *suffix++;
 	*text = '\0';
 }
 
 /* The user's own GLIBC_TUNABLES comes later, and so has the last word. */
 static void static_tls_restart(bool is_last)
 {
-	char restart[sizeof(RESTART_VARIABLE) + 16], room[sizeof(ROOM_VARIABLE) + 16];
+	char restart[2 * sizeof(RESTART_VARIABLE) + 16], room[sizeof(ROOM_VARIABLE) + 16];
 	char **environment;
 	size_t count = 0;
 
@@ -81,8 +85,8 @@ static void static_tls_restart(bool is_last)
 	environment = __builtin_alloca((count + 3) * sizeof(*environment));
 
 	static_tls_format(restart, is_last ? RESTART_VARIABLE "L" : RESTART_VARIABLE "-",
-			  needed_bytes);
-	static_tls_format(room, ROOM_VARIABLE "0x", DEFAULT_ROOM_BYTES + needed_bytes);
+			  needed_bytes, RESTART_VARIABLE);
+	static_tls_format(room, ROOM_VARIABLE "0x", DEFAULT_ROOM_BYTES + needed_bytes, "");
 	environment[0] = restart;
 	environment[1] = room;
 	count = 2;
@@ -105,12 +109,13 @@ unsigned int la_version(unsigned int newest)
 
 	is_old_loader = newest < 2;
 	if (restart && *restart && environment[1]) {
-		for (const char *digit = restart + 1; *digit; digit++)
+		char *digit = restart + 1;
+
+		for (; *digit && *digit != *RESTART_VARIABLE; digit++)
 			granted_bytes =
 				granted_bytes * 16 +
 				(unsigned long)(*digit > '9' ? *digit - 'a' + 10 : *digit - '0');
-		*restart = '\0';
-		environment[1] = environment[0];
+		environment[0] = environment[1] = digit;
 	}
 	return program.path && !is_last ? newest : 0;
 }
