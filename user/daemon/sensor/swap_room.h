@@ -7,4 +7,4 @@
  * Limits the reading's swap to what could be swapped out, and to what that would free. block_fd is
  * /sys/block.
  */
-void swap_keep_real(int proc_fd, int block_fd, struct memory_reading *reading);
+void swap_room_limit(int proc_fd, int block_fd, struct memory_reading *reading);
