@@ -105,17 +105,12 @@ enum daemon_observation_kind {
 	DAEMON_SAW_ROOM,
 	/* The brake holds the process in candidate. */
 	DAEMON_SAW_BRAKE,
-	/* Only in traces of version 1: a candidate that the sensor had already ranked. */
-	DAEMON_SAW_CANDIDATE,
-	/* Like DAEMON_SAW_ROOM, with a scan. If scan is NULL, candidate is the only choice. */
+	/* Like DAEMON_SAW_ROOM, with a scan. */
 	DAEMON_SAW_SCAN,
 	/* BPF has killed a process of the victim at its kill line. room is the last measurement. */
 	DAEMON_SAW_KILL,
 	/* The outcome of DAEMON_STOP or DAEMON_KILL. room is the last measurement. */
 	DAEMON_SAW_SIGNALS,
-	/* Only in traces: the records of the next DAEMON_SAW_SCAN. */
-	DAEMON_SAW_CGROUP,
-	DAEMON_SAW_PROCESS,
 	DAEMON_OBSERVATION_KINDS,
 };
 
