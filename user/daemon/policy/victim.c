@@ -91,8 +91,7 @@ static struct pick victim_try(const struct search *search, enum victim_rule rule
 	return best;
 }
 
-/* The unit that has grown most, whether or not that is its fault. It has no processes if none has.
- */
+/* The unit that has grown most, even within a reservation. Returns an empty row if none has. */
 static struct row victim_find_grower(const struct search *search)
 {
 	struct row row, best = { .sums.growth_bytes = search->query->least_bytes - 1 };
@@ -106,7 +105,7 @@ static struct row victim_find_grower(const struct search *search)
 }
 
 /* Whether memory is going where no cgroup is charged for it. */
-static bool victim_sees_hole(const struct search *search)
+static bool victim_sees_uncharged_growth(const struct search *search)
 {
 	const struct scan *scan = search->table->tree.scan;
 
@@ -131,7 +130,7 @@ static struct pick victim_apply_rules(const struct search *search, const struct 
 	bool is_usual =
 		grower->sums.processes && grower->reservation->beyond_usual_bytes < least_bytes;
 	bool must_act = query->is_out_of_room && !victim_sees_protected_growth(search);
-	bool idle_may_pay = must_act && !victim_sees_hole(search);
+	bool idle_may_pay = must_act && !victim_sees_uncharged_growth(search);
 	const struct {
 		enum victim_rule rule;
 		bool applies;
@@ -185,14 +184,14 @@ static bool victim_is_enough(const struct search *search, const struct pick *uni
 			     const struct row *whole, const struct pick *part)
 {
 	uint64_t significant_bytes = search->query->table.significant_bytes;
-	bool is_loose = whole->sums.idle_bytes >= significant_bytes ||
-			(search->table->tree.nodes[whole->node].is_session &&
-			 part->score_bytes >= significant_bytes);
+	bool spares_others = whole->sums.idle_bytes >= significant_bytes ||
+			     (search->table->tree.nodes[whole->node].is_session &&
+			      part->score_bytes >= significant_bytes);
 	/* A cgroup's history may show a leak before that of its process does. */
 	uint64_t score_bytes = saturating_sub(
 		unit->score_bytes, part->row.sums.ahead_bytes ? 0 : unit->row.sums.ahead_bytes);
 
-	return part->score_bytes > score_bytes / (is_loose ? 8 : 2);
+	return part->score_bytes > score_bytes / (spares_others ? 8 : 2);
 }
 
 /* Losing a snapshot costs no data, so its fork goes first, whichever part has grown more. */
@@ -235,6 +234,7 @@ static struct candidate victim_describe(const struct search *search, const struc
 	return candidate;
 }
 
+/* Orders the runners-up. Size counts a little, so that a large idle process is listed too. */
 static uint64_t victim_interest(const struct candidate *candidate)
 {
 	return candidate->score_bytes + candidate->growth_bytes + candidate->usage_bytes / 8;
@@ -270,8 +270,8 @@ static void victim_list_runners_up(struct victim_choice *choice, const struct se
 	}
 }
 
-static enum daemon_reason victim_object(struct victim_choice *choice, const struct search *search,
-					struct row grower)
+static enum daemon_reason victim_explain_none(struct victim_choice *choice,
+					      const struct search *search, struct row grower)
 {
 	const struct table *table = search->table;
 	bool is_protected = victim_sees_protected_growth(search);
@@ -289,7 +289,7 @@ static enum daemon_reason victim_object(struct victim_choice *choice, const stru
 	if (is_protected || grower.sums.processes)
 		return is_protected ? DAEMON_PROTECTED : DAEMON_EXCUSED;
 
-	return victim_sees_hole(search) ? DAEMON_UNACCOUNTED : DAEMON_NO_VICTIM;
+	return victim_sees_uncharged_growth(search) ? DAEMON_UNACCOUNTED : DAEMON_NO_VICTIM;
 }
 
 void victim_choose(struct victim_choice *choice, const struct scan *scan,
@@ -306,11 +306,12 @@ void victim_choose(struct victim_choice *choice, const struct scan *scan,
 	grower = victim_find_grower(&search);
 	pick = victim_prefer_offered(&search, victim_apply_rules(&search, &grower));
 	if (!pick.rule) {
-		choice->objection = victim_object(choice, &search, grower);
+		choice->objection = victim_explain_none(choice, &search, grower);
 		return;
 	}
 
 	pick = victim_take_least(&search, &pick);
+	pick.row.sums.lead = candidate_find_typical(&choice->table, &pick.row);
 	choice->victim = victim_describe(&search, &pick);
 	candidate_collect(&choice->table, &pick.row, query->takes_process_group, choice->chosen,
 			  &choice->victim);
