@@ -187,7 +187,7 @@ static void daemon_message_spare(FILE *out, const struct daemon_action *action)
 		fputs(", which is within its reservation, its usual size or a bound that fits",
 		      out);
 	} else if (action->reason == DAEMON_UNACCOUNTED) {
-		fputs(": memory is going that no process or cgroup accounts for", out);
+		fputs(": memory is going that no process accounts for", out);
 	} else if (action->reason == DAEMON_OWN_LIMIT) {
 		fputs(": the pressure comes from ", out);
 		daemon_message_write_name(out, &action->candidate);

@@ -141,6 +141,8 @@ static const struct field header_fields[] = {
 	STATE(last_poll_bytes),
 	STATE(armed_until_ns),
 	STATE(short_ns),
+	STATE(last_room_bytes),
+	STATE(counted_bytes),
 	STATE(thrashing_ns),
 	STATE(rest_until_ns),
 	STATE(scanned_bytes),
