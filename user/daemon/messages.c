@@ -84,9 +84,8 @@ static void daemon_message_notes(FILE *out, const struct candidate *victim)
 	static const char *const rules[VICTIM_RULES] = {
 		[RULE_RESERVATION] =
 			"What grows is within its reservation, and this is beyond its own",
-		[RULE_BOUNDED] = "Its growth has a bound, but there is no room left for it",
 		[RULE_EARLIER] = "It has lately taken the memory that is now missing",
-		[RULE_RISING] = "It has been as large before, but there is no room left for it",
+		[RULE_RISING] = "It is still growing, and there is no room left for that",
 		[RULE_LARGEST] = "Nothing has grown, the host stalls, and this is the largest",
 	};
 

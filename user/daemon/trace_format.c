@@ -23,7 +23,6 @@ const char *const daemon_reason_names[DAEMON_REASONS + 1] = {
 const char *const victim_rule_names[VICTIM_RULES + 1] = {
 	[RULE_NONE] = "none",	    [RULE_FIRST] = "first",
 	[RULE_GROWTH] = "growth",   [RULE_RESERVATION] = "reservation",
-	[RULE_BOUNDED] = "bounded", [RULE_UNACCOUNTED] = "unaccounted",
 	[RULE_EARLIER] = "earlier", [RULE_RISING] = "rising",
 	[RULE_LARGEST] = "largest",
 };

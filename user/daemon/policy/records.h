@@ -19,8 +19,6 @@ enum victim_rule {
 	RULE_FIRST,
 	RULE_GROWTH,
 	RULE_RESERVATION,
-	RULE_BOUNDED,
-	RULE_UNACCOUNTED,
 	RULE_EARLIER,
 	RULE_RISING,
 	RULE_LARGEST,
@@ -157,7 +155,7 @@ enum daemon_reason {
 	DAEMON_RUNNER,	    /* the cause is a job, and its runner gets the chance to act first */
 	DAEMON_PROTECTED,   /* what grows may not be stopped */
 	DAEMON_EXCUSED,	    /* what grows is within a bound, its reservation or its usual size */
-	DAEMON_UNACCOUNTED, /* memory is going, and no cgroup is charged for it */
+	DAEMON_UNACCOUNTED, /* memory is going that no process accounts for */
 	DAEMON_OWN_LIMIT,   /* the pressure is that of a cgroup at its own limit */
 	DAEMON_SNAPSHOT,    /* the victim grows whenever its parent writes */
 	DAEMON_REASONS,

@@ -298,7 +298,7 @@ static struct sums table_group_sums(const struct table *table, size_t node, enum
 		sums = entry->sums;
 		sums.growth_bytes = own.growth_bytes;
 		sums.recent_bytes = own.recent_bytes;
-		sums.leak_bytes = sums.ahead_bytes = sums.bounded_bytes = 0;
+		sums.streak_bytes = sums.leak_bytes = sums.ahead_bytes = sums.bounded_bytes = 0;
 	}
 	if (extent == EXTENT_SESSION || entry->swarm_lead == NO_NODE)
 		return sums;

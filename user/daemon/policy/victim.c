@@ -35,7 +35,8 @@ static uint64_t victim_score(const struct search *search, enum victim_rule rule,
 					sums->bounded_bytes :
 					0;
 
-	if ((rule == RULE_UNACCOUNTED) != (row->extent == EXTENT_SESSION))
+	/* All of a session goes only when there is no room left for growth that no process owns. */
+	if (row->extent == EXTENT_SESSION && rule != RULE_RISING)
 		return 0;
 
 	switch (rule) {
@@ -43,13 +44,10 @@ static uint64_t victim_score(const struct search *search, enum victim_rule rule,
 		return victim_unexcused(row, growth_bytes - sums->bounded_bytes);
 	case RULE_RESERVATION:
 		return MIN(sums->frees_bytes, row->reservation->beyond_reserved_bytes);
-	case RULE_BOUNDED:
-	case RULE_UNACCOUNTED:
-		return victim_unexcused(row, growth_bytes - ending_bytes);
 	case RULE_EARLIER:
 		return victim_unexcused(row, MIN(sums->past_bytes, sums->frees_bytes));
 	case RULE_RISING:
-		return saturating_sub(sums->streak_bytes, ending_bytes);
+		return saturating_sub(MAX(growth_bytes, sums->streak_bytes), ending_bytes);
 	case RULE_FIRST:
 		return row->preference == PREFERENCE_FIRST ? sums->frees_bytes : 0;
 	default:
@@ -104,12 +102,12 @@ static struct row victim_find_grower(const struct search *search)
 	return best;
 }
 
-/* Whether memory is going where no cgroup is charged for it. */
-static bool victim_sees_uncharged_growth(const struct search *search)
+/* Whether memory is going that no process accounts for. An idle process is no answer to that. */
+static bool victim_sees_unaccounted_growth(const struct search *search)
 {
 	const struct scan *scan = search->table->tree.scan;
 
-	for (size_t i = 0; i < scan->cgroup_count && scan->cgroups[i].is_boundary; i++) {
+	for (size_t i = 0; i < scan->cgroup_count; i++) {
 		if (scan->cgroups[i].figures.growth_bytes >= search->query->table.significant_bytes)
 			return true;
 	}
@@ -130,7 +128,7 @@ static struct pick victim_apply_rules(const struct search *search, const struct 
 	bool is_usual =
 		grower->sums.processes && grower->reservation->beyond_usual_bytes < least_bytes;
 	bool must_act = query->is_out_of_room && !victim_sees_protected_growth(search);
-	bool idle_may_pay = must_act && !victim_sees_uncharged_growth(search);
+	bool idle_may_pay = must_act && !victim_sees_unaccounted_growth(search);
 	const struct {
 		enum victim_rule rule;
 		bool applies;
@@ -139,8 +137,6 @@ static struct pick victim_apply_rules(const struct search *search, const struct 
 		{ RULE_GROWTH, true,
 		  MAX(least_bytes, search->table->protected.growth_bytes / PROTECTED_DIVISOR) },
 		{ RULE_RESERVATION, is_reserved, query->table.significant_bytes },
-		{ RULE_BOUNDED, must_act, least_bytes },
-		{ RULE_UNACCOUNTED, must_act, least_bytes },
 		{ RULE_EARLIER, idle_may_pay && (is_usual || query->is_thrashing), least_bytes },
 		{ RULE_RISING, must_act, least_bytes },
 		{ RULE_LARGEST, idle_may_pay && query->last_resort_bytes,
@@ -289,7 +285,7 @@ static enum daemon_reason victim_explain_none(struct victim_choice *choice,
 	if (is_protected || grower.sums.processes)
 		return is_protected ? DAEMON_PROTECTED : DAEMON_EXCUSED;
 
-	return victim_sees_uncharged_growth(search) ? DAEMON_UNACCOUNTED : DAEMON_NO_VICTIM;
+	return victim_sees_unaccounted_growth(search) ? DAEMON_UNACCOUNTED : DAEMON_NO_VICTIM;
 }
 
 void victim_choose(struct victim_choice *choice, const struct scan *scan,

@@ -293,7 +293,7 @@ TEST(growth_up_to_a_limit_may_use_the_reserve_but_not_the_last_of_it)
 		fake_cgroup(host, APP)->limit_bytes = (uint64_t)limit_mib[i] * MIB;
 		grow_by(host, app, limit_mib[i]);
 		assert_int_equal(host->last[DAEMON_STOP].candidate.rule,
-				 i ? RULE_BOUNDED : RULE_NONE);
+				 i ? RULE_RISING : RULE_NONE);
 		assert_logged(host, DAEMON_SPARE, "a bound that fits");
 	}
 }
@@ -360,7 +360,7 @@ TEST(a_hole_in_the_accounts_costs_the_cgroup_whose_charge_rose_and_never_an_idle
 		fake_wake(host, 20);
 	}
 	assert_true(shell->was_stopped && database->is_alive);
-	assert_int_equal(host->last[DAEMON_STOP].candidate.rule, RULE_UNACCOUNTED);
+	assert_int_equal(host->last[DAEMON_STOP].candidate.rule, RULE_RISING);
 	assert_logged(host, DAEMON_STOPPED, "no process accounts for");
 
 	host = host_with_database(300);
@@ -371,6 +371,23 @@ TEST(a_hole_in_the_accounts_costs_the_cgroup_whose_charge_rose_and_never_an_idle
 	}
 	assert_true(database->is_alive);
 	assert_logged(host, DAEMON_SPARE, "no process accounts for");
+}
+
+TEST(a_host_that_thrashes_for_unaccounted_memory_keeps_what_loaded_before)
+{
+	struct fake_host *host = host_with_database(400);
+	struct fake_process *loader = fake_start(host, APP, "loader", NULL, 0);
+	struct fake_process *shell = fake_start(host, SESSION, "bash", NULL, 3);
+
+	grow_by(host, loader, 250);
+	fake_wait(host, 3000);
+	host->room.pressure = 5000;
+	while (!host->counts[DAEMON_STOP]) {
+		fake_fill_sockets(host, SESSION, NULL, 0.2);
+		fake_wake(host, 100);
+	}
+	assert_int_equal(host->last[DAEMON_STOP].reason, DAEMON_THRASHING);
+	assert_true(shell->was_stopped && loader->is_alive);
 }
 
 /* A process takes 380, which leaves 40 of room. At once 60 go to huge pages or the like. */
@@ -450,6 +467,7 @@ RUN_TESTS(T(a_stall_at_a_cgroups_own_limit_is_not_the_hosts_and_hides_none),
 	  T(a_leak_does_not_become_the_usual_size),
 	  T(a_containers_main_process_gets_sigkill_also_under_an_init),
 	  T(a_hole_in_the_accounts_costs_the_cgroup_whose_charge_rose_and_never_an_idle_process),
+	  T(a_host_that_thrashes_for_unaccounted_memory_keeps_what_loaded_before),
 	  T(growth_that_ended_with_room_left_does_not_pay_for_what_took_that_room),
 	  T(growth_that_goes_on_gets_only_one_step_of_the_reserve_for_uncounted_memory),
 	  T(jitter_of_the_available_memory_does_not_put_off_a_stop),
