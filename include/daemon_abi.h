@@ -125,6 +125,7 @@ struct hw_process_info {
 	__u8 excluded, outside, has_terminal, paused, exiting, untracked, started_by_systemd;
 	__u8 is_fork; /* it has not called exec */
 	__u8 is_init; /* pid 1 of a namespace below the daemon's */
-	__u8 unused[7];
+	__u8 is_subreaper;
+	__u8 unused[6];
 	char name[16];
 };

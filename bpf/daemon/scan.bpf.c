@@ -193,6 +193,7 @@ int hwd_scan(struct bpf_iter__task *context)
 	info.stop = mark ? mark->stop : 0;
 	info.is_fork = (task->flags & PF_FORKNOEXEC) != 0;
 	info.is_init = info.pid > 1 && compat_pid_at(task, task->thread_pid->level, &inode) == 1;
+	info.is_subreaper = scan_is_subreaper(task);
 	info.exiting = (task->flags & PF_EXITING) != 0;
 	bpf_probe_read_kernel_str(info.name, sizeof(info.name), task->group_leader->comm);
 	if (mm && mm->owner == task)
