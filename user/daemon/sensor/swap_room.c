@@ -66,7 +66,12 @@ void swap_room_limit(int proc_fd, int block_fd, struct memory_reading *reading)
 		used_kib = strtoull(figures, NULL, 10);
 		yield = swap_room_yield(block_fd, basename(path), used_kib);
 		best_yield = MAX(best_yield, used_kib < size_kib ? yield : 0);
-		total_bytes += size_kib * KIB;
+
+		/*
+		 * The swap reserve can be a part of the total, so that is scaled too. It keeps at
+		 * least half, or the reserve would shrink just as zram stops being of use.
+		 */
+		total_bytes += (uint64_t)((double)(size_kib * KIB) * MAX(yield, 0.5));
 		free_bytes +=
 			(uint64_t)((double)(saturating_sub(size_kib, used_kib) * KIB) * yield);
 	}

@@ -4,7 +4,7 @@
 #include "host/memory.h"
 
 /*
- * Limits the reading's swap to what could be swapped out, and to what that would free. block_fd is
- * /sys/block.
+ * Limits the reading's swap to what it can free, and its free swap to what could be swapped out.
+ * block_fd is /sys/block.
  */
 void swap_room_limit(int proc_fd, int block_fd, struct memory_reading *reading);

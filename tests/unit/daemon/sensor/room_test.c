@@ -67,6 +67,12 @@ TEST(swap_is_room_for_what_can_be_swapped_and_zram_for_what_it_saves)
 	fixture_write(&proc, "zram0/mm_stat", "2097152 524288 2621440 0\n");
 	assert_in_range(read_room(&proc).swap_free_bytes, 24 * MIB, 35 * MIB);
 
+	/* With a third of the device in use, two thirds of what it can save are left. */
+	fixture_write(&proc, "swaps", "Filename\n/dev/zram0 partition 49152 16384 100\n");
+	fixture_write(&proc, "zram0/mm_stat", "16777216 8388608 8388608 0\n");
+	assert_int_equal(read_room(&proc).swap_free_bytes, 16 * MIB);
+	assert_int_equal(read_room(&proc).swap_total_bytes, 24 * MIB);
+
 	fixture_write(&proc, "swaps", "Filename\n/swap file 1048576 0 -2\n");
 	write_meminfo(&proc, 10240);
 	assert_int_equal(read_room(&proc).swap_free_bytes, 10 * MIB);
