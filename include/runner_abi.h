@@ -27,7 +27,9 @@ struct hw_total {
 	__s64 freed_shmem_bytes; /* by processes of no job, since user space last collected it */
 	__u32 namespace_level;	 /* of highwater's pid namespace */
 	__u32 unused;
-	__u64 early_alarm_ns; /* when a thread was last reported to be about to reach a line */
+	__u64 early_alarm_ns;  /* when a thread was last reported to be about to reach a line */
+	__s64 followers_bytes; /* the part of usage_bytes that jobs with is_follower have */
+	__s64 followers_line_bytes;
 };
 
 /* hw_jobs: the attempt in each slot, in three cache lines of its own. Mapped into user space. */
@@ -59,7 +61,11 @@ struct hw_job {
 	__u32 never_park;    /* with wake_only, this leaves only the kill line */
 	__u32 disturbed;     /* the job has had a SIGSTOP that it could see */
 	__u32 never_kill;    /* it cannot be run again, so only a stop gives it a kill line */
-	__u32 unused[10];
+	__s64 unit_bytes;    /* for a root, the size at which it reports a process. Otherwise
+				HW_NO_LINE */
+	__u32 is_follower;   /* of a root, only processes of unit_bytes are braked at that line */
+	__u32 slot;
+	__u32 unused[6];
 };
 
 _Static_assert(sizeof(struct hw_job) == 192, "two jobs must not share a cache line");
@@ -84,8 +90,8 @@ struct hw_proc {
 	__u64 rate_ns;
 	__u32 forked; /* counted in the job's forks */
 	__u32 has_forked;
-	__u32 is_command; /* its parent is a reaper, which ignores stops */
-	__u32 unused;
+	__u32 is_command;   /* its parent is a reaper, which ignores stops */
+	__u32 reported_mib; /* its own size when it was last reported as large, or 0 */
 };
 
 /* hw_braked: each process that has grown past a line since its job was last resumed, by highwater's
@@ -128,4 +134,6 @@ struct hw_event {
 	__u64 job; /* 0 for reclaim, which belongs to no job */
 	__u32 slot;
 	enum cause cause;
+	__u32 large_pid; /* a process that has reached its job's unit_bytes, or 0 */
+	__u32 unused;
 };

@@ -63,7 +63,7 @@ static __always_inline bool alloc_book_gross(struct hw_total *total, struct hw_j
 	now_ns = bpf_ktime_get_ns();
 	woken_ns = __sync_val_compare_and_swap(&job->woken_ns, 0, now_ns);
 	if (!woken_ns)
-		ledger_alarm(total, job, proc, CAUSE_ALLOCATION);
+		ledger_alarm(total, job, CAUSE_ALLOCATION);
 	return woken_ns && (__s64)(now_ns - woken_ns) > UNANSWERED_NS;
 }
 
@@ -73,9 +73,11 @@ static __always_inline void alloc_book(struct hw_total *total, struct hw_job *jo
 {
 	struct grower grower = { total, job, proc, proc->gross_batch_bytes, CAUSE_ALLOCATION };
 	bool must_brake = alloc_book_gross(total, job, proc);
-	__s64 copied_bytes = alloc_book_copy(total, job, proc);
+	struct hw_job *own_job = job_get_own(proc);
+	__s64 copied_bytes = own_job ? alloc_book_copy(total, own_job, proc) : 0;
 
-	if (copied_bytes) {
+	if (own_job && copied_bytes) {
+		grower.job = own_job;
 		grower.step_bytes = copied_bytes;
 		grower.cause = CAUSE_COPY_ON_WRITE;
 		must_brake |= brake_check_lines(&grower);

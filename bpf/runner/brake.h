@@ -13,7 +13,7 @@
 struct grower {
 	struct hw_total *total;
 	struct hw_job *job;
-	const struct hw_proc *proc;
+	struct hw_proc *proc;
 	__s64 step_bytes;
 	enum cause cause;
 };
@@ -24,12 +24,13 @@ static __always_inline void brake_count_failure(struct hw_total *total, long err
 		__sync_fetch_and_add(&total->signals_failed, 1);
 }
 
-static __always_inline struct hw_brake brake_make_note(const struct hw_proc *proc)
+static __always_inline struct hw_brake brake_make_note(const struct grower *grower)
 {
+	const struct hw_proc *proc = grower->proc;
 	const struct task_struct *current = bpf_get_current_task_btf();
 	const struct mm_struct *mm = current->mm;
 
-	return (struct hw_brake){ .slot = proc->slot,
+	return (struct hw_brake){ .slot = grower->job->slot,
 				  .start_ticks = compat_start_ticks(current),
 				  .rss_bytes = rss_resident_bytes(mm),
 				  .anonymous_bytes =
@@ -46,7 +47,7 @@ static __always_inline void brake_kill(const struct grower *grower, const struct
 	__s64 certain_bytes = now->anonymous_bytes + grower->proc->shmem_bytes;
 
 	brake_count_failure(grower->total, bpf_send_signal(SIGKILL));
-	ledger_note_kill(grower->total, grower->job, grower->proc,
+	ledger_note_kill(grower->total, grower->job,
 			 certain_bytes < now->rss_bytes ? certain_bytes : now->rss_bytes,
 			 grower->cause);
 }
@@ -86,7 +87,7 @@ static __always_inline bool brake_suspend_job(const struct grower *grower, struc
 		grower->job->unnoted = true;
 	__sync_fetch_and_add(&grower->total->suspensions, 1);
 	__sync_fetch_and_add(&grower->job->brakes, 1);
-	ledger_alarm(grower->total, grower->job, grower->proc, grower->cause);
+	ledger_alarm(grower->total, grower->job, grower->cause);
 	return true;
 }
 
@@ -98,7 +99,7 @@ static __always_inline void brake_apply(const struct grower *grower)
 	struct hw_job *job = grower->job;
 	struct brake_growth growth = { .step_bytes = grower->step_bytes,
 				       .margin_bytes = total->margin_bytes };
-	struct hw_brake note = brake_make_note(grower->proc);
+	struct hw_brake note = brake_make_note(grower);
 	__u32 pid = grower->proc->pid;
 	const struct hw_brake *first = bpf_map_lookup_elem(&hw_braked, &pid);
 	enum brake_step step;
@@ -125,15 +126,14 @@ static __always_inline void brake_apply(const struct grower *grower)
 	 * alarm. */
 	if (job->never_park) {
 		if (!first)
-			ledger_alarm(total, job, grower->proc, grower->cause);
+			ledger_alarm(total, job, grower->cause);
 		return;
 	}
 
 	step = brake_choose(&total->late_bytes, &growth);
 	if (step == BRAKE_SUSPEND && !job->wake_only && brake_suspend_job(grower, &note))
 		return;
-	if (step != BRAKE_WAIT &&
-	    brake_request_park(total->namespace_level, grower->proc->slot, &growth))
+	if (step != BRAKE_WAIT && brake_request_park(total->namespace_level, job->slot, &growth))
 		__sync_fetch_and_add(&total->alarms_dropped, 1);
 }
 
@@ -141,11 +141,13 @@ static __always_inline void brake_apply(const struct grower *grower)
 static __always_inline bool brake_check_lines(const struct grower *grower)
 {
 	const struct hw_job *job = grower->job;
-	__s64 room_bytes = ledger_room_bytes(grower->total, job);
+	__s64 room_bytes = ledger_room_bytes(grower->total, job, grower->proc);
+
+	ledger_report_if_large(grower->total, job, grower->proc);
 
 	/* A job that is being stopped is not braked, because it must run to handle SIGTERM. */
 	if (job->kill_bytes != HW_NO_LINE) {
-		struct hw_brake now = brake_make_note(grower->proc);
+		struct hw_brake now = brake_make_note(grower);
 
 		if (job->usage_bytes > job->kill_bytes)
 			brake_kill(grower, &now);

@@ -31,6 +31,14 @@ struct {
 	__type(value, __u32);
 } hw_reapers SEC(".maps");
 
+/* A unit's pid, in highwater's namespace, to the slot that its own size is booked on. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); /* as hw_jobs */
+	__type(key, __u32);
+	__type(value, __u32);
+} hw_units SEC(".maps");
+
 /* The hashes are preallocated: they must work when memory is short. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -84,6 +92,18 @@ static __always_inline struct hw_cpu *cpu_get(void)
 static __always_inline struct hw_job *job_get(__u32 slot)
 {
 	return bpf_map_lookup_elem(&hw_jobs, &slot);
+}
+
+/*
+ * The job that a process's RSS and copies are booked on. For a unit, that is not the job of its
+ * `slot`, which keeps its children and its other allocations.
+ */
+static __always_inline struct hw_job *job_get_own(const struct hw_proc *proc)
+{
+	__u32 pid = proc->pid;
+	const __u32 *slot = proc->reported_mib ? bpf_map_lookup_elem(&hw_units, &pid) : NULL;
+
+	return job_get(slot ? *slot : proc->slot);
 }
 
 /*

@@ -67,9 +67,9 @@ static __always_inline void membership_settle(struct hw_proc *proc)
 {
 	__s64 charged_bytes = __sync_lock_test_and_set(&proc->charged_bytes, 0);
 	struct hw_total *total = total_get();
-	struct hw_job *job = job_get(proc->slot);
+	struct hw_job *job = job_get(proc->slot), *own_job = job_get_own(proc);
 
-	if (!total || !job)
+	if (!total || !job || !own_job)
 		return;
 
 	if (__sync_lock_test_and_set(&proc->forked, 0))
@@ -84,8 +84,8 @@ static __always_inline void membership_settle(struct hw_proc *proc)
 			     charged_bytes < proc->shmem_bytes ? charged_bytes : proc->shmem_bytes);
 	charged_bytes += __sync_lock_test_and_set(&proc->copied_bytes, 0);
 	ledger_add_gross(total, job, proc);
-	ledger_add(total, job, -charged_bytes);
-	ledger_sample(total, job, proc, bpf_ktime_get_ns());
+	ledger_add(total, own_job, -charged_bytes);
+	ledger_sample(total, own_job, proc, bpf_ktime_get_ns());
 }
 
 SEC("tp_btf/sched_process_fork")

@@ -106,7 +106,7 @@ int BPF_PROG(hw_rss_stat, struct mm_struct *mm, int member)
 		return 0;
 
 	total = total_get();
-	job = job_get(proc->slot);
+	job = job_get_own(proc);
 	if (!total || !job)
 		return 0;
 

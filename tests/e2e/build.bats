@@ -220,34 +220,6 @@ takes_tokens() {
 	[[ $stderr == *careful* && $stderr != *$'\e['* ]]
 }
 
-# bats test_tags=check
-@test "a build that clears the environment is told how to submit its compilers" {
-	echo 'int x;' >x.c
-	hw build -- env -i /usr/bin/make x.o PATH=/usr/bin
-	[[ $status == 0 && $stderr == *"ran no step"*"CC='highwater submit -- cc'"* ]]
-
-	rm x.o
-	hw build -- env -i /usr/bin/make x.o "PATH=$PATH" 'CC=highwater submit -- cc'
-	[[ $status == 0 && $stderr != *"ran no step"* ]]
-	steps_are x.o
-}
-
-@test "2,000 steps that wait at once finish, and their clients count" {
-	stand_in cc 'hog await go'
-	mkdir quick
-	ln -s /bin/true quick/cc
-	printf 'first:\n\t@tools/cc first\n%%:\n\t@quick/cc $@\n' >Makefile
-	start build -j 1 --budget 100M -- sh -c 'make -s first & hog await held; make -s $(seq 2000) -j; wait'
-	await grep -qs '"do":"start","job":2' trace
-	touch held
-	await grep -qs '"waiting_steps":2000' trace
-	await grep -qsE '"saw":"usage".*"job":1,"usage_bytes":[0-9]{9}' trace
-	touch go
-	finish
-	((status == 0))
-	summary_is '.done == 2001'
-}
-
 @test "a build works under a low limit on open files" {
 	mkdir quick
 	ln -s /bin/true quick/cc

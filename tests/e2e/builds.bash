@@ -34,7 +34,7 @@ stand_in() {
 
 # steps_are NAME...: the steps in the trace, in any order
 steps_are() {
-	diff <(printf '%s\n' "$@" | sort) <(jq -r 'select(.saw == "submit" and (.is_build_tool | not)).name' trace | sort)
+	diff <(printf '%s\n' "$@" | sort) <(jq -r 'select(.saw == "submit" and (.is_build_tool or .is_unit | not)).name' trace | sort)
 }
 
 # A script for the build's command: the step `old` makes the build stop the step that the arguments

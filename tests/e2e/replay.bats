@@ -24,7 +24,7 @@ replay() {
 @test "a trace is gzip if its name says so" {
 	record trace.gz
 	zcat trace.gz >trace
-	trace_has '.[0].format == "highwater-trace" and .[0].version == 3 and .[-1].end'
+	trace_has '.[0].format == "highwater-trace" and .[0].version == 4 and .[-1].end'
 	highwater replay --check trace.gz
 }
 
@@ -50,7 +50,7 @@ replay() {
 }
 
 @test "a sample of each format version opens whole" {
-	for version in 1 2 3; do
+	for version in 1 2 3 4; do
 		replay "$ROOT/tests/traces/formats/v$version.jsonl"
 		[[ $status == 0 && ${lines[-1]} == "2 jobs: 2 done."* ]]
 	done

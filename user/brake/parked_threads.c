@@ -149,6 +149,19 @@ static void parked_threads_detach(struct parked_threads *threads, struct parked_
 	parked_threads_forget(threads, entry);
 }
 
+void parked_threads_regroup(struct parked_threads *threads, pid_t pid, uint32_t group)
+{
+	for (size_t i = 0; i < threads->count; i++) {
+		struct parked_thread *entry = &threads->all[i];
+
+		if (entry->target.pid != pid || entry->is_released)
+			continue;
+
+		entry->target.group = group;
+		parked_threads_report(threads, PARKING_PARKED, &entry->target);
+	}
+}
+
 void parked_threads_release(struct parked_threads *threads, pid_t pid, uint32_t group)
 {
 	for (size_t i = threads->count; i--;) {

@@ -37,3 +37,6 @@ void parked_threads_collect(struct parked_threads *threads);
 
 /* Call before the tracer ends. Releases all, and gives their calls a moment to finish. */
 void parked_threads_end(struct parked_threads *threads);
+
+/* Reports each of the process's parked threads again, in its new group. */
+void parked_threads_regroup(struct parked_threads *threads, pid_t pid, uint32_t group);

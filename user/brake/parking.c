@@ -24,6 +24,7 @@
 enum command_kind {
 	COMMAND_PARK,
 	COMMAND_HOLD,
+	COMMAND_REGROUP,
 	COMMAND_RELEASE,
 	COMMAND_END,
 };
@@ -100,6 +101,9 @@ static bool parking_run_commands(struct parking *parking)
 		case COMMAND_HOLD:
 			parked_threads_add_process(&parking->threads, target->pid, target->group);
 			sem_post(&parking->has_held);
+			break;
+		case COMMAND_REGROUP:
+			parked_threads_regroup(&parking->threads, target->pid, target->group);
 			break;
 		case COMMAND_RELEASE:
 			parked_threads_release(&parking->threads, target->pid, target->group);
@@ -283,6 +287,12 @@ void parking_hold_process(struct parking *parking, pid_t pid, uint32_t group)
 	parking_send(parking, COMMAND_HOLD, (struct parking_target){ .pid = pid, .group = group });
 	while (sem_wait(&parking->has_held))
 		;
+}
+
+void parking_regroup_process(struct parking *parking, pid_t pid, uint32_t group)
+{
+	parking_send(parking, COMMAND_REGROUP,
+		     (struct parking_target){ .pid = pid, .group = group });
 }
 
 void parking_release_group(struct parking *parking, uint32_t group)

@@ -70,5 +70,6 @@ void parking_hold_process(struct parking *parking, pid_t pid, uint32_t group);
 
 /* These queue a command for the parking thread, and return at once. Commands keep their order. */
 void parking_park(struct parking *parking, const struct parking_target *target);
+void parking_regroup_process(struct parking *parking, pid_t pid, uint32_t group);
 void parking_release_group(struct parking *parking, uint32_t group);
 void parking_release_process(struct parking *parking, pid_t pid);

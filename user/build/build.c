@@ -3,10 +3,14 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "build/step.h"
 
 /* The policy visits every job that it has at each decision, so most steps wait outside it. */
 #define MAX_QUEUED_URGENT_STEPS 64
+
+/* Further large processes stay with the build tool's job, until one of these has ended. */
+#define MAX_UNITS 1024
 
 /* A build's output is the build tool's, so only a wait that looks like a hang is worth a line. */
 #define LONG_WAIT_NS (60 * SECOND_NS)
@@ -17,11 +21,11 @@ static int build_begin(void *context, struct runner *runner)
 
 	build->runner = runner;
 	build->folder = getcwd(NULL, 0) ?: strdup("");
-	build->clients = calloc(1, sizeof(*build->clients));
-	if (!build->folder || !build->clients)
+	build->family = calloc(1, sizeof(*build->family));
+	if (!build->folder || !build->family)
 		return -ENOMEM;
 
-	sensor_watch_clients(build->config->sensor, build->clients);
+	sensor_watch_family(build->config->sensor, build->family);
 	return step_history_start(&build->history) ?: step_listen(build);
 }
 
@@ -123,6 +127,31 @@ static void build_conclude(void *context, void *data, const struct action *end,
 	step_conclude(step, end);
 }
 
+static void build_number_unit(void *context, struct runner_unit *unit)
+{
+	struct build *build = context;
+
+	unit->submit.job = ++build->last_job;
+	unit->submit.expected_bytes =
+		step_history_peak_bytes(&build->history, text_hash(TEXT_HASH_START, unit->name));
+}
+
+static void build_conclude_unit(void *context, const struct runner_unit *unit,
+				const struct action *end, struct attempt_stats *stats)
+{
+	struct build *build = context;
+
+	build->hidden_stops += end->kind == ACTION_FINISH && reason_is_stop(end->reason);
+	step_history_add(&build->history,
+			 &(struct step_record){ .name = unit->name,
+						.key = text_hash(TEXT_HASH_START, unit->name),
+						.submit = unit->submit,
+						.slot = unit->slot,
+						.started_at_ns = unit->started_at_ns,
+						.end = *end,
+						.stats = stats });
+}
+
 static void build_store_stats(void *context, const struct stats_flush *flush)
 {
 	struct build *build = context;
@@ -142,11 +171,6 @@ static int build_end(void *context, UNUSED struct summary *summary, UNUSED bool 
 			step_free(TAILQ_FIRST(lists[i]));
 	}
 
-	if (build->last_job == BUILD_TOOL_JOB && build->tool.finish.reason == REASON_DONE)
-		log_line(
-			LOG_LEVEL_INFO,
-			"the build ran no step. If it did compile, its compilers are static or it clears the environment: give it CC='highwater submit -- cc'");
-
 	step_history_finish(&build->history, foreground_was_stopped(&build->tool));
 	free(build->folder);
 	foreground_close(&build->tool);
@@ -159,6 +183,7 @@ static void build_adapt_options(const struct build *build, struct setup_options 
 
 	options->is_on_terminal = build->tool.terminal_fd >= 0;
 	options->policy.config.has_dependents = true;
+	options->policy.config.max_units = MAX_UNITS;
 	/* Compilers grow fast and level off, so stops on a projection would waste work. */
 	options->policy.stop_on_given = true;
 
@@ -182,6 +207,8 @@ struct runner_client build_client(struct build *build, struct setup_options *opt
 				       .collect = build_collect,
 				       .notice = build_notice,
 				       .conclude = build_conclude,
+				       .number_unit = build_number_unit,
+				       .conclude_unit = build_conclude_unit,
 				       .store_stats = build_store_stats,
 				       .end = build_end,
 				       .context = build };
@@ -198,6 +225,6 @@ int build_exit_status(const struct build *build)
 	return log_fail(
 		128 + SIGKILL,
 		"the command ended with 0, but %" PRIu64
-		" of its steps did not fit, so its results may be wrong. Build again from a clean state, with more room",
+		" of its processes did not fit, so its results may be wrong. Build again from a clean state, with more room",
 		build->hidden_stops);
 }

@@ -1,6 +1,7 @@
 /*
  * `highwater build` as a client of the engine. The build's command is the root job, and runs in
  * the foreground. Each client that connects brings one step, which becomes a job of its own.
+ * Any other process that grows large becomes a unit.
  */
 #pragma once
 
@@ -28,12 +29,13 @@ struct build {
 	struct runner *runner;
 	char *folder; /* steps are named relative to this */
 	sd_event_source *listener;
-	struct sensor_clients *clients;
+	struct sensor_family *family;
 	uint64_t last_job, connections;
 	/* Each step is in one of these. Urgent steps are those that a running job may be waiting
 	 * for. */
 	struct step_list urgent, waiting, others;
-	uint64_t hidden_stops;	/* steps that the hook has found, and that were stopped for good */
+	uint64_t hidden_stops;	/* units, and steps that the hook has found, that were stopped for
+				   good */
 	uint64_t waiting_count; /* in the first two */
 };
 

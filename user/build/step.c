@@ -59,8 +59,8 @@ static void step_disconnect(struct step *step)
 	if (build->listener)
 		sd_event_source_set_enabled(build->listener, SD_EVENT_ON);
 	if (step->name) {
-		pid_set_put(&build->clients->pids, step->client, false);
-		build->clients->bytes -= step->request.client_bytes;
+		pid_set_put(&build->family->clients, step->client, false);
+		build->family->clients_bytes -= step->request.client_bytes;
 	}
 }
 
@@ -109,7 +109,7 @@ static bool step_is_nested(const struct step *step)
 
 	while (process.parent &&
 	       !process_read_pid(build->config->keeper.proc_fd, process.parent, &process)) {
-		if (pid_set_has(&build->clients->pids, process.pid))
+		if (pid_set_has(&build->family->clients, process.pid))
 			return true;
 	}
 	return false;
@@ -148,8 +148,8 @@ static void step_note_request(struct step *step, const struct submit_message *me
 
 	step->request = message->request;
 	step->key = text_hash(TEXT_HASH_START, step->name);
-	pid_set_put(&build->clients->pids, step->client, true);
-	build->clients->bytes += step->request.client_bytes;
+	pid_set_put(&build->family->clients, step->client, true);
+	build->family->clients_bytes += step->request.client_bytes;
 	step_move(step, is_urgent ? &build->urgent : &build->waiting);
 }
 

@@ -29,6 +29,7 @@ static int build_prepare(const struct settings *settings, struct setup *setup, s
 	build->tool.limits = (struct limits){ .pvmem_bytes = build->tool.limits.pvmem_bytes };
 	build->rules = &setup->rules;
 	build->config = &setup->runner;
+	setup->runner.repeatable = &settings->step.all;
 	build->listen_fd = submit_socket_listen(socket_name);
 	if (build->listen_fd < 0)
 		return log_errno(build->listen_fd, "cannot listen for steps");

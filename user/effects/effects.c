@@ -240,7 +240,7 @@ struct effect_report effects_look(struct effects *effects, pid_t root)
 {
 	struct look look = { .effects = effects };
 	uint64_t age_ns = saturating_sub(clock_read_ns(CLOCK_REALTIME_COARSE), effects->began_ns);
-	uint64_t cpu_before_ns, cpu_ticks = 0, interval_ns;
+	uint64_t cpu_before_ns, interval_ns;
 
 	if (!effects->is_watching)
 		return (struct effect_report){ 0 };
@@ -251,11 +251,7 @@ struct effect_report effects_look(struct effects *effects, pid_t root)
 	if (!*effects->report.deed)
 		effects_check(&look);
 
-	for (size_t i = 0; i < look.processes.count; i++)
-		cpu_ticks += look.processes.at[i].cpu_ticks;
 	process_list_free(&look.processes);
-	effects->report.is_idle = cpu_ticks == effects->cpu_ticks;
-	effects->cpu_ticks = cpu_ticks;
 	interval_ns = (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) * REST_FACTOR;
 	interval_ns = MAX(interval_ns, MIN(MAX(age_ns / 4, MIN_INTERVAL_NS), MAX_INTERVAL_NS));
 	effects->due_ns = clock_now_ns() + interval_ns;

@@ -40,7 +40,6 @@ struct effects {
 	char *draft_name;
 	uint64_t began_ns; /* since 1970 */
 	uint64_t due_ns;
-	uint64_t cpu_ticks;
 	int64_t unheld_bytes; /* what earlier attempts have written elsewhere */
 	bool knows_unheld_bytes;
 	bool was_inherited_written;

@@ -156,7 +156,7 @@ void delayed_log_note(struct delayed_log *log, const struct action *action)
 int delayed_log_new(sd_event *loop, const struct policy *policy, uint64_t delay_ns,
 		    const struct job_map *job_map, struct delayed_log **log)
 {
-	*log = malloc(sizeof(**log) + policy_config_max_slots(policy_settings(policy)) *
+	*log = malloc(sizeof(**log) + policy_config_max_active(policy_settings(policy)) *
 					      sizeof(struct delayed_line));
 	if (!*log)
 		return -ENOMEM;

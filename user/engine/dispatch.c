@@ -77,6 +77,8 @@ static void dispatch_signal(struct slot *slot, const struct action *action)
 		slot_kill(slot);
 	else if (action->kind == ACTION_LOOK)
 		slot_look(slot);
+	else if (action->kind == ACTION_FOLLOW || action->kind == ACTION_LEAD)
+		sensor_set_follower(slot->host->sensor, slot->index, action->kind == ACTION_FOLLOW);
 	else if (action->kind == ACTION_IRREVERSIBLE)
 		sensor_note_irreversible(slot->host->sensor, slot->index);
 }
@@ -94,6 +96,9 @@ static void dispatch_carry_out(struct runner *runner, const struct action *actio
 	const struct runner_client *client = &runner->config->client;
 	struct slot *slot;
 
+	if (units_carry_out(runner->units, action))
+		return;
+
 	switch (action->kind) {
 	case ACTION_START:
 		dispatch_start(runner, action);
@@ -101,7 +106,12 @@ static void dispatch_carry_out(struct runner *runner, const struct action *actio
 	case ACTION_GRANT:
 		runner->line_bytes = action->line_bytes;
 		dispatch_raise_backstop(runner, false);
-		sensor_grant(runner->config->sensor, action->line_bytes);
+		sensor_grant(runner->config->sensor, action->line_bytes,
+			     action->followers_line_bytes, action->unit_bytes);
+		break;
+	case ACTION_HOLD_SPAWNERS:
+	case ACTION_FREE_SPAWNERS:
+		sensor_hold_spawners(runner->config->sensor, action->kind == ACTION_HOLD_SPAWNERS);
 		break;
 	case ACTION_MEASURE:
 		sensor_request(runner->config->sensor, action->job);
@@ -238,7 +248,6 @@ void dispatch_reaper_message(void *context, struct slot *slot, struct message *m
 		seen = (struct observation){ .kind = OBSERVED_LOOKED,
 					     .job = slot->job,
 					     .irreversible = *effects->deed,
-					     .idle = effects->is_idle,
 					     .held_still = effects->is_suspended };
 	if (message->kind != MESSAGE_ENDED) {
 		dispatch_observe(runner, seen, NULL);

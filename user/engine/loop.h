@@ -6,6 +6,7 @@
 #include "engine/process/slot.h"
 #include "engine/runner.h"
 #include "engine/trace_format.h"
+#include "engine/units.h"
 #include "status/server.h"
 
 struct runner {
@@ -23,6 +24,7 @@ struct runner {
 	struct slot_host slot_host;
 	struct slot *slots;
 	uint64_t slot_count; /* later slots have never been used */
+	struct units *units; /* NULL without max_units */
 
 	uint64_t began_ns;
 	uint64_t line_bytes;

@@ -98,7 +98,10 @@ static void messages_pause(const struct formatter *formatter)
 		return;
 	}
 
-	if (action->reason == REASON_OTHERS)
+	if (action->reason == REASON_GIVE_WAY)
+		append(formatter, "it uses %s and cannot be run again, and %s is kept for %s",
+		       SIZE(action->usage_bytes), SIZE(action->limit_bytes), formatter->other);
+	else if (action->reason == REASON_OTHERS)
 		append(formatter, "the jobs use %s, and other programs leave only %s",
 		       PAST(action->usage_bytes, action->limit_bytes), SIZE(action->limit_bytes));
 	else
@@ -145,12 +148,23 @@ static void messages_cap(const struct formatter *formatter)
 		       SIZE(action->grown_bytes));
 }
 
+/* A root's large processes are units, so what is left of it is many small things. */
 static void messages_too_big(const struct formatter *formatter)
 {
 	const struct action *action = formatter->action;
+	uint64_t others_bytes = saturating_sub(action->usage_bytes, action->own_bytes);
 
-	append(formatter, "%s is too big: it reached %s alone", formatter->name,
-	       SIZE(action->usage_bytes));
+	if (action->is_root)
+		append(formatter,
+		       "stopped %s: its small processes and its files in memory reached %s together",
+		       formatter->name, SIZE(action->own_bytes));
+	else if (action->reason == REASON_TOO_BIG || others_bytes < action->own_bytes / 10)
+		append(formatter, "%s is too big: it reached %s alone", formatter->name,
+		       SIZE(action->own_bytes));
+	else
+		append(formatter,
+		       "%s does not fit: it reached %s, beside %s that cannot be run again",
+		       formatter->name, SIZE(action->own_bytes), SIZE(others_bytes));
 	messages_shmem(formatter);
 	append(formatter, ". ");
 	if (formatter->config->budget_given &&
@@ -160,6 +174,8 @@ static void messages_too_big(const struct formatter *formatter)
 		append(formatter,
 		       "That is all the memory available: free some, or lower --reserve (%s)",
 		       SIZE(formatter->config->reserve_bytes));
+	if (action->is_root || others_bytes >= action->own_bytes / 10)
+		append(formatter, ", or run fewer at a time");
 }
 
 static void messages_stop_cause(const struct formatter *formatter)
@@ -195,11 +211,6 @@ static void messages_stop_cause(const struct formatter *formatter)
 		       "the jobs use %s, and this one cannot be paused (it is being traced, or ptrace is not allowed)",
 		       FIGURES(action));
 		break;
-	case REASON_NO_ROOM:
-		append(formatter,
-		       "the jobs use %s, and what holds that memory cannot be run again. Raise --budget, or lower -j",
-		       FIGURES(action));
-		break;
 	case REASON_OOM:
 		append(formatter,
 		       "the kernel's OOM killer killed one of its processes, with the job at %s",
@@ -217,8 +228,9 @@ static void messages_stop_for_memory(const struct formatter *formatter)
 	bool youngest = action->reason == REASON_PROJECTION ||
 			(action->reason == REASON_ROOM && action->job > action->needy_job);
 
-	append(formatter, "stopped %s (%s%s lost): ", formatter->name, youngest ? "youngest, " : "",
-	       DURATION(action->duration_ns));
+	append(formatter, "%s %s (%s%s lost): ",
+	       action->is_unit && action->after_stop != AFTER_STOP_FINISH ? "rewound" : "stopped",
+	       formatter->name, youngest ? "youngest, " : "", DURATION(action->duration_ns));
 	messages_stop_cause(formatter);
 
 	if (action->after_stop == AFTER_STOP_REQUEUE_UNCOUNTED)
@@ -259,6 +271,10 @@ static void messages_stop(const struct formatter *formatter)
 		append(formatter, "stopped %s: it has run for %s (--timeout)", formatter->name,
 		       DURATION(action->duration_ns));
 		break;
+	case REASON_RESERVATION:
+		append(formatter, "%s waits at its start until there is room", formatter->name);
+		break;
+	case REASON_NO_ROOM:
 	case REASON_TOO_BIG:
 		messages_too_big(formatter);
 		break;
@@ -422,6 +438,12 @@ static void messages_by_kind(const struct formatter *formatter)
 		append(formatter, "%s has %s, so it may be paused but will not be run again",
 		       formatter->name, formatter->deed);
 		break;
+	case ACTION_HOLD_SPAWNERS:
+		append(formatter, "holding the processes that start more, until fewer wait");
+		break;
+	case ACTION_FREE_SPAWNERS:
+		append(formatter, "no longer holding the processes that start more");
+		break;
 	case ACTION_RELEASE:
 		append(formatter, "no longer holding new jobs");
 		break;
@@ -471,7 +493,7 @@ void messages_for_action(const struct action *action, const struct policy_config
 
 static enum log_level messages_stop_level(const struct action *stop)
 {
-	if (stop->reason == REASON_INTERRUPT)
+	if (stop->reason == REASON_INTERRUPT || stop->reason == REASON_RESERVATION)
 		return LOG_LEVEL_VERBOSE;
 	if (stop->after_stop == AFTER_STOP_FINISH && stop->reason != REASON_LEFTOVERS)
 		return LOG_LEVEL_ERROR;

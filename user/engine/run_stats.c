@@ -49,7 +49,7 @@ static enum bottleneck run_stats_find_bottleneck(const struct run_stats *run_sta
 		return BOTTLENECK_SUSPEND;
 	if (totals->paused)
 		return run_stats_bottleneck_of(run_stats->pause);
-	if (totals->active - totals->parents >= status->settings->slots)
+	if (totals->active - totals->unscheduled >= status->settings->slots)
 		return totals->queued || status->more_input ? BOTTLENECK_SLOTS : BOTTLENECK_NONE;
 	if (!totals->queued)
 		return status->more_input ? BOTTLENECK_INPUT : BOTTLENECK_TAIL;
@@ -203,7 +203,7 @@ void run_stats_note(struct run_stats *run_stats, const struct record *record,
 		run_stats->suspended ?
 			0 :
 			saturating_sub(status->totals->active,
-				       status->totals->paused + status->totals->parents);
+				       status->totals->paused + status->totals->unscheduled);
 	run_stats->bottleneck = run_stats_find_bottleneck(run_stats, status);
 }
 

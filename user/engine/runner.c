@@ -83,6 +83,12 @@ static void runner_observe(void *context, struct observation observation)
 	if (observation.kind == OBSERVED_POLL && runner->config->policy.has_dependents)
 		observation.waiting_steps =
 			runner->waiting_jobs + policy_totals(runner->policy)->queued;
+	if (observation.kind == OBSERVED_POLL && policy_wants_activity(runner->policy)) {
+		enum activity activity = sensor_read_activity(runner->config->sensor);
+
+		observation.idle = activity != ACTIVITY_RUNNING;
+		observation.blocked = activity == ACTIVITY_BLOCKED;
+	}
 	dispatch_observe(runner, observation, NULL);
 }
 
@@ -125,7 +131,8 @@ static enum runner_next runner_prepare(struct runner *runner)
 	enum runner_next next = client->feed(client->context, runner);
 	uint64_t deadline_ns;
 
-	if (runner_report_failures(runner) || slot_serve_waiting(&runner->slot_host))
+	if (runner_report_failures(runner) || slot_serve_waiting(&runner->slot_host) ||
+	    units_report(runner->units))
 		return RUNNER_CALL_AGAIN;
 
 	status_server_tick(runner->status_server);
@@ -194,6 +201,8 @@ static int runner_open(struct runner *runner)
 	err = err   ?:
 		      sensor_start(config->sensor, runner->loop, config->policy.margin_bytes,
 				   runner_observe, runner);
+	if (!err && config->policy.max_units)
+		err = units_open(runner, &runner->units);
 	if (err)
 		return log_errno(err, "cannot set up the run");
 
@@ -247,6 +256,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 	int err;
 
 	signals_limit_closing(runner);
+	units_close(TAKE(runner->units));
 	result->output_stalled = runner->stalled;
 	runner_summarize(runner, result);
 	status_server_close(runner->status_server);

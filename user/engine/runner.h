@@ -22,6 +22,14 @@ enum runner_next {
 	RUNNER_CALL_AGAIN, /* without waiting for an event */
 };
 
+/* What a client may keep of a unit: see units.h. */
+struct runner_unit {
+	char *name;
+	struct observation submit;
+	uint32_t slot;
+	uint64_t started_at_ns; /* since 1970 */
+};
+
 /* Only `end` may block. */
 struct runner_client {
 	/* Optional. Called once, when the loop is ready. */
@@ -43,6 +51,11 @@ struct runner_client {
 			 struct attempt_stats *stats);
 	/* Keeps the first `kept` items in a chunk. Returns the data and the name of the rest. */
 	void *(*split)(void *context, void *data, uint64_t kept, const char **name);
+	/* With max_units. Sets submit.job to the next number, and may set expected_bytes. */
+	void (*number_unit)(void *context, struct runner_unit *unit);
+	/* With max_units, in place of `conclude`. */
+	void (*conclude_unit)(void *context, const struct runner_unit *unit,
+			      const struct action *end, struct attempt_stats *stats);
 	/* Optional. Without it, no statistics are collected. */
 	void (*store_stats)(void *context, const struct stats_flush *flush);
 	/*
@@ -80,6 +93,8 @@ struct runner_config {
 	int control_fd;				/* where `highwater control` connects, or -1 */
 	uint64_t spare_fds; /* descriptors that the client may hold, beside what the slots need */
 	uint64_t cpus;	    /* how many the run may use */
+	const struct strings
+		*repeatable; /* patterns of programs that may be rewound, like compilers */
 	struct runner_client client;
 };
 

@@ -98,7 +98,7 @@ static int setup_open_sensor(struct setup *setup)
 	const struct sensor_config config = { .kind = setup_lacks_fds_for_bpf(setup) ?
 							      SENSOR_POLL :
 							      setup->options.sensor,
-					      .slots = (uint32_t)policy_config_max_slots(policy),
+					      .slots = (uint32_t)policy_config_max_active(policy),
 					      .usual_slots = (uint32_t)policy->slots,
 					      .poll_ns = policy->poll_ns,
 					      .poll_fixed = setup->options.poll_fixed,
@@ -154,14 +154,17 @@ static uint64_t setup_count_free_fds(const struct setup *setup)
 	return saturating_sub(setup_fd_limit(), used);
 }
 
-/* A slot holds its reaper's channel, and its attempt's cgroup. */
+/* A slot holds its reaper's channel, and its attempt's cgroup. A unit holds a pidfd. */
 static void setup_fit_slots_to_fds(struct setup *setup)
 {
 	struct policy_config *policy = &setup->options.policy.config;
 	uint64_t slot_fds = 1 + (setup->cgroups.jobs_fd >= 0);
 	uint64_t free_fds = setup_count_free_fds(setup);
-	uint64_t most = MAX(free_fds / slot_fds, 1);
+	uint64_t most;
 
+	policy->max_units = MIN(policy->max_units, free_fds / 4);
+	free_fds -= policy->max_units;
+	most = MAX(free_fds / slot_fds, 1);
 	if (policy->slots > most)
 		log_line(LOG_LEVEL_INFO,
 			 "running %" PRIu64 " job%s at a time, not %" PRIu64

@@ -80,7 +80,7 @@ static uint64_t status_source_pid(const struct runner *runner, uint64_t job)
 		if (runner->slots[i].job == job)
 			return (uint64_t)runner->slots[i].command.pid;
 	}
-	return 0;
+	return (uint64_t)units_pid(runner->units, job);
 }
 
 static void status_source_job(void *context, const struct inspected_job *seen)

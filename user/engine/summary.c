@@ -35,11 +35,15 @@ char *summary_line(const struct summary *summary)
 	if (!out)
 		return NULL;
 
-	fprintf(out, "%" PRIu64 " %s%s: %" PRIu64 " done", totals->jobs, summary->job_noun ?: "job",
-		text_plural(totals->jobs), totals->done);
+	if (totals->jobs || !totals->units)
+		fprintf(out, "%" PRIu64 " %s%s: %" PRIu64 " done", totals->jobs,
+			summary->job_noun ?: "job", text_plural(totals->jobs), totals->done);
 	summary_add_count(out, totals->failed, "failed");
 	summary_add_count(out, totals->too_big, "too big");
 	summary_add_count(out, summary_unfinished(totals), "unfinished");
+	if (totals->units)
+		fprintf(out, "%s%" PRIu64 " large process%s", totals->jobs ? "; " : "",
+			totals->units, totals->units == 1 ? "" : "es");
 	if (summary->skipped)
 		fprintf(out, ", after %" PRIu64 " item%s done earlier", summary->skipped,
 			text_plural(summary->skipped));
@@ -69,6 +73,8 @@ int summary_write_json(const struct summary *summary, FILE *out)
 		{ "unfinished", json_integer((json_int_t)summary_unfinished(totals)) },
 		{ "skipped", json_integer((json_int_t)summary->skipped) },
 		{ "stops", json_integer((json_int_t)totals->stops) },
+		{ "units", json_integer((json_int_t)totals->units) },
+		{ "rewinds", json_integer((json_int_t)totals->rewinds) },
 		{ "sensor", json_string(summary->sensor) },
 		{ "cgroups", json_boolean(summary->has_cgroups) },
 		{ "budget_bytes", json_integer((json_int_t)summary->budget_bytes) },

@@ -39,6 +39,10 @@ static const char *const action_names[ACTION_KINDS + 1] = {
 	[ACTION_DRAIN] = "drain",
 	[ACTION_LOOK] = "look",
 	[ACTION_IRREVERSIBLE] = "irreversible",
+	[ACTION_FOLLOW] = "follow",
+	[ACTION_LEAD] = "lead",
+	[ACTION_HOLD_SPAWNERS] = "hold_spawners",
+	[ACTION_FREE_SPAWNERS] = "free_spawners",
 };
 
 static const char *const reason_names[REASONS + 1] = {
@@ -75,6 +79,7 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_CANCELLED] = "cancelled",
 	[REASON_NO_ROOM] = "no_room",
 	[REASON_IRREVERSIBLE] = "irreversible",
+	[REASON_GIVE_WAY] = "give_way",
 };
 
 static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
@@ -97,6 +102,7 @@ static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
 static const struct field config_fields[] = {
 	CONFIG(slots),
 	CONFIG(max_slots),
+	CONFIG(max_units),
 	CONFIG(budget_bytes),
 	CONFIG(available_bytes),
 	CONFIG(reserve_bytes),
@@ -166,6 +172,8 @@ static const struct field observation_fields[] = {
 	OBSERVED(needs_look),
 	OBSERVED(irreversible),
 	OBSERVED(idle),
+	OBSERVED(blocked),
+	OBSERVED(is_unit),
 	OBSERVED(held_still),
 	{ 0 },
 };
@@ -189,6 +197,11 @@ static const struct field action_fields[] = {
 	ACTED(grown_bytes),
 	ACTED(kill_bytes),
 	ACTED(ceiling_bytes),
+	ACTED(followers_line_bytes),
+	ACTED(unit_bytes),
+	ACTED(own_bytes),
+	ACTED(is_unit),
+	ACTED(is_root),
 	ACTED(duration_ns),
 	ACTED(repeated),
 	ACTED(unbraked),
@@ -205,7 +218,7 @@ static bool record_flushes(enum record_type type, const void *body)
 
 const struct trace_format runner_trace_format = {
 	.name = "highwater-trace",
-	.version = 3,
+	.version = 4,
 	.layouts = {
 		[RECORD_HEADER] = { config_fields, sizeof(struct policy_config) },
 		[RECORD_OBSERVATION] = { observation_fields, sizeof(struct observation) },

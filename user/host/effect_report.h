@@ -14,6 +14,5 @@ struct effect_report {
 	 */
 	char deed[200];
 	struct earlier_attempts earlier; /* at the end, for the next attempt */
-	bool is_idle;			 /* it has used no CPU since the look before */
 	bool is_suspended;		 /* a look before a stop has left it suspended */
 };

@@ -19,8 +19,8 @@ enum {
 	STAT_GROUP = 5,
 	STAT_FLAGS = 9,
 	STAT_CHILD_FAULTS = 11,
-	STAT_FIRST_TIME = 14,
-	STAT_LAST_TIME = 17,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME = 15,
 	STAT_THREADS = 20,
 	STAT_START = 22,
 	STAT_STACK = 28,
@@ -98,8 +98,8 @@ int process_read(int process_fd, struct process *process)
 		.forked = strtoull(fields[STAT_FLAGS], NULL, 10) & PF_FORKNOEXEC,
 	};
 	process->thread = process->pid;
-	for (size_t i = STAT_FIRST_TIME; i <= STAT_LAST_TIME; i++)
-		process->cpu_ticks += strtoull(fields[i], NULL, 10);
+	process->cpu_ticks = strtoull(fields[STAT_USER_TIME], NULL, 10) +
+			     strtoull(fields[STAT_SYSTEM_TIME], NULL, 10);
 	return 0;
 }
 

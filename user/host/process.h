@@ -11,8 +11,10 @@ struct process {
 	pid_t thread;	      /* a live thread, because an exited leader shows no memory */
 	uint64_t start_ticks; /* with pid, identifies the process even after pid reuse */
 	uint64_t threads;
-	uint64_t cpu_ticks;	/* its own, and that of the children that it has waited for */
 	uint64_t stack_address; /* of argc. 0 if we may not trace the process */
+	uint64_t cpu_ticks;	/* without its children's */
+	uint32_t children;	/* this and the next are known only in a list from tree.h */
+	pid_t last_child;
 	pid_t group;
 	bool has_reaped; /* has waited for a child */
 	bool stopped;	 /* by a signal */

@@ -39,7 +39,7 @@ static int tree_add_child(const struct walk *walk, pid_t parent, pid_t pid)
 	return process_list_add(walk->list, &child);
 }
 
-static int tree_add_thread_children(const struct walk *walk, pid_t pid, pid_t thread)
+static int tree_add_thread_children(const struct walk *walk, struct process *parent, pid_t thread)
 {
 	AUTO_FCLOSE FILE *children = NULL;
 	AUTO_FREE char *word = NULL;
@@ -47,32 +47,34 @@ static int tree_add_thread_children(const struct walk *walk, pid_t pid, pid_t th
 	char name[64];
 	int err = 0;
 
-	snprintf(name, sizeof(name), "%d/task/%d/children", pid, thread);
+	snprintf(name, sizeof(name), "%d/task/%d/children", parent->pid, thread);
 	children = file_open_stream(walk->proc_fd, name);
 	if (!children)
 		return tree_ignore_exited(last_error());
 
-	while (!err && getdelim(&word, &size, ' ', children) > 0)
-		err = tree_add_child(walk, pid, (pid_t)strtol(word, NULL, 10));
+	while (!err && getdelim(&word, &size, ' ', children) > 0) {
+		parent->children++;
+		parent->last_child = (pid_t)strtol(word, NULL, 10);
+		err = tree_add_child(walk, parent->pid, parent->last_child);
+	}
 	return err;
 }
 
 /* Each thread has children of its own. */
-static int tree_add_children(const struct walk *walk, size_t index)
+static int tree_add_children(const struct walk *walk, struct process *parent)
 {
-	struct process parent = walk->list->at[index];
 	CLEANUP(process_close_threads) struct thread_reader threads = { .fd = -1 };
 	pid_t thread;
 	int err;
 
-	if (parent.threads <= 1)
-		return tree_add_thread_children(walk, parent.pid, parent.pid);
+	if (parent->threads <= 1)
+		return tree_add_thread_children(walk, parent, parent->pid);
 
-	err = tree_ignore_exited(process_open_threads(walk->proc_fd, parent.pid, &threads));
+	err = tree_ignore_exited(process_open_threads(walk->proc_fd, parent->pid, &threads));
 	while (!err && (thread = process_next_thread(&threads))) {
-		if (parent.zombie_leader && thread != parent.pid)
-			walk->list->at[index].thread = thread;
-		err = tree_add_thread_children(walk, parent.pid, thread);
+		if (parent->zombie_leader && thread != parent->pid)
+			parent->thread = thread;
+		err = tree_add_thread_children(walk, parent, thread);
 	}
 	return err;
 }
@@ -84,10 +86,32 @@ int tree_list_except(int proc_fd, pid_t root, const struct pid_set *skipped,
 	int err;
 
 	list->count = 0;
-	err = tree_add_thread_children(&walk, root, root);
-	for (size_t i = 0; !err && i < list->count; i++)
-		err = tree_add_children(&walk, i);
+	err = tree_add_thread_children(&walk, &(struct process){ .pid = root }, root);
+	for (size_t i = 0; !err && i < list->count; i++) {
+		/* The list may move as it grows. */
+		struct process parent = list->at[i];
+
+		err = tree_add_children(&walk, &parent);
+		list->at[i] = parent;
+	}
 	return err;
+}
+
+int tree_list_only(int proc_fd, pid_t pid, struct process_list *list)
+{
+	CLEANUP(process_close_threads) struct thread_reader threads = { .fd = -1 };
+	struct process process;
+	int err = process_read_pid(proc_fd, pid, &process);
+
+	list->count = 0;
+	if (err)
+		return tree_ignore_exited(err);
+
+	if (process.zombie_leader && !process_open_threads(proc_fd, pid, &threads)) {
+		for (pid_t thread; (thread = process_next_thread(&threads));)
+			process.thread = thread;
+	}
+	return process_list_add(list, &process);
 }
 
 int tree_list(int proc_fd, pid_t root, struct process_list *list)

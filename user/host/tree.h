@@ -20,6 +20,9 @@ int tree_list(int proc_fd, pid_t root, struct process_list *list);
 int tree_list_except(int proc_fd, pid_t root, const struct pid_set *skipped,
 		     struct process_list *list);
 
+/* Fills `list` with that one process, or with nothing if it has gone. */
+int tree_list_only(int proc_fd, pid_t pid, struct process_list *list);
+
 /* Sends a signal to each descendant. After an error, some may not have received it. */
 int tree_signal(int proc_fd, pid_t root, int signal);
 

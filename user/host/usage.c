@@ -24,6 +24,7 @@ struct walk_sum {
 		shmem_bytes;	     /* PSS. The second is part of the first */
 	uint64_t largest_anon_bytes; /* the RSS of one process */
 	uint64_t hidden_anon_bytes;  /* of processes that have called exec and cannot be walked */
+	uint64_t single_bytes; /* of the processes that are measured singly, without locked files */
 	uint64_t rss_bytes;
 	struct locked_files *locked;
 };
@@ -77,10 +78,11 @@ static bool usage_is_borrower(int proc_fd, const struct process *process)
  * A child of vfork gets its own address space at exec, and never the reverse. So such children are
  * dropped before any size is read.
  */
-static int usage_list_owners(int proc_fd, pid_t root, const struct pid_set *skipped,
+static int usage_list_owners(int proc_fd, pid_t root, const struct usage_part *part,
 			     struct process_list *list)
 {
-	int err = tree_list_except(proc_fd, root, skipped, list);
+	int err = part->is_single ? tree_list_only(proc_fd, root, list) :
+				    tree_list_except(proc_fd, root, part->skipped, list);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
@@ -97,16 +99,23 @@ static int usage_compare_pids(const void *a, const void *b)
 	       ((const struct scanned_process *)b)->process.pid;
 }
 
+const struct scanned_process *usage_scan_find(const struct usage_scan *scan,
+					      const struct process *process)
+{
+	const struct scanned_process key = { .process = *process };
+	const struct scanned_process *found = scan->count ?
+						      bsearch(&key, scan->processes, scan->count,
+							      sizeof(key), usage_compare_pids) :
+						      NULL;
+
+	return found && found->process.start_ticks == process->start_ticks ? found : NULL;
+}
+
 static void usage_compare_with_last(const struct usage_scan *last, struct scanned_process *now)
 {
-	const struct scanned_process *before = last->count ?
-						       bsearch(now, last->processes, last->count,
-							       sizeof(*now), usage_compare_pids) :
-						       NULL;
+	const struct scanned_process *before = usage_scan_find(last, &now->process);
 
-	if (before && before->process.start_ticks != now->process.start_ticks)
-		before = NULL;
-
+	now->was_seen = before;
 	if (!now->process.forked)
 		now->own_bytes = now->rss_bytes;
 	else if (before)
@@ -118,31 +127,39 @@ static void usage_compare_with_last(const struct usage_scan *last, struct scanne
 int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *usage)
 {
 	CLEANUP(process_list_free) struct process_list list = { 0 };
-	int err = usage_list_owners(proc_fd, root, scan->skipped, &list);
+	int err = usage_list_owners(proc_fd, root, &scan->part, &list);
 	AUTO_FREE struct scanned_process *processes = calloc(list.count + 1, sizeof(*processes));
 	uint64_t shareable_bytes = 0, largest_bytes = 0;
-	struct usage_scan new = { .skipped = scan->skipped, .count = list.count };
+	struct usage_scan new = { .part = scan->part };
 
 	*usage = (struct usage){ 0 };
 	err = err ?: processes ? 0 : -ENOMEM;
 	for (size_t i = 0; !err && i < list.count; i++) {
+		const struct process *process = &list.at[i];
+		struct scanned_process *seen = &processes[new.count];
+		uint64_t forked_bytes;
 		struct rss rss;
 
-		err = usage_read_rss(proc_fd, list.at[i].thread, &rss);
-		processes[i] = (struct scanned_process){
-			list.at[i], .rss_bytes = rss.anon_bytes + rss.shmem_bytes + rss.locked_bytes
-		};
-		usage_compare_with_last(scan, &processes[i]);
-
-		usage->bytes += processes[i].rss_bytes;
+		err = usage_read_rss(proc_fd, process->thread, &rss);
+		forked_bytes = process->forked ? rss.anon_bytes : 0;
 		usage->shmem_bytes += rss.shmem_bytes;
+		shareable_bytes += rss.shmem_bytes + rss.locked_bytes + forked_bytes;
+		if (pid_set_has(scan->part.apart, process->pid)) {
+			usage->bytes += forked_bytes;
+			continue;
+		}
+
+		*seen = (struct scanned_process){
+			*process, .rss_bytes = rss.anon_bytes + rss.shmem_bytes + rss.locked_bytes
+		};
+		usage_compare_with_last(scan, seen);
+		usage->bytes += seen->rss_bytes;
 		usage->locked_bytes += rss.locked_bytes;
 		usage->file_bytes = MAX(usage->file_bytes, rss.file_bytes);
-		shareable_bytes += rss.shmem_bytes + rss.locked_bytes +
-				   (list.at[i].forked ? rss.anon_bytes : 0);
 		largest_bytes = MAX(largest_bytes, rss.anon_bytes);
-		new.own_bytes += processes[i].own_bytes;
-		new.certain_bytes += list.at[i].forked ? 0 : rss.anon_bytes;
+		new.count++;
+		new.own_bytes += seen->own_bytes;
+		new.certain_bytes += rss.anon_bytes - forked_bytes;
 	}
 	if (err)
 		return err;
@@ -150,8 +167,9 @@ int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *u
 	usage->may_share = shareable_bytes > USAGE_NOISE_BYTES;
 	usage->is_one_process =
 		!shareable_bytes && usage->bytes <= largest_bytes + USAGE_NOISE_BYTES;
-	new.certain_bytes = MAX(new.certain_bytes, largest_bytes);
-	qsort(processes, list.count, sizeof(*processes), usage_compare_pids);
+	if (!scan->part.apart && !scan->part.is_single)
+		new.certain_bytes = MAX(new.certain_bytes, largest_bytes);
+	qsort(processes, new.count, sizeof(*processes), usage_compare_pids);
 	new.processes = TAKE(processes);
 	free(scan->processes);
 	*scan = new;
@@ -170,6 +188,7 @@ static int usage_add_process(int proc_fd, const struct process *process,
 			     const struct usage_walk_options *options, struct walk_sum *sum,
 			     struct usage *usage)
 {
+	bool is_apart = pid_set_has(options->part.apart, process->pid);
 	uint64_t anon_bytes, shmem_bytes, lazy_bytes;
 	char text[KEYFILE_BYTES];
 	int err = usage_read_file(proc_fd, process->thread, "smaps_rollup", text);
@@ -184,12 +203,14 @@ static int usage_add_process(int proc_fd, const struct process *process,
 	usage->file_bytes = MAX(usage->file_bytes, rss.file_bytes);
 	if (keyfile_find(text, "Pss_Anon", &anon_bytes)) {
 		usage->is_lower_bound |= rss.size_bytes > 0;
-		usage_add_hidden(process, saturating_sub(rss.anon_bytes, options->max_lazy_bytes),
-				 sum);
+		anon_bytes = saturating_sub(rss.anon_bytes, options->max_lazy_bytes);
+		usage_add_hidden(process, anon_bytes, sum);
+		if ((is_apart || options->part.is_single) && !process->forked)
+			sum->single_bytes += anon_bytes;
 		return err;
 	}
 
-	if (!err && rss.locked_bytes)
+	if (!err && rss.locked_bytes && !is_apart)
 		err = locked_files_add(sum->locked, proc_fd, process->thread);
 
 	lazy_bytes = keyfile_value(text, "LazyFree");
@@ -200,7 +221,12 @@ static int usage_add_process(int proc_fd, const struct process *process,
 	sum->shmem_bytes += shmem_bytes;
 	sum->largest_anon_bytes =
 		MAX(sum->largest_anon_bytes, saturating_sub(rss.anon_bytes, lazy_bytes));
-	usage->lazy_bytes += lazy_bytes;
+	if (is_apart || options->part.is_single)
+		sum->single_bytes +=
+			shmem_bytes +
+			(process->forked ? MIN(anon_bytes, keyfile_value(text, "Private_Dirty")) :
+					   saturating_sub(rss.anon_bytes, lazy_bytes));
+	usage->lazy_bytes += is_apart ? 0 : lazy_bytes;
 	usage->repeated_bytes =
 		MAX(usage->repeated_bytes, saturating_sub(rss.shmem_bytes, shmem_bytes));
 	return err;
@@ -241,7 +267,7 @@ int usage_walk(int proc_fd, pid_t root, const struct usage_walk_options *options
 	uint64_t least_bytes = UINT64_MAX;
 
 	for (int try = 0; try < WALK_TRIES; try++) {
-		int err = usage_list_owners(proc_fd, root, options->skipped, &list);
+		int err = usage_list_owners(proc_fd, root, &options->part, &list);
 		CLEANUP(locked_files_free) struct locked_files locked = { 0 };
 		struct walk_sum sum = { .locked = &locked };
 
@@ -252,7 +278,10 @@ int usage_walk(int proc_fd, pid_t root, const struct usage_walk_options *options
 			return err;
 
 		usage->locked_bytes = locked_files_bytes(&locked);
-		usage->bytes = usage_total_bytes(&sum) + usage->locked_bytes;
+		usage->bytes = usage->locked_bytes +
+			       (options->part.is_single ?
+					sum.single_bytes :
+					saturating_sub(usage_total_bytes(&sum), sum.single_bytes));
 		usage->shmem_bytes = sum.shmem_bytes;
 		usage->exact = !usage->is_lower_bound;
 		if (list.count < 2 || !usage_has_shrunk(proc_fd, &list, &sum))

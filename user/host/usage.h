@@ -29,17 +29,29 @@ struct usage {
 			      */
 };
 
+/* Which processes count. With all zeros, they are the descendants of the root. */
+struct usage_part {
+	const struct pid_set *skipped; /* as for tree_list_except() */
+	/*
+	 * These are measured singly, and their usage is left out. A fork's single usage has only
+	 * its private pages, so pages that only forks share stay with the tree.
+	 */
+	const struct pid_set *apart;
+	bool is_single; /* the root alone */
+};
+
 struct scanned_process {
 	struct process process;
 	uint64_t rss_bytes;
 	uint64_t own_bytes; /* its growth since it was first seen, without what it inherited at fork
 			     */
+	bool was_seen;	    /* by the scan before */
 	bool grew;	    /* since the scan before */
 };
 
-/* Each scan is compared with the last one. Start with all zeros but for `skipped`. */
+/* Each scan is compared with the last one. Start with all zeros but for `part`. */
 struct usage_scan {
-	const struct pid_set *skipped;	   /* as for tree_list_except() */
+	struct usage_part part;
 	struct scanned_process *processes; /* by pid. Release it with free() */
 	size_t count;
 	uint64_t own_bytes;	/* the sum over the processes */
@@ -49,8 +61,12 @@ struct usage_scan {
 /* Takes no lock on an address space. */
 int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *usage);
 
+/* NULL if the scan has not seen that process. */
+const struct scanned_process *usage_scan_find(const struct usage_scan *scan,
+					      const struct process *process);
+
 struct usage_walk_options {
-	const struct pid_set *skipped; /* as for tree_list_except() */
+	struct usage_part part;
 	/* The most that a process whose page tables are hidden can have given up with MADV_FREE. */
 	uint64_t max_lazy_bytes;
 	bool discards_lazy_pages; /* see lazy_pages.h */

@@ -199,7 +199,8 @@ void history_update(struct history *history, struct scan *scan, const struct his
 			history_find_entry(&pass, scan_process_key(process),
 					   process->figures.usage_bytes, PROCESS_DIVISOR);
 
-		/* A small process that started during its cgroup's leak is part of that leak. */
+		/* A slow swarm is a leak of small processes, each of which stopped growing long
+		 * ago. */
 		if ((!entry || process->raw.is_shared) &&
 		    process->raw.age_ns < forecast.cgroup->raw.leak_ns)
 			process->figures.growth_bytes = process->figures.usage_bytes;

@@ -1,4 +1,4 @@
-/* Checks that a highwater runner stands behind what BPF has taken for a reaper. */
+/* Tells the jobs of a highwater runner from processes that only sit below a reaper's name. */
 #pragma once
 
 #include "host/process.h"

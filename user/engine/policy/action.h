@@ -6,7 +6,7 @@
 
 enum action_kind {
 	ACTION_START,
-	ACTION_GRANT,	/* sets line_bytes, the limit for all jobs together */
+	ACTION_GRANT,	/* sets line_bytes, followers_line_bytes and unit_bytes */
 	ACTION_MEASURE, /* requests an exact measurement of `job`, or of all jobs if 0 */
 	ACTION_HOLD,	/* no new job starts */
 	ACTION_RELEASE, /* ends a hold */
@@ -28,6 +28,11 @@ enum action_kind {
 	ACTION_DRAIN,	     /* no new job starts, and the run ends when the others have ended */
 	ACTION_LOOK,	     /* asks whether the attempt may be repeated, before it is stopped */
 	ACTION_IRREVERSIBLE, /* it may not, so from now on it is only paused */
+	ACTION_FOLLOW, /* from now on the job counts toward the followers' line, and is braked there
+			*/
+	ACTION_LEAD,   /* it no longer does */
+	ACTION_HOLD_SPAWNERS, /* lets those go that are held, and holds each that starts more */
+	ACTION_FREE_SPAWNERS,
 	ACTION_KINDS,
 };
 
@@ -65,6 +70,7 @@ enum reason {
 	REASON_CANCELLED,
 	REASON_NO_ROOM,	     /* jobs that cannot be run again hold the room, and none can go on */
 	REASON_IRREVERSIBLE, /* the job would run again, but is past the point of no return */
+	REASON_GIVE_WAY,     /* the room is kept for needy_job, because neither can be run again */
 	REASONS,
 };
 
@@ -87,7 +93,7 @@ struct action {
 	enum after_stop after_stop; /* STOP, and REQUEUE without a stop */
 	uint64_t job;
 	union {
-		uint64_t needy_job; /* STOP: the older job that needs the room */
+		uint64_t needy_job; /* STOP, PAUSE: the job that needs the room */
 		uint64_t new_job;   /* SPLIT */
 	};
 	union {
@@ -121,8 +127,12 @@ struct action {
 	uint64_t shmem_bytes;
 	uint64_t grown_bytes; /* STOP: the next attempt's cap, with --grow */
 	uint64_t kill_bytes;
-	uint64_t ceiling_bytes; /* the largest budget that the host has had room for */
+	uint64_t ceiling_bytes;	       /* the largest budget that the host has had room for */
+	uint64_t followers_line_bytes; /* GRANT: see right_of_way.c. 0 for none */
+	uint64_t unit_bytes; /* GRANT: the size at which a process becomes a unit. 0 for never */
+	uint64_t own_bytes;  /* STOP: the job's usage */
 	uint64_t cpu_ns;
+	bool is_unit, is_root; /* STOP */
 	bool was_split;
 	bool irreversible; /* STOP, FINISH: the attempt is past the point of no return */
 	bool unbraked;	   /* START, REQUEUE: only the kill line applies to the job from now on */
@@ -172,6 +182,7 @@ static inline bool reason_is_stop(enum reason reason)
 	case REASON_SURVIVOR:
 	case REASON_FALSE_ALARM:
 	case REASON_SUSPEND:
+	case REASON_GIVE_WAY:
 	case REASONS:
 		break;
 	}

@@ -46,9 +46,9 @@ static struct action admission_check_running(const struct policy *policy, bool p
 	for_each_active_job(job, policy) {
 		if (job->state == JOB_SURVIVOR)
 			return (struct action){ .reason = REASON_SURVIVOR, .job = job->id };
-		if (job_runs_alone(job) && !job_is_parent(job))
+		if (job_runs_alone(job) && !job_is_unscheduled(job))
 			return (struct action){ .reason = REASON_ALONE, .job = job->id };
-		if (job->state != JOB_RUNNING || job_awaits_look(job))
+		if ((job->state != JOB_RUNNING && !job->attempt.gives_way) || job_awaits_look(job))
 			hold.reason = REASON_BUDGET;
 		hold.usage_bytes += projection_job_bytes(policy, job);
 	}
@@ -124,6 +124,24 @@ static struct action admission_check_job(const struct policy *policy, const stru
 	return hold;
 }
 
+/* Returns the hold that would have kept a unit from starting, had the policy been asked. */
+struct action admission_check_newcomer(const struct policy *policy, const struct job *job)
+{
+	struct action hold = admission_check_job(policy, job);
+	bool has_waiters = false;
+
+	for_each_job(other, policy)
+		has_waiters |= job_is_ordinary(other) &&
+			       (other->state == JOB_PAUSED || job_runs_alone(other) ||
+				(other->state == JOB_QUEUED && other->is_unit && other != job));
+
+	if (has_waiters)
+		hold.reason = REASON_BUDGET;
+	else if (hold.reason != REASON_RESERVATION)
+		hold.reason = REASON_NONE;
+	return hold;
+}
+
 static void admission_set_hold(struct policy *policy, struct action hold)
 {
 	if (hold.reason == policy->hold)
@@ -137,7 +155,7 @@ static void admission_set_hold(struct policy *policy, struct action hold)
 	policy_emit(policy, hold);
 }
 
-static void admission_start(struct policy *policy, struct job *job)
+void admission_start(struct policy *policy, struct job *job)
 {
 	split_to_size(policy, job);
 	policy->started_this_poll = true;
@@ -146,6 +164,7 @@ static void admission_start(struct policy *policy, struct job *job)
 		older->passed++;
 
 	job_activate(policy, job);
+	standoff_note_progress(policy);
 	policy->past_holds = 0;
 
 	/* A second job can lower the line, and BPF must have the new line before the job starts. */
@@ -175,6 +194,23 @@ static bool admission_may_be_passed(const struct policy *policy, const struct jo
 	       job->passed < policy->config.slots * (may_wait_long ? PASSES_PER_SLOT : 1);
 }
 
+/* A unit has had its turn from the program that started it, so it waits only for memory. */
+static bool admission_has_slot(const struct policy *policy, const struct job *job)
+{
+	uint64_t taken = policy->totals.active;
+
+	if (job->is_unit)
+		return true;
+
+	if (policy->totals.units) {
+		for_each_active_job(other, policy)
+			taken -= other->is_unit;
+	}
+	return taken < policy_config_max_slots(&policy->config) &&
+	       (job->role != ROLE_ORDINARY ||
+		dependents_count_ordinary(policy) < policy->config.slots);
+}
+
 /* Starts what fits, oldest first. Returns why the first job that does not fit has to wait. */
 static struct action admission_fill(struct policy *policy)
 {
@@ -183,14 +219,9 @@ static struct action admission_fill(struct policy *policy)
 	for (struct job *job = job_oldest_queued(policy); job; job = job->younger) {
 		struct action hold;
 
-		if (policy->totals.active >= policy_config_max_slots(&policy->config) ||
-		    policy->now_ns < policy->next_start_ns)
-			break;
 		if (job->state != JOB_QUEUED)
 			continue;
-
-		if (job->role == ROLE_ORDINARY &&
-		    dependents_count_ordinary(policy) >= policy->config.slots)
+		if (!admission_has_slot(policy, job) || policy->now_ns < policy->next_start_ns)
 			break;
 
 		hold = job->role != ROLE_ORDINARY ? dependents_admit_unrepeatable(policy, job) :

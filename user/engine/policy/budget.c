@@ -75,8 +75,7 @@ bool budget_is_shared(const struct policy *policy)
 	if (!policy->config.has_dependents)
 		return policy->totals.active > 1;
 
-	return !dependents_find_sole(policy) &&
-	       dependents_count_ordinary(policy) + dependents_count_unrepeatable(policy) > 1;
+	return !dependents_find_sole(policy) && dependents_count_competitors(policy) > 1;
 }
 
 uint64_t budget_line_bytes(const struct policy *policy)
@@ -129,11 +128,16 @@ bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_byte
 
 void budget_grant(struct policy *policy)
 {
-	uint64_t line_bytes = budget_brake_bytes(policy);
+	const struct action grant = { .kind = ACTION_GRANT,
+				      .line_bytes = budget_brake_bytes(policy),
+				      .followers_line_bytes = policy->followers_line_bytes,
+				      .unit_bytes = crowd_unit_bytes(policy) };
 
-	if (line_bytes == policy->granted_bytes)
+	if (grant.line_bytes == policy->granted.line_bytes &&
+	    grant.followers_line_bytes == policy->granted.followers_line_bytes &&
+	    grant.unit_bytes == policy->granted.unit_bytes)
 		return;
 
-	policy->granted_bytes = line_bytes;
-	policy_emit(policy, (struct action){ .kind = ACTION_GRANT, .line_bytes = line_bytes });
+	policy->granted = grant;
+	policy_emit(policy, grant);
 }

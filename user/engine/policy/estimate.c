@@ -40,7 +40,9 @@ void estimate_note_poll(struct policy *policy)
 	for_each_active_job(job, policy) {
 		bool level = job->attempt.growth.last_poll_bytes < (int64_t)LEVEL_BYTES;
 
-		if (job->state != JOB_RUNNING || job_is_parent(job))
+		if (job->state == JOB_RUNNING && job->role == ROLE_UNIT)
+			job->attempt.level_polls = level ? job->attempt.level_polls + 1 : 0;
+		if (job->state != JOB_RUNNING || job_is_unscheduled(job))
 			continue;
 
 		job->attempt.polls++;
@@ -59,7 +61,8 @@ void estimate_note_end(struct policy *policy, const struct job *job)
 				    peak_bytes;
 	struct learned *learned = &policy->learned;
 
-	if (job->role == ROLE_ROOT)
+	units_note_peak(policy, job, job->attempt.peak_bytes);
+	if (job->role == ROLE_ROOT || job->role == ROLE_UNIT)
 		return;
 
 	learned->has_sample = true;
@@ -110,7 +113,7 @@ uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *
 			(uint64_t)((double)job->expected_bytes * estimate->part_of_peak) :
 			estimate->typical_bytes;
 
-	if (job_is_parent(job))
+	if (job_is_unscheduled(job))
 		return 0;
 
 	if (job->state != JOB_QUEUED && !job->expected_bytes)

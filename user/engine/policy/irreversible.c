@@ -32,10 +32,31 @@ void irreversible_stop_after_look(struct policy *policy, struct job *job, struct
 	}
 }
 
-/* Without an answer the stop goes ahead, and the look at the attempt's end decides. */
+static void irreversible_mark(struct policy *policy, struct job *job)
+{
+	if (job->is_unit) {
+		units_pin(policy, job);
+		job->attempt.braked = true;
+	} else {
+		job->attempt.irreversible = true;
+		job->attempt.look_deadline_ns = 0;
+		job_move_ahead(policy, job);
+	}
+	policy_emit(policy, (struct action){ .kind = ACTION_IRREVERSIBLE, .job = job->id });
+}
+
+/*
+ * Without an answer the stop goes ahead, and the look at the attempt's end decides. A unit that has
+ * not been rewound would be lost.
+ */
 void irreversible_check_look(struct policy *policy, struct job *job)
 {
-	if (policy->now_ns >= job->attempt.look_deadline_ns)
+	if (policy->now_ns < job->attempt.look_deadline_ns)
+		return;
+
+	if (job->is_unit)
+		irreversible_mark(policy, job);
+	else
 		stop_begin(policy, job, job->attempt.stop_after_look);
 }
 
@@ -44,13 +65,10 @@ void irreversible_note_look(struct policy *policy, struct job *job, const struct
 	if (!job_is_live(job))
 		return;
 
-	job->attempt.idle_since_ns = look->idle ? job->attempt.idle_since_ns ?: policy->now_ns : 0;
-	if (look->irreversible && !job->attempt.irreversible) {
-		job->attempt.irreversible = true;
-		job->attempt.look_deadline_ns = 0;
-		job_move_ahead(policy, job);
-		policy_emit(policy, (struct action){ .kind = ACTION_IRREVERSIBLE, .job = job->id });
+	if (look->irreversible && !job->attempt.irreversible && job->role != ROLE_UNIT) {
+		irreversible_mark(policy, job);
 	} else if (look->held_still && job_awaits_look(job)) {
+		job->attempt.is_rewound = job->is_unit;
 		stop_begin(policy, job, job->attempt.stop_after_look);
 	}
 }
@@ -58,6 +76,11 @@ void irreversible_note_look(struct policy *policy, struct job *job, const struct
 void irreversible_note_end(struct policy *policy, struct job *job, const struct observation *ended)
 {
 	uint64_t *peak_bytes = &policy->irreversible_peak_bytes;
+
+	/* A unit that has ended in any other way is gone, and only its parent could start it again.
+	 */
+	if (job->is_unit && !job->attempt.is_rewound)
+		job->repeat = REPEAT_NEVER;
 
 	job->attempt.irreversible |= ended->irreversible;
 	if (job->attempt.irreversible)
@@ -77,43 +100,4 @@ uint64_t irreversible_need_bytes(const struct policy *policy)
 			need_bytes = MAX(need_bytes, job->attempt.peak_bytes);
 	}
 	return need_bytes;
-}
-
-/* A running job that has long used no CPU may be waiting for a paused one, as for its lock. */
-static bool irreversible_is_stuck(const struct policy *policy, const struct job *job)
-{
-	return job->state == JOB_PAUSED ||
-	       (job->attempt.idle_since_ns &&
-		policy->now_ns - job->attempt.idle_since_ns >= policy->config.max_wait_ns);
-}
-
-/*
- * The youngest irreversible job fails if no job can go on, or if the host needs the memory back and
- * nothing else can be stopped.
- */
-void irreversible_check_standoff(struct policy *policy)
-{
-	struct action why = { .reason = REASON_NO_ROOM,
-			      .usage_bytes = budget_used_bytes(policy),
-			      .limit_bytes = budget_line_bytes(policy) };
-	bool is_urgent = why.usage_bytes > policy->room_bytes + policy->config.reserve_bytes / 2;
-	bool any_paused = false, all_stuck = true;
-	struct job *youngest = NULL;
-
-	for_each_active_job(job, policy) {
-		if (job_is_parent(job))
-			continue;
-		if (!job_is_live(job) || job_can_repeat(job))
-			return;
-
-		youngest = job->attempt.irreversible ? job : youngest;
-		any_paused |= job->state == JOB_PAUSED;
-		all_stuck &= irreversible_is_stuck(policy, job);
-	}
-
-	if (youngest && budget_is_shared(policy) &&
-	    (is_urgent ||
-	     (any_paused && all_stuck && !budget_is_taken_by_others(policy, UINT64_MAX))) &&
-	    stop_require_exact_usage(policy, NULL))
-		stop_begin(policy, youngest, why);
 }

@@ -57,7 +57,10 @@ static enum job_role job_role_of(const struct observation *submit)
 	if (submit->is_root)
 		return ROLE_ROOT;
 
-	return submit->unrepeatable ? ROLE_EXTRA : ROLE_ORDINARY;
+	if (!submit->unrepeatable)
+		return ROLE_ORDINARY;
+
+	return submit->is_unit ? ROLE_UNIT : ROLE_EXTRA;
 }
 
 int job_submit(struct policy *policy, const struct observation *submit)
@@ -75,6 +78,8 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		.items = MAX(submit->items, 1),
 		.expected_bytes = submit->expected_bytes,
 		.submitted_ns = policy->now_ns,
+		.is_unit = submit->is_unit,
+		.ancestor_id = submit->is_unit ? submit->parent_job : 0,
 	};
 	struct job *job;
 
@@ -82,8 +87,9 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		return 0;
 
 	policy->last_id = submit->job;
-	policy->totals.jobs += !submit->is_root;
-	if (policy->phase != PHASE_OPEN)
+	policy->totals.jobs += !submit->is_root && !submit->is_unit;
+	policy->totals.units += submit->is_unit;
+	if (policy->phase != PHASE_OPEN && !submit->is_unit)
 		return 0;
 
 	job = job_new(policy, &model, submit->job);
@@ -92,7 +98,10 @@ int job_submit(struct policy *policy, const struct observation *submit)
 
 	if (!policy->oldest)
 		policy->progress_ns = policy->now_ns;
-	job_link(policy, job, dependents_find_predecessor(policy, job, submit->parent_job));
+	job_link(policy, job,
+		 dependents_find_predecessor(policy, job, job->is_unit ? 0 : submit->parent_job));
+	if (job->is_unit)
+		units_begin(policy, job);
 	return 0;
 }
 
@@ -106,7 +115,7 @@ struct job *job_insert_after(struct policy *policy, struct job *model, uint64_t 
 	return job;
 }
 
-/* Puts an irreversible job ahead of those that can be repeated, and of younger ones of its kind. */
+/* Puts a pinned job ahead of those that can be repeated, and of younger ones of its kind. */
 void job_move_ahead(struct policy *policy, struct job *job)
 {
 	struct job *older = NULL;
@@ -184,9 +193,12 @@ struct job *job_oldest_queued(const struct policy *policy)
 void job_remove(struct policy *policy, struct job *job)
 {
 	struct job *parent = job->parent_id ? job_find(policy, job->parent_id) : NULL;
+	struct job *ancestor = job->ancestor_id ? job_find(policy, job->ancestor_id) : NULL;
 
 	if (parent)
 		parent->workers--;
+	if (ancestor)
+		ancestor->children--;
 	if (job->state != JOB_QUEUED)
 		job_deactivate(policy, job);
 	policy->totals.queued--;
@@ -202,4 +214,10 @@ uint64_t job_running_ns(const struct policy *policy, const struct job *job)
 	uint64_t until_ns = job->state == JOB_PAUSED ? job->attempt.paused_ns : policy->now_ns;
 
 	return saturating_sub(until_ns, job->attempt.started_ns + job->attempt.waited_ns);
+}
+
+/* How long its present pause has lasted, or 0. */
+uint64_t job_paused_ns(const struct policy *policy, const struct job *job)
+{
+	return job->state == JOB_PAUSED ? policy->now_ns - job->attempt.paused_ns : 0;
 }

@@ -1,12 +1,6 @@
 /* The ladder: the checks that pause and stop jobs. ladder_run_checks() gives their order. */
 #include "engine/policy/state.h"
 
-/*
- * Smaller growth is ignored. It can be a shell starting its next command, or the difference between
- * two ways of measuring.
- */
-#define GROWTH_NOISE_BYTES (256 * KIB)
-
 /* The kernel fills a swap limit only to within a huge page. */
 #define SWAP_SLACK_BYTES (2 * MIB)
 
@@ -23,8 +17,7 @@ enum reason ladder_limit_passed(const struct policy *policy, const struct job *j
 		*limit_bytes = job->cap_bytes;
 		return REASON_CAP;
 	}
-	if (usage_bytes > budget_alone_bytes(policy) +
-				  (job->role == ROLE_ROOT ? dependents_waiting_bytes(policy) : 0) &&
+	if (usage_bytes > budget_alone_bytes(policy) &&
 	    !budget_is_taken_by_others(policy, usage_bytes)) {
 		*limit_bytes = budget_alone_bytes(policy);
 		return REASON_TOO_BIG;
@@ -151,7 +144,10 @@ static void ladder_check_progress(struct policy *policy)
 	uint64_t stalled_ns;
 
 	for_each_active_job(job, policy) {
-		if (job->state == JOB_RUNNING && (!job_is_parent(job) || !has_waiters))
+		bool may_only_wait =
+			job->role == ROLE_UNIT ? policy->idle_since_ns : job_is_unscheduled(job);
+
+		if (job->state == JOB_RUNNING && (!may_only_wait || !has_waiters))
 			policy->progress_ns = policy->now_ns;
 	}
 
@@ -184,13 +180,14 @@ void ladder_run_checks(struct policy *policy)
 
 	/* Pauses cost nothing. A job that is paused here may get its room in the same step. */
 	pause_undo_impossible(policy);
+	way_review(policy);
 	ladder_check_growers(policy);
+	dependents_review_loan(policy);
 	pause_review(policy);
 
 	/* Jobs that cannot be repeated fail only if pause_review() has found no other victim. */
-	if (policy->config.has_dependents)
-		dependents_check_deadlock(policy);
-	irreversible_check_standoff(policy);
+	crowd_review(policy);
+	standoff_check(policy);
 
 	/* These two stop jobs although none is waiting for the room. */
 	ladder_check_excess(policy);

@@ -26,7 +26,8 @@ enum observation_kind {
 	OBSERVED_USAGE,
 	/* Ends a round that an alarm or ACTION_MEASURE began: peak_bytes of all jobs together. */
 	OBSERVED_MEASURED,
-	/* Ends the round of each poll: peak_bytes, available_bytes, pressure, own_pressure. */
+	/* Ends the round of each poll: peak_bytes, available_bytes, pressure, own_pressure, idle,
+	 * blocked. */
 	OBSERVED_POLL,
 	/* Ends a round that reclaim or a cgroup's limit began: as OBSERVED_POLL, plus cause. */
 	OBSERVED_SHORTAGE,
@@ -61,7 +62,7 @@ enum observation_kind {
 	OBSERVED_CANCEL,
 	/* A step's client has gone or was told to end, so the step no longer counts: job. */
 	OBSERVED_WITHDRAWN,
-	/* The attempt's effects have been looked at: job, irreversible, idle, held_still. */
+	/* The attempt's effects have been looked at: job, irreversible, held_still. */
 	OBSERVED_LOOKED,
 	OBSERVED_KINDS,
 };
@@ -92,17 +93,21 @@ struct observation {
 	bool braked;	  /* the brake has come on since the last measurement */
 
 	bool irreversible; /* the attempt is past the point of no return */
-	bool idle;	   /* it has used no CPU since the look before */
 	bool held_still;   /* the answer to ACTION_LOOK: it can do nothing more before a stop */
 
 	/* With OBSERVED_SUBMIT. */
 	bool needs_look;   /* whether it can be repeated depends on what it has done */
 	bool unrepeatable; /* it may be paused, but cannot be run again */
+	bool is_unit; /* a process of the root that is running already. parent_job is the unit above
+			 it */
 	bool is_root; /* the command that starts the other jobs, with all else that it starts */
 	uint64_t
 		parent_job; /* a job that waits for this one, as an LTO link does for its workers */
 	/* With OBSERVED_POLL: how many jobs that the root has started wait for their turn. */
 	uint64_t waiting_steps;
+	/* With OBSERVED_POLL, if policy_wants_activity(). */
+	bool idle;    /* no thread of any job is running */
+	bool blocked; /* and none waits for a timer or a device */
 
 	/* With OBSERVED_USAGE and OBSERVED_ENDED. Each stays set for the rest of the attempt. */
 	bool unpausable;	 /* a growing thread could be neither parked nor frozen */

@@ -28,7 +28,8 @@ static void outcome_requeue(struct policy *policy, struct job *job, struct actio
 	if (after_stop == AFTER_STOP_REQUEUE_GROWN)
 		job->cap_bytes = job->attempt.stop.grown_bytes;
 
-	if (after_stop != AFTER_STOP_NONE && after_stop != AFTER_STOP_FINISH)
+	if (after_stop != AFTER_STOP_NONE && after_stop != AFTER_STOP_FINISH &&
+	    end.reason != REASON_RESERVATION)
 		estimate_note_stop(policy, job);
 
 	job_deactivate(policy, job);
@@ -48,7 +49,12 @@ static void outcome_requeue(struct policy *policy, struct job *job, struct actio
 
 void outcome_finish(struct policy *policy, struct job *job, struct action end)
 {
-	if (job->role == ROLE_ROOT || job->withdrawn) {
+	bool is_counted = job->is_unit ?
+				  end.reason != REASON_DONE && end.reason != REASON_INTERRUPT :
+				  job->role != ROLE_ROOT;
+
+	policy->totals.jobs += is_counted && job->is_unit;
+	if (!is_counted || job->withdrawn) {
 		policy->totals.jobs -= job->withdrawn;
 	} else if (end.reason == REASON_DONE) {
 		policy->totals.done++;

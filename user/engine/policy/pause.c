@@ -54,12 +54,12 @@ static void pause_end(struct policy *policy, struct job *job)
 {
 	uint64_t waited_ns = policy->now_ns - job->attempt.paused_ns;
 
+	standoff_note_progress(policy);
 	job->state = JOB_RUNNING;
 	job->attempt.waited_ns += waited_ns;
 	if (job->attempt.leftovers_ns)
 		job->attempt.leftovers_ns += waited_ns;
 	job->attempt.braked = false;
-	job->attempt.idle_since_ns = 0;
 	job->attempt.fit_bytes = job->attempt.usage_bytes;
 
 	/* The job was paused because it grows, so some free memory is kept from younger jobs. */
@@ -138,6 +138,9 @@ void pause_review(struct policy *policy)
 	bool first = true;
 
 	for_each_active_job(job, policy) {
+		if (job->attempt.gives_way)
+			continue;
+
 		if (job->state == JOB_PAUSED && first && !job_awaits_look(job) &&
 		    claimed_bytes + step_bytes <= line_bytes)
 			pause_end(policy, job);
@@ -196,6 +199,7 @@ void pause_continue(struct policy *policy)
 
 	policy->suspended = false;
 	policy->progress_ns += away_ns;
+	standoff_note_progress(policy);
 	pause_emit_for_running(policy, ACTION_RESUME);
 	for_each_active_job(job, policy) {
 		job->attempt.waited_ns += away_ns;

@@ -32,7 +32,7 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 
 	(*policy)->config = *config;
 	(*policy)->chunk_items = MAX(config->chunk_items, 1);
-	(*policy)->granted_bytes = UINT64_MAX;
+	(*policy)->granted.line_bytes = UINT64_MAX;
 	(*policy)->deadline_ns = UINT64_MAX;
 	budget_update_room(*policy, config->available_bytes);
 	return 0;
@@ -110,6 +110,7 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 		job->attempt.peak_bytes = MAX(job->attempt.peak_bytes, seen->peak_bytes);
 		policy_note_peak(policy, job->attempt.peak_bytes);
 		irreversible_note_end(policy, job, seen);
+		standoff_note_progress(policy);
 		outcome_decide(policy, job, seen);
 		break;
 	default:
@@ -126,6 +127,7 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 		return job_submit(policy, seen);
 	case OBSERVED_POLL:
 		policy->waiting_steps = seen->waiting_steps;
+		standoff_note_poll(policy, seen);
 		projection_note_poll(policy);
 		estimate_note_poll(policy);
 		admission_note_pressure(policy, seen);
@@ -170,11 +172,12 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 	}
 }
 
-/* A submit or an exit cannot raise usage past a line, so with many jobs it skips the ladder. */
+/* A submit or an exit cannot raise usage past a line, so in a large batch it skips the ladder. */
 static bool policy_can_skip_ladder(const struct policy *policy, enum observation_kind kind)
 {
 	return (kind == OBSERVED_SUBMIT || kind == OBSERVED_ENDED) &&
-	       policy->totals.active > MANY_JOBS && !policy->totals.paused;
+	       policy->totals.active > MANY_JOBS && !policy->totals.paused &&
+	       !policy->config.has_dependents;
 }
 
 static void policy_decide(struct policy *policy, enum observation_kind kind)
@@ -217,13 +220,13 @@ static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct
 
 static void policy_update_totals(struct policy *policy)
 {
-	uint64_t usage_bytes = 0, paused = 0, parents = 0, deadline_ns = UINT64_MAX;
+	uint64_t usage_bytes = 0, paused = 0, unscheduled = 0, deadline_ns = UINT64_MAX;
 
 	for_each_active_job(job, policy) {
 		job->attempt.exact = false;
 		usage_bytes += job->attempt.usage_bytes;
 		paused += job->state == JOB_PAUSED;
-		parents += job_is_parent(job);
+		unscheduled += job_is_unscheduled(job);
 		deadline_ns = MIN(deadline_ns, policy_job_deadline_ns(policy, job));
 	}
 
@@ -232,7 +235,7 @@ static void policy_update_totals(struct policy *policy)
 
 	policy->totals.usage_bytes = usage_bytes;
 	policy->totals.paused = paused;
-	policy->totals.parents = parents;
+	policy->totals.unscheduled = unscheduled;
 	policy->deadline_ns = policy->suspended ? UINT64_MAX : deadline_ns;
 	policy->undecided = 0;
 }
@@ -279,6 +282,12 @@ bool policy_wants_jobs(const struct policy *policy)
 		fresh += job->state == JOB_QUEUED && !job->attempts && job->role == ROLE_ORDINARY;
 
 	return policy->phase == PHASE_OPEN && fresh < LOOKAHEAD_JOBS;
+}
+
+bool policy_wants_activity(const struct policy *policy)
+{
+	return policy->is_crowded || policy->totals.paused ||
+	       (policy->totals.queued && policy->config.has_dependents);
 }
 
 bool policy_is_idle(const struct policy *policy)

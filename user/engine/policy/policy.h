@@ -18,6 +18,7 @@
 struct policy_config {
 	uint64_t slots;
 	uint64_t max_slots; /* the most that OBSERVED_SET_SLOTS can set, if more than slots */
+	uint64_t max_units; /* how many units there can be beside those: see units.c */
 	uint64_t budget_bytes;
 	uint64_t available_bytes; /* at the start */
 	uint64_t reserve_bytes;
@@ -52,6 +53,11 @@ static inline uint64_t policy_config_max_slots(const struct policy_config *confi
 	return config->max_slots > config->slots ? config->max_slots : config->slots;
 }
 
+static inline uint64_t policy_config_max_active(const struct policy_config *config)
+{
+	return policy_config_max_slots(config) + config->max_units;
+}
+
 /* What messages call the jobs of this run. */
 static inline const char *policy_config_job_noun(const struct policy_config *config)
 {
@@ -60,9 +66,10 @@ static inline const char *policy_config_job_noun(const struct policy_config *con
 
 struct policy_totals {
 	uint64_t jobs, done, failed, too_big, stops;
-	uint64_t disturbed; /* attempts */
+	uint64_t units, rewinds; /* a unit counts in `jobs` only if it has been ended for good */
+	uint64_t disturbed;	 /* attempts */
 	uint64_t queued, active, paused;
-	uint64_t parents; /* active jobs that wait for others: the root, and links with workers */
+	uint64_t unscheduled; /* active jobs that take no turn: see job_is_unscheduled() */
 	uint64_t usage_bytes;
 	uint64_t peak_bytes;
 	uint64_t cpu_ns, lost_cpu_ns;
@@ -84,6 +91,9 @@ uint64_t policy_deadline_ns(const struct policy *policy);
 /* Whether to submit another job now, and how many items that job should have. */
 bool policy_wants_jobs(const struct policy *policy);
 uint64_t policy_chunk_items(const struct policy *policy);
+
+/* Whether somebody waits who may have to be let go, so that a poll must say what the jobs do. */
+bool policy_wants_activity(const struct policy *policy);
 
 /* Whether all jobs are over. Once the run is ending, survivors of SIGKILL do not count. */
 bool policy_is_idle(const struct policy *policy);

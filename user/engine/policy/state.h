@@ -5,6 +5,12 @@
 #include "engine/policy/pressure.h"
 #include "rules/escalation.h"
 
+/*
+ * Smaller growth is ignored. It can be a shell starting its next command, or the difference between
+ * two ways of measuring.
+ */
+#define GROWTH_NOISE_BYTES (256 * KIB)
+
 /* docs/architecture.md draws the ways from one state to another. */
 enum job_state {
 	JOB_QUEUED,
@@ -19,6 +25,7 @@ enum job_role {
 	ROLE_ORDINARY, /* it waits for a slot, and for room */
 	ROLE_EXTRA,    /* running jobs may be waiting for it, so it starts beside the -j others */
 	ROLE_ROOT,     /* it starts the other jobs, and does not count as one */
+	ROLE_UNIT,     /* a pinned process that the root has started: see units.c */
 };
 
 enum job_repeat {
@@ -74,9 +81,12 @@ struct attempt_state {
 	struct action stop;	      /* why it is being stopped */
 	struct action stop_after_look;
 	uint64_t look_deadline_ns; /* 0 unless a stop waits for a look */
-	uint64_t idle_since_ns;	   /* or 0. It is known only for an irreversible attempt */
+	uint64_t way_peak_bytes,
+		grew_ns; /* its peak since it got the right of way, and when that rose */
 	enum disturbance disturbance;
 	bool irreversible;
+	bool has_way, is_follower, gives_way; /* see right_of_way.c */
+	bool is_rewound;
 	bool braked;	       /* and neither paused nor released yet */
 	bool unpausable;       /* as observed */
 	bool keeps_old_budget; /* it was running when the budget was changed */
@@ -109,6 +119,9 @@ struct job {
 	bool was_split;
 	bool withdrawn; /* it counts as never submitted */
 	uint64_t parent_id;
+	bool is_unit;
+	bool is_spawner;		/* it has had several children at once */
+	uint64_t ancestor_id, children; /* the nearest unit above it, and those below */
 	uint64_t submitted_ns;
 	bool waits_for_growers; /* stopped to make room for jobs that are still growing */
 };
@@ -118,7 +131,8 @@ struct learned {
 	double attempts; /* how many attempts the means cover */
 	double mean_bytes, peak_bytes;
 	double run_polls, lost_polls;
-	bool has_sample; /* some attempt has finished or levelled off */
+	uint64_t units, unit_peak_bytes; /* the same for pinned units, and their mean peak */
+	bool has_sample;		 /* some attempt has finished or levelled off */
 };
 
 struct estimate {
@@ -146,9 +160,10 @@ struct policy {
 	uint64_t deadline_ns;
 	uint64_t undecided; /* observations since the last decision */
 
-	uint64_t room_bytes;	/* the jobs' usage + available - reserve */
-	uint64_t ceiling_bytes; /* the most that room_bytes has been */
-	uint64_t granted_bytes;
+	uint64_t room_bytes;	       /* the jobs' usage + available - reserve */
+	uint64_t ceiling_bytes;	       /* the most that room_bytes has been */
+	uint64_t followers_line_bytes; /* or 0 */
+	struct action granted;
 	struct budget old_budget; /* see control_set_budget() */
 	uint64_t next_start_ns;	  /* for --delay */
 
@@ -158,7 +173,11 @@ struct policy {
 	uint64_t chunk_items, chunk_successes, splits;
 	uint64_t waiting_steps, unrepeatable_peak_bytes;
 	uint64_t irreversible_peak_bytes;
-	bool lends_everything; /* see dependents_lent_bytes() */
+	bool lends_everything;			  /* see dependents_lent_bytes() */
+	uint64_t leader_id;			  /* or 0 */
+	uint64_t idle_since_ns, blocked_since_ns; /* 0 unless every poll since has found that */
+	uint64_t spawners_held_ns;
+	bool is_crowded;
 	uint64_t halt_matches;
 	uint64_t pressure;
 	struct pressure_gate gate;
@@ -202,10 +221,11 @@ static inline bool job_is_stopping(const struct job *job)
 	return job->state == JOB_STOPPING || job->state == JOB_KILLED;
 }
 
-/* The root, or a link with workers. It mostly waits for other jobs, and so takes no slot. */
-static inline bool job_is_parent(const struct job *job)
+/* The root, a pinned unit, or a link with workers. It takes no slot, and has no need to estimate.
+ */
+static inline bool job_is_unscheduled(const struct job *job)
 {
-	return job->role == ROLE_ROOT || job->workers;
+	return job->role == ROLE_ROOT || job->role == ROLE_UNIT || job->workers;
 }
 
 /* The job takes one of the -j slots. */
@@ -244,6 +264,7 @@ struct job *job_oldest_live(const struct policy *policy);
 struct job *job_oldest_queued(const struct policy *policy);
 void job_remove(struct policy *policy, struct job *job);
 uint64_t job_running_ns(const struct policy *policy, const struct job *job);
+uint64_t job_paused_ns(const struct policy *policy, const struct job *job);
 
 /* projection.c */
 void projection_note_poll(struct policy *policy);
@@ -281,7 +302,26 @@ void irreversible_check_look(struct policy *policy, struct job *job);
 void irreversible_note_look(struct policy *policy, struct job *job, const struct observation *look);
 void irreversible_note_end(struct policy *policy, struct job *job, const struct observation *ended);
 uint64_t irreversible_need_bytes(const struct policy *policy);
-void irreversible_check_standoff(struct policy *policy);
+
+/* right_of_way.c */
+uint64_t way_reserve_bytes(const struct policy *policy);
+void way_give(struct policy *policy, struct job *job);
+void way_review(struct policy *policy);
+
+/* standoff.c */
+void standoff_note_poll(struct policy *policy, const struct observation *poll);
+void standoff_note_progress(struct policy *policy);
+bool standoff_is_standstill(const struct policy *policy);
+void standoff_check(struct policy *policy);
+
+/* units.c */
+void units_begin(struct policy *policy, struct job *job);
+void units_pin(struct policy *policy, struct job *job);
+void units_note_peak(struct policy *policy, const struct job *job, uint64_t peak_bytes);
+
+/* crowd.c */
+uint64_t crowd_unit_bytes(const struct policy *policy);
+void crowd_review(struct policy *policy);
 
 /* outcome.c */
 void outcome_finish(struct policy *policy, struct job *job, struct action end);
@@ -341,12 +381,12 @@ void control_cancel(struct policy *policy, uint64_t id, enum reason reason);
 /* dependents.c */
 struct job *dependents_find_predecessor(struct policy *policy, struct job *job, uint64_t parent_id);
 uint64_t dependents_count_ordinary(const struct policy *policy);
-uint64_t dependents_count_unrepeatable(const struct policy *policy);
 struct job *dependents_find_sole(const struct policy *policy);
-uint64_t dependents_waiting_bytes(const struct policy *policy);
+uint64_t dependents_count_competitors(const struct policy *policy);
 uint64_t dependents_lent_bytes(const struct policy *policy);
 bool dependents_may_make_room(const struct policy *policy, const struct job *needy);
-void dependents_check_deadlock(struct policy *policy);
+bool dependents_can_lend_more(const struct policy *policy);
+void dependents_review_loan(struct policy *policy);
 struct action dependents_admit_unrepeatable(const struct policy *policy, const struct job *job);
 uint64_t dependents_note_end(struct policy *policy, const struct job *job, uint64_t cpu_ns);
 
@@ -356,4 +396,6 @@ void halt_check(struct policy *policy, const struct action *finish);
 
 /* admission.c */
 void admission_note_pressure(struct policy *policy, const struct observation *poll);
+struct action admission_check_newcomer(const struct policy *policy, const struct job *job);
+void admission_start(struct policy *policy, struct job *job);
 void admission_run(struct policy *policy, bool polled);

@@ -45,8 +45,14 @@ static enum after_stop stop_decide_outcome(struct policy *policy, struct job *jo
 	    reason == REASON_CANCELLED)
 		return AFTER_STOP_FINISH;
 
+	policy->totals.rewinds += job->attempt.is_rewound;
+
+	/* A new unit that is sent to the queue has lost next to nothing. */
+	if (reason == REASON_RESERVATION)
+		return AFTER_STOP_REQUEUE_UNCOUNTED;
+
 	policy->totals.stops++;
-	if (job->attempt.irreversible)
+	if (job->attempt.irreversible || (job->is_unit && !job->attempt.is_rewound))
 		return AFTER_STOP_FINISH;
 	if (reason == REASON_DISTURBED)
 		return disturbance_count(policy, job, reason);
@@ -77,6 +83,9 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 	why.job = job->id;
 	why.after_stop = stop_decide_outcome(policy, job, &why);
 	why.shmem_bytes = job->attempt.shmem_bytes;
+	why.own_bytes = job->attempt.usage_bytes;
+	why.is_unit = job->is_unit;
+	why.is_root = job->role == ROLE_ROOT;
 	why.stops = job->stops;
 	why.items = job->items;
 	why.irreversible = job->attempt.irreversible;
@@ -86,7 +95,7 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 	job->state = JOB_STOPPING;
 	job->attempt.stop = why;
 	job->attempt.look_deadline_ns = 0;
-	job->attempt.braked = false;
+	job->attempt.braked = job->attempt.gives_way = false;
 	job->attempt.escalation =
 		escalation_begin(policy->now_ns, policy->config.grace_ns, why.kill_bytes);
 	policy_emit(policy, why);

@@ -53,7 +53,7 @@ static bool victim_is_worth_waiting(const struct policy *policy, const struct jo
 		return false;
 
 	for_each_active_job(job, policy) {
-		any_runs |= job->state == JOB_RUNNING && !job_is_parent(job);
+		any_runs |= job->state == JOB_RUNNING && !job_is_unscheduled(job);
 		if (job->attempt.victim)
 			lost_ns = MAX(lost_ns, (double)job_running_ns(policy, job));
 		else if (job->state == JOB_PAUSED)

@@ -27,7 +27,8 @@ static struct bpf_object *bpf_open_skeleton(void *context, const struct bpf_host
 	skeleton->rodata->page_shift = host->page_shift;
 	skeleton->rodata->cpu_batch_bytes = (__s64)sensor_batch_bytes();
 	if (bpf_map__set_max_entries(skeleton->maps.hw_jobs, sensor->config.slots) ||
-	    bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots))
+	    bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots) ||
+	    bpf_map__set_max_entries(skeleton->maps.hw_units, sensor->config.slots))
 		return NULL;
 
 	return skeleton->obj;
@@ -174,6 +175,8 @@ static int bpf_on_alarm(void *context, void *record, UNUSED size_t size)
 
 	if (!event->job)
 		round_request(context, event->cause);
+	else if (event->large_pid)
+		units_note_large(context, (pid_t)event->large_pid);
 	else if (bpf_event_watch(context, event))
 		round_request(context, CAUSE_NONE);
 	return 0;
@@ -202,13 +205,35 @@ static int bpf_start(struct sensor *sensor, sd_event *loop)
 				       EPOLLIN, bpf_on_wake, state);
 }
 
+static void bpf_set_slot(struct sensor *sensor, const struct bpf_map *map, pid_t pid,
+			 const uint32_t *slot)
+{
+	int fd = bpf_map__fd(map);
+
+	bpf_check(sensor, slot ? bpf_map_update_elem(fd, &pid, slot, BPF_ANY) :
+				 bpf_map_delete_elem(fd, &pid));
+}
+
 static void bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted)
 {
 	const struct bpf_state *state = sensor->source_state;
-	int fd = bpf_map__fd(state->skeleton->maps.hw_reapers);
 
-	bpf_check(sensor, adopted ? bpf_map_update_elem(fd, &reaper, &slot, BPF_ANY) :
-				    bpf_map_delete_elem(fd, &reaper));
+	bpf_set_slot(sensor, state->skeleton->maps.hw_reapers, reaper, adopted ? &slot : NULL);
+}
+
+static void bpf_adopt_unit(struct sensor *sensor, uint32_t slot, pid_t pid, bool adopted)
+{
+	const struct bpf_state *state = sensor->source_state;
+	int braked_fd = bpf_map__fd(state->skeleton->maps.hw_braked);
+	struct hw_brake note;
+
+	bpf_set_slot(sensor, state->skeleton->maps.hw_units, pid, adopted ? &slot : NULL);
+	if (!adopted || bpf_check(sensor, bpf_map_lookup_elem(braked_fd, &pid, &note)))
+		return;
+
+	note.slot = slot;
+	bpf_check(sensor, bpf_map_update_elem(braked_fd, &pid, &note, BPF_EXIST));
+	sensor->jobs[slot].brakes++;
 }
 
 /* The note is deleted before SIGCONT is sent, so a process that ends up suspended always has one.
@@ -270,6 +295,7 @@ const struct source source_bpf = {
 	.close = bpf_close,
 	.detach = bpf_detach,
 	.adopt = bpf_adopt,
+	.adopt_unit = bpf_adopt_unit,
 	.release = bpf_release,
 	.set_late_programs = bpf_set_late_programs,
 	.for_each_tracepoint = bpf_for_each_tracepoint,

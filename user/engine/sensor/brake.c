@@ -2,14 +2,13 @@
  * The runner's side of the brake: hears what the parking thread has done, freezes a job that cannot
  * be parked, and releases jobs. It notes what each attempt may have noticed, for the policy.
  */
+#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/file.h"
 #include "brake/interrupted_call.h"
 #include "engine/sensor/source.h"
 #include "host/tree.h"
-
-#define EVENT_BIT(event) (1U << (event))
 
 /* Runs on the parking thread. */
 static void brake_on_parking_event(void *context, enum parking_event event,
@@ -19,7 +18,7 @@ static void brake_on_parking_event(void *context, enum parking_event event,
 
 	if (event == PARKING_PARKED)
 		__atomic_fetch_add(&sensor->counts.parks, 1, __ATOMIC_RELAXED);
-	if (target->group < sensor->config.slots)
+	if (target->group <= sensor->config.slots)
 		sensor->parking_events[target->group] |= EVENT_BIT(event);
 }
 
@@ -43,7 +42,7 @@ int brake_start(struct sensor *sensor, sd_event *loop)
 	int err;
 
 	sensor->resumer.proc_fd = sensor->config.proc_fd;
-	sensor->parking_events = calloc(sensor->config.slots, sizeof(*sensor->parking_events));
+	sensor->parking_events = calloc(sensor->config.slots + 1, sizeof(*sensor->parking_events));
 	err = sensor->parking_events ? parking_open(&config, &sensor->parking) : -ENOMEM;
 	sensor->resumer.parking = sensor->parking;
 	return err   ?:
@@ -52,12 +51,24 @@ int brake_start(struct sensor *sensor, sd_event *loop)
 				       sensor);
 }
 
+/* A unit shares the root's cgroup, so it gets SIGSTOP instead. */
+static int brake_set_frozen(const struct sensor *sensor, const struct watch *watch, bool frozen)
+{
+	if (watch->unit.pid)
+		return process_signal(sensor->config.proc_fd, &watch->unit,
+				      frozen ? SIGSTOP : SIGCONT);
+
+	/* Freezing a root would freeze the clients of its running steps too. */
+	if (watch->cgroup_fd < 0 || watch->is_root)
+		return -EOPNOTSUPP;
+
+	return cgroup_write(watch->cgroup_fd, "cgroup.freeze", frozen ? "1" : "0");
+}
+
 /* A parent cannot see the freezer, but it interrupts calls such as epoll_wait in every thread. */
 static void brake_freeze(struct sensor *sensor, struct watch *watch)
 {
-	/* Freezing a build tool would freeze the clients of its running steps too. */
-	if (watch->cgroup_fd < 0 || watch->is_root ||
-	    cgroup_write(watch->cgroup_fd, "cgroup.freeze", "1")) {
+	if (brake_set_frozen(sensor, watch, true)) {
 		watch->brake.unpausable = true;
 		return;
 	}
@@ -142,11 +153,13 @@ static int brake_thaw(const struct sensor *sensor, struct watch *watch)
 	CLEANUP(process_list_free) struct process_list list = { 0 };
 	int proc_fd = sensor->config.proc_fd;
 
-	watch->brake.disturbed |= tree_list(proc_fd, watch->reaper, &list) != 0;
+	watch->brake.disturbed |=
+		(watch->unit.pid ? tree_list_only(proc_fd, watch->unit.pid, &list) :
+				   tree_list(proc_fd, watch->reaper, &list)) != 0;
 	for (size_t i = 0; i < list.count && !watch->brake.disturbed; i++)
 		watch->brake.disturbed = !brake_calls_are_whole(proc_fd, list.at[i].pid);
 
-	return tree_ignore_exited(cgroup_write(watch->cgroup_fd, "cgroup.freeze", "0"));
+	return tree_ignore_exited(brake_set_frozen(sensor, watch, false));
 }
 
 int sensor_release_brake(struct sensor *sensor, uint32_t slot)
@@ -170,6 +183,11 @@ struct brake_counts sensor_brake_counts(const struct sensor *sensor)
 	return (struct brake_counts){ .parks = LEDGER_READ(sensor->counts.parks),
 				      .freezes = sensor->counts.freezes,
 				      .suspensions = LEDGER_READ(sensor->total->suspensions) };
+}
+
+struct parking *sensor_parking(const struct sensor *sensor)
+{
+	return sensor->parking;
 }
 
 const char *sensor_brake_name(const struct sensor *sensor)

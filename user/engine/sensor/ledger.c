@@ -16,6 +16,9 @@ int64_t ledger_room_bytes(const struct sensor *sensor, uint32_t slot)
 	int64_t own_bytes = MIN(job->cap_bytes, job->kill_bytes) - LEDGER_READ(job->usage_bytes);
 	int64_t total_bytes = sensor->total->line_bytes - LEDGER_READ(sensor->total->usage_bytes);
 
+	if (job->is_follower && !sensor->watches[slot].is_root)
+		total_bytes = MIN(total_bytes, sensor->total->followers_line_bytes -
+						       LEDGER_READ(sensor->total->followers_bytes));
 	return MIN(own_bytes, total_bytes);
 }
 
@@ -23,6 +26,21 @@ void ledger_add(struct sensor *sensor, uint32_t slot, int64_t bytes)
 {
 	__atomic_fetch_add(&sensor->jobs[slot].usage_bytes, bytes, __ATOMIC_SEQ_CST);
 	__atomic_fetch_add(&sensor->total->usage_bytes, bytes, __ATOMIC_SEQ_CST);
+	if (sensor->jobs[slot].is_follower)
+		__atomic_fetch_add(&sensor->total->followers_bytes, bytes, __ATOMIC_SEQ_CST);
+}
+
+/* BPF's additions meanwhile leave an error of a few steps, which the next count takes back. */
+void ledger_recount_followers(struct sensor *sensor)
+{
+	int64_t bytes = -LEDGER_READ(sensor->total->followers_bytes);
+
+	for_each_watch(watch, sensor) {
+		const struct hw_job *job = watch_job(sensor, watch);
+
+		bytes += job->is_follower ? LEDGER_READ(job->usage_bytes) : 0;
+	}
+	__atomic_fetch_add(&sensor->total->followers_bytes, bytes, __ATOMIC_SEQ_CST);
 }
 
 /*
@@ -73,5 +91,8 @@ void ledger_clear(struct sensor *sensor, uint32_t slot)
 {
 	ledger_reset_gross(sensor, slot);
 	ledger_add(sensor, slot, -LEDGER_READ(sensor->jobs[slot].usage_bytes));
-	sensor->jobs[slot] = (struct hw_job){ .cap_bytes = HW_NO_LINE, .kill_bytes = HW_NO_LINE };
+	sensor->jobs[slot] = (struct hw_job){ .cap_bytes = HW_NO_LINE,
+					      .kill_bytes = HW_NO_LINE,
+					      .unit_bytes = HW_NO_LINE,
+					      .slot = slot };
 }

@@ -23,7 +23,6 @@
 /* A job rests for this many times the CPU time of its last unrequested measurement. */
 #define REST_FACTOR 8
 #define REST_FACTOR_FOR_LAZY_PAGES 1
-#define MANY_PROCESSES 32
 /* Locking pages that another process has locked already does not show in the host's figure. */
 #define LOCKS_INTERVAL_NS SECOND_NS
 
@@ -45,38 +44,53 @@ static uint64_t measure_max_lazy_bytes(struct sensor *sensor, const struct watch
 
 static int measure_cgroup(struct sensor *sensor, struct watch *watch)
 {
+	struct usage *quick = &watch->measure.quick;
+	int err;
+
 	if (watch->cgroup_fd < 0)
 		return -ENOENT;
 
 	if (!sensor->cgroups_are_flushed)
 		cgroup_flush_stats(sensor->config.jobs_cgroup_fd);
 	sensor->cgroups_are_flushed = true;
-	return cgroup_measure(watch->cgroup_fd, &watch->measure.quick);
+	err = cgroup_measure(watch->cgroup_fd, quick);
+	if (!err && watch->is_root)
+		quick->bytes = saturating_sub(quick->bytes, units_ledger_bytes(sensor));
+	return err;
 }
 
 static uint64_t measure_clients_bytes(const struct sensor *sensor, const struct watch *watch)
 {
-	return watch->is_root ? sensor->clients->bytes : 0;
+	return watch->is_root ? sensor->family->clients_bytes : 0;
 }
 
-static int measure_tree(struct sensor *sensor, struct watch *watch)
+static pid_t measure_top_pid(const struct watch *watch)
+{
+	return watch->unit.pid ?: watch->reaper;
+}
+
+int measure_scan(struct sensor *sensor, struct watch *watch, struct usage *usage)
 {
 	struct measure_state *state = &watch->measure;
-	uint64_t began_ns = clock_now_ns(), now_ns;
+	uint64_t cpu_ns;
 	int err;
 
-	if (began_ns < state->quick_rest_until_ns)
+	if (!watch->is_root)
+		return usage_scan(sensor->config.proc_fd, measure_top_pid(watch), &state->scan,
+				  usage);
+	if (clock_now_ns() < state->scan_rest_until_ns)
 		return 0;
 
-	err = usage_scan(sensor->config.proc_fd, watch->reaper, &state->scan, &state->quick);
-	if (err || !watch->is_root)
+	cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	err = usage_scan(sensor->config.proc_fd, watch->reaper, &state->scan, usage);
+	if (err)
 		return err;
 
-	state->quick.bytes += measure_clients_bytes(sensor, watch);
+	usage->bytes += measure_clients_bytes(sensor, watch);
 	state->scan.own_bytes += measure_clients_bytes(sensor, watch);
-	now_ns = clock_now_ns();
-	if (state->scan.count > MANY_PROCESSES)
-		state->quick_rest_until_ns = now_ns + (now_ns - began_ns) * REST_FACTOR;
+	state->scan_is_new = true;
+	cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	state->scan_rest_until_ns = clock_now_ns() + cpu_ns * REST_FACTOR;
 	return 0;
 }
 
@@ -91,7 +105,7 @@ int measure_quickly(struct sensor *sensor, struct watch *watch)
 	/* If the cgroup has been removed, its processes may only have been moved out of it. */
 	err = measure_cgroup(sensor, watch);
 	if (err == -ENOENT || err == -ENODEV)
-		err = measure_tree(sensor, watch);
+		err = measure_scan(sensor, watch, &state->quick);
 
 	state->overstated_bytes = MAX(state->overstated_bytes, state->quick.file_bytes);
 	state->quick_is_fresh = !err;
@@ -124,7 +138,7 @@ void measure_review_locks(struct sensor *sensor)
 static bool measure_may_lock_files(const struct sensor *sensor, struct watch *watch, bool exact)
 {
 	struct measure_state *state = &watch->measure;
-	struct usage_scan scan = { .skipped = state->scan.skipped };
+	struct usage_scan scan = { .part = state->scan.part };
 	/* BPF's ledger has locked pages, so they may be why it has braked the job. */
 	bool is_unexplained = exact && ledger_usage_bytes(watch_job(sensor, watch)) >
 					       state->quick.bytes + USAGE_NOISE_BYTES;
@@ -161,8 +175,8 @@ static int measure_start_walk(struct sensor *sensor, struct watch *watch, bool e
 		WALK_PATIENCE_NS + watch->measure.quick.bytes / GIB * WALK_PATIENCE_NS_PER_GIB;
 	const struct walk request = {
 		.proc_fd = sensor->config.proc_fd,
-		.root = watch->reaper,
-		.options = { .skipped = watch->measure.scan.skipped,
+		.root = measure_top_pid(watch),
+		.options = { .part = watch->measure.scan.part,
 			     .max_lazy_bytes = measure_max_lazy_bytes(sensor, watch),
 			     .discards_lazy_pages = exact },
 		.is_exact = exact,
@@ -254,6 +268,10 @@ int measure_job(struct sensor *sensor, struct watch *watch, bool exact, struct m
 	uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	int err;
 
+	/* BPF has kept the ledger up to date, and an earlier scan would set it back. */
+	if (sensor_has_bpf(sensor))
+		state->scan_rest_until_ns = 0;
+
 	result->before_bytes = LEDGER_READ(watch_job(sensor, watch)->usage_bytes);
 	err = measure_quickly(sensor, watch);
 	if (err)
@@ -317,6 +335,12 @@ bool measure_watches_lazy_pages(const struct sensor *sensor, const struct watch 
 	return watch->measure.keeps_lazy_pages && watch->measure.lazy_bytes &&
 	       (int64_t)watch->measure.lazy_bytes >
 		       ledger_room_bytes(sensor, watch_slot(sensor, watch));
+}
+
+void measure_restart(struct watch *watch)
+{
+	walk_release(TAKE(watch->measure.walk));
+	watch->measure.measured_ns = 0;
 }
 
 void measure_free(struct watch *watch)

@@ -62,10 +62,9 @@ static void poll_park_growers(struct sensor *sensor, struct watch *watch, bool i
 {
 	struct usage_scan *scan = &watch->measure.scan;
 	bool any_grew = false;
-	struct usage unused;
 
 	if (watch->cgroup_fd >= 0)
-		usage_scan(sensor->config.proc_fd, watch->reaper, scan, &unused);
+		measure_scan(sensor, watch, &(struct usage){ 0 });
 	for (size_t i = 0; i < scan->count; i++)
 		any_grew |= scan->processes[i].grew;
 
@@ -131,7 +130,7 @@ static uint64_t poll_interval_ns(const struct sensor *sensor, uint64_t grown_byt
 	if (sensor->config.poll_fixed)
 		return UINT64_MAX;
 
-	for (uint32_t slot = 0; slot < sensor->config.slots; slot++) {
+	for (uint32_t slot = 0; slot < sensor->used_slots; slot++) {
 		int64_t room_bytes = MIN(ledger_room_bytes(sensor, slot), (int64_t)(1024 * GIB));
 		uint64_t safe_ns = (uint64_t)MAX(room_bytes, 0) / WORST_BYTES_PER_US * US_NS;
 

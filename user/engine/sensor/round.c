@@ -195,20 +195,19 @@ static void round_visit(struct sensor *sensor, struct watch *watch, struct round
  */
 static void round_track(struct sensor *sensor, struct round *round)
 {
-	uint64_t began_ns;
+	uint64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	/* A build tool's scans rest by themselves, so their cost must not delay the next round. */
-	for_each_watch(watch, sensor) {
-		if (watch->is_root)
-			sensor->source->track(sensor, watch);
-	}
-
-	began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	for_each_watch(watch, sensor) {
 		if (!watch->is_root)
 			sensor->source->track(sensor, watch);
 	}
 	round->cpu_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+
+	/* A root's scans rest by themselves, so their cost must not delay the next round. */
+	if (sensor->root) {
+		sensor->source->track(sensor, sensor->root);
+		units_find_by_scan(sensor);
+	}
 
 	for_each_watch(watch, sensor) {
 		if (watch->measure.quick.may_share || watch->measure.lazy_bytes)
@@ -227,6 +226,10 @@ static void round_schedule(struct sensor *sensor, const struct round *last, uint
 		if (measure_watches_lazy_pages(sensor, watch))
 			interval_ns = MIN(interval_ns, LAZY_PAGES_INTERVAL_NS);
 	}
+
+	if (sensor->spawners.since_ns)
+		interval_ns = MIN(interval_ns,
+				  saturating_sub(sensor->spawners.rest_until_ns, now_ns) + MS_NS);
 
 	interval_ns = MAX(interval_ns, last->cpu_ns * REST_FACTOR);
 	sensor->round_due_ns = now_ns + MIN(interval_ns, saturating_sub(latest_ns, now_ns));
@@ -308,6 +311,8 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 
 	sensor->host_lazy_is_fresh = sensor->cgroups_are_flushed = false;
 	resume_late_parents(&sensor->resumer);
+	ledger_recount_followers(sensor);
+	spawners_review(sensor);
 	for_each_watch(watch, sensor) {
 		watch->measure.quick_is_fresh = false;
 		round_check_kills(sensor, watch, end.cause);

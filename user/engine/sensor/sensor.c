@@ -49,7 +49,7 @@ int sensor_open(const struct sensor_config *config, struct sensor **sensor)
 		return err;
 	}
 
-	new->total->line_bytes = HW_NO_LINE;
+	new->total->line_bytes = new->total->followers_line_bytes = new->unit_bytes = HW_NO_LINE;
 	for (uint32_t slot = 0; slot < config->slots; slot++)
 		ledger_clear(new, slot);
 	*sensor = new;
@@ -132,6 +132,8 @@ void sensor_close(struct sensor *sensor)
 	parking_close(sensor->parking);
 	for_each_watch(watch, sensor)
 		sensor_free_watch(watch);
+	tree_continue(sensor->config.proc_fd, &sensor->spawners.suspended);
+	process_list_free(&sensor->spawners.suspended);
 	walkers_close(sensor->walkers);
 	sensor->first_source->close(sensor);
 	free(sensor->parking_events);
@@ -180,27 +182,31 @@ void sensor_disown(struct sensor *sensor, uint32_t slot)
 	sensor->watches[slot].reaper = 0;
 }
 
-void sensor_watch_clients(struct sensor *sensor, const struct sensor_clients *clients)
+void sensor_watch_family(struct sensor *sensor, struct sensor_family *family)
 {
-	sensor->clients = clients;
+	sensor->family = family;
 }
 
 void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_attempt *attempt)
 {
 	struct watch *watch = &sensor->watches[slot];
 	struct hw_job *job = &sensor->jobs[slot];
-	const struct pid_set *skipped = sensor->clients ? &sensor->clients->pids : NULL;
+	const struct usage_part part = { .skipped =
+						 sensor->family ? &sensor->family->clients : NULL,
+					 .apart = attempt->is_root ? &sensor->family->units : NULL,
+					 .is_single = attempt->unit.pid };
 	/* In a build, a SIGSTOP does no harm to a step that can be run again. */
 	bool is_seen_by_shell =
-		sensor->config.wake_only && (!sensor->clients || attempt->unrepeatable);
+		sensor->config.wake_only && (!sensor->family || attempt->unrepeatable);
 
 	/* File times come from the coarse clock. */
 	*watch = (struct watch){ .reaper = watch->reaper,
 				 .job = attempt->job,
 				 .cgroup_fd = -1,
 				 .is_root = attempt->is_root,
-				 .measure.scan.skipped = skipped,
-				 .shmem.files.skipped = skipped,
+				 .unit = attempt->unit,
+				 .measure.scan.part = part,
+				 .shmem.files.skipped = part.skipped,
 				 .measure.locks_checked_ns = clock_now_ns(),
 				 .measure.host_lazy_bytes = sensor->host_lazy_bytes,
 				 .shmem.files.since_ns = clock_read_ns(CLOCK_REALTIME_COARSE) };
@@ -210,6 +216,12 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_atte
 	job->wake_only = is_seen_by_shell || attempt->unbraked;
 	job->never_kill = attempt->unrepeatable;
 	job->never_park = attempt->unbraked;
+	sensor->used_slots = MAX(sensor->used_slots, slot + 1);
+	if (attempt->is_root) {
+		sensor->root = watch;
+		job->is_follower = true;
+		job->unit_bytes = sensor->unit_bytes;
+	}
 	if (attempt->cap_bytes)
 		lazy_attach_if_needed(sensor);
 	round_reschedule(sensor);
@@ -256,15 +268,54 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 	brake_collect(sensor, watch);
 	brake_describe(watch, &ended);
 
+	if (watch->is_root)
+		sensor->root = NULL;
 	sensor_free_watch(watch);
 	ledger_clear(sensor, slot);
 	return ended;
 }
 
-void sensor_grant(struct sensor *sensor, uint64_t line_bytes)
+void sensor_grant(struct sensor *sensor, uint64_t line_bytes, uint64_t followers_line_bytes,
+		  uint64_t unit_bytes)
 {
 	LEDGER_WRITE(sensor->total->line_bytes, (int64_t)line_bytes);
+	LEDGER_WRITE(sensor->total->followers_line_bytes,
+		     (int64_t)followers_line_bytes ?: HW_NO_LINE);
+	sensor->unit_bytes = (int64_t)unit_bytes ?: HW_NO_LINE;
+	if (sensor->root)
+		LEDGER_WRITE(watch_job(sensor, sensor->root)->unit_bytes, sensor->unit_bytes);
 	lazy_attach_if_needed(sensor);
+}
+
+void sensor_set_follower(struct sensor *sensor, uint32_t slot, bool is_follower)
+{
+	LEDGER_WRITE(sensor->jobs[slot].is_follower, is_follower);
+	ledger_recount_followers(sensor);
+}
+
+/* The root comes last, because its tree is the largest and most often only waits. */
+enum activity sensor_read_activity(struct sensor *sensor)
+{
+	CLEANUP(process_list_free) struct process_list list = { 0 };
+	enum activity most = ACTIVITY_BLOCKED;
+
+	for (uint32_t slot = sensor->used_slots; slot-- && most != ACTIVITY_RUNNING;) {
+		const struct watch *watch = &sensor->watches[slot];
+		enum activity activity = ACTIVITY_RUNNING;
+		int proc_fd = sensor->config.proc_fd;
+
+		if (!watch->job)
+			continue;
+
+		if (watch->unit.pid ?
+			    !tree_list_only(proc_fd, watch->unit.pid, &list) :
+			    watch->reaper &&
+				    !tree_list_except(proc_fd, watch->reaper,
+						      watch->measure.scan.part.skipped, &list))
+			activity = activity_read(proc_fd, &list);
+		most = MAX(most, activity);
+	}
+	return most;
 }
 
 void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes)

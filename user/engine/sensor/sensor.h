@@ -7,6 +7,7 @@
 
 #include "base/util.h"
 #include "engine/policy/observation.h"
+#include "host/activity.h"
 #include "host/bpf_refusal.h"
 #include "host/exit_stats.h"
 #include "host/memory.h"
@@ -33,6 +34,7 @@ struct sensor_config {
 /* An observer may call any function here except sensor_close(). The sensor leaves time_ns unset. */
 typedef void sensor_observer(void *context, struct observation observation);
 
+struct parking;
 struct sensor;
 
 /*
@@ -79,16 +81,35 @@ struct sensor_attempt {
 	uint64_t cap_bytes;	    /* 0 for none */
 	bool unbraked;		    /* never parked or suspended, so only the kill line applies */
 	bool unrepeatable, is_root; /* as in struct observation */
+	struct process unit;	    /* for a later attempt of a unit. Otherwise its pid is 0 */
 };
 
-/* The clients of a build. They count toward its build tool, and what they run is another job. */
-struct sensor_clients {
-	struct pid_set pids;
-	uint64_t bytes;
+/* The processes of a root that are not measured with it. */
+struct sensor_family {
+	struct pid_set clients; /* what these run is another job */
+	uint64_t clients_bytes; /* their own size, which counts toward the root */
+	struct pid_set units;
 };
 
-/* Call before the first attempt. clients is borrowed until the process exits. */
-void sensor_watch_clients(struct sensor *sensor, const struct sensor_clients *clients);
+/* Call before a root's attempt. family is borrowed until the process exits. */
+void sensor_watch_family(struct sensor *sensor, struct sensor_family *family);
+
+/* Gets the observer's context, and a process of the root that has reached the size of a unit. */
+typedef void sensor_unit_finder(void *context, pid_t pid);
+void sensor_find_units(struct sensor *sensor, sensor_unit_finder *finder);
+
+/* Moves a process from the root to a slot, and begins its first attempt there. */
+void sensor_adopt_unit(struct sensor *sensor, uint32_t slot, uint64_t job,
+		       const struct process *process);
+/* Observes the sizes after that move. Call it when the policy knows the job. */
+void sensor_report_unit(struct sensor *sensor, uint32_t slot);
+void sensor_disown_unit(struct sensor *sensor, uint32_t slot, pid_t pid);
+
+/* See ACTION_HOLD_SPAWNERS. */
+void sensor_hold_spawners(struct sensor *sensor, bool hold);
+
+/* What the most active thread of any job is doing. */
+enum activity sensor_read_activity(struct sensor *sensor);
 
 /* Call before an attempt's first process exists. */
 void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_attempt *attempt);
@@ -103,8 +124,10 @@ void sensor_set_cgroup(struct sensor *sensor, uint32_t slot, int cgroup_fd);
 struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 			      const struct exit_stats *exit_stats);
 
-/* Sets the line for all jobs together. */
-void sensor_grant(struct sensor *sensor, uint64_t line_bytes);
+/* The figures of ACTION_GRANT. */
+void sensor_grant(struct sensor *sensor, uint64_t line_bytes, uint64_t followers_line_bytes,
+		  uint64_t unit_bytes);
+void sensor_set_follower(struct sensor *sensor, uint32_t slot, bool is_follower);
 
 /* Replaces a job's brake with a kill line, for the time of a stop. */
 void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes);
@@ -133,6 +156,9 @@ struct brake_counts {
 };
 
 struct brake_counts sensor_brake_counts(const struct sensor *sensor);
+
+/* Valid after sensor_start(). */
+struct parking *sensor_parking(const struct sensor *sensor);
 
 /* The brake that is tried first on this host: "parking", "freezer" or "none". */
 const char *sensor_brake_name(const struct sensor *sensor);

@@ -120,6 +120,9 @@ void shmem_estimate(struct sensor *sensor)
 		struct shmem_estimate *shmem = &watch->shmem;
 		bool has_written;
 
+		if (watch->unit.pid)
+			continue;
+
 		freed_bytes += shmem_collect_writes(sensor, watch, &has_written);
 		shmem->host_risen_bytes = saturating_sub(
 			shmem->host_risen_bytes + sensor->host_shmem_bytes, before_bytes);

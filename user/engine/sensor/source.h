@@ -20,6 +20,8 @@
 #define LEDGER_WRITE(field, value) __atomic_store_n(&(field), value, __ATOMIC_SEQ_CST)
 #define LEDGER_TAKE(field) __atomic_exchange_n(&(field), 0, __ATOMIC_SEQ_CST)
 
+#define EVENT_BIT(event) (1U << (event))
+
 /* See shmem.c. */
 struct shmem_estimate {
 	struct tmpfs_files files;
@@ -37,10 +39,11 @@ struct shmem_estimate {
 /* See measure.c. */
 struct measure_state {
 	struct usage_scan scan;
-	struct usage quick;	      /* from the scan or the cgroup */
-	bool quick_is_fresh;	      /* it was read in this round */
-	uint64_t quick_rest_until_ns; /* a build tool's tree can have thousands of processes */
-	struct walk *walk;	      /* under way, or finished and not yet used */
+	struct usage quick;	     /* from the scan or the cgroup */
+	bool quick_is_fresh;	     /* it was read in this round */
+	bool scan_is_new;	     /* it has not been searched for units yet */
+	uint64_t scan_rest_until_ns; /* a build tool's tree can have thousands of processes */
+	struct walk *walk;	     /* under way, or finished and not yet used */
 	uint64_t host_lazy_bytes; /* the host's count when the job last had no lazily freed pages */
 	uint64_t lazy_bytes;	  /* at the last measurement */
 	bool keeps_lazy_pages;	  /* they cannot be discarded */
@@ -79,9 +82,18 @@ struct late_state {
 	bool has_seen_hidden_memory;
 };
 
+/* See spawners.c. */
+struct spawners_state {
+	uint64_t
+		since_ns; /* by CLOCK_BOOTTIME: a child from then on is new. 0 while none is held */
+	uint64_t rest_until_ns;
+	struct process_list suspended;
+};
+
 /* What the sensor knows of the attempt in one slot, besides the ledger. */
 struct watch {
-	pid_t reaper;
+	pid_t reaper;		 /* for a unit, the root's */
+	struct process unit;	 /* its pid is 0 for any other job */
 	uint64_t job;		 /* 0 while the slot is free */
 	int cgroup_fd;		 /* or -1 */
 	uint64_t usage_bytes;	 /* as last observed */
@@ -105,6 +117,7 @@ struct source {
 	void (*close)(struct sensor *sensor);
 	void (*detach)(struct sensor *sensor); /* stops writing to the ledger, which stays valid */
 	void (*adopt)(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted);
+	void (*adopt_unit)(struct sensor *sensor, uint32_t slot, pid_t pid, bool adopted);
 	/* Adds a job's growth to the ledger, and brakes the job if that is past a line. */
 	void (*track)(struct sensor *sensor, struct watch *watch);
 	/* Forgets which of a job's processes were braked, and resumes those that had SIGSTOP. */
@@ -134,13 +147,18 @@ struct sensor {
 	enum cause shortage; /* why a round has been requested, unless it was for a job */
 
 	struct parking *parking;
-	int park_ring_fd; /* hw_parks, or -1 */
-	atomic_uint
-		*parking_events; /* for each slot, a bit for each parking_event not yet handled */
+	int park_ring_fd;	     /* hw_parks, or -1 */
+	atomic_uint *parking_events; /* for each slot and for the spawners, a bit for each
+					parking_event not yet handled */
 	struct resumer resumer;
 	struct brake_counts counts;
 	struct walkers *walkers;
-	const struct sensor_clients *clients; /* NULL outside a build */
+	struct sensor_family *family; /* NULL in a run without a root */
+	struct watch *root;	      /* while it has an attempt */
+	sensor_unit_finder *unit_finder;
+	int64_t unit_bytes;
+	struct spawners_state spawners;
+	uint32_t used_slots; /* later ones have never had an attempt */
 
 	uint64_t host_shmem_bytes, host_lazy_bytes, host_locked_bytes;
 	bool host_lazy_is_fresh, cgroups_are_flushed; /* in this round */
@@ -173,10 +191,10 @@ static inline struct hw_job *watch_job(const struct sensor *sensor, const struct
 
 static inline struct watch *watch_next(const struct sensor *sensor, struct watch *watch)
 {
-	while (watch_slot(sensor, watch) < sensor->config.slots && !watch->job)
+	while (watch_slot(sensor, watch) < sensor->used_slots && !watch->job)
 		watch++;
 
-	return watch_slot(sensor, watch) < sensor->config.slots ? watch : NULL;
+	return watch_slot(sensor, watch) < sensor->used_slots ? watch : NULL;
 }
 
 /* sensor.c */
@@ -198,6 +216,8 @@ struct measurement {
 	int64_t before_bytes; /* the ledger when the measurement began */
 };
 
+/* A root is scanned only so often, and meanwhile this leaves usage as it is. */
+int measure_scan(struct sensor *sensor, struct watch *watch, struct usage *usage);
 int measure_quickly(struct sensor *sensor, struct watch *watch);
 /* Returns -EINPROGRESS while it waits for a walk. A round is requested when that has finished. */
 int measure_job(struct sensor *sensor, struct watch *watch, bool exact, struct measurement *result);
@@ -209,12 +229,22 @@ bool measure_watches_lazy_pages(const struct sensor *sensor, const struct watch 
 uint64_t measure_lazy_in_ledger_bytes(const struct watch *watch);
 /* Call at each poll. If memory has been locked or unlocked on the host, every job is due. */
 void measure_review_locks(struct sensor *sensor);
+/* Drops a walk whose result would be out of date, and makes the job due. */
+void measure_restart(struct watch *watch);
 void measure_free(struct watch *watch);
 
 /* brake.c */
 int brake_start(struct sensor *sensor, sd_event *loop);
 void brake_collect(struct sensor *sensor, struct watch *watch);
 void brake_describe(const struct watch *watch, struct observation *seen);
+
+/* units.c */
+void units_note_large(struct sensor *sensor, pid_t pid);
+void units_find_by_scan(struct sensor *sensor);
+uint64_t units_ledger_bytes(struct sensor *sensor);
+
+/* spawners.c */
+void spawners_review(struct sensor *sensor);
 
 /* lazy_attach.c */
 void lazy_attach_for_good(struct sensor *sensor);
@@ -239,6 +269,7 @@ void ledger_add(struct sensor *sensor, uint32_t slot, int64_t bytes);
 int64_t ledger_correct(struct sensor *sensor, uint32_t slot, int64_t before_bytes,
 		       uint64_t measured_bytes);
 uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes);
+void ledger_recount_followers(struct sensor *sensor);
 void ledger_discard_total_peak(struct sensor *sensor);
 void ledger_clear(struct sensor *sensor, uint32_t slot);
 void ledger_reset_gross(struct sensor *sensor, uint32_t slot);

@@ -123,6 +123,8 @@ TEST(of_two_unrepeatable_steps_that_cannot_go_on_the_younger_fails)
 	script_brake(s, 2, 520);
 	assert_did_not(ACTION_STOP, 0);
 	script_brake(s, 3, 500);
+	s->blocked = true;
+	script_await(s, ACTION_STOP);
 	assert_why(ACTION_STOP, 3, REASON_NO_ROOM);
 	script_end(s, 3, 15);
 	assert_why(ACTION_FINISH, 3, REASON_NO_ROOM);

@@ -107,7 +107,7 @@ TEST(an_irreversible_job_waits_as_long_as_another_works)
 	assert_did_not(ACTION_STOP, 0);
 	assert_did_not(ACTION_LOOK, 0);
 
-	see_look(s, (struct observation){ .job = 2, .irreversible = true, .idle = true });
+	s->idle = true;
 	script_wait(s, config.max_wait_ns / MS_NS + 100);
 	assert_why(ACTION_STOP, 2, REASON_NO_ROOM);
 }
@@ -117,6 +117,8 @@ TEST(when_no_irreversible_job_can_go_on_the_youngest_fails)
 	WATCHED(script_config(2), 2);
 	pause_one_of_two_irreversible(s);
 	script_brake(s, 2, 510);
+	s->blocked = true;
+	script_await(s, ACTION_STOP);
 	assert_why(ACTION_STOP, 2, REASON_NO_ROOM);
 	assert_int_equal(script_did(s, ACTION_STOP, 2)->after_stop, AFTER_STOP_FINISH);
 	assert_did_not(ACTION_STOP, 1);

@@ -119,6 +119,8 @@ void script_wait(struct script *script, uint64_t ms)
 		script_see(script, (struct observation){ .kind = OBSERVED_POLL,
 							 .pressure = script->pressure,
 							 .own_pressure = script->own_pressure,
+							 .idle = script->idle || script->blocked,
+							 .blocked = script->blocked,
 							 .available_bytes = available_mib * MIB });
 	}
 }

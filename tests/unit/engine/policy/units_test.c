@@ -1,0 +1,259 @@
+/* Tests of the rules for a root's units. Job 1 is always the root. */
+#include "script.h"
+
+#define MAX_WAIT_MS 60000
+
+static struct policy_config units_config(void)
+{
+	struct policy_config config = script_config(2);
+
+	config.has_dependents = true;
+	config.max_slots = config.max_units = 32;
+	config.max_wait_ns = MAX_WAIT_MS * MS_NS;
+	return config;
+}
+
+static void submit(struct script *s, struct observation request)
+{
+	request.kind = OBSERVED_SUBMIT;
+	request.job = ++s->jobs;
+	script_see(s, request);
+}
+
+#define BUILD()                    \
+	SCRIPT(units_config(), 0); \
+	submit(s, (struct observation){ .is_root = true, .unrepeatable = true })
+
+#define PINNED(...) \
+	submit(s, (struct observation){ .is_unit = true, .unrepeatable = true, __VA_ARGS__ })
+#define COMPILER() submit(s, (struct observation){ .is_unit = true, .needs_look = true })
+
+/* Unit 2 becomes the leader, at 200 MiB, and units 3 and 4 give way. */
+static void fill_the_followers_room(struct script *s)
+{
+	PINNED();
+	PINNED();
+	PINNED();
+	SETTLE(1, 140, 140, 140);
+	script_brake(s, 2, 200);
+	script_brake(s, 3, 220);
+	script_brake(s, 4, 230);
+	script_brake(s, 3, 221);
+}
+
+static void answer_look(struct script *s, uint64_t job, bool is_rewound)
+{
+	script_see(s, (struct observation){ .kind = OBSERVED_LOOKED,
+					    .job = job,
+					    .held_still = is_rewound,
+					    .irreversible = !is_rewound });
+}
+
+TEST(with_ample_room_units_take_no_slot_and_none_is_touched)
+{
+	BUILD();
+	for (int i = 0; i < 4; i++) {
+		PINNED();
+		COMPILER();
+	}
+	for (uint64_t job = 2; job <= 9; job++)
+		script_sample(s, job, 30);
+	assert_int_equal(script_count(s, ACTION_START), 9);
+	assert_did_not(ACTION_PAUSE, 0);
+	assert_did_not(ACTION_LOOK, 0);
+	assert_int_equal(policy_totals(s->policy)->jobs, 0);
+}
+
+TEST(followers_are_paused_early_so_that_the_oldest_can_take_half)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	assert_why(ACTION_PAUSE, 3, REASON_GIVE_WAY);
+	assert_why(ACTION_PAUSE, 4, REASON_GIVE_WAY);
+
+	script_brake(s, 2, 500);
+	assert_did_not(ACTION_PAUSE, 2);
+	script_forget(s);
+	script_end(s, 2, 0);
+	assert_did(ACTION_LEAD, 3);
+	assert_did(ACTION_RESUME, 3);
+}
+
+TEST(small_units_that_have_ended_do_not_shrink_the_reserve)
+{
+	BUILD();
+	for (uint64_t job = 2; job < 10; job++) {
+		PINNED();
+		script_brake(s, job, 20);
+		script_end(s, job, 0);
+	}
+	PINNED();
+	PINNED();
+	script_brake(s, 10, 450);
+	script_brake(s, 11, 450);
+	assert_why(ACTION_PAUSE, 11, REASON_GIVE_WAY);
+}
+
+TEST(a_worker_that_has_freed_its_memory_hands_the_right_of_way_on)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_brake(s, 2, 500);
+	script_forget(s);
+
+	script_sample(s, 2, 30);
+	assert_did(ACTION_FOLLOW, 2);
+	assert_did(ACTION_RESUME, 3);
+}
+
+TEST(the_leaders_child_goes_on_and_a_spawner_never_gives_way)
+{
+	BUILD();
+	PINNED();
+	PINNED(.parent_job = 2);
+	PINNED(.parent_job = 2);
+	SETTLE(1, 20, 200, 200);
+	script_brake(s, 3, 300);
+	script_brake(s, 4, 450);
+	assert_did(ACTION_PAUSE, 4);
+
+	PINNED(.parent_job = 3);
+	script_brake(s, 5, 50);
+	script_brake(s, 2, 40);
+	assert_did_not(ACTION_PAUSE, 5);
+	assert_did_not(ACTION_PAUSE, 2);
+}
+
+TEST(a_blocked_leader_lets_the_next_go_on_and_one_that_may_be_asleep_does_so_later)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_forget(s);
+
+	s->blocked = true;
+	script_wait(s, 500);
+	assert_did(ACTION_RESUME, 3);
+
+	s->blocked = false;
+	s->idle = true;
+	script_brake(s, 4, 440);
+	script_forget(s);
+	script_wait(s, 4000);
+	assert_did_not(ACTION_RESUME, 4);
+	script_wait(s, 7000);
+	assert_did(ACTION_RESUME, 4);
+}
+
+TEST(a_leader_that_spins_lets_the_next_go_on_after_max_wait)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_forget(s);
+	script_wait(s, MAX_WAIT_MS - 1000);
+	assert_did_not(ACTION_RESUME, 0);
+	script_wait(s, 2000);
+	assert_did(ACTION_RESUME, 3);
+}
+
+TEST(a_leader_that_outgrows_its_reserve_is_the_only_one_ended)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_brake(s, 2, 570);
+	assert_why(ACTION_PAUSE, 2, REASON_BUDGET);
+	assert_did_not(ACTION_STOP, 0);
+
+	s->blocked = true;
+	script_await(s, ACTION_STOP);
+	assert_why(ACTION_STOP, 2, REASON_NO_ROOM);
+	assert_int_equal(script_did(s, ACTION_STOP, 2)->own_bytes, 570 * MIB);
+	script_end(s, 2, 0);
+	assert_int_equal(script_count(s, ACTION_STOP), 1);
+	assert_int_equal(policy_totals(s->policy)->failed, 1);
+	assert_did(ACTION_RESUME, 3);
+}
+
+TEST(a_compiler_is_requeued_only_once_it_has_been_rewound)
+{
+	BUILD();
+	COMPILER();
+	COMPILER();
+	SETTLE(1, 490, 490);
+	script_brake(s, 2, 520);
+	script_await(s, ACTION_LOOK);
+	assert_did(ACTION_LOOK, 3);
+	assert_did_not(ACTION_STOP, 0);
+
+	answer_look(s, 3, true);
+	script_end(s, 3, 0);
+	assert_why(ACTION_REQUEUE, 3, REASON_ROOM);
+	script_forget(s);
+	script_end(s, 2, 0);
+	assert_did(ACTION_START, 3);
+	assert_int_equal(policy_totals(s->policy)->rewinds, 1);
+}
+
+TEST(a_compiler_that_cannot_be_rewound_is_pinned_and_never_stopped_for_another)
+{
+	for (int is_answered = 0; is_answered <= 1; is_answered++) {
+		BUILD();
+		COMPILER();
+		COMPILER();
+		SETTLE(1, 490, 490);
+		script_brake(s, 2, 520);
+		if (is_answered)
+			answer_look(s, 3, false);
+		script_await(s, ACTION_IRREVERSIBLE);
+		assert_did_not(ACTION_STOP, 0);
+	}
+}
+
+TEST(a_new_compiler_for_which_there_is_no_room_is_rewound_at_once)
+{
+	BUILD();
+	COMPILER();
+	SETTLE(1, 950);
+	COMPILER();
+	answer_look(s, 3, true);
+	script_end(s, 3, 0);
+	assert_why(ACTION_REQUEUE, 3, REASON_RESERVATION);
+	assert_int_equal(policy_totals(s->policy)->stops, 0);
+}
+
+TEST(a_compiler_that_ends_by_itself_is_never_requeued)
+{
+	BUILD();
+	COMPILER();
+	script_see(s, (struct observation){ .kind = OBSERVED_ENDED, .job = 2, .disturbed = true });
+	assert_did(ACTION_FINISH, 2);
+	assert_did_not(ACTION_REQUEUE, 0);
+}
+
+TEST(a_crowd_holds_the_spawners_until_it_has_thinned_or_nothing_runs)
+{
+	BUILD();
+	script_brake(s, 1, 300);
+	assert_did(ACTION_HOLD_SPAWNERS, 0);
+
+	script_forget(s);
+	script_brake(s, 1, 200);
+	assert_did_not(ACTION_FREE_SPAWNERS, 0);
+	s->blocked = true;
+	script_await(s, ACTION_HOLD_SPAWNERS);
+	script_brake(s, 1, 100);
+	assert_did(ACTION_FREE_SPAWNERS, 0);
+}
+
+RUN_TESTS(T(with_ample_room_units_take_no_slot_and_none_is_touched),
+	  T(followers_are_paused_early_so_that_the_oldest_can_take_half),
+	  T(small_units_that_have_ended_do_not_shrink_the_reserve),
+	  T(a_worker_that_has_freed_its_memory_hands_the_right_of_way_on),
+	  T(the_leaders_child_goes_on_and_a_spawner_never_gives_way),
+	  T(a_blocked_leader_lets_the_next_go_on_and_one_that_may_be_asleep_does_so_later),
+	  T(a_leader_that_spins_lets_the_next_go_on_after_max_wait),
+	  T(a_leader_that_outgrows_its_reserve_is_the_only_one_ended),
+	  T(a_compiler_is_requeued_only_once_it_has_been_rewound),
+	  T(a_compiler_that_cannot_be_rewound_is_pinned_and_never_stopped_for_another),
+	  T(a_new_compiler_for_which_there_is_no_room_is_rewound_at_once),
+	  T(a_compiler_that_ends_by_itself_is_never_requeued),
+	  T(a_crowd_holds_the_spawners_until_it_has_thinned_or_nothing_runs))

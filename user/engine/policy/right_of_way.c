@@ -1,0 +1,237 @@
+/*
+ * Keeps room for one of the pinned jobs, which are those that cannot be run again. If they all grew
+ * up to the line, none could finish. So one of them, the leader, may grow, and the others, its
+ * followers, share what is left beside a reserve for it. A follower that finds no room there gives
+ * way: it is paused early, while it is still small.
+ *
+ * There is a leader only while somebody would have to give way, and it is the oldest of those. When
+ * the leader waits for a follower, standoff.c gives that one the right of way too.
+ */
+#include "engine/policy/state.h"
+
+/* Half the line, and some more for processes that have started but have not been paused yet. */
+#define RESERVE_SIXTEENTHS 9
+
+/* The followers' line moves in steps of this part of the budget, and so not at every sample. */
+#define LINE_STEP_DIVISOR 256
+
+struct way_survey {
+	uint64_t line_bytes;	/* for the followers together */
+	uint64_t used_bytes;	/* by them */
+	uint64_t claimed_bytes; /* with what they are expected to take yet */
+	uint64_t contenders;
+	struct job *largest;	   /* among the followers */
+	struct job *oldest_waiter; /* the same */
+};
+
+/*
+ * A batch's jobs are alike, so those that have ended show what one needs. In a build, the next
+ * process may be unlike all before it.
+ */
+uint64_t way_reserve_bytes(const struct policy *policy)
+{
+	uint64_t half_bytes = budget_shared_bytes(policy) / 16 * RESERVE_SIXTEENTHS;
+
+	if (policy->config.has_dependents)
+		return MAX(half_bytes, policy->learned.unit_peak_bytes);
+
+	return policy->irreversible_peak_bytes ? irreversible_need_bytes(policy) : half_bytes;
+}
+
+/* Others wait for a spawner, and a reserved cap is a promise, so those jobs never give way. */
+static bool way_is_contender(const struct job *job)
+{
+	return job_is_live(job) && !job_can_repeat(job) && job->role != ROLE_ROOT &&
+	       !job->workers && !job->is_spawner && !job->cap_is_reserved;
+}
+
+static bool way_descends_from(const struct policy *policy, const struct job *job,
+			      const struct job *ancestor)
+{
+	while (job && job != ancestor)
+		job = job_find(policy, job->ancestor_id);
+	return job;
+}
+
+/* A test and the server that it has started are of use only together. */
+static bool way_is_follower(const struct policy *policy, const struct job *leader,
+			    const struct job *job)
+{
+	return way_is_contender(job) && !job->attempt.has_way &&
+	       !(leader && (way_descends_from(policy, job, leader) ||
+			    way_descends_from(policy, leader, job)));
+}
+
+static bool way_wants_room(const struct job *job)
+{
+	return job->state == JOB_PAUSED || job->attempt.braked ||
+	       job->attempt.usage_bytes > job->attempt.growth.mark_bytes + GROWTH_NOISE_BYTES;
+}
+
+/* What a follower is expected to take yet. This only makes older ones finish sooner. */
+static uint64_t way_claim_bytes(const struct policy *policy, const struct job *job)
+{
+	uint64_t need_bytes = job->role == ROLE_UNIT ? policy->learned.unit_peak_bytes :
+						       irreversible_need_bytes(policy);
+
+	if (!way_wants_room(job) && estimate_has_levelled_off(job))
+		return 0;
+
+	return saturating_sub(job->expected_bytes ?: need_bytes, job->attempt.usage_bytes);
+}
+
+/* The root's small processes are not paused at the followers' line, but they count toward it. */
+static struct way_survey way_measure(const struct policy *policy, const struct job *leader)
+{
+	uint64_t step_bytes = MAX(budget_shared_bytes(policy) / LINE_STEP_DIVISOR / MIB, 1) * MIB;
+	uint64_t apart_bytes = way_reserve_bytes(policy);
+	struct way_survey survey = { 0 };
+
+	for_each_active_job(job, policy) {
+		bool is_follower = way_is_follower(policy, leader, job);
+
+		survey.contenders += way_is_contender(job);
+		if (is_follower || job->role == ROLE_ROOT)
+			survey.used_bytes += job->attempt.usage_bytes;
+		else if (job != leader && !job_can_repeat(job))
+			apart_bytes += job->attempt.usage_bytes;
+		if (is_follower && (!survey.largest ||
+				    job->attempt.usage_bytes > survey.largest->attempt.usage_bytes))
+			survey.largest = job;
+	}
+
+	survey.line_bytes = saturating_sub(budget_shared_bytes(policy), apart_bytes);
+	survey.line_bytes -= survey.line_bytes % step_bytes;
+	return survey;
+}
+
+/* Sets gives_way for every job. Older followers come first. */
+static struct way_survey way_survey(struct policy *policy)
+{
+	const struct job *leader = job_find_active(policy, policy->leader_id);
+	struct way_survey survey = way_measure(policy, leader);
+	/* With less room than this, a resumed job would be braked again at once. */
+	uint64_t step_bytes = budget_min_gain_bytes(policy) / 4;
+
+	survey.claimed_bytes = survey.used_bytes;
+	for_each_active_job(job, policy) {
+		job->attempt.gives_way = false;
+		if (!way_is_follower(policy, leader, job))
+			continue;
+
+		job->attempt.gives_way =
+			way_wants_room(job) &&
+			survey.claimed_bytes + (job->state == JOB_PAUSED ? step_bytes : 0) >
+				survey.line_bytes;
+		if (job->attempt.gives_way && !survey.oldest_waiter)
+			survey.oldest_waiter = job;
+		survey.claimed_bytes += way_claim_bytes(policy, job);
+	}
+	return survey;
+}
+
+void way_give(struct policy *policy, struct job *job)
+{
+	policy->leader_id = job->id;
+	job->attempt.has_way = true;
+	job->attempt.gives_way = false;
+	job->attempt.grew_ns = policy->now_ns;
+	job->attempt.way_peak_bytes = job->attempt.usage_bytes;
+}
+
+/*
+ * A worker that lives for many tests frees its memory between them. Once it is no larger than the
+ * oldest waiter, the two can change places, and the followers hold no more than before.
+ */
+static bool way_is_finished_with(const struct policy *policy, const struct job *job,
+				 const struct way_survey *survey)
+{
+	uint64_t usage_bytes = job->attempt.usage_bytes;
+	uint64_t gain_bytes = budget_min_gain_bytes(policy);
+
+	if (!way_is_contender(job))
+		return true;
+	if (!survey->oldest_waiter)
+		return survey->claimed_bytes + usage_bytes + gain_bytes <= survey->line_bytes;
+
+	return usage_bytes + gain_bytes < job->attempt.way_peak_bytes &&
+	       usage_bytes <= survey->oldest_waiter->attempt.usage_bytes + gain_bytes;
+}
+
+/* Takes the right of way from one job that has no more use for it. Returns whether it has. */
+static bool way_take_back(struct policy *policy, const struct way_survey *survey)
+{
+	for_each_active_job(job, policy) {
+		if (!job->attempt.has_way)
+			continue;
+
+		if (job->attempt.usage_bytes > job->attempt.way_peak_bytes + GROWTH_NOISE_BYTES) {
+			job->attempt.way_peak_bytes = job->attempt.usage_bytes;
+			job->attempt.grew_ns = policy->now_ns;
+		}
+		if (way_is_finished_with(policy, job, survey)) {
+			job->attempt.has_way = false;
+			if (survey->oldest_waiter)
+				units_note_peak(policy, job, job->attempt.way_peak_bytes);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A follower that fills the followers' room by itself must end before any other has room. */
+static struct job *way_choose_leader(const struct way_survey *survey)
+{
+	if (survey->oldest_waiter && survey->largest->attempt.usage_bytes > survey->line_bytes &&
+	    survey->largest->attempt.usage_bytes > survey->used_bytes / 2)
+		return survey->largest;
+
+	return survey->oldest_waiter;
+}
+
+static void way_tell_sensor(struct policy *policy, bool is_in_force)
+{
+	const struct job *leader = job_find_active(policy, policy->leader_id);
+
+	for_each_active_job(job, policy) {
+		bool is_follower = is_in_force && way_is_follower(policy, leader, job);
+
+		job->attempt.gives_way &= is_follower;
+		if (is_follower == job->attempt.is_follower)
+			continue;
+
+		job->attempt.is_follower = is_follower;
+		policy_emit(policy,
+			    (struct action){ .kind = is_follower ? ACTION_FOLLOW : ACTION_LEAD,
+					     .job = job->id });
+	}
+}
+
+void way_review(struct policy *policy)
+{
+	struct job *leader = job_find_active(policy, policy->leader_id);
+	struct way_survey survey = way_survey(policy);
+	struct job *next = way_choose_leader(&survey);
+	/* A root can start many jobs at any moment, so its line is there before they are. */
+	bool is_in_force = policy->config.has_dependents || survey.contenders > 1;
+	bool has_changed = way_take_back(policy, &survey);
+
+	if (!leader || !leader->attempt.has_way) {
+		policy->leader_id = 0;
+		if (next && is_in_force)
+			way_give(policy, next);
+	}
+	if (has_changed || next)
+		survey = way_survey(policy);
+
+	policy->followers_line_bytes = is_in_force ? MAX(survey.line_bytes, 1) : 0;
+	way_tell_sensor(policy, is_in_force);
+	for_each_active_job(job, policy) {
+		if (job->attempt.gives_way && job->state == JOB_RUNNING)
+			pause_begin(policy, job,
+				    (struct action){ .reason = REASON_GIVE_WAY,
+						     .usage_bytes = job->attempt.usage_bytes,
+						     .limit_bytes = way_reserve_bytes(policy),
+						     .needy_job = policy->leader_id });
+	}
+}

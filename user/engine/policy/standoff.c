@@ -1,0 +1,159 @@
+/*
+ * Nothing waits for ever. A paused job may hold what the running ones wait for: the other end of a
+ * pipe, a lock, a server. So when nothing runs any more, this tries the remedies in the order of
+ * their cost, and ends a job only if none is left.
+ */
+#include "engine/policy/state.h"
+
+/* How long a standstill must last if no thread will wake by itself. */
+#define BLOCKED_NS (300 * MS_NS)
+
+/* And if one may, for each job that has the right of way. That job may only be asleep. */
+#define IDLE_NS (5 * SECOND_NS)
+
+/* How long a job that has outgrown its reserve waits for idle jobs to free their memory. */
+#define OUTGROWN_WAIT_NS (15 * SECOND_NS)
+
+/* Ending a job that holds less than this part of the line would only put the next end off. */
+#define ENOUGH_DIVISOR 16
+
+struct standoff {
+	struct job *waiter;   /* the oldest job that gives way */
+	struct job *largest;  /* of those that are paused at the line */
+	struct job *youngest; /* of those that are large enough to be worth ending */
+	uint64_t longest_pause_ns;
+	bool any_may_end_by_itself;
+	bool any_can_be_requeued;
+};
+
+void standoff_note_poll(struct policy *policy, const struct observation *poll)
+{
+	policy->idle_since_ns = poll->idle ? policy->idle_since_ns ?: policy->now_ns : 0;
+	policy->blocked_since_ns = poll->blocked ? policy->blocked_since_ns ?: policy->now_ns : 0;
+}
+
+/* What a job does between two polls goes unseen, so a start, a resume or an end counts as work. */
+void standoff_note_progress(struct policy *policy)
+{
+	policy->idle_since_ns = policy->blocked_since_ns = 0;
+}
+
+static bool standoff_has_lasted(const struct policy *policy, uint64_t since_ns, uint64_t wait_ns)
+{
+	return since_ns && policy->now_ns - since_ns >= MIN(wait_ns, policy->config.max_wait_ns);
+}
+
+bool standoff_is_standstill(const struct policy *policy)
+{
+	uint64_t with_way = 0;
+
+	if (!policy->idle_since_ns)
+		return false;
+
+	for_each_active_job(job, policy)
+		with_way += job->attempt.has_way;
+	return standoff_has_lasted(policy, policy->blocked_since_ns, BLOCKED_NS) ||
+	       standoff_has_lasted(policy, policy->idle_since_ns, IDLE_NS * MAX(with_way, 1));
+}
+
+static struct standoff standoff_survey(const struct policy *policy, const struct job *sole)
+{
+	uint64_t enough_bytes = budget_shared_bytes(policy) / ENOUGH_DIVISOR;
+	struct standoff found = { 0 };
+
+	for_each_active_job(job, policy) {
+		uint64_t usage_bytes = job->attempt.usage_bytes;
+		bool is_leaf = job->role != ROLE_ROOT && !job->workers && !job->children;
+
+		if (!job_is_live(job))
+			continue;
+
+		found.any_can_be_requeued |= job_can_repeat(job) && job != sole && !job->workers;
+		found.any_may_end_by_itself |= is_leaf && job->state == JOB_RUNNING;
+		if (is_leaf && usage_bytes >= enough_bytes)
+			found.youngest = job;
+		if (job->attempt.gives_way)
+			found.waiter = found.waiter ?: job;
+		if (job->state != JOB_PAUSED || job->attempt.gives_way)
+			continue;
+
+		found.longest_pause_ns = MAX(found.longest_pause_ns, job_paused_ns(policy, job));
+		if (!found.largest || usage_bytes > found.largest->attempt.usage_bytes)
+			found.largest = job;
+	}
+	return found;
+}
+
+/* A leader that uses CPU may be spinning on a lock. Then it does not grow. */
+static void standoff_let_next_go(struct policy *policy, struct job *waiter)
+{
+	const struct job *leader = job_find_active(policy, policy->leader_id);
+
+	if (standoff_is_standstill(policy) ||
+	    (leader && policy->now_ns - leader->attempt.grew_ns >= policy->config.max_wait_ns)) {
+		way_give(policy, waiter);
+		way_review(policy);
+		pause_review(policy);
+	}
+}
+
+static bool standoff_is_outgrown(const struct policy *policy, const struct job *job)
+{
+	return job && policy->config.has_dependents &&
+	       job->attempt.usage_bytes > way_reserve_bytes(policy);
+}
+
+static bool standoff_is_hopeless(const struct policy *policy, const struct standoff *found)
+{
+	if (!found->largest || budget_is_taken_by_others(policy, UINT64_MAX))
+		return false;
+	if (found->any_may_end_by_itself)
+		return standoff_has_lasted(policy, policy->idle_since_ns,
+					   standoff_is_outgrown(policy, found->largest) ?
+						   OUTGROWN_WAIT_NS :
+						   UINT64_MAX);
+
+	return standoff_is_standstill(policy) ||
+	       found->longest_pause_ns >= policy->config.max_wait_ns;
+}
+
+/* A job that has taken more than was kept for it would take the others' memory too, and more. */
+static void standoff_end_one(struct policy *policy, const struct standoff *found)
+{
+	struct job *victim = standoff_is_outgrown(policy, found->largest) ? found->largest :
+			     found->youngest				  ?:
+									    found->largest;
+
+	if (victim && stop_require_exact_usage(policy, NULL))
+		stop_begin(policy, victim,
+			   (struct action){ .reason = REASON_NO_ROOM,
+					    .usage_bytes = budget_used_bytes(policy),
+					    .limit_bytes = budget_shared_bytes(policy),
+					    .ceiling_bytes = policy->ceiling_bytes });
+}
+
+void standoff_check(struct policy *policy)
+{
+	/* The host needs the memory back, and jobs that compete for it cannot all keep theirs. */
+	bool is_urgent =
+		!policy->config.has_dependents && budget_is_shared(policy) &&
+		budget_used_bytes(policy) > policy->room_bytes + policy->config.reserve_bytes / 2;
+	struct standoff found;
+
+	if ((!policy->totals.paused && !is_urgent) || stop_is_pending(policy))
+		return;
+
+	found = standoff_survey(policy, dependents_find_sole(policy));
+	if (found.waiter && !found.largest && !is_urgent) {
+		standoff_let_next_go(policy, found.waiter);
+	} else if (dependents_can_lend_more(policy)) {
+		if (standoff_is_standstill(policy) ||
+		    found.longest_pause_ns >= policy->config.max_wait_ns) {
+			policy->lends_everything = true;
+			pause_review(policy);
+		}
+	} else if (!found.any_can_be_requeued &&
+		   (is_urgent || standoff_is_hopeless(policy, &found))) {
+		standoff_end_one(policy, &found);
+	}
+}

@@ -1,0 +1,26 @@
+/*
+ * The runner's side of the units, which are single processes of the root: submits each that the
+ * sensor finds, carries out the policy's actions on it, and reports its end. A unit has no reaper.
+ * It keeps its slot for as long as its process lives, also while it is rewound and queued.
+ */
+#pragma once
+
+#include "engine/runner.h"
+#include "host/process.h"
+
+struct units;
+
+/* Call after sensor_start(). */
+int units_open(struct runner *runner, struct units **units);
+
+/* Lets every rewound process run. units may be NULL, here and below. */
+void units_close(struct units *units);
+
+/* Returns whether the action was for a unit. */
+bool units_carry_out(struct units *units, const struct action *action);
+
+/* Call from the loop, between the policy's steps. Returns whether it has reported anything. */
+bool units_report(struct units *units);
+
+/* The pid of a unit, or 0. */
+pid_t units_pid(const struct units *units, uint64_t job);
