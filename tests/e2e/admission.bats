@@ -17,8 +17,9 @@ load helpers
 @test "with history, the longest goes first" {
 	batch=(-j 2 -- hog sleep ::: 1 2 3 400)
 	highwater run "${batch[@]}"
+	longest=$(sqlite3 .highwater/*.db 'SELECT name FROM attempts ORDER BY duration_ns DESC LIMIT 1')
 	hw run --verbose "${batch[@]}"
-	[[ $(grep -m 1 ^started <<<"$stderr") == "started 400" ]]
+	[[ $(grep -m 1 ^started <<<"$stderr") == "started $longest" ]]
 }
 
 @test "the first job starts before the input ends" {

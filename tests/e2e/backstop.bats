@@ -42,14 +42,19 @@ load helpers
 
 @test "with every alarm answered late, a batch ends with the right results" {
 	sabotage parking
-	hw run -j 6 --budget 200M --margin 16M --output 'result-{}' -c \
-		"bash -m -c 'hog touch 20 sleep 400 touch 100 sleep 100 say \$0; echo after' {}" ::: {1..6}
-	((status == 0))
-	for n in {1..6}; do
-		[[ $(xargs <"result-$n") == "$n after" ]]
+	# Whether a job gets far enough past the line to be disturbed depends on the scheduler.
+	for _ in {1..20}; do
+		hw run -j 6 --budget 200M --margin 16M --output 'result-{}' -c \
+			"bash -m -c 'hog touch 20 sleep 400 touch 100 sleep 100 say \$0; echo after' {}" ::: {1..6}
+		((status == 0))
+		for n in {1..6}; do
+			[[ $(xargs <"result-$n") == "$n after" ]]
+		done
+		highwater replay --check trace
+		summary_is '.disturbed == 0' || break
+		rm result-*
 	done
 	summary_is '.disturbed > 0'
-	highwater replay --check trace
 }
 
 @test "a job that is disturbed twice runs alone, with only the kill line" {

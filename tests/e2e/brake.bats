@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=guest:old
+# bats file_tags=slow
 # What BPF does by itself: SIGSTOP half a margin past the line, and the kill line.
 # The runner is suspended wherever it could otherwise be the one acting.
 # shellcheck disable=SC2154
@@ -15,6 +15,7 @@ dump() {
 	bpftool map dump id "$(maps | jq "select(.name == \"$1\").id")"
 }
 
+# bats test_tags=guest:old
 @test "the brake holds at a cap while the runner is suspended" {
 	unleash "--mem 64M --margin 10M" touch 400
 	await suspended "$(<pid)"
@@ -26,12 +27,14 @@ dump() {
 	logged 'past its cap of 64 MiB'
 }
 
+# bats test_tags=guest:old
 @test "the brake holds on huge pages" {
 	unleash "--mem 64M --margin 10M" huge 400
 	await suspended "$(<pid)"
 	(($(rss_mib "$(<pid)") <= 72))
 }
 
+# bats test_tags=guest:old
 @test "the brake holds all threads" {
 	unleash "--mem 64M --margin 10M" threads 4 100
 	await suspended "$(<pid)"
@@ -71,6 +74,7 @@ dump() {
 	(($(rss_mib "$(<pid)") <= 76))
 }
 
+# bats test_tags=guest:old
 @test "the kill line ends MAP_POPULATE, which SIGSTOP cannot" {
 	unleash "--mem 64M --margin 16M" populate 500
 	await gone "$(<pid)"
@@ -135,6 +139,7 @@ dump() {
 	hog touch 100
 }
 
+# bats test_tags=guest:old
 @test "the brake works in a pid namespace, on the right process" {
 	run unshare --pid --fork --mount-proc highwater exec --sensor bpf --mem 100M --record trace -- \
 		hog shared 60 fork 1 read touch 200

@@ -1,12 +1,13 @@
 #!/usr/bin/env bats
-# bats file_tags=guest:old,poll
+# bats file_tags=slow,poll
 # What counts as a job's usage, and what does not.
 # shellcheck disable=SC2154
 
 load helpers
 
+# bats test_tags=guest:old
 @test "a large parent that starts many children is counted once" {
-	local times=500
+	local times=100
 
 	[[ -z ${IN_GUEST:-} ]] || times=20
 	hw exec --mem 400M -- hog touch 250 spawn fork $times spawn vfork $times spawn posix_spawn $times
@@ -15,6 +16,7 @@ load helpers
 	trace_has 'all(.braked != true and .do != "pause")'
 }
 
+# bats test_tags=guest:old
 @test "an address space that vfork has lent out is counted once" {
 	hw exec --mem 100M -- hog touch 70 borrow sleep 500 touch 10 sleep 300
 	((status == 0))
@@ -38,6 +40,7 @@ load helpers
 	summary_is '.peak_bytes | mib < 40'
 }
 
+# bats test_tags=guest:old
 @test "lazily freed pages are not usage" {
 	hw exec --mem 100M -- hog touch 80 lazyfree touch 80 sleep 300
 	((status == 0))

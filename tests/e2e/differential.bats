@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=poll
+# bats file_tags=poll:slow
 # Real programs give the same output and status when they are paused.
 # shellcheck disable=SC2154,SC2016
 

@@ -3,12 +3,6 @@
 # shellcheck disable=SC2154,SC2016
 
 load helpers
-load gnu-lines
-
-@test "everyday lines of GNU parallel give the same stdout, files and status" {
-	compare_lines '^\+ '
-	((same >= 15))
-}
 
 @test "env_parallel gives jobs the variables, functions and aliases of each shell" {
 	mkdir -p link .parallel

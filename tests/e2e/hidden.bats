@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=guest:new,poll,serial
+# bats file_tags=slow,poll,serial
 # Memory that RSS gets wrong: shared pages, copy-on-write, files and tmpfs.
 # shellcheck disable=SC2154
 
@@ -24,14 +24,19 @@ load helpers
 	summary_is '.peak_bytes | mib < 50'
 }
 
+# bats test_tags=guest:new
 @test "a job that fills /dev/shm is stopped, shmem is named, and the others finish" {
-	hw run -j 4 --budget 300M --stop-on budget ::: "trap 'touch over' TERM; hog await c write $SHM/file 350 hang" \
+	start run -j 4 --budget 300M --stop-on budget ::: "hog await c write $SHM/file 350 hang" \
 		'hog touch 20 await over' 'hog touch 20 await over' 'hog touch 20 mark c await over'
+	await logged 'is too big:.*MiB in shmem'
+	touch over
+	finish
 	((status == 1))
-	[[ $stderr =~ is\ too\ big:.*MiB\ in\ shmem && $stderr =~ has\ left\ 3[0-9][0-9]\ MiB\ in\ shmem ]]
+	logged 'has left 3[0-9][0-9] MiB in shmem'
 	summary_is '.done == 3 and .too_big == 1'
 }
 
+# bats test_tags=guest:new
 @test "a memfd counts, and leaves nothing behind" {
 	hw exec --mem 64M -- hog memfd 150 hang
 	[[ $status == 137 && $stderr == *"in shmem), past its cap"* && $stderr != *"has left"* ]]

@@ -1,10 +1,11 @@
 #!/usr/bin/env bats
-# bats file_tags=guest:old,serial
+# bats file_tags=slow,serial
 # The hooks beyond rss_stat. With a poll of a minute, only a hook can be what acts.
 # shellcheck disable=SC2154
 
 load helpers
 
+# bats test_tags=guest:old
 @test "copy-on-write is braked at the cap, though RSS never moves" {
 	unleash "--mem 150M --margin 10M --poll 60s" touch 100 fork 1 mark child rewrite 100
 	await test -s child
@@ -17,12 +18,14 @@ load helpers
 	trace_has 'any(.braked and .cause == "copy_on_write")'
 }
 
+# bats test_tags=guest:old
 @test "rewriting pages that are no longer shared is no growth" {
 	hw exec --mem 150M --poll 60s -- hog touch 100 spawn fork 1 rewrite 100 spawn fork 1 rewrite 100
 	((status == 0))
 	trace_has 'all(.braked != true)'
 }
 
+# bats test_tags=guest:old
 @test "allocations that RSS does not show wake user space" {
 	hw exec --mem 64M --poll 60s -- hog memfd 300
 	((status == 137))
@@ -83,19 +86,28 @@ starts_with_links() {
 	[[ ! -e survived ]]
 }
 
+# gets_links COUNT: within five seconds of the runner's own time, which is longer than a hook lingers
+gets_links() {
+	local polls
+
+	polls=$(grep -c '"saw":"poll"' trace)
+	await eval "has_links $1 || polled $((polls + 500))"
+	has_links "$1"
+}
+
+# Another program's memory can keep the hooks on for the rest of a run, so this too may take more than one try.
+follows_a_job() {
+	kill "$runner" && finish
+	rm -f began grow end
+	start run -j 2 --budget 100% --poll 10ms --manifest manifest
+	await test -s began && gets_links $(($1 - 1)) &&
+		touch grow && gets_links "$1" &&
+		touch end && gets_links $(($1 - 3))
+}
+
 @test "the hook for copies comes on as a job nears its cap, and the hooks go off when no job needs them" {
 	share_programs
+	printf '%s\n' '{"command": "hog mark began await grow touch 150 await end", "mem": "600M"}' '{"command": "hog hang"}' >manifest
 	idle_job --mem=64M
-	all=$(count_links)
-	kill "$runner"
-	finish
-
-	printf '%s\n' '{"command": "hog mark began await grow touch 150 await end", "mem": "600M"}' '{"command": "hog await finish"}' >manifest
-	start run -j 2 --budget 100% --poll 10ms --manifest manifest
-	await test -s began
-	await has_links $((all - 1))
-	touch grow
-	await has_links "$all"
-	touch end
-	await has_links $((all - 3))
+	await follows_a_job "$(count_links)"
 }

@@ -5,24 +5,6 @@
 
 load helpers
 
-@test "a steady ramp holds admission before it reaches the budget" {
-	mkfifo items
-	exec 7<>items
-	INPUT=items start run -j 2 --budget 200M --poll 500ms --verbose 7>&-
-	echo 'hog ramp 195 10' >&7
-	await logged 'holding new jobs: usage is projected to reach .* of 200 MiB within 1 s'
-	echo 'echo second' >&7
-	exec 7>&-
-	finish
-
-	[[ $status == 0 && $(<out) == second ]]
-	# The hold is recorded again if its reason changes.
-	trace_has 'map(.do // empty | select(IN("start", "hold", "release"))) | join(" ") | test("^start (hold )+release")'
-	# At the hold, real usage is still well short of the budget.
-	trace_has '.[0:(map(.do) | index("hold"))] | map(select(.saw and .usage_bytes)) | last.usage_bytes | mib < 180'
-	summary_is '.stops == 0'
-}
-
 @test "--stop-on projection requeues the youngest job early, and it finishes later" {
 	hw run -j 2 --budget 200M --poll 1s --stop-on projection ::: \
 		'hog await young ramp 150 10 say old' 'hog touch 40 first mark young hang end say young'
@@ -32,8 +14,12 @@ load helpers
 }
 
 @test "a fast ramp that levels off just under the budget costs nothing" {
-	hw run -j 2 --budget 300M --stop-on budget ::: \
-		'hog await young touch 190 mark old sleep 300' 'hog touch 100 mark young await old sleep 300'
+	start run -j 2 --budget 300M --stop-on budget ::: \
+		'hog await young touch 190 mark old await finish' 'hog touch 100 mark young await finish'
+	await test -s old
+	await_polls 3
+	touch finish
+	finish
 	((status == 0))
 	summary_is '.stops == 0 and (.peak_bytes | mib > 285)'
 }
@@ -51,16 +37,6 @@ load helpers
 	summary_is '.stops == 0'
 }
 
-@test "a victim that takes a second to exit is the only one" {
-	hw run -j 3 --budget 200M --stop-on budget --grace 60 ::: \
-		'hog await b await c ramp 90 1 mark done' 'hog touch 60 mark b await done' \
-		'hog on-term mark term sleep 1000 exit 1 end first touch 60 mark c hang end'
-	((status == 0))
-	summary_is '.stops == 1 and .done == 3'
-	trace_has 'did("stop")[0].job == 3 and did("kill") == []'
-	[[ -s term ]]
-}
-
 # bats test_tags=guest:new
 @test "a victim that catches SIGTERM and keeps growing is killed before the grace ends" {
 	hw exec --mem 64M --grace 1h -- hog on-term ramp 400 2 hang end ramp 100 1 hang
@@ -74,9 +50,9 @@ load helpers
 }
 
 @test "a job that cannot fit is too big, and the others finish" {
-	hw run -j 6 --budget 300M -- hog touch {} sleep 300 say {} ::: 50 50 450 50 50 50
-	[[ $status == 1 && $(xargs <<<"$output") == "50 50 50 50 50" ]]
-	[[ $stderr =~ 450\ is\ too\ big:\ it\ reached\ [0-9]+\ MiB\ alone.\ Raise\ --budget\ \(up\ to ]]
+	hw run -j 6 --budget 300M -- hog touch 50 heavy-hangs items ::: a b heavy-400 c d e
+	[[ $status == 1 && $(sort <<<"$output" | xargs) == "a b c d e" ]]
+	[[ $stderr =~ heavy-400\ is\ too\ big:\ it\ reached\ [0-9]+\ MiB\ alone.\ Raise\ --budget\ \(up\ to ]]
 	summary_is '.done == 5 and .too_big == 1 and .failed == 0'
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=poll
+# bats file_tags=poll:slow
 # No job outlives its run, and none stays paused.
 # shellcheck disable=SC2154
 
@@ -51,7 +51,7 @@ ends_by() {
 	ends_by HUP
 }
 
-# bats test_tags=guest:old
+# bats test_tags=slow
 @test "after SIGKILL to the runner, the keeper ends every job and then itself" {
 	start_with_a_paused_job
 	pgrep -P "$runner" >keeper
@@ -86,12 +86,15 @@ ends_by() {
 }
 
 @test "what a command leaves running gets the grace to finish, and is then stopped" {
-	hw run --grace 1s ::: 'hog daemon sleep 100 say late' 'hog daemon mark pid hang'
-	[[ $status == 0 && $output == late && $stderr == *"stopped what hog daemon mark pid hang left running"* ]]
+	hw run --grace 1h ::: 'hog daemon sleep 100 say late'
+	[[ $status == 0 && $output == late ]]
+
+	hw run --grace 100ms ::: 'hog daemon mark pid hang; until [ -s pid ]; do :; done'
+	[[ $status == 0 && $stderr == *"stopped what hog daemon mark pid hang"*" left running"* ]]
 	all_gone pid
 }
 
-# bats test_tags=guest:old
+# bats test_tags=slow
 @test "Ctrl-Z pauses every job, and fg hands them back to the policy" {
 	start_with_a_paused_job
 	kill -TSTP "$runner"

@@ -24,7 +24,7 @@ fell_back() {
 @test "if BPF is refused once root is given up, the run polls" {
 	share_programs
 	sabotage linux-5
-	run setpriv --bounding-set -bpf highwater run --user nobody --summary summary --mem 64M -- hog touch {} sleep 300 ::: 10 200
+	run setpriv --bounding-set -bpf highwater run --user nobody --summary summary --mem 64M -- hog heavy-hangs items ::: light heavy-200
 	echo "$output" >log
 	((status == 1))
 	fell_back

@@ -53,10 +53,10 @@ is_parked_once() {
 }
 
 @test "exec parks on a terminal, and the shell there sees nothing" {
-	# A poll just short of the cap finds the freed pages, and needs no brake. So the job passes the cap several times.
-	grow='hog touch 80 lazyfree ramp 80 1'
-	SHELL=/bin/bash run script -qec "highwater exec --sensor $SENSOR --mem 100M --summary summary -- bash --norc -ic \
-		'$grow && $grow && $grow && $grow && $grow; echo status \$?'" /dev/null
+	# A poll just short of the cap finds the freed pages, and needs no brake. So the job tries until it is parked.
+	echo 'until grep -qs "^highwater_parks_total.* [1-9]" metrics; do hog touch 80 lazyfree ramp 80 1 || exit; done; echo status $?' >job
+	SHELL=/bin/bash run script -qec "timeout --foreground $PATIENCE_S highwater exec --sensor $SENSOR --mem 100M \
+		--summary summary --metrics metrics -- bash --norc -ic '. ./job'" /dev/null
 	[[ $output == *"status 0"* && $output != *Stopped* ]]
 	summary_is '.parks > 0 and .suspensions == 0'
 }
@@ -95,11 +95,12 @@ parking_thread_is_on() {
 # bats test_tags=root
 @test "as a job nears its line, the parking thread moves to its CPU, and parks nothing" {
 	cpus=(0 $(($(nproc) - 1)))
-	SENSOR=bpf start run -j 1 --mem 64M -c 'taskset -c {} hog touch 63 mark near-{#} await leave-{#}' ::: "${cpus[@]}"
+	# Early alarms are rate-limited, so each job nears its line again and again.
+	SENSOR=bpf start run -j 1 --mem 64M -c 'exec taskset -c {} hog on-term exit 0 end touch 62 mark near-{#} cycle 1 10' ::: "${cpus[@]}"
 	for job in 1 2; do
 		await test -s near-$job
 		await parking_thread_is_on "${cpus[job - 1]}"
-		touch leave-$job
+		kill "$(<near-$job)"
 	done
 	finish
 	summary_is '.done == 2 and .parks == 0'

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=poll
+# bats file_tags=poll:slow
 # An attempt that is past the point of no return is paused, and never run again in silence.
 # shellcheck disable=SC2154,SC2016
 

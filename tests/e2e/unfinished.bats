@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# bats file_tags=poll
+# bats file_tags=poll:slow
 # However a step or highwater ends, the next plain make gives what a clean build gives.
 # shellcheck disable=SC2154,SC2016
 

@@ -14,7 +14,7 @@ load helpers
 	awake "$helper"
 }
 
-# bats test_tags=guest:new
+# bats test_tags=slow
 @test "two runs that each take the default budget both finish" {
 	before=$(oom_kills)
 	highwater run --state other -- hog ramp 550 2 say ::: first >out 2>first.log 3>&- &

@@ -13,8 +13,8 @@ builds_in() {
 	echo "# $2: ${stderr##*$'\n'}" >&3
 	((status == 0))
 	summary_is '.done >= 3 and .too_big == 0'
-	# The budget was tight: a step had to wait for its start, or was paused.
-	grep -qE '"do":"(hold|pause)"' trace
+	# The budget was tight: the build tool and its four largest steps would not fit together.
+	trace_has "did(\"finish\") | map(.usage_bytes // 0) | sort | .[-5:] | add > $(jq .budget_bytes summary)"
 }
 
 @test "zlib builds with configure and make" {

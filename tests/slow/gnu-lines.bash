@@ -35,7 +35,7 @@ is_refused() {
 	[[ $(<ours/status) == 255 && ! -s ours/stdout ]] && grep -qF -- "${1%% *}" ours.log
 }
 
-# compare_lines REGEX: the lines that match it. Sets $same and $refused.
+# Sets $same and $refused.
 compare_lines() {
 	local line failed=0
 
@@ -45,7 +45,6 @@ compare_lines() {
 	(cd prepared && prepare_files)
 	same=0 refused=0
 	while read -r line; do
-		line=${line#+ }
 		if [[ $line == '!'* ]] && is_refused "${line#!}"; then
 			((++refused))
 		elif [[ $line != '!'* ]] && is_same "$line"; then
@@ -53,6 +52,6 @@ compare_lines() {
 		else
 			echo "differs: $line" && cat ours.log && failed=1
 		fi
-	done < <(grep -v '^#' "$ROOT/tests/e2e/gnu-lines.txt" | grep -E -- "$1")
+	done < <(grep -vE '^(#|$)' "$ROOT/tests/slow/gnu-lines.txt")
 	[[ $failed == 0 && -z $(find tmp -name 'highwater-*') ]]
 }
