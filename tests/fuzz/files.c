@@ -62,7 +62,8 @@ void fuzz_proc(const struct strings *fields)
 
 	fuzz_write_all(paths, fields);
 	fuzz_write("proc/1/task/1/children", "2 ");
-	fuzz_write("proc/2/stat", "2 (job) S 1 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 1 0 77 0\n");
+	fuzz_write("proc/2/stat",
+		   "2 (job) S 1 0 0 0 0 0 0 0 0 0 0 0 0 0 20 0 1 0 77 0 0 0 0 0 0 0\n");
 	proc_fd = file_open_folder_fd(AT_FDCWD, "proc");
 	process_fd = process_open(proc_fd, 3);
 

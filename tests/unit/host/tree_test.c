@@ -15,7 +15,8 @@ static void write_process(const struct fixture *proc, int pid, int parent, const
 	char path[64];
 
 	snprintf(path, sizeof(path), "%d/stat", pid);
-	fixture_write(proc, path, "%d (%s) S %d 0 0 0 0 %d 0 0 0 0 0 0 0 0 20 0 1 0 77 0\n", pid,
+	fixture_write(proc, path,
+		      "%d (%s) S %d 0 0 0 0 %d 0 0 0 0 0 0 0 0 20 0 1 0 77 0 0 0 0 0 0 0\n", pid,
 		      name, parent, flags);
 	snprintf(path, sizeof(path), "%d/task/%d/children", pid, pid);
 	fixture_write(proc, path, "%s", children);
