@@ -33,8 +33,11 @@ void budget_update_room(struct policy *policy, uint64_t available_bytes)
 
 	/*
 	 * Memory that a job has just freed can be counted both as usage and as available. So while
-	 * jobs run, the ceiling rises by at most 0.5% at a time.
+	 * jobs run, the ceiling rises by at most 0.5% at a time. A victim can take seconds to
+	 * free its memory, so during a stop the ceiling does not rise at all.
 	 */
+	if (stop_is_pending(policy))
+		return;
 	if (policy->totals.active)
 		room_bytes = MIN(room_bytes, policy->ceiling_bytes + policy->ceiling_bytes / 200);
 	policy->ceiling_bytes = MAX(policy->ceiling_bytes, room_bytes / MIB * MIB);

@@ -165,6 +165,25 @@ TEST(without_a_budget_given_a_job_alone_may_have_all_the_room)
 	assert_why(ACTION_STOP, 1, REASON_TOO_BIG);
 }
 
+TEST(memory_that_a_slow_victim_has_freed_is_not_later_blamed_on_other_programs)
+{
+	struct policy_config config = script_config(1);
+
+	config.budget_given = false;
+	SCRIPT(config, 2);
+	script_brake(s, 1, 4001);
+	assert_why(ACTION_STOP, 1, REASON_TOO_BIG);
+
+	/* Its memory is available again, while its last measurement still stands. */
+	s->available_mib += 2000;
+	script_wait(s, 4000);
+	s->available_mib -= 2000;
+	script_end(s, 1, 9);
+	script_wait(s, 200);
+	script_brake(s, 2, 4001);
+	assert_why(ACTION_STOP, 2, REASON_TOO_BIG);
+}
+
 TEST(stops_for_other_programs_do_not_count_and_the_run_ends_with_the_reason)
 {
 	SCRIPT(script_config(2), 2);
@@ -245,6 +264,7 @@ RUN_TESTS(T(a_job_that_the_daemon_stops_is_requeued_whatever_it_returns),
 	  T(a_stop_escalates_and_a_survivor_keeps_its_attempt_open),
 
 	  T(without_a_budget_given_a_job_alone_may_have_all_the_room),
+	  T(memory_that_a_slow_victim_has_freed_is_not_later_blamed_on_other_programs),
 	  T(stops_for_other_programs_do_not_count_and_the_run_ends_with_the_reason),
 	  T(a_pause_does_not_use_up_the_grace_of_what_a_command_left_running),
 	  T(time_suspended_counts_toward_no_deadline))
