@@ -58,8 +58,9 @@ command's status, 137 after a stop for memory, or 125 for an error of its own.
 
 # BUILD
 
-Runs a build, such as _make -j_, with each compiler and linker that it starts as
-a job within the budget. Those jobs are called steps. Exits as *exec* does.
+Runs a build or a test suite, such as _make -j_ or _pytest -n 8_, within the
+budget. Each compiler and linker is a job, called a step, and may run again. Any
+other large process is paused until there is room. Exits as *exec* does.
 
 ; options: highwater build
 

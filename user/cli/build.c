@@ -75,10 +75,11 @@ const struct subcommand subcommand_build = {
 	.scope = SCOPE_BUILD,
 	.usage = "-- COMMAND...",
 	.about =
-		"Run a build, with each compiler and linker as a job within one memory budget.\v"
-		"Those jobs are called steps. A step waits, or is stopped and run again, when memory is "
-		"short. --mem and the other limits are each step's.\n\n"
-		"Exit status: the command's, 137 if the command itself was stopped for memory or has ignored a compiler that was, or 125 "
+		"Run a build or a test suite within one memory budget.\v"
+		"Each compiler and linker is a job, called a step, which waits or runs again when memory is "
+		"short. --mem and the other limits are each step's. Any other large process is paused until "
+		"there is room.\n\n"
+		"Exit status: the command's, 137 if the command itself was stopped for memory or has ignored a process that was, or 125 "
 		"for an error of highwater's own.",
 	.takes_command = true,
 	.error_status = 125,

@@ -441,9 +441,6 @@ static void messages_by_kind(const struct formatter *formatter)
 	case ACTION_HOLD_SPAWNERS:
 		append(formatter, "holding the processes that start more, until fewer wait");
 		break;
-	case ACTION_FREE_SPAWNERS:
-		append(formatter, "no longer holding the processes that start more");
-		break;
 	case ACTION_RELEASE:
 		append(formatter, "no longer holding new jobs");
 		break;

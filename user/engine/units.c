@@ -101,7 +101,7 @@ static char *units_make_name(int proc_fd, pid_t pid)
 			name + length, sizeof(name) - length, "%s%s", length ? " " : "",
 			*word == '/' && !strchr(word, ' ') ? basename(word) : word);
 	if (length >= sizeof(name))
-		strcpy(name + sizeof(name) - sizeof("..."), "...");
+		memset(name + sizeof(name) - sizeof("..."), '.', strlen("..."));
 	return *name ? text_escape(name) : NULL;
 }
 
