@@ -62,6 +62,9 @@ Runs a build or a test suite, such as _make -j_ or _pytest -n 8_, within the
 budget. Each compiler and linker is a job, called a step, and may run again. Any
 other large process is paused until there is room. Exits as *exec* does.
 
+A server that was running before the build, such as Bazel's, Gradle's or
+sccache's, is outside the budget. One line names it, and says how to bring it in.
+
 ; options: highwater build
 
 # SUBMIT
@@ -150,6 +153,11 @@ Predicts a batch under other settings, from a trace or from profiles.
 
 *HIGHWATER_RUNTIME_DIR*
 	Where runners register, in place of _/run/highwater_ and _/tmp/highwater.UID_.
+
+*XDG_STATE_HOME*
+	Without *--state*, *build* keeps each folder's history in
+	_highwater/builds_ below this, or else below _~/.local/state_, or else in
+	_/var/tmp_. *report* and *failures* look there and in _.highwater_.
 
 *PARALLEL*, *PARALLEL_SHELL*
 	For *parallel*: flags that come before those of the command line, and the

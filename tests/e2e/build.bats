@@ -98,7 +98,7 @@ warm_up='cc -c -x c /dev/null -o /dev/null'
 	rm p/*.o
 	hw build -j 4 --budget 100M -- make -C p -j all=1
 	trace_has 'map(select(.name == "p/a.o")) | .[0].expected_bytes | mib > 40'
-	[[ $(cat .highwater/.gitignore) == '*' ]]
+	[[ ! -e .highwater ]]
 
 	run highwater report
 	[[ $output == "make -C p -j all=1"*"6 steps: 6 done"*"The hungriest steps"*"MiB"*"p/"[abcd].o*"--budget 200 MiB"* ]]
@@ -233,7 +233,7 @@ takes_tokens() {
 	echo 'int x;' >x.c
 	hw build --state /proc/none -- make x.o
 	[[ $status == 0 && -e x.o && $stderr == *"without a history"* ]]
-	hw build -- sh -c 'rm -r .highwater x.o; make x.o'
+	hw build -- sh -c 'rm -r .state x.o; make x.o'
 	[[ $status == 0 && -e x.o ]]
 }
 

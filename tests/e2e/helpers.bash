@@ -18,7 +18,7 @@ setup() {
 	cd "$WORK" || return
 	# Use a fake pressure file, so that real pressure on this machine holds no test's jobs.
 	export HIGHWATER_PRESSURE_FILE=$WORK/pressure
-	export HIGHWATER_RUNTIME_DIR=$WORK/run
+	export HIGHWATER_RUNTIME_DIR=$WORK/run XDG_STATE_HOME=$WORK/.state
 	set_pressure 0
 	SHM=/dev/shm/${WORK##*/}
 	mkdir "$SHM"

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "brake/parked_threads.h"
 #include "brake_abi.h"
 
@@ -200,23 +201,6 @@ static int parking_open_descriptors(struct parking *parking)
 			       last_error();
 }
 
-static int parking_start_thread(struct parking *parking)
-{
-	pthread_attr_t attributes;
-	sigset_t all, before;
-	int err;
-
-	/* The thread inherits the mask. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	pthread_attr_init(&attributes);
-	err = pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	err = err ?: pthread_create(&parking->thread, &attributes, parking_main, parking);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	pthread_attr_destroy(&attributes);
-	return -err;
-}
-
 static void parking_free(struct parking *parking)
 {
 	ring_buffer__free(parking->ring);
@@ -241,7 +225,8 @@ int parking_open(const struct parking_config *config, struct parking **parking)
 	new->command_fds[0] = new->command_fds[1] = -1;
 	new->threads.config = &new->config;
 	new->threads.obstacle = seize_find_obstacle();
-	err = parking_open_descriptors(new) ?: parking_start_thread(new);
+	err = parking_open_descriptors(new) ?:
+		      thread_start(&new->thread, STACK_BYTES, parking_main, new);
 	if (err)
 		parking_free(new);
 	else

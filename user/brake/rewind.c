@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "brake/parked_threads.h"
 #include "brake/rewind_exec.h"
 
@@ -307,23 +308,6 @@ bool rewinder_take_answer(struct rewinder *rewinder, struct rewind_answer *answe
 	return read(rewinder->answer_fds[0], answer, sizeof(*answer)) == sizeof(*answer);
 }
 
-static int rewind_start_thread(struct rewind *rewind)
-{
-	pthread_attr_t attributes;
-	sigset_t all, before;
-	int err;
-
-	/* The thread inherits the mask. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	pthread_attr_init(&attributes);
-	err = pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	err = err ?: pthread_create(&rewind->thread, &attributes, rewind_main, rewind);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	pthread_attr_destroy(&attributes);
-	return -err;
-}
-
 int rewinder_start(struct rewinder *rewinder, const struct process *process, uint64_t job)
 {
 	struct rewind *rewind;
@@ -347,7 +331,10 @@ int rewinder_start(struct rewinder *rewinder, const struct process *process, uin
 	rewind->pidfd = pidfd_open(process->pid, 0);
 	err = rewind->pidfd < 0 && errno != ESRCH ? last_error() : 0;
 	rewind->release_fd = eventfd(0, EFD_CLOEXEC);
-	err = err ?: rewind->release_fd < 0 ? last_error() : rewind_start_thread(rewind);
+	err = err ?:
+		      rewind->release_fd < 0 ?
+		      last_error() :
+		      thread_start(&rewind->thread, STACK_BYTES, rewind_main, rewind);
 	if (err)
 		rewind_free(rewind);
 	else

@@ -26,6 +26,7 @@ static int build_begin(void *context, struct runner *runner)
 		return -ENOMEM;
 
 	sensor_watch_family(build->config->sensor, build->family);
+	build->servers = servers_watch(build->config->keeper.proc_fd);
 	return step_history_start(&build->history) ?: step_listen(build);
 }
 
@@ -164,6 +165,7 @@ static int build_end(void *context, UNUSED struct summary *summary, UNUSED bool 
 	struct build *build = context;
 	struct step_list *lists[] = { &build->urgent, &build->waiting, &build->others };
 
+	servers_end_watch(build->servers);
 	build->listener = sd_event_source_disable_unref(build->listener);
 	fd_close(&build->listen_fd);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {

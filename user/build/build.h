@@ -7,6 +7,7 @@
 
 #include <sys/queue.h>
 
+#include "build/servers.h"
 #include "build/step_history.h"
 #include "build/submit_socket.h"
 #include "engine/foreground.h"
@@ -28,6 +29,7 @@ struct build {
 
 	struct runner *runner;
 	char *folder; /* steps are named relative to this */
+	struct server_watch *servers;
 	sd_event_source *listener;
 	struct sensor_family *family;
 	uint64_t last_job, connections;

@@ -5,13 +5,14 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "build/hook/place.h"
 #include "step_environment.h"
 
 /*
  * glibc's loader replaces $PLATFORM with the kind of CPU that the program is for. So a 32-bit
  * program gets a library of its own kind, and no complaint. musl ignores LD_AUDIT.
  */
-#define LIBRARY "$PLATFORM/libhighwater-steps.so"
+#define LIBRARY "$PLATFORM/" STEP_LIBRARY_NAME
 
 static char *environment_find_folder(void)
 {
@@ -93,6 +94,7 @@ int environment_set_hook(const char *socket_name, const struct strings *patterns
 	AUTO_FREE char *folder = environment_find_folder();
 	AUTO_FREE char *client = folder ? text_format("%s/" STEP_CLIENT_NAME, folder) : NULL;
 	AUTO_FREE char *library = folder ? text_format("%s/" LIBRARY, folder) : NULL;
+	char place[PLACE_NAME_BYTES];
 	int err;
 
 	if (!client || !library)
@@ -107,7 +109,9 @@ int environment_set_hook(const char *socket_name, const struct strings *patterns
 			folder);
 
 	unsetenv(STEP_INSIDE_VARIABLE);
+	place_find_name(place);
 	err = setenv(STEP_BUILD_VARIABLE, socket_name, true) ||
+			      setenv(STEP_PLACE_VARIABLE, place, true) ||
 			      setenv(STEP_CLIENT_VARIABLE, client, true) ?
 		      -ENOMEM :
 		      0;

@@ -300,7 +300,7 @@ void step_conclude(struct step *step, const struct action *end)
 
 static const char *step_check_peer(const struct ucred *peer)
 {
-	if (peer->uid && peer->uid != geteuid())
+	if (peer->uid && peer->uid != submit_socket_own_uid())
 		return "only the build's own user, or root, may submit to it";
 
 	return peer->pid ? NULL :

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "state/build_folder.h"
 
 /* All builds in a folder share one journal, whatever their command. */
 #define JOURNAL_KEY_WORD "\nbuild"
@@ -12,6 +13,23 @@ struct flush_work {
 	struct step_record *records;
 	struct stats_flush stats;
 };
+
+static uint64_t step_history_key(void)
+{
+	return text_hash(text_hash(TEXT_HASH_START, ""), JOURNAL_KEY_WORD);
+}
+
+/* Builds used to keep their journal in the working folder. It serves until there is a newer one. */
+static void step_history_read_local(struct step_history *history)
+{
+	if (history->peaks.items.count || access(STATE_LOCAL_FOLDER, R_OK))
+		return;
+
+	free(TAKE(history->peaks.items.entries));
+	state_read_history(
+		&(struct state_request){ .folder = STATE_LOCAL_FOLDER, .key = step_history_key() },
+		&history->peaks);
+}
 
 static int step_history_open_state(struct step_history *history, const char *folder,
 				   char *const *argv, const struct run_info *info)
@@ -25,20 +43,24 @@ static int step_history_open_state(struct step_history *history, const char *fol
 		return err;
 
 	return state_open(
-		&(struct state_request){
-			.folder = folder,
-			.key = text_hash(text_hash(TEXT_HASH_START, ""), JOURNAL_KEY_WORD),
-			.title = title,
-			.items_identity = text_hash((uint64_t)getpid(), ""),
-			.info = *info },
+		&(struct state_request){ .folder = folder,
+					 .key = step_history_key(),
+					 .title = title,
+					 .items_identity = text_hash((uint64_t)getpid(), ""),
+					 .info = *info },
 		&history->state, &history->peaks);
 }
 
 void step_history_open(struct step_history *history, const char *folder, char *const *argv,
 		       const struct run_info *info)
 {
+	AUTO_FREE char *own = folder ? NULL : build_folder_create();
+
 	*history = (struct step_history){ .state.lock_fd = -1 };
-	history->has_failed = step_history_open_state(history, folder, argv, info);
+	history->has_failed =
+		!(folder ?: own) || step_history_open_state(history, folder ?: own, argv, info);
+	if (!folder)
+		step_history_read_local(history);
 	if (history->has_failed)
 		log_line(
 			LOG_LEVEL_INFO,

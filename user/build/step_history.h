@@ -26,7 +26,9 @@ struct step_history {
 	bool has_failed;	    /* used by the worker */
 };
 
-/* Opens the journal and reads the peaks. Call it before the runner forks, and the next one after.
+/*
+ * Opens the journal and reads the peaks. folder is --state, or NULL. Call it before the runner
+ * forks, and the next one after.
  */
 void step_history_open(struct step_history *history, const char *folder, char *const *argv,
 		       const struct run_info *info);

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 static socklen_t submit_socket_address(const char *name, struct sockaddr_un *address)
@@ -45,6 +46,11 @@ int submit_socket_peer(int fd, struct ucred *peer)
 	socklen_t size = sizeof(*peer);
 
 	return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &size) ? last_error() : 0;
+}
+
+uid_t submit_socket_own_uid(void)
+{
+	return (uid_t)syscall(SYS_geteuid);
 }
 
 int submit_socket_send(int fd, struct submit_message message)

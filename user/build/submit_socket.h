@@ -67,6 +67,9 @@ int submit_socket_listen(char name[SUBMIT_SOCKET_NAME_BYTES]);
 int submit_socket_connect(const char *name);
 
 int submit_socket_peer(int fd, struct ucred *peer);
+/* Our own user as a peer sees it. Under fakeroot, geteuid() gives another. */
+uid_t submit_socket_own_uid(void);
+
 int submit_socket_send(int fd, struct submit_message message);
 
 /* Returns -EPIPE once the other end has closed, and -EPROTO if that is another version. */

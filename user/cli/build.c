@@ -36,7 +36,9 @@ static int build_prepare(const struct settings *settings, struct setup *setup, s
 
 	err = environment_set_hook(socket_name, &settings->step.all);
 	if (!err)
-		step_history_open(&build->history, settings->state.text, build->tool.argv,
+		step_history_open(&build->history,
+				  settings->state.given ? settings->state.text : NULL,
+				  build->tool.argv,
 				  &(struct run_info){ .config = setup->runner.policy,
 						      .cpus = setup->runner.cpus,
 						      .items = UINT64_MAX });

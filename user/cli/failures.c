@@ -6,14 +6,14 @@
 
 static int failures_main(const struct settings *settings, char **words)
 {
-	CLEANUP(report_free) struct report report = { .folder = settings->state.text };
+	CLEANUP(report_free) struct report report = { 0 };
 	int err;
 
 	if (words[0] && words[1])
 		return log_fail(-EINVAL,
 				"failures takes at most one key. Try 'highwater failures --help'");
 
-	err = report_load(&report, words[0]);
+	err = report_load(&report, settings->state.given ? settings->state.text : NULL, words[0]);
 	if (err)
 		return err;
 

@@ -25,7 +25,7 @@ static int report_print(const struct settings *settings, const struct report *re
 
 static int report_main(const struct settings *settings, char **words)
 {
-	CLEANUP(report_free) struct report report = { .folder = settings->state.text };
+	CLEANUP(report_free) struct report report = { 0 };
 	int err;
 
 	if (words[0] && words[1])
@@ -34,7 +34,7 @@ static int report_main(const struct settings *settings, char **words)
 	if (settings->html.given && settings->json.given)
 		return log_fail(-EINVAL, "choose one of --html and --json");
 
-	err = report_load(&report, words[0]);
+	err = report_load(&report, settings->state.given ? settings->state.text : NULL, words[0]);
 	if (err)
 		return err;
 

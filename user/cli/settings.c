@@ -365,7 +365,7 @@ const struct setting settings_table[] = {
 	{ "output", 0, "TEMPLATE", value_path, AT(output), SCOPE_RUN, NULL, NULL,
 	  "Publish what a job wrote to {out}, or else its stdout, at this path when it succeeds" },
 	{ "state", 0, "DIR", value_path, AT(state), (LIVE & ~SCOPE_PARALLEL) | SCOPE_REPORT | SCOPE_FAILURES, INI, ".highwater",
-	  "The folder for the journal and spooled output. exec does not use it" },
+	  "The folder for the journal and spooled output. A build's is under $XDG_STATE_HOME instead, and exec has none" },
 	{ "summary", 0, "FILE", value_path, AT(summary), LIVE, NULL, NULL,
 	  "Write the run's totals as JSON" },
 	{ "record", 0, "FILE", value_path, AT(record), LIVE, NULL, NULL,

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "report/report.h"
+#include "state/build_folder.h"
 #include "state/state.h"
 
 static int load_read(const char *folder, struct shard shard, uint64_t key, bool details,
@@ -93,21 +94,63 @@ static void load_keep_others(struct past_runs *newest, uint64_t chosen_key)
 	newest->count = kept;
 }
 
-int report_load(struct report *report, const char *key)
+/* With no folder at all, the error names the local one. */
+static int load_list_folders(const char *given, struct strings *folders)
 {
-	const struct search search = { report->folder, key ?: "", &report->others };
-	int err = load_visit_all(&search, (struct shard){ 0 }, load_visit_top);
+	int err = given ? strings_add(folders, given) : build_folder_list(folders);
+
+	if (!err && !given && (!folders->size || !access(STATE_LOCAL_FOLDER, F_OK)))
+		err = strings_add(folders, STATE_LOCAL_FOLDER);
+	return err == -ENOMEM ? log_errno(err, "--state") : err;
+}
+
+/*
+ * Adds the newest runs of every folder. Leaves search->folder at the one whose run has started
+ * last, and sets the range of that folder's runs.
+ */
+static int load_visit_folders(const struct strings *folders, struct search *search, size_t *first,
+			      size_t *end)
+{
+	struct past_runs *newest = search->newest;
+	const char *chosen = folders->argz;
+
+	for_each_string(folder, folders) {
+		size_t before = newest->count;
+		int err;
+
+		search->folder = folder;
+		err = load_visit_all(search, (struct shard){ 0 }, load_visit_top);
+		if (err)
+			return err;
+		if (newest->count > before && load_choose(newest) >= newest->all + before) {
+			chosen = folder;
+			*first = before;
+			*end = newest->count;
+		}
+	}
+	search->folder = chosen;
+	return 0;
+}
+
+int report_load(struct report *report, const char *folder, const char *key)
+{
+	CLEANUP(strings_free) struct strings folders = { 0 };
+	struct search search = { .prefix = key ?: "", .newest = &report->others };
+	size_t first = 0, end = 0;
+	int err = load_list_folders(folder, &folders) ?:
+			  load_visit_folders(&folders, &search, &first, &end);
 	const struct past_run *chosen = load_choose(&report->others);
 
 	if (!err && key && !chosen)
 		return log_fail(-ENOENT, "no journal in %s has a name that starts with '%s'",
-				report->folder, key);
+				search.folder, key);
 	if (err || !chosen)
 		return err;
 
-	for_each_run(run, &report->others) {
+	for (const struct past_run *run = report->others.all + first;
+	     run < report->others.all + end; run++) {
 		if (!err && run->key == chosen->key && run->shard.count == chosen->shard.count)
-			err = load_read(report->folder, run->shard, run->key, true, &report->runs);
+			err = load_read(search.folder, run->shard, run->key, true, &report->runs);
 	}
 	load_keep_others(&report->others, chosen->key);
 	return err;

@@ -84,7 +84,6 @@ struct finding {
 };
 
 struct report {
-	const char *folder;
 	struct past_runs runs;	 /* by shard, and then oldest first */
 	struct past_runs others; /* the newest run of each other command */
 
@@ -98,9 +97,10 @@ struct report {
 
 /*
  * Call these in order. key picks a command by the start of its journal's name. If key is NULL, the
- * command that started last is picked. Errors are logged.
+ * command that started last is picked. folder is --state, or NULL for the working folder's own
+ * state and that of its builds. Errors are logged.
  */
-int report_load(struct report *report, const char *key);
+int report_load(struct report *report, const char *folder, const char *key);
 void report_compute_stats(struct report *report);
 int report_simulate(struct report *report);
 void report_diagnose(struct report *report);

@@ -13,8 +13,8 @@ static inline bool compilers_is_suffix(const char *rest)
 	return !*rest || pattern_equals(rest, "-posix") || pattern_equals(rest, "-win32");
 }
 
-/* Matches gcc, x86_64-linux-gnu-g++-12, clang-14 and ld.gold, but not gcc-ar or clang-format. */
-static inline bool compilers_match(const char *name)
+/* Where the compiler's own name starts in gcc, x86_64-linux-gnu-g++-12 or ld.gold, or NULL. */
+static inline const char *compilers_find_own_name(const char *name)
 {
 	static const char names[][sizeof("clippy-driver")] = {
 		"cc",	    "c++",	     "gcc", "g++",    "clang",	   "clang++",
@@ -29,10 +29,47 @@ static inline bool compilers_match(const char *name)
 			const char *rest = pattern_skip(at, names[i]);
 
 			if (rest && compilers_is_suffix(rest))
-				return true;
+				return at;
 		}
 	}
+	return NULL;
+}
+
+/* gcc-ar and clang-format do not match. */
+static inline bool compilers_match(const char *name)
+{
+	return compilers_find_own_name(name);
+}
+
+static inline bool compilers_has_compile_flag(char *const *argv)
+{
+	while (*++argv) {
+		if (**argv == '@' || pattern_equals(*argv, "-o") || pattern_equals(*argv, "-c") ||
+		    pattern_equals(*argv, "-S") || pattern_equals(*argv, "-E"))
+			return true;
+	}
 	return false;
+}
+
+/*
+ * Whether the command is one compile or link, and not a whole build. What stands before a
+ * compiler's name may be a target, as in avr-gcc, or any word, as in build-gcc. A miss costs
+ * little: the real compiler that a script runs is found in its turn.
+ */
+static inline bool compilers_is_compile(const char *name, char *const *argv, bool is_script)
+{
+	const char *own = compilers_find_own_name(name);
+	int prefix_words = 0;
+
+	/* mold -run runs a command with mold as its linker. */
+	if (!own ||
+	    (argv[1] && (pattern_equals(argv[1], "-run") || pattern_equals(argv[1], "--run"))))
+		return false;
+
+	for (const char *at = name; at < own; at++)
+		prefix_words += *at == '-';
+	return !prefix_words ||
+	       (compilers_has_compile_flag(argv) && (!is_script || prefix_words > 2));
 }
 
 /* GCC compiles each partition of an LTO link in a process of its own. */

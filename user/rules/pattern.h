@@ -76,3 +76,11 @@ static inline bool pattern_equals(const char *text, const char *other)
 
 	return rest && !*rest;
 }
+
+/* As strstr(). */
+static inline const char *pattern_find(const char *text, const char *part)
+{
+	while (*text && !pattern_skip(text, part))
+		text++;
+	return *text ? text : NULL;
+}

@@ -84,7 +84,8 @@ static void attempt_open_cgroup(struct running *running, const struct submit_mes
 	struct supervisor *supervisor = &running->supervisor;
 	struct ucred build;
 
-	if (!submit_socket_peer(running->attempt->fd, &build) && build.uid == geteuid())
+	if (!submit_socket_peer(running->attempt->fd, &build) &&
+	    build.uid == submit_socket_own_uid())
 		supervisor->cgroup.jobs_fd = turn->fds[1];
 	if (attempt_cgroup_create(&supervisor->cgroup, &turn->turn))
 		attempt_cgroup_remove(&supervisor->cgroup, &supervisor->ended.exit_stats);

@@ -14,6 +14,7 @@
 #include "build/client/guard.h"
 #include "build/client/pipeline.h"
 #include "build/client/private_input.h"
+#include "build/hook/place.h"
 #include "host/keyfile.h"
 #include "step_environment.h"
 
@@ -251,6 +252,13 @@ int client_run(const struct client_options *options)
 	if (inside && (!options->found_as || !client.parent_job))
 		return client_run_directly(options);
 
+	if (!options->build && place_is_sandbox(getenv(STEP_PLACE_VARIABLE), true))
+		return options->mem_bytes ?
+			       log_fail(
+				       CLIENT_EXIT_OWN_ERROR,
+				       "--mem: the build cannot be reached from this sandbox. Without --mem, the command runs as a part of the build") :
+			       client_run_directly(options);
+
 	client_prepare_process();
 	result = find_build(options->build, client.socket_name);
 	if (result && options->found_as)
@@ -267,8 +275,8 @@ int client_run(const struct client_options *options)
 	if (step_command_parse(options, &client.command))
 		result = log_fail(CLIENT_EXIT_OWN_ERROR, "the command line does not fit in memory");
 	else
-		result = client.command.is_query ? client_run_directly(options) :
-						   client_submit(&client);
+		result = client.command.needs_no_turn ? client_run_directly(options) :
+							client_submit(&client);
 	step_command_free(&client.command);
 	fd_close(&client.fd);
 	return result;

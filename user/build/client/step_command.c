@@ -121,6 +121,15 @@ static bool step_command_names_stdin(char *const *argv)
 	return false;
 }
 
+/* g++ asks its module mapper for each import. Only a plain file answers without another process. */
+static bool step_command_has_live_mapper(char *const *argv)
+{
+	const char *flag = arguments_find(argv, "-fmodule-mapper=*");
+	const char *mapper = flag ? strchr(flag, '=') + 1 : getenv("CXX_MODULE_MAPPER");
+
+	return mapper && arguments_match("@([<=\\|]*|*:+([0-9])?([?]*))", mapper);
+}
+
 int step_command_parse(const struct client_options *options, struct step_command *command)
 {
 	const char *name = basename(options->found_as ?: options->program);
@@ -134,16 +143,18 @@ int step_command_parse(const struct client_options *options, struct step_command
 	if (!argv || !*argv)
 		return -ENOMEM;
 
-	command->is_compiler = compilers_match(name) || compilers_is_lto_worker(name, argv);
-	command->is_query =
-		command->is_compiler && options->found_as && step_command_is_query(argv);
+	command->is_compiler = compilers_is_compile(name, argv, !options->found_as) ||
+			       compilers_is_lto_worker(name, argv);
+	command->needs_no_turn =
+		command->is_compiler && options->found_as &&
+		(step_command_is_query(argv) || step_command_has_live_mapper(argv));
 	output = step_outputs_main(argv, command->is_compiler);
 	step_command_choose_name(options, output, command);
 
 	/* Any program but a compiler may read stdin without saying so. */
 	command->reads_stdin = !command->is_compiler || step_command_names_stdin(argv);
 	command->unrepeatable =
-		options->once ||
+		options->once || step_command_has_live_mapper(argv) ||
 		(!options->safe_to_repeat &&
 		 ((command->reads_stdin && step_command_stdin_prevents_repeat(command, output)) ||
 		  step_command_arguments_prevent_repeat(argv, output)));

@@ -10,7 +10,8 @@ struct step_command {
 	char *name;	      /* the output's absolute path, or else the command line */
 	bool name_is_path;
 	bool is_compiler;
-	bool is_query; /* such as `gcc --version`, which needs no turn */
+	/* `gcc --version`, or a compiler that waits for its build tool to run other steps */
+	bool needs_no_turn;
 	bool reads_stdin;
 	bool unrepeatable;
 };

@@ -6,13 +6,19 @@
  *
  * It has no libc: an auditor would get a second copy, which takes time and thread-local storage.
  */
+#include "build/hook/place.h"
 #include "build/hook/program.h"
+#include "build/hook/sandbox.h"
 #include "rules/compilers.h"
 #include "step_environment.h"
 
 /* Entries of the auxiliary vector. */
+#define AUXILIARY_SEGMENTS 3
+#define AUXILIARY_SEGMENT_COUNT 5
 #define AUXILIARY_LOADER_BASE 7
 #define AUXILIARY_PROGRAM_PATH 31
+
+#define SCRIPT_HEAD_BYTES 4096
 
 struct program program;
 
@@ -45,6 +51,40 @@ static bool hook_matches_patterns(const char *patterns)
 	return false;
 }
 
+/* Gives the start of a script's text, or else the path of the program's real file. */
+static bool hook_read_script(char text[SCRIPT_HEAD_BYTES])
+{
+	long fd = program_call(CALL_OPENAT, PROGRAM_WORKING_FOLDER, (long)program.path, 0);
+	long size = program_call(CALL_READ, fd, (long)text, SCRIPT_HEAD_BYTES - 1);
+	/* NOLINTNEXTLINE(clang-analyzer-core.*): the kernel has filled it in */
+	bool is_script = size > 0 && *text == '#';
+
+	program_call(CALL_CLOSE, fd, 0, 0);
+	if (!is_script)
+		size = program_call5(CALL_READLINKAT, PROGRAM_WORKING_FOLDER,
+				     (long)"/proc/self/exe", (long)text, SCRIPT_HEAD_BYTES - 1, 0);
+	text[size > 0 ? size : 0] = '\0';
+	return is_script;
+}
+
+/*
+ * sccache under a compiler's name only waits for its server, which it may have to start. That
+ * server must not end with a step. It runs the real compiler in the caller's environment, so that
+ * one becomes the step.
+ */
+static bool hook_is_compile(void)
+{
+	char text[SCRIPT_HEAD_BYTES];
+	bool is_script;
+
+	if (!compilers_match(program.name))
+		return false;
+
+	is_script = hook_read_script(text);
+	return compilers_is_compile(program.name, program.argv, is_script) &&
+	       !pattern_find(text, "sccache");
+}
+
 static bool hook_is_step(void)
 {
 	const char *inside = program_find_variable(STEP_INSIDE_VARIABLE "=");
@@ -56,7 +96,7 @@ static bool hook_is_step(void)
 	    pattern_equals(program.name, "highwater"))
 		return false;
 
-	return compilers_match(program.name) ||
+	return hook_is_compile() ||
 	       hook_matches_patterns(program_find_variable(STEP_PATTERNS_VARIABLE "="));
 }
 
@@ -100,7 +140,11 @@ __attribute__((constructor)) static void hook_start(int argc, char **argv, char 
 		program.name = *at == '/' ? at + 1 : program.name;
 
 	if (hook_is_step()) {
-		hook_become_client();
+		if (!place_is_sandbox(program_find_variable(STEP_PLACE_VARIABLE "="), false))
+			hook_become_client();
+	} else if (sandbox_is_made_by((const void *)hook_find_auxiliary(AUXILIARY_SEGMENTS),
+				      hook_find_auxiliary(AUXILIARY_SEGMENT_COUNT))) {
+		program_drop_hook();
 	} else if (hook_is_unbearable()) {
 		program_drop_hook();
 		program_restart(environment);

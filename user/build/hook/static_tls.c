@@ -42,18 +42,6 @@ struct file_header {
 	uint16_t size, segment_size, segment_count;
 };
 
-struct segment {
-	uint32_t type;
-#ifndef __i386__
-	uint32_t flags;
-#endif
-	unsigned long offset, address, physical_address, file_bytes, bytes;
-#ifdef __i386__
-	uint32_t flags;
-#endif
-	unsigned long alignment;
-};
-
 unsigned int la_version(unsigned int newest);
 unsigned int la_objopen(struct link_map *library, long space, uintptr_t *cookie);
 void la_activity(uintptr_t *cookie, unsigned int activity);
