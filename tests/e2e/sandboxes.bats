@@ -64,6 +64,16 @@ sys.exit(subprocess.call(sys.argv[1:]))"
 	done
 }
 
+@test "a program that imports chroot() only as Rust's do keeps its steps" {
+	small_project
+	echo '#include <spawn.h>
+		#include <unistd.h>
+		int main(int argc, char **argv) { return argc > 1 ? execvp(argv[1], argv + 1) : chroot("") + !posix_spawnp(0, "", 0, 0, argv, 0); }' >tool.c
+	cc tool.c -o tool
+	same_as_plain -- ./tool
+	summary_is '.done == 2'
+}
+
 @test "submit in a sandbox runs its command as a part of the build" {
 	hw build --quiet -- "${EVERY_NAMESPACE[@]}" highwater submit -- echo ran
 	[[ $status == 0 && $output == ran && -z $stderr ]]

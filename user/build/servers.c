@@ -12,8 +12,8 @@
 /* A build that is over by the first look has cost nothing. */
 #define LOOK_INTERVAL_MS 200
 
-/* An idle JVM uses a tick now and then. */
-#define BUSY_TICKS 10
+/* From one look to the next. An idle JVM uses a tick now and then. */
+#define BUSY_TICKS 4
 
 /* A JVM's class path comes before its main class. */
 #define COMMAND_BYTES (32 * KIB)
@@ -23,20 +23,22 @@
 /* The patterns match a command line. */
 static const struct server_kind {
 	const char *server, *client;
+	const char *self_reliant; /* a client that uses no running server */
 	const char *name, *loss, *recipe;
 } kinds[] = {
-	{ "bazel(*)*-server.jar*", "?(*/)bazel*", "Bazel's server", "its actions are not counted",
-	  "run 'bazel shutdown' first, or give bazel --batch" },
-	{ "*java *org.gradle.launcher.daemon.bootstrap.GradleDaemon*", "*@(gradle|Gradle)*",
-	  "Gradle's daemon", "its tasks are not counted", "give gradle --no-daemon" },
-	{ "?(*/)sccache?( )", "?(*/)sccache *", "sccache's server",
+	{ "bazel(*)*-server.jar*", "?(*/)bazel*", "* --batch *", "Bazel's server",
+	  "its actions are not counted", "run 'bazel shutdown' first, or give bazel --batch" },
+	{ "*java *org.gradle.launcher.daemon.bootstrap.GradleDaemon*",
+	  "*org.gradle.@(launcher|wrapper).Gradle*Main*", "* --no-daemon*", "Gradle's daemon",
+	  "its tasks are not counted", "give gradle --no-daemon" },
+	{ "?(*/)sccache?( )", "?(*/)sccache *", "* --show-stats*", "sccache's server",
 	  "only those of its compiles that become steps are counted",
 	  "run 'sccache --stop-server' first" },
 };
 
 struct server {
 	const struct server_kind *kind; /* NULL once there is no more to say */
-	struct process first_seen;
+	struct process last_seen;
 	bool has_client;
 };
 
@@ -66,7 +68,7 @@ static void servers_consider(struct server_watch *watch, const struct process *p
 	for (size_t i = 0; i < ARRAY_SIZE(kinds) && watch->count < MAX_SERVERS; i++) {
 		if (!fnmatch(kinds[i].server, command, FNM_EXTMATCH))
 			watch->servers[watch->count++] =
-				(struct server){ .kind = &kinds[i], .first_seen = *process };
+				(struct server){ .kind = &kinds[i], .last_seen = *process };
 	}
 }
 
@@ -100,7 +102,8 @@ static bool servers_has_client(const struct server_watch *watch, const struct se
 	tree_list(watch->proc_fd, getpid(), &build);
 	for (size_t i = 0; i < build.count; i++) {
 		servers_read_command(watch->proc_fd, build.at[i].pid, command);
-		if (!fnmatch(kind->client, command, FNM_EXTMATCH))
+		if (!fnmatch(kind->client, command, FNM_EXTMATCH) &&
+		    fnmatch(kind->self_reliant, command, 0))
 			return true;
 	}
 	return false;
@@ -111,7 +114,7 @@ static void servers_report(struct server_watch *watch, const struct server *serv
 	const struct server_kind *kind = server->kind;
 
 	log_line(LOG_LEVEL_INFO, "%s (pid %d) works outside the build, so %s. To bring it in, %s",
-		 kind->name, server->first_seen.pid, kind->loss, kind->recipe);
+		 kind->name, server->last_seen.pid, kind->loss, kind->recipe);
 	for (size_t i = 0; i < watch->count; i++) {
 		if (watch->servers[i].kind == kind)
 			watch->servers[i].kind = NULL;
@@ -126,14 +129,15 @@ static bool servers_look(struct server_watch *watch)
 	for (struct server *it = watch->servers; it < watch->servers + watch->count; it++) {
 		struct process now;
 
-		if (!it->kind || process_read_pid(watch->proc_fd, it->first_seen.pid, &now) ||
-		    now.start_ticks != it->first_seen.start_ticks)
+		if (!it->kind || process_read_pid(watch->proc_fd, it->last_seen.pid, &now) ||
+		    now.start_ticks != it->last_seen.start_ticks)
 			continue;
 
 		is_any_left = true;
 		it->has_client = it->has_client || servers_has_client(watch, it->kind);
-		if (it->has_client && now.cpu_ticks >= it->first_seen.cpu_ticks + BUSY_TICKS)
+		if (it->has_client && now.cpu_ticks >= it->last_seen.cpu_ticks + BUSY_TICKS)
 			servers_report(watch, it);
+		it->last_seen = now;
 	}
 	return is_any_left;
 }

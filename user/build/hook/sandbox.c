@@ -27,18 +27,23 @@ static unsigned long sandbox_find_dynamic(const unsigned long *entry, unsigned l
 }
 
 /* The linker lets a name share the end of a longer one, so only the ends are compared. */
-static bool sandbox_names_call(const char *strings, unsigned long size)
+static bool sandbox_imports(const char *strings, unsigned long size, const char *call)
 {
-	static const char calls[][sizeof("pivot_root")] = { "chroot", "pivot_root", "setns",
-							    "unshare" };
-
 	for (const char *at = strings; at < strings + size; at++) {
-		for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++) {
-			if (pattern_equals(at, calls[i]))
-				return true;
-		}
+		if (pattern_equals(at, call))
+			return true;
 	}
 	return false;
+}
+
+/* Rust's standard library imports chroot() and posix_spawnp() into whatever starts a process. */
+static bool sandbox_names_call(const char *strings, unsigned long size)
+{
+	return sandbox_imports(strings, size, "unshare") ||
+	       sandbox_imports(strings, size, "setns") ||
+	       sandbox_imports(strings, size, "pivot_root") ||
+	       (sandbox_imports(strings, size, "chroot") &&
+		!sandbox_imports(strings, size, "posix_spawnp"));
 }
 
 bool sandbox_is_made_by(const struct segment *segments, unsigned long count)
