@@ -93,6 +93,6 @@ start_half_way() {
 	touch source
 	printf 'piped: source\n\ttools/cc -E source | cat | sed s/a/b/ >$@\n' >Makefile
 	hw build --budget 30M -- make </dev/null
-	[[ $status == 137 && $stderr == *"ended with 0, but 1 of its steps did not fit"* && -e piped ]]
+	[[ $status == 137 && $stderr == *"ended with 0, but 1 of its processes did not fit"* && -e piped ]]
 	run -1 make -q
 }
