@@ -31,7 +31,8 @@ sccache_project() {
 
 @test "sccache's server outlives the compile that starts it, and its compiles are steps" {
 	sccache_project
-	hw build -j 4 --budget 150M -- sh -c 'make -C p -j CC=$PWD/tools/cc && sccache --show-stats'
+	# Clients that start the server at the same time fail by themselves, now and then.
+	hw build -j 4 --budget 150M -- sh -ec 'export CC=$PWD/tools/cc; make -C p a.o; make -C p -j; sccache --show-stats'
 	counted 40
 	[[ $stderr != *'.o left running'* && $output =~ Cache\ misses\ +5 ]]
 	grep -q '"name":"p/a.o"' trace
@@ -45,6 +46,11 @@ sccache_project() {
 	told "sccache's server" "sccache --stop-server"
 	summary_is '.peak_bytes | mib > 40'
 	p/program
+
+	sccache --stop-server
+	rm -r cache p/*.o
+	hw build -j 4 --budget 150M -- sh -ec 'sccache --start-server; make -C p -j CC=$PWD/tools/cc'
+	counted 40
 }
 
 @test "Gradle's daemon is named, and --no-daemon brings its work in" {

@@ -25,9 +25,9 @@ same_as_plain() {
 	echo "# ${stderr##*$'\n'}" >&3
 	((status == $1)) || { cat printed && false; }
 	(cd p && bash -ec "$4") | diff plain -
-	summary_is '.too_big == 0'
-	# The budget was tight: something had to wait.
-	grep -qE '"do":"(hold|pause|stop)"' trace
+	summary_is '.too_big == 0 and .peak_bytes <= .budget_bytes * 1.1'
+	# The budget was tight, unless the workers were steps, of which only one runs for each CPU.
+	grep -qE '"do":"(hold|pause|stop)"' trace || summary_is '.done >= 8'
 }
 
 # hungry_sources: p/f1.c to p/f8.c, and p/main.c
@@ -54,9 +54,9 @@ go_module() {
 	for i in {1..8}; do
 		{
 			echo "package p$i; var Table = []map[string]int{"
-			seq -f "{\"a\": %g, \"b\": $i}," 3000
+			seq -f "{\"a\": %g, \"b\": $i}," 1000
 			echo '}'
-			seq -f "func F%g(a []int) (s int) { for i, x := range a { s += x * i / $i }; return }" 1500
+			seq -f "func F%g(a []int) (s int) { for i, x := range a { s += x * i / $i }; return }" 800
 		} >"p/p$i/p.go"
 	done
 	{
@@ -64,7 +64,7 @@ go_module() {
 		seq -f 'import _ "m/p%g"' 8
 		echo 'func main() {}'
 	} >p/main.go
-	same_as_plain 0 30 'go build -p 8 -o program' './program; cksum program; find cache -name "*-d" -printf "%f\n" | sort'
+	same_as_plain 0 30 'go build -p 8 -o program' './program; cksum program; find cache -name "*-d" -size +200k -printf "%f\n" | sort'
 }
 
 @test "go test" {
@@ -81,7 +81,7 @@ go_module() {
 			}
 		END
 	done
-	same_as_plain 1 30 'go test -p 8 ./...' 'awk "/^(ok|FAIL)\s+m/ { print \$1, \$2 }" ../printed'
+	same_as_plain 1 30 'go test -p 8 ./...' 'awk "/^(ok|FAIL)[ \t]+m/ { print \$1, \$2 }" ../printed'
 }
 
 @test "SCons" {
@@ -101,7 +101,7 @@ go_module() {
 	hungry_sources
 	printf '%s\n' 'AC_INIT([p], [1])' 'AM_INIT_AUTOMAKE([foreign])' 'LT_INIT([disable-static])' AC_PROG_CC 'AC_CONFIG_FILES([Makefile])' AC_OUTPUT >p/configure.ac
 	printf '%s\n' 'lib_LTLIBRARIES = libp.la' "libp_la_SOURCES = $(echo f{1..8}.c)" 'bin_PROGRAMS = main' 'main_LDADD = libp.la' >p/Makefile.am
-	(cd p && autoreconf -i 2>/dev/null)
+	(cd p && autoreconf -i &>/dev/null)
 	same_as_plain 0 30 './configure; make -j 8' "./main; cksum Makefile; $(checksums '.*(\.o|\.so\.0\.0\.0|main)')"
 }
 

@@ -33,7 +33,7 @@ static const struct server_kind {
 	  "its tasks are not counted", "give gradle --no-daemon" },
 	{ "?(*/)sccache?( )", "?(*/)sccache *", "* --show-stats*", "sccache's server",
 	  "only those of its compiles that become steps are counted",
-	  "run 'sccache --stop-server' first" },
+	  "run 'sccache --stop-server', and begin the build's command with 'sccache --start-server'" },
 };
 
 struct server {

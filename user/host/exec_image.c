@@ -121,7 +121,7 @@ int exec_image_open_path(int process_fd, const char *path, int flags)
 
 	/* A rename anywhere on the host makes the kernel give up on a path with "..". */
 	do
-		fd = syscall(SYS_openat2, root_fd, absolute, &how, sizeof(how));
+		fd = syscall(__NR_openat2, root_fd, absolute, &how, sizeof(how));
 	while (fd < 0 && errno == EAGAIN);
 	return fd < 0 ? last_error() : (int)fd;
 }
