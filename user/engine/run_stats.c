@@ -175,7 +175,7 @@ static void attempt_stats_note(struct attempt_stats *attempt_stats, const struct
 
 	if (record->action.kind == ACTION_PAUSE) {
 		attempt_stats->paused_ns = attempt_stats->paused_ns ?: now_ns;
-	} else if (attempt_stats->paused_ns && record->action.kind != ACTION_MEASURE) {
+	} else if (attempt_stats->paused_ns && action_ends_pause(&record->action)) {
 		attempt_stats_add_pause(attempt_stats,
 					(struct interval){ attempt_stats->paused_ns, now_ns });
 		attempt_stats->paused_ns = 0;

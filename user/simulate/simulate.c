@@ -81,12 +81,18 @@ static int simulate_observe(struct simulator *sim, struct observation seen)
 	return MIN(count, 0);
 }
 
+static bool simulate_is_running(const struct simulated_attempt *attempt)
+{
+	return attempt->job && !attempt->paused && !attempt->braked && !attempt->stopped;
+}
+
 static void simulate_measure(struct simulator *sim, enum observation_kind kind)
 {
-	bool exact = sim->asked;
+	bool exact = sim->asked, idle = true;
 
 	sim->asked = false;
 	for_each_attempt(attempt, sim) {
+		idle &= !simulate_is_running(attempt);
 		if (!attempt->job || (!exact && attempt->usage_bytes == attempt->reported_bytes))
 			continue;
 
@@ -101,6 +107,8 @@ static void simulate_measure(struct simulator *sim, enum observation_kind kind)
 	}
 	simulate_observe(sim, (struct observation){
 				      .kind = kind,
+				      .idle = idle,
+				      .blocked = idle,
 				      .peak_bytes = sim->used_bytes,
 				      .available_bytes = saturating_sub(
 					      sim->config->available_bytes, sim->used_bytes) });
@@ -131,6 +139,9 @@ static int simulate_submit(struct simulator *sim, struct profile *profile)
 
 	submit.kind = OBSERVED_SUBMIT;
 	submit.needs_look = false; /* a simulated job has no effects */
+	if (submit.is_unit)
+		submit.parent_job = 0;
+	submit.is_unit = false; /* it would need no slot, and the simulation has only so many */
 	submit.job = ++sim->submitted;
 	submit.expected_bytes = simulation->history ? peak_bytes : submit.expected_bytes;
 	if (simulation->cap_bytes)
@@ -210,11 +221,6 @@ static void simulate_grow(struct simulator *sim, struct simulated_attempt *attem
 			   MIN(wanted_bytes, attempt->usage_bytes + room_bytes + OVERSHOOT_BYTES));
 	attempt->braked = true;
 	sim->asked = true;
-}
-
-static bool simulate_is_running(const struct simulated_attempt *attempt)
-{
-	return attempt->job && !attempt->paused && !attempt->braked && !attempt->stopped;
 }
 
 /* Handles one event of this job that takes no simulated time. Returns whether there was one. */

@@ -188,3 +188,9 @@ static inline bool reason_is_stop(enum reason reason)
 	}
 	return false;
 }
+
+static inline bool action_ends_pause(const struct action *action)
+{
+	return action->kind == ACTION_RESUME || action->kind == ACTION_STOP ||
+	       action->kind == ACTION_REQUEUE || action->kind == ACTION_FINISH;
+}
