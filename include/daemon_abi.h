@@ -29,7 +29,7 @@ struct hw_host {
 	__u32 asks_cgroups;    /* only processes in a cgroup that hw_pausable allows are braked */
 	__u32 scanning_thread; /* while this thread lists processes, it takes their unseen counts */
 	__u32 namespace_level; /* of the daemon's pid namespace */
-	__u32 daemon_pid, keeper_pid;
+	__u32 daemon_pid, keeper_pid; /* the second is the daemon's helper */
 };
 
 /* hw_tasks: each process, by its pid in the initial namespace. */
@@ -104,7 +104,7 @@ struct hw_file_info {
 /* One process in a scan. It is read from an iterator, and is in no map. */
 struct hw_process_info {
 	__u32 pid, parent; /* in the daemon's pid namespace, or 0 if outside it */
-	__u32 reaper;	   /* the closest ancestor with a reaper's name, or 0 */
+	__u32 reaper;	   /* the ancestor that seems to supervise it for a runner, or 0 */
 	__u32 stop;	   /* from its mark */
 	__u64 start_ticks;
 	__u64 cgroup_id;
@@ -125,6 +125,7 @@ struct hw_process_info {
 	__u8 excluded, outside, has_terminal, paused, exiting, untracked, started_by_systemd;
 	__u8 is_fork; /* it has not called exec */
 	__u8 is_init; /* pid 1 of a namespace below the daemon's */
-	__u8 unused[7];
+	__u8 is_subreaper;
+	__u8 unused[6];
 	char name[16];
 };

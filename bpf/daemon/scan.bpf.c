@@ -10,11 +10,22 @@
 
 #define KERNEL_STACK_BYTES (16LL << 10)
 
-/* "hw-reape", "hw-step" and "systemd", as little-endian numbers. User space checks that a reaper is
- * real. */
-#define REAPER_NAME 0x65706165722d7768ULL
-#define STEP_CLIENT_NAME 0x00706574732d7768ULL
+/* "systemd", as a little-endian number. */
 #define SYSTEMD_NAME 0x00646d6574737973ULL
+
+/* SIGKILL and SIGSTOP cannot be blocked, and glibc never blocks its own two signals, 32 and 33. */
+#define BLOCKABLE_SIGNALS (~(1ULL << 8 | 1ULL << 18 | 3ULL << 31))
+
+/* glibc's SIGRTMIN, which is EVICTION_SIGNAL of host/eviction.h. */
+#define EVICTION_MASK (1ULL << 33)
+
+struct signal_struct___scan {
+	unsigned int is_child_subreaper : 1;
+} __attribute__((preserve_access_index));
+
+struct task_struct___scan {
+	sigset_t real_blocked;
+} __attribute__((preserve_access_index));
 
 static __always_inline __u64 scan_short_name(const struct task_struct *task)
 {
@@ -24,20 +35,51 @@ static __always_inline __u64 scan_short_name(const struct task_struct *task)
 	return name;
 }
 
+static __always_inline bool scan_is_subreaper(const struct task_struct *task)
+{
+	const struct signal_struct___scan *signal = (void *)BPF_CORE_READ(task, signal);
+
+	return BPF_CORE_READ_BITFIELD_PROBED(signal, is_child_subreaper);
+}
+
+/* While a thread waits in sigwaitinfo(), its own mask is in real_blocked. */
+static __always_inline bool scan_blocks(const struct task_struct *task, __u64 signals)
+{
+	const struct task_struct___scan *waiter = (const void *)task;
+
+	return !(signals & ~(BPF_CORE_READ(task, blocked.sig[0]) |
+			     BPF_CORE_READ(waiter, real_blocked.sig[0])));
+}
+
+static __always_inline bool scan_is_supervising(const struct task_struct *task)
+{
+	return scan_blocks(task, BLOCKABLE_SIGNALS) && scan_is_subreaper(task);
+}
+
+/*
+ * A runner's commands lie below a subreaper that blocks every signal. The parent of that is a
+ * runner or its keeper, which both block the eviction signal, or else it is the client of a build's
+ * step. A step is known by its client. User space checks that a runner stands behind the result.
+ */
 static __always_inline __u32 scan_find_reaper(const struct hw_host *host,
 					      const struct task_struct *task)
 {
-	const struct task_struct *next = BPF_CORE_READ(task, real_parent);
+	const struct task_struct *next = BPF_CORE_READ(task, real_parent), *parent;
 
-	for (int depth = 0; depth < ANCESTORS_MAX && BPF_CORE_READ(next, tgid) > 1; depth++) {
-		__u64 name = scan_short_name(next);
+	/* A reaper is no job of the keeper above it. */
+	if (scan_is_supervising(task))
+		next = BPF_CORE_READ(next, real_parent);
 
-		/* In a build, a client is the reaper of its step. */
-		if (name == REAPER_NAME || name == STEP_CLIENT_NAME)
-			return task_pid(host, next);
+	for (int depth = 0; !scan_is_supervising(next); depth++) {
+		if (depth == ANCESTORS_MAX || BPF_CORE_READ(next, tgid) <= 1)
+			return 0;
 		next = BPF_CORE_READ(next, real_parent);
 	}
-	return 0;
+
+	parent = BPF_CORE_READ(next, real_parent);
+	return task_pid(host, scan_is_subreaper(parent) && !scan_blocks(parent, EVICTION_MASK) ?
+				      parent :
+				      next);
 }
 
 /* A forked process shares what it inherited and has not copied, if its parent still has that. */
@@ -151,6 +193,7 @@ int hwd_scan(struct bpf_iter__task *context)
 	info.stop = mark ? mark->stop : 0;
 	info.is_fork = (task->flags & PF_FORKNOEXEC) != 0;
 	info.is_init = info.pid > 1 && compat_pid_at(task, task->thread_pid->level, &inode) == 1;
+	info.is_subreaper = scan_is_subreaper(task);
 	info.exiting = (task->flags & PF_EXITING) != 0;
 	bpf_probe_read_kernel_str(info.name, sizeof(info.name), task->group_leader->comm);
 	if (mm && mm->owner == task)

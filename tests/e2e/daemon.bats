@@ -50,26 +50,30 @@ parse() {
 	[[ $output == *"suspect: "*"stopped runaway (pid "*"has gone after"* ]]
 	run -0 highwater replay --reserve 1M "$sample"
 	[[ $output != *stopped* ]]
-	run -1 highwater replay --check --reserve 1M "$sample"
 	run --separate-stderr highwater simulate "$sample"
 	refused 255 'is a trace of highwaterd'
 }
 
-@test "version 1 of the daemon's trace keeps its victim under other settings, and passes --check" {
+@test "version 1 of the daemon's trace keeps its victim under other settings, and the first difference is marked" {
 	sample=$ROOT/tests/fixtures/daemon-v1.jsonl
-	run -0 highwater replay --check "$sample"
 	run -0 highwater replay --grace 50ms "$sample"
-	[[ $output == *"stopped runaway (pid 198)"*"killed runaway"*"(--grace)"* ]]
+	[[ $output == *"stopped runaway (pid 198)"*"killed runaway"*"(--grace)"* && $output != *'***'* ]]
+
+	sed '/"found":"suspect".*"runaway"/s/"growth_bytes":[0-9]*/"growth_bytes":0/' "$sample" >idle
+	run -0 highwater replay idle
+	[[ $output == *"stopping nothing"*"*** the first difference: the trace has a stop here"* ]]
 }
 
-@test "version 2 of the daemon's trace opens whole, keeps its victim, and passes --check" {
+@test "version 2 of the daemon's trace opens whole, and its records decide the victim" {
 	sample=$ROOT/tests/fixtures/daemon-v2.jsonl
 	run -0 highwater replay "$sample"
-	[[ $output == *"suspect: service "*"idle.service"*"stopped worker (pid "*"has gone after"* ]]
-	run -0 highwater replay --check "$sample"
-	run -1 highwater replay --check --reserve 1M "$sample"
-	run -0 highwater replay --grace 1h "$sample"
-	[[ $output == *"stopped worker (pid "* ]]
+	[[ $output == *"suspect: service "*"idle.service"*"stopped worker (pid "*"has gone after"* && $output != *'***'* ]]
+	run -0 highwater replay --reserve 1M "$sample"
+	[[ $output == *"*** the first difference"* && $output != *stopped* ]]
+
+	sed '/"folder":"pool.service"/s/}$/,"oom_group":true}/' "$sample" >grouped
+	run -0 highwater replay grouped
+	[[ $output == *"stopped service "*"/pool.service:"* ]]
 }
 
 @test "version 3 of the daemon's trace opens whole, and its records decide the victim" {

@@ -4,13 +4,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "daemon/policy/names.h"
+#include "daemon/sensor/swap_room.h"
 #include "fuzz.h"
 #include "host/cgroup/group.h"
 #include "host/cgroup/path.h"
 #include "host/lazy_pages.h"
 #include "host/memory.h"
 #include "host/psi.h"
-#include "host/swap.h"
 
 static void fuzz_write(const char *path, const char *text)
 {
@@ -39,7 +39,7 @@ static void fuzz_read_host(int proc_fd)
 
 	REQUIRE(!memory_open(proc_fd, &memory));
 	if (!memory_read(memory, &reading)) {
-		swap_keep_real(proc_fd, proc_fd, &reading);
+		swap_room_limit(proc_fd, proc_fd, &reading);
 		REQUIRE(reading.available_bytes <= reading.total_bytes);
 		REQUIRE(reading.swap_free_bytes <= reading.swap_total_bytes);
 	}

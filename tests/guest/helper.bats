@@ -4,8 +4,8 @@
 
 load daemon
 
-keeper() {
-	pgrep -P "$runner" hw-keeper
+daemons_helper() {
+	pgrep -P "$runner" hwd-helper
 }
 
 # With the daemon suspended, only BPF is left to act.
@@ -51,13 +51,13 @@ no_pin_is_left() {
 }
 
 # bats test_tags=slow
-@test "the daemon replaces a dead keeper, and --release resumes after both were killed" {
+@test "the daemon replaces a dead helper, and --release resumes after both were killed" {
 	guard_cgroup 80
-	kill -KILL "$(keeper)"
-	await logged 'the keeper has died'
+	kill -KILL "$(daemons_helper)"
+	await logged 'the helper has died'
 	brake_a_runaway
 	highwaterd --release
-	kill -KILL "$(keeper)" "$runner"
+	kill -KILL "$(daemons_helper)" "$runner"
 	finish
 	suspended "$pid"
 

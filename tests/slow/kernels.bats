@@ -32,6 +32,16 @@ on_kernel() {
 	((status == 0))
 }
 
+# The daemon does not start on 5.10, but counts a cgroup's kernel memory with the same function.
+@test "on Linux 5.10, whose memory.stat does not show them, pipes, Unix sockets and page tables count" {
+	on_kernel 5.10 'echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+		for kind in pipe unix tables; do
+			timeout 60 highwater exec --budget 30M -- leak $kind 60 20000
+			echo "$kind $?"
+		done'
+	[[ $output == *"pipe 137"*"unix 137"*"tables 137" ]]
+}
+
 @test "under lockdown the first line and doctor name it" {
 	on_kernel 6.12 'mount -t securityfs none /sys/kernel/security && echo confidentiality >/sys/kernel/security/lockdown
 		highwater doctor; highwater run -- true ::: a'

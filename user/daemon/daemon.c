@@ -64,7 +64,7 @@ static int daemon_lock_memory(void)
 
 static int daemon_start_helper(struct daemon *daemon);
 
-/* Without a keeper, a crash would leave processes suspended. */
+/* Without a helper, a crash would leave processes suspended. */
 static int daemon_on_helper_exit(UNUSED sd_event_source *source, UNUSED int fd,
 				 UNUSED uint32_t events, void *context)
 {
@@ -75,12 +75,12 @@ static int daemon_on_helper_exit(UNUSED sd_event_source *source, UNUSED int fd,
 	helper_finish(&daemon->helper);
 	err = daemon_start_helper(daemon) ?: daemon_lock_memory();
 	if (err)
-		return sd_event_exit(daemon->loop, log_errno(err, "cannot start the keeper"));
+		return sd_event_exit(daemon->loop, log_errno(err, "cannot start the helper"));
 
-	return log_fail(0, "the keeper has died, and another has been started");
+	return log_fail(0, "the helper has died, and another has been started");
 }
 
-/* SIGCHLD belongs to the parking thread, so the keeper's exit is seen as the end of its socket. */
+/* SIGCHLD belongs to the parking thread, so the helper's exit is seen as the end of its socket. */
 static int daemon_start_helper(struct daemon *daemon)
 {
 	return helper_start(&daemon->helper, &daemon->sensor) ?:
@@ -141,7 +141,7 @@ static int daemon_start_threads(struct daemon *daemon)
 	return err < 0 ? log_errno(err, "cannot set up the daemon") : 0;
 }
 
-/* Children are forked before any thread starts, and the keeper exists before any line is set. */
+/* Children are forked before any thread starts, and the helper exists before any line is set. */
 static int daemon_open(struct daemon *daemon)
 {
 	int err = daemon_add_sources(daemon);
@@ -168,7 +168,7 @@ static int daemon_open(struct daemon *daemon)
 
 	daemon_adopt(daemon, &daemon->setup->rules);
 	err = daemon_start_helper(daemon);
-	return err ? log_errno(err, "cannot start the keeper") : daemon_start_threads(daemon);
+	return err ? log_errno(err, "cannot start the helper") : daemon_start_threads(daemon);
 }
 
 static int daemon_loop(struct daemon *daemon)

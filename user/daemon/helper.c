@@ -13,7 +13,7 @@
 /* Hooks that hang must not pile up on a host that is short of memory. */
 #define REQUESTS_MAX 16
 
-/* The keeper's descriptors. It closes all others, including the links of the BPF programs. */
+/* The helper's descriptors. It closes all others, including the links of the BPF programs. */
 enum {
 	FD_CHANNEL = STDERR_FILENO + 1,
 	FD_PAUSED,
@@ -78,7 +78,7 @@ static void helper_run(const struct helper *helper, int *fds)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	setsid();
-	prctl(PR_SET_NAME, "hw-keeper");
+	prctl(PR_SET_NAME, "hwd-helper");
 	log_set_sink(NULL, NULL);
 
 	for (int fd = FD_CHANNEL; fd < FD_END; fd++)
@@ -100,7 +100,7 @@ static int helper_pin(struct helper *helper, const struct daemon_sensor *sensor)
 	if (!err && paused_pin(daemon_bpf_paused_fd(sensor->bpf), &helper->daemon))
 		log_line(
 			LOG_LEVEL_VERBOSE,
-			"nothing can be pinned in /sys/fs/bpf, so only the keeper can resume after a crash");
+			"nothing can be pinned in /sys/fs/bpf, so only the helper can resume after a crash");
 	return err;
 }
 

@@ -1,4 +1,4 @@
-/* The commands that a stop or a warning starts. They run in a child of the keeper. */
+/* The commands that a stop or a warning starts. They run in a child of the helper. */
 #pragma once
 
 #include "daemon/daemon.h"
@@ -11,7 +11,7 @@ enum hook_occasion {
 	HOOK_WARNING,
 };
 
-/* Holds no pointer, because it is sent to the keeper. */
+/* Holds no pointer, because it is sent to the helper. */
 struct hook_request {
 	enum hook_occasion occasion;
 	struct daemon_action action;

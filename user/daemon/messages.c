@@ -84,9 +84,8 @@ static void daemon_message_notes(FILE *out, const struct candidate *victim)
 	static const char *const rules[VICTIM_RULES] = {
 		[RULE_RESERVATION] =
 			"What grows is within its reservation, and this is beyond its own",
-		[RULE_BOUNDED] = "Its growth has a bound, but there is no room left for it",
 		[RULE_EARLIER] = "It has lately taken the memory that is now missing",
-		[RULE_RISING] = "It has been as large before, but there is no room left for it",
+		[RULE_RISING] = "It is still growing, and there is no room left for that",
 		[RULE_LARGEST] = "Nothing has grown, the host stalls, and this is the largest",
 	};
 
@@ -187,7 +186,7 @@ static void daemon_message_spare(FILE *out, const struct daemon_action *action)
 		fputs(", which is within its reservation, its usual size or a bound that fits",
 		      out);
 	} else if (action->reason == DAEMON_UNACCOUNTED) {
-		fputs(": memory is going that no process or cgroup accounts for", out);
+		fputs(": memory is going that no process accounts for", out);
 	} else if (action->reason == DAEMON_OWN_LIMIT) {
 		fputs(": the pressure comes from ", out);
 		daemon_message_write_name(out, &action->candidate);

@@ -13,16 +13,12 @@ struct daemon_replay {
 	struct daemon_policy policy;
 	struct scan scan;
 	bool check, armed;
-	bool has_changes;
-	int version;
 	size_t compared; /* how many of the last observation's actions the trace has shown */
 	uint64_t matched;
 	uint64_t recorded_victim, replayed_victim; /* the pids stopped at the last observation */
 	bool has_diverged;
-
-	/* For earlier versions. */
-	struct daemon_observation held_scan;
-	uint64_t time_ns;
+	bool awaits_outcome; /* of the policy's last signal */
+	struct room room;    /* the last measurement */
 };
 
 PRINTF(2) static void daemon_replay_print(uint64_t time_ns, const char *format, ...)
@@ -61,91 +57,38 @@ static void daemon_replay_configure(struct daemon_replay *replay,
 	config->poll_ns = MAX(changes->poll_ns ? *changes->poll_ns : config->poll_ns, 1);
 }
 
-static void daemon_replay_show(struct daemon_replay *replay, const struct daemon_action *action)
+static void daemon_replay_step(struct daemon_replay *replay, const struct daemon_observation *seen)
 {
-	AUTO_FREE char *text = daemon_message_text(action, &replay->policy.config, &replay->armed);
+	struct daemon_policy *policy = &replay->policy;
 
-	if (text && !replay->check)
-		daemon_replay_print(replay->time_ns, "%s", text);
-}
-
-/* An earlier version's scans lack what today's rules need, so its victims are not chosen anew. */
-static bool daemon_replay_is_old(const struct daemon_replay *replay)
-{
-	return replay->version < daemon_trace_format.version;
-}
-
-/* Without changes, such a trace is shown as it was recorded. */
-static bool daemon_replay_shows_recording(const struct daemon_replay *replay)
-{
-	return daemon_replay_is_old(replay) && !replay->has_changes;
-}
-
-/* Where the trace cannot tell what became of a signal, it is taken to have reached everything. */
-static bool daemon_replay_assumes_outcomes(const struct daemon_replay *replay)
-{
-	return daemon_replay_is_old(replay) || (replay->has_changes && !replay->check);
-}
-
-static void daemon_replay_step(struct daemon_replay *replay, struct daemon_observation seen)
-{
-	const struct daemon_policy *policy = &replay->policy;
-	bool has_signalled;
-
-	do {
-		has_signalled = false;
-		daemon_policy_step(&replay->policy, &seen);
-		for (const struct daemon_action *action = policy->actions;
-		     action < policy->actions + policy->action_count; action++) {
-			has_signalled |= action->kind == DAEMON_STOP || action->kind == DAEMON_KILL;
-			if (action->kind == DAEMON_STOP)
-				replay->replayed_victim = action->candidate.pid;
-			if (!daemon_replay_shows_recording(replay))
-				daemon_replay_show(replay, action);
-		}
-		seen = (struct daemon_observation){ .kind = DAEMON_SAW_SIGNALS,
-						    .room = seen.room,
-						    .outcome.sent = 1 };
-	} while (has_signalled && daemon_replay_assumes_outcomes(replay));
+	daemon_policy_step(policy, seen);
+	replay->room = seen->room;
 	replay->compared = 0;
+	replay->awaits_outcome = false;
+	for (const struct daemon_action *action = policy->actions;
+	     action < policy->actions + policy->action_count; action++) {
+		AUTO_FREE char *text = daemon_message_text(action, &policy->config, &replay->armed);
+
+		replay->awaits_outcome |=
+			action->kind == DAEMON_STOP || action->kind == DAEMON_KILL;
+		if (action->kind == DAEMON_STOP)
+			replay->replayed_victim = action->candidate.pid;
+		if (text && !replay->check)
+			daemon_replay_print(policy->state.now_ns, "%s", text);
+	}
 }
 
-/*
- * The victim that an old trace has recorded is the only candidate. That victim follows its scan in
- * the trace. --check compares only the stops.
- */
-static int daemon_replay_take_old(struct daemon_replay *replay, const struct daemon_record *record)
+/* Where the trace does not say what became of a signal, that signal is taken to have arrived. */
+static void daemon_replay_observe(struct daemon_replay *replay,
+				  const struct daemon_observation *seen)
 {
-	const struct daemon_observation *seen = &record->observation.seen;
-	struct daemon_action action = record->action;
-
-	if (record->type == RECORD_OBSERVATION) {
-		if (seen->kind == DAEMON_SAW_SCAN)
-			replay->held_scan = *seen;
-		else if (seen->kind == DAEMON_SAW_ROOM || seen->kind == DAEMON_SAW_BRAKE ||
-			 seen->kind == DAEMON_SAW_KILL)
-			daemon_replay_step(replay, *seen);
-		else if (seen->kind == DAEMON_SAW_CANDIDATE && seen->candidate.usage_bytes >= MIB)
-			daemon_replay_show(replay,
-					   &(struct daemon_action){ .kind = DAEMON_RUNNER_UP,
-								    .candidate = seen->candidate });
-		return 0;
-	}
-
-	if (action.kind == DAEMON_STOP) {
-		replay->held_scan.candidate = action.candidate;
-		daemon_replay_step(replay, replay->held_scan);
-		if (replay->check && replay->policy.state.stopped_ns != replay->policy.state.now_ns)
-			return trace_reader_compare_actions(replay->reader, &action, NULL);
-		replay->matched++;
-	}
-
-	/* Version 1 has no record of what became of a signal. */
-	if (replay->version == 1 && (action.kind == DAEMON_STOP || action.kind == DAEMON_KILL))
-		action.kind = action.kind == DAEMON_STOP ? DAEMON_STOPPED : DAEMON_KILLED;
-	if (daemon_replay_shows_recording(replay))
-		daemon_replay_show(replay, &action);
-	return 0;
+	while (replay->awaits_outcome && seen->kind != DAEMON_SAW_SIGNALS)
+		daemon_replay_step(replay, &(struct daemon_observation){ .kind = DAEMON_SAW_SIGNALS,
+									 .room = replay->room,
+									 .outcome.sent = 1 });
+	if (replay->awaits_outcome || seen->kind != DAEMON_SAW_SIGNALS)
+		daemon_replay_step(replay, seen);
+	scan_clear(&replay->scan);
 }
 
 /* Only a stop changes what the host does next. */
@@ -175,10 +118,10 @@ static int daemon_replay_compare(struct daemon_replay *replay, const struct daem
 {
 	const struct daemon_action *replayed = NULL;
 
-	if (!replay->check && !daemon_replay_is_old(replay))
+	if (!replay->check) {
 		daemon_replay_mark_difference(replay, recorded);
-	if (!replay->check || daemon_replay_is_old(replay))
 		return 0;
+	}
 
 	if (replay->compared < replay->policy.action_count) {
 		replayed = &replay->policy.actions[replay->compared++];
@@ -195,6 +138,7 @@ static void daemon_replay_take_header(struct daemon_replay *replay,
 		return;
 
 	replay->policy.state = header->state;
+	replay->awaits_outcome = false;
 	if (!replay->check)
 		daemon_replay_print(header->state.now_ns,
 				    "some records are missing here, because the disk was too slow");
@@ -207,10 +151,6 @@ static int daemon_replay_take(struct daemon_replay *replay, struct daemon_record
 	/* A trace may end between an observation and its actions. */
 	if (record->type == RECORD_END)
 		return 0;
-	if (record->type == RECORD_OBSERVATION)
-		replay->time_ns = record->observation.seen.time_ns;
-	if (record->type != RECORD_HEADER && daemon_replay_is_old(replay))
-		return daemon_replay_take_old(replay, record);
 	if (record->type == RECORD_ACTION)
 		return daemon_replay_compare(replay, &record->action);
 	if (daemon_replay_compare(replay, NULL))
@@ -222,10 +162,8 @@ static int daemon_replay_take(struct daemon_replay *replay, struct daemon_record
 	}
 
 	seen = daemon_record_assemble(&record->observation, &replay->scan);
-	if (seen && !(seen->kind == DAEMON_SAW_SIGNALS && daemon_replay_assumes_outcomes(replay)))
-		daemon_replay_step(replay, *seen);
 	if (seen)
-		scan_clear(&replay->scan);
+		daemon_replay_observe(replay, seen);
 	return 0;
 }
 
@@ -243,9 +181,6 @@ int daemon_replay_run(struct trace_reader *reader, const struct daemon_record *h
 	replay->reader = reader;
 	replay->changes = changes;
 	replay->check = check;
-	replay->has_changes = changes->reserve_bytes || changes->margin_bytes || changes->poll_ns ||
-			      changes->grace_ns;
-	replay->version = header->version;
 	replay->policy.state = header->header.state;
 	daemon_replay_configure(replay, &header->header.config);
 	rules = daemon_message_describe_rules(&replay->policy.config);

@@ -1,5 +1,9 @@
 #include "daemon/trace_format.h"
 
+#include <string.h>
+
+#include "daemon/policy/names.h"
+
 const char *const victim_kind_names[VICTIM_KINDS + 1] = {
 	[VICTIM_PROCESS] = "process",	  [VICTIM_SERVICE] = "service", [VICTIM_JOB] = "job",
 	[VICTIM_SLURM_JOB] = "slurm_job", [VICTIM_GROUP] = "group",
@@ -19,7 +23,6 @@ const char *const daemon_reason_names[DAEMON_REASONS + 1] = {
 const char *const victim_rule_names[VICTIM_RULES + 1] = {
 	[RULE_NONE] = "none",	    [RULE_FIRST] = "first",
 	[RULE_GROWTH] = "growth",   [RULE_RESERVATION] = "reservation",
-	[RULE_BOUNDED] = "bounded", [RULE_UNACCOUNTED] = "unaccounted",
 	[RULE_EARLIER] = "earlier", [RULE_RISING] = "rising",
 	[RULE_LARGEST] = "largest",
 };
@@ -36,11 +39,18 @@ const char *const memory_kind_names[MEMORY_KINDS + 1] = {
 	[MEMORY_UNACCOUNTED] = "unaccounted",
 };
 
-static const char *const observation_names[DAEMON_OBSERVATION_KINDS + 1] = {
-	[DAEMON_SAW_ROOM] = "room",	    [DAEMON_SAW_BRAKE] = "brake",
-	[DAEMON_SAW_CANDIDATE] = "suspect", [DAEMON_SAW_SCAN] = "census",
-	[DAEMON_SAW_KILL] = "kill",	    [DAEMON_SAW_SIGNALS] = "signals",
-	[DAEMON_SAW_CGROUP] = "cgroup",	    [DAEMON_SAW_PROCESS] = "process",
+/* The kinds of line that make up the next DAEMON_SAW_SCAN. */
+enum {
+	LINE_CGROUP = DAEMON_OBSERVATION_KINDS,
+	LINE_PROCESS,
+	LINE_SUSPECT, /* in version 1, in place of the other two */
+	LINE_KINDS,
+};
+
+static const char *const observation_names[LINE_KINDS + 1] = {
+	[DAEMON_SAW_ROOM] = "room", [DAEMON_SAW_BRAKE] = "brake",     [DAEMON_SAW_SCAN] = "census",
+	[DAEMON_SAW_KILL] = "kill", [DAEMON_SAW_SIGNALS] = "signals", [LINE_CGROUP] = "cgroup",
+	[LINE_PROCESS] = "process", [LINE_SUSPECT] = "suspect",
 };
 
 static const char *const action_names[DAEMON_ACTION_KINDS + 1] = {
@@ -130,6 +140,8 @@ static const struct field header_fields[] = {
 	STATE(last_poll_bytes),
 	STATE(armed_until_ns),
 	STATE(short_ns),
+	STATE(last_room_bytes),
+	STATE(counted_bytes),
 	STATE(thrashing_ns),
 	STATE(rest_until_ns),
 	STATE(scanned_bytes),
@@ -246,12 +258,12 @@ static void daemon_record_write_scan(struct trace_writer *writer, const struct s
 {
 	for (size_t i = 0; i < scan->cgroup_count; i++)
 		trace_writer_add(writer, RECORD_OBSERVATION,
-				 &(struct traced_observation){ .seen.kind = DAEMON_SAW_CGROUP,
+				 &(struct traced_observation){ .seen.kind = (int)LINE_CGROUP,
 							       .cgroup = scan->cgroups[i] },
 				 NULL);
 	for (size_t i = 0; i < scan->process_count; i++)
 		trace_writer_add(writer, RECORD_OBSERVATION,
-				 &(struct traced_observation){ .seen.kind = DAEMON_SAW_PROCESS,
+				 &(struct traced_observation){ .seen.kind = (int)LINE_PROCESS,
 							       .process = scan->processes[i] },
 				 NULL);
 }
@@ -269,19 +281,72 @@ int daemon_record_read(struct trace_reader *reader, struct daemon_record *record
 	int err = trace_reader_next(reader, &line);
 
 	record->type = line.type;
-	record->version = line.version;
 	return err;
+}
+
+/* Returns the index of the cgroup with this path, and adds what the scan lacks of it. */
+static size_t daemon_record_add_path(struct scan *scan, const char *path, uint64_t id)
+{
+	struct cgroup_record cgroup = { 0 };
+
+	if (!scan->cgroup_count)
+		scan_add_cgroup(scan, &(struct cgroup_record){ .is_boundary = true });
+
+	while (names_next(&path, cgroup.name)) {
+		size_t at = 1;
+
+		while (at < scan->cgroup_count &&
+		       (scan->cgroups[at].parent != cgroup.parent ||
+			strcmp(scan->cgroups[at].name, cgroup.name) != 0))
+			at++;
+		cgroup.id = *path ? 0 : id;
+		if (at < scan->cgroup_count || scan_add_cgroup(scan, &cgroup))
+			cgroup.parent = at;
+	}
+	return cgroup.parent;
+}
+
+/* Version 1 kept only the leading candidates of a scan. Each becomes one record of processes. */
+static void daemon_record_add_suspect(struct scan *scan, const struct candidate *suspect)
+{
+	struct process_record process = {
+		.pid = suspect->pid,
+		.start_ticks = suspect->start_ticks,
+		.uid = suspect->uid,
+		.cgroup = daemon_record_add_path(scan, suspect->cgroup, suspect->group),
+		.siblings = saturating_sub(suspect->processes, 1),
+		.weight = suspect->weight,
+		.figures = { .usage_bytes = suspect->usage_bytes,
+			     .frees_bytes = suspect->usage_bytes,
+			     .growth_bytes = suspect->growth_bytes,
+			     .recent_bytes = suspect->growth_bytes },
+		.rate_bytes_per_s = suspect->rate_bytes_per_s,
+		.preferred = suspect->preferred,
+		.avoided = suspect->avoided,
+	};
+
+	memcpy(process.name, suspect->name, sizeof(process.name));
+	scan_add_process(scan, &process);
 }
 
 const struct daemon_observation *daemon_record_assemble(struct traced_observation *line,
 							struct scan *scan)
 {
-	switch (line->seen.kind) {
-	case DAEMON_SAW_CGROUP:
+	struct figures *figures = &line->process.figures;
+
+	switch ((int)line->seen.kind) {
+	case LINE_CGROUP:
 		scan_add_cgroup(scan, &line->cgroup);
 		return NULL;
-	case DAEMON_SAW_PROCESS:
+	case LINE_PROCESS:
+		/* Version 2 lacks frees_bytes. */
+		if (!figures->frees_bytes)
+			figures->frees_bytes =
+				saturating_sub(figures->usage_bytes, line->process.shmem_bytes);
 		scan_add_process(scan, &line->process);
+		return NULL;
+	case LINE_SUSPECT:
+		daemon_record_add_suspect(scan, &line->seen.candidate);
 		return NULL;
 	case DAEMON_SAW_SCAN:
 		scan_index_processes(scan);

@@ -15,13 +15,12 @@ struct daemon_header {
 /* A scan is stored as a line for each cgroup and each process, before its DAEMON_SAW_SCAN. */
 struct traced_observation {
 	struct daemon_observation seen;
-	struct cgroup_record cgroup;   /* for DAEMON_SAW_CGROUP */
-	struct process_record process; /* for DAEMON_SAW_PROCESS */
+	struct cgroup_record cgroup;
+	struct process_record process;
 };
 
 struct daemon_record {
 	enum record_type type;
-	int version; /* of a header that has been read */
 	union {
 		struct daemon_header header;
 		struct traced_observation observation;
@@ -41,7 +40,8 @@ int daemon_record_read(struct trace_reader *reader, struct daemon_record *record
 
 /*
  * Collects the lines of a scan. Returns the observation that the policy should get, or NULL if
- * this line was only part of a scan. Clear the scan once the policy has had it.
+ * this line was only part of a scan. The scans of earlier versions are translated here.
+ * Clear the scan once the policy has had it.
  */
 const struct daemon_observation *daemon_record_assemble(struct traced_observation *line,
 							struct scan *scan);

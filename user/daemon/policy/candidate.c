@@ -31,6 +31,35 @@ static enum memory_kind candidate_memory_kind(const struct table *table, const s
 	return lead->kernel_bytes > half_bytes ? MEMORY_KERNEL : MEMORY_ANONYMOUS;
 }
 
+/* Boyer and Moore's majority vote, in which each process has as many votes as it has grown. */
+uint16_t candidate_find_typical(const struct table *table, const struct row *row)
+{
+	const struct tree *tree = &table->tree;
+	size_t winner = row->sums.lead;
+	uint64_t votes = 0;
+
+	for (size_t i = tree->scan->cgroup_count; i < tree->count; i++) {
+		const struct process_record *process = tree_process(tree, i);
+		uint64_t bytes = MAX(process->figures.growth_bytes, process->figures.leak_bytes);
+
+		if (!table_may_stop(table, i) || !table_contains(table, row, i))
+			continue;
+
+		if (!strcmp(process->name, tree_process(tree, winner)->name)) {
+			votes += bytes;
+		} else if (bytes <= votes) {
+			votes -= bytes;
+		} else {
+			votes = bytes - votes;
+			winner = i;
+		}
+	}
+	if (!strcmp(tree_process(tree, winner)->name, tree_process(tree, row->sums.lead)->name))
+		return row->sums.lead;
+
+	return (uint16_t)winner;
+}
+
 struct candidate candidate_describe(const struct table *table, const struct row *row)
 {
 	const struct tree *tree = &table->tree;

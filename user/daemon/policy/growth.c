@@ -3,12 +3,15 @@
 #include <math.h>
 #include <string.h>
 
-/* Half-lives. `recent` also halves whenever the host grows by half the significant amount. */
+/* Half-lives. recent_bytes also halves whenever the host grows by half the significant amount. */
 #define RECENT_HALF_LIFE_S 1
-#define TOP_HALF_LIFE_S 60
+#define HIGH_HALF_LIFE_S 60
 #define PAST_HALF_LIFE_S 120
 
-/* A run ends without a new high in this time, or twice its usual gap. A swarm's members add up. */
+/*
+ * Growth has ended after this long without a new high, or after twice the node's usual gap. A small
+ * process gets longer, so that the members of a swarm still count when the last one starts.
+ */
 #define PATIENCE_S 1
 #define SMALL_PATIENCE_S 30
 #define MIN_HIGH_BYTES (64 * KIB)
@@ -24,8 +27,9 @@ struct update {
 	struct growth_tracker *tracker;
 	struct scan *scan;
 	struct growth_entry *before, *entries; /* the cgroups', then the processes' */
-	float elapsed_s, significant;
-	float changes[GROWTH_MAX_ENTRIES]; /* of each node's size, and later of its high */
+	float elapsed_s, significant_bytes;
+	/* Of each node's size. growth_follow_all() replaces it by the rise of the node's high. */
+	float change_bytes[GROWTH_MAX_ENTRIES];
 };
 
 static float growth_fade(float amount, float half_life)
@@ -65,7 +69,10 @@ static struct growth_share *growth_share(const struct update *update, size_t cgr
 	return &update->tracker->shares[cgroup];
 }
 
-/* Moves a change from a parent to its child. A new cgroup may hold old files, which are no gain. */
+/*
+ * Takes a child's change out of its parent's, and returns it. A new cgroup may be charged for files
+ * that existed before, so its change is limited to the parent's rise.
+ */
 static float growth_split(float change, float *parents_change, bool is_known)
 {
 	change = is_known ? change : MIN(change, MAX(*parents_change, 0));
@@ -85,25 +92,26 @@ static void growth_read_cgroup(struct update *update, size_t index)
 	if (!cgroup->raw.is_accounted)
 		return;
 
-	share->charge_change =
-		growth_split(growth_count(update, &entry->own, cgroup->figures.usage_bytes),
-			     &parent->charge_change, is_known);
+	share->charge_change_bytes =
+		growth_split(growth_count(update, &entry->own_bytes, cgroup->figures.usage_bytes),
+			     &parent->charge_change_bytes, is_known);
 	for (int pool = 0; pool < POOLS; pool++) {
-		share->change[pool] = growth_split(
-			growth_count(update, &entry->pools[pool], cgroup->raw.pool_bytes[pool]),
-			&parent->change[pool], is_known);
-		share->held[pool] = entry->held[pool];
+		share->change_bytes[pool] =
+			growth_split(growth_count(update, &entry->pool_bytes[pool],
+						  cgroup->raw.pool_bytes[pool]),
+				     &parent->change_bytes[pool], is_known);
+		share->held_bytes[pool] = entry->held_bytes[pool];
 	}
 }
 
-/* A fall is first put down to a process that is ending, so that it hides no sibling's growth. */
+/* Books a fall of the pools to an ending process first. Otherwise it would hide others' growth. */
 static void growth_take_fall(struct growth_share *share, struct growth_entry *entry)
 {
 	for (int pool = 0; pool < POOLS; pool++) {
-		float freed = MIN(entry->held[pool], MAX(-share->change[pool], 0));
+		float freed = MIN(entry->held_bytes[pool], MAX(-share->change_bytes[pool], 0));
 
-		share->change[pool] += freed;
-		entry->held[pool] -= freed;
+		share->change_bytes[pool] += freed;
+		entry->held_bytes[pool] -= freed;
 	}
 }
 
@@ -114,13 +122,13 @@ static void growth_read_process(struct update *update, size_t index,
 	struct growth_share *share = growth_share(update, process->cgroup);
 	bool is_known = growth_carry_over(update, index, scan_process_key(process));
 	struct growth_entry *entry = &update->entries[index];
-	float change = growth_count(update, &entry->own, process->raw.own_bytes);
+	float change = growth_count(update, &entry->own_bytes, process->raw.own_bytes);
 	size_t parent = scan_find_process(scan, process->parent_pid);
 
 	/* A process that has only moved between records has not grown. */
-	update->changes[index] = is_known && !process->raw.is_shared ?
-					 change :
-					 MIN(change, (float)process->raw.fresh_bytes);
+	update->change_bytes[index] = is_known && !process->raw.is_shared ?
+					      change :
+					      MIN(change, (float)process->raw.fresh_bytes);
 	entry->is_ending = process->ending;
 	entry->cgroup = (uint16_t)process->cgroup;
 	if (parent != ID_MAP_NONE && scan->processes[parent].cgroup == process->cgroup)
@@ -129,18 +137,18 @@ static void growth_read_process(struct update *update, size_t index,
 		growth_take_fall(share, entry);
 
 	for (int pool = 0; pool < POOLS; pool++) {
-		entry->credit[pool] *= growth_fade(update->elapsed_s, RECENT_HALF_LIFE_S);
-		entry->credit[pool] += (float)process->raw.allocated_bytes[pool];
-		share->credit[pool] += entry->credit[pool];
-		share->held[pool] += entry->held[pool];
+		entry->credit_bytes[pool] *= growth_fade(update->elapsed_s, RECENT_HALF_LIFE_S);
+		entry->credit_bytes[pool] += (float)process->raw.allocated_bytes[pool];
+		share->credit_bytes[pool] += entry->credit_bytes[pool];
+		share->held_bytes[pool] += entry->held_bytes[pool];
 	}
 }
 
 /*
- * A loop of short commands is a swarm that is spread over time, so the files that a process leaves
- * become its parent's growth. If they were enough to blame the process itself, the parent is not
- * growing until its next child does. The root then keeps `recent`, or an earlier grower's share of
- * the latest growth would rise.
+ * Books the tmpfs files that an ended process leaves as its parent's growth, so that a loop of
+ * short commands is blamed. The parent also inherits recent_bytes, unless the child was a victim or
+ * wrote a significant amount. Then the root takes them: if they vanished, an earlier grower would
+ * have a larger share of the latest growth, and would be blamed.
  */
 static void growth_settle_exit(struct update *update, struct growth_entry *ended)
 {
@@ -148,42 +156,45 @@ static void growth_settle_exit(struct update *update, struct growth_entry *ended
 	size_t parent =
 		ended->parent == ID_MAP_NONE ? ID_MAP_NONE : update->before[ended->parent].next;
 	struct growth_share *share = growth_share(update, cgroup == ID_MAP_NONE ? 0 : cgroup);
-	bool is_small = !ended->is_ending && ended->shmem_run < update->significant;
+	bool is_small = !ended->is_ending && ended->shmem_growth_bytes < update->significant_bytes;
 	struct growth_entry *heir;
 	float left;
 
 	growth_take_fall(share, ended);
-	left = MIN(ended->held[POOL_SHMEM], ended->shmem_run);
-	update->entries[is_small && parent != ID_MAP_NONE ? parent : 0].recent +=
-		MIN(ended->recent, left);
+	left = MIN(ended->held_bytes[POOL_SHMEM], ended->shmem_growth_bytes);
+	update->entries[is_small && parent != ID_MAP_NONE ? parent : 0].recent_bytes +=
+		MIN(ended->recent_bytes, left);
 	if (parent == ID_MAP_NONE || !left)
 		return;
 
 	heir = &update->entries[parent];
-	heir->held[POOL_SHMEM] += left;
-	share->held[POOL_SHMEM] += left;
-	heir->shmem_run += left;
-	heir->run += left;
+	heir->held_bytes[POOL_SHMEM] += left;
+	share->held_bytes[POOL_SHMEM] += left;
+	heir->shmem_growth_bytes += left;
+	heir->growth_bytes += left;
 	heir->idle_s = 0;
 }
 
-/* A rise goes to the processes by their credit, and a fall to all nodes by what they hold. */
+/*
+ * Returns a node's part of a pool's change. Processes share a rise by credit_bytes, and the cgroup
+ * takes the rest. All nodes share a fall by held_bytes.
+ */
 static float growth_claim(const struct growth_share *share, struct growth_entry *entry, int pool)
 {
-	float change = share->change[pool];
-	float claim = MIN(change, CREDIT_FACTOR * share->credit[pool]);
+	float change = share->change_bytes[pool];
+	float claim = MIN(change, CREDIT_FACTOR * share->credit_bytes[pool]);
 
 	if (change < 0)
-		claim = entry->held[pool] * MAX(change / MAX(share->held[pool], 1), -1);
+		claim = entry->held_bytes[pool] * MAX(change / MAX(share->held_bytes[pool], 1), -1);
 	else if (entry->cgroup == ID_MAP_NONE)
 		claim = change - claim;
 	else
-		claim *= entry->credit[pool] / MAX(share->credit[pool], 1);
+		claim *= entry->credit_bytes[pool] / MAX(share->credit_bytes[pool], 1);
 
-	entry->held[pool] += claim;
-	entry->credit[pool] = MAX(entry->credit[pool] - MAX(claim, 0), 0);
+	entry->held_bytes[pool] += claim;
+	entry->credit_bytes[pool] = MAX(entry->credit_bytes[pool] - MAX(claim, 0), 0);
 	if (pool == POOL_SHMEM)
-		entry->shmem_run = MAX(entry->shmem_run + claim, 0);
+		entry->shmem_growth_bytes = MAX(entry->shmem_growth_bytes + claim, 0);
 	return claim;
 }
 
@@ -193,23 +204,23 @@ static float growth_follow(const struct update *update, struct growth_entry *ent
 {
 	float patience_s = MAX(is_small ? SMALL_PATIENCE_S : PATIENCE_S, 2 * entry->gap_s), high;
 
-	/* A run also ends when its memory is given back. Taking that again is then no growth. */
-	if (entry->run + entry->below_top > 0 &&
-	    (entry->idle_s > patience_s || entry->streak < entry->below_top / 8)) {
-		entry->run = -entry->below_top;
-		entry->streak = entry->shmem_run = 0;
+	/* Growth also ends when the memory is freed. Taking it again then counts for nothing. */
+	if (entry->growth_bytes + entry->below_high_bytes > 0 &&
+	    (entry->idle_s > patience_s || entry->streak_bytes < entry->below_high_bytes / 8)) {
+		entry->growth_bytes = -entry->below_high_bytes;
+		entry->streak_bytes = entry->shmem_growth_bytes = 0;
 	}
-	if (entry->run + entry->below_top <= 0) {
-		entry->below_top *= growth_fade(update->elapsed_s, TOP_HALF_LIFE_S);
-		entry->run = -entry->below_top;
+	if (entry->growth_bytes + entry->below_high_bytes <= 0) {
+		entry->below_high_bytes *= growth_fade(update->elapsed_s, HIGH_HALF_LIFE_S);
+		entry->growth_bytes = -entry->below_high_bytes;
 	}
 
-	high = MAX(change - entry->below_top, 0);
-	entry->run += change;
-	entry->below_top = MAX(entry->below_top - change, 0);
-	entry->streak = MAX(entry->streak + change, 0);
-	entry->past =
-		MAX(entry->past * growth_fade(update->elapsed_s, PAST_HALF_LIFE_S) + change, 0);
+	high = MAX(change - entry->below_high_bytes, 0);
+	entry->growth_bytes += change;
+	entry->below_high_bytes = MAX(entry->below_high_bytes - change, 0);
+	entry->streak_bytes = MAX(entry->streak_bytes + change, 0);
+	entry->past_bytes = MAX(
+		entry->past_bytes * growth_fade(update->elapsed_s, PAST_HALF_LIFE_S) + change, 0);
 	if (high >= MIN_HIGH_BYTES)
 		entry->gap_s = MAX(MIN(entry->idle_s, SMALL_PATIENCE_S), entry->gap_s * 0.75F);
 	entry->idle_s = high >= MIN_HIGH_BYTES ? 0 : entry->idle_s + update->elapsed_s;
@@ -231,19 +242,18 @@ static void growth_follow_all(struct update *update)
 		float change = growth_claim(share, entry, POOL_SHMEM) +
 			       growth_claim(share, entry, POOL_KERNEL);
 
-		change = is_cgroup ? MIN(share->charge_change - share->explained,
-					 MAX(share->charge_change, 0)) :
-				     change + update->changes[i];
-		share->explained += change;
-		update->changes[i] =
-			growth_follow(update, entry, change,
-				      !is_cgroup && (float)entry->own < update->significant);
+		change = is_cgroup ? MIN(share->charge_change_bytes - share->explained_bytes,
+					 MAX(share->charge_change_bytes, 0)) :
+				     change + update->change_bytes[i];
+		share->explained_bytes += change;
+		update->change_bytes[i] = growth_follow(
+			update, entry, change,
+			!is_cgroup && (float)entry->own_bytes < update->significant_bytes);
 
-		/* The host's own charge is a difference of large figures, and too rough for this.
-		 */
+		/* The root's change is a difference of large figures, and so mostly noise. */
 		if (is_cgroup && scan->cgroups[i].is_boundary)
-			update->changes[i] = 0;
-		halvings += 2 * update->changes[i] / update->significant;
+			update->change_bytes[i] = 0;
+		halvings += 2 * update->change_bytes[i] / update->significant_bytes;
 	}
 
 	for (size_t i = 0; i < count; i++) {
@@ -251,9 +261,9 @@ static void growth_follow_all(struct update *update)
 
 		/* A process that the brake holds has an idle time of 0, and must not fade. */
 		if (i < scan->cgroup_count || scan->processes[i - scan->cgroup_count].raw.idle_ns)
-			entry->recent *= growth_fade(update->elapsed_s, RECENT_HALF_LIFE_S);
-		entry->recent =
-			entry->recent * exp2f(-halvings) + update->changes[i] / (1 + halvings / 2);
+			entry->recent_bytes *= growth_fade(update->elapsed_s, RECENT_HALF_LIFE_S);
+		entry->recent_bytes = entry->recent_bytes * exp2f(-halvings) +
+				      update->change_bytes[i] / (1 + halvings / 2);
 	}
 }
 
@@ -264,7 +274,7 @@ static uint64_t growth_delay_ns(const struct update *update)
 	uint64_t delay_ns = SECOND_NS;
 
 	for (size_t i = 0; i < scan->process_count; i++) {
-		if (update->entries[scan->cgroup_count + i].recent >= STEP_BYTES)
+		if (update->entries[scan->cgroup_count + i].recent_bytes >= STEP_BYTES)
 			delay_ns = MIN(delay_ns, scan->processes[i].raw.idle_ns);
 	}
 	return delay_ns;
@@ -272,12 +282,15 @@ static uint64_t growth_delay_ns(const struct update *update)
 
 static void growth_write_figures(const struct growth_entry *entry, struct figures *figures)
 {
-	figures->growth_bytes = (uint64_t)MAX(entry->run, 0);
-	figures->past_bytes = (uint64_t)entry->past;
-	figures->recent_bytes = (uint64_t)entry->recent;
+	figures->growth_bytes = (uint64_t)MAX(entry->growth_bytes, 0);
+	figures->past_bytes = (uint64_t)entry->past_bytes;
+	figures->recent_bytes = (uint64_t)entry->recent_bytes;
 }
 
-/* One scan can cover the end of one process's growth and the start of another's. BPF can tell. */
+/*
+ * One scan can cover the end of one process's growth and the start of another's. So the figures of
+ * growth that is going on fade with the time since BPF last saw the process grow.
+ */
 static void growth_write_process(const struct growth_entry *entry, struct process_record *process,
 				 uint64_t delay_ns)
 {
@@ -287,13 +300,14 @@ static void growth_write_process(const struct growth_entry *entry, struct proces
 	struct figures *figures = &process->figures;
 
 	growth_write_figures(entry, figures);
-	if (entry->recent >= STEP_BYTES)
-		figures->recent_bytes = (uint64_t)(entry->recent * going_on);
-	figures->streak_bytes = (uint64_t)(entry->streak * going_on);
+	if (entry->recent_bytes >= STEP_BYTES)
+		figures->recent_bytes = (uint64_t)(entry->recent_bytes * going_on);
+	figures->streak_bytes = (uint64_t)(entry->streak_bytes * going_on);
 
-	process->shmem_bytes = (uint64_t)entry->held[POOL_SHMEM];
-	process->kernel_bytes = (uint64_t)entry->held[POOL_KERNEL];
-	process->bounded_bytes = MIN((uint64_t)entry->shmem_run, process->raw.segment_bytes);
+	process->shmem_bytes = (uint64_t)entry->held_bytes[POOL_SHMEM];
+	process->kernel_bytes = (uint64_t)entry->held_bytes[POOL_KERNEL];
+	process->bounded_bytes =
+		MIN((uint64_t)entry->shmem_growth_bytes, process->raw.segment_bytes);
 	figures->frees_bytes = figures->usage_bytes + process->kernel_bytes;
 	figures->usage_bytes = figures->frees_bytes + process->shmem_bytes;
 }
@@ -331,7 +345,7 @@ void growth_update(struct growth_tracker *tracker, struct scan *scan, uint64_t n
 				 .scan = scan,
 				 .before = tracker->entries[tracker->current],
 				 .entries = tracker->entries[!tracker->current],
-				 .significant = (float)MAX(significant_bytes, 1) };
+				 .significant_bytes = (float)MAX(significant_bytes, 1) };
 
 	if (tracker->time_ns)
 		update.elapsed_s = (float)(now_ns - tracker->time_ns) / (float)SECOND_NS;

@@ -12,17 +12,17 @@
 
 #define GROWTH_MAX_ENTRIES (SCAN_MAX_CGROUPS + SCAN_MAX_PROCESSES)
 
-/* In bytes. A float is exact enough for all but the counters, whose differences matter. */
+/* A float is exact enough for all but the counters, whose differences matter. */
 struct growth_entry {
-	uint64_t own, pools[POOLS]; /* the counters of the last scan. Only a cgroup has pools */
-	float credit[POOLS];	    /* allocations that no rise has been matched with yet */
-	float held[POOLS];	    /* the part of each pool that is put down to this node */
-	float shmem_run;	    /* the part of `run` that is shmem */
-	float run;	     /* its rise above the high at which its present run of growth began */
-	float below_top;     /* how far it is below its high */
-	float streak;	     /* its rise from its latest low */
-	float past;	     /* its net rise, which fades as time passes */
-	float recent;	     /* its new highs, which fade as time passes and as others grow */
+	uint64_t own_bytes, pool_bytes[POOLS]; /* at the last scan. Only a cgroup has pools */
+	float credit_bytes[POOLS]; /* allocations that no rise has been matched with yet */
+	float held_bytes[POOLS];   /* the part of each pool that is booked to this node */
+	float growth_bytes;	   /* its size, less the high that it had when this growth began */
+	float shmem_growth_bytes;  /* the part of growth_bytes that is shmem */
+	float below_high_bytes;
+	float streak_bytes;  /* its rise from its latest low */
+	float past_bytes;    /* its net rise, which fades as time passes */
+	float recent_bytes;  /* its new highs, which fade as time passes and as others grow */
 	float idle_s, gap_s; /* since its last new high, and the longest recent wait for one */
 	uint16_t parent;     /* the entry of a process's parent in its cgroup, or ID_MAP_NONE */
 	uint16_t cgroup;     /* the entry of a process's cgroup, or ID_MAP_NONE for a cgroup */
@@ -32,8 +32,8 @@ struct growth_entry {
 
 /* What one cgroup, without its children, did between two scans. */
 struct growth_share {
-	float charge_change, explained;
-	float change[POOLS], credit[POOLS], held[POOLS];
+	float charge_change_bytes, explained_bytes;
+	float change_bytes[POOLS], credit_bytes[POOLS], held_bytes[POOLS];
 };
 
 /* All zeros is a tracker that has seen no scan. */

@@ -199,8 +199,7 @@ void history_update(struct history *history, struct scan *scan, const struct his
 			history_find_entry(&pass, scan_process_key(process),
 					   process->figures.usage_bytes, PROCESS_DIVISOR);
 
-		/* A slow swarm is a leak of small processes, each of which stopped growing long
-		 * ago. */
+		/* A small process that started during its cgroup's leak is part of that leak. */
 		if ((!entry || process->raw.is_shared) &&
 		    process->raw.age_ns < forecast.cgroup->raw.leak_ns)
 			process->figures.growth_bytes = process->figures.usage_bytes;

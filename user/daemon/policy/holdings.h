@@ -11,8 +11,7 @@
 
 struct holding {
 	uint64_t id, bytes;
-	uint16_t writer; /* the cgroup that has written it. ID_MAP_NONE if a holder has, or nobody
-			    knows */
+	uint16_t writer; /* its writer's cgroup, or ID_MAP_NONE if a holder or unknown */
 	uint16_t holder; /* the closest node above all its holders, numbered as in tree.h */
 	bool is_joint;	 /* it has several */
 };

@@ -1,4 +1,8 @@
-/* A hash table of fixed size, from a number to an index. It allocates nothing. */
+/*
+ * A hash table of fixed size, from a number to an index. The daemon fills these between an alarm
+ * and its signal, when it must not allocate. tsearch() and uthash allocate as they insert, and
+ * hsearch_r() can be emptied only by freeing it.
+ */
 #pragma once
 
 #include "base/util.h"

@@ -99,9 +99,24 @@ void lines_follow(struct daemon_policy *policy, const struct daemon_observation 
 									room->available_bytes / 2));
 	if (room->available_bytes >= config->reserve_bytes + lines_significant_bytes(config))
 		state->lowered_bytes = 0;
+
 	state->short_ns = lines_room_bytes(policy, room) < NOISE_BYTES ?
 				  state->short_ns ?: MAX(state->now_ns, 1) :
 				  0;
+
+	/* Over a shorter distance, the jitter of MemAvailable would look like uncounted growth. */
+	state->counted_bytes = MIN(state->counted_bytes + seen->grown_bytes, config->total_bytes);
+	if (room->available_bytes >= config->reserve_bytes + lines_significant_bytes(config) / 2) {
+		state->last_room_bytes = room->available_bytes - config->reserve_bytes;
+		state->counted_bytes = 0;
+	}
+}
+
+bool lines_were_reached_uncounted(const struct daemon_policy *policy)
+{
+	const struct daemon_state *state = &policy->state;
+
+	return state->counted_bytes < state->last_room_bytes / 2;
 }
 
 enum daemon_reason lines_emergency(const struct daemon_policy *policy, const struct room *room)

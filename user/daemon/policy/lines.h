@@ -26,6 +26,9 @@ void lines_follow(struct daemon_policy *policy, const struct daemon_observation 
 /* The rule that calls for a scan, if any does. */
 enum daemon_reason lines_emergency(const struct daemon_policy *policy, const struct room *room);
 
+/* Whether the last of the room went to something other than the growth that BPF counts. */
+bool lines_were_reached_uncounted(const struct daemon_policy *policy);
+
 /* Lowers the reserve to a little below what is available. Returns false if it is at its floor. */
 bool lines_lower_reserve(struct daemon_policy *policy, const struct room *room);
 

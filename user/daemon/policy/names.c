@@ -21,8 +21,7 @@ static bool names_match_any(const char *const *patterns, const char *name)
 	return *patterns;
 }
 
-/* Copies the next component of *path, and moves past it. Returns false at the end. */
-static bool names_next(const char **path, char name[CGROUP_NAME_BYTES])
+bool names_next(const char **path, char name[CGROUP_NAME_BYTES])
 {
 	size_t length;
 

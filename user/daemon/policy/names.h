@@ -14,6 +14,9 @@ enum cgroup_role {
 #define SLURM_JOB_BYTES 24
 #define CGROUP_LABEL_BYTES (CGROUP_PATH_BYTES + 16)
 
+/* Copies the next component of *path, and moves past it. Returns false at the end. */
+bool names_next(const char **path, char name[CGROUP_NAME_BYTES]);
+
 /* Paths are as /proc/PID/cgroup shows them. */
 enum cgroup_role names_cgroup_role(const char *path);
 

@@ -123,8 +123,7 @@ static struct victim_query policy_make_query(const struct daemon_policy *policy,
 		saturating_sub(policy->config.reserve_bytes, room->available_bytes);
 	bool is_out_of_room = is_thrashing || lines_reserve_bytes(policy) <= floor_bytes ||
 			      (room->available_bytes <= floor_bytes && !room->swap_free_bytes);
-	/* Once the reserve cannot give way, a grower goes when it has grown by half of what is
-	 * left. */
+	/* Once the reserve cannot be lowered, growth by half of what is left justifies a stop. */
 	uint64_t dangerous_bytes =
 		MIN(MAX(room->available_bytes / 2, MIN_GROWTH_BYTES), significant_bytes);
 
@@ -176,8 +175,7 @@ static struct room policy_discount_stall(struct daemon_policy *policy,
 	struct room room = seen->room;
 	size_t cgroup = 0;
 
-	if (seen->scan)
-		room.pressure = stall_host_pressure(seen->scan, room.pressure, &cgroup);
+	room.pressure = stall_host_pressure(seen->scan, room.pressure, &cgroup);
 	if (!cgroup || !state->thrashing_ns || room.pressure > policy->config.thrash_pressure)
 		return room;
 
@@ -190,37 +188,59 @@ static struct room policy_discount_stall(struct daemon_policy *policy,
 	return room;
 }
 
+/*
+ * BPF counts every page of a process's own memory. If that count does not explain the shortage, the
+ * last of the room went elsewhere, as to huge pages or a balloon, and the victim's growth may have
+ * ended before. The reserve then gives way once. Growth that goes on soon reaches it again.
+ */
+static bool policy_doubts_victim(const struct daemon_policy *policy)
+{
+	const struct candidate *victim = &policy->choice.victim;
+
+	return victim->rule == RULE_GROWTH && !victim->leak_bytes &&
+	       (victim->memory == MEMORY_ANONYMOUS || victim->memory == MEMORY_SHMEM) &&
+	       !policy->state.lowered_bytes && lines_were_reached_uncounted(policy);
+}
+
+/* Lowers the reserve if the victim need not go yet, and returns why. */
+static enum daemon_reason policy_defer_stop(struct daemon_policy *policy, const struct room *room)
+{
+	enum daemon_reason reason = DAEMON_NO_REASON;
+
+	/* A job's runner may act first, because it knows better which job should go. */
+	if (policy->choice.victim.kind == VICTIM_JOB && lines_yield_to_runner(policy))
+		reason = DAEMON_RUNNER;
+	else if (policy_doubts_victim(policy) && lines_lower_reserve(policy, room))
+		reason = DAEMON_UNACCOUNTED;
+
+	return lines_emergency(policy, room) ? DAEMON_NO_REASON : reason;
+}
+
 static void policy_choose(struct daemon_policy *policy, const struct daemon_observation *seen)
 {
 	struct room room = policy_discount_stall(policy, seen);
-	enum daemon_reason reason = lines_emergency(policy, &room);
+	enum daemon_reason reason = lines_emergency(policy, &room), deferral;
 	struct victim_query query = policy_make_query(policy, &room, reason);
-	struct victim_choice *choice = &policy->choice;
 
 	policy->state.phase = PHASE_WATCHING;
 	policy->state.scanned_bytes = seen->room.available_bytes;
 	if (!reason)
 		return;
 
-	if (seen->scan) {
-		victim_choose(choice, seen->scan, &query);
-	} else {
-		choice->victim = seen->candidate;
-		choice->objection = seen->candidate.pid ? DAEMON_NO_REASON : DAEMON_NO_VICTIM;
-		choice->runner_up_count = 0;
+	victim_choose(&policy->choice, seen->scan, &query);
+	if (policy->choice.objection) {
+		policy_spare(policy, seen, reason);
+		return;
 	}
 
-	/* A job's runner may act first, because it knows better which job should go. */
-	if (choice->objection)
-		policy_spare(policy, seen, reason);
-	else if (reason == DAEMON_RESERVE && choice->victim.kind == VICTIM_JOB &&
-		 lines_yield_to_runner(policy) && !lines_emergency(policy, &seen->room))
-		policy_report_spare(policy, seen, DAEMON_RUNNER, &choice->victim);
+	deferral = reason == DAEMON_RESERVE ? policy_defer_stop(policy, &room) : DAEMON_NO_REASON;
+	if (deferral)
+		policy_report_spare(policy, seen, deferral, &policy->choice.victim);
 	else
 		policy_stop(policy, seen, reason);
 }
 
-/* A victim's files in tmpfs outlive it. Whoever else is growing a little must not pay for those. */
+/* A victim's tmpfs files outlive it. Lower the reserve, or the next small grower would pay. */
 static void policy_allow_for_files(struct daemon_policy *policy,
 				   const struct daemon_observation *seen)
 {
@@ -239,7 +259,7 @@ static void policy_advance_stop(struct daemon_policy *policy, const struct daemo
 	enum escalation_step step =
 		escalation_next(&state->escalation, state->now_ns, seen->candidate.usage_bytes);
 
-	/* A crowd takes time to exit, and may have forked as it was killed. This is not logged. */
+	/* Many processes take long to exit, and may have forked. Kill again while they dwindle. */
 	if (step == ESCALATION_SURVIVED && seen->candidate.processes &&
 	    seen->candidate.processes < state->killed_processes) {
 		policy_kill(policy, seen, DAEMON_NO_REASON);

@@ -36,11 +36,14 @@ struct daemon_state {
 	uint64_t now_ns;
 	uint64_t lowered_bytes; /* taken off the reserve, because nothing was to blame */
 
-	uint64_t window_ns, window_bytes; /* the growth since a moment, and that moment */
+	uint64_t window_ns, window_bytes; /* when the window began, and the growth since */
 	uint64_t last_poll_bytes;	  /* the growth per poll in the window before */
 	uint64_t armed_until_ns;
 	uint64_t rest_until_ns; /* no scan before this, unless things get worse */
 	uint64_t scanned_bytes; /* the available memory at the last scan */
+
+	/* The memory above the reserve when that was last ample, and the growth counted since. */
+	uint64_t last_room_bytes, counted_bytes;
 
 	uint64_t throttled_id; /* the cgroup whose own stall has been reported last */
 
@@ -60,8 +63,8 @@ struct daemon_policy {
 	struct daemon_state state;
 	size_t action_count;
 	struct daemon_action actions[DAEMON_MAX_ACTIONS];
-	struct victim_choice
-		choice; /* after DAEMON_STOP, says which records of the scan are meant */
+	/* After DAEMON_STOP, this says which records of the scan are meant. */
+	struct victim_choice choice;
 };
 
 /* Leaves its actions in the policy until the next call. Any observation is safe at any time. */

@@ -19,8 +19,6 @@ enum victim_rule {
 	RULE_FIRST,
 	RULE_GROWTH,
 	RULE_RESERVATION,
-	RULE_BOUNDED,
-	RULE_UNACCOUNTED,
 	RULE_EARLIER,
 	RULE_RISING,
 	RULE_LARGEST,
@@ -105,17 +103,12 @@ enum daemon_observation_kind {
 	DAEMON_SAW_ROOM,
 	/* The brake holds the process in candidate. */
 	DAEMON_SAW_BRAKE,
-	/* Only in traces of version 1: a candidate that the sensor had already ranked. */
-	DAEMON_SAW_CANDIDATE,
-	/* Like DAEMON_SAW_ROOM, with a scan. If scan is NULL, candidate is the only choice. */
+	/* Like DAEMON_SAW_ROOM, with a scan. */
 	DAEMON_SAW_SCAN,
 	/* BPF has killed a process of the victim at its kill line. room is the last measurement. */
 	DAEMON_SAW_KILL,
 	/* The outcome of DAEMON_STOP or DAEMON_KILL. room is the last measurement. */
 	DAEMON_SAW_SIGNALS,
-	/* Only in traces: the records of the next DAEMON_SAW_SCAN. */
-	DAEMON_SAW_CGROUP,
-	DAEMON_SAW_PROCESS,
 	DAEMON_OBSERVATION_KINDS,
 };
 
@@ -162,7 +155,7 @@ enum daemon_reason {
 	DAEMON_RUNNER,	    /* the cause is a job, and its runner gets the chance to act first */
 	DAEMON_PROTECTED,   /* what grows may not be stopped */
 	DAEMON_EXCUSED,	    /* what grows is within a bound, its reservation or its usual size */
-	DAEMON_UNACCOUNTED, /* memory is going, and no cgroup is charged for it */
+	DAEMON_UNACCOUNTED, /* memory is going that no process accounts for */
 	DAEMON_OWN_LIMIT,   /* the pressure is that of a cgroup at its own limit */
 	DAEMON_SNAPSHOT,    /* the victim grows whenever its parent writes */
 	DAEMON_REASONS,

@@ -37,7 +37,7 @@ struct figures {
 	uint64_t joint_bytes; /* nameless shmem that is freed if this node's whole subtree goes */
 
 	/* These cover the node alone. For a cgroup, that is what no process accounts for. */
-	uint64_t growth_bytes; /* the current run of new highs */
+	uint64_t growth_bytes; /* its new highs, since it last stood still */
 	uint64_t recent_bytes; /* its part of the very latest growth on the host */
 	uint64_t streak_bytes; /* a rise that is going on, even below an earlier high */
 	uint64_t past_bytes;   /* the rise of the last minutes, even if that has ended */

@@ -47,7 +47,10 @@ static uint16_t table_better_lead(const struct table *table, uint16_t first, uin
 	return a->usage_bytes >= b->usage_bytes ? first : second;
 }
 
-/* Small parts add up even when idle, as in a swarm. A large one brings only growth that counts. */
+/*
+ * A large part's growth is weighed by itself, so that its finished start-up is not added. Small
+ * parts bring all their growth, because each member of a swarm soon stops growing.
+ */
 static void table_add(const struct table *table, struct sums *sums, const struct sums *part)
 {
 	bool is_large = part->frees_bytes + part->file_bytes >= table->query.significant_bytes;
@@ -295,7 +298,7 @@ static struct sums table_group_sums(const struct table *table, size_t node, enum
 		sums = entry->sums;
 		sums.growth_bytes = own.growth_bytes;
 		sums.recent_bytes = own.recent_bytes;
-		sums.leak_bytes = sums.ahead_bytes = sums.bounded_bytes = 0;
+		sums.streak_bytes = sums.leak_bytes = sums.ahead_bytes = sums.bounded_bytes = 0;
 	}
 	if (extent == EXTENT_SESSION || entry->swarm_lead == NO_NODE)
 		return sums;
@@ -347,8 +350,8 @@ bool table_contains(const struct table *table, const struct row *row, size_t nod
 	return false;
 }
 
-/* Whether it is a branch of a fork bomb or the like, whose other branches would grow back. */
-static bool table_is_half_a_swarm(const struct table *table, const struct row *row)
+/* Whether a row is a branch of a fork bomb or the like, whose other branches would grow back. */
+static bool table_is_swarm_branch(const struct table *table, const struct row *row)
 {
 	const struct process_record *top = tree_process(&table->tree, row->node), *parent;
 
@@ -361,8 +364,8 @@ static bool table_is_half_a_swarm(const struct table *table, const struct row *r
 }
 
 /*
- * A main process with all its children is the service, and no part of it. Half a swarm goes alone
- * only to spare large idle processes.
+ * A main process with all its children is the service, and no part of it. A branch of a swarm goes
+ * alone only to spare large idle processes.
  */
 bool table_is_part(const struct table *table, const struct row *row, const struct row *part)
 {
@@ -372,7 +375,7 @@ bool table_is_part(const struct table *table, const struct row *row, const struc
 	    (part->node == row->node && part->extent == row->extent) ||
 	    !table_contains(table, row, part->node))
 		return false;
-	if (table_is_half_a_swarm(table, part))
+	if (table_is_swarm_branch(table, part))
 		return row->sums.idle_bytes >= table->query.significant_bytes;
 
 	return is_cgroup || part->extent == EXTENT_PROCESS ||

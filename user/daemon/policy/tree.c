@@ -147,8 +147,7 @@ static void tree_add_processes(struct tree *tree)
 			parent->is_job = parent->is_indivisible = true;
 	}
 
-	/* A build's step can be stopped and run again by itself, so it is no part of the build
-	 * tool's job. */
+	/* A build's step can be run again by itself, so it is no part of the build tool's job. */
 	for (size_t i = 0; i < scan->process_count; i++) {
 		while (nodes[i].is_job && tree->nodes[nodes[i].parent].is_job)
 			nodes[i].parent = tree->nodes[nodes[i].parent].parent;

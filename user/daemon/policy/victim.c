@@ -35,7 +35,8 @@ static uint64_t victim_score(const struct search *search, enum victim_rule rule,
 					sums->bounded_bytes :
 					0;
 
-	if ((rule == RULE_UNACCOUNTED) != (row->extent == EXTENT_SESSION))
+	/* All of a session goes only when there is no room left for growth that no process owns. */
+	if (row->extent == EXTENT_SESSION && rule != RULE_RISING)
 		return 0;
 
 	switch (rule) {
@@ -43,13 +44,10 @@ static uint64_t victim_score(const struct search *search, enum victim_rule rule,
 		return victim_unexcused(row, growth_bytes - sums->bounded_bytes);
 	case RULE_RESERVATION:
 		return MIN(sums->frees_bytes, row->reservation->beyond_reserved_bytes);
-	case RULE_BOUNDED:
-	case RULE_UNACCOUNTED:
-		return victim_unexcused(row, growth_bytes - ending_bytes);
 	case RULE_EARLIER:
 		return victim_unexcused(row, MIN(sums->past_bytes, sums->frees_bytes));
 	case RULE_RISING:
-		return saturating_sub(sums->streak_bytes, ending_bytes);
+		return saturating_sub(MAX(growth_bytes, sums->streak_bytes), ending_bytes);
 	case RULE_FIRST:
 		return row->preference == PREFERENCE_FIRST ? sums->frees_bytes : 0;
 	default:
@@ -91,8 +89,7 @@ static struct pick victim_try(const struct search *search, enum victim_rule rule
 	return best;
 }
 
-/* The unit that has grown most, whether or not that is its fault. It has no processes if none has.
- */
+/* The unit that has grown most, even within a reservation. Returns an empty row if none has. */
 static struct row victim_find_grower(const struct search *search)
 {
 	struct row row, best = { .sums.growth_bytes = search->query->least_bytes - 1 };
@@ -105,12 +102,12 @@ static struct row victim_find_grower(const struct search *search)
 	return best;
 }
 
-/* Whether memory is going where no cgroup is charged for it. */
-static bool victim_sees_hole(const struct search *search)
+/* Whether memory is going that no process accounts for. An idle process is no answer to that. */
+static bool victim_sees_unaccounted_growth(const struct search *search)
 {
 	const struct scan *scan = search->table->tree.scan;
 
-	for (size_t i = 0; i < scan->cgroup_count && scan->cgroups[i].is_boundary; i++) {
+	for (size_t i = 0; i < scan->cgroup_count; i++) {
 		if (scan->cgroups[i].figures.growth_bytes >= search->query->table.significant_bytes)
 			return true;
 	}
@@ -131,7 +128,7 @@ static struct pick victim_apply_rules(const struct search *search, const struct 
 	bool is_usual =
 		grower->sums.processes && grower->reservation->beyond_usual_bytes < least_bytes;
 	bool must_act = query->is_out_of_room && !victim_sees_protected_growth(search);
-	bool idle_may_pay = must_act && !victim_sees_hole(search);
+	bool idle_may_pay = must_act && !victim_sees_unaccounted_growth(search);
 	const struct {
 		enum victim_rule rule;
 		bool applies;
@@ -140,8 +137,6 @@ static struct pick victim_apply_rules(const struct search *search, const struct 
 		{ RULE_GROWTH, true,
 		  MAX(least_bytes, search->table->protected.growth_bytes / PROTECTED_DIVISOR) },
 		{ RULE_RESERVATION, is_reserved, query->table.significant_bytes },
-		{ RULE_BOUNDED, must_act, least_bytes },
-		{ RULE_UNACCOUNTED, must_act, least_bytes },
 		{ RULE_EARLIER, idle_may_pay && (is_usual || query->is_thrashing), least_bytes },
 		{ RULE_RISING, must_act, least_bytes },
 		{ RULE_LARGEST, idle_may_pay && query->last_resort_bytes,
@@ -185,14 +180,14 @@ static bool victim_is_enough(const struct search *search, const struct pick *uni
 			     const struct row *whole, const struct pick *part)
 {
 	uint64_t significant_bytes = search->query->table.significant_bytes;
-	bool is_loose = whole->sums.idle_bytes >= significant_bytes ||
-			(search->table->tree.nodes[whole->node].is_session &&
-			 part->score_bytes >= significant_bytes);
+	bool spares_others = whole->sums.idle_bytes >= significant_bytes ||
+			     (search->table->tree.nodes[whole->node].is_session &&
+			      part->score_bytes >= significant_bytes);
 	/* A cgroup's history may show a leak before that of its process does. */
 	uint64_t score_bytes = saturating_sub(
 		unit->score_bytes, part->row.sums.ahead_bytes ? 0 : unit->row.sums.ahead_bytes);
 
-	return part->score_bytes > score_bytes / (is_loose ? 8 : 2);
+	return part->score_bytes > score_bytes / (spares_others ? 8 : 2);
 }
 
 /* Losing a snapshot costs no data, so its fork goes first, whichever part has grown more. */
@@ -235,6 +230,7 @@ static struct candidate victim_describe(const struct search *search, const struc
 	return candidate;
 }
 
+/* Orders the runners-up. Size counts a little, so that a large idle process is listed too. */
 static uint64_t victim_interest(const struct candidate *candidate)
 {
 	return candidate->score_bytes + candidate->growth_bytes + candidate->usage_bytes / 8;
@@ -270,8 +266,8 @@ static void victim_list_runners_up(struct victim_choice *choice, const struct se
 	}
 }
 
-static enum daemon_reason victim_object(struct victim_choice *choice, const struct search *search,
-					struct row grower)
+static enum daemon_reason victim_explain_none(struct victim_choice *choice,
+					      const struct search *search, struct row grower)
 {
 	const struct table *table = search->table;
 	bool is_protected = victim_sees_protected_growth(search);
@@ -289,7 +285,7 @@ static enum daemon_reason victim_object(struct victim_choice *choice, const stru
 	if (is_protected || grower.sums.processes)
 		return is_protected ? DAEMON_PROTECTED : DAEMON_EXCUSED;
 
-	return victim_sees_hole(search) ? DAEMON_UNACCOUNTED : DAEMON_NO_VICTIM;
+	return victim_sees_unaccounted_growth(search) ? DAEMON_UNACCOUNTED : DAEMON_NO_VICTIM;
 }
 
 void victim_choose(struct victim_choice *choice, const struct scan *scan,
@@ -306,11 +302,12 @@ void victim_choose(struct victim_choice *choice, const struct scan *scan,
 	grower = victim_find_grower(&search);
 	pick = victim_prefer_offered(&search, victim_apply_rules(&search, &grower));
 	if (!pick.rule) {
-		choice->objection = victim_object(choice, &search, grower);
+		choice->objection = victim_explain_none(choice, &search, grower);
 		return;
 	}
 
 	pick = victim_take_least(&search, &pick);
+	pick.row.sums.lead = candidate_find_typical(&choice->table, &pick.row);
 	choice->victim = victim_describe(&search, &pick);
 	candidate_collect(&choice->table, &pick.row, query->takes_process_group, choice->chosen,
 			  &choice->victim);

@@ -104,7 +104,7 @@ static __attribute__((noinline)) void cgroup_list_read_usage(int fd, struct cgro
 					  pools[POOL_SHMEM] + cgroup->raw.cache_bytes));
 	pools[POOL_KERNEL] =
 		keyfile_value(text, "sock") + locked_bytes +
-		saturating_sub(cgroup_kernel_bytes(text), keyfile_value(text, "zswap"));
+		saturating_sub(cgroup_kernel_bytes(fd, text), keyfile_value(text, "zswap"));
 	cgroup->figures.frees_bytes = keyfile_value(text, "anon") + pools[POOL_KERNEL] +
 				      saturating_sub(swap_bytes, keyfile_value(text, "swapcached"));
 	cgroup->figures.usage_bytes = cgroup->figures.frees_bytes + pools[POOL_SHMEM];

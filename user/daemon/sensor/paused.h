@@ -1,7 +1,7 @@
 /*
- * Works on the map hw_paused through its descriptor alone, so that the daemon, its keeper and
+ * Works on the map hw_paused through its descriptor alone, so that the daemon, its helper and
  * `highwaterd --release` can all resume what BPF has suspended. The map is pinned, so it outlives
- * the daemon and the keeper. The programs are not pinned.
+ * the daemon and the helper. The programs are not pinned.
  */
 #pragma once
 

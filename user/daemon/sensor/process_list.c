@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "daemon/policy/names.h"
 #include "daemon/sensor/runners.h"
 
@@ -81,12 +80,14 @@ static struct process_record process_list_make_record(const struct process_liste
 	return record;
 }
 
+/* A subreaper keeps its own record, because a runner's job is known by the pid of its reaper. */
 static bool process_list_may_share(const struct process_lister *lister,
+				   const struct hw_process_info *info,
 				   const struct process_record *record)
 {
 	return record->figures.usage_bytes < lister->small_bytes && !record->ending &&
 	       !record->raw.allocated_bytes[POOL_SHMEM] && !record->raw.segment_id &&
-	       !text_starts_with(record->name, "hw-") && !names_is_supervisor(record);
+	       !info->is_subreaper && !names_is_supervisor(record);
 }
 
 static bool process_list_are_alike(const struct process_record *a, const struct process_record *b)
@@ -175,7 +176,7 @@ static void process_list_visit(void *context, const struct hw_process_info *info
 		daemon_bpf_exempt(listing->lister->bpf, (pid_t)info->pid, info->start_ticks);
 
 	if (listing->scan->process_count >= CROWDED_PROCESSES &&
-	    process_list_may_share(listing->lister, &record))
+	    process_list_may_share(listing->lister, info, &record))
 		process_list_add_small(listing, &record);
 	else
 		process_list_store(listing, &record);
@@ -218,7 +219,8 @@ const struct process_record *process_list_find(const struct process_lister *list
 	record = process_list_make_record(lister, info);
 	for (size_t i = 0; i < scan->process_count; i++) {
 		if (process_list_are_alike(&scan->processes[i], &record))
-			return process_list_may_share(lister, &record) ? &scan->processes[i] : NULL;
+			return process_list_may_share(lister, info, &record) ? &scan->processes[i] :
+									       NULL;
 	}
 	return NULL;
 }

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "daemon/sensor/swap_room.h"
 #include "host/psi.h"
-#include "host/swap.h"
 
 #define LISTS_INTERVAL_NS SECOND_NS
 
@@ -48,7 +48,7 @@ void room_measure(struct room_meter *meter, uint64_t grown_bytes, bool is_for_de
 
 	if (!err) {
 		if (!meter->counts_all_swap)
-			swap_keep_real(meter->proc_fd, meter->block_fd, &reading);
+			swap_room_limit(meter->proc_fd, meter->block_fd, &reading);
 		meter->room = (struct room){ .available_bytes = reading.available_bytes,
 					     .swap_free_bytes = reading.swap_free_bytes,
 					     .swap_total_bytes = reading.swap_total_bytes,

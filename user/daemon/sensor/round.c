@@ -34,7 +34,7 @@ static void round_measure(struct daemon_sensor *sensor, struct daemon_observatio
 					   seen->grown_bytes));
 }
 
-/* With no stop under way nothing should be paused, so then an old note is reported again. */
+/* Outside a stop, a pause is reported in every round, so that the policy lifts one that is left. */
 static void round_report_pause(void *context, pid_t pid, const struct hw_pause *note)
 {
 	struct daemon_observation seen = {

@@ -1,4 +1,4 @@
-/* Tells the jobs of a highwater runner from processes that only sit below a reaper's name. */
+/* Checks that a highwater runner stands behind what BPF has taken for a reaper. */
 #pragma once
 
 #include "host/process.h"

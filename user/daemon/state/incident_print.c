@@ -44,7 +44,7 @@ static int incident_read_file(const char *path, json_t *incidents)
 				 log_fail(err, "%s:%zu: %s", path, number, text_file_explain(err));
 }
 
-/* Version 1 has only the first two. */
+/* A figure that an incident lacks is shown like 0. */
 static const struct {
 	const char *heading, *key;
 } columns[] = {

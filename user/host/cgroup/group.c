@@ -131,16 +131,25 @@ bool cgroup_has_controller(int fd, const char *controller)
 	return false;
 }
 
-/* Before Linux 5.18, memory.stat has only the parts. */
-uint64_t cgroup_kernel_bytes(const char *stat)
+/*
+ * Before Linux 5.18, memory.stat has no total, and no line for the pages of pipes and Unix sockets.
+ * The kernel's memory is then the part of the charge that is no process's page and no TCP buffer.
+ */
+uint64_t cgroup_kernel_bytes(int fd, const char *stat)
 {
-	uint64_t bytes;
+	uint64_t bytes = 0, page_bytes, listed_bytes;
 
-	if (!keyfile_find(stat, "kernel", &bytes))
-		return saturating_sub(bytes, keyfile_value(stat, "slab_reclaimable"));
-
-	return keyfile_value(stat, "kernel_stack") + keyfile_value(stat, "pagetables") +
-	       keyfile_value(stat, "percpu") + keyfile_value(stat, "slab_unreclaimable");
+	if (keyfile_find(stat, "kernel", &bytes)) {
+		page_bytes = keyfile_value(stat, "anon") + keyfile_value(stat, "file");
+		listed_bytes =
+			keyfile_value(stat, "active_anon") + keyfile_value(stat, "inactive_anon") +
+			keyfile_value(stat, "active_file") + keyfile_value(stat, "inactive_file") +
+			keyfile_value(stat, "unevictable");
+		keyfile_read_number(fd, "memory.current", &bytes);
+		bytes = saturating_sub(bytes,
+				       MAX(page_bytes, listed_bytes) + keyfile_value(stat, "sock"));
+	}
+	return saturating_sub(bytes, keyfile_value(stat, "slab_reclaimable"));
 }
 
 int cgroup_measure(int fd, struct usage *usage)
@@ -166,7 +175,7 @@ int cgroup_measure(int fd, struct usage *usage)
 				  MIN(unevictable_bytes, cache_bytes));
 	usage->lazy_bytes = saturating_sub(mapped_bytes, listed_bytes);
 	usage->bytes = MIN(mapped_bytes, listed_bytes) + usage->locked_bytes +
-		       cgroup_kernel_bytes(stat) + keyfile_value(stat, "sock");
+		       cgroup_kernel_bytes(fd, stat) + keyfile_value(stat, "sock");
 
 	/*
 	 * memory.stat can lag by 64 pages for each CPU, and so still show memory that has been

@@ -22,8 +22,8 @@ void cgroup_await_empty(int parent_fd, const char *name, int wait_ms);
 
 bool cgroup_has_controller(int fd, const char *controller);
 
-/* Kernel memory that reclaim cannot free, from the text of memory.stat. */
-uint64_t cgroup_kernel_bytes(const char *stat);
+/* Kernel memory that reclaim cannot free, given a cgroup and the text of its memory.stat. */
+uint64_t cgroup_kernel_bytes(int fd, const char *stat);
 
 /*
  * Anonymous, shmem and kernel memory. A lazily freed page that has been written again stays in

@@ -6,10 +6,11 @@
 static struct fake_process *grower(struct fake_host *host, double mib)
 {
 	struct fake_process *process = fake_start(host, "/", "grower", NULL, 0);
+	uint64_t grown_bytes = host->grown_bytes;
 
 	host->room.available_bytes += (uint64_t)mib * MIB;
 	fake_grow(host, process, mib);
-	host->grown_bytes = 0;
+	host->grown_bytes = grown_bytes;
 	return process;
 }
 
@@ -19,6 +20,7 @@ static struct fake_host *watched_host(uint64_t available_mib)
 	struct fake_host *host = fake_host_new(900);
 
 	fake_wake(host, 100);
+	host->grown_bytes = (900 - available_mib) * MIB;
 	host->room.available_bytes = available_mib * MIB;
 	return host;
 }
@@ -39,6 +41,7 @@ TEST(the_brake_is_armed_two_polls_before_the_reserve_and_stops_nothing)
 	struct fake_host *host = watched_host(500);
 	struct fake_process *process = grower(host, 400);
 
+	host->grown_bytes = 0;
 	fake_grow(host, process, 100);
 	fake_wake(host, 100);
 	assert_int_equal(host->last[DAEMON_GRANT].reason, DAEMON_NO_REASON);

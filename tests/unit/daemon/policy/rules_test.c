@@ -101,6 +101,17 @@ TEST(a_fork_bomb_goes_whole_though_one_branch_has_most_of_it)
 	assert_int_equal(host->last[DAEMON_STOP].candidate.processes, host->process_count - 1);
 }
 
+TEST(a_swarm_is_named_after_its_members_though_their_shell_has_grown_last)
+{
+	struct fake_host *host = host_with_database(204);
+	struct fake_process *shell = fake_start(host, SESSION, "sh", NULL, 1);
+
+	for (int i = 0; i < 50; i++)
+		grow_by(host, fake_start(host, SESSION, "child", shell, 0), 2);
+	assert_string_equal(fake_run_away(host, shell, 4).name, "child");
+	assert_int_equal(host->last[DAEMON_STOP].candidate.processes, 51);
+}
+
 TEST(a_service_goes_without_small_newcomers_that_have_its_name)
 {
 	struct fake_host *host = host_with_database(300);
@@ -282,7 +293,7 @@ TEST(growth_up_to_a_limit_may_use_the_reserve_but_not_the_last_of_it)
 		fake_cgroup(host, APP)->limit_bytes = (uint64_t)limit_mib[i] * MIB;
 		grow_by(host, app, limit_mib[i]);
 		assert_int_equal(host->last[DAEMON_STOP].candidate.rule,
-				 i ? RULE_BOUNDED : RULE_NONE);
+				 i ? RULE_RISING : RULE_NONE);
 		assert_logged(host, DAEMON_SPARE, "a bound that fits");
 	}
 }
@@ -349,7 +360,7 @@ TEST(a_hole_in_the_accounts_costs_the_cgroup_whose_charge_rose_and_never_an_idle
 		fake_wake(host, 20);
 	}
 	assert_true(shell->was_stopped && database->is_alive);
-	assert_int_equal(host->last[DAEMON_STOP].candidate.rule, RULE_UNACCOUNTED);
+	assert_int_equal(host->last[DAEMON_STOP].candidate.rule, RULE_RISING);
 	assert_logged(host, DAEMON_STOPPED, "no process accounts for");
 
 	host = host_with_database(300);
@@ -359,7 +370,69 @@ TEST(a_hole_in_the_accounts_costs_the_cgroup_whose_charge_rose_and_never_an_idle
 		fake_wake(host, 20);
 	}
 	assert_true(database->is_alive);
-	assert_logged(host, DAEMON_SPARE, "no process or cgroup accounts for");
+	assert_logged(host, DAEMON_SPARE, "no process accounts for");
+}
+
+TEST(a_host_that_thrashes_for_unaccounted_memory_keeps_what_loaded_before)
+{
+	struct fake_host *host = host_with_database(400);
+	struct fake_process *loader = fake_start(host, APP, "loader", NULL, 0);
+	struct fake_process *shell = fake_start(host, SESSION, "bash", NULL, 3);
+
+	grow_by(host, loader, 250);
+	fake_wait(host, 3000);
+	host->room.pressure = 5000;
+	while (!host->counts[DAEMON_STOP]) {
+		fake_fill_sockets(host, SESSION, NULL, 0.2);
+		fake_wake(host, 100);
+	}
+	assert_int_equal(host->last[DAEMON_STOP].reason, DAEMON_THRASHING);
+	assert_true(shell->was_stopped && loader->is_alive);
+}
+
+/* A process takes 380, which leaves 40 of room. At once 60 go to huge pages or the like. */
+static struct fake_process *load_and_lose_the_room(struct fake_host *host)
+{
+	struct fake_process *loader = fake_start(host, APP, "loader", NULL, 0);
+
+	grow_by(host, loader, 380);
+	host->room.available_bytes -= 60 * MIB;
+	fake_wake(host, 20);
+	return loader;
+}
+
+TEST(growth_that_ended_with_room_left_does_not_pay_for_what_took_that_room)
+{
+	struct fake_host *host = host_with_database(520);
+	struct fake_process *loader = load_and_lose_the_room(host);
+
+	fake_wait(host, 10000);
+	assert_true(loader->is_alive);
+	assert_logged(host, DAEMON_SPARE, "no process accounts for");
+}
+
+TEST(growth_that_goes_on_gets_only_one_step_of_the_reserve_for_uncounted_memory)
+{
+	struct fake_host *host = host_with_database(520);
+	struct fake_process *loader = load_and_lose_the_room(host);
+
+	grow_by(host, loader, 2);
+	host->room.available_bytes -= 20 * MIB;
+	fake_wake(host, 20);
+	assert_true(loader->was_stopped);
+	assert_int_equal(host->counts[DAEMON_SPARE], 1);
+}
+
+TEST(jitter_of_the_available_memory_does_not_put_off_a_stop)
+{
+	struct fake_host *host = host_with_database(520);
+	struct fake_process *runaway = fake_start(host, APP, "runaway", NULL, 0);
+
+	grow_by(host, runaway, 412);
+	host->room.available_bytes -= 10 * MIB;
+	fake_wake(host, 20);
+	assert_true(runaway->was_stopped);
+	assert_int_equal(host->counts[DAEMON_SPARE], 0);
 }
 
 TEST(a_runaway_with_a_garbage_collectors_sawtooth_is_growth)
@@ -379,6 +452,7 @@ TEST(a_runaway_with_a_garbage_collectors_sawtooth_is_growth)
 RUN_TESTS(T(a_stall_at_a_cgroups_own_limit_is_not_the_hosts_and_hides_none),
 	  T(a_fork_bomb_goes_whole_though_its_members_have_lost_their_parents),
 	  T(a_fork_bomb_goes_whole_though_one_branch_has_most_of_it),
+	  T(a_swarm_is_named_after_its_members_though_their_shell_has_grown_last),
 	  T(a_service_goes_without_small_newcomers_that_have_its_name),
 	  T(the_holder_of_deleted_files_goes_and_not_their_writer),
 	  T(shared_memory_is_freed_only_with_its_last_holder),
@@ -393,4 +467,8 @@ RUN_TESTS(T(a_stall_at_a_cgroups_own_limit_is_not_the_hosts_and_hides_none),
 	  T(a_leak_does_not_become_the_usual_size),
 	  T(a_containers_main_process_gets_sigkill_also_under_an_init),
 	  T(a_hole_in_the_accounts_costs_the_cgroup_whose_charge_rose_and_never_an_idle_process),
+	  T(a_host_that_thrashes_for_unaccounted_memory_keeps_what_loaded_before),
+	  T(growth_that_ended_with_room_left_does_not_pay_for_what_took_that_room),
+	  T(growth_that_goes_on_gets_only_one_step_of_the_reserve_for_uncounted_memory),
+	  T(jitter_of_the_available_memory_does_not_put_off_a_stop),
 	  T(a_runaway_with_a_garbage_collectors_sawtooth_is_growth))

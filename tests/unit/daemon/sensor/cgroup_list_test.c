@@ -76,8 +76,11 @@ TEST(locked_files_count_and_so_does_kernel_memory_before_linux_5_18)
 		&root, "app.service/memory.stat",
 		"anon 1\nfile 900000\nkernel_stack 20\npagetables 300\npercpu 4000\nslab_unreclaimable 50000\n"
 		"slab_reclaimable 7\nactive_file 100000\ninactive_file 200000\nunevictable 600000\n");
+	fixture_write(&root, "app.service/memory.current", "7954328\n");
 	read_tree(&root);
-	assert_int_equal(scan.cgroups[1].figures.usage_bytes, 654321);
+
+	/* The 7000000 that memory.stat does not show are pipes or the like. */
+	assert_int_equal(scan.cgroups[1].figures.usage_bytes, 7654321);
 }
 
 TEST(limits_and_protection_are_read_and_pause_is_inherited)

@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "daemon/sensor/bpf.h"
 #include "daemon/sensor/room.h"
+#include "daemon/sensor/swap_room.h"
 #include "fixture.h"
-#include "host/swap.h"
 
 static struct memory_reading read_room(const struct fixture *proc)
 {
@@ -12,7 +12,7 @@ static struct memory_reading read_room(const struct fixture *proc)
 
 	assert_int_equal(memory_open_cgroup(proc->fd, NULL, &memory), 0);
 	assert_int_equal(memory_read(memory, &reading), 0);
-	swap_keep_real(proc->fd, proc->fd, &reading);
+	swap_room_limit(proc->fd, proc->fd, &reading);
 	memory_close(memory);
 	return reading;
 }
@@ -52,15 +52,26 @@ TEST(swap_is_room_for_what_can_be_swapped_and_zram_for_what_it_saves)
 		&proc, "swaps",
 		"Filename\tType\tSize\tUsed\tPriority\n/dev/zram0   partition\t2097152\t\t0\t\t100\n"
 		"/swap\\040file  file\t\t1048576\t\t524288\t\t-2\n");
-	fixture_write(&proc, "zram0/mm_stat", "  4096 70 12288 0\n");
+	fixture_write(&proc, "zram0/mm_stat", "  0 0 0 0\n");
 	assert_int_equal(read_room(&proc).swap_free_bytes, (512 + 1024) * MIB);
 
 	/* Half of zram is in use, mostly by pages of zeros, which mm_stat does not show. */
 	fixture_write(&proc, "swaps", "Filename\n/dev/zram0 partition 2097152 1048576 100\n");
-	fixture_write(&proc, "zram0/mm_stat", "4096 70 268435456 0\n");
-	assert_int_equal(read_room(&proc).swap_free_bytes, 768 * MIB);
+	fixture_write(&proc, "zram0/mm_stat", "536870912 260000000 268435456 0\n");
+	assert_in_range(read_room(&proc).swap_free_bytes, 766 * MIB, 768 * MIB);
 	fixture_write(&proc, "zram0/mm_stat", "1073741824 1073741824 1073745920 0\n");
-	assert_int_equal(read_room(&proc).swap_free_bytes, 0);
+	assert_in_range(read_room(&proc).swap_free_bytes, 0, 2 * MIB);
+
+	/* The first 2 MiB have shrunk to a quarter, but take 2.5 MiB of blocks. */
+	fixture_write(&proc, "swaps", "Filename\n/dev/zram0 partition 49152 2048 100\n");
+	fixture_write(&proc, "zram0/mm_stat", "2097152 524288 2621440 0\n");
+	assert_in_range(read_room(&proc).swap_free_bytes, 24 * MIB, 35 * MIB);
+
+	/* With a third of the device in use, two thirds of what it can save are left. */
+	fixture_write(&proc, "swaps", "Filename\n/dev/zram0 partition 49152 16384 100\n");
+	fixture_write(&proc, "zram0/mm_stat", "16777216 8388608 8388608 0\n");
+	assert_int_equal(read_room(&proc).swap_free_bytes, 16 * MIB);
+	assert_int_equal(read_room(&proc).swap_total_bytes, 24 * MIB);
 
 	fixture_write(&proc, "swaps", "Filename\n/swap file 1048576 0 -2\n");
 	write_meminfo(&proc, 10240);
