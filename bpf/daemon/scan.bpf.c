@@ -56,6 +56,11 @@ static __always_inline bool scan_is_supervising(const struct task_struct *task)
 	return scan_blocks(task, BLOCKABLE_SIGNALS) && scan_is_subreaper(task);
 }
 
+static __always_inline bool scan_is_client(const struct task_struct *task)
+{
+	return scan_is_subreaper(task) && !scan_blocks(task, EVICTION_MASK);
+}
+
 /*
  * A runner's commands lie below a subreaper that blocks every signal. The parent of that is a
  * runner or its keeper, which both block the eviction signal, or else it is the client of a build's
@@ -64,22 +69,21 @@ static __always_inline bool scan_is_supervising(const struct task_struct *task)
 static __always_inline __u32 scan_find_reaper(const struct hw_host *host,
 					      const struct task_struct *task)
 {
-	const struct task_struct *next = BPF_CORE_READ(task, real_parent), *parent;
+	const struct task_struct *next = BPF_CORE_READ(task, real_parent);
 
 	/* A reaper is no job of the keeper above it. */
 	if (scan_is_supervising(task))
 		next = BPF_CORE_READ(next, real_parent);
 
-	for (int depth = 0; !scan_is_supervising(next); depth++) {
-		if (depth == ANCESTORS_MAX || BPF_CORE_READ(next, tgid) <= 1)
-			return 0;
-		next = BPF_CORE_READ(next, real_parent);
-	}
+	/* Linux 6.1 rejects a loop that the compiler enters in the middle, so keep it plain. */
+	for (int depth = 0; depth < ANCESTORS_MAX && BPF_CORE_READ(next, tgid) > 1; depth++) {
+		const struct task_struct *parent = BPF_CORE_READ(next, real_parent);
 
-	parent = BPF_CORE_READ(next, real_parent);
-	return task_pid(host, scan_is_subreaper(parent) && !scan_blocks(parent, EVICTION_MASK) ?
-				      parent :
-				      next);
+		if (scan_is_supervising(next))
+			return task_pid(host, scan_is_client(parent) ? parent : next);
+		next = parent;
+	}
+	return 0;
 }
 
 /* A forked process shares what it inherited and has not copied, if its parent still has that. */
