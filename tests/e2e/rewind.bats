@@ -152,7 +152,8 @@ spared() {
 	programs
 	touch answered
 	rewinder sh -c 'for i in $(seq 300); do "$@" || exit; done' sh "${CC1[@]}" >out
-	[[ $(wc -l <out) == 300 && -s answers ]]
+	# One that is rewound between its message and its exit prints that again.
+	[[ $(wc -l <out) -ge 300 && -s answers ]]
 }
 
 # bats test_tags=root
