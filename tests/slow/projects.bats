@@ -30,7 +30,9 @@ builds_in() {
 }
 
 @test "FriBidi builds with Meson" {
-	builds_in 115M fribidi "meson setup out -Ddocs=false; ninja -C out -j 16"
+	# Meson uses ccache wherever that is installed.
+	export CCACHE_DISABLE=1
+	builds_in 80M fribidi "meson setup out -Ddocs=false; ninja -C out -j 16"
 	meson test -C out
 }
 
