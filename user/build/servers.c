@@ -20,6 +20,8 @@
 #define MAX_SERVERS 16
 #define STACK_BYTES (512 * KIB)
 
+#define SERVER_NAMES "@(java|bazel*|sccache)"
+
 /* The patterns match a command line. */
 static const struct server_kind {
 	const char *server, *client;
@@ -72,6 +74,16 @@ static void servers_consider(struct server_watch *watch, const struct process *p
 	}
 }
 
+/* Reading stat waits while a process is in exec, so the name is looked at first. */
+static bool servers_has_likely_name(int proc_fd, pid_t pid)
+{
+	char file[32], name[32];
+
+	snprintf(file, sizeof(file), "%d/comm", pid);
+	return !file_read(proc_fd, file, name, sizeof(name)) &&
+	       !fnmatch(SERVER_NAMES "\n", name, FNM_EXTMATCH);
+}
+
 /* A server that the build starts is an orphan within it, and counts like any other process. */
 static void servers_find(struct server_watch *watch)
 {
@@ -86,8 +98,8 @@ static void servers_find(struct server_watch *watch)
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 		struct stat folder;
 
-		if (pid && !fstatat(dirfd(all), entry->d_name, &folder, 0) &&
-		    folder.st_uid == geteuid() &&
+		if (pid && servers_has_likely_name(watch->proc_fd, pid) &&
+		    !fstatat(dirfd(all), entry->d_name, &folder, 0) && folder.st_uid == geteuid() &&
 		    !process_read_pid(watch->proc_fd, pid, &process) &&
 		    process.start_ticks <= own.start_ticks && process.threads > 1)
 			servers_consider(watch, &process);
