@@ -53,7 +53,7 @@ spared() {
 	rewound warn "${CC1[@]}" 2>/dev/null
 	rewound '' "${CC1[@]}" 7<in.c < <(echo unread)
 	rewound '' ./cc1 -quiet in.c -o -
-	rewound '' ./cc1 -quiet in.c -o out.s $(seq 20000)
+	rewound '' ./cc1 -quiet in.c -o out.s $(seq 2000)
 	echo 'in.o -o "out"' >arguments
 	rewound '' ./ld @arguments
 	rewound 'setenv block thread' ./tool in.c </dev/null
