@@ -16,7 +16,7 @@ _host in: a,b\*_ or _host not in: a,b\*_.
 
 # [highwater]
 
-*jobs*, *budget*, *reserve*, *margin*, *grow*, *poll*, *stop_on*, *grace*,
+*jobs*, *budget*, *reserve*, *margin*, *grow*, *poll*, *stop_on*, *page_out*, *grace*,
 *max_stops*, *max_wait*, *pressure*, *pressure_grace*, *state*, *cgroups*, *sensor*
 	As the flags of these names in *highwater*(1).
 

@@ -172,6 +172,49 @@ static void step_read(void)
 		(void)((volatile char *)last_block)[at];
 }
 
+static long *swept_block, swept_pages;
+
+/* Each page begins with its number. With noise, the rest of it cannot be compressed. */
+static void number_pages(bool with_noise)
+{
+	long bytes = number() * MIB;
+	unsigned long state = 1;
+
+	last_block = map(last_bytes = bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	swept_block = (long *)(void *)last_block;
+	for (swept_pages = 0; swept_pages < bytes / PAGE; swept_pages++) {
+		long *page = swept_block + swept_pages * (PAGE / (long)sizeof(long));
+
+		page[0] = swept_pages;
+		for (size_t i = 1; with_noise && i < PAGE / sizeof(long); i++) {
+			state = state * 6364136223846793005UL + 1442695040888963407UL;
+			page[i] = (long)(state ^ state >> 29);
+		}
+	}
+}
+
+static void step_numbered(void)
+{
+	number_pages(false);
+}
+
+static void step_noise(void)
+{
+	number_pages(true);
+}
+
+static void step_sweep(void)
+{
+	for (long passes = number(); passes; passes--) {
+		for (long i = 0; i < swept_pages; i++) {
+			volatile long *page = swept_block + i * (PAGE / (long)sizeof(long));
+
+			check(page[0] == i, "a page has changed");
+			page[1]++;
+		}
+	}
+}
+
 static void step_free(void)
 {
 	munmap(last_block, last_bytes);
@@ -536,16 +579,19 @@ static const struct {
 	{ "churn", step_churn }, /* N SIZE: touches and frees it, N times */
 	{ "cycle",
 	  step_cycle }, /* SIZE MS: holds it and is without it, each for that long, for ever */
-	{ "huge", step_huge },		       /* SIZE: with huge pages */
-	{ "populate", step_populate },	       /* SIZE */
-	{ "mlock", step_mlock },	       /* SIZE */
-	{ "reserve", step_reserve },	       /* SIZE: of address space only */
-	{ "shared", step_shared },	       /* SIZE: of shmem */
-	{ "ramp", step_ramp },		       /* SIZE MS-PER-MIB */
-	{ "threads", step_threads },	       /* N SIZE-EACH */
-	{ "everywhere", step_everywhere },     /* touch|rewrite SIZE: split among all CPUs */
-	{ "hugetlb", step_hugetlb },	       /* SIZE */
-	{ "memfd", step_memfd },	       /* SIZE: written, and never mapped */
+	{ "huge", step_huge },		   /* SIZE: with huge pages */
+	{ "populate", step_populate },	   /* SIZE */
+	{ "mlock", step_mlock },	   /* SIZE */
+	{ "reserve", step_reserve },	   /* SIZE: of address space only */
+	{ "shared", step_shared },	   /* SIZE: of shmem */
+	{ "ramp", step_ramp },		   /* SIZE MS-PER-MIB */
+	{ "threads", step_threads },	   /* N SIZE-EACH */
+	{ "everywhere", step_everywhere }, /* touch|rewrite SIZE: split among all CPUs */
+	{ "numbered", step_numbered },	   /* SIZE */
+	{ "noise", step_noise },	   /* SIZE: numbered too, and incompressible */
+	{ "sweep", step_sweep },	   /* N: checks and writes each of those pages, N times */
+	{ "hugetlb", step_hugetlb },	   /* SIZE */
+	{ "memfd", step_memfd },	   /* SIZE: written, and never mapped */
 	{ "memfd-slowly", step_memfd_slowly }, /* SIZE */
 	{ "write", step_write },	       /* PATH SIZE: the file stays open */
 	{ "mapfile", step_mapfile },	       /* PATH: maps and reads it */

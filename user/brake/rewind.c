@@ -7,18 +7,13 @@
 #include <sys/eventfd.h>
 #include <sys/pidfd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "brake/parked_threads.h"
 #include "brake/rewind_exec.h"
+#include "brake/takeover.h"
 
 #define STACK_BYTES (512 * KIB)
-
-/* A thread in a long system call stops late, and parking first finishes a call that it has cut. */
-#define STOP_WAIT_NS (2 * SECOND_NS)
-#define STOP_CHECK_US 200
 
 struct rewind {
 	struct rewinder *rewinder;
@@ -29,13 +24,7 @@ struct rewind {
 	int release_fd;
 	atomic_bool is_released, has_answered;
 	atomic_bool is_over; /* the process is no longer traced */
-
-	/* Only the rewind's own thread uses the rest. */
 	int pidfd;
-	pid_t *parked; /* the threads that parking held at the start */
-	size_t parked_count;
-	struct parking_config config;
-	struct parked_threads *held;
 };
 
 struct rewinder {
@@ -81,73 +70,6 @@ const char *rewind_obstacle(const struct parking *parking)
 	return NULL;
 }
 
-static void rewind_ignore_report(UNUSED void *context, UNUSED enum parking_event event,
-				 UNUSED const struct parking_target *target)
-{
-}
-
-static bool rewind_has_ended(const struct rewind *rewind)
-{
-	struct process now;
-
-	return process_read_pid(rewind->rewinder->proc_fd, rewind->process.pid, &now) ||
-	       now.start_ticks != rewind->process.start_ticks ||
-	       poll(&(struct pollfd){ .fd = rewind->pidfd, .events = POLLIN }, 1, 0) > 0;
-}
-
-/* Returns false if a thread has a tracer outside highwater. */
-static bool rewind_note_parked(struct rewind *rewind)
-{
-	CLEANUP(process_close_threads) struct thread_reader threads;
-	pid_t thread;
-
-	process_open_threads(rewind->rewinder->proc_fd, rewind->process.pid, &threads);
-	while ((thread = process_next_thread(&threads))) {
-		enum seize_tracer tracer = seize_find_tracer(rewind->rewinder->proc_fd, thread);
-		pid_t *parked;
-
-		if (tracer == SEIZE_TRACER_NONE)
-			continue;
-
-		parked = array_make_room(rewind->parked, rewind->parked_count, sizeof(*parked));
-		rewind->parked = parked ?: rewind->parked;
-		if (!parked || tracer == SEIZE_TRACER_FOREIGN)
-			return false;
-
-		parked[rewind->parked_count++] = thread;
-	}
-	return true;
-}
-
-static bool rewind_holds_all(const struct rewind *rewind)
-{
-	struct process now;
-
-	for (size_t i = 0; i < rewind->held->count; i++) {
-		if (!rewind->held->all[i].has_stopped)
-			return false;
-	}
-	return !process_read_pid(rewind->rewinder->proc_fd, rewind->process.pid, &now) &&
-	       now.threads == rewind->held->count;
-}
-
-/* ptrace cannot hand a tracee on. So parking must let go first, and may win it back meanwhile. */
-static bool rewind_take_over(struct rewind *rewind)
-{
-	uint64_t until_ns = clock_now_ns() + STOP_WAIT_NS;
-
-	while (!rewind_holds_all(rewind)) {
-		if (rewind_has_ended(rewind) || clock_now_ns() > until_ns)
-			return false;
-
-		parking_release_process(rewind->rewinder->parking, rewind->process.pid);
-		parked_threads_add_process(rewind->held, rewind->process.pid, 0);
-		usleep(STOP_CHECK_US);
-		parked_threads_collect(rewind->held);
-	}
-	return true;
-}
-
 /* Makes a plan, and with is_held carries it out. Returns false, with a deed, if either fails. */
 static bool rewind_try(const struct rewind *rewind, bool is_held, char deed[REWIND_DEED_BYTES])
 {
@@ -164,45 +86,26 @@ static bool rewind_try(const struct rewind *rewind, bool is_held, char deed[REWI
 	return !objection && !err;
 }
 
-static bool rewind_hold_and_try(struct rewind *rewind, char deed[REWIND_DEED_BYTES])
-{
-	bool is_done = false;
-
-	rewind->config = (struct parking_config){ .proc_fd = rewind->rewinder->proc_fd,
-						  .report = rewind_ignore_report };
-	rewind->held = calloc(1, sizeof(*rewind->held));
-	snprintf(deed, REWIND_DEED_BYTES, "a thread that could not be stopped");
-	if (!rewind->held || seize_create_timer(&rewind->held->timer))
-		return false;
-
-	rewind->held->config = &rewind->config;
-	rewind->held->obstacle = parking_obstacle(rewind->rewinder->parking);
-	is_done = rewind_take_over(rewind) && rewind_try(rewind, true, deed);
-	if (!is_done)
-		parked_threads_end(rewind->held);
-	timer_delete(rewind->held->timer);
-	return is_done;
-}
-
 /* The first look disturbs nothing, and most refusals come from it. */
-static bool rewind_run(struct rewind *rewind, char deed[REWIND_DEED_BYTES])
+static enum rewind_result rewind_run(const struct rewind *rewind, char deed[REWIND_DEED_BYTES])
 {
-	if (!rewind_try(rewind, false, deed))
-		return false;
-	if (!rewind_note_parked(rewind)) {
-		snprintf(deed, REWIND_DEED_BYTES, "a tracer of its own");
-		return false;
-	}
-	if (rewind_hold_and_try(rewind, deed))
-		return true;
+	CLEANUP(takeover_free)
+	struct takeover takeover = { .parking = rewind->rewinder->parking,
+				     .proc_fd = rewind->rewinder->proc_fd,
+				     .process = rewind->process };
 
-	for (size_t i = 0; i < rewind->parked_count; i++)
-		parking_park(rewind->rewinder->parking,
-			     &(struct parking_target){ .pid = rewind->process.pid,
-						       .thread = rewind->parked[i],
-						       .group = (uint32_t)rewind->job,
-						       .even_if_asleep = true });
-	return false;
+	if (rewind_try(rewind, false, deed)) {
+		int err = takeover_begin(&takeover);
+
+		if (!err && rewind_try(rewind, true, deed))
+			return REWIND_DONE;
+		if (err)
+			snprintf(deed, REWIND_DEED_BYTES, "%s",
+				 err == -EPERM ? "a tracer of its own" :
+						 "a thread that could not be stopped");
+		takeover_give_back(&takeover, (uint32_t)rewind->job);
+	}
+	return takeover_has_ended(&takeover) ? REWIND_GONE : REWIND_REFUSED;
 }
 
 /*
@@ -212,18 +115,12 @@ static bool rewind_run(struct rewind *rewind, char deed[REWIND_DEED_BYTES])
 static void *rewind_main(void *context)
 {
 	struct rewind *rewind = context;
-	struct rewind_answer answer = { .job = rewind->job, .result = REWIND_DONE };
+	struct rewind_answer answer = { .job = rewind->job };
 	struct pollfd ends[] = { { .fd = rewind->release_fd, .events = POLLIN },
 				 { .fd = rewind->pidfd, .events = POLLIN } };
 
 	pthread_setname_np(pthread_self(), "hw-rewind");
-	if (rewind_run(rewind, answer.deed))
-		answer.deed[0] = '\0';
-	else
-		answer.result = rewind_has_ended(rewind) ? REWIND_GONE : REWIND_REFUSED;
-	free(TAKE(rewind->held));
-	free(TAKE(rewind->parked));
-
+	answer.result = rewind_run(rewind, answer.deed);
 	rewind->is_over = answer.result != REWIND_DONE;
 	rewind->has_answered = true;
 	file_write_all(rewind->rewinder->answer_fds[1], &answer, sizeof(answer));

@@ -24,8 +24,8 @@ static int replay_daemon(const struct settings *settings, struct trace_reader *r
 	struct daemon_record header;
 
 	if (settings->jobs.given || settings->budget.given || settings->grow.given ||
-	    settings->stop_on.given || settings->max_stops.given || settings->max_wait.given ||
-	    settings->pressure.given || settings->pressure_grace.given)
+	    settings->stop_on.given || settings->page_out.given || settings->max_stops.given ||
+	    settings->max_wait.given || settings->pressure.given || settings->pressure_grace.given)
 		return log_fail(
 			-EINVAL,
 			"a trace of highwaterd takes only --reserve, --margin, --poll and --grace");

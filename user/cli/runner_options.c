@@ -40,6 +40,9 @@ static void runner_options_copy(const struct settings *settings, struct policy_c
 void runner_options_override(const struct settings *settings, struct policy_config *config)
 {
 	runner_options_copy(settings, config, false);
+	if (settings->page_out.given)
+		config->page_out_bytes_per_s =
+			settings->page_out.number == PAGE_OUT_OFF ? 0 : POLICY_PAGE_OUT_BYTES_PER_S;
 	if (settings->budget.given && !settings->budget.number)
 		config->budget_bytes =
 			policy_config_percent_bytes(config, settings->budget.percent);
@@ -50,6 +53,7 @@ static struct resource_options runner_options_resource(const struct section *sec
 	return (struct resource_options){
 		.reserve = { section->reserve_amount.number, section->reserve_percent.percent },
 		.default_bytes = section->fallback.number,
+		.has_default = section->fallback.given,
 		.enforce_default = section->enforce_default.number,
 		.exclusive_ignores_default = section->exclhost_ignore_default.number,
 	};
@@ -83,6 +87,7 @@ struct limit_options runner_options_limits(const struct settings *settings)
 		.mem = runner_options_resource(&settings->memory),
 		.swap = runner_options_resource(&settings->memsw),
 		.hugetlb = runner_options_resource(&settings->huge),
+		.pages_out = settings->page_out.number != PAGE_OUT_OFF,
 		.admits_swap = settings->manage_cgswap.number,
 		.manages_address_space = settings->manage_rlimit_as.number,
 		.fences = settings->mem_fences.number,

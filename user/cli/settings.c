@@ -270,6 +270,8 @@ const struct setting settings_table[] = {
 	  "How often jobs are measured. Usage is projected two polls ahead" },
 	{ "stop-on", 0, "budget|projection", value_choice, AT(stop_on), ALL, INI, NULL,
 	  "When the youngest job is stopped (default: budget with BPF or in a build, otherwise projection)" },
+	{ "page-out", 0, "auto|off", value_choice, AT(page_out), BATCH, INI, "auto",
+	  "Whether a job may be moved to swap, where that costs less than stopping it" },
 	{ "grace", 0, "TIME", value_duration, AT(grace), ALL, INI, "2s",
 	  "The time from SIGTERM to SIGKILL" },
 	{ "max-stops", 0, "N", value_positive, AT(max_stops), ALL, INI, "3",

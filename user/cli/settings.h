@@ -24,6 +24,11 @@ enum scope {
 	SCOPE_INCIDENTS = 1 << 15,
 };
 
+enum page_out_use {
+	PAGE_OUT_AUTO,
+	PAGE_OUT_OFF,
+};
+
 enum stop_on {
 	STOP_ON_BUDGET,
 	STOP_ON_PROJECTION,
@@ -85,7 +90,7 @@ struct settings {
 	struct section memory, memsw, huge;
 	struct value manage_cgswap, manage_rlimit_as, mem_fences;
 	struct value jobs, arg_file, shell_text, manifest, config;
-	struct value poll, stop_on, grace, max_stops, max_wait, pressure_grace;
+	struct value poll, stop_on, page_out, grace, max_stops, max_wait, pressure_grace;
 	struct value max_args, null, keep_order, tag, retries, timeout, halt, joblog, dry_run;
 	struct value line_buffer, colsep, resume, shard;
 	struct value pressure, profiles, history, json, wait;

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "brake/page_out.h"
 #include "brake/rewind.h"
 #include "brake/seize.h"
 #include "daemon/unmatched.h"
@@ -216,6 +217,22 @@ static struct check_result checks_swap(const struct memory_reading *host, bool h
 			    "let highwater create cgroups, as described above");
 }
 
+static struct check_result checks_page_out(const struct memory_reading *host, bool has_cgroups)
+{
+	const char *means = page_out_means(has_cgroups);
+
+	if (!host->swap_total_bytes)
+		return check_passed(strdup(
+			"not without swap. With it, a long job could wait there instead of being stopped"));
+	if (means)
+		return check_passed(text_format("by %s", means));
+
+	return check_failed(
+		strdup("no means: highwater has no cgroups, no CAP_SYS_NICE and no ptrace"),
+		"jobs are stopped where they could have waited in swap",
+		"run it with sudo, or allow ptrace");
+}
+
 static struct check_result checks_pressure(const struct memory *memory)
 {
 	AUTO_FREE char *path = psi_find_source(memory, PSI_HOST_PATH);
@@ -311,6 +328,7 @@ int checks_run(const struct policy_options *options, const struct checked_file *
 	if (!err) {
 		results[CHECK_CGROUPS] = checks_cgroups(proc_fd);
 		results[CHECK_SWAP] = checks_swap(&host, !results[CHECK_CGROUPS].fix);
+		results[CHECK_PAGE_OUT] = checks_page_out(&host, !results[CHECK_CGROUPS].fix);
 		results[CHECK_PRESSURE] = checks_pressure(memory);
 		results[CHECK_BUDGET] = checks_budget(checks, options, &host);
 	}

@@ -4,10 +4,10 @@
 #include "doctor/checks.h"
 
 static const char *const check_names[CHECKS] = {
-	[CHECK_KERNEL] = "kernel",   [CHECK_BTF] = "btf",	[CHECK_PRIVILEGES] = "privileges",
-	[CHECK_PROGRAMS] = "hooks",  [CHECK_BRAKE] = "brake",	[CHECK_REWIND] = "rewind",
-	[CHECK_CGROUPS] = "cgroups", [CHECK_SWAP] = "swap",	[CHECK_PRESSURE] = "pressure",
-	[CHECK_BUDGET] = "budget",   [CHECK_CONFIG] = "config",
+	[CHECK_KERNEL] = "kernel",     [CHECK_BTF] = "btf",	  [CHECK_PRIVILEGES] = "privileges",
+	[CHECK_PROGRAMS] = "hooks",    [CHECK_BRAKE] = "brake",	  [CHECK_REWIND] = "rewind",
+	[CHECK_CGROUPS] = "cgroups",   [CHECK_SWAP] = "swap",	  [CHECK_PAGE_OUT] = "page-out",
+	[CHECK_PRESSURE] = "pressure", [CHECK_BUDGET] = "budget", [CHECK_CONFIG] = "config",
 };
 
 static void doctor_print(const struct checks *checks)

@@ -75,6 +75,8 @@ static void dispatch_signal(struct slot *slot, const struct action *action)
 		slot_stop(slot, action->kill_bytes);
 	else if (action->kind == ACTION_KILL)
 		slot_kill(slot);
+	else if (action->kind == ACTION_PAGE_OUT)
+		sensor_page_out(slot->host->sensor, slot->index, action->limits_page_out);
 	else if (action->kind == ACTION_LOOK)
 		slot_look(slot);
 	else if (action->kind == ACTION_FOLLOW || action->kind == ACTION_LEAD)

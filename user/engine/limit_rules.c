@@ -25,6 +25,7 @@ static struct resource limit_rules_resource(const struct resource_options *optio
 {
 	return (struct resource){ .for_jobs_bytes = for_jobs_bytes,
 				  .default_bytes = options->default_bytes,
+				  .has_default = options->has_default,
 				  .enforce_default = options->enforce_default,
 				  .exclusive_ignores_default = options->exclusive_ignores_default,
 				  .enforceable = enforceable };
@@ -52,6 +53,9 @@ int limit_rules_make(const struct limit_options *options, const struct memory_re
 
 	config->swap_budget_bytes = limit_rules_usable_bytes(&options->swap, host->swap_free_bytes,
 							     host->swap_total_bytes);
+	config->swap_reserve_bytes = host->swap_free_bytes - config->swap_budget_bytes;
+	if (options->pages_out && config->swap_budget_bytes && !config->runs_once)
+		config->page_out_bytes_per_s = POLICY_PAGE_OUT_BYTES_PER_S;
 	config->hugetlb_budget_bytes = limit_rules_usable_bytes(
 		&options->hugetlb, host->hugetlb_free_bytes, host->hugetlb_total_bytes);
 	getrlimit(RLIMIT_AS, &address_space);

@@ -8,12 +8,13 @@
 struct resource_options {
 	struct reserve_options reserve;
 	uint64_t default_bytes;
-	bool enforce_default, exclusive_ignores_default;
+	bool has_default, enforce_default, exclusive_ignores_default;
 };
 
 struct limit_options {
 	struct resource_options mem; /* mem.reserve is unused: the policy's reserve applies */
 	struct resource_options swap, hugetlb;
+	bool pages_out;
 	bool admits_swap, manages_address_space, fences;
 };
 

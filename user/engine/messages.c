@@ -176,6 +176,9 @@ static void messages_too_big(const struct formatter *formatter)
 		       SIZE(formatter->config->reserve_bytes));
 	if (action->is_root || others_bytes >= action->own_bytes / 10)
 		append(formatter, ", or run fewer at a time");
+	if (!action->is_root && action->reason == REASON_NO_ROOM &&
+	    others_bytes >= action->own_bytes / 10 && !formatter->config->swap_budget_bytes)
+		append(formatter, ". With swap, the others would have been paged out for it");
 }
 
 static void messages_stop_cause(const struct formatter *formatter)
@@ -232,6 +235,9 @@ static void messages_stop_for_memory(const struct formatter *formatter)
 	       action->is_unit && action->after_stop != AFTER_STOP_FINISH ? "rewound" : "stopped",
 	       formatter->name, youngest ? "youngest, " : "", DURATION(action->duration_ns));
 	messages_stop_cause(formatter);
+	if (action->page_out_ns && action->after_stop != AFTER_STOP_FINISH &&
+	    action->page_out_ns >= action->duration_ns)
+		append(formatter, "; paging it out would cost %s", DURATION(action->page_out_ns));
 
 	if (action->after_stop == AFTER_STOP_REQUEUE_UNCOUNTED)
 		append(formatter, "; will run again when there is room");
@@ -243,6 +249,37 @@ static void messages_stop_for_memory(const struct formatter *formatter)
 		append(formatter,
 		       "; will run again (stop %" PRIu64 "; after %" PRIu64 " it runs alone)",
 		       action->stops, formatter->config->max_stops);
+}
+
+static void messages_page_out(const struct formatter *formatter)
+{
+	const struct action *action = formatter->action;
+
+	append(formatter, "paging out %s (%s, which costs about %s", formatter->name,
+	       SIZE(action->own_bytes), DURATION(action->page_out_ns));
+	if (action->duration_ns)
+		append(formatter, "; a stop would lose %s", DURATION(action->duration_ns));
+	append(formatter, "): ");
+	messages_stop_cause(formatter);
+}
+
+/* Whether most of it is still there. */
+static bool messages_is_stuck(const struct action *paged_out)
+{
+	return paged_out->usage_bytes > paged_out->own_bytes / 2;
+}
+
+static void messages_paged_out(const struct formatter *formatter)
+{
+	const struct action *action = formatter->action;
+
+	if (messages_is_stuck(action))
+		append(formatter,
+		       "%s keeps %s after paging out: that is locked, shared or incompressible, or the swap is full or too slow",
+		       formatter->name, PART(action->usage_bytes, action->own_bytes));
+	else
+		append(formatter, "paged out %s in %s, and %s is left", formatter->name,
+		       DURATION(action->duration_ns), SIZE(action->usage_bytes));
 }
 
 static void messages_run_again(const struct formatter *formatter)
@@ -392,6 +429,42 @@ static void messages_give_up(const struct formatter *formatter)
 		       PART(action->room_bytes, action->ceiling_bytes));
 }
 
+/* These concern the whole run. */
+static void messages_about_run(const struct formatter *formatter)
+{
+	switch (formatter->action->kind) {
+	case ACTION_HOLD_SPAWNERS:
+		append(formatter, "holding the processes that start more, until fewer wait");
+		break;
+	case ACTION_RELEASE:
+		append(formatter, "no longer holding new jobs");
+		break;
+	case ACTION_ESCAPE:
+		append(formatter,
+		       "memory pressure is still %g%% after %s with no job running (--pressure-grace): starting one at a time",
+		       (double)formatter->action->pressure / 100,
+		       DURATION(formatter->config->pressure_grace_ns));
+		break;
+	case ACTION_SET_SLOTS:
+		append(formatter, "now %" PRIu64 " job%s at a time", formatter->action->slots,
+		       text_plural(formatter->action->slots));
+		break;
+	case ACTION_SET_BUDGET:
+		append(formatter, "the budget is now %s", SIZE(formatter->action->limit_bytes));
+		break;
+	case ACTION_DRAIN:
+		append(formatter, "draining: starting no more jobs");
+		break;
+	case ACTION_HALT:
+		append(formatter, "--halt: after %s, %s", formatter->name,
+		       formatter->config->halt_now ? "stopping every job" :
+						     "starting no more jobs");
+		break;
+	default:
+		break;
+	}
+}
+
 static void messages_by_kind(const struct formatter *formatter)
 {
 	switch (formatter->action->kind) {
@@ -438,37 +511,17 @@ static void messages_by_kind(const struct formatter *formatter)
 		append(formatter, "%s has %s, so it may be paused but will not be run again",
 		       formatter->name, formatter->deed);
 		break;
-	case ACTION_HOLD_SPAWNERS:
-		append(formatter, "holding the processes that start more, until fewer wait");
-		break;
-	case ACTION_RELEASE:
-		append(formatter, "no longer holding new jobs");
-		break;
 	case ACTION_REQUEUE:
 		messages_requeue(formatter);
 		break;
-	case ACTION_ESCAPE:
-		append(formatter,
-		       "memory pressure is still %g%% after %s with no job running (--pressure-grace): starting one at a time",
-		       (double)formatter->action->pressure / 100,
-		       DURATION(formatter->config->pressure_grace_ns));
+	case ACTION_PAGE_OUT:
+		messages_page_out(formatter);
 		break;
-	case ACTION_SET_SLOTS:
-		append(formatter, "now %" PRIu64 " job%s at a time", formatter->action->slots,
-		       text_plural(formatter->action->slots));
-		break;
-	case ACTION_SET_BUDGET:
-		append(formatter, "the budget is now %s", SIZE(formatter->action->limit_bytes));
-		break;
-	case ACTION_DRAIN:
-		append(formatter, "draining: starting no more jobs");
-		break;
-	case ACTION_HALT:
-		append(formatter, "--halt: after %s, %s", formatter->name,
-		       formatter->config->halt_now ? "stopping every job" :
-						     "starting no more jobs");
+	case ACTION_PAGED_OUT:
+		messages_paged_out(formatter);
 		break;
 	default:
+		messages_about_run(formatter);
 		break;
 	}
 }
@@ -523,6 +576,9 @@ enum log_level messages_level(const struct action *action)
 	case ACTION_SHMEM_LEFT:
 	case ACTION_DISTURBED:
 		return LOG_LEVEL_ERROR;
+	case ACTION_PAGED_OUT:
+		return messages_is_stuck(action) ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
+	case ACTION_PAGE_OUT:
 	case ACTION_ESCAPE:
 	case ACTION_HALT:
 	case ACTION_SET_SLOTS:

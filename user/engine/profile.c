@@ -57,8 +57,10 @@ void profile_free(void *profile)
 static void profile_recorder_observe(struct profile_recorder *recorder,
 				     const struct observation *seen)
 {
+	if (seen->kind == OBSERVED_USAGE || seen->kind == OBSERVED_PAGED_OUT)
+		recorder->paged_bytes = seen->paged_bytes;
 	if (seen->kind == OBSERVED_USAGE || seen->kind == OBSERVED_SAMPLE)
-		recorder->usage_bytes = seen->usage_bytes;
+		recorder->usage_bytes = seen->usage_bytes + recorder->paged_bytes;
 	recorder->profile->unpausable |= seen->unpausable;
 	if (seen->kind == OBSERVED_ENDED) {
 		recorder->profile->cpu_ns = seen->cpu_ns;

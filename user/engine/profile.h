@@ -25,6 +25,7 @@ struct profile_recorder {
 	uint64_t usage_bytes;
 	uint64_t running_ns, since_ns;
 	bool running;
+	uint64_t paged_bytes;
 };
 
 /* An ACTION_START record clears the profile. */

@@ -20,6 +20,7 @@ const char *const bottleneck_names[BOTTLENECKS + 1] = {
 	[BOTTLENECK_INPUT] = "input",
 	[BOTTLENECK_TAIL] = "tail",
 	[BOTTLENECK_SUSPEND] = "suspend",
+	[BOTTLENECK_PAGED_OUT] = "paged_out",
 };
 
 static enum bottleneck run_stats_bottleneck_of(enum reason reason)
@@ -47,6 +48,8 @@ static enum bottleneck run_stats_find_bottleneck(const struct run_stats *run_sta
 		return BOTTLENECK_NONE;
 	if (run_stats->suspended)
 		return BOTTLENECK_SUSPEND;
+	if (totals->paged_out)
+		return BOTTLENECK_PAGED_OUT;
 	if (totals->paused)
 		return run_stats_bottleneck_of(run_stats->pause);
 	if (totals->active - totals->unscheduled >= status->settings->slots)

@@ -23,6 +23,7 @@ enum bottleneck {
 	BOTTLENECK_INPUT, /* slow input, or a slow reader of the output */
 	BOTTLENECK_TAIL,
 	BOTTLENECK_SUSPEND,
+	BOTTLENECK_PAGED_OUT,
 	BOTTLENECKS,
 };
 

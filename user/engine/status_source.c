@@ -61,6 +61,10 @@ static void status_source_state(const struct listing *listing, const struct insp
 	if (seen->state == INSPECTED_QUEUED) {
 		job->state = SNAPSHOT_QUEUED;
 		status_source_why_queued(listing, seen, job);
+	} else if (seen->state == INSPECTED_PAUSED && seen->paged_bytes) {
+		job->state = SNAPSHOT_PAUSED;
+		SNAPSHOT_SAY(job->reason, "is paged out, and has waited %s for room for its %s",
+			     DURATION(seen->paused_ns), SIZE(seen->paged_bytes));
 	} else if (seen->state == INSPECTED_PAUSED) {
 		job->state = SNAPSHOT_PAUSED;
 		SNAPSHOT_SAY(job->reason, "has waited %s for room to grow, with usage at %s",
@@ -98,6 +102,7 @@ static void status_source_job(void *context, const struct inspected_job *seen)
 	job->peak_bytes = seen->peak_bytes;
 	job->projected_bytes = seen->projected_bytes;
 	job->cap_bytes = seen->cap_bytes;
+	job->paged_bytes = seen->paged_bytes;
 	job->rate_bytes_per_s = seen->rate_bytes_per_s;
 	SNAPSHOT_SAY(job->name, "%s", job_map_name(&listing->runner->job_map, seen->id));
 	status_source_state(listing, seen, job);
@@ -120,6 +125,8 @@ static void status_source_counts(const struct runner *runner, struct snapshot_to
 	totals->failed = counted->failed;
 	totals->too_big = counted->too_big;
 	totals->stops = counted->stops;
+	totals->page_outs = counted->page_outs;
+	totals->paged_out = counted->paged_out;
 	totals->cpu_ns = counted->cpu_ns;
 	totals->lost_cpu_ns = counted->lost_cpu_ns;
 	totals->usage_bytes = counted->usage_bytes;

@@ -54,6 +54,9 @@ char *summary_line(const struct summary *summary)
 		fprintf(out, "; %" PRIu64 " stop%s cost %.*f of %.*f CPU-s", totals->stops,
 			text_plural(totals->stops), decimals, summary_seconds(totals->lost_cpu_ns),
 			decimals, summary_seconds(totals->cpu_ns));
+	if (totals->page_outs)
+		fprintf(out, "; %" PRIu64 " page-out%s moved %s", totals->page_outs,
+			text_plural(totals->page_outs), SIZE(totals->paged_out_bytes));
 	if (summary->failures_command && totals->failed + totals->too_big)
 		fprintf(out, ". See: %s", summary->failures_command);
 	return text_close(out, &line);
@@ -75,6 +78,8 @@ int summary_write_json(const struct summary *summary, FILE *out)
 		{ "stops", json_integer((json_int_t)totals->stops) },
 		{ "units", json_integer((json_int_t)totals->units) },
 		{ "rewinds", json_integer((json_int_t)totals->rewinds) },
+		{ "page_outs", json_integer((json_int_t)totals->page_outs) },
+		{ "paged_out_bytes", json_integer((json_int_t)totals->paged_out_bytes) },
 		{ "sensor", json_string(summary->sensor) },
 		{ "cgroups", json_boolean(summary->has_cgroups) },
 		{ "budget_bytes", json_integer((json_int_t)summary->budget_bytes) },

@@ -13,6 +13,7 @@ static const char *const observation_names[OBSERVED_KINDS + 1] = {
 	[OBSERVED_SET_SLOTS] = "set_slots", [OBSERVED_SET_BUDGET] = "set_budget",
 	[OBSERVED_DRAIN] = "drain",	    [OBSERVED_CANCEL] = "cancel",
 	[OBSERVED_WITHDRAWN] = "withdrawn", [OBSERVED_LOOKED] = "looked",
+	[OBSERVED_PAGED_OUT] = "paged_out",
 };
 
 static const char *const action_names[ACTION_KINDS + 1] = {
@@ -39,6 +40,8 @@ static const char *const action_names[ACTION_KINDS + 1] = {
 	[ACTION_DRAIN] = "drain",
 	[ACTION_LOOK] = "look",
 	[ACTION_IRREVERSIBLE] = "irreversible",
+	[ACTION_PAGE_OUT] = "page_out",
+	[ACTION_PAGED_OUT] = "paged_out",
 	[ACTION_FOLLOW] = "follow",
 	[ACTION_LEAD] = "lead",
 	[ACTION_HOLD_SPAWNERS] = "hold_spawners",
@@ -109,6 +112,8 @@ static const struct field config_fields[] = {
 	CONFIG(margin_bytes),
 	CONFIG(swap_budget_bytes),
 	CONFIG(hugetlb_budget_bytes),
+	CONFIG(swap_reserve_bytes),
+	CONFIG(page_out_bytes_per_s),
 	CONFIG(grow_percent),
 	CONFIG(poll_ns),
 	CONFIG(grace_ns),
@@ -174,6 +179,9 @@ static const struct field observation_fields[] = {
 	OBSERVED(idle),
 	OBSERVED(blocked),
 	OBSERVED(is_unit),
+	OBSERVED(paged_bytes),
+	OBSERVED(duration_ns),
+	OBSERVED(limits_page_out),
 	OBSERVED(held_still),
 	{ 0 },
 };
@@ -202,6 +210,8 @@ static const struct field action_fields[] = {
 	ACTED(own_bytes),
 	ACTED(is_unit),
 	ACTED(is_root),
+	ACTED(page_out_ns),
+	ACTED(limits_page_out),
 	ACTED(duration_ns),
 	ACTED(repeated),
 	ACTED(unbraked),

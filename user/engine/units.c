@@ -334,6 +334,9 @@ bool units_carry_out(struct units *units, const struct action *action)
 		sensor_set_follower(unit_sensor(unit), unit->record.slot,
 				    action->kind == ACTION_FOLLOW);
 		break;
+	case ACTION_PAGE_OUT:
+		sensor_page_out(unit_sensor(unit), unit->record.slot, false);
+		break;
 	case ACTION_LOOK:
 		unit_rewind(unit);
 		break;

@@ -264,6 +264,7 @@ int memory_read_given_lists(const struct memory *memory, uint64_t listed_bytes,
 							  arc_read_spare_bytes(memory->proc_fd),
 						  memory->listed_bytes);
 	reading->shmem_bytes = keyfile_value(text, "Shmem");
+	reading->swap_cached_bytes = keyfile_value(text, "SwapCached");
 	reading->swappable_bytes =
 		keyfile_value(text, "Active(anon)") + keyfile_value(text, "Inactive(anon)");
 

@@ -13,7 +13,7 @@
 #define WALK_TRIES 3
 
 struct rss {
-	uint64_t anon_bytes, shmem_bytes, file_bytes, size_bytes;
+	uint64_t anon_bytes, shmem_bytes, file_bytes, size_bytes, swapped_bytes;
 	uint64_t locked_bytes; /* the most file pages that it can have locked, or 0 if that is
 				  little */
 };
@@ -46,7 +46,8 @@ static int usage_read_rss(int proc_fd, pid_t thread, struct rss *rss)
 	*rss = (struct rss){ .anon_bytes = keyfile_value(text, "RssAnon"),
 			     .shmem_bytes = keyfile_value(text, "RssShmem"),
 			     .file_bytes = keyfile_value(text, "RssFile"),
-			     .size_bytes = keyfile_value(text, "VmSize") };
+			     .size_bytes = keyfile_value(text, "VmSize"),
+			     .swapped_bytes = keyfile_value(text, "VmSwap") };
 	rss->locked_bytes = MIN(keyfile_value(text, "VmLck"), rss->file_bytes);
 	if (rss->locked_bytes <= USAGE_NOISE_BYTES)
 		rss->locked_bytes = 0;
@@ -154,6 +155,7 @@ int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *u
 		};
 		usage_compare_with_last(scan, seen);
 		usage->bytes += seen->rss_bytes;
+		usage->swapped_bytes += rss.swapped_bytes;
 		usage->locked_bytes += rss.locked_bytes;
 		usage->file_bytes = MAX(usage->file_bytes, rss.file_bytes);
 		largest_bytes = MAX(largest_bytes, rss.anon_bytes);

@@ -13,10 +13,11 @@
 
 struct usage {
 	uint64_t bytes;
-	uint64_t shmem_bytes;  /* included in `bytes` */
-	uint64_t locked_bytes; /* of files, included in `bytes`. From a scan, the most that it can
-				  be */
-	uint64_t swap_bytes;   /* not included in `bytes`, and known only in a cgroup */
+	uint64_t shmem_bytes;	/* included in `bytes` */
+	uint64_t locked_bytes;	/* of files, included in `bytes`. From a scan, the most that it can
+				   be */
+	uint64_t swap_bytes;	/* not included in `bytes`, and known only in a cgroup */
+	uint64_t swapped_bytes; /* what is only in swap. Not from a walk */
 	uint64_t
 		lazy_bytes; /* given up with MADV_FREE, but still in RSS. Not included in `bytes` */
 	uint64_t file_bytes;	 /* the most file pages that one process maps. Not usage */

@@ -25,6 +25,7 @@ const char *const bottleneck_labels[BOTTLENECKS] = {
 	[BOTTLENECK_INPUT] = "input or output",
 	[BOTTLENECK_TAIL] = "the last jobs",
 	[BOTTLENECK_SUSPEND] = "Ctrl-Z",
+	[BOTTLENECK_PAGED_OUT] = "a job in swap",
 };
 
 const char *const predictor_labels[PREDICTORS] = {

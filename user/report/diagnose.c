@@ -33,6 +33,8 @@ static const struct {
 			      "With the same --state the next run starts the longest first, unless it has -k, --halt or -n" },
 	[BOTTLENECK_SUSPEND] = { "highwater was suspended", NULL,
 				 "Use bg to keep it running in the background" },
+	[BOTTLENECK_PAGED_OUT] = { "a job was paged out to make room", "--budget",
+				   "Raise --budget, or lower -j so that fewer jobs grow at once" },
 };
 
 static struct finding *diagnose_add(struct report *report, const char *cause, const char *flag,

@@ -48,7 +48,7 @@ static const char head[] =
 	".interrupted { --c: #6c7683 } .paused { --c: #f0c93c } .budget { --c: #e69f00 }\n"
 	".pressure { --c: #cc79a7 } .other_programs { --c: #7b5aa6 } .alone { --c: #9c6b30 }\n"
 	".jobs { --c: #009e73 } .pacing { --c: #9fd6c2 } .input { --c: #4b5d73 } .tail { --c: #b8c0ca }\n"
-	".suspend { --c: var(--ink) }\n</style>\n";
+	".paged_out { --c: #8c6d31 } .suspend { --c: var(--ink) }\n</style>\n";
 
 static void page_write_tile(FILE *out, const char *figure, const char *label)
 {

@@ -15,6 +15,8 @@ struct simulated_attempt {
 	size_t step;
 	uint64_t running_ns;
 	uint64_t usage_bytes, reported_bytes, cap_bytes;
+	uint64_t paged_bytes;
+	uint64_t written_ns, read_ns; /* when it will be in swap, and back from there */
 	bool paused, braked, stopped;
 };
 
@@ -43,6 +45,12 @@ static struct simulated_attempt *simulate_find(struct simulator *sim, uint64_t j
 	return NULL;
 }
 
+static uint64_t simulate_swap_done_ns(const struct simulator *sim, uint64_t bytes)
+{
+	return sim->now_ns + (uint64_t)((double)bytes / (double)sim->config->page_out_bytes_per_s *
+					(double)SECOND_NS);
+}
+
 static void simulate_carry_out(struct simulator *sim, const struct action *action)
 {
 	struct simulated_attempt *attempt =
@@ -64,6 +72,12 @@ static void simulate_carry_out(struct simulator *sim, const struct action *actio
 	} else if (attempt && (action->kind == ACTION_PAUSE || action->kind == ACTION_RESUME)) {
 		attempt->paused = action->kind == ACTION_PAUSE;
 		attempt->braked = false;
+		if (attempt->paged_bytes && !attempt->paused) {
+			attempt->read_ns = simulate_swap_done_ns(sim, attempt->paged_bytes);
+			attempt->paged_bytes = 0;
+		}
+	} else if (attempt && action->kind == ACTION_PAGE_OUT) {
+		attempt->written_ns = simulate_swap_done_ns(sim, attempt->usage_bytes);
 	} else if (attempt && action->kind == ACTION_STOP) {
 		attempt->stopped = true;
 	}
@@ -83,16 +97,19 @@ static int simulate_observe(struct simulator *sim, struct observation seen)
 
 static bool simulate_is_running(const struct simulated_attempt *attempt)
 {
-	return attempt->job && !attempt->paused && !attempt->braked && !attempt->stopped;
+	return attempt->job && !attempt->paused && !attempt->braked && !attempt->stopped &&
+	       !attempt->read_ns;
 }
 
 static void simulate_measure(struct simulator *sim, enum observation_kind kind)
 {
+	uint64_t swap_bytes = sim->config->swap_budget_bytes + sim->config->swap_reserve_bytes;
 	bool exact = sim->asked, idle = true;
 
 	sim->asked = false;
 	for_each_attempt(attempt, sim) {
-		idle &= !simulate_is_running(attempt);
+		idle &= !attempt->job || attempt->paused;
+		swap_bytes = saturating_sub(swap_bytes, attempt->job ? attempt->paged_bytes : 0);
 		if (!attempt->job || (!exact && attempt->usage_bytes == attempt->reported_bytes))
 			continue;
 
@@ -101,12 +118,14 @@ static void simulate_measure(struct simulator *sim, enum observation_kind kind)
 			sim, (struct observation){ .kind = OBSERVED_USAGE,
 						   .job = attempt->job,
 						   .usage_bytes = attempt->usage_bytes,
+						   .paged_bytes = attempt->paged_bytes,
 						   .exact = exact,
 						   .braked = attempt->braked,
 						   .unpausable = attempt->profile->unpausable });
 	}
 	simulate_observe(sim, (struct observation){
 				      .kind = kind,
+				      .swap_bytes = swap_bytes,
 				      .idle = idle,
 				      .blocked = idle,
 				      .peak_bytes = sim->used_bytes,
@@ -223,12 +242,36 @@ static void simulate_grow(struct simulator *sim, struct simulated_attempt *attem
 	sim->asked = true;
 }
 
+static void simulate_finish_page_out(struct simulator *sim, struct simulated_attempt *attempt)
+{
+	uint64_t bytes = attempt->usage_bytes;
+
+	attempt->written_ns = 0;
+	attempt->paged_bytes += bytes;
+	simulate_set_usage(sim, attempt, 0);
+	simulate_observe(sim,
+			 (struct observation){ .kind = OBSERVED_PAGED_OUT,
+					       .job = attempt->job,
+					       .paged_bytes = attempt->paged_bytes,
+					       .swap_bytes = bytes,
+					       .duration_ns = simulate_swap_done_ns(sim, bytes) -
+							      sim->now_ns });
+}
+
 /* Handles one event of this job that takes no simulated time. Returns whether there was one. */
 static bool simulate_settle_attempt(struct simulator *sim, struct simulated_attempt *attempt)
 {
 	const struct profile_step *step = &attempt->profile->steps[attempt->step];
-	bool runs = simulate_is_running(attempt);
+	bool runs;
 
+	if (attempt->written_ns && sim->now_ns >= attempt->written_ns) {
+		simulate_finish_page_out(sim, attempt);
+		return true;
+	}
+	if (sim->now_ns >= attempt->read_ns)
+		attempt->read_ns = 0;
+
+	runs = simulate_is_running(attempt);
 	if (runs && attempt->usage_bytes != step->bytes) {
 		simulate_grow(sim, attempt);
 		return true;

@@ -8,12 +8,13 @@
 static json_t *status_job_json(const struct snapshot_job *job)
 {
 	/* clang-format off */
-	return json_pack("{sI sI so ss sI sI sI sI sI sI so}",
+	return json_pack("{sI sI so ss sI sI sI sI sI sI sI so}",
 		"job", job->id, "pid", job->pid, "name", json_text(job->name),
 		"state", snapshot_state_name(job->state), "attempt", job->attempt,
 		"usage_bytes", job->usage_bytes, "peak_bytes", job->peak_bytes,
 		"rate_bytes_per_s", job->rate_bytes_per_s, "projected_bytes", job->projected_bytes,
-		"cap_bytes", job->cap_bytes, "reason", json_text(job->reason));
+		"cap_bytes", job->cap_bytes, "paged_bytes", job->paged_bytes,
+		"reason", json_text(job->reason));
 	/* clang-format on */
 }
 
@@ -27,7 +28,7 @@ static json_t *status_snapshot_json(const struct snapshot *snapshot)
 		json_array_append_new(jobs, status_job_json(&snapshot->jobs[i]));
 
 	/* clang-format off */
-	return json_pack("{so so sf sI sI sI sI sI sf so sI sI sI sI sI sI sI sI so}",
+	return json_pack("{so so sf sI sI sI sI sI sf so sI sI sI sI sI sI sI sI sI sI so}",
 		"command", json_text(totals->command), "sensor", json_text(totals->sensor),
 		"uptime_s", (double)totals->uptime_ns / (double)SECOND_NS,
 		"usage_bytes", totals->usage_bytes, "projected_bytes", totals->projected_bytes,
@@ -37,7 +38,8 @@ static json_t *status_snapshot_json(const struct snapshot *snapshot)
 		"running", in_state[SNAPSHOT_RUNNING], "paused", in_state[SNAPSHOT_PAUSED],
 		"stopping", in_state[SNAPSHOT_STOPPING], "queued", in_state[SNAPSHOT_QUEUED],
 		"done", totals->done, "failed", totals->failed, "too_big", totals->too_big,
-		"stops", totals->stops, "jobs", jobs);
+		"stops", totals->stops, "paged_out", totals->paged_out,
+		"page_outs", totals->page_outs, "jobs", jobs);
 	/* clang-format on */
 }
 

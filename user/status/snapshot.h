@@ -8,7 +8,7 @@
 
 #include "base/util.h"
 
-#define SNAPSHOT_VERSION 3
+#define SNAPSHOT_VERSION 4
 
 /* This many jobs fit in a socket's default buffer, so one non-blocking write sends them all. */
 #define SNAPSHOT_MAX_JOBS 384
@@ -27,7 +27,7 @@ struct snapshot_job {
 	uint64_t pid;
 	uint64_t state;
 	uint64_t attempt;
-	uint64_t usage_bytes, peak_bytes, projected_bytes, cap_bytes;
+	uint64_t usage_bytes, peak_bytes, projected_bytes, cap_bytes, paged_bytes;
 	int64_t rate_bytes_per_s;
 	char name[112];
 	char reason[160]; /* why the job is not running */
@@ -56,6 +56,7 @@ struct snapshot_totals {
 	uint64_t usage_bytes, projected_bytes, peak_bytes, budget_bytes, reserve_bytes;
 	uint64_t pressure; /* in hundredths of a percent */
 	uint64_t in_state[SNAPSHOT_STATES];
+	uint64_t paged_out, page_outs; /* how many jobs are now, and how often one has been */
 	uint64_t done, failed, too_big, stops;
 	uint64_t cpu_ns, lost_cpu_ns;
 	uint64_t events_dropped, processes_untracked;

@@ -104,6 +104,7 @@ static void status_table_counts(const struct status_table *table,
 		const char *what;
 	} counts[] = {
 		{ totals->in_state[SNAPSHOT_PAUSED], "paused" },
+		{ totals->paged_out, "paged out" },
 		{ totals->in_state[SNAPSHOT_STOPPING], "stopping" },
 		{ totals->in_state[SNAPSHOT_QUEUED], "queued" },
 		{ totals->done, "done" },

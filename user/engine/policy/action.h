@@ -33,6 +33,9 @@ enum action_kind {
 	ACTION_LEAD,   /* it no longer does */
 	ACTION_HOLD_SPAWNERS, /* lets those go that are held, and holds each that starts more */
 	ACTION_FREE_SPAWNERS,
+	ACTION_PAGE_OUT,  /* with the figures of a stop, and a duration_ns of 0 if the job is pinned
+			   */
+	ACTION_PAGED_OUT, /* it had own_bytes, and has usage_bytes left */
 	ACTION_KINDS,
 };
 
@@ -129,9 +132,12 @@ struct action {
 	uint64_t kill_bytes;
 	uint64_t ceiling_bytes;	       /* the largest budget that the host has had room for */
 	uint64_t followers_line_bytes; /* GRANT: see right_of_way.c. 0 for none */
-	uint64_t unit_bytes; /* GRANT: the size at which a process becomes a unit. 0 for never */
-	uint64_t own_bytes;  /* STOP: the job's usage */
+	uint64_t unit_bytes;  /* GRANT: the size at which a process becomes a unit. 0 for never */
+	uint64_t own_bytes;   /* STOP: the job's usage */
+	uint64_t page_out_ns; /* PAGE_OUT, STOP: what paging the job out costs, or 0 if that cannot
+				 be done */
 	uint64_t cpu_ns;
+	bool limits_page_out;  /* PAGE_OUT */
 	bool is_unit, is_root; /* STOP */
 	bool was_split;
 	bool irreversible; /* STOP, FINISH: the attempt is past the point of no return */

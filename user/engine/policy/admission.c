@@ -73,7 +73,7 @@ static struct action admission_check_other_resources(const struct policy *policy
 				  .limit_bytes = policy->config.hugetlb_budget_bytes };
 
 	for_each_active_job(other, policy) {
-		swap.usage_bytes += other->reserved_swap_bytes;
+		swap.usage_bytes += MAX(other->reserved_swap_bytes, other->attempt.paged_bytes);
 		hugetlb.usage_bytes += other->reserved_hugetlb_bytes;
 	}
 

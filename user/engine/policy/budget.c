@@ -129,6 +129,12 @@ bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_byte
 	       policy->room_bytes < ceiling_bytes - ceiling_bytes / OTHERS_BLAME_DIVISOR;
 }
 
+/* Whether the host needs memory back at once. */
+bool budget_is_urgent(const struct policy *policy)
+{
+	return budget_used_bytes(policy) > policy->room_bytes + policy->config.reserve_bytes / 2;
+}
+
 void budget_grant(struct policy *policy)
 {
 	const struct action grant = { .kind = ACTION_GRANT,

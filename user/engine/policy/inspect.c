@@ -19,6 +19,7 @@ static void inspect_attempt(const struct policy *policy, const struct job *job,
 
 	seen->usage_bytes = job->attempt.usage_bytes;
 	seen->peak_bytes = MAX(job->attempt.peak_bytes, job->attempt.usage_bytes);
+	seen->paged_bytes = job->attempt.paged_bytes;
 	seen->projected_bytes = projection_job_bytes(policy, job);
 	seen->rate_bytes_per_s =
 		(int64_t)((double)job->attempt.growth.last_poll_bytes * polls_per_s);

@@ -22,6 +22,7 @@ struct inspected_job {
 	enum inspected_state state;
 	uint64_t attempts;
 	uint64_t usage_bytes, peak_bytes, projected_bytes, cap_bytes;
+	uint64_t paged_bytes;
 	uint64_t need_bytes;	  /* what admission would reserve for the job */
 	int64_t rate_bytes_per_s; /* over the last poll */
 	uint64_t paused_ns;	  /* the length of the current pause */

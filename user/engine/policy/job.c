@@ -74,6 +74,7 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		.reservation_bytes = submit->reserved_bytes,
 		.reserved_swap_bytes = submit->reserved_swap_bytes,
 		.reserved_hugetlb_bytes = submit->reserved_hugetlb_bytes,
+		.limits_page_out = submit->limits_page_out,
 		.cap_is_reserved = submit->reserved_bytes,
 		.items = MAX(submit->items, 1),
 		.expected_bytes = submit->expected_bytes,

@@ -13,7 +13,8 @@ enum reason ladder_limit_passed(const struct policy *policy, const struct job *j
 		saturating_sub(job->swap_bytes, job->attempt.swap_bytes + SWAP_SLACK_BYTES);
 
 	if (job->cap_bytes &&
-	    usage_bytes > job->cap_bytes + MIN(swap_left_bytes, policy->config.margin_bytes)) {
+	    usage_bytes + job->attempt.paged_bytes >
+		    job->cap_bytes + MIN(swap_left_bytes, policy->config.margin_bytes)) {
 		*limit_bytes = job->cap_bytes;
 		return REASON_CAP;
 	}
@@ -131,7 +132,9 @@ static void ladder_check_projection(struct policy *policy)
 		if (!job_is_live(job) || !job_can_repeat(job) || job->cap_is_reserved)
 			continue;
 
-		if (stop_require_exact_usage(policy, NULL))
+		/* A job that can be paged out later loses less by that. */
+		if (!paging_is_better(policy, job) && !job->attempt.paged_bytes &&
+		    stop_require_exact_usage(policy, NULL))
 			irreversible_stop_after_look(policy, job, why);
 		break;
 	}

@@ -113,6 +113,8 @@ int limits_resolve(const struct limit_rules *rules, const struct request *reques
 	err = err ?: limits_check("hugetlb", &rules->hugetlb, limits->hugetlb, refusal);
 	err = err ?: limits_check_pvmem(rules, request->pvmem, refusal);
 
+	limits->limits_page_out =
+		limits->swap.asked || (rules->swap.has_default && rules->swap.enforceable);
 	limits->swap.asked &= rules->admits_swap;
 	if (!rules->swap.enforceable)
 		limits->swap.bytes = 0;
@@ -134,5 +136,6 @@ struct observation limits_submit(const struct limits *limits, uint64_t job)
 				     .reserved_swap_bytes = limits_reserved_bytes(limits->swap),
 				     .reserved_hugetlb_bytes =
 					     limits_reserved_bytes(limits->hugetlb),
+				     .limits_page_out = limits->limits_page_out,
 				     .exclusive = limits->exclusive };
 }

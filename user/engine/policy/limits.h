@@ -22,13 +22,15 @@ struct limits {
 	struct amount swap, hugetlb;
 	uint64_t pvmem_bytes; /* 0 for none */
 	bool exclusive;
-	bool swap_was_cut; /* the job asked for swap, on a host where jobs can have none */
+	bool limits_page_out; /* its swap limit was chosen, by the job or in the configuration */
+	bool swap_was_cut;    /* the job asked for swap, on a host where jobs can have none */
 };
 
 /* One section of the configuration, and what the host has of that resource. */
 struct resource {
 	uint64_t for_jobs_bytes; /* what all jobs together can have */
 	uint64_t default_bytes;
+	bool has_default; /* the configuration gives one */
 	bool enforce_default;
 	bool exclusive_ignores_default;
 	bool enforceable;

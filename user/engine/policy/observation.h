@@ -64,6 +64,11 @@ enum observation_kind {
 	OBSERVED_WITHDRAWN,
 	/* The attempt's effects have been looked at: job, irreversible, held_still. */
 	OBSERVED_LOOKED,
+	/*
+	 * The answer to ACTION_PAGE_OUT: job, the usage_bytes that are left, paged_bytes, and the
+	 * swap_bytes that were written in duration_ns.
+	 */
+	OBSERVED_PAGED_OUT,
 	OBSERVED_KINDS,
 };
 
@@ -74,7 +79,10 @@ struct observation {
 	uint64_t job;
 	uint64_t usage_bytes;
 	uint64_t shmem_bytes; /* part of usage; after the end, what the attempt has left behind */
-	uint64_t swap_bytes;
+	uint64_t swap_bytes;  /* at the end of a round, the host's free swap */
+	uint64_t paged_bytes; /* by how much the job's usage would rise if all that was paged out
+				 came back */
+	uint64_t duration_ns;
 	uint64_t peak_bytes;
 	uint64_t available_bytes;
 	uint64_t cap_bytes; /* 0 for none */
@@ -96,8 +104,9 @@ struct observation {
 	bool held_still;   /* the answer to ACTION_LOOK: it can do nothing more before a stop */
 
 	/* With OBSERVED_SUBMIT. */
-	bool needs_look;   /* whether it can be repeated depends on what it has done */
-	bool unrepeatable; /* it may be paused, but cannot be run again */
+	bool limits_page_out; /* its swap_bytes bound what highwater may page out too */
+	bool needs_look;      /* whether it can be repeated depends on what it has done */
+	bool unrepeatable;    /* it may be paused, but cannot be run again */
 	bool is_unit; /* a process of the root that is running already. parent_job is the unit above
 			 it */
 	bool is_root; /* the command that starts the other jobs, with all else that it starts */

@@ -63,7 +63,10 @@ static void pause_end(struct policy *policy, struct job *job)
 	job->attempt.fit_bytes = job->attempt.usage_bytes;
 
 	/* The job was paused because it grows, so some free memory is kept from younger jobs. */
-	job->attempt.promised_bytes = job->attempt.usage_bytes + budget_min_gain_bytes(policy);
+	job->attempt.promised_bytes =
+		job->attempt.usage_bytes + job->attempt.paged_bytes + budget_min_gain_bytes(policy);
+	if (job->attempt.paged_bytes)
+		job->attempt.level_polls = 0;
 	policy_emit(policy, (struct action){ .kind = ACTION_RESUME,
 					     .reason = REASON_BUDGET,
 					     .job = job->id,
@@ -102,6 +105,18 @@ static uint64_t pause_wait_for_others_ns(const struct policy *policy, const stru
 	return base_ns + base_ns / 256 * random_byte;
 }
 
+/* The job may hold a lock. One that swap can keep is not suspected of that while others work. */
+static bool pause_may_block_others(const struct policy *policy, const struct job *job)
+{
+	if (job_is_paging(job))
+		return false;
+	if (!job_is_paged_out(job) && !paging_is_better(policy, job))
+		return true;
+
+	return policy->idle_since_ns &&
+	       policy->now_ns - policy->idle_since_ns >= policy->config.max_wait_ns;
+}
+
 static void pause_check_wait(struct policy *policy, struct job *job, struct action why)
 {
 	uint64_t waited_ns = policy->now_ns - job->attempt.paused_ns;
@@ -111,7 +126,7 @@ static void pause_check_wait(struct policy *policy, struct job *job, struct acti
 
 	if (job != job_oldest_live(policy)) {
 		why.reason = REASON_MAX_WAIT;
-		if (waited_ns >= policy->config.max_wait_ns)
+		if (waited_ns >= policy->config.max_wait_ns && pause_may_block_others(policy, job))
 			irreversible_stop_after_look(policy, job, why);
 	} else if (!budget_is_shared(policy) &&
 		   waited_ns >= pause_wait_for_others_ns(policy, job) &&
@@ -138,11 +153,14 @@ void pause_review(struct policy *policy)
 	bool first = true;
 
 	for_each_active_job(job, policy) {
-		if (job->attempt.gives_way)
+		uint64_t return_bytes = paging_return_bytes(policy, job);
+
+		if (job->attempt.gives_way || paging_must_wait(policy, job))
 			continue;
 
-		if (job->state == JOB_PAUSED && first && !job_awaits_look(job) &&
-		    claimed_bytes + step_bytes <= line_bytes)
+		if (job->state == JOB_PAUSED && (first || job->attempt.has_way) &&
+		    !job_awaits_look(job) && !job_is_paging(job) &&
+		    claimed_bytes + return_bytes + step_bytes <= line_bytes)
 			pause_end(policy, job);
 
 		if (job->state == JOB_RUNNING && job_is_ordinary(job))
@@ -153,9 +171,10 @@ void pause_review(struct policy *policy)
 
 		first = false;
 		why.needy_job = job->id;
-		if (used_bytes + step_bytes > line_bytes && !stop_is_pending(policy) &&
-		    dependents_may_make_room(policy, job))
-			victim_make_room(policy, job, used_bytes + min_gain_bytes - line_bytes,
+		if (used_bytes + return_bytes + step_bytes > line_bytes &&
+		    !stop_is_pending(policy) && dependents_may_make_room(policy, job))
+			victim_make_room(policy, job,
+					 used_bytes + return_bytes + min_gain_bytes - line_bytes,
 					 why);
 		pause_check_wait(policy, job, why);
 	}

@@ -31,6 +31,7 @@ int policy_new(const struct policy_config *config, struct policy **policy)
 	}
 
 	(*policy)->config = *config;
+	(*policy)->page_out_bytes_per_s = config->page_out_bytes_per_s;
 	(*policy)->chunk_items = MAX(config->chunk_items, 1);
 	(*policy)->granted.line_bytes = UINT64_MAX;
 	(*policy)->deadline_ns = UINT64_MAX;
@@ -82,6 +83,7 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 			MAX(job->attempt.peak_bytes, MAX(seen->usage_bytes, seen->peak_bytes));
 		job->attempt.shmem_bytes = seen->shmem_bytes;
 		job->attempt.swap_bytes = seen->swap_bytes;
+		job->attempt.paged_bytes = seen->paged_bytes;
 		job->attempt.exact = seen->exact || seen->lower_bound;
 		job->attempt.unpausable |= seen->unpausable;
 		disturbance_note(job, seen);
@@ -98,6 +100,9 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 		break;
 	case OBSERVED_LOOKED:
 		irreversible_note_look(policy, job, seen);
+		break;
+	case OBSERVED_PAGED_OUT:
+		paging_note_end(policy, job, seen);
 		break;
 	case OBSERVED_EXITED:
 		if (job_is_live(job))
@@ -134,6 +139,7 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 		__attribute__((fallthrough));
 	case OBSERVED_SHORTAGE:
 		budget_update_room(policy, seen->available_bytes);
+		policy->swap_free_bytes = seen->swap_bytes;
 		__attribute__((fallthrough));
 	case OBSERVED_MEASURED:
 		policy_note_peak(policy, seen->peak_bytes);
@@ -220,12 +226,14 @@ static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct
 
 static void policy_update_totals(struct policy *policy)
 {
-	uint64_t usage_bytes = 0, paused = 0, unscheduled = 0, deadline_ns = UINT64_MAX;
+	uint64_t usage_bytes = 0, paused = 0, paged_out = 0, unscheduled = 0,
+		 deadline_ns = UINT64_MAX;
 
 	for_each_active_job(job, policy) {
 		job->attempt.exact = false;
 		usage_bytes += job->attempt.usage_bytes;
 		paused += job->state == JOB_PAUSED;
+		paged_out += job_is_paged_out(job) || job_is_paging(job);
 		unscheduled += job_is_unscheduled(job);
 		deadline_ns = MIN(deadline_ns, policy_job_deadline_ns(policy, job));
 	}
@@ -235,6 +243,7 @@ static void policy_update_totals(struct policy *policy)
 
 	policy->totals.usage_bytes = usage_bytes;
 	policy->totals.paused = paused;
+	policy->totals.paged_out = paged_out;
 	policy->totals.unscheduled = unscheduled;
 	policy->deadline_ns = policy->suspended ? UINT64_MAX : deadline_ns;
 	policy->undecided = 0;

@@ -7,10 +7,14 @@
 
 #include <stddef.h>
 
+#include "base/util.h"
 #include "engine/policy/action.h"
 #include "engine/policy/observation.h"
 
 #define POLICY_MAX_SLOTS 4096
+
+/* About what a hard disk writes. The first page-out corrects it. */
+#define POLICY_PAGE_OUT_BYTES_PER_S (100 * MIB)
 
 /* The policy numbers the jobs that it creates by splitting a chunk, starting here. */
 #define POLICY_FIRST_SPLIT_JOB (UINT64_C(1) << 40)
@@ -24,7 +28,10 @@ struct policy_config {
 	uint64_t reserve_bytes;
 	uint64_t margin_bytes;
 	uint64_t swap_budget_bytes, hugetlb_budget_bytes;
-	uint64_t grow_percent; /* --grow: the new cap in percent of the old. 0 is off */
+	uint64_t swap_reserve_bytes;
+	uint64_t page_out_bytes_per_s; /* a guess, until one has been timed. 0 if no job may be
+					  paged out */
+	uint64_t grow_percent;	       /* --grow: the new cap in percent of the old. 0 is off */
 	uint64_t poll_ns;
 	uint64_t grace_ns;
 	uint64_t max_wait_ns;
@@ -67,7 +74,9 @@ static inline const char *policy_config_job_noun(const struct policy_config *con
 struct policy_totals {
 	uint64_t jobs, done, failed, too_big, stops;
 	uint64_t units, rewinds; /* a unit counts in `jobs` only if it has been ended for good */
-	uint64_t disturbed;	 /* attempts */
+	uint64_t page_outs, paged_out_bytes;
+	uint64_t paged_out; /* how many jobs are, or are being */
+	uint64_t disturbed; /* attempts */
 	uint64_t queued, active, paused;
 	uint64_t unscheduled; /* active jobs that take no turn: see job_is_unscheduled() */
 	uint64_t usage_bytes;

@@ -77,7 +77,8 @@ static uint64_t way_claim_bytes(const struct policy *policy, const struct job *j
 	if (!way_wants_room(job) && estimate_has_levelled_off(job))
 		return 0;
 
-	return saturating_sub(job->expected_bytes ?: need_bytes, job->attempt.usage_bytes);
+	return MAX(saturating_sub(job->expected_bytes ?: need_bytes, job->attempt.usage_bytes),
+		   job->attempt.paged_bytes);
 }
 
 /* The root's small processes are not paused at the followers' line, but they count toward it. */
@@ -121,7 +122,8 @@ static struct way_survey way_survey(struct policy *policy)
 
 		job->attempt.gives_way =
 			way_wants_room(job) &&
-			survey.claimed_bytes + (job->state == JOB_PAUSED ? step_bytes : 0) >
+			survey.claimed_bytes + (job->state == JOB_PAUSED ? step_bytes : 0) +
+					paging_return_bytes(policy, job) >
 				survey.line_bytes;
 		if (job->attempt.gives_way && !survey.oldest_waiter)
 			survey.oldest_waiter = job;
@@ -146,9 +148,11 @@ void way_give(struct policy *policy, struct job *job)
 static bool way_is_finished_with(const struct policy *policy, const struct job *job,
 				 const struct way_survey *survey)
 {
-	uint64_t usage_bytes = job->attempt.usage_bytes;
+	uint64_t usage_bytes = job->attempt.usage_bytes + paging_return_bytes(policy, job);
 	uint64_t gain_bytes = budget_min_gain_bytes(policy);
 
+	if (job_is_paging(job))
+		return false;
 	if (!way_is_contender(job))
 		return true;
 	if (!survey->oldest_waiter)

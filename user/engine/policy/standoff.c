@@ -68,13 +68,15 @@ static struct standoff standoff_survey(const struct policy *policy, const struct
 		if (!job_is_live(job))
 			continue;
 
-		found.any_can_be_requeued |= job_can_repeat(job) && job != sole && !job->workers;
+		found.any_can_be_requeued |=
+			victim_is_eligible(policy, job) && job != sole && !job->workers;
 		found.any_may_end_by_itself |= is_leaf && job->state == JOB_RUNNING;
 		if (is_leaf && usage_bytes >= enough_bytes)
 			found.youngest = job;
 		if (job->attempt.gives_way)
 			found.waiter = found.waiter ?: job;
-		if (job->state != JOB_PAUSED || job->attempt.gives_way)
+		if (job->state != JOB_PAUSED || job->attempt.gives_way ||
+		    paging_must_wait(policy, job))
 			continue;
 
 		found.longest_pause_ns = MAX(found.longest_pause_ns, job_paused_ns(policy, job));
@@ -135,9 +137,8 @@ static void standoff_end_one(struct policy *policy, const struct standoff *found
 void standoff_check(struct policy *policy)
 {
 	/* The host needs the memory back, and jobs that compete for it cannot all keep theirs. */
-	bool is_urgent =
-		!policy->config.has_dependents && budget_is_shared(policy) &&
-		budget_used_bytes(policy) > policy->room_bytes + policy->config.reserve_bytes / 2;
+	bool is_urgent = !policy->config.has_dependents && budget_is_shared(policy) &&
+			 budget_is_urgent(policy);
 	struct standoff found;
 
 	if ((!policy->totals.paused && !is_urgent) || stop_is_pending(policy))
@@ -146,7 +147,13 @@ void standoff_check(struct policy *policy)
 	found = standoff_survey(policy, dependents_find_sole(policy));
 	if (found.waiter && !found.largest && !is_urgent) {
 		standoff_let_next_go(policy, found.waiter);
-	} else if (dependents_can_lend_more(policy)) {
+		return;
+	}
+	if ((!found.any_can_be_requeued || standoff_is_standstill(policy)) &&
+	    paging_make_room(policy))
+		return;
+
+	if (dependents_can_lend_more(policy)) {
 		if (standoff_is_standstill(policy) ||
 		    found.longest_pause_ns >= policy->config.max_wait_ns) {
 			policy->lends_everything = true;

@@ -87,8 +87,11 @@ struct attempt_state {
 	bool irreversible;
 	bool has_way, is_follower, gives_way; /* see right_of_way.c */
 	bool is_rewound;
-	bool braked;	       /* and neither paused nor released yet */
-	bool unpausable;       /* as observed */
+	uint64_t paged_bytes;				/* as observed */
+	uint64_t stuck_bytes;				/* what the last page-out has left */
+	uint64_t paging_deadline_ns, paging_from_bytes; /* while it is being paged out */
+	bool braked;					/* and neither paused nor released yet */
+	bool unpausable;				/* as observed */
 	bool keeps_old_budget; /* it was running when the budget was changed */
 	bool victim;	       /* scratch, while victims are chosen */
 };
@@ -116,6 +119,7 @@ struct job {
 	uint64_t items;
 	uint64_t passed;      /* how many younger jobs have started while this one waited */
 	bool cap_is_reserved; /* the job requested its cap, so that much is reserved for it */
+	bool limits_page_out;
 	bool was_split;
 	bool withdrawn; /* it counts as never submitted */
 	uint64_t parent_id;
@@ -173,7 +177,8 @@ struct policy {
 	uint64_t chunk_items, chunk_successes, splits;
 	uint64_t waiting_steps, unrepeatable_peak_bytes;
 	uint64_t irreversible_peak_bytes;
-	bool lends_everything;			  /* see dependents_lent_bytes() */
+	bool lends_everything; /* see dependents_lent_bytes() */
+	uint64_t swap_free_bytes, page_out_bytes_per_s;
 	uint64_t leader_id;			  /* or 0 */
 	uint64_t idle_since_ns, blocked_since_ns; /* 0 unless every poll since has found that */
 	uint64_t spawners_held_ns;
@@ -249,6 +254,16 @@ static inline bool job_awaits_look(const struct job *job)
 	return job->attempt.look_deadline_ns;
 }
 
+static inline bool job_is_paging(const struct job *job)
+{
+	return job->attempt.paging_deadline_ns;
+}
+
+static inline bool job_is_paged_out(const struct job *job)
+{
+	return job->state == JOB_PAUSED && job->attempt.paged_bytes >= MIB;
+}
+
 /* policy.c */
 void policy_emit(struct policy *policy, struct action action);
 
@@ -283,6 +298,7 @@ uint64_t budget_line_bytes(const struct policy *policy);
 uint64_t budget_brake_bytes(const struct policy *policy);
 uint64_t budget_min_gain_bytes(const struct policy *policy);
 bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_bytes);
+bool budget_is_urgent(const struct policy *policy);
 void budget_grant(struct policy *policy);
 
 /* stop.c: from the decision to stop an attempt until it has ended */
@@ -302,6 +318,16 @@ void irreversible_check_look(struct policy *policy, struct job *job);
 void irreversible_note_look(struct policy *policy, struct job *job, const struct observation *look);
 void irreversible_note_end(struct policy *policy, struct job *job, const struct observation *ended);
 uint64_t irreversible_need_bytes(const struct policy *policy);
+
+/* paging.c */
+bool paging_is_better(const struct policy *policy, const struct job *job);
+uint64_t paging_job_cost_ns(const struct policy *policy, const struct job *job);
+void paging_begin(struct policy *policy, struct job *job, struct action why);
+void paging_note_end(struct policy *policy, struct job *job, const struct observation *done);
+void paging_check_deadline(struct policy *policy, struct job *job);
+uint64_t paging_return_bytes(const struct policy *policy, const struct job *job);
+bool paging_must_wait(const struct policy *policy, const struct job *job);
+bool paging_make_room(struct policy *policy);
 
 /* right_of_way.c */
 uint64_t way_reserve_bytes(const struct policy *policy);
@@ -342,6 +368,7 @@ static inline bool job_is_unbraked(const struct job *job)
 }
 
 /* victim.c */
+bool victim_is_eligible(const struct policy *policy, const struct job *job);
 void victim_make_room(struct policy *policy, const struct job *needy, uint64_t need_bytes,
 		      struct action why);
 

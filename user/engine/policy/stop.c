@@ -86,6 +86,7 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 	why.own_bytes = job->attempt.usage_bytes;
 	why.is_unit = job->is_unit;
 	why.is_root = job->role == ROLE_ROOT;
+	why.page_out_ns = paging_job_cost_ns(policy, job);
 	why.stops = job->stops;
 	why.items = job->items;
 	why.irreversible = job->attempt.irreversible;
@@ -94,7 +95,7 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 
 	job->state = JOB_STOPPING;
 	job->attempt.stop = why;
-	job->attempt.look_deadline_ns = 0;
+	job->attempt.look_deadline_ns = job->attempt.paging_deadline_ns = 0;
 	job->attempt.braked = job->attempt.gives_way = false;
 	job->attempt.escalation =
 		escalation_begin(policy->now_ns, policy->config.grace_ns, why.kill_bytes);
@@ -106,7 +107,9 @@ struct action stop_at_limit(const struct policy *policy, const struct job *job, 
 			    uint64_t limit_bytes)
 {
 	return (struct action){ .reason = reason,
-				.usage_bytes = job->attempt.usage_bytes,
+				.usage_bytes =
+					job->attempt.usage_bytes +
+					(reason == REASON_CAP ? job->attempt.paged_bytes : 0),
 				.limit_bytes = limit_bytes,
 				.ceiling_bytes = policy->ceiling_bytes };
 }
@@ -216,6 +219,8 @@ void stop_advance(struct policy *policy)
 	for_each_active_job(job, policy) {
 		if (job_awaits_look(job))
 			irreversible_check_look(policy, job);
+		else if (job_is_paging(job))
+			paging_check_deadline(policy, job);
 		else if (job->state == JOB_RUNNING)
 			stop_check_time_limits(policy, job);
 		else if (job_is_stopping(job))
@@ -223,11 +228,12 @@ void stop_advance(struct policy *policy)
 	}
 }
 
-/* While a job is being stopped its memory is about to be freed, so no new victim is chosen. */
+/* While a job is being stopped or paged out its memory is about to be freed, so no new victim is
+ * chosen. */
 bool stop_is_pending(const struct policy *policy)
 {
 	for_each_active_job(job, policy) {
-		if (job_is_stopping(job) || job_awaits_look(job))
+		if (job_is_stopping(job) || job_awaits_look(job) || job_is_paging(job))
 			return true;
 	}
 	return false;

@@ -1,4 +1,4 @@
-/* Chooses which jobs to stop: the fewest that free enough memory, youngest first. */
+/* Chooses which jobs to stop or page out: the fewest that free enough memory, youngest first. */
 #include "engine/policy/state.h"
 
 /* A job younger than this is stopped at once, because it rarely ends before the wait does. */
@@ -6,6 +6,14 @@
 
 /* Paused jobs wait for this part of a victim's running time before it is stopped. */
 #define PATIENCE 0.25
+
+/* A job that is paged out would lose all its work for little. */
+bool victim_is_eligible(const struct policy *policy, const struct job *job)
+{
+	return job_is_live(job) && job_can_repeat(job) &&
+	       (!job->attempt.paged_bytes ||
+		job->attempt.usage_bytes >= budget_min_gain_bytes(policy));
+}
 
 /*
  * Marks jobs younger than `needy` until the marked ones hold need_bytes, and returns what they
@@ -17,7 +25,7 @@ static uint64_t victim_mark(struct policy *policy, const struct job *needy, bool
 	for_each_job_youngest_first(job, policy) {
 		if (job == needy || marked_bytes >= need_bytes)
 			break;
-		if (!job_is_live(job) || !job_can_repeat(job) || job->cap_is_reserved != capped)
+		if (!victim_is_eligible(policy, job) || job->cap_is_reserved != capped)
 			continue;
 
 		job->attempt.victim = true;
@@ -35,6 +43,21 @@ static void victim_unmark_surplus(struct policy *policy, uint64_t surplus_bytes)
 			surplus_bytes -= job->attempt.usage_bytes;
 		}
 	}
+}
+
+static uint64_t victim_cost_ns(const struct policy *policy, const struct job *job)
+{
+	return paging_is_better(policy, job) ? paging_job_cost_ns(policy, job) :
+					       job_running_ns(policy, job);
+}
+
+/* Swap is too slow for a host that is running out of its reserve. */
+static void victim_evict(struct policy *policy, struct job *job, struct action why)
+{
+	if (paging_is_better(policy, job) && !budget_is_urgent(policy))
+		paging_begin(policy, job, why);
+	else
+		irreversible_stop_after_look(policy, job, why);
 }
 
 /*
@@ -55,7 +78,7 @@ static bool victim_is_worth_waiting(const struct policy *policy, const struct jo
 	for_each_active_job(job, policy) {
 		any_runs |= job->state == JOB_RUNNING && !job_is_unscheduled(job);
 		if (job->attempt.victim)
-			lost_ns = MAX(lost_ns, (double)job_running_ns(policy, job));
+			lost_ns = MAX(lost_ns, (double)victim_cost_ns(policy, job));
 		else if (job->state == JOB_PAUSED)
 			waited_ns += (double)(policy->now_ns - job->attempt.paused_ns);
 	}
@@ -85,7 +108,7 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 
 	for_each_job_youngest_first(job, policy) {
 		if (job->attempt.victim && worthwhile && stop_require_exact_usage(policy, NULL))
-			irreversible_stop_after_look(policy, job, why);
+			victim_evict(policy, job, why);
 		job->attempt.victim = false;
 	}
 }

@@ -51,6 +51,22 @@ int brake_start(struct sensor *sensor, sd_event *loop)
 				       sensor);
 }
 
+void brake_park_process(struct sensor *sensor, const struct process *process,
+			struct parking_target target)
+{
+	CLEANUP(process_close_threads) struct thread_reader threads = { .fd = -1 };
+
+	target.pid = target.thread = process->pid;
+	if (process->threads <= 1) {
+		parking_park(sensor->parking, &target);
+		return;
+	}
+
+	process_open_threads(sensor->config.proc_fd, process->pid, &threads);
+	while ((target.thread = process_next_thread(&threads)))
+		parking_park(sensor->parking, &target);
+}
+
 /* A unit shares the root's cgroup, so it gets SIGSTOP instead. */
 static int brake_set_frozen(const struct sensor *sensor, const struct watch *watch, bool frozen)
 {
@@ -153,9 +169,7 @@ static int brake_thaw(const struct sensor *sensor, struct watch *watch)
 	CLEANUP(process_list_free) struct process_list list = { 0 };
 	int proc_fd = sensor->config.proc_fd;
 
-	watch->brake.disturbed |=
-		(watch->unit.pid ? tree_list_only(proc_fd, watch->unit.pid, &list) :
-				   tree_list(proc_fd, watch->reaper, &list)) != 0;
+	watch->brake.disturbed |= watch_list_processes(sensor, watch, &list) != 0;
 	for (size_t i = 0; i < list.count && !watch->brake.disturbed; i++)
 		watch->brake.disturbed = !brake_calls_are_whole(proc_fd, list.at[i].pid);
 

@@ -288,9 +288,13 @@ int measure_job(struct sensor *sensor, struct watch *watch, bool exact, struct m
 			(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) * REST_FACTOR;
 	}
 
-	if (!err)
-		measure_add_tmpfs(watch, &result->usage);
-	return err;
+	if (err)
+		return err;
+
+	measure_add_tmpfs(watch, &result->usage);
+	paging_note_usage(sensor, watch);
+	result->usage.bytes += paging_kept_bytes(watch);
+	return 0;
 }
 
 bool measure_has_result(const struct watch *watch)

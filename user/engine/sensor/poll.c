@@ -37,25 +37,6 @@ static int poll_release(struct sensor *sensor, uint32_t slot)
 	return sensor_resume_unnoted(sensor, slot);
 }
 
-/* The parking thread skips each thread that is asleep, unless even_if_asleep is set. */
-static void poll_park_process(struct sensor *sensor, const struct process *process,
-			      struct parking_target target)
-{
-	CLEANUP(process_close_threads) struct thread_reader threads = { .fd = -1 };
-
-	target.pid = target.thread = process->pid;
-	if (process->threads <= 1) {
-		parking_park(sensor->parking, &target);
-		return;
-	}
-
-	/* Any of these may be the grower, and most are idle, so none is woken. */
-	target.even_if_asleep = false;
-	process_open_threads(sensor->config.proc_fd, process->pid, &threads);
-	while ((target.thread = process_next_thread(&threads)))
-		parking_park(sensor->parking, &target);
-}
-
 /* If no process's RSS has grown, the growth is in copies or in tmpfs, and any process may cause it.
  */
 static void poll_park_growers(struct sensor *sensor, struct watch *watch, bool is_creeping)
@@ -69,11 +50,15 @@ static void poll_park_growers(struct sensor *sensor, struct watch *watch, bool i
 		any_grew |= scan->processes[i].grew;
 
 	for (size_t i = 0; i < scan->count; i++) {
+		const struct process *process = &scan->processes[i].process;
+		/* Of several threads, any may be the grower and most are idle, so none is woken. */
+		bool wakes = any_grew && is_creeping && process->threads <= 1;
+
 		if (scan->processes[i].grew || !any_grew)
-			poll_park_process(sensor, &scan->processes[i].process,
-					  (struct parking_target){
-						  .group = watch_slot(sensor, watch),
-						  .even_if_asleep = any_grew && is_creeping });
+			brake_park_process(
+				sensor, process,
+				(struct parking_target){ .group = watch_slot(sensor, watch),
+							 .even_if_asleep = wakes });
 	}
 }
 

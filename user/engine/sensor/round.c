@@ -145,6 +145,7 @@ static void round_report_usage(struct sensor *sensor, struct watch *watch,
 
 	seen.usage_bytes = usage->bytes;
 	seen.swap_bytes = usage->swap_bytes;
+	seen.paged_bytes = paging_away_bytes(watch);
 	seen.shmem_bytes = usage->shmem_bytes;
 	seen.peak_bytes =
 		ledger_collect_peak(&watch_job(sensor, watch)->peak_bytes, peak_correction_bytes);
@@ -254,9 +255,13 @@ static void round_read_host(struct sensor *sensor, struct observation *end)
 {
 	struct memory_reading reading;
 
-	if (!memory_read(sensor->config.memory, &reading))
-		sensor->available_bytes = reading.available_bytes;
+	if (!memory_read(sensor->config.memory, &reading)) {
+		sensor->available_bytes =
+			reading.available_bytes + paging_cached_bytes(sensor, &reading);
+		sensor->swap_free_bytes = reading.swap_free_bytes;
+	}
 	end->available_bytes = sensor->available_bytes;
+	end->swap_bytes = sensor->swap_free_bytes;
 	if (end->kind != OBSERVED_POLL)
 		return;
 

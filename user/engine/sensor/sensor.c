@@ -56,6 +56,16 @@ int sensor_open(const struct sensor_config *config, struct sensor **sensor)
 	return 0;
 }
 
+int watch_list_processes(const struct sensor *sensor, const struct watch *watch,
+			 struct process_list *list)
+{
+	if (watch->unit.pid)
+		return tree_list_only(sensor->config.proc_fd, watch->unit.pid, list);
+
+	return tree_list_except(sensor->config.proc_fd, watch->reaper,
+				watch->measure.scan.part.skipped, list);
+}
+
 void sensor_fall_back(struct sensor *sensor, int err)
 {
 	log_line(LOG_LEVEL_INFO, "BPF has failed (%s), so the run goes on with the poll sensor",
@@ -117,6 +127,7 @@ static void sensor_free_watch(struct watch *watch)
 {
 	measure_free(watch);
 	shmem_free(watch);
+	paging_free(watch);
 	watch->job = 0;
 }
 
@@ -129,6 +140,7 @@ void sensor_close(struct sensor *sensor)
 	sd_event_source_disable_unref(sensor->request);
 	sd_event_source_disable_unref(sensor->cgroup_events);
 	sd_event_source_disable_unref(sensor->parking_news);
+	paging_close(sensor);
 	parking_close(sensor->parking);
 	for_each_watch(watch, sensor)
 		sensor_free_watch(watch);
@@ -307,11 +319,7 @@ enum activity sensor_read_activity(struct sensor *sensor)
 		if (!watch->job)
 			continue;
 
-		if (watch->unit.pid ?
-			    !tree_list_only(proc_fd, watch->unit.pid, &list) :
-			    watch->reaper &&
-				    !tree_list_except(proc_fd, watch->reaper,
-						      watch->measure.scan.part.skipped, &list))
+		if (watch->reaper && !watch_list_processes(sensor, watch, &list))
 			activity = activity_read(proc_fd, &list);
 		most = MAX(most, activity);
 	}
@@ -321,6 +329,7 @@ enum activity sensor_read_activity(struct sensor *sensor)
 void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes)
 {
 	LEDGER_WRITE(sensor->jobs[slot].kill_bytes, (int64_t)kill_bytes);
+	paging_cancel(&sensor->watches[slot]);
 }
 
 void sensor_request(struct sensor *sensor, uint64_t job)

@@ -141,6 +141,9 @@ void sensor_pause(struct sensor *sensor, uint32_t slot);
  */
 int sensor_release_brake(struct sensor *sensor, uint32_t slot);
 
+/* Returns at once, and OBSERVED_PAGED_OUT follows. */
+void sensor_page_out(struct sensor *sensor, uint32_t slot, bool has_swap_limit);
+
 /* From now on the attempt has no kill line, which would fail it for good. */
 void sensor_note_irreversible(struct sensor *sensor, uint32_t slot);
 

@@ -82,6 +82,14 @@ struct late_state {
 	bool has_seen_hidden_memory;
 };
 
+/* See paging.c. */
+struct paging_state {
+	struct paging_work *work; /* under way, or finished and not yet reported */
+	uint64_t leaving_bytes;	  /* the job's usage when that began */
+	uint64_t swapped_bytes;	  /* of what has been paged out, the part that has not come back */
+	double kept_part;	  /* of those bytes, what zram or zswap takes to store them */
+};
+
 /* See spawners.c. */
 struct spawners_state {
 	uint64_t
@@ -107,6 +115,7 @@ struct watch {
 	struct shmem_estimate shmem;
 	struct brake_state brake;
 	struct poll_state poll;
+	struct paging_state paging;
 };
 
 /* A member that a source has no use for is NULL. */
@@ -153,6 +162,8 @@ struct sensor {
 	struct resumer resumer;
 	struct brake_counts counts;
 	struct walkers *walkers;
+	struct worker *pager; /* NULL until it is needed */
+	sd_event_source *paged;
 	struct sensor_family *family; /* NULL in a run without a root */
 	struct watch *root;	      /* while it has an attempt */
 	sensor_unit_finder *unit_finder;
@@ -164,7 +175,7 @@ struct sensor {
 	bool host_lazy_is_fresh, cgroups_are_flushed; /* in this round */
 	const char *pressure_path;		      /* or NULL */
 	uint64_t poll_due_ns, round_due_ns;
-	uint64_t available_bytes, most_available_bytes;
+	uint64_t available_bytes, most_available_bytes, swap_free_bytes;
 	int64_t peak_correction_bytes; /* since the total's peak was last collected */
 	uint64_t cpus;
 	struct late_state late;
@@ -198,6 +209,8 @@ static inline struct watch *watch_next(const struct sensor *sensor, struct watch
 }
 
 /* sensor.c */
+int watch_list_processes(const struct sensor *sensor, const struct watch *watch,
+			 struct process_list *list);
 /* Replaces BPF with polling for the rest of the run, because a call to BPF has failed with err. */
 void sensor_fall_back(struct sensor *sensor, int err);
 /* Sends SIGCONT to all of a job's processes, if it is not known which ones BPF has suspended. */
@@ -235,6 +248,9 @@ void measure_free(struct watch *watch);
 
 /* brake.c */
 int brake_start(struct sensor *sensor, sd_event *loop);
+/* The parking thread skips each thread that is asleep, unless even_if_asleep is set. */
+void brake_park_process(struct sensor *sensor, const struct process *process,
+			struct parking_target target);
 void brake_collect(struct sensor *sensor, struct watch *watch);
 void brake_describe(const struct watch *watch, struct observation *seen);
 
@@ -242,6 +258,15 @@ void brake_describe(const struct watch *watch, struct observation *seen);
 void units_note_large(struct sensor *sensor, pid_t pid);
 void units_find_by_scan(struct sensor *sensor);
 uint64_t units_ledger_bytes(struct sensor *sensor);
+
+/* paging.c */
+void paging_note_usage(const struct sensor *sensor, struct watch *watch);
+uint64_t paging_kept_bytes(const struct watch *watch);
+uint64_t paging_away_bytes(const struct watch *watch);
+uint64_t paging_cached_bytes(struct sensor *sensor, const struct memory_reading *host);
+void paging_cancel(struct watch *watch);
+void paging_free(struct watch *watch);
+void paging_close(struct sensor *sensor);
 
 /* spawners.c */
 void spawners_review(struct sensor *sensor);

@@ -35,10 +35,8 @@ static bool spawners_is_one(const struct sensor *sensor, const struct process *p
 /* Where parking is refused, SIGSTOP does no harm to a process that only starts others. */
 static void spawners_hold(struct sensor *sensor, const struct process *process)
 {
-	CLEANUP(process_close_threads) struct thread_reader threads = { .fd = -1 };
-	struct parking_target target = { .pid = process->pid,
-					 .group = spawners_group(sensor),
-					 .even_if_asleep = true };
+	const struct parking_target target = { .group = spawners_group(sensor),
+					       .even_if_asleep = true };
 
 	if (sensor->parking_events[target.group] & EVENT_BIT(PARKING_REFUSED)) {
 		if (!process_list_add(&sensor->spawners.suspended, process))
@@ -46,9 +44,7 @@ static void spawners_hold(struct sensor *sensor, const struct process *process)
 		return;
 	}
 
-	process_open_threads(sensor->config.proc_fd, process->pid, &threads);
-	while ((target.thread = process_next_thread(&threads)))
-		parking_park(sensor->parking, &target);
+	brake_park_process(sensor, process, target);
 }
 
 void spawners_review(struct sensor *sensor)

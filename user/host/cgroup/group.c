@@ -186,6 +186,7 @@ int cgroup_measure(int fd, struct usage *usage)
 								cache_bytes - usage->locked_bytes));
 
 	keyfile_read_number(fd, "memory.swap.current", &usage->swap_bytes);
+	usage->swapped_bytes = saturating_sub(usage->swap_bytes, keyfile_value(stat, "swapcached"));
 	return 0;
 }
 

@@ -61,6 +61,7 @@ static void script_measure(struct script *script, bool exact, uint64_t braked)
 			    (struct observation){ .kind = OBSERVED_USAGE,
 						  .job = job,
 						  .usage_bytes = script->usage_mib[job] * MIB,
+						  .paged_bytes = script->paged_mib[job] * MIB,
 						  .exact = exact,
 						  .braked = job == braked });
 }
@@ -119,6 +120,7 @@ void script_wait(struct script *script, uint64_t ms)
 		script_see(script, (struct observation){ .kind = OBSERVED_POLL,
 							 .pressure = script->pressure,
 							 .own_pressure = script->own_pressure,
+							 .swap_bytes = script->swap_free_mib * MIB,
 							 .idle = script->idle || script->blocked,
 							 .blocked = script->blocked,
 							 .available_bytes = available_mib * MIB });

@@ -10,6 +10,8 @@ struct script {
 	uint64_t available_mib;
 	uint64_t pressure, own_pressure;
 	bool idle, blocked; /* what polls say */
+	uint64_t swap_free_mib;
+	uint64_t paged_mib[64];
 	uint64_t jobs;
 	uint64_t usage_mib[64];	    /* each job's real usage, which a measurement reports */
 	struct action actions[256]; /* since the last script_forget() */

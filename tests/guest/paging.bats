@@ -1,0 +1,204 @@
+#!/usr/bin/env bats
+# bats file_tags=slow
+# Paging a job out, on real swap.
+# shellcheck disable=SC2154,SC2016
+
+load helpers
+load ../e2e/builds
+
+before_teardown() {
+	[[ -z $runner ]] || kill -KILL "$runner"
+	! grep -q zram /proc/swaps || swapoff /dev/zram0
+	[[ ! -e $WORK/swapfile ]] || swapoff "$WORK/swapfile" || true
+	rm -f "$WORK/swapfile"
+}
+
+# swap_on disk|zram [MIB]
+swap_on() {
+	local device=$WORK/swapfile
+
+	if [[ $1 == zram ]]; then
+		device=/dev/zram0
+		echo 1 >/sys/block/zram0/reset
+		echo "${2:-400}M" >/sys/block/zram0/disksize
+	else
+		fallocate -l "${2:-400}M" "$device"
+		chmod 600 "$device"
+	fi
+	mkswap -q "$device"
+	swapon "$device"
+}
+
+swapped_pages() {
+	awk '/^pswp(in|out) / { pages += $2 } END { print pages }' /proc/vmstat
+}
+
+# three_finish COMMAND...: the command runs three programs that each append a line to `started`
+three_finish() {
+	local before
+
+	rm -f started summary
+	before=$(swapped_pages)
+	run timeout -s KILL "$PATIENCE_S" "$@"
+	echo "$output"
+	((status == 0))
+	(($(wc -l <started) == 3))
+	summary_is ".stops == 0 and .page_outs > 0 and (.peak_bytes | mib) < 75 and
+		$(($(swapped_pages) - before)) * $(getconf PAGESIZE) <= 2.5 * .paged_out_bytes"
+}
+
+# The three wait for each other while they are small, so that none can simply be held back.
+LARGE='echo $$ >>started; while [ $(wc -l <started) != 3 ]; do sleep 0.2; done; sleep 1; exec hog numbered 48 sweep 5'
+
+# by_each_means COMMAND ARGUMENT...: with cgroups, without, and without root
+by_each_means() {
+	local options=(--summary summary --budget 60M -j 3)
+
+	three_finish highwater "$1" "${options[@]}" --state root-state "${@:2}"
+	summary_is .cgroups
+	three_finish highwater "$1" "${options[@]}" --state tree-state --cgroups off "${@:2}"
+	three_finish "${UNPRIVILEGED[@]}" highwater "$1" "${options[@]}" --state own-state "${@:2}"
+	summary_is '.sensor == "poll" and (.cgroups | not)'
+}
+
+in_a_batch_and_a_build() {
+	swap_on "$1"
+	share_programs
+	by_each_means run ::: "$LARGE #1" "$LARGE #2" "$LARGE #3"
+	echo "$LARGE" >large
+	by_each_means build -- sh -c 'seq 3 | xargs -P 3 -n 1 sh large'
+}
+
+@test "three programs that cannot be repeated, of 80% of the budget each, finish with swap on a disk" {
+	in_a_batch_and_a_build disk
+}
+
+@test "they do so with zram" {
+	in_a_batch_and_a_build zram
+}
+
+# wound 'YOUNG STEPS' OPTION...
+# Starts an old job, and a young one with those steps. `touch go` makes the old one need its room.
+wound() {
+	rm -f go young finish old
+	start run -j 2 --budget 100M --stop-on budget --safe-to-repeat "${@:2}" ::: \
+		'hog await go touch 70 mark old await finish' "hog $1 mark young await finish sweep 1"
+	await test -s young
+}
+
+# The same, once the young job has worked for longer than it would take to page it out.
+wound_late() {
+	wound "$@"
+	await_polls 40
+	touch go
+	await test -s old
+}
+
+end_batch() {
+	touch finish
+	finish
+	((status == 0))
+}
+
+# bats test_tags=guest:new
+@test "a job that has worked long is paged out, every view shows that, and it loses nothing" {
+	swap_on disk
+	wound_late 'numbered 60' --metrics metrics
+	await logged 'paging out hog numbered.*costs about [0-9.]+ s; a stop would lose [0-9.]+ s'
+	await grep -qs '"do":"paged_out"' trace
+	(($(rss_mib "$(<young)") < 2))
+	[[ $(highwater status) == *"1 paged out"*"is paged out"* ]]
+	await grep -qE '^highwater_jobs_paged_out\{.*\} 1$' metrics
+	[[ $(highwater doctor) == *"by memory.reclaim"* ]]
+
+	end_batch
+	[[ $(wc -l <young) == 1 ]]
+	summary_is '.page_outs == 1 and .stops == 0 and .lost_cpu_s == 0'
+	highwater replay --check trace
+	highwater report --json | grep -q paged_out
+}
+
+@test "a job that has worked for a moment is stopped, and the log gives both costs" {
+	swap_on disk
+	start run -j 2 --budget 400M --stop-on budget --safe-to-repeat ::: \
+		'hog huge 150 await young huge 20' 'hog first huge 240 mark young hang end'
+	finish
+	((status == 0))
+	logged 'stopped hog first.* lost\).*paging it out would cost [0-9.]+ s'
+}
+
+@test "with --page-out off, or no swap in its request, a job is stopped" {
+	swap_on disk
+	for options in '--page-out off' '--swap 0'; do
+		# shellcheck disable=SC2086
+		wound_late 'numbered 60' $options
+		end_batch
+		summary_is '.page_outs == 0 and .stops > 0'
+	done
+}
+
+# will_not_leave 'YOUNG STEPS' OPTION...
+will_not_leave() {
+	wound_late "$@"
+	end_batch
+	logged 'keeps [0-9]+ of [0-9]+ MiB after paging out'
+	summary_is '.page_outs == 1 and .stops > 0'
+}
+
+@test "memory that will not leave is noticed, and the job is stopped" {
+	swap_on zram
+	will_not_leave 'mlock 60'
+	will_not_leave 'noise 60'
+	will_not_leave 'noise 60' --cgroups off
+	will_not_leave 'memfd 60' --cgroups off
+}
+
+@test "swap that fills meanwhile is noticed" {
+	swap_on disk
+	wound 'numbered 60'
+	echo 8M >"$(dirname "$(cgroup_of "$(<young)")")/memory.swap.max"
+	await_polls 40
+	touch go
+	await test -s old
+	end_batch
+	logged 'after paging out'
+	summary_is '.stops > 0'
+}
+
+@test "a job's cap counts what has been paged out" {
+	swap_on disk
+	start run -j 2 --budget 100M --stop-on budget --safe-to-repeat --config <(printf '[memory]\ndefault = 80M\n') ::: \
+		'hog await go touch 70' 'hog touch 60 mark young await more touch 50 hang'
+	await test -s young
+	await_polls 40
+	touch go
+	await grep -qs '"do":"finish","reason":"done"' trace
+	touch more
+	finish
+	logged 'past its cap of 80 MiB'
+}
+
+@test "killing highwater during a page-out leaves nothing behind, and --resume works" {
+	swap_on disk
+	share_programs
+	for prefix in env "${UNPRIVILEGED[*]}"; do
+		rm -rf go young finish old .highwater trace
+		jobs=('hog await go touch 70' 'hog numbered 60 mark young await finish sweep 1')
+		$prefix highwater run -j 2 --budget 100M --stop-on budget --safe-to-repeat --record trace ::: "${jobs[@]}" 2>log 3>&- &
+		runner=$!
+		await test -s young
+		await_polls 40
+		touch go
+		await logged 'paging out'
+		kill -KILL "$runner"
+		finish
+		await all_gone young
+		touch finish
+		await $prefix highwater run --resume -j 1 --budget 100M ::: "${jobs[@]}"
+	done
+}
+
+@test "a build that fails for want of room says that swap would have saved it" {
+	hw build --budget 60M -- sh -c 'for i in 1 2 3; do hog numbered 48 & done; wait'
+	[[ $status == 137 && $stderr == *"With swap, the others would have been paged out"* ]]
+}

@@ -1,0 +1,33 @@
+/*
+ * Moves a job's memory to swap. It uses the first of these that works, and the next for what is
+ * left: the cgroup's memory.reclaim, process_madvise(), and madvise() by the process itself. The
+ * last needs no privilege. Locked pages stay, and without a cgroup so do shared ones.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "brake/parking.h"
+
+struct page_out {
+	int proc_fd;
+	struct parking *parking;
+	uint32_t group; /* for the threads that were parked */
+	pid_t pid;	/* the job is this process's descendants, or with is_single that process */
+	bool is_single; /* so the cgroup has other processes too */
+	int cgroup_fd;	/* or -1 */
+	bool lifts_swap_limit; /* the cgroup's limit is only there to keep the kernel from swapping
+				*/
+	atomic_bool is_cancelled;
+
+	/* The result. */
+	uint64_t moved_bytes;
+	uint64_t kept_bytes; /* by zram or zswap, unless the job's cgroup is charged with that */
+	bool was_disturbed;
+};
+
+/* Returns when the pages have been written, which can take minutes. */
+void page_out_run(struct page_out *page_out);
+
+/* The best means on this host, or NULL if there is none. It may fork. */
+const char *page_out_means(bool has_cgroups);
