@@ -42,7 +42,9 @@ static __always_inline bool alloc_may_have_crossed(const struct hw_total *total,
 
 	return job->gross_bytes >= WAKE_MIN_BYTES &&
 	       (job_bytes > job->cap_bytes || job_bytes > job->kill_bytes ||
-		total->usage_bytes + total->gross_bytes > total->line_bytes);
+		total->usage_bytes + total->gross_bytes > total->line_bytes ||
+		(job->is_follower &&
+		 total->followers_bytes + job->gross_bytes > total->followers_line_bytes));
 }
 
 /* Returns whether the process needs brake_apply(). */
@@ -76,6 +78,11 @@ static __always_inline void alloc_book(struct hw_total *total, struct hw_job *jo
 	struct hw_job *own_job = job_get_own(proc);
 	__s64 copied_bytes = own_job ? alloc_book_copy(total, own_job, proc) : 0;
 
+	/* A unit's writes are booked on its root, but it is the unit that has been paused. */
+	if (own_job && own_job != job && own_job->paused && job->gross_bytes >= WAKE_MIN_BYTES) {
+		grower.job = own_job;
+		must_brake = true;
+	}
 	if (own_job && copied_bytes) {
 		grower.job = own_job;
 		grower.step_bytes = copied_bytes;

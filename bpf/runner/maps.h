@@ -101,7 +101,9 @@ static __always_inline struct hw_job *job_get(__u32 slot)
 static __always_inline struct hw_job *job_get_own(const struct hw_proc *proc)
 {
 	__u32 pid = proc->pid;
-	const __u32 *slot = proc->reported_mib ? bpf_map_lookup_elem(&hw_units, &pid) : NULL;
+	const __u32 *slot = proc->reported_mib || proc->shmem_bytes ?
+				    bpf_map_lookup_elem(&hw_units, &pid) :
+				    NULL;
 
 	return job_get(slot ? *slot : proc->slot);
 }

@@ -100,7 +100,8 @@ static void messages_pause(const struct formatter *formatter)
 
 	if (action->reason == REASON_GIVE_WAY)
 		append(formatter, "it uses %s and cannot be run again, and %s is kept for %s",
-		       SIZE(action->usage_bytes), SIZE(action->limit_bytes), formatter->other);
+		       SIZE(action->usage_bytes), SIZE(action->limit_bytes),
+		       action->needy_job ? formatter->other : "an older one");
 	else if (action->reason == REASON_OTHERS)
 		append(formatter, "the jobs use %s, and other programs leave only %s",
 		       PAST(action->usage_bytes, action->limit_bytes), SIZE(action->limit_bytes));
@@ -433,6 +434,12 @@ static void messages_give_up(const struct formatter *formatter)
 static void messages_about_run(const struct formatter *formatter)
 {
 	switch (formatter->action->kind) {
+	case ACTION_STALLED:
+		append(formatter,
+		       "%s needs room, but idle jobs hold it (%s). If nothing runs for %s, one will be killed",
+		       formatter->name, FIGURES(formatter->action),
+		       DURATION(formatter->action->duration_ns));
+		break;
 	case ACTION_HOLD_SPAWNERS:
 		append(formatter, "holding the processes that start more, until fewer wait");
 		break;
@@ -579,6 +586,7 @@ enum log_level messages_level(const struct action *action)
 	case ACTION_PAGED_OUT:
 		return messages_is_stuck(action) ? LOG_LEVEL_INFO : LOG_LEVEL_VERBOSE;
 	case ACTION_PAGE_OUT:
+	case ACTION_STALLED:
 	case ACTION_ESCAPE:
 	case ACTION_HALT:
 	case ACTION_SET_SLOTS:

@@ -83,10 +83,13 @@ static void runner_observe(void *context, struct observation observation)
 	if (observation.kind == OBSERVED_POLL && runner->config->policy.has_dependents)
 		observation.waiting_steps =
 			runner->waiting_jobs + policy_totals(runner->policy)->queued;
+	if (observation.kind == OBSERVED_POLL)
+		units_find_signals(runner->units);
 	if (observation.kind == OBSERVED_POLL && policy_wants_activity(runner->policy)) {
 		enum activity activity = sensor_read_activity(runner->config->sensor);
 
-		observation.idle = activity != ACTIVITY_RUNNING;
+		observation.spinning = activity == ACTIVITY_SPINNING;
+		observation.idle = activity <= ACTIVITY_WAITING;
 		observation.blocked = activity == ACTIVITY_BLOCKED;
 	}
 	dispatch_observe(runner, observation, NULL);

@@ -129,6 +129,8 @@ static int signals_on_forwarded(UNUSED sd_event_source *source, const struct sig
 	 */
 	if (!from_keyboard)
 		slot_forward_signal(slot, signal);
+	if (runner->units && signal != SIGUSR1 && signal != SIGUSR2)
+		dispatch_observe(runner, (struct observation){ .kind = OBSERVED_SIGNALLED }, NULL);
 	return 0;
 }
 

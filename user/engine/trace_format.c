@@ -13,7 +13,7 @@ static const char *const observation_names[OBSERVED_KINDS + 1] = {
 	[OBSERVED_SET_SLOTS] = "set_slots", [OBSERVED_SET_BUDGET] = "set_budget",
 	[OBSERVED_DRAIN] = "drain",	    [OBSERVED_CANCEL] = "cancel",
 	[OBSERVED_WITHDRAWN] = "withdrawn", [OBSERVED_LOOKED] = "looked",
-	[OBSERVED_PAGED_OUT] = "paged_out",
+	[OBSERVED_PAGED_OUT] = "paged_out", [OBSERVED_SIGNALLED] = "signalled",
 };
 
 static const char *const action_names[ACTION_KINDS + 1] = {
@@ -42,6 +42,7 @@ static const char *const action_names[ACTION_KINDS + 1] = {
 	[ACTION_IRREVERSIBLE] = "irreversible",
 	[ACTION_PAGE_OUT] = "page_out",
 	[ACTION_PAGED_OUT] = "paged_out",
+	[ACTION_STALLED] = "stalled",
 	[ACTION_FOLLOW] = "follow",
 	[ACTION_LEAD] = "lead",
 	[ACTION_HOLD_SPAWNERS] = "hold_spawners",
@@ -178,6 +179,7 @@ static const struct field observation_fields[] = {
 	OBSERVED(irreversible),
 	OBSERVED(idle),
 	OBSERVED(blocked),
+	OBSERVED(spinning),
 	OBSERVED(is_unit),
 	OBSERVED(paged_bytes),
 	OBSERVED(duration_ns),

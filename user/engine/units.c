@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "brake/rewind.h"
 #include "engine/loop.h"
+#include "host/keyfile.h"
 
 /* How much of a command line a name shows. */
 #define NAME_BYTES 72
@@ -28,6 +29,7 @@ struct unit {
 	sd_event_source *exit;
 	struct runner_unit record;
 	uint64_t reported_cpu_ns; /* of earlier attempts */
+	bool is_paused, has_signal;
 };
 
 struct units {
@@ -324,9 +326,13 @@ bool units_carry_out(struct units *units, const struct action *action)
 	case ACTION_PAUSE:
 	case ACTION_RESUME:
 		/* The terminal does all of Ctrl-Z for the root's processes. */
-		if (action->reason != REASON_SUSPEND && action->kind == ACTION_PAUSE)
+		if (action->reason == REASON_SUSPEND)
+			break;
+
+		unit->is_paused = action->kind == ACTION_PAUSE;
+		if (unit->is_paused)
 			sensor_pause(unit_sensor(unit), unit->record.slot);
-		else if (action->reason != REASON_SUSPEND)
+		else
 			sensor_release_brake(unit_sensor(unit), unit->record.slot);
 		break;
 	case ACTION_FOLLOW:
@@ -374,6 +380,36 @@ bool units_report(struct units *units)
 		}
 	}
 	return has_reported;
+}
+
+static bool unit_has_signal_to_end(const struct unit *unit)
+{
+	const uint64_t ending =
+		1 << (SIGHUP - 1) | 1 << (SIGINT - 1) | 1 << (SIGQUIT - 1) | 1 << (SIGTERM - 1);
+	char name[32], status[KEYFILE_BYTES];
+	uint64_t pending;
+
+	snprintf(name, sizeof(name), "%d/status", unit->process.pid);
+	return !file_read(units_proc_fd(unit->units), name, status, sizeof(status)) &&
+	       !keyfile_find_signals(status, "ShdPnd", &pending) && pending & ending;
+}
+
+void units_find_signals(struct units *units)
+{
+	for (size_t i = 0; units && i < units->count; i++) {
+		struct unit *unit = &units->all[i];
+		bool had_signal = unit->has_signal;
+
+		if (unit->state != UNIT_RUNNING || !unit->is_paused)
+			continue;
+
+		unit->has_signal = unit_has_signal_to_end(unit);
+		if (unit->has_signal && !had_signal)
+			dispatch_observe(units->runner,
+					 (struct observation){ .kind = OBSERVED_SIGNALLED,
+							       .job = unit->record.submit.job },
+					 NULL);
+	}
 }
 
 int units_open(struct runner *runner, struct units **units)

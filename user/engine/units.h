@@ -22,5 +22,8 @@ bool units_carry_out(struct units *units, const struct action *action);
 /* Call from the loop, between the policy's steps. Returns whether it has reported anything. */
 bool units_report(struct units *units);
 
+/* Call at each poll. Reports the paused units that have been sent a signal to end. */
+void units_find_signals(struct units *units);
+
 /* The pid of a unit, or 0. */
 pid_t units_pid(const struct units *units, uint64_t job);

@@ -4,9 +4,13 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "host/keyfile.h"
 
 #define CALL_ARGUMENTS 6
 #define NO_TIMEOUT (-1)
+
+/* A process that polls the kernel spends at least this part of its time there. */
+#define POLLING_DIVISOR 5
 
 /* Calls that wait for another process. Any other is taken to end by itself. */
 static const struct blocking_call {
@@ -100,7 +104,8 @@ static enum activity activity_of_thread(int proc_fd, pid_t pid, pid_t thread)
 }
 
 /* The list has parents first, and it is usually a child that works. */
-enum activity activity_read(int proc_fd, const struct process_list *list)
+enum activity activity_read(int proc_fd, const struct process_list *list,
+			    const struct pid_set *apart)
 {
 	enum activity most = ACTIVITY_BLOCKED;
 
@@ -108,6 +113,8 @@ enum activity activity_read(int proc_fd, const struct process_list *list)
 		CLEANUP(process_close_threads) struct thread_reader threads = { .fd = -1 };
 		pid_t thread;
 
+		if (pid_set_has(apart, list->at[i].pid))
+			continue;
 		if (process_open_threads(proc_fd, list->at[i].pid, &threads))
 			return ACTIVITY_RUNNING;
 
@@ -119,4 +126,25 @@ enum activity activity_read(int proc_fd, const struct process_list *list)
 		}
 	}
 	return most;
+}
+
+/* A busy wait takes no fault and moves no data. It watches shared memory, or asks the kernel. */
+bool activity_is_spinning(int proc_fd, const struct process *process, bool shares_memory,
+			  struct activity_spin *last)
+{
+	char name[32], io[KIB];
+	uint64_t progress;
+
+	snprintf(name, sizeof(name), "%d/io", process->pid);
+	if (file_read(proc_fd, name, io, sizeof(io)))
+		return false;
+
+	progress = process->faults + keyfile_value(io, "rchar") + keyfile_value(io, "wchar");
+	if (progress != last->progress) {
+		*last = (struct activity_spin){ progress, process->cpu_ticks,
+						process->system_ticks };
+		return false;
+	}
+	return shares_memory || (process->system_ticks - last->system_ticks) * POLLING_DIVISOR >
+					process->cpu_ticks - last->cpu_ticks;
 }

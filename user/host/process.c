@@ -18,6 +18,7 @@ enum {
 	STAT_PARENT = 4,
 	STAT_GROUP = 5,
 	STAT_FLAGS = 9,
+	STAT_FAULTS = 10,
 	STAT_CHILD_FAULTS = 11,
 	STAT_USER_TIME = 14,
 	STAT_SYSTEM_TIME = 15,
@@ -90,6 +91,8 @@ int process_read(int process_fd, struct process *process)
 		.start_ticks = strtoull(fields[STAT_START], NULL, 10),
 		.threads = strtoull(fields[STAT_THREADS], NULL, 10),
 		.stack_address = strtoull(fields[STAT_STACK], NULL, 10),
+		.system_ticks = strtoull(fields[STAT_SYSTEM_TIME], NULL, 10),
+		.faults = strtoull(fields[STAT_FAULTS], NULL, 10),
 		.has_reaped = strtoull(fields[STAT_CHILD_FAULTS], NULL, 10),
 		.group = (pid_t)strtol(fields[STAT_GROUP], NULL, 10),
 		.traced = *fields[STAT_STATE] == 't',
@@ -98,8 +101,7 @@ int process_read(int process_fd, struct process *process)
 		.forked = strtoull(fields[STAT_FLAGS], NULL, 10) & PF_FORKNOEXEC,
 	};
 	process->thread = process->pid;
-	process->cpu_ticks = strtoull(fields[STAT_USER_TIME], NULL, 10) +
-			     strtoull(fields[STAT_SYSTEM_TIME], NULL, 10);
+	process->cpu_ticks = strtoull(fields[STAT_USER_TIME], NULL, 10) + process->system_ticks;
 	return 0;
 }
 

@@ -13,6 +13,8 @@ struct process {
 	uint64_t threads;
 	uint64_t stack_address; /* of argc. 0 if we may not trace the process */
 	uint64_t cpu_ticks;	/* without its children's */
+	uint64_t system_ticks;	/* part of those */
+	uint64_t faults;	/* minor ones */
 	uint32_t children;	/* this and the next are known only in a list from tree.h */
 	pid_t last_child;
 	pid_t group;

@@ -138,6 +138,17 @@ static void tmpfs_files_note_open(struct tmpfs_files *files, int proc_fd, pid_t 
 		tmpfs_files_note_descriptor(files, dirfd(fds), entry->d_name);
 }
 
+uint64_t tmpfs_files_add_open(struct tmpfs_files *files, int proc_fd, pid_t thread)
+{
+	size_t first = files->count;
+	uint64_t total_bytes = 0;
+
+	tmpfs_files_note_open(files, proc_fd, thread);
+	for (size_t i = first; i < files->count; i++)
+		total_bytes += saturating_sub(files->all[i].bytes, files->all[i].older_bytes);
+	return total_bytes;
+}
+
 /* An older segment's creator may have had the same pid. */
 static bool tmpfs_files_has_created(const struct tmpfs_files *files,
 				    const struct process_list *list, const uint64_t *segment)

@@ -29,6 +29,9 @@ struct tmpfs_files {
  */
 void tmpfs_files_update(struct tmpfs_files *files, int proc_fd, pid_t root);
 
+/* Adds the files that one process has open for writing. Returns the size of those that are new. */
+uint64_t tmpfs_files_add_open(struct tmpfs_files *files, int proc_fd, pid_t thread);
+
 /*
  * Fills an empty list with the shmem that root's descendants have mapped for writing. It waits for
  * their mmap locks. Without CAP_CHECKPOINT_RESTORE, it finds only files that have a path.

@@ -112,16 +112,27 @@ const struct scanned_process *usage_scan_find(const struct usage_scan *scan,
 	return found && found->process.start_ticks == process->start_ticks ? found : NULL;
 }
 
+/* RSS does not show a fork's copies of shared pages, but each has taken a fault. */
+static uint64_t usage_most_copied_bytes(const struct scanned_process *before,
+					const struct scanned_process *now)
+{
+	uint64_t faults = saturating_sub(now->process.faults, before ? before->process.faults : 0);
+
+	return MIN((before ? before->own_bytes : 0) + faults * (uint64_t)getpagesize(),
+		   now->rss_bytes);
+}
+
 static void usage_compare_with_last(const struct usage_scan *last, struct scanned_process *now)
 {
 	const struct scanned_process *before = usage_scan_find(last, &now->process);
 
-	now->was_seen = before;
 	if (!now->process.forked)
 		now->own_bytes = now->rss_bytes;
 	else if (before)
 		now->own_bytes =
 			saturating_sub(before->own_bytes + now->rss_bytes, before->rss_bytes);
+	if (now->process.forked && (last->part.apart || last->part.is_single))
+		now->own_bytes = MAX(now->own_bytes, usage_most_copied_bytes(before, now));
 	now->grew = now->own_bytes > (before ? before->own_bytes : 0);
 }
 

@@ -46,8 +46,8 @@ struct scanned_process {
 	uint64_t rss_bytes;
 	uint64_t own_bytes; /* its growth since it was first seen, without what it inherited at fork
 			     */
-	bool was_seen;	    /* by the scan before */
-	bool grew;	    /* since the scan before */
+
+	bool grew; /* since the scan before */
 };
 
 /* Each scan is compared with the last one. Start with all zeros but for `part`. */

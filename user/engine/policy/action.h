@@ -36,6 +36,8 @@ enum action_kind {
 	ACTION_PAGE_OUT,  /* with the figures of a stop, and a duration_ns of 0 if the job is pinned
 			   */
 	ACTION_PAGED_OUT, /* it had own_bytes, and has usage_bytes left */
+	ACTION_STALLED,	  /* the job needs room that idle jobs hold, and one will be ended after
+			     duration_ns */
 	ACTION_KINDS,
 };
 

@@ -81,7 +81,7 @@ bool budget_is_shared(const struct policy *policy)
 	return !dependents_find_sole(policy) && dependents_count_competitors(policy) > 1;
 }
 
-uint64_t budget_line_bytes(const struct policy *policy)
+uint64_t budget_usual_line_bytes(const struct policy *policy)
 {
 	if (budget_is_shared(policy))
 		return budget_shared_bytes(policy);
@@ -89,6 +89,12 @@ uint64_t budget_line_bytes(const struct policy *policy)
 		return budget_alone_bytes(policy);
 
 	return MIN(budget_alone_bytes(policy) + dependents_lent_bytes(policy), policy->room_bytes);
+}
+
+uint64_t budget_line_bytes(const struct policy *policy)
+{
+	return MAX(budget_usual_line_bytes(policy),
+		   MIN(policy->reprieve_bytes, policy->room_bytes));
 }
 
 /*

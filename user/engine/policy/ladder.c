@@ -79,7 +79,7 @@ static void ladder_check_growers(struct policy *policy)
 		if (job->state != JOB_RUNNING || job_awaits_look(job))
 			continue;
 
-		if (over && (job->attempt.braked || grew)) {
+		if (over && (job->attempt.braked || grew) && !job_handles_signal(job)) {
 			if (stop_require_exact_usage(policy, NULL))
 				pause_begin(policy, job, why);
 		} else if (job->attempt.braked && !policy->measure_pending) {
@@ -182,6 +182,7 @@ void ladder_run_checks(struct policy *policy)
 	ladder_check_limits(policy);
 
 	/* Pauses cost nothing. A job that is paused here may get its room in the same step. */
+	standoff_review_reprieve(policy);
 	pause_undo_impossible(policy);
 	way_review(policy);
 	ladder_check_growers(policy);

@@ -69,6 +69,8 @@ enum observation_kind {
 	 * swap_bytes that were written in duration_ns.
 	 */
 	OBSERVED_PAGED_OUT,
+	/* A unit has been sent a signal that asks it to end: job, or 0 for every unit. */
+	OBSERVED_SIGNALLED,
 	OBSERVED_KINDS,
 };
 
@@ -115,8 +117,9 @@ struct observation {
 	/* With OBSERVED_POLL: how many jobs that the root has started wait for their turn. */
 	uint64_t waiting_steps;
 	/* With OBSERVED_POLL, if policy_wants_activity(). */
-	bool idle;    /* no thread of any job is running */
-	bool blocked; /* and none waits for a timer or a device */
+	bool spinning; /* those that run may only be waiting for others */
+	bool idle;     /* no thread of any job is running */
+	bool blocked;  /* and none waits for a timer or a device */
 
 	/* With OBSERVED_USAGE and OBSERVED_ENDED. Each stays set for the rest of the attempt. */
 	bool unpausable;	 /* a growing thread could be neither parked nor frozen */

@@ -155,6 +155,8 @@ void pause_review(struct policy *policy)
 	for_each_active_job(job, policy) {
 		uint64_t return_bytes = paging_return_bytes(policy, job);
 
+		if (job->state == JOB_PAUSED && job_handles_signal(job) && !job_awaits_look(job))
+			pause_end(policy, job);
 		if (job->attempt.gives_way || paging_must_wait(policy, job))
 			continue;
 

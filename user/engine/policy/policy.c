@@ -161,6 +161,9 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 	case OBSERVED_SET_BUDGET:
 		control_set_budget(policy, seen->budget_bytes);
 		return 0;
+	case OBSERVED_SIGNALLED:
+		units_note_signal(policy, seen->job);
+		return 0;
 	case OBSERVED_DRAIN:
 		control_drain(policy);
 		return 0;

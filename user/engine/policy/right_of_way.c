@@ -12,6 +12,9 @@
 /* Half the line, and some more for processes that have started but have not been paused yet. */
 #define RESERVE_SIXTEENTHS 9
 
+/* A root of this part of the line has more than its processes' shells. */
+#define ROOT_DIVISOR 8
+
 /* The followers' line moves in steps of this part of the budget, and so not at every sample. */
 #define LINE_STEP_DIVISOR 256
 
@@ -19,6 +22,7 @@ struct way_survey {
 	uint64_t line_bytes;	/* for the followers together */
 	uint64_t used_bytes;	/* by them */
 	uint64_t claimed_bytes; /* with what they are expected to take yet */
+	uint64_t root_bytes;	/* part of used_bytes */
 	uint64_t contenders;
 	struct job *largest;	   /* among the followers */
 	struct job *oldest_waiter; /* the same */
@@ -91,6 +95,7 @@ static struct way_survey way_measure(const struct policy *policy, const struct j
 	for_each_active_job(job, policy) {
 		bool is_follower = way_is_follower(policy, leader, job);
 
+		survey.root_bytes += job->role == ROLE_ROOT ? job->attempt.usage_bytes : 0;
 		survey.contenders += way_is_contender(job);
 		if (is_follower || job->role == ROLE_ROOT)
 			survey.used_bytes += job->attempt.usage_bytes;
@@ -121,7 +126,7 @@ static struct way_survey way_survey(struct policy *policy)
 			continue;
 
 		job->attempt.gives_way =
-			way_wants_room(job) &&
+			way_wants_room(job) && !job_handles_signal(job) &&
 			survey.claimed_bytes + (job->state == JOB_PAUSED ? step_bytes : 0) +
 					paging_return_bytes(policy, job) >
 				survey.line_bytes;
@@ -183,10 +188,17 @@ static bool way_take_back(struct policy *policy, const struct way_survey *survey
 	return false;
 }
 
-/* A follower that fills the followers' room by itself must end before any other has room. */
-static struct job *way_choose_leader(const struct way_survey *survey)
+/*
+ * A follower that fills the followers' room by itself must end before any other has room. If the
+ * root has taken the reserve, as with scratch files, nobody leads until that is free again.
+ */
+static struct job *way_choose_leader(const struct policy *policy, const struct way_survey *survey)
 {
-	if (survey->oldest_waiter && survey->largest->attempt.usage_bytes > survey->line_bytes &&
+	if (!survey->oldest_waiter ||
+	    (survey->root_bytes > budget_shared_bytes(policy) / ROOT_DIVISOR &&
+	     survey->used_bytes - survey->largest->attempt.usage_bytes > survey->line_bytes))
+		return NULL;
+	if (survey->largest->attempt.usage_bytes > survey->line_bytes &&
 	    survey->largest->attempt.usage_bytes > survey->used_bytes / 2)
 		return survey->largest;
 
@@ -215,7 +227,7 @@ void way_review(struct policy *policy)
 {
 	struct job *leader = job_find_active(policy, policy->leader_id);
 	struct way_survey survey = way_survey(policy);
-	struct job *next = way_choose_leader(&survey);
+	struct job *next = way_choose_leader(policy, &survey);
 	/* A root can start many jobs at any moment, so its line is there before they are. */
 	bool is_in_force = policy->config.has_dependents || survey.contenders > 1;
 	bool has_changed = way_take_back(policy, &survey);

@@ -29,13 +29,16 @@ struct standoff {
 void standoff_note_poll(struct policy *policy, const struct observation *poll)
 {
 	policy->idle_since_ns = poll->idle ? policy->idle_since_ns ?: policy->now_ns : 0;
+	policy->spinning_since_ns =
+		poll->idle || poll->spinning ? policy->spinning_since_ns ?: policy->now_ns : 0;
 	policy->blocked_since_ns = poll->blocked ? policy->blocked_since_ns ?: policy->now_ns : 0;
 }
 
 /* What a job does between two polls goes unseen, so a start, a resume or an end counts as work. */
 void standoff_note_progress(struct policy *policy)
 {
-	policy->idle_since_ns = policy->blocked_since_ns = 0;
+	policy->idle_since_ns = policy->blocked_since_ns = policy->spinning_since_ns = 0;
+	policy->has_told_of_stall = false;
 }
 
 static bool standoff_has_lasted(const struct policy *policy, uint64_t since_ns, uint64_t wait_ns)
@@ -86,13 +89,15 @@ static struct standoff standoff_survey(const struct policy *policy, const struct
 	return found;
 }
 
-/* A leader that uses CPU may be spinning on a lock. Then it does not grow. */
+/* A leader that spins in a way that looks like work still does not grow. */
 static void standoff_let_next_go(struct policy *policy, struct job *waiter)
 {
 	const struct job *leader = job_find_active(policy, policy->leader_id);
 
 	if (standoff_is_standstill(policy) ||
-	    (leader && policy->now_ns - leader->attempt.grew_ns >= policy->config.max_wait_ns)) {
+	    standoff_has_lasted(policy, policy->spinning_since_ns, IDLE_NS) ||
+	    (leader ? policy->now_ns - leader->attempt.grew_ns : job_paused_ns(policy, waiter)) >=
+		    policy->config.max_wait_ns) {
 		way_give(policy, waiter);
 		way_review(policy);
 		pause_review(policy);
@@ -105,18 +110,63 @@ static bool standoff_is_outgrown(const struct policy *policy, const struct job *
 	       job->attempt.usage_bytes > way_reserve_bytes(policy);
 }
 
+static uint64_t standoff_idle_wait_ns(const struct policy *policy, const struct standoff *found)
+{
+	return MIN(standoff_is_outgrown(policy, found->largest) ? OUTGROWN_WAIT_NS : UINT64_MAX,
+		   policy->config.max_wait_ns);
+}
+
 static bool standoff_is_hopeless(const struct policy *policy, const struct standoff *found)
 {
-	if (!found->largest || budget_is_taken_by_others(policy, UINT64_MAX))
-		return false;
 	if (found->any_may_end_by_itself)
 		return standoff_has_lasted(policy, policy->idle_since_ns,
-					   standoff_is_outgrown(policy, found->largest) ?
-						   OUTGROWN_WAIT_NS :
-						   UINT64_MAX);
+					   standoff_idle_wait_ns(policy, found));
 
 	return standoff_is_standstill(policy) ||
 	       found->longest_pause_ns >= policy->config.max_wait_ns;
+}
+
+/*
+ * The paused jobs may need only a little more, or nothing at all if a system call has taken them
+ * past the line. So before one is ended they get half the margin, once.
+ */
+static bool standoff_reprieve(struct policy *policy)
+{
+	uint64_t bytes = MAX(budget_used_bytes(policy), budget_line_bytes(policy)) +
+			 policy->config.margin_bytes / 2;
+
+	if (policy->reprieve_bytes || bytes > policy->room_bytes)
+		return false;
+
+	policy->reprieve_bytes = roundup(bytes, MIB);
+	pause_review(policy);
+	return true;
+}
+
+/* The raised line follows the usage down, until that is well within the usual one. */
+void standoff_review_reprieve(struct policy *policy)
+{
+	uint64_t used_bytes = policy->reprieve_bytes ? budget_used_bytes(policy) : 0;
+
+	policy->reprieve_bytes =
+		MIN(policy->reprieve_bytes, roundup(used_bytes + policy->config.margin_bytes, MIB));
+	if (policy->reprieve_bytes &&
+	    used_bytes + budget_min_gain_bytes(policy) <= budget_usual_line_bytes(policy))
+		policy->reprieve_bytes = 0;
+}
+
+static void standoff_tell_of_stall(struct policy *policy, const struct standoff *found)
+{
+	if (policy->has_told_of_stall ||
+	    !standoff_has_lasted(policy, policy->idle_since_ns, IDLE_NS))
+		return;
+
+	policy->has_told_of_stall = true;
+	policy_emit(policy, (struct action){ .kind = ACTION_STALLED,
+					     .job = found->largest->id,
+					     .usage_bytes = budget_used_bytes(policy),
+					     .limit_bytes = budget_shared_bytes(policy),
+					     .duration_ns = standoff_idle_wait_ns(policy, found) });
 }
 
 /* A job that has taken more than was kept for it would take the others' memory too, and more. */
@@ -132,6 +182,19 @@ static void standoff_end_one(struct policy *policy, const struct standoff *found
 					    .usage_bytes = budget_used_bytes(policy),
 					    .limit_bytes = budget_shared_bytes(policy),
 					    .ceiling_bytes = policy->ceiling_bytes });
+}
+
+static void standoff_resolve(struct policy *policy, const struct standoff *found)
+{
+	bool is_hopeless = standoff_is_hopeless(policy, found);
+
+	if ((is_hopeless || standoff_is_standstill(policy)) && standoff_reprieve(policy))
+		return;
+
+	if (is_hopeless)
+		standoff_end_one(policy, found);
+	else
+		standoff_tell_of_stall(policy, found);
 }
 
 void standoff_check(struct policy *policy)
@@ -159,8 +222,10 @@ void standoff_check(struct policy *policy)
 			policy->lends_everything = true;
 			pause_review(policy);
 		}
-	} else if (!found.any_can_be_requeued &&
-		   (is_urgent || standoff_is_hopeless(policy, &found))) {
+	} else if (!found.any_can_be_requeued && is_urgent) {
 		standoff_end_one(policy, &found);
+	} else if (!found.any_can_be_requeued && found.largest &&
+		   !budget_is_taken_by_others(policy, UINT64_MAX)) {
+		standoff_resolve(policy, &found);
 	}
 }

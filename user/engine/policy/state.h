@@ -87,8 +87,9 @@ struct attempt_state {
 	bool irreversible;
 	bool has_way, is_follower, gives_way; /* see right_of_way.c */
 	bool is_rewound;
-	uint64_t paged_bytes;				/* as observed */
-	uint64_t stuck_bytes;				/* what the last page-out has left */
+	uint64_t handler_bytes; /* after a signal, the usage up to which it is not paused */
+	uint64_t paged_bytes;	/* as observed */
+	uint64_t stuck_bytes;	/* what the last page-out has left */
 	uint64_t paging_deadline_ns, paging_from_bytes; /* while it is being paged out */
 	bool braked;					/* and neither paused nor released yet */
 	bool unpausable;				/* as observed */
@@ -181,6 +182,9 @@ struct policy {
 	uint64_t swap_free_bytes, page_out_bytes_per_s;
 	uint64_t leader_id;			  /* or 0 */
 	uint64_t idle_since_ns, blocked_since_ns; /* 0 unless every poll since has found that */
+	uint64_t spinning_since_ns;		  /* the same, for idle or spinning */
+	uint64_t reprieve_bytes; /* the line, while it is raised before a job is ended. Or 0 */
+	bool has_told_of_stall;
 	uint64_t spawners_held_ns;
 	bool is_crowded;
 	uint64_t halt_matches;
@@ -254,6 +258,11 @@ static inline bool job_awaits_look(const struct job *job)
 	return job->attempt.look_deadline_ns;
 }
 
+static inline bool job_handles_signal(const struct job *job)
+{
+	return job->attempt.usage_bytes < job->attempt.handler_bytes;
+}
+
 static inline bool job_is_paging(const struct job *job)
 {
 	return job->attempt.paging_deadline_ns;
@@ -294,6 +303,7 @@ uint64_t budget_shared_bytes(const struct policy *policy);
 uint64_t budget_admission_bytes(const struct policy *policy);
 uint64_t budget_alone_bytes(const struct policy *policy);
 bool budget_is_shared(const struct policy *policy);
+uint64_t budget_usual_line_bytes(const struct policy *policy);
 uint64_t budget_line_bytes(const struct policy *policy);
 uint64_t budget_brake_bytes(const struct policy *policy);
 uint64_t budget_min_gain_bytes(const struct policy *policy);
@@ -338,10 +348,12 @@ void way_review(struct policy *policy);
 void standoff_note_poll(struct policy *policy, const struct observation *poll);
 void standoff_note_progress(struct policy *policy);
 bool standoff_is_standstill(const struct policy *policy);
+void standoff_review_reprieve(struct policy *policy);
 void standoff_check(struct policy *policy);
 
 /* units.c */
 void units_begin(struct policy *policy, struct job *job);
+void units_note_signal(struct policy *policy, uint64_t id);
 void units_pin(struct policy *policy, struct job *job);
 void units_note_peak(struct policy *policy, const struct job *job, uint64_t peak_bytes);
 

@@ -58,3 +58,12 @@ void units_note_peak(struct policy *policy, const struct job *job, uint64_t peak
 	learned->unit_peak_bytes =
 		(learned->unit_peak_bytes * (learned->units - 1) + peak_bytes) / learned->units;
 }
+
+/* A parked thread handles no signal, and its parent will not wait long for it to clean up. */
+void units_note_signal(struct policy *policy, uint64_t id)
+{
+	for_each_active_job(job, policy) {
+		if (job->is_unit && (!id || job->id == id))
+			job->attempt.handler_bytes = job->attempt.usage_bytes + HANDLER_BYTES;
+	}
+}

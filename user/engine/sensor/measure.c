@@ -292,6 +292,7 @@ int measure_job(struct sensor *sensor, struct watch *watch, bool exact, struct m
 		return err;
 
 	measure_add_tmpfs(watch, &result->usage);
+	unit_files_move(sensor, watch, &result->usage);
 	paging_note_usage(sensor, watch);
 	result->usage.bytes += paging_kept_bytes(watch);
 	return 0;

@@ -90,18 +90,19 @@ static void poll_enforce(struct sensor *sensor, struct watch *watch)
 static void poll_track(struct sensor *sensor, struct watch *watch)
 {
 	const struct measure_state *measure = &watch->measure;
-	uint64_t quick_bytes;
+	struct usage quick;
 
 	if (measure_quickly(sensor, watch))
 		return;
 
-	quick_bytes = measure->quick.exact ?
+	quick.bytes = measure->quick.exact ?
 			      measure->quick.bytes + measure->quick.lazy_bytes :
 			      measure->scan.own_bytes + saturating_sub(watch->shmem.bytes,
 								       measure->quick.shmem_bytes);
+	unit_files_move(sensor, watch, &quick);
 	ledger_add(sensor, watch_slot(sensor, watch),
-		   (int64_t)quick_bytes - (int64_t)watch->poll.quick_bytes);
-	watch->poll.quick_bytes = quick_bytes;
+		   (int64_t)quick.bytes - (int64_t)watch->poll.quick_bytes);
+	watch->poll.quick_bytes = quick.bytes;
 	poll_enforce(sensor, watch);
 }
 

@@ -173,7 +173,8 @@ static void round_visit(struct sensor *sensor, struct watch *watch, struct round
 
 	if (watch->wanted && !round->serves_wanted && !alarmed)
 		return;
-	if (!exact && !alarmed && !round->urgent && !measure_has_result(watch) &&
+	if (!exact && !alarmed && !round->urgent && !watch->has_new_files &&
+	    !measure_has_result(watch) &&
 	    (round->answering || !round_is_due(sensor, watch, round->began_ns)))
 		return;
 
@@ -183,6 +184,7 @@ static void round_visit(struct sensor *sensor, struct watch *watch, struct round
 	if (measure_job(sensor, watch, exact, &measured))
 		return;
 
+	watch->has_new_files = false;
 	ledger_reset_gross(sensor, watch_slot(sensor, watch));
 	round_report_usage(sensor, watch, &measured,
 			   (struct observation){ .kind = OBSERVED_USAGE,
@@ -331,6 +333,7 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 		round_read_host(sensor, &end);
 	if (!round.answering || shmem_is_relevant(sensor))
 		shmem_estimate(sensor);
+	unit_files_review(sensor);
 	if (end.kind != OBSERVED_MEASURED)
 		lazy_attach_review(sensor);
 	if (sensor->source->track)

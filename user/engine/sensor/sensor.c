@@ -282,6 +282,10 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 
 	if (watch->is_root)
 		sensor->root = NULL;
+	if (watch->files_bytes && sensor->root) {
+		sensor->root->has_new_files = true;
+		round_request(sensor, CAUSE_NONE);
+	}
 	sensor_free_watch(watch);
 	ledger_clear(sensor, slot);
 	return ended;
@@ -312,7 +316,7 @@ enum activity sensor_read_activity(struct sensor *sensor)
 	enum activity most = ACTIVITY_BLOCKED;
 
 	for (uint32_t slot = sensor->used_slots; slot-- && most != ACTIVITY_RUNNING;) {
-		const struct watch *watch = &sensor->watches[slot];
+		struct watch *watch = &sensor->watches[slot];
 		enum activity activity = ACTIVITY_RUNNING;
 		int proc_fd = sensor->config.proc_fd;
 
@@ -320,7 +324,11 @@ enum activity sensor_read_activity(struct sensor *sensor)
 			continue;
 
 		if (watch->reaper && !watch_list_processes(sensor, watch, &list))
-			activity = activity_read(proc_fd, &list);
+			activity = activity_read(proc_fd, &list, watch->measure.scan.part.apart);
+		if (activity == ACTIVITY_RUNNING && watch->unit.pid && list.count &&
+		    activity_is_spinning(proc_fd, list.at, watch->measure.quick.shmem_bytes,
+					 &watch->spin))
+			activity = ACTIVITY_SPINNING;
 		most = MAX(most, activity);
 	}
 	return most;

@@ -109,6 +109,9 @@ struct watch {
 	uint64_t oom_kills;
 	uint32_t changes, kills; /* hw_job's counts when they were last read */
 	bool wanted;		 /* the policy waits for an exact measurement */
+	uint64_t files_bytes;	 /* of a unit: see unit_files.c */
+	bool has_new_files;	 /* so it is measured in this round */
+	struct activity_spin spin;
 	bool is_root;
 	bool maps_pages_twice; /* so RSS, and with it the ledger, overstates its growth */
 	struct measure_state measure;
@@ -168,6 +171,7 @@ struct sensor {
 	struct watch *root;	      /* while it has an attempt */
 	sensor_unit_finder *unit_finder;
 	int64_t unit_bytes;
+	uint64_t unit_files_rest_until_ns;
 	struct spawners_state spawners;
 	uint32_t used_slots; /* later ones have never had an attempt */
 
@@ -258,6 +262,11 @@ void brake_describe(const struct watch *watch, struct observation *seen);
 void units_note_large(struct sensor *sensor, pid_t pid);
 void units_find_by_scan(struct sensor *sensor);
 uint64_t units_ledger_bytes(struct sensor *sensor);
+
+/* unit_files.c */
+void unit_files_review(struct sensor *sensor);
+/* Corrects a usage that has all the root's files, or none of a unit's. */
+void unit_files_move(struct sensor *sensor, const struct watch *watch, struct usage *usage);
 
 /* paging.c */
 void paging_note_usage(const struct sensor *sensor, struct watch *watch);

@@ -1,11 +1,8 @@
 /*
  * Finds the root's processes that have grown large, and watches each as a job of its own. A unit is
- * one process. Its children, its files in tmpfs and its kernel memory stay with the root.
+ * one process. Its children and its kernel memory stay with the root.
  */
 #include "engine/sensor/source.h"
-
-/* RSS does not show a fork's copies, so polling takes a fork for large by what it has inherited. */
-#define INHERITED_FACTOR 4
 
 void sensor_find_units(struct sensor *sensor, sensor_unit_finder *finder)
 {
@@ -32,11 +29,8 @@ void units_find_by_scan(struct sensor *sensor)
 
 	root->measure.scan_is_new = false;
 	for (size_t i = 0; i < scan->count; i++) {
-		const struct scanned_process *seen = &scan->processes[i];
-
-		if (seen->own_bytes >= unit_bytes ||
-		    (seen->was_seen && seen->rss_bytes / INHERITED_FACTOR >= unit_bytes))
-			units_note_large(sensor, seen->process.pid);
+		if (scan->processes[i].own_bytes >= unit_bytes)
+			units_note_large(sensor, scan->processes[i].process.pid);
 	}
 }
 
@@ -83,8 +77,7 @@ void sensor_adopt_unit(struct sensor *sensor, uint32_t slot, uint64_t job,
 	root->measure.scan.own_bytes = saturating_sub(root->measure.scan.own_bytes, bytes);
 	root->measure.quick.bytes = saturating_sub(root->measure.quick.bytes, bytes);
 	measure_restart(root);
-	if (!process->forked)
-		watch->poll.quick_bytes = bytes;
+	watch->poll.quick_bytes = bytes;
 }
 
 void sensor_report_unit(struct sensor *sensor, uint32_t slot)
