@@ -8,6 +8,8 @@
 #define SAMPLE_MAX_BYTES (32LL << 20)
 #define SAMPLE_MIN_NS 1000000
 
+#define CROWD_UNIT_BYTES(bytes) ((bytes) > 8LL << 20 ? (bytes) >> 3 : 1LL << 20)
+
 static __always_inline void ledger_add(struct hw_total *total, struct hw_job *job, __s64 bytes)
 {
 	__s64 job_bytes = __sync_fetch_and_add(&job->usage_bytes, bytes) + bytes;
@@ -43,6 +45,16 @@ static __always_inline __s64 ledger_own_bytes(const struct hw_proc *proc)
 	return proc->charged_bytes + proc->copied_bytes;
 }
 
+/* The policy lowers unit_bytes for a crowd too, but a crowd also keeps user space from running. */
+static __always_inline bool ledger_is_large(const struct hw_total *total, const struct hw_job *job,
+					    const struct hw_proc *proc)
+{
+	bool is_crowd = job->unit_bytes != HW_NO_LINE && job->usage_bytes > total->line_bytes >> 2;
+
+	return ledger_own_bytes(proc) >=
+	       (is_crowd ? CROWD_UNIT_BYTES(job->unit_bytes) : job->unit_bytes);
+}
+
 /* How much the process may still grow. Negative once its job or a total is past its line. */
 static __always_inline __s64 ledger_room_bytes(const struct hw_total *total,
 					       const struct hw_job *job, const struct hw_proc *proc)
@@ -52,7 +64,7 @@ static __always_inline __s64 ledger_room_bytes(const struct hw_total *total,
 	__s64 followers_bytes = total->followers_line_bytes - total->followers_bytes;
 
 	if (job->is_follower && followers_bytes < job_bytes &&
-	    (job->unit_bytes == HW_NO_LINE || ledger_own_bytes(proc) >= job->unit_bytes))
+	    (job->unit_bytes == HW_NO_LINE || ledger_is_large(total, job, proc)))
 		job_bytes = followers_bytes;
 	return job_bytes < total_bytes ? job_bytes : total_bytes;
 }
@@ -64,7 +76,7 @@ static __always_inline void ledger_report_if_large(struct hw_total *total, const
 	struct hw_event event = { .job = job->job, .slot = job->slot, .large_pid = proc->pid };
 	__s64 own_bytes = ledger_own_bytes(proc);
 
-	if (own_bytes < job->unit_bytes || own_bytes >> 20 == proc->reported_mib)
+	if (!ledger_is_large(total, job, proc) || own_bytes >> 20 == proc->reported_mib)
 		return;
 
 	proc->reported_mib = own_bytes >> 20;

@@ -23,6 +23,7 @@ stayed_within() {
 	((status == 0))
 	[[ $(wc -l <started) == 8 && $(wc -l <ended) == 8 ]]
 	summary_is '.stops == 0 and .units >= 8'
+	[[ $(highwater report) == *"$(jq .units summary) large processes"* ]]
 	stayed_within 160
 	highwater replay --check trace
 }
@@ -92,6 +93,29 @@ stayed_within() {
 	hw build --budget 220M -- make -j
 	((status == 0))
 	has_lines 4 locked
+}
+
+@test "writers of files in memory take turns too" {
+	rules 6 'hog memfd 60 sleep 100 mark ended'
+	hw build --budget 200M -- make -j
+	((status == 0))
+	has_lines 6 ended
+}
+
+@test "forks that copy their parent's pages take turns too" {
+	hw build --budget 200M -- hog touch 50 fork 6 rewrite 50 sleep 100 mark ended
+	((status == 0))
+	has_lines 6 ended
+}
+
+@test "a paused process handles SIGTERM" {
+	printf 'all: old young\nold:\n\t@%s\nyoung:\n\t@%s\n' 'hog touch 80 mark held cycle 1 0' \
+		'hog await held on-term mark handled exit 0 end mark pid touch 100 hang' >Makefile
+	start build --budget 160M -- make -j
+	await grep -qs '"do":"pause"' trace
+	await parked "$(<pid)"
+	kill -TERM "$(<pid)"
+	await test -s handled
 }
 
 @test "a pipeline of twelve steps does not wait for --max-wait" {

@@ -40,7 +40,7 @@ three_finish() {
 	rm -f started summary
 	before=$(swapped_pages)
 	run timeout -s KILL "$PATIENCE_S" "$@"
-	echo "$output"
+	echo "$output; $(($(swapped_pages) - before)) pages swapped"
 	((status == 0))
 	(($(wc -l <started) == 3))
 	summary_is ".stops == 0 and .page_outs > 0 and (.peak_bytes | mib) < 75 and
@@ -80,9 +80,9 @@ in_a_batch_and_a_build() {
 # wound 'YOUNG STEPS' OPTION...
 # Starts an old job, and a young one with those steps. `touch go` makes the old one need its room.
 wound() {
-	rm -f go young finish old
+	rm -rf go young finish old .highwater
 	start run -j 2 --budget 100M --stop-on budget --safe-to-repeat "${@:2}" ::: \
-		'hog await go touch 70 mark old await finish' "hog $1 mark young await finish sweep 1"
+		"hog await go ${OLD:-touch 70 mark old await finish}" "hog $1 mark young await finish sweep 1"
 	await test -s young
 }
 
@@ -103,7 +103,7 @@ end_batch() {
 # bats test_tags=guest:new
 @test "a job that has worked long is paged out, every view shows that, and it loses nothing" {
 	swap_on disk
-	wound_late 'numbered 60' --metrics metrics
+	OLD='numbered 70 mark old sweep 1000000000' wound_late 'numbered 60' --metrics metrics
 	await logged 'paging out hog numbered.*costs about [0-9.]+ s; a stop would lose [0-9.]+ s'
 	await grep -qs '"do":"paged_out"' trace
 	(($(rss_mib "$(<young)") < 2))
@@ -111,20 +111,25 @@ end_batch() {
 	await grep -qE '^highwater_jobs_paged_out\{.*\} 1$' metrics
 	[[ $(highwater doctor) == *"by memory.reclaim"* ]]
 
-	end_batch
+	touch finish
+	kill "$(<old)"
+	finish
 	[[ $(wc -l <young) == 1 ]]
-	summary_is '.page_outs == 1 and .stops == 0 and .lost_cpu_s == 0'
+	summary_is '.done == 1 and .page_outs == 1 and .stops == 0 and .lost_cpu_s == 0'
 	highwater replay --check trace
 	highwater report --json | grep -q paged_out
 }
 
-@test "a job that has worked for a moment is stopped, and the log gives both costs" {
+# How long a moment is depends on the machine, so the test takes whichever remedy the costs call for.
+@test "a job that has only just started is stopped if that costs less, and the log gives both costs" {
 	swap_on disk
-	start run -j 2 --budget 400M --stop-on budget --safe-to-repeat ::: \
-		'hog huge 150 await young huge 20' 'hog first huge 240 mark young hang end'
+	start run -j 2 --budget 60M --stop-on budget --safe-to-repeat ::: \
+		'hog huge 20 await young huge 20' 'hog first huge 30 mark young await old end'
+	await logged 'lost\).*paging it out would cost [0-9.]+ s|costs about [0-9.]+ s; a stop would lose'
+	touch old
 	finish
 	((status == 0))
-	logged 'stopped hog first.* lost\).*paging it out would cost [0-9.]+ s'
+	trace_has '(did("stop") | all(.page_out_ns >= .duration_ns)) and (did("page_out") | all(.page_out_ns < .duration_ns))'
 }
 
 @test "with --page-out off, or no swap in its request, a job is stopped" {

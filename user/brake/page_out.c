@@ -66,7 +66,7 @@ static void page_out_await_writes(const struct page_out *page_out)
 	}
 }
 
-static uint64_t page_out_measure(const struct page_out *page_out)
+static struct usage page_out_measure(const struct page_out *page_out)
 {
 	struct usage_scan scan = { .part.is_single = page_out->is_single };
 	struct usage usage = { 0 };
@@ -74,26 +74,53 @@ static uint64_t page_out_measure(const struct page_out *page_out)
 	if (page_out->is_single || cgroup_measure(page_out->cgroup_fd, &usage))
 		usage_scan(page_out->proc_fd, page_out->pid, &scan, &usage);
 	free(scan.processes);
-	return usage.bytes;
+	return usage;
+}
+
+static uint64_t page_out_read_compressed_bytes(const struct page_out *page_out)
+{
+	return swap_read_compressed_bytes(page_out->proc_fd, page_out->cgroup_fd < 0);
+}
+
+/* A cgroup's usage lags, and its swap does not rise for pages that have been there before. */
+static void page_out_note_progress(struct page_out *page_out)
+{
+	struct usage now;
+	uint64_t kept_bytes;
+
+	page_out_await_writes(page_out);
+	now = page_out_measure(page_out);
+	kept_bytes = saturating_sub(page_out_read_compressed_bytes(page_out),
+				    page_out->compressed_bytes);
+	page_out->moved_bytes = MAX(saturating_sub(page_out->usage.bytes, now.bytes),
+				    saturating_sub(now.swap_bytes, page_out->usage.swap_bytes));
+	page_out->kept_bytes = MIN(kept_bytes, page_out->moved_bytes);
+}
+
+/* Moving what cannot be compressed to zram would only cost time. */
+static bool page_out_goes_on(const struct page_out *page_out)
+{
+	return !page_out->is_cancelled && (page_out->moved_bytes < STEP_BYTES ||
+					   page_out->kept_bytes < page_out->moved_bytes / 10 * 9);
 }
 
 /* The file came in Linux 5.19, and swaps nothing while vm.swappiness is 0. */
-static void page_out_reclaim(const struct page_out *page_out)
+static void page_out_reclaim(struct page_out *page_out)
 {
-	uint64_t least_bytes = page_out_measure(page_out);
-
-	for (int fruitless = 0; least_bytes > LEAST_BYTES && fruitless < FRUITLESS_ROUNDS &&
-				!page_out->is_cancelled;) {
-		int err = cgroup_write_bytes(page_out->cgroup_fd, "memory.reclaim", STEP_BYTES);
-		uint64_t bytes;
+	for (int fruitless = 0; fruitless < FRUITLESS_ROUNDS && page_out_goes_on(page_out);) {
+		uint64_t before_bytes = page_out->moved_bytes;
+		uint64_t bytes =
+			MIN(saturating_sub(page_out->usage.bytes, before_bytes), STEP_BYTES);
+		int err = bytes < LEAST_BYTES ?
+				  -ENODATA :
+				  cgroup_write_bytes(page_out->cgroup_fd, "memory.reclaim", bytes);
 
 		if (err && err != -EAGAIN)
 			return;
 
-		page_out_await_writes(page_out);
-		bytes = page_out_measure(page_out);
-		fruitless = bytes + LEAST_BYTES / 4 < least_bytes ? 0 : fruitless + 1;
-		least_bytes = MIN(least_bytes, bytes);
+		page_out_note_progress(page_out);
+		fruitless =
+			page_out->moved_bytes > before_bytes + LEAST_BYTES / 4 ? 0 : fruitless + 1;
 	}
 }
 
@@ -160,15 +187,16 @@ static int page_out_advise_all(const struct target *target)
 {
 	for (const struct range *range = target->ranges; range < target->ranges + target->count;
 	     range++) {
-		for (uint64_t at = range->start; at < range->end && !target->page_out->is_cancelled;
+		for (uint64_t at = range->start;
+		     at < range->end && page_out_goes_on(target->page_out);
 		     at += range->step_bytes) {
 			int err = page_out_advise(target, at,
 						  MIN(range->end - at, range->step_bytes));
 
 			if (err == -EPERM || err == -EACCES || err == -ENOSYS || err == -ESRCH)
 				return err;
-			if (!err)
-				page_out_await_writes(target->page_out);
+			if (!err && range->end - range->start >= LEAST_BYTES)
+				page_out_note_progress(target->page_out);
 		}
 	}
 	return 0;
@@ -229,28 +257,23 @@ static void page_out_move(struct page_out *page_out)
 		page_out_reclaim(page_out);
 
 	(page_out->is_single ? tree_list_only : tree_list)(page_out->proc_fd, page_out->pid, &list);
-	for (size_t i = 0; i < list.count && !page_out->is_cancelled; i++)
+	for (size_t i = 0; i < list.count && page_out_goes_on(page_out); i++)
 		page_out_process(page_out, &list.at[i]);
 }
 
 void page_out_run(struct page_out *page_out)
 {
-	bool counts_zswap = page_out->cgroup_fd < 0;
-	uint64_t stored_bytes = swap_read_compressed_bytes(page_out->proc_fd, counts_zswap);
-	uint64_t before_bytes = page_out_measure(page_out);
 	char limit[32];
 	bool is_lifted = page_out->lifts_swap_limit && page_out->cgroup_fd >= 0 &&
 			 !file_read(page_out->cgroup_fd, "memory.swap.max", limit, sizeof(limit)) &&
 			 !cgroup_write(page_out->cgroup_fd, "memory.swap.max", "max");
 
+	page_out->usage = page_out_measure(page_out);
+	page_out->compressed_bytes = page_out_read_compressed_bytes(page_out);
 	page_out_move(page_out);
 	if (is_lifted)
 		cgroup_write(page_out->cgroup_fd, "memory.swap.max", limit);
-
-	page_out->moved_bytes = saturating_sub(before_bytes, page_out_measure(page_out));
-	stored_bytes = saturating_sub(swap_read_compressed_bytes(page_out->proc_fd, counts_zswap),
-				      stored_bytes);
-	page_out->kept_bytes = MIN(stored_bytes, page_out->moved_bytes);
+	page_out_note_progress(page_out);
 }
 
 /* Newer kernels allow process_madvise() on oneself, so this tries it on a child. */

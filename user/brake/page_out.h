@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "brake/parking.h"
+#include "host/usage.h"
 
 struct page_out {
 	int proc_fd;
@@ -20,10 +21,15 @@ struct page_out {
 				*/
 	atomic_bool is_cancelled;
 
-	/* The result. */
+	/* The result. kept_bytes can be read meanwhile. */
 	uint64_t moved_bytes;
-	uint64_t kept_bytes; /* by zram or zswap, unless the job's cgroup is charged with that */
+	_Atomic uint64_t
+		kept_bytes; /* by zram or zswap, unless the job's cgroup is charged with that */
 	bool was_disturbed;
+
+	/* At the start. */
+	struct usage usage;
+	uint64_t compressed_bytes;
 };
 
 /* Returns when the pages have been written, which can take minutes. */

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "host/keyfile.h"
 
 #define CALL_ARGUMENTS 6
@@ -23,12 +24,6 @@ static const struct blocking_call {
 	{ SYS_write, NO_TIMEOUT, false },
 	{ SYS_writev, NO_TIMEOUT, false },
 	{ SYS_splice, NO_TIMEOUT, false },
-	{ SYS_recvfrom, NO_TIMEOUT, false },
-	{ SYS_recvmsg, NO_TIMEOUT, false },
-	{ SYS_sendto, NO_TIMEOUT, false },
-	{ SYS_sendmsg, NO_TIMEOUT, false },
-	{ SYS_accept, NO_TIMEOUT, false },
-	{ SYS_accept4, NO_TIMEOUT, false },
 	{ SYS_openat, NO_TIMEOUT, false },
 	{ SYS_flock, NO_TIMEOUT, false },
 	{ SYS_fcntl, NO_TIMEOUT, false },
@@ -126,6 +121,25 @@ enum activity activity_read(int proc_fd, const struct process_list *list,
 		}
 	}
 	return most;
+}
+
+bool activity_has_socket(int proc_fd, const struct process *process)
+{
+	AUTO_CLOSEDIR DIR *fds = NULL;
+	const struct dirent *entry;
+	char name[32];
+
+	snprintf(name, sizeof(name), "%d/fd", process->thread);
+	fds = file_open_folder(proc_fd, name);
+	while (fds && (entry = readdir(fds))) {
+		char target[sizeof("socket:")] = "";
+
+		if (strtol(entry->d_name, NULL, 10) > STDERR_FILENO &&
+		    readlinkat(dirfd(fds), entry->d_name, target, sizeof(target) - 1) > 0 &&
+		    text_starts_with(target, "socket:"))
+			return true;
+	}
+	return !fds;
 }
 
 /* A busy wait takes no fault and moves no data. It watches shared memory, or asks the kernel. */

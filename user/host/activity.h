@@ -7,7 +7,7 @@
 /* Several threads together are as active as the most active one. */
 enum activity {
 	ACTIVITY_BLOCKED,  /* only another process can wake it */
-	ACTIVITY_WAITING,  /* it may wake by itself, for a timer or a device */
+	ACTIVITY_WAITING,  /* it may wake by itself, for a timer, a device or a socket */
 	ACTIVITY_SPINNING, /* it runs, but may only be waiting for another process */
 	ACTIVITY_RUNNING,
 };
@@ -21,6 +21,9 @@ struct activity_spin {
 /* Never gives ACTIVITY_SPINNING. Leaves out the processes in `apart`, which may be NULL. */
 enum activity activity_read(int proc_fd, const struct process_list *list,
 			    const struct pid_set *apart);
+
+/* Beside its standard streams. What such a process waits for may come from anywhere. */
+bool activity_has_socket(int proc_fd, const struct process *process);
 
 /* For a process that is running. Compares it with *last, and updates that. */
 bool activity_is_spinning(int proc_fd, const struct process *process, bool shares_memory,

@@ -18,9 +18,11 @@ struct policy_totals report_run_totals(const struct past_run *run)
 
 	for_each_attempt(attempt, run) {
 		bool over = attempt->last && attempt->reason != REASON_INTERRUPT;
+		bool is_done = attempt->reason == REASON_DONE, is_unit = attempt->request.is_unit;
 
-		totals.jobs += over;
-		totals.done += attempt->reason == REASON_DONE;
+		totals.jobs += over && !(is_unit && is_done);
+		totals.done += is_done && !is_unit;
+		totals.units += over && is_unit;
 		totals.too_big += over && attempt->reason == REASON_TOO_BIG;
 		totals.stops += reason_is_stop(attempt->reason);
 		totals.cpu_ns += attempt->cpu_ns;
@@ -111,6 +113,7 @@ static void stats_add_run(struct report_stats *stats, const struct past_run *run
 	struct policy_totals *totals = &stats->summary.totals;
 
 	totals->done += own->done;
+	totals->units += own->units;
 	totals->stops += own->stops;
 	totals->cpu_ns += own->cpu_ns;
 	totals->lost_cpu_ns += own->lost_cpu_ns;

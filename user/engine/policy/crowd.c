@@ -9,7 +9,7 @@
 #define UNIT_DIVISOR 64
 #define UNIT_MIN_BYTES (2 * MIB)
 #define UNIT_MAX_BYTES (64 * MIB)
-#define UNIT_IN_CROWD_DIVISOR 4
+#define UNIT_IN_CROWD_DIVISOR 8
 
 /* Parts of the budget. A crowd lasts until it has fallen by a third, so that it does not flap. */
 #define WAITING_CROWD_DIVISOR 8

@@ -30,6 +30,9 @@
 #define LEVEL_BYTES (512 * KIB)
 #define LEVEL_POLLS 3
 
+/* After this many, it no longer wants the room that was kept for it when it resumed. */
+#define PROMISE_POLLS 20
+
 bool estimate_has_levelled_off(const struct job *job)
 {
 	return job->attempt.level_polls >= LEVEL_POLLS;
@@ -48,6 +51,8 @@ void estimate_note_poll(struct policy *policy)
 		job->attempt.polls++;
 		job->attempt.byte_polls += (double)job->attempt.usage_bytes;
 		job->attempt.level_polls = level ? job->attempt.level_polls + 1 : 0;
+		if (job->attempt.level_polls >= PROMISE_POLLS)
+			job->attempt.promised_bytes = 0;
 		policy->learned.run_polls++;
 		policy->learned.has_sample |= estimate_has_levelled_off(job);
 	}

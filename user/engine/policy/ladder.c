@@ -33,6 +33,9 @@ static void ladder_check_limits(struct policy *policy)
 		enum reason reason =
 			ladder_limit_passed(policy, job, job->attempt.usage_bytes, &limit_bytes);
 
+		/* A root's many small processes may yet end, so standoff.c decides when it must. */
+		if (job->role == ROLE_ROOT && !job->attempt.unpausable && !budget_is_urgent(policy))
+			continue;
 		if (reason && job_is_live(job) && stop_require_exact_usage(policy, job))
 			irreversible_stop_after_look(
 				policy, job, stop_at_limit(policy, job, reason, limit_bytes));

@@ -9,9 +9,8 @@
  */
 #define FIXED_COST_NS SECOND_NS
 
-/* A page-out that takes this many times its cost, and at least so long, is given up. */
-#define PATIENCE_FACTOR 10
-#define LEAST_PATIENCE_NS (30 * SECOND_NS)
+/* A page-out that frees nothing for this long is given up. */
+#define PATIENCE_NS (30 * SECOND_NS)
 
 /* Less than this is written before the device's own speed shows. */
 #define RATE_SAMPLE_BYTES (8 * MIB)
@@ -80,8 +79,8 @@ static void paging_emit(struct policy *policy, struct job *job, struct action wh
 	why.limits_page_out = job->limits_page_out;
 
 	job->attempt.paging_from_bytes = job->attempt.usage_bytes;
-	job->attempt.paging_deadline_ns =
-		policy->now_ns + MAX(why.page_out_ns * PATIENCE_FACTOR, LEAST_PATIENCE_NS);
+	job->attempt.paging_least_bytes = job->attempt.usage_bytes;
+	job->attempt.paging_deadline_ns = policy->now_ns + PATIENCE_NS;
 	policy->totals.page_outs++;
 	policy_emit(policy, why);
 }
@@ -130,13 +129,23 @@ void paging_note_end(struct policy *policy, struct job *job, const struct observ
 /* What has not left by now counts as stuck, so that the next remedy follows. */
 void paging_check_deadline(struct policy *policy, struct job *job)
 {
-	if (policy->now_ns >= job->attempt.paging_deadline_ns)
+	struct attempt_state *attempt = &job->attempt;
+
+	if (attempt->usage_bytes + MIB <= attempt->paging_least_bytes) {
+		attempt->paging_least_bytes = attempt->usage_bytes;
+		attempt->paging_deadline_ns = policy->now_ns + PATIENCE_NS;
+	}
+	if (policy->now_ns >= attempt->paging_deadline_ns)
 		paging_end(policy, job, 0);
 }
 
 /* What the job needs back before it resumes. At a standstill it goes on with what there is. */
 uint64_t paging_return_bytes(const struct policy *policy, const struct job *job)
 {
+	if (job_is_paging(job) && job->state == JOB_PAUSED)
+		return job->attempt.paged_bytes + MIB +
+		       saturating_sub(job->attempt.paging_from_bytes, job->attempt.usage_bytes);
+
 	return job_is_paged_out(job) && !standoff_is_standstill(policy) ? job->attempt.paged_bytes :
 									  0;
 }
@@ -150,13 +159,14 @@ bool paging_must_wait(const struct policy *policy, const struct job *job)
 	uint64_t bytes = paging_return_bytes(policy, job);
 	bool is_older = true;
 
-	if (!bytes || job->attempt.has_way)
+	if (!bytes || job->id == policy->leader_id)
 		return false;
 
 	for_each_active_job(other, policy) {
 		is_older &= other != job;
-		if ((!is_older && !other->attempt.has_way) || other->role == ROLE_ROOT ||
-		    other->workers || other->children || other->attempt.gives_way)
+		if (other == job || (!is_older && !other->attempt.has_way && !job_is_paging(job)) ||
+		    other->role == ROLE_ROOT || other->workers || other->children ||
+		    other->attempt.gives_way)
 			continue;
 		if (other->state != JOB_RUNNING ||
 		    other->attempt.level_polls * policy->config.poll_ns <

@@ -55,6 +55,7 @@ static void pause_end(struct policy *policy, struct job *job)
 	uint64_t waited_ns = policy->now_ns - job->attempt.paused_ns;
 
 	standoff_note_progress(policy);
+	job->attempt.paging_deadline_ns = 0; /* a resume cancels it */
 	job->state = JOB_RUNNING;
 	job->attempt.waited_ns += waited_ns;
 	if (job->attempt.leftovers_ns)
@@ -161,7 +162,7 @@ void pause_review(struct policy *policy)
 			continue;
 
 		if (job->state == JOB_PAUSED && (first || job->attempt.has_way) &&
-		    !job_awaits_look(job) && !job_is_paging(job) &&
+		    !job_awaits_look(job) &&
 		    claimed_bytes + return_bytes + step_bytes <= line_bytes)
 			pause_end(policy, job);
 

@@ -216,7 +216,9 @@ static bool policy_can_defer_decision(struct policy *policy, enum observation_ki
 
 static uint64_t policy_job_deadline_ns(const struct policy *policy, const struct job *job)
 {
-	uint64_t deadline_ns = job->attempt.leftovers_ns ?: UINT64_MAX;
+	/* A root's leftovers may get longer, and then each poll checks them. */
+	uint64_t deadline_ns =
+		job->attempt.leftovers_ns > policy->now_ns ? job->attempt.leftovers_ns : UINT64_MAX;
 
 	if (job->state != JOB_RUNNING)
 		return job_is_stopping(job) ? job->attempt.escalation.deadline_ns : UINT64_MAX;

@@ -8,8 +8,12 @@
 /* How long a standstill must last if no thread will wake by itself. */
 #define BLOCKED_NS (300 * MS_NS)
 
-/* And if one may, for each job that has the right of way. That job may only be asleep. */
+/*
+ * And if one may. The jobs that have the right of way may then only be asleep, and wake up to grow
+ * all at once. So this doubles with each further one.
+ */
 #define IDLE_NS (5 * SECOND_NS)
+#define MAX_DOUBLINGS 16
 
 /* How long a job that has outgrown its reserve waits for idle jobs to free their memory. */
 #define OUTGROWN_WAIT_NS (15 * SECOND_NS)
@@ -56,7 +60,8 @@ bool standoff_is_standstill(const struct policy *policy)
 	for_each_active_job(job, policy)
 		with_way += job->attempt.has_way;
 	return standoff_has_lasted(policy, policy->blocked_since_ns, BLOCKED_NS) ||
-	       standoff_has_lasted(policy, policy->idle_since_ns, IDLE_NS * MAX(with_way, 1));
+	       standoff_has_lasted(policy, policy->idle_since_ns,
+				   IDLE_NS << MIN(saturating_sub(with_way, 1), MAX_DOUBLINGS));
 }
 
 static struct standoff standoff_survey(const struct policy *policy, const struct job *sole)

@@ -90,11 +90,12 @@ struct attempt_state {
 	uint64_t handler_bytes; /* after a signal, the usage up to which it is not paused */
 	uint64_t paged_bytes;	/* as observed */
 	uint64_t stuck_bytes;	/* what the last page-out has left */
-	uint64_t paging_deadline_ns, paging_from_bytes; /* while it is being paged out */
-	bool braked;					/* and neither paused nor released yet */
-	bool unpausable;				/* as observed */
-	bool keeps_old_budget; /* it was running when the budget was changed */
-	bool victim;	       /* scratch, while victims are chosen */
+	uint64_t paging_deadline_ns, paging_from_bytes,
+		paging_least_bytes; /* while it is being paged out */
+	bool braked;		    /* and neither paused nor released yet */
+	bool unpausable;	    /* as observed */
+	bool keeps_old_budget;	    /* it was running when the budget was changed */
+	bool victim;		    /* scratch, while victims are chosen */
 };
 
 /* The members that every step reads come first, here and in `attempt`, to touch fewer cache lines.
@@ -354,6 +355,7 @@ void standoff_check(struct policy *policy);
 /* units.c */
 void units_begin(struct policy *policy, struct job *job);
 void units_note_signal(struct policy *policy, uint64_t id);
+uint64_t units_longest_wait_ns(const struct policy *policy);
 void units_pin(struct policy *policy, struct job *job);
 void units_note_peak(struct policy *policy, const struct job *job, uint64_t peak_bytes);
 

@@ -186,7 +186,10 @@ static void stop_check_time_limits(struct policy *policy, struct job *job)
 {
 	if (policy->config.timeout_ns && job_running_ns(policy, job) >= policy->config.timeout_ns)
 		stop_begin(policy, job, (struct action){ .reason = REASON_TIMEOUT });
-	else if (job->attempt.leftovers_ns && policy->now_ns >= job->attempt.leftovers_ns)
+	else if (job->attempt.leftovers_ns &&
+		 policy->now_ns >=
+			 job->attempt.leftovers_ns +
+				 (job->role == ROLE_ROOT ? units_longest_wait_ns(policy) : 0))
 		stop_begin(policy, job, (struct action){ .reason = REASON_LEFTOVERS });
 }
 

@@ -67,3 +67,17 @@ void units_note_signal(struct policy *policy, uint64_t id)
 			job->attempt.handler_bytes = job->attempt.usage_bytes + HANDLER_BYTES;
 	}
 }
+
+/* What the root has left running would be this much further on without highwater. */
+uint64_t units_longest_wait_ns(const struct policy *policy)
+{
+	uint64_t longest_ns = 0;
+
+	for_each_job(job, policy) {
+		uint64_t ran_ns = job->state == JOB_QUEUED ? 0 : job_running_ns(policy, job);
+
+		if (job->is_unit)
+			longest_ns = MAX(longest_ns, policy->now_ns - job->submitted_ns - ran_ns);
+	}
+	return longest_ns;
+}

@@ -181,6 +181,7 @@ int sensor_release_brake(struct sensor *sensor, uint32_t slot)
 	struct watch *watch = &sensor->watches[slot];
 	int err;
 
+	paging_cancel(watch);
 	LEDGER_WRITE(sensor->jobs[slot].paused, false);
 	LEDGER_WRITE(sensor->total->late_bytes, 0);
 	err = sensor->source->release(sensor, slot);

@@ -55,14 +55,22 @@ void paging_free(struct watch *watch)
 		paging_release(TAKE(watch->paging.work));
 }
 
+static uint64_t paging_earlier_kept_bytes(const struct paging_state *paging)
+{
+	return (uint64_t)((double)paging->swapped_bytes * paging->kept_part);
+}
+
 uint64_t paging_kept_bytes(const struct watch *watch)
 {
-	return (uint64_t)((double)watch->paging.swapped_bytes * watch->paging.kept_part);
+	const struct paging_state *paging = &watch->paging;
+
+	return paging_earlier_kept_bytes(paging) +
+	       (paging->work ? paging->work->page_out.kept_bytes : 0);
 }
 
 uint64_t paging_away_bytes(const struct watch *watch)
 {
-	return watch->paging.swapped_bytes - paging_kept_bytes(watch);
+	return watch->paging.swapped_bytes - paging_earlier_kept_bytes(&watch->paging);
 }
 
 /* While the job is paused, its pages may be in the swap cache, and then show nowhere. */
@@ -88,7 +96,7 @@ static void paging_report(struct sensor *sensor, struct watch *watch)
 {
 	struct paging_state *paging = &watch->paging;
 	const struct page_out *done = &paging->work->page_out;
-	uint64_t kept_bytes = paging_kept_bytes(watch) + done->kept_bytes;
+	uint64_t kept_bytes = paging_kept_bytes(watch);
 	struct observation seen = { .kind = OBSERVED_PAGED_OUT,
 				    .job = watch->job,
 				    .usage_bytes =
@@ -101,12 +109,13 @@ static void paging_report(struct sensor *sensor, struct watch *watch)
 	paging->swapped_bytes += done->moved_bytes;
 	paging->kept_part = (double)kept_bytes / (double)MAX(paging->swapped_bytes, 1);
 	paging->leaving_bytes = 0;
-	ledger_add(sensor, watch_slot(sensor, watch), (int64_t)done->kept_bytes);
 	paging_release(TAKE(paging->work));
 
 	seen.paged_bytes = paging_away_bytes(watch);
 	watch->usage_bytes = seen.usage_bytes;
+	watch->is_due = true;
 	measure_restart(watch);
+	round_request(sensor, CAUSE_NONE);
 	sensor->observer(sensor->context, seen);
 }
 

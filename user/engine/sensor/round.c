@@ -173,8 +173,7 @@ static void round_visit(struct sensor *sensor, struct watch *watch, struct round
 
 	if (watch->wanted && !round->serves_wanted && !alarmed)
 		return;
-	if (!exact && !alarmed && !round->urgent && !watch->has_new_files &&
-	    !measure_has_result(watch) &&
+	if (!exact && !alarmed && !round->urgent && !watch->is_due && !measure_has_result(watch) &&
 	    (round->answering || !round_is_due(sensor, watch, round->began_ns)))
 		return;
 
@@ -184,7 +183,7 @@ static void round_visit(struct sensor *sensor, struct watch *watch, struct round
 	if (measure_job(sensor, watch, exact, &measured))
 		return;
 
-	watch->has_new_files = false;
+	watch->is_due = false;
 	ledger_reset_gross(sensor, watch_slot(sensor, watch));
 	round_report_usage(sensor, watch, &measured,
 			   (struct observation){ .kind = OBSERVED_USAGE,

@@ -283,7 +283,7 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 	if (watch->is_root)
 		sensor->root = NULL;
 	if (watch->files_bytes && sensor->root) {
-		sensor->root->has_new_files = true;
+		sensor->root->is_due = true;
 		round_request(sensor, CAUSE_NONE);
 	}
 	sensor_free_watch(watch);
@@ -309,35 +309,9 @@ void sensor_set_follower(struct sensor *sensor, uint32_t slot, bool is_follower)
 	ledger_recount_followers(sensor);
 }
 
-/* The root comes last, because its tree is the largest and most often only waits. */
-enum activity sensor_read_activity(struct sensor *sensor)
-{
-	CLEANUP(process_list_free) struct process_list list = { 0 };
-	enum activity most = ACTIVITY_BLOCKED;
-
-	for (uint32_t slot = sensor->used_slots; slot-- && most != ACTIVITY_RUNNING;) {
-		struct watch *watch = &sensor->watches[slot];
-		enum activity activity = ACTIVITY_RUNNING;
-		int proc_fd = sensor->config.proc_fd;
-
-		if (!watch->job)
-			continue;
-
-		if (watch->reaper && !watch_list_processes(sensor, watch, &list))
-			activity = activity_read(proc_fd, &list, watch->measure.scan.part.apart);
-		if (activity == ACTIVITY_RUNNING && watch->unit.pid && list.count &&
-		    activity_is_spinning(proc_fd, list.at, watch->measure.quick.shmem_bytes,
-					 &watch->spin))
-			activity = ACTIVITY_SPINNING;
-		most = MAX(most, activity);
-	}
-	return most;
-}
-
 void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes)
 {
 	LEDGER_WRITE(sensor->jobs[slot].kill_bytes, (int64_t)kill_bytes);
-	paging_cancel(&sensor->watches[slot]);
 }
 
 void sensor_request(struct sensor *sensor, uint64_t job)

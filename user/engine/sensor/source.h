@@ -110,7 +110,7 @@ struct watch {
 	uint32_t changes, kills; /* hw_job's counts when they were last read */
 	bool wanted;		 /* the policy waits for an exact measurement */
 	uint64_t files_bytes;	 /* of a unit: see unit_files.c */
-	bool has_new_files;	 /* so it is measured in this round */
+	bool is_due;		 /* its usage has changed in a way that the ledger does not show */
 	struct activity_spin spin;
 	bool is_root;
 	bool maps_pages_twice; /* so RSS, and with it the ledger, overstates its growth */

@@ -34,7 +34,7 @@ static void unit_files_set(struct sensor *sensor, pid_t pid, uint64_t bytes)
 			continue;
 
 		watch->files_bytes = bytes;
-		watch->has_new_files = sensor->root->has_new_files = true;
+		watch->is_due = sensor->root->is_due = true;
 	}
 }
 

@@ -124,6 +124,9 @@ TEST(of_two_unrepeatable_steps_that_cannot_go_on_the_younger_fails)
 	assert_did_not(ACTION_STOP, 0);
 	script_brake(s, 3, 500);
 	s->blocked = true;
+	script_await(s, ACTION_RESUME);
+	script_brake(s, 2, 545);
+	script_brake(s, 3, 505);
 	script_await(s, ACTION_STOP);
 	assert_why(ACTION_STOP, 3, REASON_NO_ROOM);
 	script_end(s, 3, 15);

@@ -108,6 +108,9 @@ TEST(an_irreversible_job_waits_as_long_as_another_works)
 	assert_did_not(ACTION_LOOK, 0);
 
 	s->idle = true;
+	script_await(s, ACTION_RESUME);
+	script_brake(s, 1, 530);
+	script_await(s, ACTION_STALLED);
 	script_wait(s, config.max_wait_ns / MS_NS + 100);
 	assert_why(ACTION_STOP, 2, REASON_NO_ROOM);
 }
@@ -118,6 +121,10 @@ TEST(when_no_irreversible_job_can_go_on_the_youngest_fails)
 	pause_one_of_two_irreversible(s);
 	script_brake(s, 2, 510);
 	s->blocked = true;
+	script_forget(s);
+	script_await(s, ACTION_RESUME);
+	script_brake(s, 1, 525);
+	script_brake(s, 2, 515);
 	script_await(s, ACTION_STOP);
 	assert_why(ACTION_STOP, 2, REASON_NO_ROOM);
 	assert_int_equal(script_did(s, ACTION_STOP, 2)->after_stop, AFTER_STOP_FINISH);

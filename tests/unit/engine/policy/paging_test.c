@@ -92,7 +92,21 @@ TEST(a_job_does_not_come_back_while_the_older_one_may_grow_again)
 		script_wait(s, 200);
 	}
 	assert_did_not(ACTION_RESUME, 2);
-	script_wait(s, 10000);
+	script_wait(s, 20000);
+	assert_did(ACTION_RESUME, 2);
+}
+
+TEST(a_page_out_that_is_no_longer_needed_is_cut_short)
+{
+	WITH_SWAP(2);
+	JOB();
+	JOB();
+	crowd_out_after(s, MINUTE_MS);
+	script_forget(s);
+	script_sample(s, 2, 300);
+	assert_did(ACTION_RESUME, 1);
+	assert_did_not(ACTION_RESUME, 2);
+	script_end(s, 1, 0);
 	assert_did(ACTION_RESUME, 2);
 }
 
@@ -186,6 +200,7 @@ TEST(an_idle_process_is_paged_out_for_one_that_waits_and_is_not_paused)
 RUN_TESTS(T(a_job_that_has_worked_long_is_paged_out_and_comes_back_when_all_of_it_fits),
 	  T(a_job_that_has_worked_for_a_moment_is_stopped),
 	  T(a_job_does_not_come_back_while_the_older_one_may_grow_again),
+	  T(a_page_out_that_is_no_longer_needed_is_cut_short),
 	  T(memory_that_stays_or_a_device_that_never_answers_leads_to_a_stop),
 	  T(the_swap_reserve_other_jobs_swap_and_a_jobs_own_limit_are_kept),
 	  T(a_cap_counts_what_is_paged_out),

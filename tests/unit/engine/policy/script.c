@@ -123,6 +123,7 @@ void script_wait(struct script *script, uint64_t ms)
 							 .swap_bytes = script->swap_free_mib * MIB,
 							 .idle = script->idle || script->blocked,
 							 .blocked = script->blocked,
+							 .spinning = script->spinning,
 							 .available_bytes = available_mib * MIB });
 	}
 }

@@ -155,6 +155,42 @@ TEST(a_leader_that_spins_lets_the_next_go_on_after_max_wait)
 	assert_did(ACTION_RESUME, 3);
 }
 
+TEST(a_leader_that_is_seen_to_spin_does_so_sooner)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_forget(s);
+	s->spinning = true;
+	script_wait(s, 6000);
+	assert_did(ACTION_RESUME, 3);
+}
+
+TEST(a_paused_unit_may_handle_a_signal_but_not_go_on_growing)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_forget(s);
+	script_see(s, (struct observation){ .kind = OBSERVED_SIGNALLED, .job = 4 });
+	assert_did(ACTION_RESUME, 4);
+	assert_did_not(ACTION_RESUME, 3);
+	script_brake(s, 4, 232);
+	assert_did_not(ACTION_PAUSE, 4);
+	script_brake(s, 4, 240);
+	assert_did(ACTION_PAUSE, 4);
+}
+
+TEST(what_the_root_leaves_running_gets_the_time_back_that_it_has_waited)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_see(s, (struct observation){ .kind = OBSERVED_EXITED, .job = 1 });
+	script_wait(s, 20000);
+	assert_did_not(ACTION_STOP, 0);
+	for (uint64_t job = 2; job <= 4; job++)
+		script_end(s, job, 0);
+	assert_why(ACTION_STOP, 1, REASON_LEFTOVERS);
+}
+
 TEST(a_leader_that_outgrows_its_reserve_is_the_only_one_ended)
 {
 	BUILD();
@@ -164,9 +200,12 @@ TEST(a_leader_that_outgrows_its_reserve_is_the_only_one_ended)
 	assert_did_not(ACTION_STOP, 0);
 
 	s->blocked = true;
+	script_forget(s);
+	script_await(s, ACTION_RESUME);
+	script_brake(s, 2, 600);
 	script_await(s, ACTION_STOP);
 	assert_why(ACTION_STOP, 2, REASON_NO_ROOM);
-	assert_int_equal(script_did(s, ACTION_STOP, 2)->own_bytes, 570 * MIB);
+	assert_int_equal(script_did(s, ACTION_STOP, 2)->own_bytes, 600 * MIB);
 	script_end(s, 2, 0);
 	assert_int_equal(script_count(s, ACTION_STOP), 1);
 	assert_int_equal(policy_totals(s->policy)->failed, 1);
@@ -251,6 +290,9 @@ RUN_TESTS(T(with_ample_room_units_take_no_slot_and_none_is_touched),
 	  T(the_leaders_child_goes_on_and_a_spawner_never_gives_way),
 	  T(a_blocked_leader_lets_the_next_go_on_and_one_that_may_be_asleep_does_so_later),
 	  T(a_leader_that_spins_lets_the_next_go_on_after_max_wait),
+	  T(a_leader_that_is_seen_to_spin_does_so_sooner),
+	  T(a_paused_unit_may_handle_a_signal_but_not_go_on_growing),
+	  T(what_the_root_leaves_running_gets_the_time_back_that_it_has_waited),
 	  T(a_leader_that_outgrows_its_reserve_is_the_only_one_ended),
 	  T(a_compiler_is_requeued_only_once_it_has_been_rewound),
 	  T(a_compiler_that_cannot_be_rewound_is_pinned_and_never_stopped_for_another),
