@@ -15,8 +15,9 @@
 #include "host/cgroup/group.h"
 #include "host/keyfile.h"
 #include "host/mapping.h"
-#include "host/swap.h"
+
 #include "host/tree.h"
+#include "host/zram.h"
 
 /*
  * A page that has left a process still takes memory until it is written. So this much goes at a
@@ -79,7 +80,7 @@ static struct usage page_out_measure(const struct page_out *page_out)
 
 static uint64_t page_out_read_compressed_bytes(const struct page_out *page_out)
 {
-	return swap_read_compressed_bytes(page_out->proc_fd, page_out->cgroup_fd < 0);
+	return zram_read_total_bytes(page_out->proc_fd, page_out->cgroup_fd < 0);
 }
 
 /* A cgroup's usage lags, and its swap does not rise for pages that have been there before. */

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "host/zram.h"
 
 /*
  * zram is taken to have halved this much before its first page. Otherwise the first few pages would
@@ -14,26 +15,20 @@
 #define ZRAM_WASTE 0.25
 
 /*
- * The part of a page that swapping it out frees. mm_stat begins with the bytes that zram has been
- * given, their compressed size, and the memory that it takes. The first is of no use: since Linux
- * 6.12, pages of zeros are swapped without reaching zram. The third includes megabytes of nearly
- * empty blocks, one for each size of page, which further pages will fill at no cost.
+ * The part of a page that swapping it out frees. What zram takes includes megabytes of nearly empty
+ * blocks, one for each size of page, which further pages will fill at no cost.
  */
 static double swap_room_yield(int block_fd, const char *device, uint64_t swapped_kib)
 {
-	char path[NAME_MAX + sizeof("/mm_stat")], text[256], *next = text;
-	double figures[3], cost_bytes;
+	struct zram_use use;
+	int err = zram_read(block_fd, device, &use);
+	double cost_bytes;
 
-	if (!text_starts_with(device, "zram"))
-		return 1;
+	if (err)
+		return err == -EMEDIUMTYPE ? 1 : 0;
 
-	snprintf(path, sizeof(path), "%s/mm_stat", device);
-	if (file_read(block_fd, path, text, sizeof(text)))
-		return 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		figures[i] = (double)strtoull(next, &next, 10);
-	cost_bytes = MIN(figures[2], figures[1] * (1 + ZRAM_WASTE)) + ZRAM_PRIOR_BYTES / 2;
+	cost_bytes = MIN((double)use.taken_bytes, (double)use.compressed_bytes * (1 + ZRAM_WASTE)) +
+		     ZRAM_PRIOR_BYTES / 2;
 	return MAX(1 - cost_bytes / ((double)swapped_kib * KIB + ZRAM_PRIOR_BYTES), 0);
 }
 
