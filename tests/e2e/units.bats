@@ -84,7 +84,7 @@ stayed_within() {
 }
 
 @test "the two ends of a pipe, and the holder of a lock, are let go when others wait for them" {
-	rules 4 "perl -e '\$\$x = q(x); \$\$x x= 40e6; print \$\$x' | perl -e '\$\$x = q(x); \$\$x x= 40e6; print length <STDIN>, qq(\\n)' >>lengths"
+	rules 4 "perl -e '\$\$x = q(x); \$\$x x= 40e6; print \$\$x' | perl -e '\$\$x = q(x); \$\$x x= 40e6; \$\$n += length while read STDIN, \$\$_, 1e5; print qq(\$\$n\\n)' >>lengths"
 	hw build --budget 260M -- make -j
 	((status == 0))
 	[[ $(uniq -c lengths) =~ ^\ *4\ 40000000$ ]]

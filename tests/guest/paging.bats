@@ -48,7 +48,7 @@ three_finish() {
 }
 
 # The three wait for each other while they are small, so that none can simply be held back.
-LARGE='echo $$ >>started; while [ $(wc -l <started) != 3 ]; do sleep 0.2; done; sleep 1; exec hog numbered 48 sweep 5'
+LARGE='echo $$ >>started; while [ $(wc -l <started) != 3 ]; do sleep 0.2; done; sleep 1; exec hog numbered 48 sweep 200'
 
 # by_each_means COMMAND ARGUMENT...: with cgroups, without, and without root
 by_each_means() {
@@ -109,7 +109,7 @@ end_batch() {
 	(($(rss_mib "$(<young)") < 2))
 	[[ $(highwater status) == *"1 paged out"*"is paged out"* ]]
 	await grep -qE '^highwater_jobs_paged_out\{.*\} 1$' metrics
-	[[ $(highwater doctor) == *"by memory.reclaim"* ]]
+	[[ $(highwater doctor) == *"by process_madvise() and memory.reclaim"* ]]
 
 	touch finish
 	kill "$(<old)"
@@ -158,6 +158,13 @@ will_not_leave() {
 	will_not_leave 'memfd 60' --cgroups off
 }
 
+@test "with a cgroup, files in memory are paged out too" {
+	swap_on disk
+	wound_late 'memfd 60'
+	end_batch
+	summary_is '.page_outs > 0 and .stops == 0'
+}
+
 @test "swap that fills meanwhile is noticed" {
 	swap_on disk
 	wound 'numbered 60'
@@ -168,6 +175,25 @@ will_not_leave() {
 	end_batch
 	logged 'after paging out'
 	summary_is '.stops > 0'
+}
+
+@test "a slow device delays no pause" {
+	swap_on disk
+	new_cgroup
+	echo +io >$CGROUP/cgroup.subtree_control
+	echo "$(mountpoint -d /tmp) wbps=100000" >"$GROUP/io.max"
+	inside "$GROUP" highwater run -j 3 --budget 100M --stop-on budget --safe-to-repeat --record trace ::: \
+		'hog await go touch 70 hang' 'hog mark third await more touch 500 hang' 'hog numbered 60 mark young hang' 2>log 3>&- &
+	runner=$!
+	await test -s young
+	await_polls 40
+	touch go
+	await logged 'paging out'
+	touch more
+	await parked "$(<third)"
+	(($(rss_mib "$(<third)") < 70))
+	run ! grep -q '"do":"paged_out"' trace
+	echo "$(mountpoint -d /tmp) wbps=max" >"$GROUP/io.max"
 }
 
 @test "a job's cap counts what has been paged out" {

@@ -30,7 +30,8 @@
 /* Less than this is not worth a call, or holding a process. */
 #define LEAST_BYTES MIB
 
-/* memory.reclaim may spend a round on file cache, or on pages that are still being written. */
+/* memory.reclaim is tried for this part of a job or more, and may spend a round in vain. */
+#define WORTHWHILE_DIVISOR 8
 #define FRUITLESS_ROUNDS 3
 
 struct range {
@@ -83,18 +84,25 @@ static uint64_t page_out_read_compressed_bytes(const struct page_out *page_out)
 	return zram_read_total_bytes(page_out->proc_fd, page_out->cgroup_fd < 0);
 }
 
+static uint64_t page_out_swap_bytes(const struct usage *usage)
+{
+	return MAX(usage->swap_bytes, usage->swapped_bytes);
+}
+
 /* A cgroup's usage lags, and its swap does not rise for pages that have been there before. */
 static void page_out_note_progress(struct page_out *page_out)
 {
+	uint64_t moved_bytes, kept_bytes;
 	struct usage now;
-	uint64_t kept_bytes;
 
 	page_out_await_writes(page_out);
 	now = page_out_measure(page_out);
 	kept_bytes = saturating_sub(page_out_read_compressed_bytes(page_out),
 				    page_out->compressed_bytes);
-	page_out->moved_bytes = MAX(saturating_sub(page_out->usage.bytes, now.bytes),
-				    saturating_sub(now.swap_bytes, page_out->usage.swap_bytes));
+	moved_bytes = MAX(
+		saturating_sub(page_out->usage.bytes, now.bytes),
+		saturating_sub(page_out_swap_bytes(&now), page_out_swap_bytes(&page_out->usage)));
+	page_out->moved_bytes = MAX(page_out->moved_bytes, moved_bytes);
 	page_out->kept_bytes = MIN(kept_bytes, page_out->moved_bytes);
 }
 
@@ -105,23 +113,31 @@ static bool page_out_goes_on(const struct page_out *page_out)
 					   page_out->kept_bytes < page_out->moved_bytes / 10 * 9);
 }
 
-/* The file came in Linux 5.19, and swaps nothing while vm.swappiness is 0. */
+/*
+ * For what madvise() leaves: shared pages and files in memory. It comes last, because the kernel
+ * can spend long on pages that have just been used. The file came in Linux 5.19.
+ */
 static void page_out_reclaim(struct page_out *page_out)
 {
-	for (int fruitless = 0; fruitless < FRUITLESS_ROUNDS && page_out_goes_on(page_out);) {
-		uint64_t before_bytes = page_out->moved_bytes;
-		uint64_t bytes =
-			MIN(saturating_sub(page_out->usage.bytes, before_bytes), STEP_BYTES);
-		int err = bytes < LEAST_BYTES ?
-				  -ENODATA :
-				  cgroup_write_bytes(page_out->cgroup_fd, "memory.reclaim", bytes);
+	uint64_t least_bytes = UINT64_MAX, charged_bytes;
 
-		if (err && err != -EAGAIN)
+	for (int fruitless = 0; fruitless < FRUITLESS_ROUNDS && page_out_goes_on(page_out);) {
+		struct usage now = page_out_measure(page_out);
+		uint64_t bytes = saturating_sub(now.bytes, now.locked_bytes);
+		int err;
+
+		if (bytes < MAX(page_out->usage.bytes / WORTHWHILE_DIVISOR, LEAST_BYTES))
 			return;
 
+		err = cgroup_write_bytes(page_out->cgroup_fd, "memory.reclaim",
+					 MIN(bytes, STEP_BYTES));
 		page_out_note_progress(page_out);
-		fruitless =
-			page_out->moved_bytes > before_bytes + LEAST_BYTES / 4 ? 0 : fruitless + 1;
+		if ((err && err != -EAGAIN) ||
+		    keyfile_read_number(page_out->cgroup_fd, "memory.current", &charged_bytes))
+			return;
+
+		fruitless = charged_bytes + LEAST_BYTES < least_bytes ? 0 : fruitless + 1;
+		least_bytes = MIN(least_bytes, charged_bytes);
 	}
 }
 
@@ -254,12 +270,11 @@ static void page_out_move(struct page_out *page_out)
 {
 	CLEANUP(process_list_free) struct process_list list = { 0 };
 
-	if (page_out->cgroup_fd >= 0 && !page_out->is_single)
-		page_out_reclaim(page_out);
-
 	(page_out->is_single ? tree_list_only : tree_list)(page_out->proc_fd, page_out->pid, &list);
 	for (size_t i = 0; i < list.count && page_out_goes_on(page_out); i++)
 		page_out_process(page_out, &list.at[i]);
+	if (page_out->cgroup_fd >= 0 && !page_out->is_single)
+		page_out_reclaim(page_out);
 }
 
 void page_out_run(struct page_out *page_out)
@@ -295,10 +310,13 @@ static bool page_out_may_advise_others(void)
 
 const char *page_out_means(bool has_cgroups)
 {
-	if (has_cgroups && !access("/sys/fs/cgroup/memory.reclaim", F_OK))
-		return "memory.reclaim";
-	if (page_out_may_advise_others())
-		return "process_madvise()";
+	bool can_reclaim = has_cgroups && !access("/sys/fs/cgroup/memory.reclaim", F_OK);
 
-	return seize_find_obstacle() ? NULL : "madvise() in the job's own processes";
+	if (page_out_may_advise_others())
+		return can_reclaim ? "process_madvise() and memory.reclaim" : "process_madvise()";
+	if (!seize_find_obstacle())
+		return can_reclaim ? "the job's own madvise() and memory.reclaim" :
+				     "the job's own madvise()";
+
+	return can_reclaim ? "memory.reclaim" : NULL;
 }

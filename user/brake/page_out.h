@@ -1,7 +1,7 @@
 /*
- * Moves a job's memory to swap. It uses the first of these that works, and the next for what is
- * left: the cgroup's memory.reclaim, process_madvise(), and madvise() by the process itself. The
- * last needs no privilege. Locked pages stay, and without a cgroup so do shared ones.
+ * Moves a job's memory to swap: by process_madvise(), or where that is not allowed by madvise() in
+ * the process itself, and then by the cgroup's memory.reclaim. Locked pages stay, and without a
+ * cgroup so do shared ones.
  */
 #pragma once
 
@@ -35,5 +35,5 @@ struct page_out {
 /* Returns when the pages have been written, which can take minutes. */
 void page_out_run(struct page_out *page_out);
 
-/* The best means on this host, or NULL if there is none. It may fork. */
+/* The means on this host, or NULL if there are none. It may fork. */
 const char *page_out_means(bool has_cgroups);

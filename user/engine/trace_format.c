@@ -181,6 +181,7 @@ static const struct field observation_fields[] = {
 	OBSERVED(blocked),
 	OBSERVED(spinning),
 	OBSERVED(is_unit),
+	OBSERVED(parent_pid),
 	OBSERVED(paged_bytes),
 	OBSERVED(duration_ns),
 	OBSERVED(limits_page_out),

@@ -199,6 +199,7 @@ static void units_on_found(void *context, pid_t pid)
 		.slot = units_first_slot(units) + (uint32_t)(unit - units->all),
 		.submit = { .kind = OBSERVED_SUBMIT,
 			    .is_unit = true,
+			    .parent_pid = (uint64_t)unit->process.parent,
 			    .parent_job = units_find_ancestor(units, unit->process) },
 	};
 	record->submit.needs_look =

@@ -80,6 +80,7 @@ int job_submit(struct policy *policy, const struct observation *submit)
 		.expected_bytes = submit->expected_bytes,
 		.submitted_ns = policy->now_ns,
 		.is_unit = submit->is_unit,
+		.parent_pid = submit->parent_pid,
 		.ancestor_id = submit->is_unit ? submit->parent_job : 0,
 	};
 	struct job *job;

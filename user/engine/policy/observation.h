@@ -114,6 +114,7 @@ struct observation {
 	bool is_root; /* the command that starts the other jobs, with all else that it starts */
 	uint64_t
 		parent_job; /* a job that waits for this one, as an LTO link does for its workers */
+	uint64_t parent_pid; /* of a unit */
 	/* With OBSERVED_POLL: how many jobs that the root has started wait for their turn. */
 	uint64_t waiting_steps;
 	/* With OBSERVED_POLL, if policy_wants_activity(). */

@@ -66,8 +66,7 @@ static void pause_end(struct policy *policy, struct job *job)
 	/* The job was paused because it grows, so some free memory is kept from younger jobs. */
 	job->attempt.promised_bytes =
 		job->attempt.usage_bytes + job->attempt.paged_bytes + budget_min_gain_bytes(policy);
-	if (job->attempt.paged_bytes)
-		job->attempt.level_polls = 0;
+	job->attempt.level_polls = 0;
 	policy_emit(policy, (struct action){ .kind = ACTION_RESUME,
 					     .reason = REASON_BUDGET,
 					     .job = job->id,

@@ -94,6 +94,16 @@ static struct standoff standoff_survey(const struct policy *policy, const struct
 	return found;
 }
 
+/* The stages of a pipeline have one parent, so the leader most likely waits for a sibling. */
+static struct job *standoff_find_sibling(const struct policy *policy, const struct job *leader)
+{
+	for_each_active_job(job, policy) {
+		if (leader && job->attempt.gives_way && job->parent_pid == leader->parent_pid)
+			return job;
+	}
+	return NULL;
+}
+
 /* A leader that spins in a way that looks like work still does not grow. */
 static void standoff_let_next_go(struct policy *policy, struct job *waiter)
 {
@@ -103,7 +113,7 @@ static void standoff_let_next_go(struct policy *policy, struct job *waiter)
 	    standoff_has_lasted(policy, policy->spinning_since_ns, IDLE_NS) ||
 	    (leader ? policy->now_ns - leader->attempt.grew_ns : job_paused_ns(policy, waiter)) >=
 		    policy->config.max_wait_ns) {
-		way_give(policy, waiter);
+		way_give(policy, standoff_find_sibling(policy, leader) ?: waiter);
 		way_review(policy);
 		pause_review(policy);
 	}

@@ -126,6 +126,7 @@ struct job {
 	bool withdrawn; /* it counts as never submitted */
 	uint64_t parent_id;
 	bool is_unit;
+	uint64_t parent_pid;
 	bool is_spawner;		/* it has had several children at once */
 	uint64_t ancestor_id, children; /* the nearest unit above it, and those below */
 	uint64_t submitted_ns;

@@ -123,7 +123,7 @@ TEST(when_no_irreversible_job_can_go_on_the_youngest_fails)
 	s->blocked = true;
 	script_forget(s);
 	script_await(s, ACTION_RESUME);
-	script_brake(s, 1, 525);
+	script_brake(s, 1, 540);
 	script_brake(s, 2, 515);
 	script_await(s, ACTION_STOP);
 	assert_why(ACTION_STOP, 2, REASON_NO_ROOM);

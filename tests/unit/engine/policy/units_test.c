@@ -144,6 +144,23 @@ TEST(a_blocked_leader_lets_the_next_go_on_and_one_that_may_be_asleep_does_so_lat
 	assert_did(ACTION_RESUME, 4);
 }
 
+TEST(a_sibling_of_the_blocked_leader_goes_on_before_an_older_stranger)
+{
+	BUILD();
+	PINNED(.parent_pid = 10);
+	PINNED(.parent_pid = 20);
+	PINNED(.parent_pid = 10);
+	SETTLE(1, 140, 140, 140);
+	script_brake(s, 2, 200);
+	script_brake(s, 3, 240);
+	script_brake(s, 4, 230);
+	script_brake(s, 3, 241);
+	script_forget(s);
+	s->blocked = true;
+	script_await(s, ACTION_LEAD);
+	assert_did(ACTION_LEAD, 4);
+}
+
 TEST(a_leader_that_spins_lets_the_next_go_on_after_max_wait)
 {
 	BUILD();
@@ -291,6 +308,7 @@ RUN_TESTS(T(with_ample_room_units_take_no_slot_and_none_is_touched),
 	  T(a_blocked_leader_lets_the_next_go_on_and_one_that_may_be_asleep_does_so_later),
 	  T(a_leader_that_spins_lets_the_next_go_on_after_max_wait),
 	  T(a_leader_that_is_seen_to_spin_does_so_sooner),
+	  T(a_sibling_of_the_blocked_leader_goes_on_before_an_older_stranger),
 	  T(a_paused_unit_may_handle_a_signal_but_not_go_on_growing),
 	  T(what_the_root_leaves_running_gets_the_time_back_that_it_has_waited),
 	  T(a_leader_that_outgrows_its_reserve_is_the_only_one_ended),
