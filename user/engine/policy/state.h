@@ -356,7 +356,7 @@ void standoff_check(struct policy *policy);
 /* units.c */
 void units_begin(struct policy *policy, struct job *job);
 void units_note_signal(struct policy *policy, uint64_t id);
-uint64_t units_longest_wait_ns(const struct policy *policy);
+uint64_t units_least_wait_ns(const struct policy *policy);
 void units_pin(struct policy *policy, struct job *job);
 void units_note_peak(struct policy *policy, const struct job *job, uint64_t peak_bytes);
 

@@ -68,16 +68,20 @@ void units_note_signal(struct policy *policy, uint64_t id)
 	}
 }
 
-/* What the root has left running would be this much further on without highwater. */
-uint64_t units_longest_wait_ns(const struct policy *policy)
+/*
+ * What the root has left running would be at least this much further on without highwater. While
+ * all of it waits, its time stands still.
+ */
+uint64_t units_least_wait_ns(const struct policy *policy)
 {
-	uint64_t longest_ns = 0;
+	uint64_t least_ns = UINT64_MAX;
+	bool any_waits = false;
 
 	for_each_job(job, policy) {
-		uint64_t ran_ns = job->state == JOB_QUEUED ? 0 : job_running_ns(policy, job);
-
-		if (job->is_unit)
-			longest_ns = MAX(longest_ns, policy->now_ns - job->submitted_ns - ran_ns);
+		if (job->is_unit && job->state == JOB_RUNNING)
+			least_ns = MIN(least_ns, policy->now_ns - job->submitted_ns -
+							 job_running_ns(policy, job));
+		any_waits |= job->is_unit && job->state != JOB_RUNNING;
 	}
-	return longest_ns;
+	return least_ns < UINT64_MAX ? least_ns : any_waits ? policy->config.max_wait_ns : 0;
 }

@@ -200,11 +200,13 @@ TEST(what_the_root_leaves_running_gets_the_time_back_that_it_has_waited)
 {
 	BUILD();
 	fill_the_followers_room(s);
+	script_wait(s, 10000);
+	script_end(s, 2, 0);
+	script_end(s, 4, 0);
 	script_see(s, (struct observation){ .kind = OBSERVED_EXITED, .job = 1 });
-	script_wait(s, 20000);
+	script_wait(s, 11000);
 	assert_did_not(ACTION_STOP, 0);
-	for (uint64_t job = 2; job <= 4; job++)
-		script_end(s, job, 0);
+	script_wait(s, 2000);
 	assert_why(ACTION_STOP, 1, REASON_LEFTOVERS);
 }
 
