@@ -204,10 +204,18 @@ count_lost() {
 	done
 }
 
+# The time runs from the last 4 MiB that went, so that a slow emulator does not end the incident early.
+renew_deadline() {
+	local left_kib
+
+	read_figure MemAvailable: /proc/meminfo && left_kib=$figure && read_figure SwapFree: /proc/meminfo || return 0
+	((left_kib + figure > lowest_kib - 4096)) || lowest_kib=$((left_kib + figure)) deadline=$((SECONDS + 40))
+}
+
 # incident_play SEED: until the culprit has gone, a bystander is lost, or the kernel has killed
-# anything. A culprit that is still there after 40 s, plus its time to take 64 MiB, has won.
+# anything. A culprit that is still there 40 s after memory has stopped falling has won.
 incident_play() {
-	local seed=$1 bystanders=() began=$SECONDS is_calm=no db_mib=0 kills_before deadline details
+	local seed=$1 bystanders=() began=$SECONDS is_calm=no db_mib=0 lowest_kib=$((1 << 40)) kills_before deadline details
 
 	draw_incident "$seed"
 	await_memory
@@ -216,13 +224,14 @@ incident_play() {
 
 	"story_$story"
 	exec 9>&-
-	deadline=$((SECONDS + 40 + 65536 * scale / rate_kib))
+	deadline=$((SECONDS + 40))
 	while [[ $ended == no ]] && ((lost + oom_kills == 0 && SECONDS < deadline)); do
 		read -rt 0.2 -u 8
 		(($? > 128)) || { ended=yes && nap 0.3; }
 		# The read itself can fail for lack of memory.
 		read_figure oom_kill /proc/vmstat && oom_kills=$((figure - kills_before))
 		count_lost
+		renew_deadline
 	done
 	exec 8<&-
 
