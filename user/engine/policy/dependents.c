@@ -73,13 +73,12 @@ struct job *dependents_find_sole(const struct policy *policy)
 	return NULL;
 }
 
-/* The jobs that do not wait for others. */
 uint64_t dependents_count_competitors(const struct policy *policy)
 {
 	uint64_t count = 0;
 
 	for_each_active_job(job, policy)
-		count += job->role != ROLE_ROOT && !job->workers && !job->children;
+		count += job_is_leaf(job);
 	return count;
 }
 

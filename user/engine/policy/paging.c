@@ -112,11 +112,10 @@ void paging_note_end(struct policy *policy, struct job *job, const struct observ
 	uint64_t rate = (uint64_t)((double)done->swap_bytes * (double)SECOND_NS /
 				   (double)MAX(done->duration_ns, 1));
 
+	if (policy->totals.paged_out_bytes)
+		rate = (rate + policy->page_out_bytes_per_s) / 2;
 	if (done->swap_bytes >= RATE_SAMPLE_BYTES && policy->page_out_bytes_per_s)
-		policy->page_out_bytes_per_s = MAX(
-			policy->totals.paged_out_bytes ? (policy->page_out_bytes_per_s + rate) / 2 :
-							 rate,
-			1);
+		policy->page_out_bytes_per_s = MAX(rate, 1);
 	policy->totals.paged_out_bytes += done->swap_bytes;
 	policy->swap_free_bytes = saturating_sub(policy->swap_free_bytes, done->swap_bytes);
 
@@ -164,9 +163,8 @@ bool paging_must_wait(const struct policy *policy, const struct job *job)
 
 	for_each_active_job(other, policy) {
 		is_older &= other != job;
-		if (other == job || (!is_older && !other->attempt.has_way && !job_is_paging(job)) ||
-		    other->role == ROLE_ROOT || other->workers || other->children ||
-		    other->attempt.gives_way)
+		if (other == job || !job_is_leaf(other) || other->attempt.gives_way ||
+		    !(is_older || other->attempt.has_way || job_is_paging(job)))
 			continue;
 		if (other->state != JOB_RUNNING ||
 		    other->attempt.level_polls * policy->config.poll_ns <
@@ -187,8 +185,7 @@ static const struct job *paging_find_needy(const struct policy *policy)
 
 	for_each_active_job(job, policy) {
 		if (job->state == JOB_PAUSED && !job->attempt.gives_way &&
-		    (is_standstill || (job->role != ROLE_ROOT && !job->children)) &&
-		    !paging_must_wait(policy, job))
+		    (is_standstill || job_is_leaf(job)) && !paging_must_wait(policy, job))
 			return job;
 	}
 	return NULL;

@@ -71,7 +71,7 @@ static struct standoff standoff_survey(const struct policy *policy, const struct
 
 	for_each_active_job(job, policy) {
 		uint64_t usage_bytes = job->attempt.usage_bytes;
-		bool is_leaf = job->role != ROLE_ROOT && !job->workers && !job->children;
+		bool is_leaf = job_is_leaf(job);
 
 		if (!job_is_live(job))
 			continue;
@@ -133,6 +133,9 @@ static uint64_t standoff_idle_wait_ns(const struct policy *policy, const struct 
 
 static bool standoff_is_hopeless(const struct policy *policy, const struct standoff *found)
 {
+	/* A paused root has processes that do not grow, and so run on. */
+	if (found->largest->role == ROLE_ROOT && !policy->idle_since_ns)
+		return false;
 	if (found->any_may_end_by_itself)
 		return standoff_has_lasted(policy, policy->idle_since_ns,
 					   standoff_idle_wait_ns(policy, found));
@@ -187,9 +190,8 @@ static void standoff_tell_of_stall(struct policy *policy, const struct standoff 
 /* A job that has taken more than was kept for it would take the others' memory too, and more. */
 static void standoff_end_one(struct policy *policy, const struct standoff *found)
 {
-	struct job *victim = standoff_is_outgrown(policy, found->largest) ? found->largest :
-			     found->youngest				  ?:
-									    found->largest;
+	bool is_outgrown = standoff_is_outgrown(policy, found->largest);
+	struct job *victim = is_outgrown || !found->youngest ? found->largest : found->youngest;
 
 	if (victim && stop_require_exact_usage(policy, NULL))
 		stop_begin(policy, victim,

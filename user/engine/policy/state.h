@@ -239,6 +239,12 @@ static inline bool job_is_unscheduled(const struct job *job)
 	return job->role == ROLE_ROOT || job->role == ROLE_UNIT || job->workers;
 }
 
+/* No other job is known to be working for it. */
+static inline bool job_is_leaf(const struct job *job)
+{
+	return job->role != ROLE_ROOT && !job->workers && !job->children;
+}
+
 /* The job takes one of the -j slots. */
 static inline bool job_is_ordinary(const struct job *job)
 {

@@ -13,19 +13,11 @@ static struct policy_config build_config(uint64_t slots)
 	return config;
 }
 
-static void submit(struct script *s, struct observation request)
-{
-	request.kind = OBSERVED_SUBMIT;
-	request.job = ++s->jobs;
-	script_see(s, request);
-	script_wait(s, 400);
-}
-
 #define BUILD(slots)                    \
 	SCRIPT(build_config(slots), 0); \
-	submit(s, (struct observation){ .is_root = true, .unrepeatable = true })
+	script_add(s, (struct observation){ .is_root = true, .unrepeatable = true }, 400)
 
-#define STEP(...) submit(s, (struct observation){ .items = 1, __VA_ARGS__ })
+#define STEP(...) script_add(s, (struct observation){ .items = 1, __VA_ARGS__ }, 400)
 
 TEST(the_build_tool_takes_no_slot_and_is_not_counted)
 {

@@ -13,19 +13,11 @@ static struct policy_config paging_config(uint64_t slots)
 	return config;
 }
 
-static void submit(struct script *s, struct observation request)
-{
-	request.kind = OBSERVED_SUBMIT;
-	request.job = ++s->jobs;
-	script_see(s, request);
-	script_wait(s, 500);
-}
-
 #define WITH_SWAP(slots)                 \
 	SCRIPT(paging_config(slots), 0); \
 	s->swap_free_mib = 4100
 
-#define JOB(...) submit(s, (struct observation){ .items = 1, __VA_ARGS__ })
+#define JOB(...) script_add(s, (struct observation){ .items = 1, __VA_ARGS__ }, 500)
 
 static void finish_page_out(struct script *s, uint64_t job, uint64_t left_mib)
 {

@@ -75,6 +75,14 @@ void script_see(struct script *script, struct observation observation)
 	assert_false(script_step(script, (struct observation){ .kind = OBSERVED_MEASURED }));
 }
 
+void script_add(struct script *script, struct observation request, uint64_t ms)
+{
+	request.kind = OBSERVED_SUBMIT;
+	request.job = ++script->jobs;
+	script_see(script, request);
+	script_wait(script, ms);
+}
+
 void script_submit(struct script *script, uint64_t cap_mib)
 {
 	script_see(script, (struct observation){ .kind = OBSERVED_SUBMIT,

@@ -28,6 +28,9 @@ void script_free(struct script *script);
 /* Answers ACTION_MEASURE from usage_mib, as the sensor would. */
 void script_see(struct script *script, struct observation observation);
 
+/* Submits the next job with that request, and lets that much time pass. */
+void script_add(struct script *script, struct observation request, uint64_t ms);
+
 void script_submit(struct script *script, uint64_t cap_mib);
 void script_sample(struct script *script, uint64_t job, uint64_t mib);
 void script_brake(struct script *script, uint64_t job, uint64_t mib);

@@ -13,20 +13,13 @@ static struct policy_config units_config(void)
 	return config;
 }
 
-static void submit(struct script *s, struct observation request)
-{
-	request.kind = OBSERVED_SUBMIT;
-	request.job = ++s->jobs;
-	script_see(s, request);
-}
-
 #define BUILD()                    \
 	SCRIPT(units_config(), 0); \
-	submit(s, (struct observation){ .is_root = true, .unrepeatable = true })
+	script_add(s, (struct observation){ .is_root = true, .unrepeatable = true }, 0)
 
 #define PINNED(...) \
-	submit(s, (struct observation){ .is_unit = true, .unrepeatable = true, __VA_ARGS__ })
-#define COMPILER() submit(s, (struct observation){ .is_unit = true, .needs_look = true })
+	script_add(s, (struct observation){ .is_unit = true, .unrepeatable = true, __VA_ARGS__ }, 0)
+#define COMPILER() script_add(s, (struct observation){ .is_unit = true, .needs_look = true }, 0)
 
 /* Unit 2 becomes the leader, at 200 MiB, and units 3 and 4 give way. */
 static void fill_the_followers_room(struct script *s)
