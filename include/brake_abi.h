@@ -1,4 +1,5 @@
-/* What bpf/common/brake.h sends to user/brake/parking.c. The includer supplies __u32 and its kin.
+/*
+ * What bpf/common/brake.h sends to user/brake/parking.c. The includer supplies __u32 and its kin.
  */
 #pragma once
 

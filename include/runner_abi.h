@@ -37,8 +37,8 @@ struct hw_job {
 	__u64 job;	   /* 0 while the slot is free */
 	__s64 usage_bytes; /* the last measurement, plus the growth since */
 	__s64 peak_bytes;  /* since user space last collected it */
-	__s64 gross_bytes; /* allocated outside RSS since the last measurement, perhaps freed again
-			    */
+	/* allocated outside RSS since the last measurement, perhaps freed again */
+	__s64 gross_bytes;
 	__s64 shmem_bytes; /* all that the attempt has allocated which may be shmem */
 	__u64 woken_ns;	   /* when gross_bytes raised an alarm that is still unanswered, or 0 */
 	__s64 cap_bytes;
@@ -53,17 +53,20 @@ struct hw_job {
 	__u32 wake_only;	/* never send SIGSTOP */
 	enum cause alarm_cause; /* of the last alarm */
 	enum cause kill_cause;
-	__u32 untracked;     /* hw_procs had no room for one of its processes */
-	__u64 unnoted;	     /* hw_braked had no room for a process that has been suspended */
-	__s64 written_bytes; /* shmem that the job has created, less what it has freed, since user
-				space last collected it */
-	__u32 paused;	     /* every thread that grows is parked, even under the lines */
-	__u32 never_park;    /* with wake_only, this leaves only the kill line */
-	__u32 disturbed;     /* the job has had a SIGSTOP that it could see */
-	__u32 never_kill;    /* it cannot be run again, so only a stop gives it a kill line */
-	__s64 unit_bytes;    /* for a root, the size at which it reports a process. Otherwise
-				HW_NO_LINE */
-	__u32 is_follower;   /* of a root, only processes of unit_bytes are braked at that line */
+	__u32 untracked; /* hw_procs had no room for one of its processes */
+	__u64 unnoted;	 /* hw_braked had no room for a process that has been suspended */
+	/*
+	 * shmem that the job has created, less what it has freed, since user space last collected
+	 * it
+	 */
+	__s64 written_bytes;
+	__u32 paused;	  /* every thread that grows is parked, even under the lines */
+	__u32 never_park; /* with wake_only, this leaves only the kill line */
+	__u32 disturbed;  /* the job has had a SIGSTOP that it could see */
+	__u32 never_kill; /* it cannot be run again, so only a stop gives it a kill line */
+	/* for a root, the size at which it reports a process. Otherwise HW_NO_LINE */
+	__s64 unit_bytes;
+	__u32 is_follower; /* of a root, only processes of unit_bytes are braked at that line */
 	__u32 slot;
 	__u32 unused[6];
 };
@@ -94,14 +97,18 @@ struct hw_proc {
 	__u32 reported_mib; /* its own size when it was last reported as large, or 0 */
 };
 
-/* hw_braked: each process that has grown past a line since its job was last resumed, by highwater's
- * pid. */
+/*
+ * hw_braked: each process that has grown past a line since its job was last resumed, by highwater's
+ * pid.
+ */
 struct hw_brake {
 	__u32 slot;
 	__u32 suspended;   /* it has had SIGSTOP, and needs SIGCONT */
 	__u64 start_ticks; /* as in /proc/PID/stat */
-	/* Its size when it was first braked. The kill line is the margin above either of the last
-	 * two. */
+	/*
+	 * Its size when it was first braked. The kill line is the margin above either of the last
+	 * two.
+	 */
 	__s64 rss_bytes;
 	__s64 anonymous_bytes;
 	__s64 unmapped_bytes; /* shmem_bytes + copied_bytes */

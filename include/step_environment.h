@@ -1,5 +1,4 @@
-/* The environment by which `highwater build`, the loader's hook and its client find each other.
- */
+/* The environment by which `highwater build`, the loader's hook and its client find each other. */
 #pragma once
 
 #define STEP_BUILD_VARIABLE "HIGHWATER_BUILD"		 /* the name of the build's socket */
@@ -8,7 +7,8 @@
 #define STEP_PLACE_VARIABLE "HIGHWATER_STEP_PLACE"	 /* the build's root and namespaces */
 #define STEP_INSIDE_VARIABLE "HIGHWATER_STEP"		 /* inside a step, its job's number */
 
-/* Its value where no further step may start: in an LTO worker, or a command that is run directly.
+/*
+ * Its value where no further step may start: in an LTO worker, or a command that is run directly.
  */
 #define STEP_INSIDE_LEAF "0"
 

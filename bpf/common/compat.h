@@ -108,8 +108,10 @@ static __always_inline bool compat_is_shmem(const struct page *page)
 	       BPF_CORE_READ(mapping, host, i_sb, s_magic) == 0x01021994;
 }
 
-/* What one page of 8-byte page table entries maps: 2 MiB with pages of 4 KiB, and 32 MiB with 16
- * KiB. */
+/*
+ * What one page of 8-byte page table entries maps: 2 MiB with pages of 4 KiB, and 32 MiB with 16
+ * KiB.
+ */
 #define HUGE_PAGE_BYTES (1LL << (2 * page_shift - 3))
 
 /*

@@ -125,7 +125,8 @@ static __always_inline void alloc_gather(struct hw_cpu *cpu, struct hw_job *job,
 		cpu->new_page_bytes = bytes;
 	}
 
-	/* A huge page may be anonymous. It counts here only if RSS has not grown by the next one.
+	/*
+	 * A huge page may be anonymous. It counts here only if RSS has not grown by the next one.
 	 */
 	if (bytes >= HUGE_PAGE_BYTES)
 		bytes = __sync_lock_test_and_set(&proc->huge_page_bytes, bytes);
@@ -163,8 +164,10 @@ int BPF_PROG(hw_page_alloc, void *page, unsigned int order, unsigned int flags)
 	if (!job || !total)
 		return 0;
 
-	/* A process may lose the CPU before its buffer is full, so it is also checked when it
-	 * returns. */
+	/*
+	 * A process may lose the CPU before its buffer is full, so it is also checked when it
+	 * returns.
+	 */
 	claimed = cpu_buffer_claim(total, job, proc, &cpu->batch);
 	alloc_gather(cpu, job, proc, page, bytes, flags);
 	if (!claimed && !cpu_buffer_is_full(&cpu->batch))

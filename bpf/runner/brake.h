@@ -91,7 +91,8 @@ static __always_inline bool brake_suspend_job(const struct grower *grower, struc
 	return true;
 }
 
-/* Has the thread parked or suspended, or kills its process if that has grown by the margin since.
+/*
+ * Has the thread parked or suspended, or kills its process if that has grown by the margin since.
  */
 static __always_inline void brake_apply(const struct grower *grower)
 {
@@ -122,8 +123,10 @@ static __always_inline void brake_apply(const struct grower *grower)
 		__sync_fetch_and_add(&job->brakes, 1);
 	}
 
-	/* The parking thread wakes the event loop, so only a job that is never parked needs an
-	 * alarm. */
+	/*
+	 * The parking thread wakes the event loop, so only a job that is never parked needs an
+	 * alarm.
+	 */
 	if (job->never_park) {
 		if (!first)
 			ledger_alarm(total, job, grower->cause);

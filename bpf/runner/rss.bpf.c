@@ -19,7 +19,8 @@
  */
 #define GROSS_CREDIT_BYTES (512LL << 10)
 
-/* What is locked beyond the anonymous and shmem pages must be file pages, if there are that many.
+/*
+ * What is locked beyond the anonymous and shmem pages must be file pages, if there are that many.
  */
 static __always_inline __s64 rss_held_bytes(const struct mm_struct *mm)
 {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=slow
 # Paging a job out, on real swap.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2030,SC2031
 
 load helpers
 load ../e2e/builds
@@ -180,7 +180,7 @@ will_not_leave() {
 @test "a slow device delays no pause" {
 	swap_on disk
 	new_cgroup
-	echo +io >$CGROUP/cgroup.subtree_control
+	echo +io >"$CGROUP/cgroup.subtree_control"
 	echo "$(mountpoint -d /tmp) wbps=100000" >"$GROUP/io.max"
 	inside "$GROUP" highwater run -j 3 --budget 100M --stop-on budget --safe-to-repeat --record trace ::: \
 		'hog await go touch 70 hang' 'hog mark third await more touch 500 hang' 'hog numbered 60 mark young hang' 2>log 3>&- &
@@ -225,6 +225,7 @@ will_not_leave() {
 		finish
 		await all_gone young
 		touch finish
+		# shellcheck disable=SC2086
 		await $prefix highwater run --resume -j 1 --budget 100M ::: "${jobs[@]}"
 	done
 }

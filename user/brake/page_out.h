@@ -17,8 +17,8 @@ struct page_out {
 	pid_t pid;	/* the job is this process's descendants, or with is_single that process */
 	bool is_single; /* so the cgroup has other processes too */
 	int cgroup_fd;	/* or -1 */
-	bool lifts_swap_limit; /* the cgroup's limit is only there to keep the kernel from swapping
-				*/
+	/* the cgroup's limit is only there to keep the kernel from swapping */
+	bool lifts_swap_limit;
 	atomic_bool is_cancelled;
 
 	/* The result. kept_bytes can be read meanwhile. */

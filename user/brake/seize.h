@@ -35,6 +35,8 @@ enum seize_tracer seize_find_tracer(int proc_fd, pid_t thread);
 /* Why this process could not seize its own descendants, or NULL if it can. It may fork. */
 const char *seize_find_obstacle(void);
 
-/* Whether this thread has CAP_SYS_PTRACE. Without it, a traced exec of a setuid program gains
- * nothing. */
+/*
+ * Whether this thread has CAP_SYS_PTRACE. Without it, a traced exec of a setuid program gains
+ * nothing.
+ */
 bool seize_is_privileged(void);

@@ -93,8 +93,10 @@ enum stopped_call_kind stopped_call_read(struct stopped_call *call)
 	if (ptrace(PTRACE_GETREGSET, call->thread, NT_PRSTATUS, &into))
 		return STOPPED_CALL_NONE;
 
-	/* Whether a 32-bit program was in a call cannot be told, so its first register is taken for
-	 * a result. */
+	/*
+	 * Whether a 32-bit program was in a call cannot be told, so its first register is taken for
+	 * a result.
+	 */
 	if (into.iov_len != sizeof(registers)) {
 		call->result = (int32_t)registers.regs[0];
 		return STOPPED_CALL_FOREIGN;

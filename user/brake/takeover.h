@@ -8,7 +8,8 @@
 #include "host/process.h"
 
 struct takeover {
-	/* The caller sets these, and zeroes the rest. process needs only its pid and start_ticks.
+	/*
+	 * The caller sets these, and zeroes the rest. process needs only its pid and start_ticks.
 	 */
 	struct parking *parking;
 	int proc_fd;

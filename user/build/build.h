@@ -33,11 +33,13 @@ struct build {
 	sd_event_source *listener;
 	struct sensor_family *family;
 	uint64_t last_job, connections;
-	/* Each step is in one of these. Urgent steps are those that a running job may be waiting
-	 * for. */
+	/*
+	 * Each step is in one of these. Urgent steps are those that a running job may be waiting
+	 * for.
+	 */
 	struct step_list urgent, waiting, others;
-	uint64_t hidden_stops;	/* units, and steps that the hook has found, that were stopped for
-				   good */
+	/* units, and steps that the hook has found, that were stopped for good */
+	uint64_t hidden_stops;
 	uint64_t waiting_count; /* in the first two */
 };
 

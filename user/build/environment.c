@@ -44,7 +44,8 @@ static int environment_append(const char *name, char separator, const char *entr
 	return value && !setenv(name, value, true) ? 0 : -ENOMEM;
 }
 
-/* Returns the pattern between newlines, with each [:digit:] and its like spelled out for the hook.
+/*
+ * Returns the pattern between newlines, with each [:digit:] and its like spelled out for the hook.
  */
 static char *environment_spell_out(const char *pattern)
 {

@@ -3,6 +3,8 @@
 
 #include "base/strings.h"
 
-/* Finds the library and the client, beside this program or where `make install` puts them. Logs its
- * errors. */
+/*
+ * Finds the library and the client, beside this program or where `make install` puts them. Logs its
+ * errors.
+ */
 int environment_set_hook(const char *socket_name, const struct strings *patterns);

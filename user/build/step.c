@@ -9,8 +9,10 @@
 #include "base/worker.h"
 #include "engine/messages.h"
 
-/* Descriptors that are kept for urgent steps, and for clients that have not yet said what they
- * want. */
+/*
+ * Descriptors that are kept for urgent steps, and for clients that have not yet said what they
+ * want.
+ */
 #define SPARE_CONNECTIONS UINT64_C(32)
 
 /* An answer that waits in the printer's queue. It outlives its step, so it owns `fd`. */

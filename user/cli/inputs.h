@@ -1,5 +1,7 @@
-/* Parses the arguments after the flags of `run` and `parallel`: the command, and the sources of its
- * items. */
+/*
+ * Parses the arguments after the flags of `run` and `parallel`: the command, and the sources of its
+ * items.
+ */
 #pragma once
 
 #include "batch/input/job.h"

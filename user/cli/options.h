@@ -11,8 +11,10 @@ struct subcommand {
 	const char *about;  /* the help before the options, then \v, then the help after them */
 	bool takes_command; /* flags end at the first argument that is not a flag */
 	int error_status;
-	/* Optional. Appends flags that are read before those in argv, unless --plain. Logs its
-	 * errors. */
+	/*
+	 * Optional. Appends flags that are read before those in argv, unless --plain. Logs its
+	 * errors.
+	 */
 	int (*read_defaults)(struct strings *words);
 	/*
 	 * words ends with NULL. Returns the exit status, or a negative errno that has been logged.

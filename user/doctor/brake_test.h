@@ -10,6 +10,8 @@ struct brake_test {
 	bool was_parked;	/* and not suspended by the backstop */
 };
 
-/* sensor must not have been started, and its slot 0 is used. Returns -ERANGE if nothing held the
- * child. */
+/*
+ * sensor must not have been started, and its slot 0 is used. Returns -ERANGE if nothing held the
+ * child.
+ */
 int brake_test_run(struct sensor *sensor, int proc_fd, struct brake_test *result);

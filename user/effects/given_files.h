@@ -24,8 +24,10 @@ struct given_files {
 	size_t output_count; /* those whose role is not PATH_GIVEN. They come first */
 };
 
-/* A path_visitor, whose context is a struct given_files. It keeps what exists, and what the command
- * redirects to. */
+/*
+ * A path_visitor, whose context is a struct given_files. It keeps what exists, and what the command
+ * redirects to.
+ */
 int given_files_add(void *context, const char *path, enum path_role role);
 
 /* Call after the command's paths. An item that is a folder stands for the files in it. */

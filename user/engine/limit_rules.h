@@ -34,7 +34,8 @@ int limit_rules_make(const struct limit_options *options, const struct memory_re
 		     struct enforceable can, struct policy_config *config,
 		     struct limit_rules *rules);
 
-/* Calls limits_resolve(), and logs a refusal, or a warning if the job gets less than it asks for.
+/*
+ * Calls limits_resolve(), and logs a refusal, or a warning if the job gets less than it asks for.
  */
 int limit_rules_resolve(const struct limit_rules *rules, const struct request *request,
 			struct limits *limits);

@@ -1,4 +1,5 @@
-/* Computes the policy's budget, reserve and margin from the user's options and the host's memory.
+/*
+ * Computes the policy's budget, reserve and margin from the user's options and the host's memory.
  */
 #pragma once
 

@@ -39,7 +39,8 @@ static void replay_print(struct replay *replay, const struct action *action)
 		job_map_remove(&replay->job_map, action->job);
 }
 
-/* A grant or a measurement changes no job, and other settings change the figures of every action.
+/*
+ * A grant or a measurement changes no job, and other settings change the figures of every action.
  */
 static bool replay_affects_jobs(const struct action *action)
 {

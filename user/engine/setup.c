@@ -19,7 +19,8 @@
 /* Descriptors for the event loop, the workers, the journal, and files that are open briefly. */
 #define LOOP_FDS 28
 
-/* BPF holds about 30 descriptors. Under a lower limit than this, it would leave hardly any slots.
+/*
+ * BPF holds about 30 descriptors. Under a lower limit than this, it would leave hardly any slots.
  */
 #define BPF_LEAST_FD_LIMIT 100
 

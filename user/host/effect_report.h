@@ -10,7 +10,8 @@ struct earlier_attempts {
 };
 
 struct effect_report {
-	/* What cannot be undone, as in "changed 'data'". Empty while the attempt may be repeated.
+	/*
+	 * What cannot be undone, as in "changed 'data'". Empty while the attempt may be repeated.
 	 */
 	char deed[200];
 	struct earlier_attempts earlier; /* at the end, for the next attempt */

@@ -58,8 +58,10 @@ int lazy_pages_discard(int proc_fd, pid_t pid)
 			start = address;
 			end = strtoul(rest + 1, NULL, 16);
 		} else if (!keyfile_find(line, "LazyFree", &lazy_bytes)) {
-			/* With swap, the mapping's other pages would be swapped out, so it must
-			 * have few. */
+			/*
+			 * With swap, the mapping's other pages would be swapped out, so it must
+			 * have few.
+			 */
 			if (lazy_bytes && (!host.totalswap || lazy_bytes >= rss_bytes / 16 * 15))
 				err = lazy_pages_page_out(pidfd, start, end);
 		} else {

@@ -13,14 +13,14 @@ struct tmpfs_file;
 /* Start with all zeros but for the first two. */
 struct tmpfs_files {
 	const struct pid_set *skipped; /* as for tree_list_except() */
-	uint64_t since_ns; /* the attempt's start, since 1970. Older files count only for their
-			      growth */
+	/* the attempt's start, since 1970. Older files count only for their growth */
+	uint64_t since_ns;
 	struct tmpfs_file *all;
 	size_t count;
 	uint64_t bytes;	       /* of those that existed at the last update */
 	uint64_t mapped_bytes; /* of the others, as of the last tmpfs_files_take_mapped() */
-	bool may_be_older; /* before Linux 5.18 tmpfs has no birth times, so older files count in
-			      full */
+	/* before Linux 5.18 tmpfs has no birth times, so older files count in full */
+	bool may_be_older;
 };
 
 /*

@@ -14,8 +14,8 @@
 
 struct rss {
 	uint64_t anon_bytes, shmem_bytes, file_bytes, size_bytes, swapped_bytes;
-	uint64_t locked_bytes; /* the most file pages that it can have locked, or 0 if that is
-				  little */
+	/* the most file pages that it can have locked, or 0 if that is little */
+	uint64_t locked_bytes;
 };
 
 /* What a walk has added up so far. */
@@ -67,8 +67,10 @@ static bool usage_is_borrower(int proc_fd, const struct process *process)
 	if (order >= 0 || errno == ESRCH)
 		return !order;
 
-	/* Containers forbid kcmp. Fork copies no file pages, so equal figures mean one address
-	 * space. */
+	/*
+	 * Containers forbid kcmp. Fork copies no file pages, so equal figures mean one address
+	 * space.
+	 */
 	usage_read_rss(proc_fd, process->thread, &own);
 	usage_read_rss(proc_fd, process->parent, &parent);
 	return own.file_bytes == parent.file_bytes && own.size_bytes == parent.size_bytes &&
@@ -258,8 +260,10 @@ static uint64_t usage_total_bytes(const struct walk_sum *sum)
 	return MAX(anon_bytes, sum->largest_anon_bytes) + sum->shmem_bytes;
 }
 
-/* If a sharer exits during a walk, its part of each page is counted again in the processes read
- * later. */
+/*
+ * If a sharer exits during a walk, its part of each page is counted again in the processes read
+ * later.
+ */
 static bool usage_has_shrunk(int proc_fd, const struct process_list *list,
 			     const struct walk_sum *sum)
 {

@@ -13,9 +13,9 @@
 
 struct usage {
 	uint64_t bytes;
-	uint64_t shmem_bytes;	/* included in `bytes` */
-	uint64_t locked_bytes;	/* of files, included in `bytes`. From a scan, the most that it can
-				   be */
+	uint64_t shmem_bytes; /* included in `bytes` */
+	/* of files, included in `bytes`. From a scan, the most that it can be */
+	uint64_t locked_bytes;
 	uint64_t swap_bytes;	/* not included in `bytes`, and known only in a cgroup */
 	uint64_t swapped_bytes; /* what is only in swap. Not from a walk */
 	uint64_t
@@ -23,11 +23,11 @@ struct usage {
 	uint64_t file_bytes;	 /* the most file pages that one process maps. Not usage */
 	uint64_t repeated_bytes; /* the most that one process's RSS overstates its shmem by */
 	bool exact;
-	bool is_lower_bound; /* some page tables could not be read, so only certain pages are
-				counted */
+	/* some page tables could not be read, so only certain pages are counted */
+	bool is_lower_bound;
 	bool may_share; /* from a scan: RSS may count pages twice, so only a walk gives the usage */
-	bool is_one_process; /* from a scan: apart from small processes that share no pages with it
-			      */
+	/* from a scan: apart from small processes that share no pages with it */
+	bool is_one_process;
 };
 
 /* Which processes count. With all zeros, they are the descendants of the root. */
@@ -44,8 +44,8 @@ struct usage_part {
 struct scanned_process {
 	struct process process;
 	uint64_t rss_bytes;
-	uint64_t own_bytes; /* its growth since it was first seen, without what it inherited at fork
-			     */
+	/* its growth since it was first seen, without what it inherited at fork */
+	uint64_t own_bytes;
 
 	bool grew; /* since the scan before */
 };

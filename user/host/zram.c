@@ -6,7 +6,10 @@
 #include "base/text.h"
 #include "host/keyfile.h"
 
-/* The first figure is of no use: since Linux 6.12, pages of zeros are swapped without reaching zram. */
+/*
+ * The first figure is of no use: since Linux 6.12, pages of zeros are swapped without reaching
+ * zram.
+ */
 int zram_read(int block_fd, const char *device, struct zram_use *use)
 {
 	char path[NAME_MAX + sizeof("/mm_stat")], text[256], *next;

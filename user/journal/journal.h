@@ -35,7 +35,8 @@ struct journal_folder {
 /* Takes the folder if the journal has none, and notes its new path if it has moved. */
 int journal_adopt_folder(struct journal *journal, const struct journal_folder *folder);
 
-/* Sets *other to the journal's folder if that is a different one, or to NULL. The caller frees it.
+/*
+ * Sets *other to the journal's folder if that is a different one, or to NULL. The caller frees it.
  */
 int journal_check_folder(struct journal *journal, const struct journal_folder *folder,
 			 char **other);

@@ -17,7 +17,8 @@ uint64_t failures_count(const struct report *report);
 /* Returns the failure with this index, counted through all runs, or NULL. */
 const struct past_failure *failures_at(const struct report *report, uint64_t index);
 
-/* For example "exit status 3" or "timed out". The result lasts as long as the failure and phrase.
+/*
+ * For example "exit status 3" or "timed out". The result lasts as long as the failure and phrase.
  */
 const char *failures_cause(const struct past_failure *failure, struct phrase *phrase);
 

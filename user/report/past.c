@@ -230,8 +230,10 @@ int past_runs_read(const char *folder, uint64_t key, bool details, struct past_r
 						 .bottleneck = past_add_bottleneck,
 						 .context = runs };
 	AUTO_FREE char *path = state_journal_path(folder, key);
-	/* Check the lock before and after reading, or a run that starts or ends meanwhile looks
-	 * killed. */
+	/*
+	 * Check the lock before and after reading, or a run that starts or ends meanwhile looks
+	 * killed.
+	 */
 	bool in_use = state_is_in_use(folder, key);
 	struct journal *journal = NULL;
 	size_t first = runs->count;

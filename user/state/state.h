@@ -14,9 +14,9 @@ struct state {
 	char *spool_folder; /* for this run */
 	int lock_fd;	    /* the locks are held while any process has this open */
 	bool undelivered;   /* the spool may still hold results of this run */
-	bool is_temporary; /* as in the request. Nobody will read the journal, so it gets no results
-			    */
-	bool is_alone;	   /* no other run of this command was alive at the start */
+	/* as in the request. Nobody will read the journal, so it gets no results */
+	bool is_temporary;
+	bool is_alone;		/* no other run of this command was alive at the start */
 	bool discarded_results; /* this run has deleted unpublished results of an earlier run */
 };
 

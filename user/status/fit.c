@@ -7,7 +7,8 @@
 
 #define ELLIPSIS ".."
 
-/* Returns the size of the first character, which is 0 at the end, and adds its width to *columns.
+/*
+ * Returns the size of the first character, which is 0 at the end, and adds its width to *columns.
  */
 static size_t fit_next(const char *text, size_t *columns)
 {

@@ -44,8 +44,10 @@ const char *registry_folder_to_join(void);
 int registry_join(int proc_fd, enum registry_role role, struct registration *registration);
 void registry_leave(struct registration *registration);
 
-/* Whether the process has registered in registry_folder(), under its plain name. uid is its
- * effective uid. */
+/*
+ * Whether the process has registered in registry_folder(), under its plain name. uid is its
+ * effective uid.
+ */
 bool registry_has_runner(const struct process *process, uid_t uid);
 
 struct registry_peer {

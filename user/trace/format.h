@@ -42,6 +42,8 @@ struct trace_line {
 	int version; /* of a header */
 };
 
-/* Returns -EBADMSG if the text is no record of this format, and -EPROTONOSUPPORT for a newer
- * header. */
+/*
+ * Returns -EBADMSG if the text is no record of this format, and -EPROTONOSUPPORT for a newer
+ * header.
+ */
 int trace_decode(const struct trace_format *format, const char *text, struct trace_line *line);

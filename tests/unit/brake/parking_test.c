@@ -59,7 +59,8 @@ static int teardown(void **state)
 	return subject_teardown(state);
 }
 
-/* Like a shell with job control: it exits with its child's status, unless it sees that child stop.
+/*
+ * Like a shell with job control: it exits with its child's status, unless it sees that child stop.
  */
 static int watchful_parent(void)
 {
@@ -548,7 +549,8 @@ TEST(an_exec_beside_a_parked_sibling_finishes)
 	assert_int_equal(subject_finish(), 0);
 }
 
-/* This thread is the tracer here, and does not reap, so the exec waits for it with its lock held.
+/*
+ * This thread is the tracer here, and does not reap, so the exec waits for it with its lock held.
  */
 TEST(a_seize_gives_up_while_exec_waits_for_the_tracer)
 {

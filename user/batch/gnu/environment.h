@@ -3,7 +3,8 @@
 
 #include "base/util.h"
 
-/* Changes this process's environment, which the jobs inherit. tmpdir may be NULL. Logs its errors.
+/*
+ * Changes this process's environment, which the jobs inherit. tmpdir may be NULL. Logs its errors.
  */
 int gnu_environment_set(const char *tmpdir);
 

@@ -21,8 +21,8 @@ struct command {
 	bool quotes_words;    /* -q */
 	bool appends_nothing; /* even if the user wrote no placeholder */
 	bool changes_folder;  /* so a relative program cannot be checked in advance */
-	char *definitions; /* owned, or NULL. Each job gets it as $PARALLEL_ENV, and runs it first
-			    */
+	/* owned, or NULL. Each job gets it as $PARALLEL_ENV, and runs it first */
+	char *definitions;
 
 	enum command_kind kind;
 	struct strings words; /* {} is appended if the user wrote no placeholder */

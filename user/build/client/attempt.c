@@ -70,7 +70,8 @@ static void attempt_become_guard(const struct running *running, pid_t client)
 					.client = client,
 					.command_signal_mask = running->caller_mask,
 					.report_fd = running->report_fds[1] })) {
-		/* No last look has been taken, so only a compiler is known to have spoiled nothing.
+		/*
+		 * No last look has been taken, so only a compiler is known to have spoiled nothing.
 		 */
 		attempt->is_irreversible |= attempt->needs_look;
 		attempt_undo(attempt);
@@ -144,7 +145,8 @@ static void attempt_read_signals(struct running *running)
 	while (read(running->signals_fd, &info, sizeof(info)) > 0) {
 		int signal = (int)info.ssi_signo;
 
-		/* The terminal signals the whole process group, so the command has those already.
+		/*
+		 * The terminal signals the whole process group, so the command has those already.
 		 */
 		if (guard && (info.ssi_code != SI_KERNEL || signal == SIGHUP))
 			sigqueue(guard, SIGRTMIN, (union sigval){ .sival_int = signal });

@@ -168,8 +168,10 @@ static int client_take_turn(struct client *client, const struct submit_message *
 
 	private_input_rewind(&client->input);
 	err = attempt_run(&attempt, turn);
-	/* This cannot wait for the verdict, because whoever has sent the signal may soon send
-	 * SIGKILL. */
+	/*
+	 * This cannot wait for the verdict, because whoever has sent the signal may soon send
+	 * SIGKILL.
+	 */
 	if (attempt.status &&
 	    (attempt.signal || (WIFSIGNALED(attempt.status) && client->command.is_compiler)))
 		attempt_undo(&attempt);

@@ -26,9 +26,9 @@ struct history_entry {
 struct history {
 	struct usual_sizes usual; /* version 1 of the file lacks this */
 	uint64_t began_ns;
-	uint64_t fastest_bytes; /* the largest ten minutes' growth among the rises that merit a
-				   warning */
-	struct series room;	/* the distance to the reserve */
+	/* the largest ten minutes' growth among the rises that merit a warning */
+	uint64_t fastest_bytes;
+	struct series room; /* the distance to the reserve */
 	uint64_t count;
 	struct history_entry entries[HISTORY_MAX_ENTRIES];
 };

@@ -28,16 +28,16 @@ enum action_kind {
 	ACTION_DRAIN,	     /* no new job starts, and the run ends when the others have ended */
 	ACTION_LOOK,	     /* asks whether the attempt may be repeated, before it is stopped */
 	ACTION_IRREVERSIBLE, /* it may not, so from now on it is only paused */
-	ACTION_FOLLOW, /* from now on the job counts toward the followers' line, and is braked there
-			*/
-	ACTION_LEAD,   /* it no longer does */
+	/* from now on the job counts toward the followers' line, and is braked there */
+	ACTION_FOLLOW,
+	ACTION_LEAD,	      /* it no longer does */
 	ACTION_HOLD_SPAWNERS, /* lets those go that are held, and holds each that starts more */
 	ACTION_FREE_SPAWNERS,
-	ACTION_PAGE_OUT,  /* with the figures of a stop, and a duration_ns of 0 if the job is pinned
-			   */
+	/* with the figures of a stop, and a duration_ns of 0 if the job is pinned */
+	ACTION_PAGE_OUT,
 	ACTION_PAGED_OUT, /* it had own_bytes, and has usage_bytes left */
-	ACTION_STALLED,	  /* the job needs room that idle jobs hold, and one will be ended after
-			     duration_ns */
+	/* the job needs room that idle jobs hold, and one will be ended after duration_ns */
+	ACTION_STALLED,
 	ACTION_KINDS,
 };
 
@@ -134,10 +134,10 @@ struct action {
 	uint64_t kill_bytes;
 	uint64_t ceiling_bytes;	       /* the largest budget that the host has had room for */
 	uint64_t followers_line_bytes; /* GRANT: see right_of_way.c. 0 for none */
-	uint64_t unit_bytes;  /* GRANT: the size at which a process becomes a unit. 0 for never */
-	uint64_t own_bytes;   /* STOP: the job's usage */
-	uint64_t page_out_ns; /* PAGE_OUT, STOP: what paging the job out costs, or 0 if that cannot
-				 be done */
+	uint64_t unit_bytes; /* GRANT: the size at which a process becomes a unit. 0 for never */
+	uint64_t own_bytes;  /* STOP: the job's usage */
+	/* PAGE_OUT, STOP: what paging the job out costs, or 0 if that cannot be done */
+	uint64_t page_out_ns;
 	uint64_t cpu_ns;
 	bool limits_page_out;  /* PAGE_OUT */
 	bool is_unit, is_root; /* STOP */

@@ -71,7 +71,8 @@ uint64_t budget_alone_bytes(const struct policy *policy)
 	return budget_in_force(policy).is_given ? budget_shared_bytes(policy) : policy->room_bytes;
 }
 
-/* Whether several jobs compete for the budget. Parents do not compete with the jobs they wait for.
+/*
+ * Whether several jobs compete for the budget. Parents do not compete with the jobs they wait for.
  */
 bool budget_is_shared(const struct policy *policy)
 {

@@ -48,7 +48,8 @@ static bool crowd_is_there(const struct policy *policy)
 		root_bytes + waiters_bytes > line_bytes / WAITING_CROWD_DIVISOR);
 }
 
-/* The others may be waiting for a held spawner, so a standstill lets it go until it spawns again.
+/*
+ * The others may be waiting for a held spawner, so a standstill lets it go until it spawns again.
  */
 void crowd_review(struct policy *policy)
 {

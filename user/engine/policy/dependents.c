@@ -141,7 +141,8 @@ void dependents_review_loan(struct policy *policy)
 		policy->lends_everything = false;
 }
 
-/* The root and its units lose nothing by waiting for running steps, which will free their memory.
+/*
+ * The root and its units lose nothing by waiting for running steps, which will free their memory.
  */
 bool dependents_may_make_room(const struct policy *policy, const struct job *needy)
 {

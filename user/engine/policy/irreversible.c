@@ -77,7 +77,8 @@ void irreversible_note_end(struct policy *policy, struct job *job, const struct 
 {
 	uint64_t *peak_bytes = &policy->irreversible_peak_bytes;
 
-	/* A unit that has ended in any other way is gone, and only its parent could start it again.
+	/*
+	 * A unit that has ended in any other way is gone, and only its parent could start it again.
 	 */
 	if (job->is_unit && !job->attempt.is_rewound)
 		job->repeat = REPEAT_NEVER;

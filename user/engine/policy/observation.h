@@ -26,8 +26,10 @@ enum observation_kind {
 	OBSERVED_USAGE,
 	/* Ends a round that an alarm or ACTION_MEASURE began: peak_bytes of all jobs together. */
 	OBSERVED_MEASURED,
-	/* Ends the round of each poll: peak_bytes, available_bytes, pressure, own_pressure, idle,
-	 * blocked. */
+	/*
+	 * Ends the round of each poll: peak_bytes, available_bytes, pressure, own_pressure, idle,
+	 * blocked.
+	 */
 	OBSERVED_POLL,
 	/* Ends a round that reclaim or a cgroup's limit began: as OBSERVED_POLL, plus cause. */
 	OBSERVED_SHORTAGE,
@@ -82,8 +84,8 @@ struct observation {
 	uint64_t usage_bytes;
 	uint64_t shmem_bytes; /* part of usage; after the end, what the attempt has left behind */
 	uint64_t swap_bytes;  /* at the end of a round, the host's free swap */
-	uint64_t paged_bytes; /* by how much the job's usage would rise if all that was paged out
-				 came back */
+	/* by how much the job's usage would rise if all that was paged out came back */
+	uint64_t paged_bytes;
 	uint64_t duration_ns;
 	uint64_t peak_bytes;
 	uint64_t available_bytes;
@@ -109,8 +111,8 @@ struct observation {
 	bool limits_page_out; /* its swap_bytes bound what highwater may page out too */
 	bool needs_look;      /* whether it can be repeated depends on what it has done */
 	bool unrepeatable;    /* it may be paused, but cannot be run again */
-	bool is_unit; /* a process of the root that is running already. parent_job is the unit above
-			 it */
+	/* a process of the root that is running already. parent_job is the unit above it */
+	bool is_unit;
 	bool is_root; /* the command that starts the other jobs, with all else that it starts */
 	uint64_t
 		parent_job; /* a job that waits for this one, as an LTO link does for its workers */

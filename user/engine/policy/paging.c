@@ -5,7 +5,8 @@
  */
 #include "engine/policy/state.h"
 
-/* What a page-out costs whatever its size: finding the pages, and the faults that bring them back.
+/*
+ * What a page-out costs whatever its size: finding the pages, and the faults that bring them back.
  */
 #define FIXED_COST_NS SECOND_NS
 

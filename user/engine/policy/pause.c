@@ -75,8 +75,10 @@ static void pause_end(struct policy *policy, struct job *job)
 					     .paused_ns = waited_ns });
 }
 
-/* A paused job may turn out to have a growing thread that cannot be held. It then counts as
- * running. */
+/*
+ * A paused job may turn out to have a growing thread that cannot be held. It then counts as
+ * running.
+ */
 void pause_undo_impossible(struct policy *policy)
 {
 	if (!policy->totals.paused)

@@ -29,9 +29,9 @@ struct policy_config {
 	uint64_t margin_bytes;
 	uint64_t swap_budget_bytes, hugetlb_budget_bytes;
 	uint64_t swap_reserve_bytes;
-	uint64_t page_out_bytes_per_s; /* a guess, until one has been timed. 0 if no job may be
-					  paged out */
-	uint64_t grow_percent;	       /* --grow: the new cap in percent of the old. 0 is off */
+	/* a guess, until one has been timed. 0 if no job may be paged out */
+	uint64_t page_out_bytes_per_s;
+	uint64_t grow_percent; /* --grow: the new cap in percent of the old. 0 is off */
 	uint64_t poll_ns;
 	uint64_t grace_ns;
 	uint64_t max_wait_ns;
@@ -49,10 +49,10 @@ struct policy_config {
 	uint64_t seed;
 	bool budget_given; /* without --budget, a job that runs alone may pass the budget */
 	bool stop_on_projection;
-	bool has_brake;	     /* BPF brakes at the line, and not at the next poll */
-	bool runs_once;	     /* there is one job, and it is never requeued */
-	bool has_dependents; /* a root job starts the others, and waits for them: see dependents.c
-			      */
+	bool has_brake; /* BPF brakes at the line, and not at the next poll */
+	bool runs_once; /* there is one job, and it is never requeued */
+	/* a root job starts the others, and waits for them: see dependents.c */
+	bool has_dependents;
 };
 
 static inline uint64_t policy_config_max_slots(const struct policy_config *config)

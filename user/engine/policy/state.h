@@ -98,7 +98,8 @@ struct attempt_state {
 	bool victim;		    /* scratch, while victims are chosen */
 };
 
-/* The members that every step reads come first, here and in `attempt`, to touch fewer cache lines.
+/*
+ * The members that every step reads come first, here and in `attempt`, to touch fewer cache lines.
  */
 struct job {
 	struct job *older, *younger;
@@ -232,7 +233,8 @@ static inline bool job_is_stopping(const struct job *job)
 	return job->state == JOB_STOPPING || job->state == JOB_KILLED;
 }
 
-/* The root, a pinned unit, or a link with workers. It takes no slot, and has no need to estimate.
+/*
+ * The root, a pinned unit, or a link with workers. It takes no slot, and has no need to estimate.
  */
 static inline bool job_is_unscheduled(const struct job *job)
 {

@@ -231,8 +231,10 @@ void stop_advance(struct policy *policy)
 	}
 }
 
-/* While a job is being stopped or paged out its memory is about to be freed, so no new victim is
- * chosen. */
+/*
+ * While a job is being stopped or paged out its memory is about to be freed, so no new victim is
+ * chosen.
+ */
 bool stop_is_pending(const struct policy *policy)
 {
 	for_each_active_job(job, policy) {

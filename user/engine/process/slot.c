@@ -44,8 +44,10 @@ static bool slot_write_cgroup(const struct slot *slot, const char *file, const c
 
 static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 {
-	/* The command may have come and gone already. Then its start time stays 0, which matches
-	 * nobody. */
+	/*
+	 * The command may have come and gone already. Then its start time stays 0, which matches
+	 * nobody.
+	 */
 	if (process_read_pid(slot->host->proc_fd, pid, &slot->command) ||
 	    slot->command.parent != slot->reaper)
 		slot->command = (struct process){ .pid = pid };
@@ -263,8 +265,10 @@ int slot_lend(struct slot *slot, const struct launch *launch, pid_t supervisor)
 	return fd_take(&other_end);
 }
 
-/* Reapers are asked for one at a time, so attempts start in order and few descriptors are in
- * flight. */
+/*
+ * Reapers are asked for one at a time, so attempts start in order and few descriptors are in
+ * flight.
+ */
 bool slot_serve_waiting(struct slot_host *host)
 {
 	struct slot *slot = host->waiting;
@@ -365,8 +369,10 @@ void slot_resume(struct slot *slot)
 	slot->overdue = stop_is_overdue || sensor_release_brake(slot->host->sensor, slot->index);
 }
 
-/* SIGTERM is sent before the brake is released, so a process that does not catch it never runs
- * again. */
+/*
+ * SIGTERM is sent before the brake is released, so a process that does not catch it never runs
+ * again.
+ */
 void slot_stop(struct slot *slot, uint64_t kill_bytes)
 {
 	int proc_fd = slot->host->proc_fd;

@@ -44,8 +44,8 @@ struct slot {
 	struct process command; /* its pid is 0 until the reaper has forked it */
 	int cgroup_fd;		/* or -1 */
 	enum slot_intent intent;
-	bool overdue; /* for lack of descriptors or memory, `intent` has not been carried out in
-			 full */
+	/* for lack of descriptors or memory, `intent` has not been carried out in full */
+	bool overdue;
 	uint64_t kill_bytes;
 	bool wants_look; /* as soon as it has started */
 	bool has_files_at_risk, is_root;

@@ -54,8 +54,10 @@ void tethers_begin(struct tethers *tethers, pid_t command, bool leads_group, int
 		tethers_add(tethers, -command);
 }
 
-/* Only a group that the attempt has made is tethered whole. With `exec`, others hold the caller
- * too. */
+/*
+ * Only a group that the attempt has made is tethered whole. With `exec`, others hold the caller
+ * too.
+ */
 static void tethers_cover(struct tethers *tethers, const struct process *process)
 {
 	struct tether *tether = tethers_find(tethers, -process->group);

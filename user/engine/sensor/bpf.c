@@ -106,7 +106,8 @@ static int bpf_set_attached(const struct bpf_program *program, struct bpf_link *
 static int bpf_set_late_programs(struct sensor *sensor, enum late_programs programs)
 {
 	struct hw_bpf *bpf = ((struct bpf_state *)sensor->source_state)->skeleton;
-	/* Frees are counted before writes, or a job would be charged for files that it has deleted.
+	/*
+	 * Frees are counted before writes, or a job would be charged for files that it has deleted.
 	 */
 	int err = bpf_set_attached(bpf->progs.hw_page_delete, &bpf->links.hw_page_delete,
 				   programs >= LATE_ALLOCATIONS);
@@ -236,7 +237,8 @@ static void bpf_adopt_unit(struct sensor *sensor, uint32_t slot, pid_t pid, bool
 	sensor->jobs[slot].brakes++;
 }
 
-/* The note is deleted before SIGCONT is sent, so a process that ends up suspended always has one.
+/*
+ * The note is deleted before SIGCONT is sent, so a process that ends up suspended always has one.
  */
 static int bpf_release_process(struct sensor *sensor, int braked_fd, pid_t pid)
 {
@@ -264,7 +266,8 @@ static int bpf_release(struct sensor *sensor, uint32_t slot)
 	struct hw_brake brake;
 	int err = 0;
 
-	/* They are listed first, because a resumed process may be braked and added again at once.
+	/*
+	 * They are listed first, because a resumed process may be braked and added again at once.
 	 */
 	while (!bpf_check(sensor, bpf_map_get_next_key(fd, &process.pid, &process.pid))) {
 		if (!bpf_check(sensor, bpf_map_lookup_elem(fd, &process.pid, &brake)) &&

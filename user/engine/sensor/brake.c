@@ -94,7 +94,8 @@ static void brake_freeze(struct sensor *sensor, struct watch *watch)
 	watch->brake.failure_is_suspect = true;
 }
 
-/* This reads hw_job.brakes too, so a brake whose request the ring has dropped is only found late.
+/*
+ * This reads hw_job.brakes too, so a brake whose request the ring has dropped is only found late.
  */
 void brake_collect(struct sensor *sensor, struct watch *watch)
 {

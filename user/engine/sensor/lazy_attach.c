@@ -29,7 +29,8 @@ static void lazy_attach_raise(struct sensor *sensor, enum late_programs wanted)
 	if (wanted <= sensor->late.attached || sensor->source->set_late_programs(sensor, wanted))
 		return;
 
-	/* Earlier allocations are missing from the ledger, so every job is due for a measurement.
+	/*
+	 * Earlier allocations are missing from the ledger, so every job is due for a measurement.
 	 */
 	sensor->late.attached = wanted;
 	for_each_watch(watch, sensor)

@@ -1,4 +1,5 @@
-/* User space's side of the ledger. BPF may add to it at any time, so this adds and never assigns.
+/*
+ * User space's side of the ledger. BPF may add to it at any time, so this adds and never assigns.
  */
 #include "engine/sensor/source.h"
 
@@ -60,7 +61,8 @@ int64_t ledger_correct(struct sensor *sensor, uint32_t slot, int64_t before_byte
 	return correction_bytes;
 }
 
-/* The peak since the last call. If the ledger has turned out too high, the peak is lowered with it.
+/*
+ * The peak since the last call. If the ledger has turned out too high, the peak is lowered with it.
  */
 uint64_t ledger_collect_peak(__s64 *peak_bytes, int64_t correction_bytes)
 {
@@ -76,7 +78,8 @@ void ledger_discard_total_peak(struct sensor *sensor)
 	sensor->peak_correction_bytes = 0;
 }
 
-/* A measurement has shown how much of the gross count is still in use, so that count starts again.
+/*
+ * A measurement has shown how much of the gross count is still in use, so that count starts again.
  */
 void ledger_reset_gross(struct sensor *sensor, uint32_t slot)
 {

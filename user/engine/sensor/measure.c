@@ -153,7 +153,8 @@ static bool measure_may_lock_files(const struct sensor *sensor, struct watch *wa
 	return state->may_lock_files;
 }
 
-/* A walk is most of the time from an alarm to its action, so it is left out where it adds nothing.
+/*
+ * A walk is most of the time from an alarm to its action, so it is left out where it adds nothing.
  */
 static bool measure_needs_walk(struct sensor *sensor, struct watch *watch, bool exact)
 {
@@ -253,7 +254,8 @@ static int measure_through_walk(struct sensor *sensor, struct watch *watch, bool
 	return 0;
 }
 
-/* The job's mapped shmem is probably among the files that it has written, so the two are not added.
+/*
+ * The job's mapped shmem is probably among the files that it has written, so the two are not added.
  */
 static void measure_add_tmpfs(struct watch *watch, struct usage *usage)
 {

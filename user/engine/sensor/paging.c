@@ -81,7 +81,8 @@ void paging_note_usage(const struct sensor *sensor, struct watch *watch)
 			MIN(watch->paging.swapped_bytes, watch->measure.quick.swapped_bytes);
 }
 
-/* Written pages stay in the swap cache until the memory is needed, but do not count as available.
+/*
+ * Written pages stay in the swap cache until the memory is needed, but do not count as available.
  */
 uint64_t paging_cached_bytes(struct sensor *sensor, const struct memory_reading *host)
 {

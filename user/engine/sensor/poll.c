@@ -37,7 +37,8 @@ static int poll_release(struct sensor *sensor, uint32_t slot)
 	return sensor_resume_unnoted(sensor, slot);
 }
 
-/* If no process's RSS has grown, the growth is in copies or in tmpfs, and any process may cause it.
+/*
+ * If no process's RSS has grown, the growth is in copies or in tmpfs, and any process may cause it.
  */
 static void poll_park_growers(struct sensor *sensor, struct watch *watch, bool is_creeping)
 {
@@ -85,8 +86,10 @@ static void poll_enforce(struct sensor *sensor, struct watch *watch)
 				  job->usage_bytes - poll->braked_bytes >= HW_CREEP_BYTES);
 }
 
-/* Like BPF, this leaves out what a process has inherited at fork. A walk finds copies of such
- * pages. */
+/*
+ * Like BPF, this leaves out what a process has inherited at fork. A walk finds copies of such
+ * pages.
+ */
 static void poll_track(struct sensor *sensor, struct watch *watch)
 {
 	const struct measure_state *measure = &watch->measure;

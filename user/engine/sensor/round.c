@@ -12,11 +12,14 @@
 #include "host/lazy_pages.h"
 #include "host/psi.h"
 
-/* A job in which BPF has seen nothing happen is still measured this often, or less among many
- * slots. */
+/*
+ * A job in which BPF has seen nothing happen is still measured this often, or less among many
+ * slots.
+ */
 #define QUIET_NS SECOND_NS
 #define QUIET_NS_PER_SLOT (10 * MS_NS)
-/* Between routine rounds, the loop rests for this many times the CPU time that the last one took.
+/*
+ * Between routine rounds, the loop rests for this many times the CPU time that the last one took.
  */
 #define REST_FACTOR 8
 #define LAZY_PAGES_INTERVAL_NS (2 * MS_NS)
@@ -88,8 +91,10 @@ static bool round_is_due(const struct sensor *sensor, const struct watch *watch,
 	       LEDGER_READ(job->changes) != watch->changes;
 }
 
-/* The policy compares jobs with each other, so it needs all the figures that it asked for in one
- * round. */
+/*
+ * The policy compares jobs with each other, so it needs all the figures that it asked for in one
+ * round.
+ */
 static bool round_prepare_wanted(struct sensor *sensor)
 {
 	struct measurement unused;
@@ -161,8 +166,10 @@ static void round_report_usage(struct sensor *sensor, struct watch *watch,
 	}
 }
 
-/* If a measurement fails, nothing is reported. What it was for stays pending, and the next poll
- * retries. */
+/*
+ * If a measurement fails, nothing is reported. What it was for stays pending, and the next poll
+ * retries.
+ */
 static void round_visit(struct sensor *sensor, struct watch *watch, struct round *round)
 {
 	const struct hw_job *job = watch_job(sensor, watch);
@@ -193,7 +200,8 @@ static void round_visit(struct sensor *sensor, struct watch *watch, struct round
 			   round);
 }
 
-/* For the poll source. A job that shares pages is not measured at each round, so it gets a sample.
+/*
+ * For the poll source. A job that shares pages is not measured at each round, so it gets a sample.
  */
 static void round_track(struct sensor *sensor, struct round *round)
 {

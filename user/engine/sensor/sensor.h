@@ -48,7 +48,8 @@ static inline uint64_t sensor_batch_bytes(void)
 
 /* This is the only step that needs privilege. Logs its errors. */
 int sensor_open(const struct sensor_config *config, struct sensor **sensor);
-/* Starts the parking thread, so from here on the caller must not use SIGCHLD: see brake/parking.h.
+/*
+ * Starts the parking thread, so from here on the caller must not use SIGCHLD: see brake/parking.h.
  */
 int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 		 sensor_observer *observer, void *context);
@@ -60,7 +61,8 @@ const char *sensor_name(const struct sensor *sensor);
 /* Why SENSOR_AUTO did not get BPF, or NULL. */
 const struct bpf_refusal *sensor_bpf_refusal(const struct sensor *sensor);
 
-/* Attaches each tracepoint that the BPF sensor would use, and names it. The poll sensor has none.
+/*
+ * Attaches each tracepoint that the BPF sensor would use, and names it. The poll sensor has none.
  */
 typedef void sensor_tracepoint_visitor(void *context, const char *hook, bool attached);
 void sensor_for_each_tracepoint(struct sensor *sensor, sensor_tracepoint_visitor *visit,

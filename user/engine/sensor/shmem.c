@@ -33,7 +33,8 @@ static uint64_t shmem_collect_writes(struct sensor *sensor, struct watch *watch,
 	return (uint64_t)MAX(-bytes, 0);
 }
 
-/* The sizes from a listing are a little old. Whatever the host has freed since may have been there.
+/*
+ * The sizes from a listing are a little old. Whatever the host has freed since may have been there.
  */
 static void shmem_charge(struct shmem_estimate *shmem)
 {

@@ -29,8 +29,10 @@ struct shmem_estimate {
 	struct walk *listing; /* of the job's mappings, under way or finished */
 	bool wants_listing;
 	uint64_t rest_until_ns;
-	/* How far the host's Shmem has fallen since the start of that listing, and of the one in
-	 * use. */
+	/*
+	 * How far the host's Shmem has fallen since the start of that listing, and of the one in
+	 * use.
+	 */
 	uint64_t listing_fallen_bytes, fallen_bytes;
 	uint64_t bytes;
 	uint64_t measured_bytes; /* `bytes` at the last measurement */
@@ -138,8 +140,10 @@ struct source {
 	int (*set_late_programs)(struct sensor *sensor, enum late_programs programs);
 	void (*for_each_tracepoint)(const struct sensor *sensor, sensor_tracepoint_visitor *visit,
 				    void *context);
-	/* How soon to track again, given the last round's growth. UINT64_MAX means at the next
-	 * poll. */
+	/*
+	 * How soon to track again, given the last round's growth. UINT64_MAX means at the next
+	 * poll.
+	 */
 	uint64_t (*interval_ns)(const struct sensor *sensor, uint64_t grown_bytes);
 };
 
@@ -159,9 +163,9 @@ struct sensor {
 	enum cause shortage; /* why a round has been requested, unless it was for a job */
 
 	struct parking *parking;
-	int park_ring_fd;	     /* hw_parks, or -1 */
-	atomic_uint *parking_events; /* for each slot and for the spawners, a bit for each
-					parking_event not yet handled */
+	int park_ring_fd; /* hw_parks, or -1 */
+	/* for each slot and for the spawners, a bit for each parking_event not yet handled */
+	atomic_uint *parking_events;
 	struct resumer resumer;
 	struct brake_counts counts;
 	struct walkers *walkers;
@@ -238,7 +242,8 @@ int measure_scan(struct sensor *sensor, struct watch *watch, struct usage *usage
 int measure_quickly(struct sensor *sensor, struct watch *watch);
 /* Returns -EINPROGRESS while it waits for a walk. A round is requested when that has finished. */
 int measure_job(struct sensor *sensor, struct watch *watch, bool exact, struct measurement *result);
-/* Call when a result has been used. Until then, measure_job() gives a finished walk's result again.
+/*
+ * Call when a result has been used. Until then, measure_job() gives a finished walk's result again.
  */
 void measure_consume(struct watch *watch, const struct usage *usage);
 bool measure_has_result(const struct watch *watch);

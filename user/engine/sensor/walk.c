@@ -52,8 +52,10 @@ void walkers_close(struct walkers *walkers)
 
 	sd_event_source_disable_unref(walkers->finished);
 
-	/* A thread that is still walking uses this struct, so then both are left to the process's
-	 * exit. */
+	/*
+	 * A thread that is still walking uses this struct, so then both are left to the process's
+	 * exit.
+	 */
 	for (size_t i = 0; i < WALKER_THREADS; i++) {
 		if (walkers->workers[i] && worker_backlog(walkers->workers[i]))
 			return;

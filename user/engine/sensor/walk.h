@@ -35,8 +35,10 @@ struct walk {
 	uint64_t cpu_ns, finished_ns;
 };
 
-/* on_finished runs on the loop after any walk has finished. Threads start when they are first
- * needed. */
+/*
+ * on_finished runs on the loop after any walk has finished. Threads start when they are first
+ * needed.
+ */
 int walkers_open(sd_event *loop, void (*on_finished)(void *context), void *context,
 		 struct walkers **walkers);
 

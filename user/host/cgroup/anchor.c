@@ -34,8 +34,10 @@ static void anchor_relay_signals(pid_t runner, bool relays)
 		if (getppid() == runner)
 			kill(runner, (int)received.ssi_signo);
 
-		/* systemd follows SIGTERM with SIGHUP or a second SIGTERM, which would cut --grace
-		 * short. */
+		/*
+		 * systemd follows SIGTERM with SIGHUP or a second SIGTERM, which would cut --grace
+		 * short.
+		 */
 		if (received.ssi_signo == SIGTERM)
 			fd_close(&watched[1].fd);
 	}

@@ -129,8 +129,10 @@ char *scope_cost_find(const struct cgroup_path *path)
 	AUTO_FREE char *unit = NULL;
 	uid_t session_owner;
 
-	/* A user's scope belongs to that user's manager. Within the manager, only our own unit is
-	 * left. */
+	/*
+	 * A user's scope belongs to that user's manager. Within the manager, only our own unit is
+	 * left.
+	 */
 	if (geteuid() && strstr(path->folder, "/user@"))
 		return scope_cost_of_files(path, basename(path->folder));
 	if (sd_pid_get_unit(0, &unit) < 0)
