@@ -56,6 +56,42 @@ static void check_outcomes(uint64_t seed)
 	policy_free(world.policy);
 }
 
+static uint64_t page_outs;
+
+/* Every other world has pinned jobs, and swap that takes them whole. */
+static void check_paging(uint64_t seed)
+{
+	struct world world;
+
+	world_init(&world, seed);
+	world_add_swap(&world);
+	world.has_others = false;
+	world.has_effects = seed % 2;
+	world.swap_may_fail = !world.has_effects;
+	for (struct world_job *job = world.jobs + 1; job <= world.jobs + world.job_count; job++) {
+		job->irreversible_bytes = world.has_effects;
+		job->need_bytes += world_roll(&world, 500) * MIB;
+		job->step_bytes = MIB + job->step_bytes / 4;
+		job->populates = false;
+		job->cap_bytes = 0;
+	}
+	world_run(&world);
+
+	for (uint64_t id = 1; id <= world.job_count; id++) {
+		if (world.jobs[id].need_bytes <= 900 * MIB)
+			assert_int_equal(world.jobs[id].outcome, REASON_DONE);
+	}
+	page_outs += policy_totals(world.policy)->page_outs;
+	policy_free(world.policy);
+}
+
+TEST(with_swap_every_job_that_fits_is_done_even_if_none_can_be_repeated)
+{
+	for_seeds(600, check_paging);
+	if (!getenv("SEED"))
+		assert_in_range(page_outs, 300, UINT64_MAX);
+}
+
 TEST(every_job_ends_once_and_is_done_if_it_fits)
 {
 	for_seeds(3000, check_outcomes);
@@ -230,7 +266,10 @@ TEST(invalid_observations_do_no_harm)
 	for_seeds(1000, check_nonsense);
 }
 
-RUN_TESTS(cmocka_unit_test_teardown(every_job_ends_once_and_is_done_if_it_fits, name_failed_seed),
+RUN_TESTS(cmocka_unit_test_teardown(
+		  with_swap_every_job_that_fits_is_done_even_if_none_can_be_repeated,
+		  name_failed_seed),
+	  cmocka_unit_test_teardown(every_job_ends_once_and_is_done_if_it_fits, name_failed_seed),
 	  cmocka_unit_test_teardown(an_irreversible_job_runs_once_and_costs_no_other_its_result,
 				    name_failed_seed),
 	  cmocka_unit_test_teardown(a_replay_decides_the_same, name_failed_seed),

@@ -47,6 +47,14 @@ void world_init(struct world *world, uint64_t seed)
 	assert_int_equal(policy_new(&world->config, &world->policy), 0);
 }
 
+void world_add_swap(struct world *world)
+{
+	world->config.swap_budget_bytes = 100 * GIB;
+	world->config.page_out_bytes_per_s = 100 * GIB;
+	policy_free(world->policy);
+	assert_int_equal(policy_new(&world->config, &world->policy), 0);
+}
+
 static uint64_t world_used_bytes(const struct world *world)
 {
 	uint64_t total_bytes = 0;
@@ -92,7 +100,7 @@ static void world_stop(struct world *world, struct world_job *job, const struct 
 
 	/* A job is stopped for its own size only if its real usage is over the limit. */
 	if (stop->reason == REASON_CAP || stop->reason == REASON_TOO_BIG)
-		assert_true(job->usage_bytes > stop->limit_bytes);
+		assert_true(job->usage_bytes + job->paged_bytes > stop->limit_bytes);
 
 	job->state = WORLD_DYING;
 	job->ticks_left = job->term_ticks;
@@ -120,6 +128,7 @@ static void world_act(struct world *world, const struct action *action)
 	case ACTION_RESUME:
 		job->state = job->state == WORLD_PAUSED ? WORLD_RUNNING : job->state;
 		job->braked = job->brake_reported = false;
+		job->paging_ticks = 0;
 		break;
 	case ACTION_REQUEUE:
 	case ACTION_FINISH:
@@ -129,6 +138,10 @@ static void world_act(struct world *world, const struct action *action)
 		break;
 	case ACTION_LOOK:
 		job->awaits_look = true;
+		break;
+	case ACTION_PAGE_OUT:
+		assert_true(world_is_live(job));
+		job->paging_ticks = 1 + world_roll(world, 30);
 		break;
 	case ACTION_GRANT:
 		world->line_bytes = action->line_bytes;
@@ -162,22 +175,26 @@ static void world_tell(struct world *world, const struct world_job *job, struct 
 static void world_measure(struct world *world, enum observation_kind kind)
 {
 	uint64_t taken_bytes = world_used_bytes(world) + world->others_bytes;
-	bool exact = world->asked;
+	bool exact = world->asked, idle = world->config.page_out_bytes_per_s;
 
 	world->asked = false;
 	for_each_job(job, world) {
 		bool braked = job->braked && !job->brake_reported;
 
 		job->brake_reported = job->braked;
+		idle &= job->state != WORLD_RUNNING && job->state != WORLD_DYING;
 		if (world_is_live(job) || job->state == WORLD_DYING)
 			world_tell(world, job,
 				   (struct observation){ .kind = OBSERVED_USAGE,
 							 .usage_bytes = job->usage_bytes,
+							 .paged_bytes = job->paged_bytes,
 							 .exact = exact || braked,
 							 .braked = braked });
 	}
 	world_tell(world, NULL,
 		   (struct observation){ .kind = kind,
+					 .idle = idle,
+					 .swap_bytes = world->config.swap_budget_bytes,
 					 .available_bytes = saturating_sub(
 						 world->config.available_bytes, taken_bytes) });
 }
@@ -185,7 +202,7 @@ static void world_measure(struct world *world, enum observation_kind kind)
 static void world_end(struct world *world, struct world_job *job)
 {
 	job->state = WORLD_GONE;
-	job->usage_bytes = 0;
+	job->usage_bytes = job->paged_bytes = job->paging_ticks = 0;
 	world_tell(world, job,
 		   (struct observation){ .kind = OBSERVED_ENDED,
 					 .cpu_ns = 1,
@@ -198,6 +215,7 @@ static void world_grow(struct world *world, struct world_job *job)
 	bool past;
 
 	job->usage_bytes = MIN(job->usage_bytes + job->step_bytes, job->need_bytes);
+	job->paged_bytes = saturating_sub(job->paged_bytes, job->step_bytes);
 	job->is_irreversible |=
 		job->irreversible_bytes && job->usage_bytes > job->irreversible_bytes;
 	if (!world->config.has_brake)
@@ -257,6 +275,26 @@ static void world_look(struct world *world, struct world_job *job)
 					 .held_still = !job->is_irreversible });
 }
 
+static void world_page_out(struct world *world, struct world_job *job)
+{
+	uint64_t bytes = job->usage_bytes;
+
+	if (!world_is_live(job) || !job->paging_ticks || --job->paging_ticks)
+		return;
+	if (world->swap_may_fail && !world_roll(world, 8))
+		return;
+
+	bytes /= world->swap_may_fail ? 1 + world_roll(world, 2) : 1;
+	job->usage_bytes -= bytes;
+	job->paged_bytes += bytes;
+	world_tell(world, job,
+		   (struct observation){ .kind = OBSERVED_PAGED_OUT,
+					 .usage_bytes = job->usage_bytes,
+					 .paged_bytes = job->paged_bytes,
+					 .swap_bytes = bytes,
+					 .duration_ns = TICK_NS });
+}
+
 static void world_tick(struct world *world)
 {
 	world->now_ns += TICK_NS;
@@ -286,6 +324,7 @@ static void world_tick(struct world *world)
 	for_each_job(job, world) {
 		world_advance(world, job);
 		world_look(world, job);
+		world_page_out(world, job);
 	}
 
 	if (world->now_ns % world->config.poll_ns == 0)

@@ -27,6 +27,7 @@ struct world_job {
 
 	enum world_state state;
 	uint64_t attempts, usage_bytes, brake_bytes, ticks_left;
+	uint64_t paged_bytes, paging_ticks;
 	bool braked, brake_reported, exited;
 	bool is_irreversible, awaits_look;
 	enum reason outcome;
@@ -40,12 +41,16 @@ struct world {
 	struct world_job jobs[WORLD_MAX_JOBS + 1];
 	uint64_t job_count, submitted;
 	uint64_t now_ns, line_bytes, others_bytes;
-	bool has_effects; /* set it after world_init(), to have the jobs looked at */
+	bool has_effects;   /* set it after world_init(), to have the jobs looked at */
+	bool swap_may_fail; /* so a page-out may move half, or never end */
 	bool has_others, suspended, asked;
 };
 
 uint64_t world_roll(struct world *world, uint64_t below);
 void world_init(struct world *world, uint64_t seed);
+
+/* Call after world_init(). */
+void world_add_swap(struct world *world);
 
 /* Runs until the policy is idle, and fails the test if that never happens. */
 void world_run(struct world *world);
