@@ -231,6 +231,6 @@ will_not_leave() {
 }
 
 @test "a build that fails for want of room says that swap would have saved it" {
-	hw build --budget 60M -- sh -c 'for i in 1 2 3; do hog numbered 48 & done; wait'
+	hw build --budget 60M -- sh -c 'for i in 1 2 3; do hog touch 18 mark $i await 1 await 2 await 3 touch 36 & done; wait'
 	[[ $status == 137 && $stderr == *"With swap, the others would have been paged out"* ]]
 }

@@ -155,6 +155,7 @@ uint64_t cgroup_kernel_bytes(int fd, const char *stat)
 int cgroup_measure(int fd, struct usage *usage)
 {
 	uint64_t mapped_bytes, listed_bytes, unevictable_bytes, cache_bytes, charged_bytes;
+	uint64_t back_bytes;
 	char stat[KEYFILE_BYTES];
 	int err = file_read(fd, "memory.stat", stat, sizeof(stat));
 
@@ -186,7 +187,12 @@ int cgroup_measure(int fd, struct usage *usage)
 								cache_bytes - usage->locked_bytes));
 
 	keyfile_read_number(fd, "memory.swap.current", &usage->swap_bytes);
-	usage->swapped_bytes = saturating_sub(usage->swap_bytes, keyfile_value(stat, "swapcached"));
+
+	/* A page in the swap cache has come back only if it is mapped. */
+	back_bytes =
+		saturating_sub(keyfile_value(stat, "swapcached"),
+			       saturating_sub(listed_bytes, mapped_bytes + usage->locked_bytes));
+	usage->swapped_bytes = saturating_sub(usage->swap_bytes, back_bytes);
 	return 0;
 }
 
