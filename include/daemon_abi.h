@@ -29,7 +29,8 @@ struct hw_host {
 	__u32 asks_cgroups;    /* only processes in a cgroup that hw_pausable allows are braked */
 	__u32 scanning_thread; /* while this thread lists processes, it takes their unseen counts */
 	__u32 namespace_level; /* of the daemon's pid namespace */
-	__u32 daemon_pid, keeper_pid; /* the second is the daemon's helper */
+	__u32 daemon_pid, keeper_pid;	       /* the second is the daemon's helper */
+	__u32 victim_forks, victim_forks_stop; /* by a victim's processes, and in which stop */
 };
 
 /* hw_tasks: each process, by its pid in the initial namespace. */
@@ -73,6 +74,8 @@ struct hw_mark {
 	__s64 kill_bytes;
 	__u32 stop;	      /* the number of the stop that it is a victim of, or 0 if exempt */
 	__u32 marks_children; /* children that it starts from now on are victims too */
+	__u32 kills_children; /* no filter can spare those, so BPF may kill them */
+	__u32 unused;
 };
 
 /* hw_paused: each process that the brake holds, by the daemon's pid. */

@@ -17,6 +17,9 @@
 
 #define STEP_BYTES (256LL << 10)
 
+/* A victim may start this many processes to clean up. Any that starts more is killed. */
+#define MAX_VICTIM_FORKS 64
+
 /* What a fork counts as, toward making its parent a fast grower. */
 #define FORK_BYTES (1LL << 20)
 
@@ -269,8 +272,17 @@ int BPF_PROG(hwd_lru_insert, struct page *folio)
 	return 0;
 }
 
-/* The child gets no kill line, because only user space can check it against --ignore. */
-static __always_inline void growth_pass_mark_on(const struct hw_host *host,
+static __always_inline bool growth_has_forked_too_often(struct hw_host *host, __u32 stop)
+{
+	if (host->victim_forks_stop != stop) {
+		host->victim_forks_stop = stop;
+		host->victim_forks = 0;
+	}
+	return ++host->victim_forks > MAX_VICTIM_FORKS;
+}
+
+/* A child usually gets no kill line, because only user space can check it against --ignore. */
+static __always_inline void growth_pass_mark_on(struct hw_host *host,
 						const struct task_struct *parent,
 						const struct task_struct *child)
 {
@@ -284,6 +296,14 @@ static __always_inline void growth_pass_mark_on(const struct hw_host *host,
 	pid = task_pid(host, child);
 	copy.start_ticks = compat_start_ticks(child);
 	copy.stop = mark->stop;
+	copy.kills_children = mark->kills_children;
+
+	/* A fork bomb would outrun the daemon's signals. So the child dies as soon as it grows. */
+	if (mark->kills_children && growth_has_forked_too_often(host, mark->stop)) {
+		copy.kill_bytes = -1;
+		if (!task_is_excluded(host, parent, task_pid(host, parent)))
+			brake_kill(host);
+	}
 	bpf_map_update_elem(&hw_marks, &pid, &copy, BPF_ANY);
 }
 

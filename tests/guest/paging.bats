@@ -37,7 +37,7 @@ swapped_pages() {
 three_finish() {
 	local before
 
-	rm -f started summary
+	rm -f started summary ready-?
 	before=$(swapped_pages)
 	run timeout -s KILL "$PATIENCE_S" "$@"
 	echo "$output; $(($(swapped_pages) - before)) pages swapped"
@@ -47,8 +47,10 @@ three_finish() {
 		$(($(swapped_pages) - before)) * $(getconf PAGESIZE) <= 2.5 * .paged_out_bytes"
 }
 
-# The three wait for each other while they are small, so that none can simply be held back.
-LARGE='echo $$ >>started; while [ $(wc -l <started) != 3 ]; do sleep 0.2; done; sleep 1; exec hog numbered 48 sweep 200'
+# large N: the three wait for each other while they are small, so that none can simply be held back.
+large() {
+	echo "echo $1 >>started; exec hog numbered 12 mark ready-$1 await ready-1 await ready-2 await ready-3 sleep 1000 numbered 36 sweep 600"
+}
 
 # by_each_means COMMAND ARGUMENT...: with cgroups, without, and without root
 by_each_means() {
@@ -64,8 +66,8 @@ by_each_means() {
 in_a_batch_and_a_build() {
 	swap_on "$1"
 	share_programs
-	by_each_means run ::: "$LARGE #1" "$LARGE #2" "$LARGE #3"
-	echo "$LARGE" >large
+	by_each_means run ::: "$(large 1)" "$(large 2)" "$(large 3)"
+	large '$1' >large
 	by_each_means build -- sh -c 'seq 3 | xargs -P 3 -n 1 sh large'
 }
 

@@ -95,8 +95,8 @@ static void page_out_note_progress(struct page_out *page_out)
 	uint64_t moved_bytes, kept_bytes;
 	struct usage now;
 
-	page_out_await_writes(page_out);
 	now = page_out_measure(page_out);
+	page_out_await_writes(page_out);
 	kept_bytes = saturating_sub(page_out_read_compressed_bytes(page_out),
 				    page_out->compressed_bytes);
 	moved_bytes = MAX(

@@ -78,11 +78,13 @@ static bool kill_is_part_of_victim(const struct marking *marking,
 static void kill_mark_process(void *context, const struct hw_process_info *info)
 {
 	struct marking *marking = context;
+	const struct process_filters *filters = &marking->sensor->rules.scanner.filters;
 	const struct hw_mark mark = {
 		.start_ticks = info->start_ticks,
 		.kill_bytes = info->booked_bytes + (int64_t)marking->margin_bytes,
 		.stop = marking->sensor->stop,
 		.marks_children = marking->choice->victim.kind != VICTIM_PROCESS,
+		.kills_children = !filters->ignore && !filters->ignores_root,
 	};
 
 	if (!info->stop && !info->outside && kill_is_allowed(marking->sensor, info) &&
