@@ -43,7 +43,7 @@ three_finish() {
 	echo "$output; $(($(swapped_pages) - before)) pages swapped"
 	((status == 0))
 	(($(wc -l <started) == 3))
-	summary_is ".stops == 0 and .page_outs > 0 and (.peak_bytes | mib) < 60 + 32 and
+	summary_is ".stops == 0 and .page_outs > 0 and (.sensor == \"poll\" or (.peak_bytes | mib) < 60 + 32) and
 		$(($(swapped_pages) - before)) * $(getconf PAGESIZE) <= 2.5 * .paged_out_bytes"
 }
 

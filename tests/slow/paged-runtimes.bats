@@ -84,7 +84,8 @@ write_programs() {
 			done
 		done
 	END
-	run --separate-stderr "$ROOT/tools/guest/run" -s 600 -t 1800 -d . bash /tmp/all
+	cd "$ROOT"
+	run --separate-stderr tools/guest/run -s 600 -t 1800 -d "$WORK" bash /tmp/all
 	echo "$output"
 	[[ $(grep -cx 64 <<<"$output") == 8 && $(grep -cxF '[true,0]' <<<"$output") == 8 ]]
 }
