@@ -160,6 +160,12 @@ will_not_leave() {
 	will_not_leave 'memfd 60' --cgroups off
 }
 
+@test "pages that forks share stay, and that holds nobody up" {
+	swap_on disk
+	will_not_leave 'numbered 60 fork 1'
+	trace_has 'did("paged_out")[0].duration_ns > 0'
+}
+
 @test "with a cgroup, files in memory are paged out too" {
 	swap_on disk
 	wound_late 'memfd 60'

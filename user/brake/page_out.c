@@ -114,8 +114,9 @@ static bool page_out_goes_on(const struct page_out *page_out)
 }
 
 /*
- * For what madvise() leaves: shared pages and files in memory. It comes last, because the kernel
- * can spend long on pages that have just been used. The file came in Linux 5.19.
+ * For shmem that no process maps, which madvise() cannot reach. It is not asked for anonymous
+ * pages: Linux 6.12 can then spin in the write for a minute, and go on evicting a job that has
+ * resumed. The file came in Linux 5.19.
  */
 static void page_out_reclaim(struct page_out *page_out)
 {
@@ -123,7 +124,7 @@ static void page_out_reclaim(struct page_out *page_out)
 
 	for (int fruitless = 0; fruitless < FRUITLESS_ROUNDS && page_out_goes_on(page_out);) {
 		struct usage now = page_out_measure(page_out);
-		uint64_t bytes = saturating_sub(now.bytes, now.locked_bytes);
+		uint64_t bytes = MIN(now.shmem_bytes, now.bytes);
 		int err;
 
 		if (bytes < MAX(page_out->usage.bytes / WORTHWHILE_DIVISOR, LEAST_BYTES))

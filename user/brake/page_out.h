@@ -1,7 +1,7 @@
 /*
  * Moves a job's memory to swap: by process_madvise(), or where that is not allowed by madvise() in
- * the process itself, and then by the cgroup's memory.reclaim. Locked pages stay, and without a
- * cgroup so do shared ones.
+ * the process itself, and then by the cgroup's memory.reclaim. Locked pages stay, and so
+ * do those that a fork shares, and without a cgroup all shared ones.
  */
 #pragma once
 

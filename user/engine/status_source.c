@@ -61,7 +61,7 @@ static void status_source_state(const struct listing *listing, const struct insp
 	if (seen->state == INSPECTED_QUEUED) {
 		job->state = SNAPSHOT_QUEUED;
 		status_source_why_queued(listing, seen, job);
-	} else if (seen->state == INSPECTED_PAUSED && seen->paged_bytes) {
+	} else if (seen->state == INSPECTED_PAUSED && seen->paged_bytes >= MIB) {
 		job->state = SNAPSHOT_PAUSED;
 		SNAPSHOT_SAY(job->reason, "is paged out, and has waited %s for room for its %s",
 			     DURATION(seen->paused_ns), SIZE(seen->paged_bytes));

@@ -80,7 +80,8 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 	case OBSERVED_USAGE:
 		job->attempt.usage_bytes = seen->usage_bytes;
 		job->attempt.peak_bytes =
-			MAX(job->attempt.peak_bytes, MAX(seen->usage_bytes, seen->peak_bytes));
+			MAX(job->attempt.peak_bytes,
+			    MAX(seen->usage_bytes + seen->paged_bytes, seen->peak_bytes));
 		job->attempt.shmem_bytes = seen->shmem_bytes;
 		job->attempt.swap_bytes = seen->swap_bytes;
 		job->attempt.paged_bytes = seen->paged_bytes;
