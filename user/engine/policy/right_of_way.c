@@ -194,12 +194,13 @@ static bool way_take_back(struct policy *policy, const struct way_survey *survey
  */
 static struct job *way_choose_leader(const struct policy *policy, const struct way_survey *survey)
 {
+	uint64_t largest_bytes = survey->largest ? survey->largest->attempt.usage_bytes : 0;
+
 	if (!survey->oldest_waiter ||
 	    (survey->root_bytes > budget_shared_bytes(policy) / ROOT_DIVISOR &&
-	     survey->used_bytes - survey->largest->attempt.usage_bytes > survey->line_bytes))
+	     survey->used_bytes - largest_bytes > survey->line_bytes))
 		return NULL;
-	if (survey->largest->attempt.usage_bytes > survey->line_bytes &&
-	    survey->largest->attempt.usage_bytes > survey->used_bytes / 2)
+	if (largest_bytes > survey->line_bytes && largest_bytes > survey->used_bytes / 2)
 		return survey->largest;
 
 	return survey->oldest_waiter;
