@@ -25,19 +25,19 @@ write_programs() {
 		package main
 		import ("bytes"; "fmt"; "os"; "time")
 		func main() {
-			filled, good := make(chan bool), make(chan int)
+			filled, finished, good := make(chan bool), make(chan bool), make(chan int)
 			for i := 0; i < 64; i++ {
 				go func(i byte) {
 					block := bytes.Repeat([]byte{i}, 1<<20)
 					filled <- true
-					<-filled
+					<-finished
 					good <- bytes.Count(block, []byte{i}) >> 20
 				}(byte(i))
 				<-filled
 			}
 			os.WriteFile("young", nil, 0666)
 			for _, err := os.Stat("finish"); err != nil; _, err = os.Stat("finish") { time.Sleep(50 * time.Millisecond) }
-			close(filled)
+			close(finished)
 			total := 0
 			for i := 0; i < 64; i++ { total += <-good }
 			fmt.Println(total)
