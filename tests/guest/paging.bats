@@ -67,8 +67,8 @@ in_a_batch_and_a_build() {
 	swap_on "$1"
 	share_programs
 	by_each_means run ::: "$(large 1)" "$(large 2)" "$(large 3)"
-	large '$1' >large
-	by_each_means build -- sh -c 'seq 3 | xargs -P 3 -n 1 sh large'
+	large '$1' >program
+	by_each_means build -- sh -c 'seq 3 | xargs -P 3 -n 1 sh program'
 }
 
 @test "three programs that cannot be repeated, of 80% of the budget each, finish with swap on a disk" {

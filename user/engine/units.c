@@ -75,12 +75,21 @@ pid_t units_pid(const struct units *units, uint64_t job)
 	return unit ? unit->process.pid : 0;
 }
 
+/* A report of BPF's may be so late that its pid has passed to a stranger. */
+static bool units_is_descendant(const struct units *units, struct process process)
+{
+	while (process.parent && process.parent != getpid()) {
+		if (process_read_pid(units_proc_fd(units), process.parent, &process))
+			return false;
+	}
+	return process.parent;
+}
+
 /* The job of the nearest unit above the process, or 0. */
 static uint64_t units_find_ancestor(struct units *units, struct process process)
 {
 	while (process.parent && process.parent != getpid()) {
-		for_each_unit(unit, units)
-		{
+		for_each_unit(unit, units) {
 			if (unit->state && unit->process.pid == process.parent)
 				return unit->record.submit.job;
 		}
@@ -149,14 +158,14 @@ static int unit_on_exit(UNUSED sd_event_source *source, UNUSED int fd, UNUSED ui
 
 static struct unit *units_find_free(struct units *units)
 {
-	for_each_unit(unit, units)
-	{
+	for_each_unit(unit, units) {
 		if (!unit->state)
 			return unit;
 	}
-	return units->count < units->runner->config->policy.max_units ?
-		       &units->all[units->count++] :
-		       NULL;
+	if (units->count == units->runner->config->policy.max_units)
+		return NULL;
+
+	return &units->all[units->count++];
 }
 
 static int unit_watch_exit(struct unit *unit, pid_t pid)
@@ -165,8 +174,10 @@ static int unit_watch_exit(struct unit *unit, pid_t pid)
 	int err = fd < 0 ? last_error() :
 			   process_read_pid(units_proc_fd(unit->units), pid, &unit->process);
 
-	err = err   ?:
-		      sd_event_add_io(unit->units->runner->loop, &unit->exit, fd, EPOLLIN,
+	if (!err && !units_is_descendant(unit->units, unit->process))
+		err = -ESRCH;
+	if (!err)
+		err = sd_event_add_io(unit->units->runner->loop, &unit->exit, fd, EPOLLIN,
 				      unit_on_exit, unit);
 	if (err)
 		return err;
@@ -441,8 +452,7 @@ void units_close(struct units *units)
 	if (!units)
 		return;
 
-	for_each_unit(unit, units)
-	{
+	for_each_unit(unit, units) {
 		if (unit->state)
 			unit_free(unit);
 	}
