@@ -21,8 +21,8 @@ struct page_out {
 	bool lifts_swap_limit;
 	atomic_bool is_cancelled;
 
-	/* The result. kept_bytes can be read meanwhile. */
-	uint64_t moved_bytes;
+	/* The result. The first two can be read meanwhile. */
+	_Atomic uint64_t moved_bytes;
 	_Atomic uint64_t
 		kept_bytes; /* by zram or zswap, unless the job's cgroup is charged with that */
 	bool was_disturbed;

@@ -42,7 +42,7 @@ enum observation_kind {
 	OBSERVED_EXITED,
 	/*
 	 * Every process of the attempt is gone: job, status, cpu_ns, peak_bytes, shmem_bytes,
-	 * reaper_died, irreversible.
+	 * reaper_died, irreversible, and the swap_bytes of a page-out that was still under way.
 	 */
 	OBSERVED_ENDED,
 	/* The time that policy_deadline_ns() asked for. */

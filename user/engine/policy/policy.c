@@ -115,6 +115,7 @@ static void policy_note_job(struct policy *policy, struct job *job, const struct
 	case OBSERVED_ENDED:
 		job->attempt.peak_bytes = MAX(job->attempt.peak_bytes, seen->peak_bytes);
 		policy_note_peak(policy, job->attempt.peak_bytes);
+		policy->totals.paged_out_bytes += seen->swap_bytes;
 		irreversible_note_end(policy, job, seen);
 		standoff_note_progress(policy);
 		outcome_decide(policy, job, seen);

@@ -68,6 +68,11 @@ uint64_t paging_kept_bytes(const struct watch *watch)
 	       (paging->work ? paging->work->page_out.kept_bytes : 0);
 }
 
+uint64_t paging_unreported_bytes(const struct watch *watch)
+{
+	return watch->paging.work ? watch->paging.work->page_out.moved_bytes : 0;
+}
+
 uint64_t paging_away_bytes(const struct watch *watch)
 {
 	return watch->paging.swapped_bytes - paging_earlier_kept_bytes(&watch->paging);

@@ -277,6 +277,7 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 		ended.peak_bytes = sensor_unseen_peak_bytes(watch, exit_stats);
 	}
 	ended.shmem_bytes = exit_stats->shmem_bytes + shmem_left_bytes(sensor, watch);
+	ended.swap_bytes = paging_unreported_bytes(watch);
 	brake_collect(sensor, watch);
 	brake_describe(watch, &ended);
 

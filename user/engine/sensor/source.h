@@ -276,6 +276,7 @@ void unit_files_move(struct sensor *sensor, const struct watch *watch, struct us
 /* paging.c */
 void paging_note_usage(const struct sensor *sensor, struct watch *watch);
 uint64_t paging_kept_bytes(const struct watch *watch);
+uint64_t paging_unreported_bytes(const struct watch *watch);
 uint64_t paging_away_bytes(const struct watch *watch);
 uint64_t paging_cached_bytes(struct sensor *sensor, const struct memory_reading *host);
 void paging_cancel(struct watch *watch);
