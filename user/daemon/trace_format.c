@@ -329,21 +329,24 @@ static void daemon_record_add_suspect(struct scan *scan, const struct candidate 
 	scan_add_process(scan, &process);
 }
 
+/* Version 2 lacks frees_bytes. The line itself stays as it was read. */
+static void daemon_record_add_process(struct scan *scan, struct process_record process)
+{
+	if (!process.figures.frees_bytes)
+		process.figures.frees_bytes =
+			saturating_sub(process.figures.usage_bytes, process.shmem_bytes);
+	scan_add_process(scan, &process);
+}
+
 const struct daemon_observation *daemon_record_assemble(struct traced_observation *line,
 							struct scan *scan)
 {
-	struct figures *figures = &line->process.figures;
-
 	switch ((int)line->seen.kind) {
 	case LINE_CGROUP:
 		scan_add_cgroup(scan, &line->cgroup);
 		return NULL;
 	case LINE_PROCESS:
-		/* Version 2 lacks frees_bytes. */
-		if (!figures->frees_bytes)
-			figures->frees_bytes =
-				saturating_sub(figures->usage_bytes, line->process.shmem_bytes);
-		scan_add_process(scan, &line->process);
+		daemon_record_add_process(scan, line->process);
 		return NULL;
 	case LINE_SUSPECT:
 		daemon_record_add_suspect(scan, &line->seen.candidate);
