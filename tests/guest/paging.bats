@@ -162,7 +162,7 @@ will_not_leave() {
 
 @test "pages that forks share stay, and that holds nobody up" {
 	swap_on disk
-	will_not_leave 'numbered 60 fork 1'
+	will_not_leave 'touch 60 fork 1'
 	trace_has 'did("paged_out")[0].duration_ns > 0'
 }
 
