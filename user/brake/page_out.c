@@ -15,7 +15,6 @@
 #include "host/cgroup/group.h"
 #include "host/keyfile.h"
 #include "host/mapping.h"
-
 #include "host/tree.h"
 #include "host/zram.h"
 
@@ -92,10 +91,9 @@ static uint64_t page_out_swap_bytes(const struct usage *usage)
 /* A cgroup's usage lags, and its swap does not rise for pages that have been there before. */
 static void page_out_note_progress(struct page_out *page_out)
 {
+	struct usage now = page_out_measure(page_out);
 	uint64_t moved_bytes, kept_bytes;
-	struct usage now;
 
-	now = page_out_measure(page_out);
 	page_out_await_writes(page_out);
 	kept_bytes = saturating_sub(page_out_read_compressed_bytes(page_out),
 				    page_out->compressed_bytes);
