@@ -29,8 +29,9 @@ struct hw_host {
 	__u32 asks_cgroups;    /* only processes in a cgroup that hw_pausable allows are braked */
 	__u32 scanning_thread; /* while this thread lists processes, it takes their unseen counts */
 	__u32 namespace_level; /* of the daemon's pid namespace */
-	__u32 daemon_pid, keeper_pid;	       /* the second is the daemon's helper */
-	__u32 victim_forks, victim_forks_stop; /* by a victim's processes, and in which stop */
+	__u32 daemon_pid, keeper_pid; /* the second is the daemon's helper */
+	__s32 victim_forks;	      /* by a victim's processes, less their exits */
+	__u32 victim_forks_stop;      /* in which stop */
 };
 
 /* hw_tasks: each process, by its pid in the initial namespace. */
@@ -56,7 +57,7 @@ struct hw_task {
 	__u64 segment, segment_number; /* the inode of the shared segment that it last added to */
 	__u32 forked_from;	       /* its parent, for as long as it has not called exec */
 	__u32 forks, forks_xor; /* how many such children it has, and the XOR of their pids */
-	__u32 unused;
+	__u32 follows_parent; /* it has not yet allocated while its parent was free of the brake */
 };
 
 /* hw_writers: who has lately added most to a file in tmpfs, by the address of its inode. */

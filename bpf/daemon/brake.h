@@ -39,11 +39,16 @@ static __always_inline bool brake_may_pause(const struct hw_host *host,
 	return is_pausable && *is_pausable;
 }
 
+static __always_inline bool brake_holds(__u32 pid)
+{
+	return bpf_map_lookup_elem(&hw_paused, &pid);
+}
+
 /* Many slow processes can be fast together, so a margin past the line every grower is braked. */
 static __always_inline bool brake_applies_to(const struct hw_host *host,
 					     const struct hw_task *entry)
 {
-	return entry->burst_bytes >= fast_grower_bytes ||
+	return entry->burst_bytes >= fast_grower_bytes || entry->follows_parent ||
 	       host->grown_bytes > host->line_bytes + host->margin_bytes;
 }
 

@@ -17,7 +17,7 @@
 
 #define STEP_BYTES (256LL << 10)
 
-/* A victim may start this many processes to clean up. Any that starts more is killed. */
+/* To clean up, a victim may have this many more processes. One that starts yet more is killed. */
 #define MAX_VICTIM_FORKS 64
 
 /* What a fork counts as, toward making its parent a fast grower. */
@@ -25,6 +25,9 @@
 
 /* About what the kernel allocates for a small process. That is too little to fill a batch. */
 #define FORK_KERNEL_BYTES (128LL << 10)
+
+/* That, with the copies and the heap that such a process takes without filling a batch either. */
+#define FORK_UNBOOKED_BYTES (2 * STEP_BYTES)
 
 /* Atomic allocations are mostly made by interrupts, and reclaimable ones are only a cache. */
 #define GFP_RECLAIMABLE 0x10
@@ -215,6 +218,26 @@ static __always_inline void growth_count_copies(const struct task_struct *curren
 	growth_book(current, entry, bytes, CAUSE_COPY_ON_WRITE);
 }
 
+/*
+ * The brake acts only after a fork, so in a fork bomb each new member would start one more before
+ * it was held. The child of a braked process is therefore braked at its first allocation.
+ */
+static __always_inline struct hw_task *growth_get_allocator(const struct task_struct *current)
+{
+	struct hw_task *entry = task_get(current);
+	struct hw_host *host;
+
+	if (!entry || !entry->follows_parent)
+		return entry;
+
+	host = host_get();
+	if (host && brake_holds(task_pid(host, current->real_parent)))
+		brake_enforce(host, entry, FORK_BYTES);
+	else
+		entry->follows_parent = false;
+	return entry;
+}
+
 SEC("tp_btf/mm_page_alloc")
 int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 {
@@ -227,7 +250,7 @@ int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 		return 0;
 
 	if (!compat_is_movable(flags)) {
-		entry = flags & (GFP_RECLAIMABLE | GFP_HIGH) ? NULL : task_get(current);
+		entry = flags & (GFP_RECLAIMABLE | GFP_HIGH) ? NULL : growth_get_allocator(current);
 		bytes = entry ? growth_gather(&entry->kernel_batch_bytes, bytes) : 0;
 		if (entry && bytes)
 			growth_book_kernel_memory(current, entry, bytes);
@@ -237,7 +260,7 @@ int BPF_PROG(hwd_page_alloc, void *page, unsigned int order, unsigned int flags)
 	copier = growth_copier();
 	if (!copier || !copy_on_write_claim(copier, flags))
 		return 0;
-	entry = task_get(current);
+	entry = growth_get_allocator(current);
 	bytes = entry ? growth_gather(&entry->copy_batch_bytes, bytes) : 0;
 	if (entry && bytes)
 		growth_count_copies(current, entry, bytes);
@@ -278,7 +301,7 @@ static __always_inline bool growth_has_forked_too_often(struct hw_host *host, __
 		host->victim_forks_stop = stop;
 		host->victim_forks = 0;
 	}
-	return ++host->victim_forks > MAX_VICTIM_FORKS;
+	return __sync_fetch_and_add(&host->victim_forks, 1) >= MAX_VICTIM_FORKS;
 }
 
 /* A child usually gets no kill line, because only user space can check it against --ignore. */
@@ -319,6 +342,7 @@ static __always_inline void growth_note_fork(const struct task_struct *parent,
 	fork->forked_from = parent->tgid;
 	fork->unseen_kernel_bytes = FORK_KERNEL_BYTES;
 	fork->grew_ns = fork->rate_ns;
+	fork->follows_parent = true;
 	__sync_fetch_and_add(&entry->forks, 1);
 	__sync_fetch_and_xor(&entry->forks_xor, child->tgid);
 }
@@ -350,7 +374,7 @@ int BPF_PROG(hwd_fork, struct task_struct *parent, struct task_struct *child)
 	if (!task_is_guarded(parent))
 		return 0;
 
-	pending_bytes = growth_add_pending(host, FORK_KERNEL_BYTES, now_ns);
+	pending_bytes = growth_add_pending(host, FORK_UNBOOKED_BYTES, now_ns);
 	if (brake_is_due(host, pending_bytes, now_ns))
 		brake_enforce(host, entry, net_bytes);
 	return 0;
@@ -425,6 +449,7 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(hwd_exit, struct task_struct *task)
 {
 	struct hw_host *host = host_get();
+	const struct hw_mark *mark;
 	struct hw_task *parent;
 	__u32 pid;
 
@@ -437,6 +462,10 @@ int BPF_PROG(hwd_exit, struct task_struct *task)
 		growth_net_bytes(host, parent, -FORK_BYTES);
 
 	pid = task_pid(host, task);
+	mark = task_mark(task, pid);
+	if (mark && mark->stop && mark->stop == host->victim_forks_stop)
+		__sync_fetch_and_add(&host->victim_forks, -1);
+
 	bpf_map_delete_elem(&hw_paused, &pid);
 	growth_reset_mark(task, pid);
 	growth_settle(host, task);

@@ -24,6 +24,14 @@ frees_what_it_says() {
 	victim '(.victim.usage_bytes - .freed_bytes | fabs) < .freed_bytes / 5'
 }
 
+# has_halted UNIT: it has many processes, and none of them can run
+has_halted() {
+	local pids
+
+	pids=$(paste -sd, "$GROUP/$1/cgroup.procs")
+	[[ $pids == *,*,*,* ]] && ! ps -o stat= -p "$pids" | grep -q '^[RD]'
+}
+
 nothing_is_lost() {
 	dismiss
 	(($(count_logged '^stopped') == 0 && $(oom_kills) == kills))
@@ -55,6 +63,34 @@ nothing_is_lost() {
 	(($(oom_kills) == kills))
 	all_awake idle editor
 	run ! logged 'the cause is highwaterd'
+}
+
+@test "the brake alone halts a fork bomb, while the daemon gets no CPU" {
+	new_slice
+	idle_until 110
+	unit session-1.scope
+	guard
+	# Or the brake would hold this shell too.
+	echo -1000 >/proc/self/oom_score_adj
+	kill -STOP "$runner"
+	resident session-1.scope choom -n 0 -- bash -c 'bomb() { bomb | bomb & sleep 600; }; bomb' 2>/dev/null
+	await has_halted session-1.scope
+	kill -CONT "$runner"
+	await is_empty "$GROUP/session-1.scope"
+	dismiss
+	(($(oom_kills) == kills))
+	all_awake idle
+}
+
+@test "a victim may run many commands in turn to clean up" {
+	new_slice
+	idle_until 110
+	unit job.service
+	guard --grace 300s
+	resident job.service bash -c 'trap "for _ in {1..100}; do /bin/true; done; touch tidy; exit" TERM
+		for n in {1..50}; do hog touch 4 mark "$n" hang & until [[ -s $n ]]; do :; done; done; wait'
+	await logged 'has gone after'
+	[[ -e tidy ]]
 }
 
 @test "locked files, page tables and thread stacks cost their owner, and the log says which they are" {
