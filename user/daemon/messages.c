@@ -211,7 +211,9 @@ static void daemon_message_end(FILE *out, const struct daemon_action *action)
 {
 	daemon_message_write_name(out, &action->candidate);
 	if (action->kind == DAEMON_SURVIVOR)
-		fputs(" has survived SIGKILL, and will not be chosen again: ", out);
+		fprintf(out,
+			" has been killed but is still there after %s, and will not be chosen again: ",
+			DURATION(action->since_stop_ns));
 	else
 		fprintf(out, " has gone after %s: ", DURATION(action->since_stop_ns));
 	daemon_message_room(out, &action->room);

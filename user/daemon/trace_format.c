@@ -277,10 +277,18 @@ void daemon_record_write(struct trace_writer *writer, const struct daemon_record
 
 int daemon_record_read(struct trace_reader *reader, struct daemon_record *record)
 {
+	struct process_record *process = &record->observation.process;
 	struct trace_line line = { .body = &record->header };
 	int err = trace_reader_next(reader, &line);
 
 	record->type = line.type;
+
+	/* Version 2 lacks frees_bytes. It shares its key with a cgroup's, which a line also fills.
+	 */
+	if (!err && line.version == 2 && line.type == RECORD_OBSERVATION &&
+	    (int)record->observation.seen.kind == LINE_PROCESS)
+		process->figures.frees_bytes = record->observation.cgroup.figures.frees_bytes =
+			saturating_sub(process->figures.usage_bytes, process->shmem_bytes);
 	return err;
 }
 
@@ -329,15 +337,6 @@ static void daemon_record_add_suspect(struct scan *scan, const struct candidate 
 	scan_add_process(scan, &process);
 }
 
-/* Version 2 lacks frees_bytes. The line itself stays as it was read. */
-static void daemon_record_add_process(struct scan *scan, struct process_record process)
-{
-	if (!process.figures.frees_bytes)
-		process.figures.frees_bytes =
-			saturating_sub(process.figures.usage_bytes, process.shmem_bytes);
-	scan_add_process(scan, &process);
-}
-
 const struct daemon_observation *daemon_record_assemble(struct traced_observation *line,
 							struct scan *scan)
 {
@@ -346,7 +345,7 @@ const struct daemon_observation *daemon_record_assemble(struct traced_observatio
 		scan_add_cgroup(scan, &line->cgroup);
 		return NULL;
 	case LINE_PROCESS:
-		daemon_record_add_process(scan, line->process);
+		scan_add_process(scan, &line->process);
 		return NULL;
 	case LINE_SUSPECT:
 		daemon_record_add_suspect(scan, &line->seen.candidate);

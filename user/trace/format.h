@@ -39,7 +39,7 @@ struct trace_line {
 	enum record_type type;
 	void *body;
 	char *name;  /* allocated, or NULL */
-	int version; /* of a header */
+	int version; /* of a header. From a reader, of the last header */
 };
 
 /*

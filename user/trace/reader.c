@@ -13,6 +13,7 @@ struct trace_reader {
 	gzFile file;
 	const struct trace_format *format;
 	uint64_t line_number;
+	int version;
 	bool header_is_pending; /* text holds the header, which the caller has not had yet */
 	char *name;
 	const char *text;
@@ -51,6 +52,9 @@ static int trace_reader_decode(struct trace_reader *reader, struct trace_line *l
 	free(TAKE(reader->name));
 	err = trace_decode(reader->format, reader->text, line);
 	reader->name = line->name;
+	if (!err && line->type == RECORD_HEADER)
+		reader->version = line->version;
+	line->version = reader->version;
 	if (err == -EBADMSG && !strchr(reader->text, '\n') && gzgetc(reader->file) < 0)
 		return -ENODATA;
 
