@@ -51,6 +51,21 @@ bare_root() {
 	[[ $status == 0 && -z $output ]]
 }
 
+@test "an interpreter that enters a chroot by itself does not pass the hook on" {
+	mkdir root
+	cat >enter <<-'END'
+		perl -e 'chroot "root" or die; system "/bin/true"; exec "/bin/true"'
+		/usr/bin/python3 -c 'import os, subprocess
+		os.chroot("root")
+		os.system("/bin/true")
+		subprocess.run("/bin/true", check=True)
+		subprocess.run("/bin/true", check=True, env=os.environ.copy())'
+	END
+	run unshare --mount sh -ec 'mount --rbind / root; mount -t tmpfs none "root$0"
+		highwater build --quiet --sensor "$1" -- sh -e enter' "$ROOT/build" "$SENSOR"
+	[[ $status == 0 && -z $output ]]
+}
+
 @test "a compiler in other namespaces is no step, however it has come there" {
 	small_project
 	same_as_plain -- "${EVERY_NAMESPACE[@]}"

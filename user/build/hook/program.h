@@ -20,6 +20,13 @@ struct segment {
 	unsigned long alignment;
 };
 
+/* From <link.h> */
+struct link_map {
+	unsigned long base;
+	const char *path;
+	const unsigned long *dynamic;
+};
+
 struct program {
 	const char *path; /* as it was given to exec. NULL if the program will not be run */
 	const char *name;
@@ -66,10 +73,9 @@ static inline void program_restart(char *const *environment)
 		program_call(CALL_EXECVE, (long)program.path, (long)argv, (long)environment);
 }
 
-/* From here on, neither a restart nor a child has the hook. Other auditors stay in the list. */
-static inline void program_drop_hook(void)
+/* list is the value of LD_AUDIT, or NULL. Other auditors stay in it. */
+static inline void program_drop_hook_from(char *list)
 {
-	char *list = program_find_variable("LD_AUDIT=");
 	char *end = list ? (char *)pattern_find(list, STEP_LIBRARY_NAME) : NULL, *start = end;
 
 	if (!end)
@@ -81,4 +87,10 @@ static inline void program_drop_hook(void)
 	end += *start != ':' && *end;
 	while ((*start++ = *end++))
 		;
+}
+
+/* From here on, neither a restart nor a child has the hook. */
+static inline void program_drop_hook(void)
+{
+	program_drop_hook_from(program_find_variable("LD_AUDIT="));
 }

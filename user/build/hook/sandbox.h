@@ -12,3 +12,9 @@
  * there is, so its imports say nothing.
  */
 bool sandbox_is_made_by(const struct segment *segments, unsigned long count);
+
+/*
+ * An interpreter keeps the hook until it calls chroot(). Returns what la_objopen() must return for
+ * the hook to hear of that call.
+ */
+unsigned int sandbox_watch_calls(const struct link_map *library);

@@ -9,7 +9,7 @@
  */
 #include <stdint.h>
 
-#include "build/hook/program.h"
+#include "build/hook/sandbox.h"
 
 #define RESTART_VARIABLE "HIGHWATER_LOADER="
 #define ROOM_VARIABLE "GLIBC_TUNABLES=glibc.rtld.optional_static_tls="
@@ -29,11 +29,6 @@
 #define ACTIVITY_CONSISTENT 0
 #define SEGMENT_TLS 7
 #define MAX_SEGMENTS 32
-
-struct link_map {
-	unsigned long base;
-	const char *path;
-};
 
 struct file_header {
 	unsigned char identity[24];
@@ -137,17 +132,14 @@ unsigned int la_objopen(struct link_map *library, long space,
 						NULL :
 						static_tls_find(library->path, segments);
 
-	if (!storage)
-		return 0;
-
-	needed_bytes += storage->bytes + storage->alignment;
-	if (storage->alignment > MAX_ALIGNMENT) {
+	needed_bytes += storage ? storage->bytes + storage->alignment : 0;
+	if (storage && storage->alignment > MAX_ALIGNMENT) {
 		program_drop_hook();
 		program_restart(program.environment);
-	} else if (needed_bytes > granted_bytes + SPARE_BYTES) {
+	} else if (storage && needed_bytes > granted_bytes + SPARE_BYTES) {
 		static_tls_restart(false);
 	}
-	return 0;
+	return sandbox_watch_calls(library);
 }
 
 /*
