@@ -103,25 +103,28 @@ WAITING=(-c 'hog mark began await go-{} say {}')
 }
 
 @test "failures gives the item, the cause and the end of stderr, during the run and after it" {
-	batch=(--state 'my state' -j 4 --timeout 2 --mem 40M -c 'seq 2000 >&2; printf "\033bye %s\n" {} >&2; steps={}; [ -e mended ] || hog $steps')
+	batch=(--state 'my state' -j 4 --mem 40M -c 'seq 2000 >&2; printf "\033bye %s\n" {} >&2; steps={}; [ -e mended ] || hog $steps')
 	mkfifo feed
 	exec 7<>feed
 	INPUT=feed start run "${batch[@]}" 7>&-
 	echo 'exit 3' >&7
 	await eval "highwater failures --state 'my state' 2>&- | grep -q '^1 job failed so far'"
-	printf '%s\n' hang 'touch 80 hang' 'say fine' >&7
+	printf '%s\n' 'touch 80 hang' 'say fine' >&7
 	exec 7>&-
 	finish
 	logged "See: highwater failures --state 'my state'$"
 
 	run highwater failures --state 'my state'
-	[[ $output == "3 jobs failed"*$'exit 3: exit status 3\n'*$'| 2000\n  | \\x1bbye exit 3\n'*"hang: timed out"*"touch 80 hang: passed its cap of 40 MiB"* ]]
+	[[ $output == "2 jobs failed"*$'exit 3: exit status 3\n'*$'| 2000\n  | \\x1bbye exit 3\n'*"touch 80 hang: passed its cap of 40 MiB"* ]]
 	highwater failures --state 'my state' --json |
 		jq -e '.failures[0] | .items == ["exit 3"] and .exit_status == 3 and (.stderr | endswith("bye exit 3\n"))'
 
 	touch mended
-	hw run --resume "${batch[@]}" ::: 'exit 3' hang 'touch 80 hang'
+	hw run --resume "${batch[@]}" ::: 'exit 3' 'touch 80 hang'
 	[[ $(highwater failures --state 'my state') == "0 jobs failed"* ]]
+
+	hw run --timeout 100ms hog ::: hang
+	[[ $(highwater failures) == *"hang: timed out"* ]]
 }
 
 @test "the report names failures first" {

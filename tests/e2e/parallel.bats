@@ -51,7 +51,8 @@ agree() {
 @test "--retries and --timeout" {
 	agree --retries 3 'echo {} >>tries; echo out; false' ::: a
 	(($(wc -l <tries) == 6))
-	agree -k --timeout 2 'echo {}; sleep {}' ::: 100 0
+	agree --timeout 1 sleep ::: 1000 2000
+	agree -k --timeout 1000 echo ::: a b
 }
 
 @test "--halt" {
