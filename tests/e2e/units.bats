@@ -118,6 +118,14 @@ stayed_within() {
 	await test -s handled
 }
 
+@test "workers that the command does not wait for finish their work, and a server that it leaves is stopped" {
+	hw build --budget 160M --grace 300ms -- sh -c 'hog touch 10 mark server hang &
+		for _ in 1 2 3; do perl -e "\$x = q(x); \$x x= 50e6; \$x =~ tr/xy/yx/ until (times)[0] > 0.6; print qq(ok\n)" >>ended & done'
+	((status == 0))
+	has_lines 3 ended
+	gone "$(<server)"
+}
+
 @test "a pipeline of twelve steps does not wait for --max-wait" {
 	seq 200000 >in
 	hw build --max-wait 1h -- sh -c "cat in $(printf '| highwater submit -- cat %.0s' {1..12}) >out"

@@ -331,8 +331,7 @@ static void messages_stop(const struct formatter *formatter)
 		append(formatter, "stopped %s: it was cancelled", formatter->name);
 		break;
 	case REASON_LEFTOVERS:
-		append(formatter,
-		       "stopped what %s left running, %s (--grace) after its command ended",
+		append(formatter, "stopped what %s left running: it had %s (--grace) to end",
 		       formatter->name, DURATION(formatter->config->grace_ns));
 		break;
 	default:

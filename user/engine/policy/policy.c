@@ -135,6 +135,7 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 	case OBSERVED_POLL:
 		policy->waiting_steps = seen->waiting_steps;
 		standoff_note_poll(policy, seen);
+		units_note_poll(policy, seen);
 		projection_note_poll(policy);
 		estimate_note_poll(policy);
 		admission_note_pressure(policy, seen);
@@ -302,7 +303,7 @@ bool policy_wants_jobs(const struct policy *policy)
 
 bool policy_wants_activity(const struct policy *policy)
 {
-	return policy->is_crowded || policy->totals.paused ||
+	return policy->is_crowded || policy->totals.paused || units_root_has_exited(policy) ||
 	       (policy->totals.queued && policy->config.has_dependents);
 }
 

@@ -186,7 +186,8 @@ struct policy {
 	uint64_t leader_id;			  /* or 0 */
 	uint64_t idle_since_ns, blocked_since_ns; /* 0 unless every poll since has found that */
 	uint64_t spinning_since_ns;		  /* the same, for idle or spinning */
-	uint64_t reprieve_bytes; /* the line, while it is raised before a job is ended. Or 0 */
+	uint64_t reprieve_bytes;      /* the line, while it is raised before a job is ended. Or 0 */
+	uint64_t leftovers_worked_ns; /* since the root has exited */
 	bool has_told_of_stall;
 	uint64_t spawners_held_ns;
 	bool is_crowded;
@@ -364,7 +365,9 @@ void standoff_check(struct policy *policy);
 /* units.c */
 void units_begin(struct policy *policy, struct job *job);
 void units_note_signal(struct policy *policy, uint64_t id);
-uint64_t units_least_wait_ns(const struct policy *policy);
+void units_note_poll(struct policy *policy, const struct observation *poll);
+bool units_root_has_exited(const struct policy *policy);
+uint64_t units_extra_grace_ns(const struct policy *policy);
 void units_pin(struct policy *policy, struct job *job);
 void units_note_peak(struct policy *policy, const struct job *job, uint64_t peak_bytes);
 

@@ -189,7 +189,7 @@ static void stop_check_time_limits(struct policy *policy, struct job *job)
 	else if (job->attempt.leftovers_ns &&
 		 policy->now_ns >=
 			 job->attempt.leftovers_ns +
-				 (job->role == ROLE_ROOT ? units_least_wait_ns(policy) : 0))
+				 (job->role == ROLE_ROOT ? units_extra_grace_ns(policy) : 0))
 		stop_begin(policy, job, (struct action){ .reason = REASON_LEFTOVERS });
 }
 

@@ -68,20 +68,33 @@ void units_note_signal(struct policy *policy, uint64_t id)
 	}
 }
 
-/*
- * What the root has left running would be at least this much further on without highwater. While
- * all of it waits, its time stands still.
- */
-uint64_t units_least_wait_ns(const struct policy *policy)
+/* A server that the root has left behind is idle, but a worker is not. */
+void units_note_poll(struct policy *policy, const struct observation *poll)
 {
-	uint64_t least_ns = UINT64_MAX;
-	bool any_waits = false;
+	if (units_root_has_exited(policy) && !poll->idle && !poll->spinning)
+		policy->leftovers_worked_ns += policy->now_ns - policy->polled_ns;
+}
+
+bool units_root_has_exited(const struct policy *policy)
+{
+	return policy->oldest && policy->oldest->role == ROLE_ROOT &&
+	       policy->oldest->attempt.leftovers_ns;
+}
+
+/*
+ * How much longer than --grace the root's leftovers get. Without highwater they might have ended
+ * before the root, so the time in which they work or are held back does not count.
+ */
+uint64_t units_extra_grace_ns(const struct policy *policy)
+{
+	uint64_t waited_ns = 0;
 
 	for_each_job(job, policy) {
-		if (job->is_unit && job->state == JOB_RUNNING)
-			least_ns = MIN(least_ns, policy->now_ns - job->submitted_ns -
-							 job_running_ns(policy, job));
-		any_waits |= job->is_unit && job->state != JOB_RUNNING;
+		if (job->state != JOB_RUNNING)
+			return policy->now_ns;
+		if (job->role != ROLE_ROOT)
+			waited_ns = MAX(waited_ns, policy->now_ns - job->submitted_ns -
+							   job_running_ns(policy, job));
 	}
-	return least_ns < UINT64_MAX ? least_ns : any_waits ? policy->config.max_wait_ns : 0;
+	return waited_ns + MIN(policy->leftovers_worked_ns, policy->config.max_wait_ns);
 }

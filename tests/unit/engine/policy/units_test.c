@@ -197,9 +197,20 @@ TEST(what_the_root_leaves_running_gets_the_time_back_that_it_has_waited)
 	script_end(s, 2, 0);
 	script_end(s, 4, 0);
 	script_see(s, (struct observation){ .kind = OBSERVED_EXITED, .job = 1 });
+	s->idle = true;
 	script_wait(s, 11000);
 	assert_did_not(ACTION_STOP, 0);
 	script_wait(s, 2000);
+	assert_why(ACTION_STOP, 1, REASON_LEFTOVERS);
+}
+
+TEST(what_the_root_leaves_working_is_waited_for_but_not_for_ever)
+{
+	BUILD();
+	script_see(s, (struct observation){ .kind = OBSERVED_EXITED, .job = 1 });
+	script_wait(s, MAX_WAIT_MS);
+	assert_did_not(ACTION_STOP, 0);
+	script_wait(s, 3000);
 	assert_why(ACTION_STOP, 1, REASON_LEFTOVERS);
 }
 
@@ -306,6 +317,7 @@ RUN_TESTS(T(with_ample_room_units_take_no_slot_and_none_is_touched),
 	  T(a_sibling_of_the_blocked_leader_goes_on_before_an_older_stranger),
 	  T(a_paused_unit_may_handle_a_signal_but_not_go_on_growing),
 	  T(what_the_root_leaves_running_gets_the_time_back_that_it_has_waited),
+	  T(what_the_root_leaves_working_is_waited_for_but_not_for_ever),
 	  T(a_leader_that_outgrows_its_reserve_is_the_only_one_ended),
 	  T(a_compiler_is_requeued_only_once_it_has_been_rewound),
 	  T(a_compiler_that_cannot_be_rewound_is_pinned_and_never_stopped_for_another),
