@@ -87,10 +87,13 @@ static void runner_observe(void *context, struct observation observation)
 		units_find_signals(runner->units);
 	if (observation.kind == OBSERVED_POLL && policy_wants_activity(runner->policy)) {
 		enum activity activity = sensor_read_activity(runner->config->sensor);
+		uint64_t job = policy_may_be_resting(runner->policy);
 
 		observation.spinning = activity == ACTIVITY_SPINNING;
 		observation.idle = activity <= ACTIVITY_WAITING;
 		observation.blocked = activity == ACTIVITY_BLOCKED;
+		if (sensor_job_rests(runner->config->sensor, job))
+			observation.job = job;
 	}
 	dispatch_observe(runner, observation, NULL);
 }

@@ -28,7 +28,7 @@ enum observation_kind {
 	OBSERVED_MEASURED,
 	/*
 	 * Ends the round of each poll: peak_bytes, available_bytes, pressure, own_pressure, idle,
-	 * blocked.
+	 * blocked, and a job that rests: see policy_may_be_resting().
 	 */
 	OBSERVED_POLL,
 	/* Ends a round that reclaim or a cgroup's limit began: as OBSERVED_POLL, plus cause. */

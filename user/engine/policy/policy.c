@@ -134,6 +134,7 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 		return job_submit(policy, seen);
 	case OBSERVED_POLL:
 		policy->waiting_steps = seen->waiting_steps;
+		policy->resting_id = seen->job;
 		standoff_note_poll(policy, seen);
 		units_note_poll(policy, seen);
 		projection_note_poll(policy);

@@ -104,6 +104,9 @@ uint64_t policy_chunk_items(const struct policy *policy);
 /* Whether somebody waits who may have to be let go, so that a poll must say what the jobs do. */
 bool policy_wants_activity(const struct policy *policy);
 
+/* A job that the next poll should name if none of its threads is running, or 0. */
+uint64_t policy_may_be_resting(const struct policy *policy);
+
 /* Whether all jobs are over. Once the run is ending, survivors of SIGKILL do not count. */
 bool policy_is_idle(const struct policy *policy);
 

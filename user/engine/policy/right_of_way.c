@@ -5,7 +5,8 @@
  * way: it is paused early, while it is still small.
  *
  * There is a leader only while somebody would have to give way, and it is the oldest of those. When
- * the leader waits for a follower, standoff.c gives that one the right of way too.
+ * the leader waits for a follower, standoff.c gives that one the right of way too. So does
+ * shared_way.c, when the reserve is known to be enough for both.
  */
 #include "engine/policy/state.h"
 
@@ -141,14 +142,31 @@ void way_give(struct policy *policy, struct job *job)
 {
 	policy->leader_id = job->id;
 	job->attempt.has_way = true;
-	job->attempt.gives_way = false;
+	job->attempt.gives_way = job->attempt.shares_way = false;
 	job->attempt.grew_ns = policy->now_ns;
 	job->attempt.way_peak_bytes = job->attempt.usage_bytes;
 }
 
+static bool way_has_freed_most(const struct job *job)
+{
+	return job->attempt.has_way && job->state == JOB_RUNNING &&
+	       job->attempt.usage_bytes + job->attempt.paged_bytes <
+		       job->attempt.way_peak_bytes / 2;
+}
+
+uint64_t policy_may_be_resting(const struct policy *policy)
+{
+	for_each_active_job(job, policy) {
+		if (policy->totals.paused && way_has_freed_most(job) && job->attempt.level_polls)
+			return job->id;
+	}
+	return 0;
+}
+
 /*
  * A worker that lives for many tests frees its memory between them. Once it is no larger than the
- * oldest waiter, the two can change places, and the followers hold no more than before.
+ * oldest waiter, the two can change places, and the followers hold no more than before. If it rests
+ * with more than that, waiting would free nothing further.
  */
 static bool way_is_finished_with(const struct policy *policy, const struct job *job,
 				 const struct way_survey *survey)
@@ -162,6 +180,9 @@ static bool way_is_finished_with(const struct policy *policy, const struct job *
 		return true;
 	if (!survey->oldest_waiter)
 		return survey->claimed_bytes + usage_bytes + gain_bytes <= survey->line_bytes;
+
+	if (job->id == policy->resting_id && way_has_freed_most(job))
+		return true;
 
 	return usage_bytes + gain_bytes < job->attempt.way_peak_bytes &&
 	       usage_bytes <= survey->oldest_waiter->attempt.usage_bytes + gain_bytes;
@@ -178,6 +199,10 @@ static bool way_take_back(struct policy *policy, const struct way_survey *survey
 			job->attempt.way_peak_bytes = job->attempt.usage_bytes;
 			job->attempt.grew_ns = policy->now_ns;
 		}
+		if (shared_way_is_outgrown(policy, job)) {
+			job->attempt.has_way = false;
+			return true;
+		}
 		if (way_is_finished_with(policy, job, survey)) {
 			job->attempt.has_way = false;
 			if (survey->oldest_waiter)
@@ -189,8 +214,9 @@ static bool way_take_back(struct policy *policy, const struct way_survey *survey
 }
 
 /*
- * A follower that fills the followers' room by itself must end before any other has room. If the
- * root has taken the reserve, as with scratch files, nobody leads until that is free again.
+ * A follower that fills the followers' room by itself must end before any other has room. So must
+ * one that has outgrown its share of the reserve. If the root has taken the reserve, as with
+ * scratch files, nobody leads until that is free again.
  */
 static struct job *way_choose_leader(const struct policy *policy, const struct way_survey *survey)
 {
@@ -201,6 +227,8 @@ static struct job *way_choose_leader(const struct policy *policy, const struct w
 	     survey->used_bytes - largest_bytes > survey->line_bytes))
 		return NULL;
 	if (largest_bytes > survey->line_bytes && largest_bytes > survey->used_bytes / 2)
+		return survey->largest;
+	if (largest_bytes > shared_way_need_bytes(policy) && survey->largest->attempt.shares_way)
 		return survey->largest;
 
 	return survey->oldest_waiter;
@@ -234,11 +262,14 @@ void way_review(struct policy *policy)
 	bool has_changed = way_take_back(policy, &survey);
 
 	if (!leader || !leader->attempt.has_way) {
-		policy->leader_id = 0;
-		if (next && is_in_force)
+		leader = shared_way_find_other(policy, NULL);
+		policy->leader_id = leader ? leader->id : 0;
+		if (!leader && next && is_in_force)
 			way_give(policy, next);
 	}
 	if (has_changed || next)
+		survey = way_survey(policy);
+	while (survey.oldest_waiter && shared_way_lend(policy, survey.oldest_waiter))
 		survey = way_survey(policy);
 
 	policy->followers_line_bytes = is_in_force ? MAX(survey.line_bytes, 1) : 0;

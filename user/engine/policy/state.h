@@ -86,6 +86,7 @@ struct attempt_state {
 	enum disturbance disturbance;
 	bool irreversible;
 	bool has_way, is_follower, gives_way; /* see right_of_way.c */
+	bool shares_way;		      /* see shared_way.c */
 	bool is_rewound;
 	uint64_t handler_bytes; /* after a signal, the usage up to which it is not paused */
 	uint64_t paged_bytes;	/* as observed */
@@ -140,6 +141,7 @@ struct learned {
 	double mean_bytes, peak_bytes;
 	double run_polls, lost_polls;
 	uint64_t units, unit_peak_bytes; /* the same for pinned units, and their mean peak */
+	uint64_t unit_most_bytes;	 /* their highest */
 	bool has_sample;		 /* some attempt has finished or levelled off */
 };
 
@@ -184,6 +186,7 @@ struct policy {
 	bool lends_everything; /* see dependents_lent_bytes() */
 	uint64_t swap_free_bytes, page_out_bytes_per_s;
 	uint64_t leader_id;			  /* or 0 */
+	uint64_t resting_id;			  /* as the last poll has found, or 0 */
 	uint64_t idle_since_ns, blocked_since_ns; /* 0 unless every poll since has found that */
 	uint64_t spinning_since_ns;		  /* the same, for idle or spinning */
 	uint64_t reprieve_bytes;      /* the line, while it is raised before a job is ended. Or 0 */
@@ -354,6 +357,12 @@ bool paging_make_room(struct policy *policy);
 uint64_t way_reserve_bytes(const struct policy *policy);
 void way_give(struct policy *policy, struct job *job);
 void way_review(struct policy *policy);
+
+/* shared_way.c */
+uint64_t shared_way_need_bytes(const struct policy *policy);
+bool shared_way_lend(struct policy *policy, struct job *waiter);
+struct job *shared_way_find_other(const struct policy *policy, const struct job *job);
+bool shared_way_is_outgrown(const struct policy *policy, const struct job *job);
 
 /* standoff.c */
 void standoff_note_poll(struct policy *policy, const struct observation *poll);

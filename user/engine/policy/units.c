@@ -54,6 +54,7 @@ void units_note_peak(struct policy *policy, const struct job *job, uint64_t peak
 	if (job->role != ROLE_UNIT || job->is_spawner)
 		return;
 
+	learned->unit_most_bytes = MAX(learned->unit_most_bytes, peak_bytes);
 	learned->units = MIN(learned->units + 1, AVERAGED_UNITS);
 	learned->unit_peak_bytes =
 		(learned->unit_peak_bytes * (learned->units - 1) + peak_bytes) / learned->units;

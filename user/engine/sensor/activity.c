@@ -44,3 +44,12 @@ enum activity sensor_read_activity(struct sensor *sensor)
 	}
 	return most;
 }
+
+bool sensor_job_rests(struct sensor *sensor, uint64_t job)
+{
+	for_each_watch(watch, sensor) {
+		if (job && watch->job == job)
+			return sensor_read_job_activity(sensor, watch) <= ACTIVITY_WAITING;
+	}
+	return false;
+}

@@ -113,6 +113,9 @@ void sensor_hold_spawners(struct sensor *sensor, bool hold);
 /* What the most active thread of any job is doing. */
 enum activity sensor_read_activity(struct sensor *sensor);
 
+/* Whether there is such a job, and none of its threads is running. */
+bool sensor_job_rests(struct sensor *sensor, uint64_t job);
+
 /* Call before an attempt's first process exists. */
 void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_attempt *attempt);
 

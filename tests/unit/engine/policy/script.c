@@ -132,6 +132,7 @@ void script_wait(struct script *script, uint64_t ms)
 							 .idle = script->idle || script->blocked,
 							 .blocked = script->blocked,
 							 .spinning = script->spinning,
+							 .job = script->resting_job,
 							 .available_bytes = available_mib * MIB });
 	}
 }

@@ -10,6 +10,7 @@ struct script {
 	uint64_t available_mib;
 	uint64_t pressure, own_pressure;
 	bool spinning, idle, blocked; /* what polls say */
+	uint64_t resting_job;
 	uint64_t swap_free_mib;
 	uint64_t paged_mib[64];
 	uint64_t jobs;

@@ -99,6 +99,65 @@ TEST(a_worker_that_has_freed_its_memory_hands_the_right_of_way_on)
 	assert_did(ACTION_RESUME, 3);
 }
 
+/* Unit 2 has ended at 250 MiB. Units 3 to 8 fill the followers' room, and 3 leads. */
+static void fill_the_room_after_evidence(struct script *s)
+{
+	for (int i = 0; i < 7; i++)
+		PINNED();
+	SETTLE(1, 60, 60, 60, 60, 60, 60, 60);
+	script_brake(s, 2, 250);
+	for (uint64_t job = 8; job >= 3; job--)
+		script_brake(s, job, 90);
+	script_end(s, 2, 0);
+}
+
+TEST(as_many_units_as_there_are_slots_share_a_reserve_that_is_known_to_be_enough)
+{
+	BUILD();
+	fill_the_room_after_evidence(s);
+	script_forget(s);
+	script_brake(s, 3, 250);
+	script_brake(s, 4, 250);
+	assert_did_not(ACTION_PAUSE, 0);
+	assert_int_equal(policy_totals(s->policy)->paused, 4);
+
+	script_end(s, 3, 0);
+	assert_did(ACTION_RESUME, 5);
+	assert_did_not(ACTION_RESUME, 7);
+}
+
+TEST(one_that_outgrows_its_share_waits_for_the_other_and_then_has_the_whole_reserve)
+{
+	BUILD();
+	fill_the_room_after_evidence(s);
+	script_forget(s);
+	script_brake(s, 3, 280);
+	assert_why(ACTION_PAUSE, 3, REASON_GIVE_WAY);
+
+	script_brake(s, 4, 250);
+	script_forget(s);
+	script_end(s, 4, 0);
+	assert_did(ACTION_RESUME, 3);
+	script_brake(s, 3, 500);
+	assert_did_not(ACTION_PAUSE, 3);
+}
+
+TEST(a_worker_that_rests_hands_the_right_of_way_on_although_it_keeps_more_than_the_next)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_brake(s, 2, 540);
+	script_brake(s, 2, 260);
+	script_forget(s);
+	script_wait(s, 1000);
+	assert_did_not(ACTION_RESUME, 0);
+	assert_int_equal(policy_may_be_resting(s->policy), 2);
+
+	s->resting_job = 2;
+	script_wait(s, 100);
+	assert_did(ACTION_RESUME, 3);
+}
+
 TEST(the_leaders_child_goes_on_and_a_spawner_never_gives_way)
 {
 	BUILD();
@@ -310,6 +369,9 @@ RUN_TESTS(T(with_ample_room_units_take_no_slot_and_none_is_touched),
 	  T(followers_are_paused_early_so_that_the_oldest_can_take_half),
 	  T(small_units_that_have_ended_do_not_shrink_the_reserve),
 	  T(a_worker_that_has_freed_its_memory_hands_the_right_of_way_on),
+	  T(as_many_units_as_there_are_slots_share_a_reserve_that_is_known_to_be_enough),
+	  T(one_that_outgrows_its_share_waits_for_the_other_and_then_has_the_whole_reserve),
+	  T(a_worker_that_rests_hands_the_right_of_way_on_although_it_keeps_more_than_the_next),
 	  T(the_leaders_child_goes_on_and_a_spawner_never_gives_way),
 	  T(a_blocked_leader_lets_the_next_go_on_and_one_that_may_be_asleep_does_so_later),
 	  T(a_leader_that_spins_lets_the_next_go_on_after_max_wait),
