@@ -75,11 +75,10 @@ static char *environment_spell_out(const char *pattern)
 	return text_close(line, &text);
 }
 
-static int environment_set_patterns(const struct strings *patterns)
+int environment_add_patterns(const struct strings *patterns)
 {
 	int err = 0;
 
-	unsetenv(STEP_PATTERNS_VARIABLE);
 	for_each_string(pattern, patterns) {
 		AUTO_FREE char *line = environment_spell_out(pattern);
 
@@ -110,6 +109,7 @@ int environment_set_hook(const char *socket_name, const struct strings *patterns
 			folder);
 
 	unsetenv(STEP_INSIDE_VARIABLE);
+	unsetenv(STEP_PATTERNS_VARIABLE);
 	place_find_name(place);
 	err = setenv(STEP_BUILD_VARIABLE, socket_name, true) ||
 			      setenv(STEP_PLACE_VARIABLE, place, true) ||
@@ -117,6 +117,6 @@ int environment_set_hook(const char *socket_name, const struct strings *patterns
 		      -ENOMEM :
 		      0;
 	err = err ?: environment_append("LD_AUDIT", ':', library);
-	err = err ?: environment_set_patterns(patterns);
+	err = err ?: environment_add_patterns(patterns);
 	return err ? log_errno(err, "cannot set the build's environment") : 0;
 }

@@ -8,3 +8,6 @@
  * errors.
  */
 int environment_set_hook(const char *socket_name, const struct strings *patterns);
+
+/* Adds to the programs that the hook makes steps. */
+int environment_add_patterns(const struct strings *patterns);

@@ -1,9 +1,11 @@
 /* highwater build */
 #include "build/build.h"
 #include "base/log.h"
+#include "build/client/find_build.h"
 #include "build/environment.h"
 #include "cli/options.h"
 #include "cli/runner_options.h"
+#include "step_environment.h"
 
 static int build_check_patterns(const struct strings *patterns)
 {
@@ -45,6 +47,31 @@ static int build_prepare(const struct settings *settings, struct setup *setup, s
 	return err;
 }
 
+/* A build that must write files about its own run cannot join, and is one of the other's processes.
+ */
+static bool build_can_join(const struct setup_options *options)
+{
+	const char *name = getenv(STEP_BUILD_VARIABLE);
+	AUTO_CLOSE int fd = name ? find_build_connect(name) : -1;
+
+	return fd >= 0 && !options->summary_path && !options->record_path && !options->metrics_path;
+}
+
+static int build_join(const struct settings *settings, char **words)
+{
+	int err = environment_add_patterns(&settings->step.all);
+
+	if (err)
+		return log_errno(err, "cannot set the build's environment");
+	if (!settings->quiet.given)
+		log_line(LOG_LEVEL_INFO,
+			 "highwater: joining the build that this is part of, and its budget");
+
+	execvp(words[0], words);
+	return log_fail(errno == ENOENT ? 127 : 126, "cannot run %s: %s", words[0],
+			strerror(errno));
+}
+
 static int build_main(const struct settings *settings, char **words)
 {
 	struct build build = { .tool.argv = words, .request = runner_options_request(settings) };
@@ -57,6 +84,8 @@ static int build_main(const struct settings *settings, char **words)
 		return log_fail(-EINVAL, "no command was given. Try 'highwater build -- make -j'");
 	if (build_check_patterns(&settings->step.all))
 		return -EINVAL;
+	if (build_can_join(&options))
+		return build_join(settings, words);
 
 	/* On a terminal, a line replaces the build tool's progress line, which that draws again. */
 	log_set_line_prefix(isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0 ?

@@ -43,6 +43,8 @@ void runner_options_override(const struct settings *settings, struct policy_conf
 	if (settings->page_out.given)
 		config->page_out_bytes_per_s =
 			settings->page_out.number == PAGE_OUT_OFF ? 0 : POLICY_PAGE_OUT_BYTES_PER_S;
+	if (settings->budget.given)
+		config->budget_part = 0;
 	if (settings->budget.given && !settings->budget.number)
 		config->budget_bytes =
 			policy_config_percent_bytes(config, settings->budget.percent);

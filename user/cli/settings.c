@@ -406,6 +406,8 @@ const struct setting settings_table[] = {
 	  "Read the jobs from FILE, one profile to a line" },
 	{ "history", 0, NULL, value_text, AT(history), SCOPE_SIMULATE, NULL, NULL,
 	  "Simulate jobs that have run before: longest first, with known peaks" },
+	{ "runs", 0, "N", value_positive, AT(runs), SCOPE_SIMULATE, NULL, NULL,
+	  "Deal the jobs to N runs, which share --budget as their host's room" },
 	{ "json", 0, NULL, value_text, AT(json), SCOPE_SIMULATE, NULL, NULL,
 	  "Print what --summary would write" },
 	{ "json", 0, NULL, value_text, AT(json), SCOPE_REPORT | SCOPE_FAILURES | SCOPE_STATUS | SCOPE_DOCTOR | SCOPE_INCIDENTS, NULL, NULL,

@@ -93,7 +93,7 @@ struct settings {
 	struct value poll, stop_on, page_out, grace, max_stops, max_wait, pressure_grace;
 	struct value max_args, null, keep_order, tag, retries, timeout, halt, joblog, dry_run;
 	struct value line_buffer, colsep, resume, shard;
-	struct value pressure, profiles, history, json, wait;
+	struct value pressure, profiles, history, runs, json, wait;
 	struct value output, state, summary, record, metrics, html;
 	struct value sensor, cgroups, user, quiet, verbose, check;
 };

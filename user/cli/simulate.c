@@ -72,6 +72,7 @@ static int simulate_main(const struct settings *settings, char **words)
 					       .next = profile_source_next,
 					       .context = &source,
 					       .cap_bytes = settings->mem.number,
+					       .runs = settings->runs.number,
 					       .history = settings->history.given };
 	struct summary summary;
 	int err;
@@ -81,6 +82,10 @@ static int simulate_main(const struct settings *settings, char **words)
 			-EINVAL,
 			"simulate takes one trace, or --profiles. Try 'highwater simulate --help'");
 
+	if (settings->runs.number > SHARES_MAX_RUNS)
+		return log_fail(-EINVAL, "--runs: at most %d runs can share a room",
+				SHARES_MAX_RUNS);
+
 	err = from_trace ? simulate_open_trace(settings, words[0], &source, &config) :
 			   simulate_open_profiles(settings, &source, &config);
 	if (err)
@@ -89,7 +94,9 @@ static int simulate_main(const struct settings *settings, char **words)
 	/* The user may be simulating a larger host, so make sure that the budget fits. */
 	config.available_bytes =
 		MAX(config.available_bytes, config.budget_bytes + config.reserve_bytes + MIB);
-	config.seed = 0;
+	if (settings->runs.given)
+		config.available_bytes = config.budget_bytes + config.reserve_bytes;
+	config.seed = config.budget_part = 0;
 	return simulate_run(&simulation, &summary) ?: simulate_print(settings, &summary);
 }
 

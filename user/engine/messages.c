@@ -77,6 +77,10 @@ static void messages_hold(const struct formatter *formatter)
 		append(formatter, "other programs leave only %s for %s", SIZE(action->limit_bytes),
 		       formatter->name);
 		break;
+	case REASON_PEERS:
+		append(formatter, "%s waits for other runs, and this run's share is %s",
+		       formatter->name, SIZE(action->limit_bytes));
+		break;
 	case REASON_SURVIVOR:
 		append(formatter, "%s has survived SIGKILL", formatter->name);
 		break;
@@ -188,8 +192,10 @@ static void messages_stop_cause(const struct formatter *formatter)
 
 	switch (action->reason) {
 	case REASON_ROOM:
-		append(formatter, "%s needs room, and the jobs use %s", formatter->other,
-		       FIGURES(action));
+		append(formatter, "%s needs room", formatter->other);
+		/* Otherwise it needs the room to come back from swap. */
+		if (action->usage_bytes >= action->limit_bytes / 10 * 9)
+			append(formatter, ", and the jobs use %s", FIGURES(action));
 		break;
 	case REASON_PROJECTION:
 		append(formatter, "usage is projected to reach %s", FIGURES(action));
@@ -197,6 +203,11 @@ static void messages_stop_cause(const struct formatter *formatter)
 	case REASON_OTHERS:
 		append(formatter, "other programs have taken memory, and the jobs use %s",
 		       FIGURES(action));
+		break;
+	case REASON_PEERS:
+		append(formatter,
+		       "an older job of another run needs room, and this run uses %s with a share of %s",
+		       SIZE(action->usage_bytes), SIZE(action->limit_bytes));
 		break;
 	case REASON_MAX_WAIT:
 		append(formatter, "it has been paused for %s (--max-wait), and the jobs use %s",

@@ -77,8 +77,11 @@ struct policy_config policy_config_compute(const struct policy_options *options,
 	config.seed = (uint64_t)getpid();
 	if (!options->stop_on_given)
 		config.stop_on_projection = !config.has_brake;
-	if (!config.budget_bytes)
+	if (!config.budget_bytes) {
 		config.budget_bytes = policy_config_percent_bytes(&config, options->budget_percent);
+		config.budget_part =
+			(uint64_t)(options->budget_percent / 100 * POLICY_WHOLE_BUDGET);
+	}
 	if (!config.margin_bytes)
 		config.margin_bytes = policy_config_margin_bytes(&config, options->cap_bytes);
 	return config;

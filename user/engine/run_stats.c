@@ -29,6 +29,7 @@ static enum bottleneck run_stats_bottleneck_of(enum reason reason)
 	case REASON_PRESSURE:
 		return BOTTLENECK_PRESSURE;
 	case REASON_OTHERS:
+	case REASON_PEERS:
 		return BOTTLENECK_OTHERS;
 	case REASON_ALONE:
 		return BOTTLENECK_ALONE;

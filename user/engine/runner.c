@@ -76,26 +76,39 @@ int runner_watch_worker(struct runner *runner, const struct worker *worker)
 			       runner_on_idle_worker, NULL);
 }
 
+static void runner_add_activity(const struct runner *runner, struct observation *poll)
+{
+	enum activity activity = sensor_read_activity(runner->config->sensor);
+	uint64_t job = policy_may_be_resting(runner->policy);
+
+	poll->spinning = activity == ACTIVITY_SPINNING;
+	poll->idle = activity <= ACTIVITY_WAITING;
+	poll->blocked = activity == ACTIVITY_BLOCKED;
+	if (sensor_job_rests(runner->config->sensor, job))
+		poll->job = job;
+}
+
+static void runner_observe_poll(struct runner *runner, struct observation poll)
+{
+	struct runner_config *config = runner->config;
+
+	if (config->policy.has_dependents)
+		poll.waiting_steps = runner->waiting_jobs + policy_totals(runner->policy)->queued;
+	units_find_signals(runner->units);
+	if (policy_wants_activity(runner->policy))
+		runner_add_activity(runner, &poll);
+	poll.share =
+		sharing_exchange(&config->sharing, runner->policy, sensor_host(config->sensor));
+	dispatch_observe(runner, poll, NULL);
+	sharing_publish(&config->sharing, runner->policy);
+}
+
 static void runner_observe(void *context, struct observation observation)
 {
-	struct runner *runner = context;
-
-	if (observation.kind == OBSERVED_POLL && runner->config->policy.has_dependents)
-		observation.waiting_steps =
-			runner->waiting_jobs + policy_totals(runner->policy)->queued;
 	if (observation.kind == OBSERVED_POLL)
-		units_find_signals(runner->units);
-	if (observation.kind == OBSERVED_POLL && policy_wants_activity(runner->policy)) {
-		enum activity activity = sensor_read_activity(runner->config->sensor);
-		uint64_t job = policy_may_be_resting(runner->policy);
-
-		observation.spinning = activity == ACTIVITY_SPINNING;
-		observation.idle = activity <= ACTIVITY_WAITING;
-		observation.blocked = activity == ACTIVITY_BLOCKED;
-		if (sensor_job_rests(runner->config->sensor, job))
-			observation.job = job;
-	}
-	dispatch_observe(runner, observation, NULL);
+		runner_observe_poll(context, observation);
+	else
+		dispatch_observe(context, observation, NULL);
 }
 
 static int runner_on_deadline(UNUSED sd_event_source *source, UNUSED uint64_t due_us, void *context)
@@ -141,6 +154,7 @@ static enum runner_next runner_prepare(struct runner *runner)
 	    units_report(runner->units))
 		return RUNNER_CALL_AGAIN;
 
+	sharing_publish_starts(&runner->config->sharing, runner->policy);
 	status_server_tick(runner->status_server);
 	signals_suspend_when_ready(runner);
 	deadline_ns = policy_deadline_ns(runner->policy);
@@ -221,6 +235,7 @@ static int runner_open(struct runner *runner)
 	record_write(runner->trace,
 		     &(struct record){ .type = RECORD_HEADER, .config = config->policy });
 	runner->began_ns = clock_now_ns();
+	config->sharing.epoch_ns = clock_read_ns(CLOCK_REALTIME);
 	sensor_poll(config->sensor);
 	return 0;
 }
@@ -262,6 +277,7 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 	int err;
 
 	signals_limit_closing(runner);
+	sharing_close(&runner->config->sharing);
 	units_close(TAKE(runner->units));
 	result->output_stalled = runner->stalled;
 	runner_summarize(runner, result);

@@ -10,6 +10,7 @@
 #include "engine/process/launch.h"
 #include "engine/run_stats.h"
 #include "engine/sensor/sensor.h"
+#include "engine/sharing.h"
 #include "engine/summary.h"
 
 struct action_message;
@@ -88,6 +89,7 @@ struct runner_config {
 	struct runner_manner manner;
 	struct keeper_config keeper;
 	struct sensor *sensor;
+	struct sharing sharing;
 	const char *record_path, *metrics_path; /* or NULL */
 	int listen_fd;				/* where viewers connect, or -1 */
 	int control_fd;				/* where `highwater control` connects, or -1 */

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/output_file.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "engine/host_memory.h"
 #include "host/account.h"
 #include "host/process.h"
@@ -17,12 +19,14 @@
 #define LEAST_MAX_SLOTS 256
 
 /* Descriptors for the event loop, the workers, the journal, and files that are open briefly. */
-#define LOOP_FDS 28
+#define LOOP_FDS 30
 
 /*
  * BPF holds about 30 descriptors. Under a lower limit than this, it would leave hardly any slots.
  */
 #define BPF_LEAST_FD_LIMIT 100
+
+#define ROOM_CHECK_US 200000
 
 static uint64_t setup_fd_limit(void)
 {
@@ -135,11 +139,42 @@ int setup_check_writable(const char *flag, const char *path)
 	return err ? log_errno(err, "%s: cannot write %s", flag, path) : 0;
 }
 
+/* What other runs use is shared, so it counts as available. Returns the room. */
+static uint64_t setup_compute_policy(struct setup *setup)
+{
+	setup->host.available_bytes += sharing_peers_bytes(&setup->runner.sharing, &setup->host);
+	setup->runner.policy = policy_config_compute(&setup->options.policy, &setup->host);
+	return policy_config_room_bytes(&setup->runner.policy);
+}
+
+/* A program takes a while to free its memory, so this also waits until the room stops rising. */
+static void setup_await_room(struct setup *setup)
+{
+	const struct policy_config *policy = &setup->runner.policy;
+	uint64_t deadline_ns = clock_now_ns() + policy->pressure_grace_ns, room_bytes = 0,
+		 last_bytes;
+
+	log_line(
+		LOG_LEVEL_INFO,
+		"waiting up to %s (--pressure-grace) for room: %s is available, and the reserve is %s",
+		DURATION(policy->pressure_grace_ns), SIZE(policy->available_bytes),
+		SIZE(policy->reserve_bytes));
+	do {
+		last_bytes = room_bytes;
+		usleep(ROOM_CHECK_US);
+		room_bytes =
+			memory_read(setup->memory, &setup->host) ? 0 : setup_compute_policy(setup);
+	} while ((last_bytes < MIB || room_bytes < MIB ||
+		  room_bytes > last_bytes + last_bytes / 16) &&
+		 clock_now_ns() < deadline_ns);
+}
+
 static int setup_configure_policy(struct setup *setup)
 {
 	struct policy_config *policy = &setup->runner.policy;
 
-	*policy = policy_config_compute(&setup->options.policy, &setup->host);
+	if (setup_compute_policy(setup) < MIB && policy->reserve_bytes < setup->host.total_bytes)
+		setup_await_room(setup);
 	return policy_config_check_room(policy) ?:
 		       limit_rules_make(&setup->options.limits, &setup->host,
 					setup_enforceable(setup), policy, &setup->rules);
@@ -212,8 +247,12 @@ int setup_open(struct setup *setup, const struct setup_options *options)
 		limit_rules_lift_address_space();
 
 	err = err ?: account_switch(&account);
-	if (!err)
+	if (!err) {
 		setup_fit_slots_to_fds(setup);
+		/* A batch whose descriptors allow only one slot has none to spare. */
+		if (setup->options.policy.config.max_slots != 1)
+			sharing_open(&setup->runner.sharing);
+	}
 	err = err ?: setup_configure_policy(setup);
 	err = err ?: setup_check_writable("--summary", options->summary_path);
 	err = err ?: metrics_check(options->metrics_path);
@@ -297,7 +336,7 @@ int setup_run(struct setup *setup)
 
 	snprintf(share, sizeof(share), "%" PRIu64,
 		 MIN(policy->budget_bytes, policy_config_room_bytes(policy)) / policy->slots);
-	setenv("HIGHWATER_SHARE_BYTES", share, 1);
+	setenv(SHARE_VARIABLE, share, 1);
 
 	setup->pressure_path =
 		host_memory_find_pressure(setup->memory, policy->pressure && !policy->runs_once);
@@ -316,6 +355,7 @@ int setup_run(struct setup *setup)
 
 void setup_close(struct setup *setup)
 {
+	sharing_close(&setup->runner.sharing);
 	sensor_close(setup->runner.sensor);
 	run_cgroups_close(&setup->cgroups, !setup->result.survivors);
 	memory_close(setup->memory);

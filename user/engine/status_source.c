@@ -21,6 +21,7 @@ static const char *const holds[REASONS] = {
 	[REASON_PACING] = "one starts at each poll, until some job has finished or levelled off",
 	[REASON_ALONE] = "a job is to run alone",
 	[REASON_OTHERS] = "other programs leave no room",
+	[REASON_PEERS] = "other runs have the room, or are due it first",
 	[REASON_SURVIVOR] = "a job has survived SIGKILL",
 };
 

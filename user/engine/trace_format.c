@@ -84,6 +84,7 @@ static const char *const reason_names[REASONS + 1] = {
 	[REASON_NO_ROOM] = "no_room",
 	[REASON_IRREVERSIBLE] = "irreversible",
 	[REASON_GIVE_WAY] = "give_way",
+	[REASON_PEERS] = "other_runs",
 };
 
 static const char *const after_stop_names[AFTER_STOP_KINDS + 1] = {
@@ -108,6 +109,7 @@ static const struct field config_fields[] = {
 	CONFIG(max_slots),
 	CONFIG(max_units),
 	CONFIG(budget_bytes),
+	CONFIG(budget_part),
 	CONFIG(available_bytes),
 	CONFIG(reserve_bytes),
 	CONFIG(margin_bytes),
@@ -186,6 +188,14 @@ static const struct field observation_fields[] = {
 	OBSERVED(duration_ns),
 	OBSERVED(limits_page_out),
 	OBSERVED(held_still),
+	OBSERVED_AS("runs", share.runs),
+	OBSERVED_AS("peers_bytes", share.peers_bytes),
+	OBSERVED_AS("share_bytes", share.bytes),
+	OBSERVED_AS("allowance_bytes", share.allowance_bytes),
+	OBSERVED_AS("has_turn", share.has_turn),
+	OBSERVED_AS("peers_work", share.peers_work),
+	OBSERVED_AS("must_yield", share.must_yield),
+	OBSERVED_AS("peer_yields", share.peer_yields),
 	{ 0 },
 };
 

@@ -197,6 +197,7 @@ static void memory_apply_limit(const struct memory_files *files, const struct an
 {
 	uint64_t limit_bytes = memory_limit_bytes(files, ancestor), usage_bytes;
 	char stat[KEYFILE_BYTES];
+	struct stat folder;
 
 	if (limit_bytes == UINT64_MAX ||
 	    keyfile_read_number(ancestor->fd, files->usage, &usage_bytes) ||
@@ -212,6 +213,7 @@ static void memory_apply_limit(const struct memory_files *files, const struct an
 		reading->available_bytes = saturating_sub(limit_bytes, usage_bytes);
 		reading->shmem_bytes = keyfile_value(stat, "shmem");
 		reading->cgroup = ancestor->folder;
+		reading->cgroup_id = fstat(ancestor->fd, &folder) ? 0 : folder.st_ino;
 		reading->cgroup_limit_bytes = limit_bytes;
 	}
 }

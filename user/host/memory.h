@@ -8,6 +8,7 @@ struct memory_reading {
 	uint64_t total_bytes; /* the memory, or the tightest limit if that is less */
 	const char *cgroup; /* the folder whose limit sets available_bytes, or NULL for the host */
 	uint64_t cgroup_limit_bytes;
+	uint64_t cgroup_id; /* the same in every namespace, or 0 for the host */
 	uint64_t swap_free_bytes, swap_total_bytes, swap_cached_bytes;
 	/* the host's pages that could be swapped out, so not locked ones */
 	uint64_t swappable_bytes;

@@ -179,6 +179,18 @@ static int past_add_failure(void *context, const struct journal_failure *stored)
 		       past_split_blob(stored->stderr_tail, '\n', &failure->stderr_lines);
 }
 
+/* The run has stored its settings at the start, and its budget may since have followed the room up.
+ */
+static void past_follow_budget(struct policy_config *config, uint64_t budget_bytes)
+{
+	if (!config->budget_part || budget_bytes <= config->budget_bytes)
+		return;
+
+	config->budget_bytes = budget_bytes;
+	config->available_bytes =
+		config->reserve_bytes + budget_bytes / config->budget_part * POLICY_WHOLE_BUDGET;
+}
+
 static int past_add_span(void *context, const struct journal_span *stored)
 {
 	struct past_run *run = past_last_run(context);
@@ -194,6 +206,7 @@ static int past_add_span(void *context, const struct journal_span *stored)
 		.running_ns = stored->running_ns,
 		.bottleneck = past_parse_bottleneck(stored->bottleneck),
 	};
+	past_follow_budget(&run->info.config, stored->budget_bytes);
 	run->wall_ns = MAX(run->wall_ns, stored->until_ns);
 	return 0;
 }

@@ -20,14 +20,24 @@ struct simulated_attempt {
 	bool paused, braked, stopped;
 };
 
+struct simulated_host {
+	uint64_t now_ns, used_bytes, peak_bytes, dealt_jobs;
+	double total_ns, byte_ns, longest_ns;
+	size_t count;
+	struct simulator *runs[SHARES_MAX_RUNS];
+};
+
+/* One run. */
 struct simulator {
+	struct simulated_host *host;
+	struct claimant published;
+	struct profile *dealt, *last_dealt; /* its part of the input that others have read past */
 	const struct simulation *simulation;
 	const struct policy_config *config;
 	struct policy *policy;
 	struct job_map profiles;
 	struct order order;
-	uint64_t now_ns, poll_due_ns, line_bytes, used_bytes, submitted;
-	double total_ns, byte_ns, longest_ns;
+	uint64_t poll_due_ns, line_bytes, used_bytes, submitted;
 	bool asked, exhausted;
 	struct simulated_attempt slots[];
 };
@@ -35,6 +45,9 @@ struct simulator {
 #define for_each_attempt(it, sim)                         \
 	for (struct simulated_attempt *it = (sim)->slots; \
 	     it < (sim)->slots + (sim)->config->max_slots; it++)
+
+#define for_each_run(it, host) \
+	for (struct simulator *const *it = (host)->runs; it < (host)->runs + (host)->count; it++)
 
 static struct simulated_attempt *simulate_find(struct simulator *sim, uint64_t job)
 {
@@ -47,8 +60,9 @@ static struct simulated_attempt *simulate_find(struct simulator *sim, uint64_t j
 
 static uint64_t simulate_swap_done_ns(const struct simulator *sim, uint64_t bytes)
 {
-	return sim->now_ns + (uint64_t)((double)bytes / (double)sim->config->page_out_bytes_per_s *
-					(double)SECOND_NS);
+	return sim->host->now_ns +
+	       (uint64_t)((double)bytes / (double)sim->config->page_out_bytes_per_s *
+			  (double)SECOND_NS);
 }
 
 static void simulate_carry_out(struct simulator *sim, const struct action *action)
@@ -88,7 +102,7 @@ static int simulate_observe(struct simulator *sim, struct observation seen)
 	const struct action *actions;
 	int count;
 
-	seen.time_ns = sim->now_ns;
+	seen.time_ns = sim->host->now_ns;
 	count = policy_step(sim->policy, &seen, &actions);
 	for (int i = 0; i < count; i++)
 		simulate_carry_out(sim, &actions[i]);
@@ -101,9 +115,31 @@ static bool simulate_is_running(const struct simulated_attempt *attempt)
 	       !attempt->read_ns;
 }
 
+/* Each run sees what the others have published at their last polls. */
+static struct share simulate_find_share(const struct simulator *sim, uint64_t available_bytes)
+{
+	struct shares_query query = policy_shares_query(sim->policy, available_bytes);
+	struct claimant all[SHARES_MAX_RUNS];
+
+	if (sim->host->count == 1)
+		return (struct share){ 0 };
+
+	all[query.count++] =
+		(struct claimant){ .id = sim->published.id, .claim = policy_claim(sim->policy, 1) };
+	for_each_run(other, sim->host) {
+		if (*other != sim && !policy_is_idle((*other)->policy))
+			all[query.count++] = (*other)->published;
+	}
+	query.all = all;
+	query.now_ns = sim->host->now_ns;
+	return shares_compute(&query);
+}
+
 static void simulate_measure(struct simulator *sim, enum observation_kind kind)
 {
 	uint64_t swap_bytes = sim->config->swap_budget_bytes + sim->config->swap_reserve_bytes;
+	uint64_t available_bytes =
+		saturating_sub(sim->config->available_bytes, sim->host->used_bytes);
 	bool exact = sim->asked, idle = true;
 
 	sim->asked = false;
@@ -129,8 +165,12 @@ static void simulate_measure(struct simulator *sim, enum observation_kind kind)
 				      .idle = idle,
 				      .blocked = idle,
 				      .peak_bytes = sim->used_bytes,
-				      .available_bytes = saturating_sub(
-					      sim->config->available_bytes, sim->used_bytes) });
+				      .share = kind == OBSERVED_POLL ?
+						       simulate_find_share(sim, available_bytes) :
+						       (struct share){ 0 },
+				      .available_bytes = available_bytes });
+	if (kind == OBSERVED_POLL && sim->host->count > 1)
+		sim->published.claim = policy_claim(sim->policy, 1);
 }
 
 /* Adds the profile to the lower bound, and returns its peak. */
@@ -139,13 +179,13 @@ static uint64_t simulate_add_to_bound(struct simulator *sim, const struct profil
 	uint64_t from_ns = 0, peak_bytes = 0;
 
 	for (size_t i = 0; i < profile->count; i++) {
-		sim->byte_ns += (double)profile->steps[i].bytes *
-				(double)(profile->steps[i].until_ns - from_ns);
+		sim->host->byte_ns += (double)profile->steps[i].bytes *
+				      (double)(profile->steps[i].until_ns - from_ns);
 		peak_bytes = MAX(peak_bytes, profile->steps[i].bytes);
 		from_ns = profile->steps[i].until_ns;
 	}
-	sim->total_ns += (double)from_ns;
-	sim->longest_ns = MAX(sim->longest_ns, (double)from_ns);
+	sim->host->total_ns += (double)from_ns;
+	sim->host->longest_ns = MAX(sim->host->longest_ns, (double)from_ns);
 	return peak_bytes;
 }
 
@@ -172,6 +212,26 @@ static int simulate_submit(struct simulator *sim, struct profile *profile)
 	return err ?: simulate_observe(sim, submit);
 }
 
+/* The jobs are dealt to the runs in turn. */
+static int simulate_next(struct simulator *sim, struct profile **profile)
+{
+	while (!sim->dealt) {
+		int err = sim->simulation->next(sim->simulation->context, profile);
+		struct simulator *owner =
+			sim->host->runs[sim->host->dealt_jobs++ % sim->host->count];
+
+		if (err)
+			return err;
+
+		(*profile)->next = NULL;
+		*(owner->dealt ? &owner->last_dealt->next : &owner->dealt) = *profile;
+		owner->last_dealt = *profile;
+	}
+	*profile = sim->dealt;
+	sim->dealt = sim->dealt->next;
+	return 0;
+}
+
 static int simulate_feed(struct simulator *sim)
 {
 	const struct simulation *simulation = sim->simulation;
@@ -186,7 +246,7 @@ static int simulate_feed(struct simulator *sim)
 			continue;
 		}
 
-		err = simulation->next(simulation->context, &profile);
+		err = simulate_next(sim, &profile);
 		if (err) {
 			sim->exhausted = true;
 			if (err != -ENODATA)
@@ -206,6 +266,8 @@ static void simulate_set_usage(struct simulator *sim, struct simulated_attempt *
 			       uint64_t bytes)
 {
 	sim->used_bytes += bytes - attempt->usage_bytes;
+	sim->host->used_bytes += bytes - attempt->usage_bytes;
+	sim->host->peak_bytes = MAX(sim->host->peak_bytes, sim->host->used_bytes);
 	attempt->usage_bytes = bytes;
 }
 
@@ -255,7 +317,7 @@ static void simulate_finish_page_out(struct simulator *sim, struct simulated_att
 					       .paged_bytes = attempt->paged_bytes,
 					       .swap_bytes = bytes,
 					       .duration_ns = simulate_swap_done_ns(sim, bytes) -
-							      sim->now_ns });
+							      sim->host->now_ns });
 }
 
 /* Handles one event of this job that takes no simulated time. Returns whether there was one. */
@@ -264,11 +326,11 @@ static bool simulate_settle_attempt(struct simulator *sim, struct simulated_atte
 	const struct profile_step *step = &attempt->profile->steps[attempt->step];
 	bool runs;
 
-	if (attempt->written_ns && sim->now_ns >= attempt->written_ns) {
+	if (attempt->written_ns && sim->host->now_ns >= attempt->written_ns) {
 		simulate_finish_page_out(sim, attempt);
 		return true;
 	}
-	if (sim->now_ns >= attempt->read_ns)
+	if (sim->host->now_ns >= attempt->read_ns)
 		attempt->read_ns = 0;
 
 	runs = simulate_is_running(attempt);
@@ -301,53 +363,75 @@ static bool simulate_settle_one(struct simulator *sim)
 }
 
 /* Jobs that want more CPUs than there are all slow down by the same factor. */
-static double simulate_slowdown(const struct simulator *sim)
+static double simulate_slowdown(const struct simulated_host *host)
 {
+	uint64_t cpus = host->runs[0]->simulation->cpus;
 	double wanted_cpus = 0;
 
-	if (!sim->simulation->cpus)
+	if (!cpus)
 		return 1;
 
-	for (uint64_t i = 0; i < sim->config->max_slots; i++) {
-		const struct simulated_attempt *attempt = &sim->slots[i];
-
-		if (simulate_is_running(attempt))
-			wanted_cpus += (double)attempt->profile->cpu_ns /
-				       (double)profile_duration_ns(attempt->profile);
+	for_each_run(run, host) {
+		for_each_attempt(attempt, *run) {
+			if (simulate_is_running(attempt))
+				wanted_cpus += (double)attempt->profile->cpu_ns /
+					       (double)profile_duration_ns(attempt->profile);
+		}
 	}
-	return MAX(wanted_cpus / (double)sim->simulation->cpus, 1);
+	return MAX(wanted_cpus / (double)cpus, 1);
 }
 
-static void simulate_pass_time(struct simulator *sim)
+/* The running jobs' own time until the first of them ends a step, or `ns` if that is less. */
+static uint64_t simulate_next_step_ns(const struct simulated_host *host, uint64_t ns)
 {
-	double slowdown = simulate_slowdown(sim);
-	uint64_t to_poll_ns = sim->poll_due_ns - sim->now_ns;
-	uint64_t ns = (uint64_t)ceil((double)to_poll_ns / slowdown); /* of the jobs' own time */
-
-	for_each_attempt(attempt, sim) {
-		if (simulate_is_running(attempt))
-			ns = MIN(ns, attempt->profile->steps[attempt->step].until_ns -
-					     attempt->running_ns);
+	for_each_run(run, host) {
+		for_each_attempt(attempt, *run) {
+			if (simulate_is_running(attempt))
+				ns = MIN(ns, attempt->profile->steps[attempt->step].until_ns -
+						     attempt->running_ns);
+		}
 	}
-	for_each_attempt(attempt, sim)
-		attempt->running_ns += simulate_is_running(attempt) ? ns : 0;
+	return ns;
+}
 
-	sim->now_ns += MIN((uint64_t)ceil((double)ns * slowdown), to_poll_ns);
-	if (sim->now_ns == sim->poll_due_ns) {
-		sim->poll_due_ns += sim->config->poll_ns;
-		simulate_measure(sim, OBSERVED_POLL);
+static void simulate_pass_time(struct simulated_host *host)
+{
+	double slowdown = simulate_slowdown(host);
+	uint64_t to_poll_ns = UINT64_MAX, ns;
+
+	for_each_run(run, host)
+		to_poll_ns = MIN(to_poll_ns, (*run)->poll_due_ns - host->now_ns);
+
+	ns = simulate_next_step_ns(host, (uint64_t)ceil((double)to_poll_ns / slowdown));
+	host->now_ns += MIN((uint64_t)ceil((double)ns * slowdown), to_poll_ns);
+	for_each_run(run, host) {
+		for_each_attempt(attempt, *run)
+			attempt->running_ns += simulate_is_running(attempt) ? ns : 0;
+		if (host->now_ns == (*run)->poll_due_ns) {
+			(*run)->poll_due_ns += (*run)->config->poll_ns;
+			simulate_measure(*run, OBSERVED_POLL);
+		}
 	}
 }
 
-static int simulate_all_jobs(struct simulator *sim)
+static int simulate_all_jobs(struct simulated_host *host)
 {
-	int err;
+	for (;;) {
+		bool is_over = true, has_settled = true;
 
-	while (!(err = simulate_feed(sim)) && !policy_is_idle(sim->policy)) {
-		if (!simulate_settle_one(sim))
-			simulate_pass_time(sim);
+		for_each_run(run, host) {
+			int err = simulate_feed(*run);
+
+			if (err)
+				return err;
+			is_over &= policy_is_idle((*run)->policy);
+			has_settled &= !simulate_settle_one(*run);
+		}
+		if (is_over)
+			return 0;
+		if (has_settled)
+			simulate_pass_time(host);
 	}
-	return err;
 }
 
 /* Nothing changes -j in a simulation, but a build's unrepeatable steps run beside the others. */
@@ -359,39 +443,89 @@ static struct policy_config simulate_size_slots(struct policy_config config)
 	return config;
 }
 
-int simulate_run(const struct simulation *simulation, struct summary *summary)
+/* The runs' polls are spread over one interval. */
+static int simulate_add_run(struct simulated_host *host, const struct simulation *simulation,
+			    const struct policy_config *config)
 {
-	const struct policy_config sized = simulate_size_slots(*simulation->config);
-	const struct policy_config *config = &sized;
-	AUTO_FREE struct simulator *sim = NULL;
-	struct policy *policy;
-	int err = policy_new(config, &policy);
+	AUTO_FREE struct simulator *sim =
+		calloc(1, sizeof(*sim) + config->max_slots * sizeof(struct simulated_attempt));
+	int err;
 
+	if (!sim)
+		return log_errno(-ENOMEM, "cannot simulate");
+
+	*sim = (struct simulator){ .host = host,
+				   .published.id = host->count,
+				   .simulation = simulation,
+				   .config = config,
+				   .poll_due_ns =
+					   config->poll_ns + config->poll_ns * host->count /
+								     MAX(simulation->runs, 1) };
+	err = policy_new(config, &sim->policy);
 	if (err)
 		return log_errno(err, "cannot simulate with these settings");
 
-	sim = calloc(1, sizeof(*sim) + config->max_slots * sizeof(struct simulated_attempt));
-	if (!sim) {
-		policy_free(policy);
-		return log_errno(-ENOMEM, "cannot simulate");
+	host->runs[host->count++] = TAKE(sim);
+	return 0;
+}
+
+static void simulate_free_run(struct simulator *sim)
+{
+	while (sim->dealt) {
+		struct profile *profile = sim->dealt;
+
+		sim->dealt = profile->next;
+		profile_free(profile);
 	}
-
-	*sim = (struct simulator){ .simulation = simulation,
-				   .config = config,
-				   .policy = policy,
-				   .poll_due_ns = config->poll_ns };
-	err = simulate_all_jobs(sim);
-	*summary = (struct summary){
-		.totals = *policy_totals(policy),
-		.budget_bytes = config->budget_bytes,
-		.sensor = config->has_brake ? "bpf" : "poll",
-		.bound_ns = (uint64_t)MAX(MAX(sim->total_ns / (double)config->slots,
-					      sim->byte_ns / (double)MAX(config->budget_bytes, 1)),
-					  sim->longest_ns),
-	};
-
 	order_free(&sim->order, profile_free);
 	job_map_free(&sim->profiles, profile_free);
-	policy_free(policy);
+	policy_free(sim->policy);
+	free(sim);
+}
+
+static struct policy_totals simulate_add_totals(const struct simulated_host *host)
+{
+	struct policy_totals all = *policy_totals(host->runs[0]->policy);
+
+	for (size_t i = 1; i < host->count; i++) {
+		const struct policy_totals *run = policy_totals(host->runs[i]->policy);
+
+		all.jobs += run->jobs;
+		all.done += run->done;
+		all.failed += run->failed;
+		all.too_big += run->too_big;
+		all.stops += run->stops;
+		all.page_outs += run->page_outs;
+		all.paged_out_bytes += run->paged_out_bytes;
+		all.cpu_ns += run->cpu_ns;
+		all.lost_cpu_ns += run->lost_cpu_ns;
+		all.wall_ns = MAX(all.wall_ns, run->wall_ns);
+		all.peak_bytes = host->peak_bytes;
+	}
+	return all;
+}
+
+int simulate_run(const struct simulation *simulation, struct summary *summary)
+{
+	const struct policy_config config = simulate_size_slots(*simulation->config);
+	struct simulated_host host = { 0 };
+	int err = 0;
+
+	while (!err && host.count < MAX(simulation->runs, 1))
+		err = simulate_add_run(&host, simulation, &config);
+	err = err ?: simulate_all_jobs(&host);
+	if (!err)
+		*summary = (struct summary){
+			.totals = simulate_add_totals(&host),
+			.budget_bytes = config.budget_bytes,
+			.sensor = config.has_brake ? "bpf" : "poll",
+			.bound_ns = (uint64_t)MAX(
+				MAX(host.total_ns / (double)(config.slots * host.count),
+				    host.byte_ns / (double)MAX(config.budget_bytes, 1)),
+				host.longest_ns),
+		};
+
+	for_each_run(run, &host)
+		simulate_free_run(*run);
 	return err;
 }

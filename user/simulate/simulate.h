@@ -14,6 +14,7 @@ struct simulation {
 	void *context;
 	uint64_t cap_bytes; /* for every job, if not 0 */
 	uint64_t cpus;	    /* the CPUs that the jobs share. 0 is unlimited */
+	uint64_t runs;	    /* among which the jobs are dealt, up to SHARES_MAX_RUNS. 0 is 1 */
 	bool history;	    /* as if the jobs had been run before */
 };
 

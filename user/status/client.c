@@ -77,6 +77,32 @@ static int status_client_compare(const void *a, const void *b)
 	return (int)second->peer.role - (int)first->peer.role ?: first->peer.pid - second->peer.pid;
 }
 
+static int status_client_compare_runs(const void *a, const void *b)
+{
+	const struct board_entry *first = &((const struct board_run *)a)->entry;
+	const struct board_entry *second = &((const struct board_run *)b)->entry;
+
+	if (first->room_id != second->room_id)
+		return first->room_id < second->room_id ? -1 : 1;
+
+	return (first->pid > second->pid) - (first->pid < second->pid);
+}
+
+static void status_client_read_board(struct status_replies *replies)
+{
+	struct board *board = board_open();
+	const struct board_run *runs = NULL;
+	size_t count = board_read(board, &runs);
+
+	replies->runs = count ? calloc(count, sizeof(*runs)) : NULL;
+	if (replies->runs) {
+		replies->run_count = count;
+		memcpy(replies->runs, runs, count * sizeof(*runs));
+		qsort(replies->runs, count, sizeof(*runs), status_client_compare_runs);
+	}
+	board_close(board);
+}
+
 int status_client_query(uint64_t timeout_ns, struct status_replies *replies)
 {
 	uint64_t deadline_ns = clock_now_ns() + timeout_ns;
@@ -91,6 +117,7 @@ int status_client_query(uint64_t timeout_ns, struct status_replies *replies)
 		status_client_read_reply(&replies->all[i], deadline_ns);
 	if (replies->count)
 		qsort(replies->all, replies->count, sizeof(*replies->all), status_client_compare);
+	status_client_read_board(replies);
 	return err;
 }
 
@@ -99,12 +126,13 @@ void status_replies_free(struct status_replies *replies)
 	for (size_t i = 0; i < replies->count; i++)
 		free(replies->all[i].snapshot);
 	free(replies->all);
+	free(replies->runs);
 	*replies = (struct status_replies){ 0 };
 }
 
-char *status_client_user(const struct status_reply *reply)
+char *status_client_user(uid_t uid)
 {
-	const struct passwd *entry = getpwuid(reply->peer.uid);
+	const struct passwd *entry = getpwuid(uid);
 
-	return entry ? strdup(entry->pw_name) : text_format("%u", reply->peer.uid);
+	return entry ? strdup(entry->pw_name) : text_format("%u", uid);
 }

@@ -63,7 +63,7 @@ static json_t *status_units_json(const struct snapshot_totals *totals)
 
 static json_t *status_reply_json(const struct status_reply *reply)
 {
-	AUTO_FREE char *user = status_client_user(reply);
+	AUTO_FREE char *user = status_client_user(reply->peer.uid);
 	json_t *object = json_pack("{si so so}", "pid", reply->peer.pid, "user", json_text(user),
 				   "problem", json_text(reply->problem));
 
@@ -77,9 +77,29 @@ static json_t *status_reply_json(const struct status_reply *reply)
 	return object;
 }
 
+static json_t *status_shares_json(const struct status_replies *replies)
+{
+	json_t *shares = json_array();
+
+	for (size_t i = 0; i < replies->run_count; i++) {
+		const struct board_entry *entry = &replies->runs[i].entry;
+		AUTO_FREE char *user = status_client_user((uid_t)replies->runs[i].uid);
+
+		/* clang-format off */
+		json_array_append_new(shares, json_pack("{sI so sI sI sI sI so}",
+			"pid", entry->pid, "user", json_text(user),
+			"room", entry->room_id, "room_bytes", entry->room_bytes,
+			"share_bytes", entry->share_bytes, "usage_bytes", entry->claim.usage_bytes,
+			"waits_for", entry->waits_for_pid ? json_integer((json_int_t)entry->waits_for_pid) : json_null()));
+		/* clang-format on */
+	}
+	return shares;
+}
+
 static int status_print_json(const struct status_replies *replies)
 {
-	json_auto_t *all = json_pack("{s[] s[]}", "daemons", "runners");
+	json_auto_t *all = json_pack("{s[] s[] so}", "daemons", "runners", "shares",
+				     status_shares_json(replies));
 	int failed = 0;
 
 	for (size_t i = 0; i < replies->count; i++) {

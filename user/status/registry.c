@@ -29,7 +29,7 @@ static const char *const role_names[] = {
 	[REGISTRY_CONTROL] = "control",
 };
 
-static const char *registry_chosen_folder(void)
+const char *registry_chosen_folder(void)
 {
 	const char *chosen = getenv(REGISTRY_VARIABLE);
 
@@ -47,7 +47,7 @@ const char *registry_folder_to_join(void)
 }
 
 /* Changing the umask is safe here, because no other thread has started yet. */
-static int registry_open_chosen(void)
+int registry_open_chosen(void)
 {
 	mode_t mask = umask(0);
 

@@ -34,6 +34,10 @@ struct registration {
 
 const char *registry_folder(void);
 
+/* The folder that REGISTRY_VARIABLE names, or NULL. The second call creates it, and opens it. */
+const char *registry_chosen_folder(void);
+int registry_open_chosen(void);
+
 /* For messages: where registry_join() puts this user's entries. */
 const char *registry_folder_to_join(void);
 

@@ -187,7 +187,7 @@ static void status_table_jobs(const struct status_table *table, const struct sna
 static void status_table_reply(const struct status_table *table, const struct status_reply *reply)
 {
 	const char *role = reply->peer.role == REGISTRY_DAEMON ? "daemon" : "runner";
-	AUTO_FREE char *user = status_client_user(reply);
+	AUTO_FREE char *user = status_client_user(reply->peer.uid);
 	const struct snapshot_totals *totals;
 
 	if (!reply->snapshot) {
@@ -215,11 +215,49 @@ static void status_table_reply(const struct status_table *table, const struct st
 	status_table_jobs(table, reply->snapshot);
 }
 
+static void status_table_share(const struct status_table *table, const struct board_run *run)
+{
+	const struct board_entry *entry = &run->entry;
+	AUTO_FREE char *user = status_client_user((uid_t)run->uid);
+	AUTO_FREE char *wait = entry->waits_for_pid ? text_format(", and waits for %" PRIu64,
+								  entry->waits_for_pid) :
+						      NULL;
+
+	status_table_line(table, wait ? STATUS_TABLE_WAITING : STATUS_TABLE_PLAIN,
+			  "runner %" PRIu64 " (%s) uses %s, has a share of %s%s", entry->pid,
+			  user ?: "", SIZE(entry->claim.usage_bytes), SIZE(entry->share_bytes),
+			  wait ?: "");
+}
+
+/* A run that has its room to itself is left out. */
+static void status_table_rooms(const struct status_table *table,
+			       const struct status_replies *replies)
+{
+	const struct board_run *runs = replies->runs;
+
+	for (size_t first = 0, end = 0; first < replies->run_count; first = end) {
+		while (end < replies->run_count &&
+		       runs[end].entry.room_id == runs[first].entry.room_id)
+			end++;
+		if (end - first < 2)
+			continue;
+
+		status_table_line(table, STATUS_TABLE_TITLE, "%zu runs share %s room of %s",
+				  end - first,
+				  runs[first].entry.room_id ? "a cgroup's" : "the host's",
+				  SIZE(runs[first].entry.room_bytes));
+		for (size_t i = first; i < end; i++)
+			status_table_share(table, &runs[i]);
+		table->print_line(table->context, STATUS_TABLE_PLAIN, "");
+	}
+}
+
 void status_table_draw(const struct status_replies *replies, size_t columns,
 		       status_table_printer *print_line, void *context)
 {
 	struct status_table table = { print_line, context, columns ?: SIZE_MAX, false };
 
+	status_table_rooms(&table, replies);
 	if (!replies->count)
 		status_table_line(&table, STATUS_TABLE_PLAIN, "%s",
 				  geteuid() ? "no runner of yours and no daemon is running" :

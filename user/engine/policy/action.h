@@ -76,6 +76,7 @@ enum reason {
 	REASON_NO_ROOM,	     /* jobs that cannot be run again hold the room, and none can go on */
 	REASON_IRREVERSIBLE, /* the job would run again, but is past the point of no return */
 	REASON_GIVE_WAY,     /* the room is kept for needy_job, because neither can be run again */
+	REASON_PEERS,	     /* other runs have the room, or an older attempt of theirs needs it */
 	REASONS,
 };
 
@@ -158,6 +159,7 @@ static inline bool reason_is_stop(enum reason reason)
 	case REASON_BUDGET:
 	case REASON_ROOM:
 	case REASON_OTHERS:
+	case REASON_PEERS:
 	case REASON_MAX_WAIT:
 	case REASON_CAP:
 	case REASON_TOO_BIG:

@@ -8,8 +8,7 @@
 #define PASSES_PER_SLOT 64
 
 /* A job that is still growing will soon take its estimated need, so that counts as used. */
-static uint64_t admission_committed_bytes(const struct policy *policy,
-					  const struct estimate *estimate)
+uint64_t admission_committed_bytes(const struct policy *policy, const struct estimate *estimate)
 {
 	uint64_t total_bytes = 0;
 
@@ -83,14 +82,27 @@ static struct action admission_check_other_resources(const struct policy *policy
 	return hugetlb.usage_bytes > hugetlb.limit_bytes ? hugetlb : (struct action){ 0 };
 }
 
+/* A run that has its share starts nothing more. One that its own budget holds waits for nobody. */
+static bool admission_waits_for_peers(const struct policy *policy, bool is_first,
+				      uint64_t committed_bytes, uint64_t total_bytes)
+{
+	total_bytes = MAX(total_bytes, committed_bytes + MIB);
+	if (is_first)
+		return !peers_allow_first(policy, total_bytes);
+
+	return policy->share.runs &&
+	       (!policy->config.budget_given || total_bytes <= policy->config.budget_bytes) &&
+	       (committed_bytes >= policy->share.bytes || !peers_allow(policy, total_bytes));
+}
+
 /* Returns the hold that keeps this job from starting. Its reason is REASON_NONE if it may. */
 static struct action admission_check_job(const struct policy *policy, const struct job *job)
 {
 	bool is_first = !dependents_count_ordinary(policy);
 	struct estimate estimate = estimate_make(policy);
+	uint64_t committed_bytes = admission_committed_bytes(policy, &estimate);
 	struct action hold = { .job = job->id,
-			       .usage_bytes = admission_committed_bytes(policy, &estimate) +
-					      estimate_need_bytes(&estimate, job),
+			       .usage_bytes = committed_bytes + estimate_need_bytes(&estimate, job),
 			       .limit_bytes = budget_admission_bytes(policy) };
 
 	if (policy->config.start_free_bytes)
@@ -102,7 +114,10 @@ static struct action admission_check_job(const struct policy *policy, const stru
 	if (policy->gate.holding && (!is_first || !policy->gate.escaped))
 		return (struct action){ .reason = REASON_PRESSURE, .pressure = policy->pressure };
 
-	if (is_first) {
+	if (admission_waits_for_peers(policy, is_first, committed_bytes, hold.usage_bytes)) {
+		hold.reason = REASON_PEERS;
+		hold.limit_bytes = policy->share.bytes;
+	} else if (is_first) {
 		if (job->waits_for_growers && policy->totals.active)
 			hold.reason = REASON_BUDGET;
 		if (budget_is_taken_by_others(
@@ -137,7 +152,7 @@ struct action admission_check_newcomer(const struct policy *policy, const struct
 
 	if (has_waiters)
 		hold.reason = REASON_BUDGET;
-	else if (hold.reason != REASON_RESERVATION)
+	else if (hold.reason != REASON_RESERVATION && hold.reason != REASON_PEERS)
 		hold.reason = REASON_NONE;
 	return hold;
 }
@@ -165,7 +180,7 @@ void admission_start(struct policy *policy, struct job *job)
 
 	job_activate(policy, job);
 	standoff_note_progress(policy);
-	policy->past_holds = 0;
+	policy->past_holds = policy->waiting_since_ns = 0;
 
 	/* A second job can lower the line, and BPF must have the new line before the job starts. */
 	budget_grant(policy);

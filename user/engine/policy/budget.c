@@ -10,6 +10,9 @@
 /* A stop should free at least budget / 40, or the next stop would follow at once. */
 #define MIN_GAIN_DIVISOR 40
 
+/* A smaller rise of the room is drift, and leaves the budget as it is. */
+#define RISE_DIVISOR 16
+
 /* See budget_brake_bytes(). */
 #define TOLERANCE_BYTES (3 * MIB)
 
@@ -41,6 +44,29 @@ void budget_update_room(struct policy *policy, uint64_t available_bytes)
 	if (policy->totals.active)
 		room_bytes = MIN(room_bytes, policy->ceiling_bytes + policy->ceiling_bytes / 200);
 	policy->ceiling_bytes = MAX(policy->ceiling_bytes, room_bytes / MIB * MIB);
+}
+
+/*
+ * What the other runs use will be this run's to use too. Their figures lag behind the host's, so
+ * only room that has lasted counts, and not while the runs are past it.
+ */
+void budget_follow_room(struct policy *policy)
+{
+	uint64_t room_bytes = UINT64_MAX, bytes;
+
+	policy->shared_rooms[policy->polls++ % SETTLING_POLLS] =
+		policy->room_bytes > budget_used_bytes(policy) ?
+			policy->room_bytes + policy->share.peers_bytes / MIB * MIB :
+			0;
+	for (size_t i = 0; i < SETTLING_POLLS; i++)
+		room_bytes = MIN(room_bytes, policy->shared_rooms[i]);
+
+	if (policy->share.runs)
+		policy->ceiling_bytes = MAX(policy->ceiling_bytes, room_bytes);
+
+	bytes = room_bytes / POLICY_WHOLE_BUDGET * policy->config.budget_part;
+	if (bytes > policy->config.budget_bytes + policy->config.budget_bytes / RISE_DIVISOR)
+		policy->config.budget_bytes = bytes;
 }
 
 /* The budget that the line follows. A lower one waits for the attempts that began before it. */
@@ -119,10 +145,13 @@ uint64_t budget_brake_bytes(const struct policy *policy)
 
 uint64_t budget_min_gain_bytes(const struct policy *policy)
 {
-	return MAX(budget_shared_bytes(policy) / MIN_GAIN_DIVISOR, MIB);
+	uint64_t bytes =
+		MIN(budget_in_force(policy).bytes, policy->room_bytes + policy->share.peers_bytes);
+
+	return MAX(bytes / MIN_GAIN_DIVISOR, MIB);
 }
 
-/* Whether the jobs could have wanted_bytes if other programs had not taken memory. */
+/* Whether the jobs could have wanted_bytes if other programs or runs had not taken memory. */
 bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_bytes)
 {
 	const struct budget budget = budget_in_force(policy);
@@ -133,7 +162,8 @@ bool budget_is_taken_by_others(const struct policy *policy, uint64_t wanted_byte
 		return false;
 
 	return wanted_bytes > policy->room_bytes &&
-	       policy->room_bytes < ceiling_bytes - ceiling_bytes / OTHERS_BLAME_DIVISOR;
+	       (peers_are_large(policy) ||
+		policy->room_bytes < ceiling_bytes - ceiling_bytes / OTHERS_BLAME_DIVISOR);
 }
 
 /* Whether the host needs memory back at once. */

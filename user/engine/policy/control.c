@@ -24,6 +24,7 @@ void control_set_budget(struct policy *policy, uint64_t budget_bytes)
 	policy->old_budget = budget_in_force(policy);
 	policy->config.budget_bytes = budget_bytes;
 	policy->config.budget_given = true;
+	policy->config.budget_part = 0;
 	for_each_active_job(job, policy)
 		job->attempt.keeps_old_budget = true;
 	policy_emit(policy,

@@ -104,6 +104,8 @@ static void ladder_check_excess(struct policy *policy)
 
 	if (!oldest || excess_bytes <= policy->config.margin_bytes || stop_is_pending(policy))
 		return;
+	if (oldest->state == JOB_PAUSED && peers_will_yield(policy, oldest))
+		return;
 
 	why.reason =
 		budget_is_taken_by_others(policy, why.usage_bytes) ? REASON_OTHERS : REASON_BUDGET;
@@ -191,6 +193,7 @@ void ladder_run_checks(struct policy *policy)
 	ladder_check_growers(policy);
 	dependents_review_loan(policy);
 	pause_review(policy);
+	peers_check_yield(policy);
 
 	/* Jobs that cannot be repeated fail only if pause_review() has found no other victim. */
 	crowd_review(policy);

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "cause.h"
+#include "rules/shares.h"
 
 enum observation_kind {
 	/*
@@ -119,6 +120,7 @@ struct observation {
 	uint64_t parent_pid; /* of a unit */
 	/* With OBSERVED_POLL: how many jobs that the root has started wait for their turn. */
 	uint64_t waiting_steps;
+	struct share share; /* with OBSERVED_POLL */
 	/* With OBSERVED_POLL, if policy_wants_activity(). */
 	bool spinning; /* those that run may only be waiting for others */
 	bool idle;     /* no thread of any job is running */

@@ -103,6 +103,9 @@ static uint64_t pause_wait_for_others_ns(const struct policy *policy, const stru
 	uint64_t random_byte =
 		((policy->config.seed + job->attempts) * UINT64_C(0x9e3779b97f4a7c15)) >> 56;
 
+	/* Other runs settle among them who yields. */
+	if (peers_hold_room(policy) && !budget_is_urgent(policy))
+		base_ns = UINT64_MAX;
 	base_ns = MIN(base_ns, policy->config.max_wait_ns / 2);
 	return base_ns + base_ns / 256 * random_byte;
 }
@@ -176,7 +179,8 @@ void pause_review(struct policy *policy)
 		first = false;
 		why.needy_job = job->id;
 		if (used_bytes + return_bytes + step_bytes > line_bytes &&
-		    !stop_is_pending(policy) && dependents_may_make_room(policy, job))
+		    !stop_is_pending(policy) && dependents_may_make_room(policy, job) &&
+		    !peers_will_yield(policy, job))
 			victim_make_room(policy, job,
 					 used_bytes + return_bytes + min_gain_bytes - line_bytes,
 					 why);

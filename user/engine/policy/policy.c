@@ -140,9 +140,12 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 		projection_note_poll(policy);
 		estimate_note_poll(policy);
 		admission_note_pressure(policy, seen);
+		peers_note_poll(policy, seen);
 		__attribute__((fallthrough));
 	case OBSERVED_SHORTAGE:
 		budget_update_room(policy, seen->available_bytes);
+		if (seen->kind == OBSERVED_POLL)
+			budget_follow_room(policy);
 		policy->swap_free_bytes = seen->swap_bytes;
 		__attribute__((fallthrough));
 	case OBSERVED_MEASURED:
@@ -202,6 +205,7 @@ static void policy_decide(struct policy *policy, enum observation_kind kind)
 	}
 	admission_run(policy, kind == OBSERVED_POLL);
 	budget_grant(policy);
+	peers_note_decision(policy);
 }
 
 /*

@@ -16,6 +16,8 @@
 /* About what a hard disk writes. The first page-out corrects it. */
 #define POLICY_PAGE_OUT_BYTES_PER_S (100 * MIB)
 
+#define POLICY_WHOLE_BUDGET 10000
+
 /* The policy numbers the jobs that it creates by splitting a chunk, starting here. */
 #define POLICY_FIRST_SPLIT_JOB (UINT64_C(1) << 40)
 
@@ -24,7 +26,9 @@ struct policy_config {
 	uint64_t max_slots; /* the most that OBSERVED_SET_SLOTS can set, if more than slots */
 	uint64_t max_units; /* how many units there can be beside those: see units.c */
 	uint64_t budget_bytes;
-	uint64_t available_bytes; /* at the start */
+	/* if not 0, the budget rises with the room, of which it is this many ten-thousandths */
+	uint64_t budget_part;
+	uint64_t available_bytes; /* at the start, with what other runs use */
 	uint64_t reserve_bytes;
 	uint64_t margin_bytes;
 	uint64_t swap_budget_bytes, hugetlb_budget_bytes;
@@ -106,6 +110,12 @@ bool policy_wants_activity(const struct policy *policy);
 
 /* A job that the next poll should name if none of its threads is running, or 0. */
 uint64_t policy_may_be_resting(const struct policy *policy);
+
+/* What this run tells the others. epoch_ns is its start, on the clock that they share. */
+struct claim policy_claim(const struct policy *policy, uint64_t epoch_ns);
+
+/* This run's part of the query for its share. */
+struct shares_query policy_shares_query(const struct policy *policy, uint64_t available_bytes);
 
 /* Whether all jobs are over. Once the run is ending, survivors of SIGKILL do not count. */
 bool policy_is_idle(const struct policy *policy);

@@ -43,6 +43,32 @@ uint64_t way_reserve_bytes(const struct policy *policy)
 	return policy->irreversible_peak_bytes ? irreversible_need_bytes(policy) : half_bytes;
 }
 
+/* What the other runs must leave for a leader, or for the next one if job is NULL. */
+uint64_t way_leader_bytes(const struct policy *policy, const struct job *job)
+{
+	uint64_t need_bytes = policy->config.has_dependents ? shared_way_need_bytes(policy) :
+							      irreversible_need_bytes(policy);
+
+	if (need_bytes && (!job || job->attempt.usage_bytes <= need_bytes))
+		return need_bytes;
+
+	return MIN(policy->config.budget_bytes, peers_total_bytes(policy)) / 16 *
+	       RESERVE_SIXTEENTHS;
+}
+
+/* What those that have the right of way may take yet. */
+uint64_t way_ahead_bytes(const struct policy *policy)
+{
+	uint64_t total_bytes = 0;
+
+	for_each_active_job(job, policy) {
+		if (job->attempt.has_way)
+			total_bytes += saturating_sub(way_leader_bytes(policy, job),
+						      job->attempt.usage_bytes);
+	}
+	return total_bytes;
+}
+
 /* Others wait for a spawner, and a reserved cap is a promise, so those jobs never give way. */
 static bool way_is_contender(const struct job *job)
 {
@@ -108,6 +134,9 @@ static struct way_survey way_measure(const struct policy *policy, const struct j
 	}
 
 	survey.line_bytes = saturating_sub(budget_shared_bytes(policy), apart_bytes);
+	if (policy->share.runs)
+		survey.line_bytes = MIN(survey.line_bytes,
+					policy->share.bytes / 16 * (16 - RESERVE_SIXTEENTHS));
 	survey.line_bytes -= survey.line_bytes % step_bytes;
 	return survey;
 }
@@ -234,6 +263,20 @@ static struct job *way_choose_leader(const struct policy *policy, const struct w
 	return survey->oldest_waiter;
 }
 
+static void way_appoint(struct policy *policy, struct job *job)
+{
+	uint64_t ahead_bytes =
+		saturating_sub(way_leader_bytes(policy, job), job->attempt.usage_bytes);
+
+	policy->leader_waits_for_peers =
+		!peers_allow_first(policy, budget_used_bytes(policy) + ahead_bytes);
+	if (policy->leader_waits_for_peers)
+		return;
+
+	policy->waiting_since_ns = 0;
+	way_give(policy, job);
+}
+
 static void way_tell_sensor(struct policy *policy, bool is_in_force)
 {
 	const struct job *leader = job_find_active(policy, policy->leader_id);
@@ -261,11 +304,12 @@ void way_review(struct policy *policy)
 	bool is_in_force = policy->config.has_dependents || survey.contenders > 1;
 	bool has_changed = way_take_back(policy, &survey);
 
+	policy->leader_waits_for_peers = false;
 	if (!leader || !leader->attempt.has_way) {
 		leader = shared_way_find_other(policy, NULL);
 		policy->leader_id = leader ? leader->id : 0;
 		if (!leader && next && is_in_force)
-			way_give(policy, next);
+			way_appoint(policy, next);
 	}
 	if (has_changed || next)
 		survey = way_survey(policy);

@@ -50,6 +50,7 @@ bool shared_way_lend(struct policy *policy, struct job *waiter)
 
 	if (!leader || waiter->role != ROLE_UNIT || found.doubts_evidence ||
 	    (found.busy >= policy->config.slots && !policy->idle_since_ns) ||
+	    !peers_allow(policy, found.claimed_bytes + need_bytes) ||
 	    found.count * need_bytes > line_bytes / 16 * LENT_SIXTEENTHS ||
 	    found.claimed_bytes + need_bytes > line_bytes + waiter->attempt.usage_bytes)
 		return false;

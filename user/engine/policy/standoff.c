@@ -226,7 +226,8 @@ void standoff_check(struct policy *policy)
 
 	found = standoff_survey(policy, dependents_find_sole(policy));
 	if (found.waiter && !found.largest && !is_urgent) {
-		standoff_let_next_go(policy, found.waiter);
+		if (!policy->leader_waits_for_peers)
+			standoff_let_next_go(policy, found.waiter);
 		return;
 	}
 	if ((!found.any_can_be_requeued || standoff_is_standstill(policy)) &&

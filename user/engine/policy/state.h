@@ -11,6 +11,9 @@
  */
 #define GROWTH_NOISE_BYTES (256 * KIB)
 
+/* The room must have lasted for this many polls before the budget follows it up. */
+#define SETTLING_POLLS 5
+
 /* docs/architecture.md draws the ways from one state to another. */
 enum job_state {
 	JOB_QUEUED,
@@ -170,9 +173,14 @@ struct policy {
 	uint64_t deadline_ns;
 	uint64_t undecided; /* observations since the last decision */
 
-	uint64_t room_bytes;	       /* the jobs' usage + available - reserve */
-	uint64_t ceiling_bytes;	       /* the most that room_bytes has been */
-	uint64_t followers_line_bytes; /* or 0 */
+	uint64_t room_bytes;			      /* the jobs' usage + available - reserve */
+	uint64_t ceiling_bytes;			      /* the most that room_bytes has been */
+	uint64_t followers_line_bytes;		      /* or 0 */
+	uint64_t shared_rooms[SETTLING_POLLS], polls; /* room_bytes with the other runs' usage */
+	struct share share;
+	uint64_t waiting_since_ns; /* for the other runs, or 0 */
+	uint64_t freeing_until_ns;
+	bool leader_waits_for_peers;
 	struct action granted;
 	struct budget old_budget; /* see control_set_budget() */
 	uint64_t next_start_ns;	  /* for --delay */
@@ -311,6 +319,7 @@ uint64_t projection_total_bytes(const struct policy *policy);
 
 /* budget.c */
 void budget_update_room(struct policy *policy, uint64_t available_bytes);
+void budget_follow_room(struct policy *policy);
 struct budget budget_in_force(const struct policy *policy);
 uint64_t budget_used_bytes(const struct policy *policy);
 uint64_t budget_shared_bytes(const struct policy *policy);
@@ -355,6 +364,8 @@ bool paging_make_room(struct policy *policy);
 
 /* right_of_way.c */
 uint64_t way_reserve_bytes(const struct policy *policy);
+uint64_t way_leader_bytes(const struct policy *policy, const struct job *job);
+uint64_t way_ahead_bytes(const struct policy *policy);
 void way_give(struct policy *policy, struct job *job);
 void way_review(struct policy *policy);
 
@@ -404,6 +415,7 @@ static inline bool job_is_unbraked(const struct job *job)
 
 /* victim.c */
 bool victim_is_eligible(const struct policy *policy, const struct job *job);
+void victim_evict(struct policy *policy, struct job *job, struct action why);
 void victim_make_room(struct policy *policy, const struct job *needy, uint64_t need_bytes,
 		      struct action why);
 
@@ -456,7 +468,19 @@ uint64_t dependents_note_end(struct policy *policy, const struct job *job, uint6
 void halt_drain(struct policy *policy);
 void halt_check(struct policy *policy, const struct action *finish);
 
+/* peers.c */
+void peers_note_poll(struct policy *policy, const struct observation *poll);
+void peers_note_decision(struct policy *policy);
+uint64_t peers_total_bytes(const struct policy *policy);
+bool peers_allow(const struct policy *policy, uint64_t total_bytes);
+bool peers_allow_first(const struct policy *policy, uint64_t total_bytes);
+bool peers_are_large(const struct policy *policy);
+bool peers_hold_room(const struct policy *policy);
+bool peers_will_yield(const struct policy *policy, const struct job *needy);
+void peers_check_yield(struct policy *policy);
+
 /* admission.c */
+uint64_t admission_committed_bytes(const struct policy *policy, const struct estimate *estimate);
 void admission_note_pressure(struct policy *policy, const struct observation *poll);
 struct action admission_check_newcomer(const struct policy *policy, const struct job *job);
 void admission_start(struct policy *policy, struct job *job);

@@ -60,7 +60,7 @@ static enum after_stop stop_decide_outcome(struct policy *policy, struct job *jo
 		return AFTER_STOP_SPLIT;
 	if (reason == REASON_TOO_BIG || reason == REASON_NO_ROOM || !job_can_repeat(job))
 		return AFTER_STOP_FINISH;
-	if (reason == REASON_OTHERS)
+	if (reason == REASON_OTHERS || reason == REASON_PEERS)
 		return AFTER_STOP_REQUEUE_UNCOUNTED;
 	if (reason == REASON_CAP) {
 		why->grown_bytes = stop_grown_cap_bytes(policy, job);

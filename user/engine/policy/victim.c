@@ -1,12 +1,6 @@
 /* Chooses which jobs to stop or page out: the fewest that free enough memory, youngest first. */
 #include "engine/policy/state.h"
 
-/* A job younger than this is stopped at once, because it rarely ends before the wait does. */
-#define PATIENCE_FROM_NS (10 * SECOND_NS)
-
-/* Paused jobs wait for this part of a victim's running time before it is stopped. */
-#define PATIENCE 0.25
-
 /* A job that is paged out would lose all its work for little. */
 bool victim_is_eligible(const struct policy *policy, const struct job *job)
 {
@@ -52,7 +46,7 @@ static uint64_t victim_cost_ns(const struct policy *policy, const struct job *jo
 }
 
 /* Swap is too slow for a host that is running out of its reserve. */
-static void victim_evict(struct policy *policy, struct job *job, struct action why)
+void victim_evict(struct policy *policy, struct job *job, struct action why)
 {
 	if (paging_is_better(policy, job) && !budget_is_urgent(policy))
 		paging_begin(policy, job, why);
@@ -103,7 +97,9 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 	}
 
 	/* When other programs take the memory, the host needs it back now. */
-	if (why.reason != REASON_OTHERS && victim_is_worth_waiting(policy, needy))
+	if ((why.reason != REASON_OTHERS ||
+	     (peers_hold_room(policy) && !budget_is_urgent(policy))) &&
+	    victim_is_worth_waiting(policy, needy))
 		worthwhile = false;
 
 	for_each_job_youngest_first(job, policy) {

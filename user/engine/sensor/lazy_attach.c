@@ -46,14 +46,15 @@ void lazy_attach_for_good(struct sensor *sensor)
 
 static bool lazy_attach_finds_hidden_memory(struct sensor *sensor)
 {
-	int64_t unexplained_bytes =
-		(int64_t)saturating_sub(sensor->most_available_bytes, sensor->available_bytes) -
-		LEDGER_READ(sensor->total->usage_bytes);
+	int64_t unexplained_bytes = (int64_t)saturating_sub(sensor->most_available_bytes,
+							    sensor->host.available_bytes) -
+				    LEDGER_READ(sensor->total->usage_bytes);
 
 	for_each_watch(watch, sensor)
 		unexplained_bytes += watch->corrected_bytes;
 
-	sensor->most_available_bytes = MAX(sensor->most_available_bytes, sensor->available_bytes);
+	sensor->most_available_bytes =
+		MAX(sensor->most_available_bytes, sensor->host.available_bytes);
 	return unexplained_bytes > (int64_t)UNEXPLAINED_BYTES;
 }
 
@@ -113,6 +114,6 @@ void lazy_attach_review(struct sensor *sensor)
 		return;
 
 	sensor->late.attached = wanted;
-	sensor->most_available_bytes =
-		sensor->available_bytes + (uint64_t)MAX(LEDGER_READ(sensor->total->usage_bytes), 0);
+	sensor->most_available_bytes = sensor->host.available_bytes +
+				       (uint64_t)MAX(LEDGER_READ(sensor->total->usage_bytes), 0);
 }

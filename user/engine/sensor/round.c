@@ -265,12 +265,11 @@ static void round_read_host(struct sensor *sensor, struct observation *end)
 	struct memory_reading reading;
 
 	if (!memory_read(sensor->config.memory, &reading)) {
-		sensor->available_bytes =
-			reading.available_bytes + paging_cached_bytes(sensor, &reading);
-		sensor->swap_free_bytes = reading.swap_free_bytes;
+		reading.available_bytes += paging_cached_bytes(sensor, &reading);
+		sensor->host = reading;
 	}
-	end->available_bytes = sensor->available_bytes;
-	end->swap_bytes = sensor->swap_free_bytes;
+	end->available_bytes = sensor->host.available_bytes;
+	end->swap_bytes = sensor->host.swap_free_bytes;
 	if (end->kind != OBSERVED_POLL)
 		return;
 
@@ -361,6 +360,11 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 	round_schedule(sensor, &round, sensor->poll_due_ns);
 }
 
+const struct memory_reading *sensor_host(const struct sensor *sensor)
+{
+	return &sensor->host;
+}
+
 void sensor_poll(struct sensor *sensor)
 {
 	round_run(sensor, (struct observation){ .kind = OBSERVED_POLL }, false);
@@ -427,7 +431,7 @@ int round_start(struct sensor *sensor, sd_event *loop)
 		return err;
 
 	sd_event_source_set_enabled(sensor->request, SD_EVENT_OFF);
-	sensor->available_bytes = reading.available_bytes;
+	sensor->host = reading;
 	memory_read_shmem(sensor->config.memory, &sensor->host_shmem_bytes);
 	sensor->host_lazy_bytes = lazy_pages_read_host_bytes(sensor->config.proc_fd);
 	sensor->poll_due_ns = clock_now_ns() + sensor->config.poll_ns;

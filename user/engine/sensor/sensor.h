@@ -110,6 +110,9 @@ void sensor_disown_unit(struct sensor *sensor, uint32_t slot, pid_t pid);
 /* See ACTION_HOLD_SPAWNERS. */
 void sensor_hold_spawners(struct sensor *sensor, bool hold);
 
+/* The last reading that has succeeded. */
+const struct memory_reading *sensor_host(const struct sensor *sensor);
+
 /* What the most active thread of any job is doing. */
 enum activity sensor_read_activity(struct sensor *sensor);
 

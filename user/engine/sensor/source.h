@@ -183,7 +183,8 @@ struct sensor {
 	bool host_lazy_is_fresh, cgroups_are_flushed; /* in this round */
 	const char *pressure_path;		      /* or NULL */
 	uint64_t poll_due_ns, round_due_ns;
-	uint64_t available_bytes, most_available_bytes, swap_free_bytes;
+	struct memory_reading host;
+	uint64_t most_available_bytes;
 	int64_t peak_correction_bytes; /* since the total's peak was last collected */
 	uint64_t cpus;
 	struct late_state late;
