@@ -8,6 +8,13 @@
 
 #define HW_HOST_NO_LINE (1LL << 62)
 
+/* The groups in which threads are parked. */
+#define HW_GROUP_BRAKED 0
+#define HW_GROUP_QUEUED 1
+
+/* How many processes user space takes from hw_arrivals at a time. */
+#define HW_ARRIVALS_MAX 1024
+
 /* hw_host: all guarded processes together. One entry, mapped into user space. */
 struct hw_host {
 	__s64 grown_bytes;	   /* net growth since the daemon started */
@@ -25,8 +32,10 @@ struct hw_host {
 	__u64 signals_failed;
 	__u64 updates_untracked; /* hw_tasks was full */
 	__u32 armed;
-	__u32 stopping;	       /* a victim is being stopped */
-	__u32 asks_cgroups;    /* only processes in a cgroup that hw_pausable allows are braked */
+	__u32 stopping;	    /* a victim is being stopped */
+	__u32 asks_cgroups; /* only processes in a cgroup that hw_pausable allows are braked */
+	__u32 holds_names;  /* hw_held_names has entries */
+	__u32 unused;
 	__u32 scanning_thread; /* while this thread lists processes, it takes their unseen counts */
 	__u32 namespace_level; /* of the daemon's pid namespace */
 	__u32 daemon_pid, keeper_pid; /* the second is the daemon's helper */

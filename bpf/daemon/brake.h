@@ -110,7 +110,8 @@ static __always_inline void brake_apply(struct hw_host *host, const struct hw_ta
 		return;
 	}
 
-	if (step != BRAKE_WAIT && brake_request_park(host->namespace_level, 0, &growth))
+	if (step != BRAKE_WAIT &&
+	    brake_request_park(host->namespace_level, HW_GROUP_BRAKED, &growth))
 		__sync_fetch_and_add(&host->alarms_dropped, 1);
 	if (is_new) {
 		__sync_fetch_and_add(&host->brakes, 1);

@@ -10,6 +10,7 @@
  * counter is written once for each step. That counter lags by at most three steps for each process.
  */
 #include "common/copy_on_write.h"
+#include "daemon/arrival.h"
 #include "daemon/brake.h"
 #include "daemon/files.h"
 
@@ -442,6 +443,7 @@ int BPF_PROG(hwd_exec, struct task_struct *task)
 
 	growth_reset_mark(task, task_pid(host, task));
 	growth_settle(host, task);
+	arrival_hold(host, task);
 	return 0;
 }
 

@@ -49,6 +49,20 @@ struct {
 	__type(value, __u32);
 } hw_pausable SEC(".maps");
 
+/* The names of the compilers that the daemon requeues, and who has been parked for having one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 64);
+	__type(key, char[16]);
+	__type(value, __u32);
+} hw_held_names SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__uint(max_entries, 4 * HW_ARRIVALS_MAX);
+	__type(value, __u32);
+} hw_arrivals SEC(".maps");
+
 /* The thread whose last page fault on this CPU was a write to a present page, or 0. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

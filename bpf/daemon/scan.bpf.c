@@ -5,27 +5,12 @@
  */
 #include "daemon/files.h"
 #include "daemon/growth_rate.h"
-
-#define ANCESTORS_MAX 32
+#include "daemon/reaper.h"
 
 #define KERNEL_STACK_BYTES (16LL << 10)
 
 /* "systemd", as a little-endian number. */
 #define SYSTEMD_NAME 0x00646d6574737973ULL
-
-/* SIGKILL and SIGSTOP cannot be blocked, and glibc never blocks its own two signals, 32 and 33. */
-#define BLOCKABLE_SIGNALS (~(1ULL << 8 | 1ULL << 18 | 3ULL << 31))
-
-/* glibc's SIGRTMIN, which is EVICTION_SIGNAL of host/eviction.h. */
-#define EVICTION_MASK (1ULL << 33)
-
-struct signal_struct___scan {
-	unsigned int is_child_subreaper : 1;
-} __attribute__((preserve_access_index));
-
-struct task_struct___scan {
-	sigset_t real_blocked;
-} __attribute__((preserve_access_index));
 
 static __always_inline __u64 scan_short_name(const struct task_struct *task)
 {
@@ -33,57 +18,6 @@ static __always_inline __u64 scan_short_name(const struct task_struct *task)
 
 	bpf_core_read(&name, sizeof(name), &task->comm);
 	return name;
-}
-
-static __always_inline bool scan_is_subreaper(const struct task_struct *task)
-{
-	const struct signal_struct___scan *signal = (void *)BPF_CORE_READ(task, signal);
-
-	return BPF_CORE_READ_BITFIELD_PROBED(signal, is_child_subreaper);
-}
-
-/* While a thread waits in sigwaitinfo(), its own mask is in real_blocked. */
-static __always_inline bool scan_blocks(const struct task_struct *task, __u64 signals)
-{
-	const struct task_struct___scan *waiter = (const void *)task;
-
-	return !(signals & ~(BPF_CORE_READ(task, blocked.sig[0]) |
-			     BPF_CORE_READ(waiter, real_blocked.sig[0])));
-}
-
-static __always_inline bool scan_is_supervising(const struct task_struct *task)
-{
-	return scan_blocks(task, BLOCKABLE_SIGNALS) && scan_is_subreaper(task);
-}
-
-static __always_inline bool scan_is_client(const struct task_struct *task)
-{
-	return scan_is_subreaper(task) && !scan_blocks(task, EVICTION_MASK);
-}
-
-/*
- * A runner's commands lie below a subreaper that blocks every signal. The parent of that is a
- * runner or its keeper, which both block the eviction signal, or else it is the client of a build's
- * step. A step is known by its client. User space checks that a runner stands behind the result.
- */
-static __always_inline __u32 scan_find_reaper(const struct hw_host *host,
-					      const struct task_struct *task)
-{
-	const struct task_struct *next = BPF_CORE_READ(task, real_parent);
-
-	/* A reaper is no job of the keeper above it. */
-	if (scan_is_supervising(task))
-		next = BPF_CORE_READ(next, real_parent);
-
-	/* Linux 6.1 rejects a loop that the compiler enters in the middle, so keep it plain. */
-	for (int depth = 0; depth < ANCESTORS_MAX && BPF_CORE_READ(next, tgid) > 1; depth++) {
-		const struct task_struct *parent = BPF_CORE_READ(next, real_parent);
-
-		if (scan_is_supervising(next))
-			return task_pid(host, scan_is_client(parent) ? parent : next);
-		next = parent;
-	}
-	return 0;
 }
 
 /* A forked process shares what it inherited and has not copied, if its parent still has that. */
@@ -184,7 +118,7 @@ int hwd_scan(struct bpf_iter__task *context)
 
 	info.parent = task_pid(host, BPF_CORE_READ(task, real_parent));
 	info.started_by_systemd = scan_short_name(BPF_CORE_READ(task, real_parent)) == SYSTEMD_NAME;
-	info.reaper = scan_find_reaper(host, task);
+	info.reaper = reaper_find(host, task);
 	info.start_ticks = compat_start_ticks(task);
 	info.age_ns = growth_since_ns(task->group_leader->start_time, bpf_ktime_get_ns());
 	info.cgroup_id = task_cgroup_id(task);
@@ -197,7 +131,7 @@ int hwd_scan(struct bpf_iter__task *context)
 	info.stop = mark ? mark->stop : 0;
 	info.is_fork = (task->flags & PF_FORKNOEXEC) != 0;
 	info.is_init = info.pid > 1 && compat_pid_at(task, task->thread_pid->level, &inode) == 1;
-	info.is_subreaper = scan_is_subreaper(task);
+	info.is_subreaper = reaper_is_subreaper(task);
 	info.exiting = (task->flags & PF_EXITING) != 0;
 	bpf_probe_read_kernel_str(info.name, sizeof(info.name), task->group_leader->comm);
 	if (mm && mm->owner == task)

@@ -152,7 +152,8 @@ Predicts a batch under other settings, from a trace or from profiles.
 	The PSI file to read memory pressure from.
 
 *HIGHWATER_RUNTIME_DIR*
-	Where runners register, in place of _/run/highwater_ and _/tmp/highwater.UID_.
+	Where runners register, in place of _/run/highwater_ and _/tmp/highwater.UID_,
+	and where they publish their claims on the room, in place of _/dev/shm_.
 
 *XDG_STATE_HOME*
 	Without *--state*, *build* keeps each folder's history in

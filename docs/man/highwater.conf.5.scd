@@ -50,7 +50,7 @@ These are for memory, swap and preallocated huge pages.
 # [daemon]
 
 *cgroup*, *reserve*, *swap_reserve*, *thrash_pressure*, *thrash_time*,
-*thrash_available*, *poll*, *grace*, *margin*, *on_stop*, *slurm_requeue*,
+*thrash_available*, *poll*, *grace*, *margin*, *requeue*, *on_stop*, *slurm_requeue*,
 *prefer*, *avoid*, *ignore*, *record*, *record_limit*, *metrics*,
 *max_processes*, *state*, *warn_after*, *on_warning*
 	As the flags of these names in *highwaterd*(8), which takes its settings

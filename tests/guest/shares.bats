@@ -15,7 +15,7 @@ builds() {
 	done
 	kills=$(oom_kills)
 	for n in "${!groups[@]}"; do
-		inside "${groups[n]}" highwater build --sensor "$SENSOR" --cgroups off --reserve 40M --state "state$n" --summary "$n.json" \
+		inside "${groups[n]}" timeout "$PATIENCE_S" highwater build --sensor "$SENSOR" --cgroups off --reserve 40M --state "state$n" --summary "$n.json" \
 			--record "$n.trace" "${@:2}" </dev/null 2>>log 3>&- &
 		pids+=($!)
 	done
@@ -32,16 +32,23 @@ rules() {
 }
 
 @test "three builds whose steps each need two thirds of the room take turns" {
-	new_cgroup 280M
-	rules 3 'hog ramp 130 1 sleep 500 mark ended'
+	new_cgroup 400M
+	rules 3 'hog ramp 180 1 sleep 500 mark ended'
 	builds "$GROUP" "$GROUP" "$GROUP" -- -j 1 --step hog -- make
 	has_lines 9 ended
-	jq -es 'map(.stops) | add <= 9' ./?.json
+	jq -es 'map(.stops) | add <= 4' ./?.json
 	grep -q '"reason":"other_runs"' ./?.trace
 }
 
+@test "a step that fits in no room is too big at once, although other runs wait" {
+	new_cgroup 200M
+	rules 1 'hog ramp 400 1'
+	run builds "$GROUP" "$GROUP" -- --step hog -- make
+	(($(grep -c 'is too big' log) == 2))
+}
+
 @test "three suites whose tests cannot be run again all finish" {
-	new_cgroup 340M
+	new_cgroup 420M
 	rules 4 'hog ramp 80 1 sleep 200 mark ended'
 	builds "$GROUP" "$GROUP" "$GROUP" -- -- make -j4
 	has_lines 12 ended

@@ -175,6 +175,25 @@ daemon_property() {
 	in_system systemctl show -P "$1" highwaterd
 }
 
+# hog stands in for the compiler, with the arguments by which one is known.
+@test "under its unit, the daemon rewinds a user's compilers in a private home" {
+	use_shared_folder
+	mkdir -p $SYSTEM/home/user
+	cp $SYSTEM/usr/bin/hog $SYSTEM/home/user/cc1
+	touch $SYSTEM/home/user/in.c
+	chown -R 1000 $SYSTEM/home/user
+	chmod 700 $SYSTEM/home/user
+	echo "HIGHWATERD_ARGS=--reserve $(awk '/^MemAvailable/ { print int($2 / 1024) - 200 }' /proc/meminfo)M" >$SYSTEM/etc/default/highwaterd
+	in_system systemctl start highwaterd
+	service --wait --uid user --working-directory /home/user sh -c 'for _ in 1 2 3 4; do
+		./cc1 say -quiet say in.c say -o ramp 110 1 sleep 500 mark /work/ended >/dev/null & done; wait'
+	await eval 'in_system highwater incidents | grep -q "were rewound"'
+	in_system highwater incidents --json | jq -e '.incidents | length == 1 and .[0].cost.rewinds > 0 and .[0].cost.pauses == 0'
+	has_lines 4 ended
+	in_system systemctl stop highwaterd
+	rm $SYSTEM/etc/default/highwaterd
+}
+
 @test "an upgrade from the last release keeps settings and state, and restarts only a daemon that runs" {
 	use_shared_folder
 	in_system dpkg --purge highwater

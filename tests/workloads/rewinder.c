@@ -160,7 +160,11 @@ int main(int argc, char **argv)
 						   .ring_fd = -1,
 						   .report = ignore_report },
 			 &parking) ||
-	    rewind_obstacle(parking) || rewinder_open(parking, proc_fd, &patterns, &rewinder))
+	    rewind_obstacle(parking) ||
+	    rewinder_open(&(struct rewinder_config){ .parking = parking,
+						     .proc_fd = proc_fd,
+						     .patterns = &patterns },
+			  &rewinder))
 		abort();
 
 	while (!waitpid(supervisor, &status, WNOHANG)) {

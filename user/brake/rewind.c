@@ -12,6 +12,7 @@
 #include "base/thread.h"
 #include "brake/rewind_exec.h"
 #include "brake/takeover.h"
+#include "host/account.h"
 
 #define STACK_BYTES (512 * KIB)
 
@@ -28,9 +29,7 @@ struct rewind {
 };
 
 struct rewinder {
-	struct parking *parking;
-	int proc_fd;
-	const struct strings *patterns;
+	struct rewinder_config config;
 	int answer_fds[2];
 	struct rewind *rewinds;
 };
@@ -74,8 +73,8 @@ const char *rewind_obstacle(const struct parking *parking)
 static bool rewind_try(const struct rewind *rewind, bool is_held, char deed[REWIND_DEED_BYTES])
 {
 	CLEANUP(rewind_plan_free) struct rewind_plan plan = { .process_fd = -1, .parent_fd = -1 };
-	const char *objection = rewind_plan_make(rewind->rewinder->proc_fd, &rewind->process,
-						 rewind->rewinder->patterns, &plan);
+	const char *objection = rewind_plan_make(rewind->rewinder->config.proc_fd, &rewind->process,
+						 rewind->rewinder->config.patterns, &plan);
 	int err = objection || !is_held ? 0 : rewind_exec(&plan);
 
 	if (objection || err == -ETIME)
@@ -90,8 +89,8 @@ static bool rewind_try(const struct rewind *rewind, bool is_held, char deed[REWI
 static enum rewind_result rewind_run(const struct rewind *rewind, char deed[REWIND_DEED_BYTES])
 {
 	CLEANUP(takeover_free)
-	struct takeover takeover = { .parking = rewind->rewinder->parking,
-				     .proc_fd = rewind->rewinder->proc_fd,
+	struct takeover takeover = { .parking = rewind->rewinder->config.parking,
+				     .proc_fd = rewind->rewinder->config.proc_fd,
 				     .process = rewind->process };
 
 	if (rewind_try(rewind, false, deed)) {
@@ -120,6 +119,8 @@ static void *rewind_main(void *context)
 				 { .fd = rewind->pidfd, .events = POLLIN } };
 
 	pthread_setname_np(pthread_self(), "hw-rewind");
+	if (rewind->rewinder->config.acts_as_owner)
+		account_reach_files_as(rewind->rewinder->config.proc_fd, rewind->process.pid);
 	answer.result = rewind_run(rewind, answer.deed);
 	rewind->is_over = answer.result != REWIND_DONE;
 	rewind->has_answered = true;
@@ -157,15 +158,14 @@ static void rewinder_forget_ended(struct rewinder *rewinder)
 	}
 }
 
-int rewinder_open(struct parking *parking, int proc_fd, const struct strings *patterns,
-		  struct rewinder **rewinder)
+int rewinder_open(const struct rewinder_config *config, struct rewinder **rewinder)
 {
 	AUTO_FREE struct rewinder *new = calloc(1, sizeof(*new));
 
 	if (!new)
 		return -ENOMEM;
 
-	*new = (struct rewinder){ .parking = parking, .proc_fd = proc_fd, .patterns = patterns };
+	*new = (struct rewinder){ .config = *config };
 	if (pipe2(new->answer_fds, O_CLOEXEC))
 		return last_error();
 

@@ -36,9 +36,17 @@ bool rewind_knows_program(int proc_fd, pid_t pid, const struct strings *patterns
 /* Why nothing can be rewound on this host, or NULL. Without a parking, it may fork. */
 const char *rewind_obstacle(const struct parking *parking);
 
-/* The first three are borrowed. Close the rewinder before the parking. */
-int rewinder_open(struct parking *parking, int proc_fd, const struct strings *patterns,
-		  struct rewinder **rewinder);
+/* All of it is borrowed. Close the rewinder before the parking. */
+struct rewinder_config {
+	struct parking *parking;
+	int proc_fd;
+	const struct strings *patterns;
+	/* For a caller that rewinds strangers: it reaches their files only with their own rights.
+	 */
+	bool acts_as_owner;
+};
+
+int rewinder_open(const struct rewinder_config *config, struct rewinder **rewinder);
 
 /* Lets every rewound process run. rewinder may be NULL. */
 void rewinder_close(struct rewinder *rewinder);

@@ -300,6 +300,8 @@ const struct setting settings_table[] = {
 	       "The brake is armed when the reserve is two polls away"),
 
 	{ .scopes = SCOPE_DAEMON, .help = "How to stop it:" },
+	DAEMON("requeue", "true|false", value_boolean, requeue, "true",
+	       "Have compilers take turns when they exhaust the memory, instead of stopping one"),
 	DAEMON("grace", "TIME", value_duration, grace, "2s",
 	       "The time from SIGTERM to SIGKILL"),
 	DAEMON("margin", "SIZE", value_limit, margin, NULL,

@@ -57,7 +57,7 @@ struct section {
 struct daemon_settings {
 	struct value cgroup, reserve, swap_reserve, margin, poll, grace;
 	struct value thrash_pressure, thrash_time, thrash_available;
-	struct value on_stop, on_warning, warn_after, slurm_requeue, max_processes;
+	struct value on_stop, on_warning, warn_after, requeue, slurm_requeue, max_processes;
 	struct value state, record, record_limit, metrics, release, version;
 	struct value memory_percents, swap_percents, memory_sizes, swap_sizes;
 	struct value report, priority, script, script_before, prefer, avoid, ignore, dry_run;

@@ -34,6 +34,12 @@ static bool dispatch_action(struct daemon *daemon, const struct daemon_action *a
 		/* The marks stay, so that later scans pass over these processes. */
 		sensor->stop = 0;
 		return false;
+	case DAEMON_REQUEUE:
+	case DAEMON_YIELD:
+	case DAEMON_ADMIT:
+	case DAEMON_REQUEUED:
+		compiler_queue_carry_out(&sensor->compilers, action);
+		return false;
 	default:
 		return false;
 	}

@@ -219,6 +219,18 @@ static void daemon_message_end(FILE *out, const struct daemon_action *action)
 	daemon_message_room(out, &action->room);
 }
 
+static void daemon_message_requeued(FILE *out, const struct daemon_action *action)
+{
+	const struct requeue_cost *cost = &action->cost;
+
+	fprintf(out,
+		"compilers no longer have to take turns, after %s: %" PRIu64
+		" rewound, which lost %s of CPU time, %" PRIu64 " paused, and %" PRIu64
+		" held at their start",
+		DURATION(action->episode_ns), cost->rewinds, DURATION(cost->lost_cpu_ns),
+		cost->pauses, cost->holds);
+}
+
 static void daemon_message_write(FILE *out, const struct daemon_action *action,
 				 const struct daemon_config *config)
 {
@@ -249,6 +261,23 @@ static void daemon_message_write(FILE *out, const struct daemon_action *action,
 		break;
 	case DAEMON_NOT_SENT:
 		daemon_message_not_sent(out, action);
+		break;
+	case DAEMON_REQUEUE:
+		fputs("compilers have to take turns, of which the largest is ", out);
+		daemon_message_write_name(out, &action->candidate);
+		fprintf(out, " with %s: ", SIZE(action->candidate.usage_bytes));
+		daemon_message_room(out, &action->room);
+		break;
+	case DAEMON_YIELD:
+		fprintf(out, "rewinding the youngest compilers, to free %s",
+			SIZE(action->compiler_bytes));
+		break;
+	case DAEMON_ADMIT:
+		fprintf(out, "letting compilers go on, with %s to spare",
+			SIZE(action->compiler_bytes));
+		break;
+	case DAEMON_REQUEUED:
+		daemon_message_requeued(out, action);
 		break;
 	case DAEMON_SPARE:
 		daemon_message_spare(out, action);
@@ -287,6 +316,8 @@ enum log_level daemon_message_level(const struct daemon_action *action)
 	switch (action->kind) {
 	case DAEMON_GRANT:
 	case DAEMON_RUNNER_UP:
+	case DAEMON_YIELD:
+	case DAEMON_ADMIT:
 		return LOG_LEVEL_VERBOSE;
 	case DAEMON_STOP:
 	case DAEMON_STOPPED:
@@ -295,7 +326,7 @@ enum log_level daemon_message_level(const struct daemon_action *action)
 	case DAEMON_NOT_SENT:
 		return action->outcome.failed ? LOG_LEVEL_ERROR : LOG_LEVEL_INFO;
 	default:
-		return LOG_LEVEL_INFO;
+		return action->reason == DAEMON_TURNS ? LOG_LEVEL_VERBOSE : LOG_LEVEL_INFO;
 	}
 }
 

@@ -35,6 +35,8 @@ static uint64_t status_source_usage_bytes(const struct daemon *daemon)
 /* Every user can see this text, so it names no process. */
 static const char *status_source_alert(const struct daemon_state *state)
 {
+	if (state->episode_ns && state->phase != PHASE_STOPPING && state->phase != PHASE_KILLED)
+		return "memory is short, so compilers take turns";
 	if (state->phase != PHASE_WATCHING)
 		return state->reason == DAEMON_THRASHING ?
 			       "memory is thrashing, and the cause is being stopped" :

@@ -17,7 +17,7 @@ const char *const daemon_reason_names[DAEMON_REASONS + 1] = {
 	[DAEMON_NO_VICTIM] = "no_victim",     [DAEMON_RUNNER] = "runner",
 	[DAEMON_PROTECTED] = "protected",     [DAEMON_EXCUSED] = "excused",
 	[DAEMON_UNACCOUNTED] = "unaccounted", [DAEMON_OWN_LIMIT] = "own_limit",
-	[DAEMON_SNAPSHOT] = "snapshot",
+	[DAEMON_SNAPSHOT] = "snapshot",	      [DAEMON_TURNS] = "turns",
 };
 
 const char *const victim_rule_names[VICTIM_RULES + 1] = {
@@ -60,14 +60,15 @@ static const char *const action_names[DAEMON_ACTION_KINDS + 1] = {
 	[DAEMON_GONE] = "gone",		[DAEMON_SURVIVOR] = "survivor",
 	[DAEMON_SPARE] = "spare",	[DAEMON_RUNNER_UP] = "runner_up",
 	[DAEMON_STOPPED] = "stopped",	[DAEMON_KILLED] = "killed",
-	[DAEMON_NOT_SENT] = "not_sent",
+	[DAEMON_NOT_SENT] = "not_sent", [DAEMON_REQUEUE] = "requeue",
+	[DAEMON_YIELD] = "yield",	[DAEMON_ADMIT] = "admit",
+	[DAEMON_REQUEUED] = "requeued",
 };
 
 static const char *const phase_names[PHASES + 1] = {
-	[PHASE_WATCHING] = "watching",
-	[PHASE_CHOOSING] = "choosing",
-	[PHASE_STOPPING] = "stopping",
-	[PHASE_KILLED] = "killed",
+	[PHASE_WATCHING] = "watching",	 [PHASE_CHOOSING] = "choosing",
+	[PHASE_STOPPING] = "stopping",	 [PHASE_KILLED] = "killed",
+	[PHASE_REWINDING] = "rewinding",
 };
 
 static const char *const preference_names[PREFERENCES + 1] = {
@@ -94,6 +95,9 @@ static const char *const preference_names[PREFERENCES + 1] = {
 		IN(room, shmem_bytes), IN(room, pressure)
 
 #define OUTCOME(it) IN(it, sent), IN(it, failed), IN(it, error)
+
+#define COST(it) IN(it, rewinds), IN(it, pauses), IN(it, holds), IN(it, lost_cpu_ns)
+#define COMPILERS(member) NAMED("compilers_" #member, observation.seen.compilers.member, NULL)
 
 #define CANDIDATE(it)                                                                         \
 	NAMED("unit", it.kind, victim_kind_names), IN(it, group), IN(it, processes),          \
@@ -131,6 +135,7 @@ static const struct field header_fields[] = {
 	CONFIG(thrash_available_bytes),
 	CONFIG(dry_run),
 	CONFIG(takes_process_group),
+	CONFIG(requeues),
 	IN(header, follows_gap),
 	NAMED("phase", header.state.phase, phase_names),
 	STATE(now_ns),
@@ -148,6 +153,9 @@ static const struct field header_fields[] = {
 	STATE(paused_ns),
 	STATE(stopped_ns),
 	STATE(throttled_id),
+	STATE(episode_ns),
+	STATE(yielded_ns),
+	STATE(waited_ns),
 	STATE(killed_processes),
 	IN(header.state.escalation, deadline_ns),
 	IN(header.state.escalation, kill_bytes),
@@ -168,6 +176,15 @@ static const struct field observation_fields[] = {
 	ROOM(observation.seen.room),
 	OUTCOME(observation.seen.outcome),
 	CANDIDATE(observation.seen.candidate),
+	COMPILERS(working),
+	COMPILERS(waiting),
+	COMPILERS(rewinding),
+	COMPILERS(paused),
+	COMPILERS(may_yield),
+	COMPILERS(usage_bytes),
+	COMPILERS(ahead_bytes),
+	COMPILERS(next_bytes),
+	COST(observation.seen.compilers.cost),
 
 	NAMED("folder", observation.cgroup.name, NULL),
 	CGROUP(id),
@@ -231,6 +248,7 @@ static const struct field action_fields[] = {
 	IN(action, parked),
 	ROOM(action.room),
 	OUTCOME(action.outcome),
+	COST(action.cost),
 	CANDIDATE(action.candidate),
 	{ 0 },
 };

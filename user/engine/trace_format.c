@@ -194,6 +194,7 @@ static const struct field observation_fields[] = {
 	OBSERVED_AS("allowance_bytes", share.allowance_bytes),
 	OBSERVED_AS("has_turn", share.has_turn),
 	OBSERVED_AS("peers_work", share.peers_work),
+	OBSERVED_AS("peers_are_blocked", share.peers_are_blocked),
 	OBSERVED_AS("must_yield", share.must_yield),
 	OBSERVED_AS("peer_yields", share.peer_yields),
 	{ 0 },

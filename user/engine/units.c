@@ -439,7 +439,9 @@ int units_open(struct runner *runner, struct units **units)
 	if (rewind_obstacle(parking))
 		return 0;
 
-	err = rewinder_open(parking, config->keeper.proc_fd, config->repeatable,
+	err = rewinder_open(&(struct rewinder_config){ .parking = parking,
+						       .proc_fd = config->keeper.proc_fd,
+						       .patterns = config->repeatable },
 			    &(*units)->rewinder);
 	return err   ?:
 		       sd_event_add_io(runner->loop, &(*units)->answers,

@@ -1,12 +1,16 @@
 #include "host/account.h"
 
+#include <ctype.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "host/keyfile.h"
 
 /*
  * CAP_KILL, CAP_SYS_PTRACE: to signal, measure and park processes that run as another user.
@@ -141,4 +145,34 @@ int account_return(void)
 		return log_errno(last_error(), "cannot become root again");
 
 	return 0;
+}
+
+/* Reads up to `most` numbers from the line of /proc/PID/status that has this key. */
+static size_t account_read_ids(const char *status, const char *key, gid_t *ids, size_t most)
+{
+	char *at = strstr(status, key);
+	size_t count = 0;
+
+	for (at = at ? at + strlen(key) : NULL;
+	     at && count < most && isdigit((unsigned char)at[strspn(at, " \t")]);)
+		ids[count++] = (gid_t)strtoul(at, &at, 10);
+	return count;
+}
+
+/* glibc's setgroups() would change every thread. */
+void account_reach_files_as(int proc_fd, pid_t pid)
+{
+	char name[32], status[KEYFILE_BYTES];
+	gid_t uid, gid, groups[KEYFILE_BYTES / 2];
+
+	snprintf(name, sizeof(name), "%d/status", pid);
+	if (file_read(proc_fd, name, status, sizeof(status)) ||
+	    !account_read_ids(status, "\nUid:", &uid, 1) ||
+	    !account_read_ids(status, "\nGid:", &gid, 1))
+		return;
+
+	syscall(SYS_setgroups, account_read_ids(status, "\nGroups:", groups, ARRAY_SIZE(groups)),
+		groups);
+	setfsgid(gid);
+	setfsuid(uid);
 }

@@ -27,3 +27,9 @@ int account_switch(const struct account *account);
  */
 int account_borrow(const char *user);
 int account_return(void);
+
+/*
+ * From now on the calling thread, and no other, opens files with that process's user and groups.
+ * Without CAP_SETUID and CAP_SETGID, it keeps its own.
+ */
+void account_reach_files_as(int proc_fd, pid_t pid);

@@ -139,12 +139,13 @@ static void shares_allow(const struct shares_query *query, const struct division
 		committed_bytes += query->all[i].claim.committed_bytes;
 		is_first &= !shares_is_ahead(query, division, i);
 		share->peers_work |= query->all[i].claim.is_working;
+		share->peers_are_blocked |= query->all[i].claim.blocked_started_ns;
 	}
 
 	share->bytes = division->bytes[0];
 	share->allowance_bytes = MAX(saturating_sub(division->total_bytes, kept_bytes),
 				     saturating_sub(division->own_user_bytes, own_user_bytes));
-	share->has_turn = is_first && (!share->peers_work ||
+	share->has_turn = is_first && (!(share->peers_work || share->peers_are_blocked) ||
 				       committed_bytes < division->total_bytes / LITTLE_DIVISOR);
 }
 

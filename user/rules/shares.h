@@ -46,7 +46,7 @@ struct share {
 	uint64_t bytes;		  /* the most that this run is due */
 	uint64_t allowance_bytes; /* what it may have committed after a start */
 	bool has_turn;		  /* waiting for the others would gain nothing */
-	bool peers_work;
+	bool peers_work, peers_are_blocked;
 	bool must_yield;  /* this run's youngest attempt, to another run's older one */
 	bool peer_yields; /* the other way round */
 };

@@ -21,6 +21,7 @@ static struct daemon_config loaded_config_make_config(const struct daemon_settin
 		.thrash_ns = settings->thrash_time.number,
 		.thrash_available_bytes =
 			(uint64_t)((double)total_bytes * settings->thrash_available.percent / 100),
+		.requeues = settings->requeue.number,
 		.dry_run = settings->dry_run.given,
 		.takes_process_group = settings->process_group.given,
 	};

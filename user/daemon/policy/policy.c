@@ -2,6 +2,7 @@
 #include "daemon/policy/policy.h"
 
 #include "daemon/policy/lines.h"
+#include "daemon/policy/requeue.h"
 #include "daemon/policy/stall.h"
 
 /* Events wake the daemon. The timer finds a shortage that no event reports. */
@@ -17,14 +18,12 @@
 /* With next to nothing available, this much full pressure shows that the OOM killer is near. */
 #define STALL_PRESSURE 100
 
-static struct daemon_action *policy_emit(struct daemon_policy *policy,
-					 const struct daemon_observation *seen,
-					 struct daemon_action action)
+void daemon_policy_emit(struct daemon_policy *policy, const struct daemon_observation *seen,
+			struct daemon_action action)
 {
 	action.room = seen->room;
 	action.reserve_bytes = lines_reserve_bytes(policy);
-	policy->actions[policy->action_count] = action;
-	return &policy->actions[policy->action_count++];
+	policy->actions[policy->action_count++] = action;
 }
 
 static void policy_emit_for_victim(struct daemon_policy *policy,
@@ -33,14 +32,14 @@ static void policy_emit_for_victim(struct daemon_policy *policy,
 {
 	const struct daemon_state *state = &policy->state;
 
-	policy_emit(policy, seen,
-		    (struct daemon_action){
-			    .kind = kind,
-			    .reason = reason,
-			    .margin_bytes = policy->config.margin_bytes,
-			    .since_stop_ns = saturating_sub(state->now_ns, state->stopped_ns),
-			    .outcome = seen->outcome,
-			    .candidate = state->victim });
+	daemon_policy_emit(policy, seen,
+			   (struct daemon_action){ .kind = kind,
+						   .reason = reason,
+						   .margin_bytes = policy->config.margin_bytes,
+						   .since_stop_ns = saturating_sub(
+							   state->now_ns, state->stopped_ns),
+						   .outcome = seen->outcome,
+						   .candidate = state->victim });
 }
 
 static void policy_kill(struct daemon_policy *policy, const struct daemon_observation *seen,
@@ -62,9 +61,9 @@ static void policy_stop(struct daemon_policy *policy, const struct daemon_observ
 	struct daemon_state *state = &policy->state;
 
 	for (size_t i = 0; i < choice->runner_up_count; i++)
-		policy_emit(policy, seen,
-			    (struct daemon_action){ .kind = DAEMON_RUNNER_UP,
-						    .candidate = choice->runners_up[i] });
+		daemon_policy_emit(policy, seen,
+				   (struct daemon_action){ .kind = DAEMON_RUNNER_UP,
+							   .candidate = choice->runners_up[i] });
 
 	state->victim = choice->victim;
 	state->reason = reason;
@@ -143,9 +142,9 @@ static struct victim_query policy_make_query(const struct daemon_policy *policy,
 static void policy_report_spare(struct daemon_policy *policy, const struct daemon_observation *seen,
 				enum daemon_reason reason, const struct candidate *cause)
 {
-	policy_emit(policy, seen,
-		    (struct daemon_action){
-			    .kind = DAEMON_SPARE, .reason = reason, .candidate = *cause });
+	daemon_policy_emit(policy, seen,
+			   (struct daemon_action){
+				   .kind = DAEMON_SPARE, .reason = reason, .candidate = *cause });
 }
 
 static void policy_spare(struct daemon_policy *policy, const struct daemon_observation *seen,
@@ -224,7 +223,7 @@ static void policy_choose(struct daemon_policy *policy, const struct daemon_obse
 
 	policy->state.phase = PHASE_WATCHING;
 	policy->state.scanned_bytes = seen->room.available_bytes;
-	if (!reason)
+	if (!reason || requeue_step(policy, seen))
 		return;
 
 	victim_choose(&policy->choice, seen->scan, &query);
@@ -295,7 +294,12 @@ static void policy_watch(struct daemon_policy *policy, const struct daemon_obser
 		return;
 
 	state->phase = PHASE_CHOOSING;
-	policy_emit(policy, seen, (struct daemon_action){ .kind = DAEMON_SCAN });
+	daemon_policy_emit(policy, seen, (struct daemon_action){ .kind = DAEMON_SCAN });
+}
+
+static enum daemon_reason policy_brake_reason(const struct daemon_policy *policy)
+{
+	return policy->state.episode_ns ? DAEMON_TURNS : DAEMON_NO_REASON;
 }
 
 /* The line moves before anything is resumed, or the process would be braked again at once. */
@@ -309,13 +313,15 @@ static void policy_conclude(struct daemon_policy *policy, const struct daemon_ob
 	if (is_watching && lines_emergency(policy, &seen->room) == DAEMON_RESERVE)
 		grant.line_distance_bytes = grant.wake_bytes =
 			MAX(seen->room.available_bytes / 4, MIB);
-	policy_emit(policy, seen, grant);
+	daemon_policy_emit(policy, seen, grant);
 
 	if (state->paused_ns && is_watching) {
-		policy_emit(policy, seen,
-			    (struct daemon_action){
-				    .kind = DAEMON_RESUME,
-				    .paused_ns = saturating_sub(state->now_ns, state->paused_ns) });
+		daemon_policy_emit(
+			policy, seen,
+			(struct daemon_action){
+				.kind = DAEMON_RESUME,
+				.reason = policy_brake_reason(policy),
+				.paused_ns = saturating_sub(state->now_ns, state->paused_ns) });
 		state->paused_ns = 0;
 	}
 }
@@ -329,7 +335,7 @@ static void policy_take_measurement(struct daemon_policy *policy,
 	if (seen->kind == DAEMON_SAW_ROOM) {
 		if (daemon_policy_is_stopping(policy))
 			policy_advance_stop(policy, seen);
-		if (!daemon_policy_is_stopping(policy))
+		if (!daemon_policy_is_stopping(policy) && !requeue_step(policy, seen))
 			policy_watch(policy, seen);
 	} else if (state->phase == PHASE_CHOOSING) {
 		policy_choose(policy, seen);
@@ -350,10 +356,11 @@ void daemon_policy_step(struct daemon_policy *policy, const struct daemon_observ
 		break;
 	case DAEMON_SAW_BRAKE:
 		state->paused_ns = state->paused_ns ?: MAX(state->now_ns, 1);
-		policy_emit(policy, seen,
-			    (struct daemon_action){ .kind = DAEMON_PAUSE,
-						    .parked = seen->parked,
-						    .candidate = seen->candidate });
+		daemon_policy_emit(policy, seen,
+				   (struct daemon_action){ .kind = DAEMON_PAUSE,
+							   .reason = policy_brake_reason(policy),
+							   .parked = seen->parked,
+							   .candidate = seen->candidate });
 		break;
 	case DAEMON_SAW_KILL:
 		if (state->phase == PHASE_STOPPING)
@@ -374,7 +381,7 @@ uint64_t daemon_policy_interval_ns(const struct daemon_policy *policy)
 
 	if (state->phase != PHASE_WATCHING)
 		return STOP_INTERVAL_NS;
-	if (state->thrashing_ns || state->now_ns < state->armed_until_ns)
+	if (state->thrashing_ns || state->episode_ns || state->now_ns < state->armed_until_ns)
 		return policy->config.poll_ns;
 
 	return IDLE_INTERVAL_NS;

@@ -7,7 +7,7 @@
 #include "daemon/policy/victim.h"
 #include "rules/escalation.h"
 
-#define DAEMON_MAX_ACTIONS (RUNNERS_UP + 4)
+#define DAEMON_MAX_ACTIONS (RUNNERS_UP + 5)
 
 struct daemon_config {
 	uint64_t total_bytes;
@@ -21,6 +21,7 @@ struct daemon_config {
 	uint64_t thrash_ns, thrash_available_bytes;
 	bool dry_run;
 	bool takes_process_group;
+	bool requeues;
 };
 
 enum daemon_phase {
@@ -28,6 +29,7 @@ enum daemon_phase {
 	PHASE_CHOOSING, /* it has asked for a scan */
 	PHASE_STOPPING,
 	PHASE_KILLED,
+	PHASE_REWINDING, /* the brake stays on until the compilers have yielded */
 	PHASES,
 };
 
@@ -50,6 +52,10 @@ struct daemon_state {
 	/* Since when each condition has held, or 0. */
 	uint64_t short_ns, thrashing_ns, paused_ns;
 
+	/* When the episode of requeuing began, or 0. And when compilers last yielded, and waited.
+	 */
+	uint64_t episode_ns, yielded_ns, waited_ns;
+
 	/* The current stop, or the last one. */
 	uint64_t stopped_ns;
 	uint64_t killed_processes; /* how many were left at the last SIGKILL */
@@ -69,6 +75,10 @@ struct daemon_policy {
 
 /* Leaves its actions in the policy until the next call. Any observation is safe at any time. */
 void daemon_policy_step(struct daemon_policy *policy, const struct daemon_observation *seen);
+
+/* For the policy's parts. */
+void daemon_policy_emit(struct daemon_policy *policy, const struct daemon_observation *seen,
+			struct daemon_action action);
 
 /* How soon it wants the next DAEMON_SAW_ROOM, if no event causes one earlier. */
 uint64_t daemon_policy_interval_ns(const struct daemon_policy *policy);

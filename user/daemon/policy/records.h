@@ -98,12 +98,30 @@ struct signal_outcome {
 	uint64_t error;	       /* the errno of the last failure */
 };
 
+/* A smaller compiler is followed only if it was held at its exec. */
+#define COMPILER_LEAST_BYTES (2 * MIB)
+
+/* Of the episode so far. The first three count compilers. */
+struct requeue_cost {
+	uint64_t rewinds, pauses, holds;
+	uint64_t lost_cpu_ns;
+};
+
+/* The compilers that may be requeued: see compilers.h. */
+struct compiler_summary {
+	uint64_t working, waiting, rewinding, paused, may_yield; /* how many */
+	uint64_t usage_bytes;
+	uint64_t ahead_bytes; /* what those that work are expected to take yet */
+	uint64_t next_bytes;  /* and the first that waits */
+	struct requeue_cost cost;
+};
+
 enum daemon_observation_kind {
 	/* Has room, cause and grown_bytes. During a stop, candidate is the victim's remainder. */
 	DAEMON_SAW_ROOM,
 	/* The brake holds the process in candidate. */
 	DAEMON_SAW_BRAKE,
-	/* Like DAEMON_SAW_ROOM, with a scan. */
+	/* Like DAEMON_SAW_ROOM, with a scan. candidate is the largest compiler. */
 	DAEMON_SAW_SCAN,
 	/* BPF has killed a process of the victim at its kill line. room is the last measurement. */
 	DAEMON_SAW_KILL,
@@ -121,6 +139,7 @@ struct daemon_observation {
 	struct room room;
 	struct signal_outcome outcome;
 	struct candidate candidate;
+	struct compiler_summary compilers; /* with a scan, and during an episode of requeuing */
 	const struct scan *scan;
 };
 
@@ -131,6 +150,10 @@ enum daemon_action_kind {
 	DAEMON_RESUME, /* Resume everything that the brake holds */
 	DAEMON_STOP,   /* Send SIGTERM, and give each process a kill line */
 	DAEMON_KILL,
+	DAEMON_REQUEUE,	 /* An episode begins, so hold new compilers. candidate is the largest */
+	DAEMON_YIELD,	 /* Rewind or pause the youngest compilers, with compiler_bytes together */
+	DAEMON_ADMIT,	 /* Let the next compiler go on, and more if all fit in compiler_bytes */
+	DAEMON_REQUEUED, /* The episode is over */
 	/* The rest are only reports. */
 	DAEMON_GONE,
 	DAEMON_SURVIVOR,
@@ -158,6 +181,7 @@ enum daemon_reason {
 	DAEMON_UNACCOUNTED, /* memory is going that no process accounts for */
 	DAEMON_OWN_LIMIT,   /* the pressure is that of a cgroup at its own limit */
 	DAEMON_SNAPSHOT,    /* the victim grows whenever its parent writes */
+	DAEMON_TURNS,	    /* the brake is part of an episode of requeuing */
 	DAEMON_REASONS,
 };
 
@@ -168,15 +192,18 @@ struct daemon_action {
 	union {
 		uint64_t line_distance_bytes; /* GRANT: the growth that reaches the reserve */
 		uint64_t margin_bytes;	      /* STOP, KILL: the growth allowed after SIGTERM */
+		uint64_t compiler_bytes;      /* YIELD, ADMIT */
 	};
 	uint64_t wake_bytes; /* GRANT: the growth that wakes the daemon */
 	uint64_t reserve_bytes;
 	union {
 		uint64_t paused_ns;	/* RESUME: how long the brake was on */
 		uint64_t since_stop_ns; /* KILL, KILLED, GONE, SURVIVOR */
+		uint64_t episode_ns;	/* REQUEUED */
 	};
 	bool parked; /* PAUSE */
 	struct room room;
 	struct signal_outcome outcome; /* STOPPED, KILLED, NOT_SENT */
+	struct requeue_cost cost;      /* REQUEUED */
 	struct candidate candidate;
 };

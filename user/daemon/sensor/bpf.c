@@ -196,6 +196,33 @@ void daemon_bpf_set_pausable(const struct daemon_bpf *bpf, uint64_t cgroup_id, b
 			    &(__u32){ is_pausable }, BPF_ANY);
 }
 
+/* A name's bytes after its end are left from an earlier one on some kernels. */
+void daemon_bpf_hold_name(const struct daemon_bpf *bpf, const char *name)
+{
+	char key[16] = "";
+
+	snprintf(key, sizeof(key), "%s", name);
+	bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.hw_held_names), key, &(__u32){ 1 },
+			    BPF_NOEXIST);
+	bpf->host->holds_names = true;
+}
+
+void daemon_bpf_hold_no_name(const struct daemon_bpf *bpf)
+{
+	int fd = bpf_map__fd(bpf->skeleton->maps.hw_held_names);
+	char key[16];
+
+	bpf->host->holds_names = false;
+	while (!bpf_map_get_next_key(fd, NULL, key) && !bpf_map_delete_elem(fd, key))
+		;
+}
+
+int daemon_bpf_take_arrival(const struct daemon_bpf *bpf, pid_t *pid)
+{
+	return bpf_map_lookup_and_delete_elem(bpf_map__fd(bpf->skeleton->maps.hw_arrivals), NULL,
+					      pid);
+}
+
 int daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, const struct hw_mark *mark)
 {
 	return bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.hw_marks), &pid, mark, BPF_ANY);

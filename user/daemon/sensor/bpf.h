@@ -62,3 +62,10 @@ void daemon_bpf_clear_marks(const struct daemon_bpf *bpf, uint32_t stop);
 int daemon_bpf_parks_fd(const struct daemon_bpf *bpf);
 int daemon_bpf_paused_fd(const struct daemon_bpf *bpf);
 int daemon_bpf_host_fd(const struct daemon_bpf *bpf);
+
+/* From the first call until the second, a process that takes this name is parked at its exec. */
+void daemon_bpf_hold_name(const struct daemon_bpf *bpf, const char *name);
+void daemon_bpf_hold_no_name(const struct daemon_bpf *bpf);
+
+/* Gives the next of those processes, or an error if there is none. */
+int daemon_bpf_take_arrival(const struct daemon_bpf *bpf, pid_t *pid);

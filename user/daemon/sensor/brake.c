@@ -1,12 +1,11 @@
 #include "daemon/sensor/brake.h"
 
+#include <bpf/bpf.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-
-/* BPF puts every thread in this group. */
-#define ONLY_GROUP 0
 
 /* Runs on the parking thread. A process that refuses parking is left to BPF's SIGSTOP. */
 static void daemon_brake_on_event(void *context, enum parking_event event,
@@ -14,7 +13,7 @@ static void daemon_brake_on_event(void *context, enum parking_event event,
 {
 	struct daemon_brake *brake = context;
 
-	if (event == PARKING_PARKED)
+	if (event == PARKING_PARKED && target->group == HW_GROUP_BRAKED)
 		__atomic_fetch_add(&brake->parks, 1, __ATOMIC_SEQ_CST);
 	/* The log may block, so the main thread writes the line. */
 	if (event == PARKING_DISTURBED)
@@ -98,10 +97,23 @@ void daemon_brake_release(struct daemon_brake *brake, pid_t pid)
 	parking_release_process(brake->parking, pid);
 }
 
+void daemon_brake_hand_over(struct daemon_brake *brake, const struct process *process,
+			    uint32_t group)
+{
+	struct hw_pause note;
+
+	parking_hold_process(brake->parking, process->pid, group);
+	parking_regroup_process(brake->parking, process->pid, group);
+	if (!bpf_map_lookup_and_delete_elem(daemon_bpf_paused_fd(brake->bpf), &process->pid,
+					    &note) &&
+	    note.suspended)
+		process_signal(brake->resumer.proc_fd, process, SIGCONT);
+}
+
 static void daemon_brake_release_parked(struct daemon_brake *brake)
 {
 	brake->released_parks = daemon_brake_parks(brake);
-	parking_release_group(brake->parking, ONLY_GROUP);
+	parking_release_group(brake->parking, HW_GROUP_BRAKED);
 }
 
 void daemon_brake_release_all(struct daemon_brake *brake)

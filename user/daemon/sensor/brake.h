@@ -29,6 +29,10 @@ void daemon_brake_log_disturbed(struct daemon_brake *brake);
 /* Adds the time since the last call to paused_ns and pauses. Call it before a single release. */
 void daemon_brake_tally(struct daemon_brake *brake);
 
+/* Parks all of a process in another group, where no release of the brake reaches it. */
+void daemon_brake_hand_over(struct daemon_brake *brake, const struct process *process,
+			    uint32_t group);
+
 void daemon_brake_release(struct daemon_brake *brake, pid_t pid);
 void daemon_brake_release_all(struct daemon_brake *brake);
 

@@ -90,6 +90,9 @@ static void round_scan(struct daemon_sensor *sensor)
 	sensor->scan_wanted = false;
 	scanner_scan(sensor->scanner, &request);
 	if (request.is_for_policy) {
+		compiler_queue_survey(&sensor->compilers);
+		seen.compilers = sensor->compilers.summary;
+		seen.candidate = sensor->compilers.largest;
 		round_measure(sensor, &seen, true);
 		sensor->observer(sensor->context, &seen);
 	}
@@ -99,6 +102,7 @@ void daemon_sensor_round(struct daemon_sensor *sensor, enum cause cause)
 {
 	struct daemon_observation seen = { .kind = DAEMON_SAW_ROOM, .cause = cause };
 	uint64_t brakes = HOST_READ(daemon_bpf_host(sensor->bpf)->brakes);
+	uint64_t rewinds = sensor->compilers.summary.cost.rewinds;
 
 	paused_for_each(daemon_bpf_paused_fd(sensor->bpf), round_report_pause, sensor);
 	sensor->brakes = brakes;
@@ -110,8 +114,17 @@ void daemon_sensor_round(struct daemon_sensor *sensor, enum cause cause)
 					&(struct tally){ sensor->stop, &seen.candidate }))
 		seen.candidate.processes++;
 
+	if (sensor->compilers.is_holding) {
+		compiler_queue_survey(&sensor->compilers);
+		seen.compilers = sensor->compilers.summary;
+	} else {
+		compiler_queue_release_late(&sensor->compilers);
+	}
+
 	round_report_kill(sensor);
-	round_measure(sensor, &seen, sensor->stop && !seen.candidate.processes);
+	round_measure(sensor, &seen,
+		      (sensor->stop && !seen.candidate.processes) ||
+			      seen.compilers.cost.rewinds != rewinds);
 	sensor->observer(sensor->context, &seen);
 	round_scan(sensor);
 	if (!sensor->stop)

@@ -40,6 +40,8 @@ void daemon_sensor_disarm(struct daemon_sensor *sensor)
 
 	__atomic_store_n(&daemon_bpf_host(sensor->bpf)->line_bytes, HW_HOST_NO_LINE,
 			 __ATOMIC_SEQ_CST);
+	sensor->rewound = sd_event_source_disable_unref(sensor->rewound);
+	compiler_queue_close(&sensor->compilers);
 	daemon_brake_close(&sensor->brake);
 }
 
@@ -99,6 +101,32 @@ static int daemon_sensor_on_parked(UNUSED sd_event_source *source, int fd, UNUSE
 		daemon_sensor_round(sensor, CAUSE_NONE);
 	daemon_brake_log_disturbed(&sensor->brake);
 	return 0;
+}
+
+static int daemon_sensor_on_rewound(UNUSED sd_event_source *source, UNUSED int fd,
+				    UNUSED uint32_t events, void *context)
+{
+	struct daemon_sensor *sensor = context;
+
+	if (sensor->compilers.is_holding)
+		daemon_sensor_round(sensor, CAUSE_NONE);
+	else
+		compiler_queue_survey(&sensor->compilers);
+	return 0;
+}
+
+static int daemon_sensor_open_queue(struct daemon_sensor *sensor, sd_event *loop)
+{
+	const char *obstacle = rewind_obstacle(sensor->brake.parking);
+	int err = compiler_queue_open(&sensor->compilers, sensor->scanner, &sensor->brake);
+
+	if (obstacle)
+		log_line(LOG_LEVEL_INFO, "%s, so compilers cannot be requeued", obstacle);
+	if (err || obstacle)
+		return err;
+
+	return sd_event_add_io(loop, &sensor->rewound, rewinder_fd(sensor->compilers.rewinder),
+			       EPOLLIN, daemon_sensor_on_rewound, sensor);
 }
 
 /* A file keeps reporting a change until it is read. If its cgroup has gone, the watch ends. */
@@ -169,7 +197,8 @@ int daemon_sensor_start(struct daemon_sensor *sensor, sd_event *loop,
 	sensor->observer = observer;
 	sensor->context = context;
 	daemon_sensor_watch_files(sensor, loop);
-	err = timer_add(loop, &sensor->timer, daemon_sensor_on_timer, sensor);
+	err = daemon_sensor_open_queue(sensor, loop) ?:
+		      timer_add(loop, &sensor->timer, daemon_sensor_on_timer, sensor);
 	err = err   ?:
 		      sd_event_add_io(loop, &sensor->parked, parking_news_fd(sensor->brake.parking),
 				      EPOLLIN, daemon_sensor_on_parked, sensor);

@@ -4,6 +4,7 @@
 #include <systemd/sd-event.h>
 
 #include "daemon/sensor/brake.h"
+#include "daemon/sensor/compiler_queue.h"
 #include "daemon/sensor/room.h"
 #include "daemon/sensor/scanner.h"
 
@@ -30,13 +31,14 @@ struct daemon_sensor {
 	struct daemon_sensor_rules rules;
 	struct daemon_bpf *bpf;
 	struct daemon_brake brake;
+	struct compiler_queue compilers;
 	struct scanner *scanner;
 	struct room_meter meter;
 	char *pressure_path;
 
 	daemon_sensor_observer *observer;
 	void *context;
-	sd_event_source *timer, *ring, *parked, *trigger, *events;
+	sd_event_source *timer, *ring, *parked, *rewound, *trigger, *events;
 
 	/* The observer sets these two. */
 	uint32_t stop; /* the number of the stop that is under way, or 0 */

@@ -65,10 +65,23 @@ static json_t *incident_pauses_json(const struct pause_list *pauses, uid_t viewe
 
 static const char *incident_outcome(const struct incident *incident)
 {
+	if (incident->stop.kind == DAEMON_REQUEUE)
+		return "requeued";
 	if (incident->end.kind == DAEMON_GONE)
 		return incident->was_killed ? "killed" : "terminated";
 
 	return incident->end.kind == DAEMON_SURVIVOR ? "survived" : "unknown";
+}
+
+static json_t *incident_cost_json(const struct incident *incident)
+{
+	const struct requeue_cost *cost = &incident->end.cost;
+
+	if (incident->end.kind != DAEMON_REQUEUED)
+		return NULL;
+
+	return json_pack("{sI sI sI sI}", "rewinds", cost->rewinds, "pauses", cost->pauses, "holds",
+			 cost->holds, "lost_cpu_ms", cost->lost_cpu_ns / MS_NS);
 }
 
 static json_t *incident_json(const struct incident *incident, uid_t viewer)
@@ -87,7 +100,7 @@ static json_t *incident_json(const struct incident *incident, uid_t viewer)
 	strftime(date, sizeof(date), "%FT%TZ", gmtime_r(&seconds, &utc));
 
 	/* clang-format off */
-	return json_pack("{si ss ss ss sI sI sI sf so so so ss sI sI}",
+	return json_pack("{si ss ss ss sI sI sI sf so so so ss so* sI sI}",
 		"version", INCIDENT_VERSION, "time", date,
 		"rule", daemon_reason_names[incident->stop.reason],
 		"decided_by", victim_rule_names[incident->stop.candidate.rule],
@@ -97,7 +110,7 @@ static json_t *incident_json(const struct incident *incident, uid_t viewer)
 		"pressure", (double)before->pressure / 100,
 		"victim", incident_candidate_json(&incident->stop.candidate),
 		"runners_up", runners_up, "paused", incident_pauses_json(&incident->pauses, viewer),
-		"outcome", incident_outcome(incident),
+		"outcome", incident_outcome(incident), "cost", incident_cost_json(incident),
 		"duration_ms", incident->end.since_stop_ns / MS_NS,
 		"freed_bytes", saturating_sub(after->available_bytes + after->swap_free_bytes,
 					      before->available_bytes + before->swap_free_bytes));

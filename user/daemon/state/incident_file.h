@@ -14,8 +14,8 @@
 
 struct incident {
 	uint64_t time_ns;
-	struct daemon_action stop; /* the DAEMON_STOPPED */
-	struct daemon_action end;  /* the DAEMON_GONE or DAEMON_SURVIVOR, if there has been one */
+	struct daemon_action stop; /* the DAEMON_STOPPED or DAEMON_REQUEUE */
+	struct daemon_action end;  /* the DAEMON_GONE, DAEMON_SURVIVOR or DAEMON_REQUEUED, if any */
 	bool was_killed;
 	size_t runner_up_count;
 	struct candidate runners_up[RUNNERS_UP];

@@ -99,6 +99,27 @@ static void incident_print_table(const json_t *incident)
 	}
 }
 
+static void incident_print_episode(const json_t *incident)
+{
+	const json_t *largest = json_object_get(incident, "victim"),
+		     *cost = json_object_get(incident, "cost");
+	AUTO_FREE char *name = text_escape(incident_text(largest, "name"));
+
+	printf("  compilers took turns, of which the largest was %s with %s\n", name ?: "",
+	       SIZE(incident_number(largest, "usage_bytes")));
+	if (!cost) {
+		puts("  the daemon ended before the shortage did");
+		return;
+	}
+
+	printf("  in %s, %" PRIu64 " were rewound, which lost %s of CPU time, %" PRIu64
+	       " paused, and %" PRIu64 " held at their start\n",
+	       DURATION(incident_number(incident, "duration_ms") * MS_NS),
+	       incident_number(cost, "rewinds"),
+	       DURATION(incident_number(cost, "lost_cpu_ms") * MS_NS),
+	       incident_number(cost, "pauses"), incident_number(cost, "holds"));
+}
+
 static void incident_print(const json_t *incident)
 {
 	AUTO_FREE char *outcome = text_escape(incident_text(incident, "outcome"));
@@ -118,6 +139,11 @@ static void incident_print(const json_t *incident)
 	else
 		printf("and the reserve was %s\n",
 		       SIZE(incident_number(incident, "reserve_bytes")));
+
+	if (outcome && !strcmp(outcome, "requeued")) {
+		incident_print_episode(incident);
+		return;
+	}
 
 	incident_print_table(incident);
 	if (!outcome || !strcmp(outcome, "unknown"))

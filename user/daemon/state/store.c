@@ -25,6 +25,7 @@ struct store {
 	char boot_id[BOOT_ID_BYTES], history_name[32];
 	uint64_t save_ns;
 	struct incident incident; /* time_ns is 0 until its stop has begun */
+	struct incident episode;  /* of requeuing. The same, and stops can happen during one */
 	bool history_is_failing;  /* only the writer uses this */
 };
 
@@ -51,7 +52,8 @@ static void store_write(struct work *work)
 }
 
 /* Takes ownership of history. */
-static void store_post(struct store *store, struct history_file *history)
+static void store_post(struct store *store, struct history_file *history,
+		       const struct incident *incident)
 {
 	struct store_write *write =
 		worker_backlog(store->writer) < MAX_BACKLOG ? malloc(sizeof(*write)) : NULL;
@@ -61,7 +63,7 @@ static void store_post(struct store *store, struct history_file *history)
 		return;
 	}
 
-	*write = (struct store_write){ { .run = store_write }, store, history, store->incident };
+	*write = (struct store_write){ { .run = store_write }, store, history, *incident };
 	worker_post(store->writer, &write->work);
 }
 
@@ -74,7 +76,7 @@ static void store_save_history(struct store *store)
 	store->save_ns =
 		clock_now_ns() + MIN(MAX(age_ns / 4, MIN_SAVE_INTERVAL_NS), MAX_SAVE_INTERVAL_NS);
 	if (file)
-		store_post(store, file);
+		store_post(store, file, &(struct incident){ 0 });
 }
 
 static void store_load_history(struct store *store)
@@ -131,7 +133,9 @@ void store_close(struct store *store)
 
 	if (store->writer) {
 		if (store->incident.time_ns)
-			store_post(store, NULL);
+			store_post(store, NULL, &store->incident);
+		if (store->episode.time_ns)
+			store_post(store, NULL, &store->episode);
 		store_save_history(store);
 		worker_finish(store->writer);
 	}
@@ -160,8 +164,15 @@ void store_note_action(struct store *store, const struct daemon_action *action,
 	} else if (action->kind == DAEMON_GONE || action->kind == DAEMON_SURVIVOR) {
 		incident->end = *action;
 		incident->pauses = *pauses;
-		store_post(store, NULL);
+		store_post(store, NULL, incident);
 		incident->time_ns = 0;
+	} else if (action->kind == DAEMON_REQUEUE) {
+		store->episode = (struct incident){ .time_ns = clock_read_ns(CLOCK_REALTIME),
+						    .stop = *action };
+	} else if (action->kind == DAEMON_REQUEUED) {
+		store->episode.end = *action;
+		store_post(store, NULL, &store->episode);
+		store->episode.time_ns = 0;
 	}
 }
 

@@ -102,6 +102,11 @@ struct estimate estimate_make(const struct policy *policy)
 		}
 	}
 
+	/* Runs whose jobs do not fit two at a time must take turns, and a low guess would not show
+	 * that. */
+	if (policy->share.runs && learned->peak_bytes > (double)peers_total_bytes(policy) / 2)
+		total_bytes = learned->peak_bytes * count;
+
 	return (struct estimate){
 		.typical_bytes = count > 0 ? (uint64_t)(total_bytes / count) : 0,
 		.irreversible_bytes = irreversible_need_bytes(policy),

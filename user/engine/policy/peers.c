@@ -39,10 +39,11 @@ bool peers_allow_first(const struct policy *policy, uint64_t total_bytes)
 		policy->now_ns - policy->waiting_since_ns >= policy->config.max_wait_ns);
 }
 
-/* Whether they hold enough to be worth waiting for. */
+/* Whether they hold enough to be worth waiting for. Those that wait for their turn free nothing. */
 bool peers_are_large(const struct policy *policy)
 {
-	return policy->share.peers_bytes >= budget_min_gain_bytes(policy) / 4;
+	return policy->share.peers_bytes >= budget_min_gain_bytes(policy) / 4 &&
+	       (policy->share.peers_work || policy->share.peers_are_blocked);
 }
 
 /* Whether it is the other runs that keep the paused jobs from growing. */
