@@ -17,9 +17,6 @@
 /* The guess is at its highest once stops have cost this part of all running time. */
 #define LOSS_AT_FULL_CAUTION 0.02
 
-/* A running job is taken to need at least this multiple of its peak so far. */
-#define RUNNING_FACTOR 1.1
-
 /* A stopped job is assumed to need this multiple of the peak that it reached. */
 #define REQUEUED_FACTOR 1.5
 
@@ -49,6 +46,7 @@ void estimate_note_poll(struct policy *policy)
 			continue;
 
 		job->attempt.polls++;
+		outlook_note_poll(job);
 		job->attempt.byte_polls += (double)job->attempt.usage_bytes;
 		job->attempt.level_polls = level ? job->attempt.level_polls + 1 : 0;
 		if (job->attempt.level_polls >= PROMISE_POLLS)
@@ -70,6 +68,7 @@ void estimate_note_end(struct policy *policy, const struct job *job)
 	if (job->role == ROLE_ROOT || job->role == ROLE_UNIT)
 		return;
 
+	outlook_note_end(policy, job);
 	learned->has_sample = true;
 	learned->attempts = MIN(learned->attempts + 1, AVERAGED_ATTEMPTS);
 	learned->mean_bytes += (mean_bytes - learned->mean_bytes) / learned->attempts;
@@ -108,6 +107,7 @@ struct estimate estimate_make(const struct policy *policy)
 		total_bytes = learned->peak_bytes * count;
 
 	return (struct estimate){
+		.learned = learned,
 		.typical_bytes = count > 0 ? (uint64_t)(total_bytes / count) : 0,
 		.irreversible_bytes = irreversible_need_bytes(policy),
 		.part_of_peak =
@@ -127,8 +127,7 @@ uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *
 		return 0;
 
 	if (job->state != JOB_QUEUED && !job->expected_bytes)
-		guess_bytes = MAX(guess_bytes,
-				  (uint64_t)((double)job->attempt.peak_bytes * RUNNING_FACTOR));
+		guess_bytes = outlook_need_bytes(estimate->learned, job, guess_bytes);
 	if (job->repeat == REPEAT_AFTER_LOOK && estimate->irreversible_bytes)
 		guess_bytes = MAX(guess_bytes, job->expected_bytes ?: estimate->irreversible_bytes);
 	guess_bytes = MIN(MAX(guess_bytes, job->wanted_bytes), job->cap_bytes ?: UINT64_MAX);

@@ -62,6 +62,18 @@ struct growth {
 	int64_t last_poll_bytes;
 };
 
+#define OUTLOOK_AGES 20
+
+/* An attempt as it reached an age: see outlook.c. */
+struct age_sample {
+	float usage_bytes, way_bytes, byte_polls;
+};
+
+/* Sums over the attempts that have outlived an age. */
+struct outlook {
+	double way_bytes, gone_bytes;
+};
+
 /* The part of a job's state that is reset for each attempt. */
 struct attempt_state {
 	uint64_t usage_bytes;
@@ -100,6 +112,7 @@ struct attempt_state {
 	bool unpausable;	    /* as observed */
 	bool keeps_old_budget;	    /* it was running when the budget was changed */
 	bool victim;		    /* scratch, while victims are chosen */
+	struct age_sample ages[OUTLOOK_AGES];
 };
 
 /*
@@ -145,10 +158,12 @@ struct learned {
 	double run_polls, lost_polls;
 	uint64_t units, unit_peak_bytes; /* the same for pinned units, and their mean peak */
 	uint64_t unit_most_bytes;	 /* their highest */
-	bool has_sample;		 /* some attempt has finished or levelled off */
+	struct outlook outlooks[OUTLOOK_AGES];
+	bool has_sample; /* some attempt has finished or levelled off */
 };
 
 struct estimate {
+	const struct learned *learned;
 	uint64_t typical_bytes;
 	uint64_t irreversible_bytes; /* see irreversible_need_bytes() */
 	double part_of_peak;	     /* for a job whose peak is known from history */
@@ -438,6 +453,12 @@ void estimate_note_stop(struct policy *policy, struct job *job);
 bool estimate_has_levelled_off(const struct job *job);
 struct estimate estimate_make(const struct policy *policy);
 uint64_t estimate_need_bytes(const struct estimate *estimate, const struct job *job);
+
+/* outlook.c */
+void outlook_note_poll(struct job *job);
+void outlook_note_end(struct policy *policy, const struct job *job);
+uint64_t outlook_need_bytes(const struct learned *learned, const struct job *job,
+			    uint64_t typical_bytes);
 
 /* split.c */
 bool split_is_needed(const struct policy *policy, const struct job *job, enum reason reason);

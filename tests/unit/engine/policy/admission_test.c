@@ -41,6 +41,33 @@ TEST(a_new_jobs_need_is_estimated_from_the_other_jobs)
 	assert_int_equal(script_count(s, ACTION_START), 4);
 }
 
+/* The job takes 600 MiB for a second, and then that much for a while. */
+static void run_spike(struct script *s, uint64_t job, uint64_t later_mib, uint64_t ms)
+{
+	s->usage_mib[job] = 600;
+	script_wait(s, 1000);
+	s->usage_mib[job] = later_mib;
+	script_wait(s, ms);
+}
+
+TEST(a_job_past_its_peak_keeps_that_room_only_if_earlier_ones_went_back_to_theirs)
+{
+	for (int goes_back = false; goes_back <= true; goes_back++) {
+		SCRIPT(script_config(8), 1);
+
+		run_spike(s, 1, 100, 3000);
+		s->usage_mib[1] = goes_back ? 600 : 100;
+		script_wait(s, 20000);
+		script_end(s, 1, 0);
+		script_submit(s, 0);
+		run_spike(s, 2, 100, 2500);
+
+		script_forget(s);
+		script_submit(s, 800);
+		assert_int_equal(script_count(s, ACTION_START), !goes_back);
+	}
+}
+
 TEST(pressure_holds_until_it_has_halved_and_stops_nothing)
 {
 	SCRIPT(with_pressure(), 1);
@@ -164,6 +191,7 @@ TEST(the_longest_starts_first_and_ties_keep_their_order)
 
 RUN_TESTS(T(one_job_starts_per_poll_until_a_job_size_is_known),
 	  T(a_new_jobs_need_is_estimated_from_the_other_jobs),
+	  T(a_job_past_its_peak_keeps_that_room_only_if_earlier_ones_went_back_to_theirs),
 	  T(pressure_holds_until_it_has_halved_and_stops_nothing),
 	  T(thirty_seconds_not_above_the_threshold_end_a_hold),
 	  T(stalls_against_a_jobs_own_cap_are_discounted),
