@@ -139,6 +139,7 @@ struct hw_process_info {
 	__u8 is_fork; /* it has not called exec */
 	__u8 is_init; /* pid 1 of a namespace below the daemon's */
 	__u8 is_subreaper;
-	__u8 unused[6];
+	__u8 is_parked; /* the daemon traces it */
+	__u8 unused[5];
 	char name[16];
 };

@@ -128,6 +128,8 @@ int hwd_scan(struct bpf_iter__task *context)
 	info.outside = !task_is_guarded(task);
 	info.has_terminal = task->signal->tty != NULL;
 	info.paused = bpf_map_lookup_elem(&hw_paused, &info.pid) != NULL;
+	info.is_parked =
+		task->ptrace && task_pid(host, BPF_CORE_READ(task, parent)) == host->daemon_pid;
 	info.stop = mark ? mark->stop : 0;
 	info.is_fork = (task->flags & PF_FORKNOEXEC) != 0;
 	info.is_init = info.pid > 1 && compat_pid_at(task, task->thread_pid->level, &inode) == 1;

@@ -120,7 +120,7 @@ parse() {
 
 @test "incidents lists both versions of its file, and a damaged line costs only itself" {
 	run -0 highwater incidents --state none
-	[[ $output == "highwaterd has stopped nothing"* ]]
+	[[ $output == "no incident"*"is recorded in "* ]]
 
 	mkdir state
 	name=incidents.jsonl

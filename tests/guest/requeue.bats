@@ -88,6 +88,7 @@ same_objects() {
 	guard_cgroup 110
 	resident build "${NOBODY[@]}" make -s -j -C p
 	await grep -q '"rewinds"' trace
+	await eval 'highwater status | grep -q "waits for its turn"'
 	echo max >"$GROUP/memory.max"
 	kill -KILL "$runner"
 	ends_with 0

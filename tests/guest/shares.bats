@@ -41,9 +41,9 @@ rules() {
 }
 
 @test "a step that fits in no room is too big at once, although other runs wait" {
-	new_cgroup 200M
+	new_cgroup 300M
 	rules 1 'hog ramp 400 1'
-	run builds "$GROUP" "$GROUP" -- --step hog -- make
+	SENSOR=poll run builds "$GROUP" "$GROUP" -- --step hog -- make
 	(($(grep -c 'is too big' log) == 2))
 }
 

@@ -121,7 +121,7 @@ static enum snapshot_state status_source_state(const struct hw_process_info *inf
 	if (info->stop)
 		return SNAPSHOT_STOPPING;
 
-	return info->paused ? SNAPSHOT_PAUSED : SNAPSHOT_RUNNING;
+	return info->paused || info->is_parked ? SNAPSHOT_PAUSED : SNAPSHOT_RUNNING;
 }
 
 static uint64_t status_source_process_bytes(const struct hw_process_info *info)
@@ -166,7 +166,9 @@ static void status_source_process(struct snapshot *snapshot, const struct hw_pro
 	job->projected_bytes = job->usage_bytes;
 	SNAPSHOT_SAY(job->name, "%s", info->name);
 	if (job->state == SNAPSHOT_PAUSED)
-		SNAPSHOT_SAY(job->reason, "it was growing when the reserve was reached");
+		SNAPSHOT_SAY(job->reason, info->paused ?
+						  "it was growing when the reserve was reached" :
+						  "it is a compiler, and waits for its turn");
 	else if (job->state == SNAPSHOT_STOPPING)
 		SNAPSHOT_SAY(job->reason, "it is being stopped: the log has the figures");
 	else

@@ -47,14 +47,14 @@ static bool compilers_works(const struct compiler_list *list, const struct compi
 	return compiler->state == COMPILER_RUNNING && list->now_ns < compiler->worked_ns + IDLE_NS;
 }
 
-/* Until one has ended, each is taken to need half as much again as the largest so far. */
+/* Until one has ended, each is taken to need twice as much as the largest so far. */
 static uint64_t compilers_typical_bytes(const struct compiler_list *list)
 {
 	uint64_t most_bytes = 0;
 
 	for (size_t i = 0; i < list->count; i++)
 		most_bytes = MAX(most_bytes, list->all[i].peak_bytes);
-	return list->ended ? list->ended_peak_bytes / 8 * 9 : most_bytes / 2 * 3;
+	return list->ended ? list->ended_peak_bytes / 8 * 9 : most_bytes * 2;
 }
 
 /* What it is expected to take yet. */

@@ -173,8 +173,7 @@ int incident_print_all(const char *folder, bool json)
 		return err ?: json_print(all);
 
 	if (!json_array_size(incidents))
-		puts(geteuid() ? "highwaterd has stopped nothing of yours" :
-				 "highwaterd has stopped nothing");
+		printf("no incident%s is recorded in %s\n", geteuid() ? " of yours" : "", folder);
 	json_array_foreach(incidents, i, incident) {
 		if (i)
 			putchar('\n');

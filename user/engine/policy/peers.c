@@ -30,13 +30,17 @@ bool peers_allow(const struct policy *policy, uint64_t total_bytes)
 	return !policy->share.runs || total_bytes <= policy->share.allowance_bytes;
 }
 
+static bool peers_have_kept_waiting_long(const struct policy *policy)
+{
+	return policy->waiting_since_ns &&
+	       policy->now_ns - policy->waiting_since_ns >= policy->config.max_wait_ns;
+}
+
 /* The same for a run's only job. That must start in the end, whatever the others claim. */
 bool peers_allow_first(const struct policy *policy, uint64_t total_bytes)
 {
 	return peers_allow(policy, total_bytes) || policy->share.has_turn ||
-	       policy->config.runs_once ||
-	       (policy->waiting_since_ns &&
-		policy->now_ns - policy->waiting_since_ns >= policy->config.max_wait_ns);
+	       policy->config.runs_once || peers_have_kept_waiting_long(policy);
 }
 
 /* Whether they hold enough to be worth waiting for. Those that wait for their turn free nothing. */
@@ -86,11 +90,20 @@ void peers_check_yield(struct policy *policy)
 	}
 }
 
+/* A job that would not fit if the other runs had gone waits for other programs, and not for them.
+ */
+static bool peers_keep_job_waiting(const struct policy *policy)
+{
+	const struct job *next = policy->share.runs ? job_oldest_queued(policy) : NULL;
+
+	return next && (policy->hold == REASON_PEERS || policy->hold == REASON_OTHERS) &&
+	       next->reservation_bytes <= policy->room_bytes + policy->share.peers_bytes;
+}
+
 /* Call after each decision. */
 void peers_note_decision(struct policy *policy)
 {
-	bool waits = policy->hold == REASON_PEERS || policy->leader_waits_for_peers ||
-		     (policy->hold == REASON_OTHERS && policy->share.runs);
+	bool waits = policy->leader_waits_for_peers || peers_keep_job_waiting(policy);
 
 	policy->waiting_since_ns = waits ? policy->waiting_since_ns ?: MAX(policy->now_ns, 1) : 0;
 	if (policy->share.runs && stop_is_pending(policy))
@@ -145,6 +158,11 @@ struct claim policy_claim(const struct policy *policy, uint64_t epoch_ns)
 		claim.next_bytes = way_leader_bytes(policy, NULL);
 	else if (policy->waiting_since_ns && next)
 		claim.next_bytes = MAX(estimate_need_bytes(&estimate, next), most_bytes / 16);
+
+	/* The room that it waits for stays empty, and one long attempt may keep it from ever
+	 * sufficing. */
+	if (peers_have_kept_waiting_long(policy))
+		claim.next_bytes = MIN(claim.next_bytes, policy->share.bytes);
 
 	claim.demand_bytes = claim.waiting_since_ns || policy->totals.paused || policy->hold ?
 				     most_bytes :

@@ -88,7 +88,7 @@ TEST(paused_ones_go_on_first_then_linkers_then_the_oldest_as_far_as_they_fit)
 {
 	COMPILERS(HELD, HELD, { .state = COMPILER_HELD, .is_linker = true }, PINNED(100));
 	assert_string_equal(chosen(compilers_choose_next, 0), "4");
-	assert_string_equal(chosen(compilers_choose_next, 350), "431");
+	assert_string_equal(chosen(compilers_choose_next, 500), "431");
 }
 
 TEST(an_episode_stops_nothing_gives_turns_as_room_returns_and_ends_when_none_waits)
@@ -105,7 +105,7 @@ TEST(an_episode_stops_nothing_gives_turns_as_room_returns_and_ends_when_none_wai
 	COMPILERS(RUNNING(200), HELD);
 	see(host, 300, 100);
 	assert_false(host->counts[DAEMON_ADMIT]);
-	see(host, 500, 100);
+	see(host, 700, 100);
 	assert_true(host->counts[DAEMON_ADMIT]);
 
 	COMPILERS(RUNNING(200));
