@@ -21,9 +21,6 @@ int compiler_queue_open(struct compiler_queue *queue, const struct scanner *scan
 			struct daemon_brake *brake)
 {
 	*queue = (struct compiler_queue){ .scanner = scanner, .brake = brake };
-	queue->list.all = calloc(COMPILERS_MAX, sizeof(struct compiler));
-	if (!queue->list.all)
-		return -ENOMEM;
 	if (rewind_obstacle(brake->parking))
 		return 0;
 
@@ -229,7 +226,10 @@ void compiler_queue_survey(struct compiler_queue *queue)
 	struct arrivals arrivals = { .queue = queue };
 	struct compiler_list *list = &queue->list;
 
-	if (!queue->rewinder)
+	/* Most hosts never need the list, and the daemon's memory is locked. */
+	if (queue->rewinder && !list->all)
+		list->all = calloc(COMPILERS_MAX, sizeof(*list->all));
+	if (!list->all)
 		return;
 	if (!queue->is_holding) {
 		*list = (struct compiler_list){ .all = list->all };

@@ -19,7 +19,7 @@ enum reason ladder_limit_passed(const struct policy *policy, const struct job *j
 		return REASON_CAP;
 	}
 	if (usage_bytes > budget_alone_bytes(policy) &&
-	    !budget_is_taken_by_others(policy, usage_bytes)) {
+	    !budget_is_taken_by_others(policy, usage_bytes) && !peers_may_explain(policy, job)) {
 		*limit_bytes = budget_alone_bytes(policy);
 		return REASON_TOO_BIG;
 	}

@@ -50,6 +50,14 @@ bool peers_are_large(const struct policy *policy)
 	       (policy->share.peers_work || policy->share.peers_are_blocked);
 }
 
+/* The host's figure shows what another run has taken before that run's claim does. */
+bool peers_may_explain(const struct policy *policy, const struct job *job)
+{
+	return policy->share.runs && budget_alone_bytes(policy) >= policy->room_bytes &&
+	       (job->state != JOB_PAUSED ||
+		job_paused_ns(policy, job) < SETTLING_POLLS * policy->config.poll_ns);
+}
+
 /* Whether it is the other runs that keep the paused jobs from growing. */
 bool peers_hold_room(const struct policy *policy)
 {

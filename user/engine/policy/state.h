@@ -496,6 +496,7 @@ uint64_t peers_total_bytes(const struct policy *policy);
 bool peers_allow(const struct policy *policy, uint64_t total_bytes);
 bool peers_allow_first(const struct policy *policy, uint64_t total_bytes);
 bool peers_are_large(const struct policy *policy);
+bool peers_may_explain(const struct policy *policy, const struct job *job);
 bool peers_hold_room(const struct policy *policy);
 bool peers_will_yield(const struct policy *policy, const struct job *needy);
 void peers_check_yield(struct policy *policy);
