@@ -214,6 +214,7 @@ struct policy {
 	uint64_t spinning_since_ns;		  /* the same, for idle or spinning */
 	uint64_t reprieve_bytes;      /* the line, while it is raised before a job is ended. Or 0 */
 	uint64_t leftovers_worked_ns; /* since the root has exited */
+	bool was_signalled;	      /* a signal to end has been passed on to the root */
 	bool has_told_of_stall;
 	uint64_t spawners_held_ns;
 	bool is_crowded;

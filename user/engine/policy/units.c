@@ -63,6 +63,7 @@ void units_note_peak(struct policy *policy, const struct job *job, uint64_t peak
 /* A parked thread handles no signal, and its parent will not wait long for it to clean up. */
 void units_note_signal(struct policy *policy, uint64_t id)
 {
+	policy->was_signalled |= !id;
 	for_each_active_job(job, policy) {
 		if (job->is_unit && (!id || job->id == id))
 			job->attempt.handler_bytes = job->attempt.usage_bytes + HANDLER_BYTES;
@@ -84,16 +85,20 @@ bool units_root_has_exited(const struct policy *policy)
 
 /*
  * How much longer than --grace the root's leftovers get. Without highwater they might have ended
- * before the root, so the time in which they work or are held back does not count.
+ * before the root, so the time in which they work or are held back does not count, unless the user
+ * has asked the run to end.
  */
 uint64_t units_extra_grace_ns(const struct policy *policy)
 {
 	uint64_t waited_ns = 0;
 
+	if (policy->was_signalled)
+		return 0;
+
 	for_each_job(job, policy) {
 		if (job->state != JOB_RUNNING)
-			return policy->now_ns;
-		if (job->role != ROLE_ROOT)
+			waited_ns = MAX(waited_ns, policy->config.max_wait_ns);
+		else if (job->role != ROLE_ROOT)
 			waited_ns = MAX(waited_ns, policy->now_ns - job->submitted_ns -
 							   job_running_ns(policy, job));
 	}

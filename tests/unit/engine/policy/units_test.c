@@ -273,6 +273,16 @@ TEST(what_the_root_leaves_working_is_waited_for_but_not_for_ever)
 	assert_why(ACTION_STOP, 1, REASON_LEFTOVERS);
 }
 
+TEST(after_a_signal_what_the_root_leaves_gets_only_the_grace)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_see(s, (struct observation){ .kind = OBSERVED_SIGNALLED });
+	script_see(s, (struct observation){ .kind = OBSERVED_EXITED, .job = 1 });
+	script_wait(s, 2100);
+	assert_why(ACTION_STOP, 1, REASON_LEFTOVERS);
+}
+
 TEST(a_leader_that_outgrows_its_reserve_is_the_only_one_ended)
 {
 	BUILD();
@@ -380,6 +390,7 @@ RUN_TESTS(T(with_ample_room_units_take_no_slot_and_none_is_touched),
 	  T(a_paused_unit_may_handle_a_signal_but_not_go_on_growing),
 	  T(what_the_root_leaves_running_gets_the_time_back_that_it_has_waited),
 	  T(what_the_root_leaves_working_is_waited_for_but_not_for_ever),
+	  T(after_a_signal_what_the_root_leaves_gets_only_the_grace),
 	  T(a_leader_that_outgrows_its_reserve_is_the_only_one_ended),
 	  T(a_compiler_is_requeued_only_once_it_has_been_rewound),
 	  T(a_compiler_that_cannot_be_rewound_is_pinned_and_never_stopped_for_another),
