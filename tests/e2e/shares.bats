@@ -67,7 +67,7 @@ shares_are() {
 	share_programs
 	measure_room
 	for name in secret{a,b,c}; do
-		batch $name 20
+		batch "$name" 20
 	done
 	batch other 20 "${UNPRIVILEGED[@]}"
 	await shares_are "length == 4 and (of($pid).share_bytes / (map(select(.user == \"root\").share_bytes) | add) - 1 | fabs < 0.1)"

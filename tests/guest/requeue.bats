@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=slow
 # highwaterd requeues the compilers of builds that know nothing of it.
-# shellcheck disable=SC2154,SC2016,SC2034
+# shellcheck disable=SC2154,SC2016,SC2034,SC2030,SC2031
 
 load daemon
 load ../e2e/builds

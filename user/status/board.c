@@ -173,7 +173,8 @@ size_t board_read(struct board *board, const struct board_run **runs)
 	for (int seen = 0; seen < MAX_FILES_SEEN && board->count < ARRAY_SIZE(board->runs) &&
 			   (file = readdir(folder));
 	     seen++) {
-		if (text_starts_with(file->d_name, PREFIX) && file->d_ino != board->own_id)
+		if (text_starts_with(file->d_name, PREFIX) &&
+		    strcmp(file->d_name, board->own_name) != 0)
 			board->count +=
 				board_read_run(board, file->d_name, &board->runs[board->count]);
 	}
