@@ -147,6 +147,8 @@ print(*concurrent.futures.ThreadPoolExecutor(5).map(work, range(5)))'
 	highwater submit --to "$runner" -- hog touch 100 mark old on-term say handled exit 3 end hang </dev/null >result 3>&- &
 	old=$!
 	await test -s old
+	# Or a poll would find that both have grown past the budget, and stop the younger.
+	await_polls 2
 	highwater submit --to "$runner" -- hog mark young ramp 100 1 hang </dev/null 3>&- &
 	helper=$!
 	await test -s young
