@@ -111,7 +111,8 @@ bool budget_is_shared(const struct policy *policy)
 uint64_t budget_usual_line_bytes(const struct policy *policy)
 {
 	if (budget_is_shared(policy))
-		return budget_shared_bytes(policy);
+		return MIN(budget_shared_bytes(policy) + policy->overshoot_bytes,
+			   policy->room_bytes);
 	if (!policy->config.has_dependents)
 		return budget_alone_bytes(policy);
 

@@ -112,10 +112,14 @@ static uint64_t way_claim_bytes(const struct policy *policy, const struct job *j
 		   job->attempt.paged_bytes);
 }
 
+static uint64_t way_step_bytes(const struct policy *policy)
+{
+	return MAX(budget_shared_bytes(policy) / LINE_STEP_DIVISOR / MIB, 1) * MIB;
+}
+
 /* The root's small processes are not paused at the followers' line, but they count toward it. */
 static struct way_survey way_measure(const struct policy *policy, const struct job *leader)
 {
-	uint64_t step_bytes = MAX(budget_shared_bytes(policy) / LINE_STEP_DIVISOR / MIB, 1) * MIB;
 	uint64_t apart_bytes = way_reserve_bytes(policy);
 	struct way_survey survey = { 0 };
 
@@ -137,7 +141,7 @@ static struct way_survey way_measure(const struct policy *policy, const struct j
 	if (policy->share.runs)
 		survey.line_bytes = MIN(survey.line_bytes,
 					policy->share.bytes / 16 * (16 - RESERVE_SIXTEENTHS));
-	survey.line_bytes -= survey.line_bytes % step_bytes;
+	survey.line_bytes -= survey.line_bytes % way_step_bytes(policy);
 	return survey;
 }
 
@@ -277,6 +281,39 @@ static void way_appoint(struct policy *policy, struct job *job)
 	way_give(policy, job);
 }
 
+/* Borrowers are braked with the followers, so that none gets far past its share between two polls.
+ */
+static uint64_t way_brake_bytes(const struct policy *policy, const struct way_survey *survey)
+{
+	uint64_t lent_bytes = 0;
+
+	for_each_active_job(job, policy)
+		lent_bytes +=
+			shared_way_is_borrower(policy, job) ? shared_way_need_bytes(policy) : 0;
+
+	return MAX(MAX(survey->line_bytes, 1),
+		   lent_bytes ?
+			   roundup(survey->used_bytes + lent_bytes + MIB, way_step_bytes(policy)) :
+			   0);
+}
+
+/*
+ * A late brake lets followers get past their line. That is not the leader's doing, so the total may
+ * pass the budget by as much, unless a job that can be run again would take that room.
+ */
+static uint64_t way_overshoot_bytes(const struct policy *policy)
+{
+	uint64_t paused_bytes = 0;
+
+	if (!policy->leader_id || !policy->config.has_dependents ||
+	    dependents_count_ordinary(policy))
+		return 0;
+
+	for_each_active_job(job, policy)
+		paused_bytes += job->attempt.gives_way ? job->attempt.usage_bytes : 0;
+	return saturating_sub(paused_bytes, budget_shared_bytes(policy) / 2) / MIB * MIB;
+}
+
 static void way_tell_sensor(struct policy *policy, bool is_in_force)
 {
 	const struct job *leader = job_find_active(policy, policy->leader_id);
@@ -285,6 +322,7 @@ static void way_tell_sensor(struct policy *policy, bool is_in_force)
 		bool is_follower = is_in_force && way_is_follower(policy, leader, job);
 
 		job->attempt.gives_way &= is_follower;
+		is_follower |= shared_way_is_borrower(policy, job);
 		if (is_follower == job->attempt.is_follower)
 			continue;
 
@@ -316,8 +354,9 @@ void way_review(struct policy *policy)
 	while (survey.oldest_waiter && shared_way_lend(policy, survey.oldest_waiter))
 		survey = way_survey(policy);
 
-	policy->followers_line_bytes = is_in_force ? MAX(survey.line_bytes, 1) : 0;
+	policy->followers_line_bytes = is_in_force ? way_brake_bytes(policy, &survey) : 0;
 	way_tell_sensor(policy, is_in_force);
+	policy->overshoot_bytes = way_overshoot_bytes(policy);
 	for_each_active_job(job, policy) {
 		if (job->attempt.gives_way && job->state == JOB_RUNNING)
 			pause_begin(policy, job,

@@ -61,6 +61,11 @@ bool shared_way_lend(struct policy *policy, struct job *waiter)
 	return true;
 }
 
+bool shared_way_is_borrower(const struct policy *policy, const struct job *job)
+{
+	return job->attempt.has_way && job->attempt.shares_way && job->id != policy->leader_id;
+}
+
 /* Another job that shares the right of way, or NULL. */
 struct job *shared_way_find_other(const struct policy *policy, const struct job *job)
 {

@@ -188,9 +188,10 @@ struct policy {
 	uint64_t deadline_ns;
 	uint64_t undecided; /* observations since the last decision */
 
-	uint64_t room_bytes;			      /* the jobs' usage + available - reserve */
-	uint64_t ceiling_bytes;			      /* the most that room_bytes has been */
-	uint64_t followers_line_bytes;		      /* or 0 */
+	uint64_t room_bytes;	       /* the jobs' usage + available - reserve */
+	uint64_t ceiling_bytes;	       /* the most that room_bytes has been */
+	uint64_t followers_line_bytes; /* or 0 */
+	uint64_t overshoot_bytes;      /* by how much they hold more than their half */
 	uint64_t shared_rooms[SETTLING_POLLS], polls; /* room_bytes with the other runs' usage */
 	struct share share;
 	uint64_t waiting_since_ns; /* for the other runs, or 0 */
@@ -389,6 +390,7 @@ void way_review(struct policy *policy);
 uint64_t shared_way_need_bytes(const struct policy *policy);
 bool shared_way_lend(struct policy *policy, struct job *waiter);
 struct job *shared_way_find_other(const struct policy *policy, const struct job *job);
+bool shared_way_is_borrower(const struct policy *policy, const struct job *job);
 bool shared_way_is_outgrown(const struct policy *policy, const struct job *job);
 
 /* standoff.c */

@@ -72,6 +72,19 @@ TEST(followers_are_paused_early_so_that_the_oldest_can_take_half)
 	assert_did(ACTION_RESUME, 3);
 }
 
+TEST(the_leader_gets_its_half_although_a_late_brake_has_let_the_followers_take_more)
+{
+	BUILD();
+	fill_the_followers_room(s);
+	script_brake(s, 3, 400);
+	script_brake(s, 4, 350);
+	script_forget(s);
+	script_brake(s, 2, 490);
+	assert_did_not(ACTION_PAUSE, 2);
+	script_brake(s, 2, 520);
+	assert_did(ACTION_PAUSE, 2);
+}
+
 TEST(small_units_that_have_ended_do_not_shrink_the_reserve)
 {
 	BUILD();
@@ -115,6 +128,8 @@ TEST(as_many_units_as_there_are_slots_share_a_reserve_that_is_known_to_be_enough
 {
 	BUILD();
 	fill_the_room_after_evidence(s);
+	assert_did(ACTION_RESUME, 4);
+	assert_did_not(ACTION_LEAD, 4);
 	script_forget(s);
 	script_brake(s, 3, 250);
 	script_brake(s, 4, 250);
@@ -377,6 +392,7 @@ TEST(a_crowd_holds_the_spawners_until_it_has_thinned_or_nothing_runs)
 
 RUN_TESTS(T(with_ample_room_units_take_no_slot_and_none_is_touched),
 	  T(followers_are_paused_early_so_that_the_oldest_can_take_half),
+	  T(the_leader_gets_its_half_although_a_late_brake_has_let_the_followers_take_more),
 	  T(small_units_that_have_ended_do_not_shrink_the_reserve),
 	  T(a_worker_that_has_freed_its_memory_hands_the_right_of_way_on),
 	  T(as_many_units_as_there_are_slots_share_a_reserve_that_is_known_to_be_enough),
