@@ -108,7 +108,7 @@ load daemon
 @test "to the daemon, copying shared pages is growth, and mapping shared memory is not" {
 	guard_cgroup 120 --verbose
 	settled . owner write "$SHM/file" 50
-	resident . hog fork 6 mapfile "$SHM/file" mark readers hang
+	resident . hog name reader fork 6 mapfile "$SHM/file" mark readers hang
 	await has_lines 6 readers
 	(($(count_logged 'paused|stopped') == 0))
 
