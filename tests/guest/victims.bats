@@ -39,10 +39,13 @@ load daemon
 	is_empty "$GROUP/web.service"
 
 	resident session-1.scope hog fork 3 mark session ramp 45 4 mark full hang
-	await has_lines 2 full
+	await logged 'hog .* has gone'
+	# The victim may have been full too.
+	victim=$(grep -oP 'stopped hog \(pid \K\d+' log)
+	await eval "grep -svx $victim full >others; has_lines 2 others"
 	dismiss
 	(($(count_logged 'stopped hog') == 1 && $(count_logged stopped) == 2))
-	all_awake idle full
+	all_awake idle others
 }
 
 # bats test_tags=slow
