@@ -1,7 +1,5 @@
 #include "daemon/sensor/compiler_queue.h"
 
-#include <signal.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "daemon/sensor/runners.h"
@@ -102,6 +100,23 @@ static void compiler_queue_release(void *context, struct compiler *compiler)
 	compiler->worked_ns = queue->list.now_ns;
 }
 
+static void compiler_queue_note_largest(struct compiler_queue *queue,
+					const struct compiler *compiler,
+					const struct hw_process_info *info)
+{
+	size_t cgroup = cgroup_list_find(&queue->scanner->cgroups, info->cgroup_id);
+
+	queue->largest = (struct candidate){ .pid = info->pid,
+					     .start_ticks = info->start_ticks,
+					     .uid = info->uid,
+					     .processes = 1,
+					     .weight = (uint64_t)(1000 + info->oom_score_adj),
+					     .usage_bytes = compiler->usage_bytes };
+	memcpy(queue->largest.name, info->name, sizeof(info->name));
+	if (cgroup != ID_MAP_NONE)
+		scan_cgroup_path(&queue->scanner->scan, cgroup, queue->largest.cgroup);
+}
+
 /* One that the brake holds would be working. */
 static void compiler_queue_measure(struct compiler_queue *queue, struct compiler *compiler,
 				   const struct hw_process_info *info)
@@ -115,20 +130,8 @@ static void compiler_queue_measure(struct compiler_queue *queue, struct compiler
 	compiler->usage_bytes = (uint64_t)MAX(info->usage_bytes, 0);
 	compiler->peak_bytes = MAX(compiler->peak_bytes, compiler->usage_bytes);
 	compiler->is_seen = true;
-	if (compiler->usage_bytes <= queue->largest.usage_bytes)
-		return;
-
-	queue->largest = (struct candidate){ .pid = info->pid,
-					     .start_ticks = info->start_ticks,
-					     .uid = info->uid,
-					     .processes = 1,
-					     .weight = (uint64_t)(1000 + info->oom_score_adj),
-					     .usage_bytes = compiler->usage_bytes };
-	memcpy(queue->largest.name, info->name, sizeof(info->name));
-	if (cgroup_list_find(&queue->scanner->cgroups, info->cgroup_id) != ID_MAP_NONE)
-		scan_cgroup_path(&queue->scanner->scan,
-				 cgroup_list_find(&queue->scanner->cgroups, info->cgroup_id),
-				 queue->largest.cgroup);
+	if (compiler->usage_bytes > queue->largest.usage_bytes)
+		compiler_queue_note_largest(queue, compiler, info);
 }
 
 /* The processes that BPF has had parked at their exec, for their names alone. */

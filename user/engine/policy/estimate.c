@@ -5,9 +5,6 @@
  */
 #include "engine/policy/state.h"
 
-/* The means follow roughly this many of the latest attempts. */
-#define AVERAGED_ATTEMPTS 64
-
 /* While no work has been lost, the guess is this fraction of the mean usage. */
 #define MEAN_FRACTION 0.6
 

@@ -15,9 +15,6 @@
 /* A job below this part of its peak has passed it, so other jobs' sizes say nothing about it. */
 #define PAST_PEAK 0.8
 
-/* The sums follow roughly this many of the latest attempts. */
-#define AVERAGED_ATTEMPTS 64
-
 /* Each age is twice as long as the one before. */
 static size_t outlook_age(const struct job *job)
 {

@@ -103,8 +103,7 @@ static uint64_t pause_wait_for_others_ns(const struct policy *policy, const stru
 	uint64_t random_byte =
 		((policy->config.seed + job->attempts) * UINT64_C(0x9e3779b97f4a7c15)) >> 56;
 
-	/* Other runs settle among them who yields. */
-	if (peers_hold_room(policy) && !budget_is_urgent(policy))
+	if (peers_will_settle(policy))
 		base_ns = UINT64_MAX;
 	base_ns = MIN(base_ns, policy->config.max_wait_ns / 2);
 	return base_ns + base_ns / 256 * random_byte;

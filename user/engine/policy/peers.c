@@ -17,11 +17,16 @@ void peers_note_poll(struct policy *policy, const struct observation *poll)
 		policy->progress_ns = policy->now_ns;
 }
 
-/* What all runs together may commit. A budget that the user has given bounds only this run. */
+/* A budget that the user has given bounds only this run. */
+static uint64_t peers_budget_bytes(const struct policy *policy)
+{
+	return policy->config.budget_given ? UINT64_MAX : policy->config.budget_bytes;
+}
+
+/* What all runs together may commit. */
 uint64_t peers_total_bytes(const struct policy *policy)
 {
-	return MIN(policy->room_bytes + policy->share.peers_bytes,
-		   policy->config.budget_given ? UINT64_MAX : policy->config.budget_bytes);
+	return MIN(policy->room_bytes + policy->share.peers_bytes, peers_budget_bytes(policy));
 }
 
 /* Whether the other runs leave this one room to have committed total_bytes. */
@@ -36,7 +41,7 @@ static bool peers_have_kept_waiting_long(const struct policy *policy)
 	       policy->now_ns - policy->waiting_since_ns >= policy->config.max_wait_ns;
 }
 
-/* The same for a run's only job. That must start in the end, whatever the others claim. */
+/* As peers_allow(), for a run's only job. That must start in the end, whatever the others claim. */
 bool peers_allow_first(const struct policy *policy, uint64_t total_bytes)
 {
 	return peers_allow(policy, total_bytes) || policy->share.has_turn ||
@@ -59,9 +64,15 @@ bool peers_may_explain(const struct policy *policy, const struct job *job)
 }
 
 /* Whether it is the other runs that keep the paused jobs from growing. */
-bool peers_hold_room(const struct policy *policy)
+static bool peers_hold_room(const struct policy *policy)
 {
 	return peers_are_large(policy) && budget_line_bytes(policy) >= policy->room_bytes;
+}
+
+/* Whether the shortage can be left to the runs, which settle among them who yields. */
+bool peers_will_settle(const struct policy *policy)
+{
+	return peers_hold_room(policy) && !budget_is_urgent(policy);
 }
 
 /* Whether another run's attempt is younger than any of this run's, and so should go first. */
@@ -183,7 +194,6 @@ struct shares_query policy_shares_query(const struct policy *policy, uint64_t av
 	return (struct shares_query){
 		.room_bytes = saturating_sub(budget_used_bytes(policy) + available_bytes,
 					     policy->config.reserve_bytes),
-		.budget_bytes =
-			policy->config.budget_given ? UINT64_MAX : policy->config.budget_bytes,
+		.budget_bytes = peers_budget_bytes(policy),
 	};
 }

@@ -56,6 +56,11 @@ uint64_t way_leader_bytes(const struct policy *policy, const struct job *job)
 	       RESERVE_SIXTEENTHS;
 }
 
+static uint64_t way_yet_to_take_bytes(const struct policy *policy, const struct job *leader)
+{
+	return saturating_sub(way_leader_bytes(policy, leader), leader->attempt.usage_bytes);
+}
+
 /* What those that have the right of way may take yet. */
 uint64_t way_ahead_bytes(const struct policy *policy)
 {
@@ -63,8 +68,7 @@ uint64_t way_ahead_bytes(const struct policy *policy)
 
 	for_each_active_job(job, policy) {
 		if (job->attempt.has_way)
-			total_bytes += saturating_sub(way_leader_bytes(policy, job),
-						      job->attempt.usage_bytes);
+			total_bytes += way_yet_to_take_bytes(policy, job);
 	}
 	return total_bytes;
 }
@@ -269,8 +273,7 @@ static struct job *way_choose_leader(const struct policy *policy, const struct w
 
 static void way_appoint(struct policy *policy, struct job *job)
 {
-	uint64_t ahead_bytes =
-		saturating_sub(way_leader_bytes(policy, job), job->attempt.usage_bytes);
+	uint64_t ahead_bytes = way_yet_to_take_bytes(policy, job);
 
 	policy->leader_waits_for_peers =
 		!peers_allow_first(policy, budget_used_bytes(policy) + ahead_bytes);

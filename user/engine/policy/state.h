@@ -14,6 +14,9 @@
 /* The room must have lasted for this many polls before the budget follows it up. */
 #define SETTLING_POLLS 5
 
+/* What the policy learns follows roughly this many of the latest attempts. */
+#define AVERAGED_ATTEMPTS 64
+
 /* docs/architecture.md draws the ways from one state to another. */
 enum job_state {
 	JOB_QUEUED,
@@ -500,7 +503,7 @@ bool peers_allow(const struct policy *policy, uint64_t total_bytes);
 bool peers_allow_first(const struct policy *policy, uint64_t total_bytes);
 bool peers_are_large(const struct policy *policy);
 bool peers_may_explain(const struct policy *policy, const struct job *job);
-bool peers_hold_room(const struct policy *policy);
+bool peers_will_settle(const struct policy *policy);
 bool peers_will_yield(const struct policy *policy, const struct job *needy);
 void peers_check_yield(struct policy *policy);
 

@@ -97,8 +97,7 @@ void victim_make_room(struct policy *policy, const struct job *needy, uint64_t n
 	}
 
 	/* When other programs take the memory, the host needs it back now. */
-	if ((why.reason != REASON_OTHERS ||
-	     (peers_hold_room(policy) && !budget_is_urgent(policy))) &&
+	if ((why.reason != REASON_OTHERS || peers_will_settle(policy)) &&
 	    victim_is_worth_waiting(policy, needy))
 		worthwhile = false;
 

@@ -47,8 +47,11 @@ enum activity sensor_read_activity(struct sensor *sensor)
 
 bool sensor_job_rests(struct sensor *sensor, uint64_t job)
 {
+	if (!job)
+		return false;
+
 	for_each_watch(watch, sensor) {
-		if (job && watch->job == job)
+		if (watch->job == job)
 			return sensor_read_job_activity(sensor, watch) <= ACTIVITY_WAITING;
 	}
 	return false;
