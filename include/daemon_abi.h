@@ -125,6 +125,7 @@ struct hw_process_info {
 	__s64 shared_bytes; /* what it still shares with its parent */
 	__s64 own_bytes;    /* the part of its usage that it has gained since BPF first saw it */
 	__s64 kept_bytes;
+	__s64 swapped_bytes;		 /* of its anonymous memory */
 	__s64 table_bytes, stack_bytes;	 /* its page tables, and its threads' kernel stacks */
 	__s64 locked_bytes;		 /* of files */
 	__s64 booked_bytes;		 /* what a kill line is compared with */

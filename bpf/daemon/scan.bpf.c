@@ -59,6 +59,7 @@ static __always_inline void scan_measure(const struct hw_host *host, const struc
 	__u64 now_ns = bpf_ktime_get_ns();
 
 	info->usage_bytes = info->own_bytes = info->booked_bytes = rss_bytes;
+	info->swapped_bytes = compat_pages_bytes(COMPAT_PAGES(mm, MM_SWAPENTS));
 	info->table_bytes = BPF_CORE_READ(mm, pgtables_bytes.counter);
 	info->stack_bytes = task->signal->live.counter * KERNEL_STACK_BYTES;
 	info->locked_bytes = task_locked_file_bytes(mm);

@@ -26,7 +26,7 @@ enum preference {
 
 /* Memory that is known only for a cgroup, and not for a process. */
 enum pool {
-	POOL_SHMEM,
+	POOL_SHMEM,  /* in memory or in swap */
 	POOL_KERNEL, /* with locked files, but without page tables and kernel stacks */
 	POOLS,
 };
@@ -67,6 +67,7 @@ struct cgroup_record {
 		bool is_accounted; /* the memory controller has supplied its figures */
 		bool never_pauses;
 		uint64_t pool_bytes[POOLS];
+		uint64_t swapped_bytes; /* what is in swap, or is on its way there */
 		uint64_t cache_bytes,
 			refault_bytes; /* its file cache, and all that it has reread */
 		uint64_t leak_ns;      /* how long leak_bytes took */
@@ -102,7 +103,8 @@ struct process_record {
 
 	struct {
 		uint64_t cgroup_id;
-		uint64_t own_bytes;   /* the part of its usage that it did not inherit */
+		uint64_t own_bytes; /* the part of its usage that it did not inherit */
+		uint64_t swapped_bytes;
 		uint64_t fresh_bytes; /* the most that it can have gained since the last scan */
 		/* By it and its ended children, since the last scan. Some may be free again. */
 		uint64_t allocated_bytes[POOLS];

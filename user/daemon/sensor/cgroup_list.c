@@ -59,20 +59,37 @@ void cgroup_list_open(struct cgroup_lister *lister, int proc_fd, const char *gua
 }
 
 /*
+ * A page in the swap cache has a place in swap. It has either been read back and is mapped, or is
+ * being written, and then only the lists of anonymous pages show it.
+ */
+static uint64_t cgroup_list_swapped_bytes(uint64_t swap_bytes, uint64_t cached_bytes,
+					  uint64_t listed_bytes, uint64_t anon_and_shmem_bytes)
+{
+	uint64_t leaving_bytes = saturating_sub(listed_bytes, anon_and_shmem_bytes);
+
+	return saturating_sub(swap_bytes, saturating_sub(cached_bytes, leaving_bytes));
+}
+
+/*
  * meminfo has no line for the pages of pipes and sockets, so the kernel's memory is what is neither
  * available, nor anonymous, nor shmem.
  */
 static void cgroup_list_read_host(const struct walk *walk, struct cgroup_record *root)
 {
 	char text[KEYFILE_BYTES];
-	uint64_t used_bytes;
+	uint64_t used_bytes, resident_bytes;
 
 	root->raw.is_accounted = !file_read(walk->lister->proc_fd, "meminfo", text, sizeof(text));
 	used_bytes =
 		saturating_sub(keyfile_value(text, "MemTotal"), walk->request->available_bytes);
+	resident_bytes = keyfile_value(text, "Shmem") + keyfile_value(text, "AnonPages");
 	root->raw.pool_bytes[POOL_SHMEM] = keyfile_value(text, "Shmem");
-	root->raw.pool_bytes[POOL_KERNEL] = saturating_sub(
-		used_bytes, keyfile_value(text, "Shmem") + keyfile_value(text, "AnonPages"));
+	root->raw.pool_bytes[POOL_KERNEL] = saturating_sub(used_bytes, resident_bytes);
+	root->raw.swapped_bytes = cgroup_list_swapped_bytes(
+		saturating_sub(keyfile_value(text, "SwapTotal"), keyfile_value(text, "SwapFree")),
+		keyfile_value(text, "SwapCached"),
+		keyfile_value(text, "Active(anon)") + keyfile_value(text, "Inactive(anon)"),
+		resident_bytes);
 	root->figures.usage_bytes =
 		used_bytes +
 		saturating_sub(keyfile_value(text, "SwapTotal"),
@@ -89,11 +106,14 @@ static __attribute__((noinline)) void cgroup_list_read_usage(int fd, struct cgro
 	char text[KEYFILE_BYTES];
 
 	cgroup->raw.is_accounted = !keyfile_read_number(fd, "memory.current", &charged_bytes);
-	if (!cgroup->raw.is_accounted || charged_bytes < TINY_BYTES ||
-	    file_read(fd, "memory.stat", text, sizeof(text)))
+	if (!cgroup->raw.is_accounted)
 		return;
 
 	keyfile_read_number(fd, "memory.swap.current", &swap_bytes);
+	if (charged_bytes + swap_bytes < TINY_BYTES ||
+	    file_read(fd, "memory.stat", text, sizeof(text)))
+		return;
+
 	cgroup->raw.cache_bytes =
 		keyfile_value(text, "active_file") + keyfile_value(text, "inactive_file");
 	cgroup->raw.refault_bytes =
@@ -105,8 +125,12 @@ static __attribute__((noinline)) void cgroup_list_read_usage(int fd, struct cgro
 	pools[POOL_KERNEL] =
 		keyfile_value(text, "sock") + locked_bytes +
 		saturating_sub(cgroup_kernel_bytes(fd, text), keyfile_value(text, "zswap"));
-	cgroup->figures.frees_bytes = keyfile_value(text, "anon") + pools[POOL_KERNEL] +
-				      saturating_sub(swap_bytes, keyfile_value(text, "swapcached"));
+	cgroup->raw.swapped_bytes = cgroup_list_swapped_bytes(
+		swap_bytes, keyfile_value(text, "swapcached"),
+		keyfile_value(text, "active_anon") + keyfile_value(text, "inactive_anon"),
+		keyfile_value(text, "anon") + pools[POOL_SHMEM]);
+	cgroup->figures.frees_bytes =
+		keyfile_value(text, "anon") + pools[POOL_KERNEL] + cgroup->raw.swapped_bytes;
 	cgroup->figures.usage_bytes = cgroup->figures.frees_bytes + pools[POOL_SHMEM];
 }
 
@@ -295,16 +319,27 @@ static void cgroup_list_find_largest_processes(struct cgroup_lister *lister,
 	}
 }
 
-/* A process's page tables and stacks are known exactly, so they are no part of the pool. */
+/* A process's page tables, stacks and swapped pages are known exactly, so they are in no pool. */
 static void cgroup_list_discount_process(struct scan *scan, const struct process_record *process)
 {
 	for (size_t at = process->cgroup;; at = scan->cgroups[at].parent) {
-		uint64_t *bytes = &scan->cgroups[at].raw.pool_bytes[POOL_KERNEL];
+		uint64_t *kernel_bytes = &scan->cgroups[at].raw.pool_bytes[POOL_KERNEL];
+		uint64_t *swapped_bytes = &scan->cgroups[at].raw.swapped_bytes;
 
-		*bytes = saturating_sub(*bytes, process->table_bytes + process->stack_bytes);
+		*kernel_bytes =
+			saturating_sub(*kernel_bytes, process->table_bytes + process->stack_bytes);
+		*swapped_bytes = saturating_sub(*swapped_bytes, process->raw.swapped_bytes);
 		if (!at)
 			return;
 	}
+}
+
+/* The swap that no process has is shmem. Without it, swapping would hide that pool's growth. */
+static void cgroup_list_pool_swapped_shmem(struct cgroup_record *cgroup)
+{
+	cgroup->raw.pool_bytes[POOL_SHMEM] += cgroup->raw.swapped_bytes;
+	cgroup->figures.frees_bytes =
+		saturating_sub(cgroup->figures.frees_bytes, cgroup->raw.swapped_bytes);
 }
 
 void cgroup_list_read(struct cgroup_lister *lister, const struct cgroup_list_request *request,
@@ -330,6 +365,8 @@ void cgroup_list_read(struct cgroup_lister *lister, const struct cgroup_list_req
 		scan->processes[kept++] = scan->processes[i];
 	}
 	scan->process_count = kept;
+	for (size_t i = 0; i < scan->cgroup_count; i++)
+		cgroup_list_pool_swapped_shmem(&scan->cgroups[i]);
 }
 
 size_t cgroup_list_find(const struct cgroup_lister *lister, uint64_t id)

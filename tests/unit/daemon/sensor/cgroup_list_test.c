@@ -66,6 +66,26 @@ TEST(usage_is_what_reclaim_cannot_drop_and_empty_cgroups_are_left_out)
 	assert_true(scan.cgroups[2].oom_group);
 }
 
+TEST(shmem_that_is_in_swap_or_on_its_way_there_stays_in_its_pool)
+{
+	FIXTURE(root);
+
+	scan_clear(&scan);
+	add_cgroup(&root, "app.service", 7, true);
+	scan.processes[0].raw.swapped_bytes = 300000;
+	/* Of the swap cache, 20000 are being written, and 5000 have been read back. */
+	fixture_write(
+		&root, "app.service/memory.stat",
+		"anon 100000\nkernel 0\nshmem 4000\nswapcached 25000\nactive_anon 24000\ninactive_anon 100000\n");
+	fixture_write(&root, "app.service/memory.current", "124000\n");
+	fixture_write(&root, "app.service/memory.swap.current", "905000\n");
+	read_tree(&root);
+
+	assert_int_equal(scan.cgroups[1].raw.pool_bytes[POOL_SHMEM], 604000);
+	assert_int_equal(scan.cgroups[1].figures.frees_bytes, 400000);
+	assert_int_equal(scan.cgroups[1].figures.usage_bytes, 1004000);
+}
+
 TEST(locked_files_count_and_so_does_kernel_memory_before_linux_5_18)
 {
 	FIXTURE(root);
@@ -124,6 +144,7 @@ TEST(many_small_cgroups_do_not_hide_a_large_one)
 }
 
 RUN_TESTS(T(usage_is_what_reclaim_cannot_drop_and_empty_cgroups_are_left_out),
+	  T(shmem_that_is_in_swap_or_on_its_way_there_stays_in_its_pool),
 	  T(locked_files_count_and_so_does_kernel_memory_before_linux_5_18),
 	  T(limits_and_protection_are_read_and_pause_is_inherited),
 	  T(many_small_cgroups_do_not_hide_a_large_one))
