@@ -12,5 +12,6 @@ enum cause {
 	CAUSE_OOM_VICTIM,
 	CAUSE_CGROUP_EVENT,
 	CAUSE_PRESSURE,
+	CAUSE_TICK, /* it has seen memory go that RSS does not show */
 	CAUSES,
 };

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cause.h"
+#include "tick_abi.h"
 
 #define HW_HOST_NO_LINE (1LL << 62)
 
@@ -27,6 +28,7 @@ struct hw_host {
 	__u64 woken_ns;		   /* when a wake-up went out that is still unanswered, or 0 */
 	__u64 reclaim_interval_ns; /* the least time between two wake-ups for reclaim */
 	__u64 reclaim_ns;	   /* the last wake-up for something that has no amount to book */
+	__u64 scanned_ns;
 	__u64 brakes, suspensions, kills;
 	__u64 alarms_dropped;
 	__u64 signals_failed;
@@ -41,6 +43,7 @@ struct hw_host {
 	__u32 daemon_pid, keeper_pid; /* the second is the daemon's helper */
 	__s32 victim_forks;	      /* by a victim's processes, less their exits */
 	__u32 victim_forks_stop;      /* in which stop */
+	struct hw_tick tick;
 };
 
 /* hw_tasks: each process, by its pid in the initial namespace. */
@@ -104,6 +107,7 @@ struct hw_pause {
 struct hw_last_rss {
 	__u64 address_space;
 	__s64 rss_bytes;
+	__u64 tick_ns; /* when the tick last looked */
 };
 
 /* Shmem that has no name, and that a process holds. It is read from an iterator. */
@@ -124,7 +128,7 @@ struct hw_process_info {
 	__s64 usage_bytes;  /* anonymous memory, less what it still shares with its parent */
 	__s64 shared_bytes; /* what it still shares with its parent */
 	__s64 own_bytes;    /* the part of its usage that it has gained since BPF first saw it */
-	__s64 kept_bytes;
+	__s64 copied_bytes, kept_bytes;	 /* as in hw_task */
 	__s64 swapped_bytes;		 /* of its anonymous memory */
 	__s64 table_bytes, stack_bytes;	 /* its page tables, and its threads' kernel stacks */
 	__s64 locked_bytes;		 /* of files */

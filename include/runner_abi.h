@@ -7,6 +7,7 @@
 #pragma once
 
 #include "cause.h"
+#include "tick_abi.h"
 
 #define HW_NO_LINE (1LL << 62)
 #define HW_MAX_PROCESSES 32768
@@ -30,6 +31,7 @@ struct hw_total {
 	__u64 early_alarm_ns;  /* when a thread was last reported to be about to reach a line */
 	__s64 followers_bytes; /* the part of usage_bytes that jobs with is_follower have */
 	__s64 followers_line_bytes;
+	struct hw_tick tick;
 };
 
 /* hw_jobs: the attempt in each slot, in three cache lines of its own. Mapped into user space. */
@@ -93,8 +95,11 @@ struct hw_proc {
 	__u64 rate_ns;
 	__u32 forked; /* counted in the job's forks */
 	__u32 has_forked;
-	__u32 is_command;   /* its parent is a reaper, which ignores stops */
-	__u32 reported_mib; /* its own size when it was last reported as large, or 0 */
+	__u32 is_command;    /* its parent is a reaper, which ignores stops */
+	__u32 reported_mib;  /* its own size when it was last reported as large, or 0 */
+	__u64 address_space; /* kept without a reference */
+	__u64 faults;	     /* of the thread that ran at its last tick or exec */
+	__s64 file_bytes;    /* the most file pages that it has been seen to map */
 };
 
 /*
@@ -134,6 +139,7 @@ struct hw_cpu {
 	struct hw_cpu_buffer batch;
 	__u64 new_page; /* the batch's last allocation, until it is known whether that is shmem */
 	__s64 new_page_bytes;
+	__u64 tick_ns;
 };
 
 /* A record of hw_samples or hw_alarms. It only names a slot, whose figures are in hw_jobs. */

@@ -70,6 +70,20 @@ enum pageflags {
 	PG_head,
 };
 
+enum cgroup_subsys_id {
+	memory_cgrp_id,
+};
+
+enum zone_stat_item {
+	NR_FREE_PAGES,
+	NR_ZONE_INACTIVE_FILE,
+	NR_ZONE_ACTIVE_FILE,
+};
+
+enum node_stat_item {
+	NR_SHMEM,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 typedef struct {
@@ -123,6 +137,7 @@ struct sigpending {
 struct signal_struct {
 	atomic_t live;
 	struct sigpending shared_pending;
+	unsigned long maxrss;
 	short oom_score_adj;
 	struct tty_struct *tty;
 };
@@ -142,7 +157,38 @@ struct cgroup {
 };
 
 struct css_set {
+	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
+};
+
+struct zone {
+	struct pglist_data *zone_pgdat;
+	atomic_long_t vm_stat[1];
+};
+
+struct zoneref {
+	struct zone *zone;
+};
+
+struct zonelist {
+	struct zoneref _zonerefs[1];
+};
+
+struct pglist_data {
+	struct zonelist node_zonelists[1];
+	atomic_long_t vm_stat[1];
+};
+
+struct lruvec {
+	struct pglist_data *pgdat;
+};
+
+struct mem_cgroup_per_node {
+	struct lruvec lruvec;
+};
+
+struct mem_cgroup {
+	struct mem_cgroup_per_node *nodeinfo[0];
 };
 
 typedef struct {
@@ -233,6 +279,7 @@ struct task_struct {
 	int pid;
 	int tgid;
 	int exit_state;
+	unsigned long min_flt;
 	char comm[16];
 	__u64 start_time;
 	__u64 start_boottime;

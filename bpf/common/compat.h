@@ -39,6 +39,12 @@ static __always_inline bool compat_has_atomic_rss(void)
 						 rss_stat.count[member].counter) :        \
 				   (mm)->rss_stat[member].count)
 
+/* The same, for an address that the verifier does not know to be an address space. */
+#define COMPAT_PROBE_PAGES(mm, member)                                                    \
+	(compat_has_atomic_rss() ? BPF_CORE_READ((const struct mm_struct___atomic *)(mm), \
+						 rss_stat.count[member].counter) :        \
+				   BPF_CORE_READ(mm, rss_stat[member].count))
+
 static __always_inline __s64 compat_pages_bytes(__s64 pages)
 {
 	return pages > 0 ? pages << page_shift : 0;

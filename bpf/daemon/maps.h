@@ -95,6 +95,13 @@ static __always_inline struct hw_host *host_get(void)
 	return bpf_map_lookup_elem(&hw_host, &key);
 }
 
+static __always_inline struct hw_last_rss *last_rss_get(void)
+{
+	__u32 key = 0;
+
+	return bpf_map_lookup_elem(&hw_last_rss, &key);
+}
+
 static __always_inline void host_wake(struct hw_host *host, enum cause cause)
 {
 	if (bpf_ringbuf_output(&hw_wakeups, &cause, sizeof(cause), BPF_RB_FORCE_WAKEUP))

@@ -36,15 +36,29 @@ static __always_inline __s64 scan_shared_bytes(const struct task_struct *task,
 }
 
 /* `status` and the kill path list processes too, and must leave the counts for the next scan. */
-static __always_inline void scan_take_unseen(const struct hw_host *host, struct hw_task *entry,
-					     struct hw_process_info *info)
+static __always_inline bool scan_is_for_figures(const struct hw_host *host)
 {
 	__u32 inode;
 
-	if (compat_thread_at(bpf_get_current_task_btf(), host->namespace_level, &inode) !=
-	    host->scanning_thread)
-		return;
+	return compat_thread_at(bpf_get_current_task_btf(), host->namespace_level, &inode) ==
+	       host->scanning_thread;
+}
 
+/*
+ * Takes up what the tick has missed. The daemon has just measured, so that is no growth toward a
+ * line. If the tick has seen the process grow since the last scan, its time is the better one.
+ */
+static __always_inline void scan_catch_up(const struct hw_host *host, struct hw_task *entry,
+					  const struct hw_process_info *info, __u64 now_ns)
+{
+	if (task_update_rss(entry, info->usage_bytes) > 0 && entry->grew_ns < host->scanned_ns)
+		growth_note_step(entry, now_ns);
+	if (!host->tick.has_fault_hooks)
+		entry->locked_bytes = info->locked_bytes;
+}
+
+static __always_inline void scan_take_unseen(struct hw_task *entry, struct hw_process_info *info)
+{
 	info->shmem_bytes = __sync_lock_test_and_set(&entry->unseen_shmem_bytes, 0);
 	info->kernel_bytes = __sync_lock_test_and_set(&entry->unseen_kernel_bytes, 0) +
 			     __sync_lock_test_and_set(&entry->kernel_batch_bytes, 0);
@@ -67,13 +81,19 @@ static __always_inline void scan_measure(const struct hw_host *host, const struc
 	if (!entry)
 		return;
 
+	if (scan_is_for_figures(host)) {
+		scan_catch_up(host, entry, info, now_ns);
+		scan_take_unseen(entry, info);
+	}
+
 	/* A process that the brake holds would still be growing, and so would its fork. */
 	if (info->paused || (entry->kept_bytes && bpf_map_lookup_elem(&hw_paused, &info->parent)))
 		now_ns = entry->grew_ns;
 
 	info->shared_bytes = scan_shared_bytes(task, entry);
 	info->usage_bytes -= info->shared_bytes;
-	info->own_bytes += entry->copied_bytes + entry->copy_batch_bytes - entry->inherited_bytes;
+	info->copied_bytes = entry->copied_bytes + entry->copy_batch_bytes;
+	info->own_bytes += info->copied_bytes - entry->inherited_bytes;
 	info->kept_bytes = entry->kept_bytes;
 	info->booked_bytes = task_booked_bytes(entry);
 	info->mapped_shmem_bytes =
@@ -85,7 +105,6 @@ static __always_inline void scan_measure(const struct hw_host *host, const struc
 	if (growth_since_ns(entry->rate_ns, now_ns) < SECOND_NS)
 		info->rate_bytes_per_s = entry->rate_bytes_per_s;
 	files_describe_segment(entry, &info->segment);
-	scan_take_unseen(host, entry, info);
 
 	/* What the daemon itself takes is never the cause of anything. */
 	if (info->pid == host->daemon_pid || info->pid == host->keeper_pid)
@@ -102,6 +121,8 @@ int hwd_scan(struct bpf_iter__task *context)
 	const struct mm_struct *mm;
 	__u32 inode;
 
+	if (!task && host && scan_is_for_figures(host))
+		host->scanned_ns = bpf_ktime_get_ns();
 	if (!task || !host || task->flags & PF_KTHREAD || task->exit_state)
 		return 0;
 

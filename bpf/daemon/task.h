@@ -3,6 +3,7 @@
 
 #include "daemon/maps.h"
 
+#define STEP_BYTES (256LL << 10)
 #define CGROUP_MAX_DEPTH 32
 #define OOM_SCORE_ADJ_MIN (-1000)
 
@@ -40,6 +41,19 @@ static __always_inline struct hw_task *task_get(const struct task_struct *task)
 	if (host)
 		host->updates_untracked++;
 	return NULL;
+}
+
+/* Stores the size once it has moved by a step. Returns how much of that change is its own. */
+static __always_inline __s64 task_update_rss(struct hw_task *entry, __s64 rss_bytes)
+{
+	__s64 before_bytes = entry->rss_bytes;
+
+	if (rss_bytes - before_bytes < STEP_BYTES && before_bytes - rss_bytes < STEP_BYTES)
+		return 0;
+
+	before_bytes = __sync_lock_test_and_set(&entry->rss_bytes, rss_bytes);
+	before_bytes -= entry->inherited_bytes;
+	return rss_own_bytes(rss_bytes, &entry->inherited_bytes) - before_bytes;
 }
 
 static __always_inline __s64 task_booked_bytes(const struct hw_task *entry)

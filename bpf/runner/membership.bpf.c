@@ -53,6 +53,7 @@ static __always_inline void membership_join(const struct task_struct *task, __u3
 		return;
 
 	proc.pid = compat_pid_at(task, total->namespace_level, &inode);
+	proc.address_space = (__u64)task->mm;
 	job->changes++;
 	if (bpf_map_update_elem(&hw_procs, &tgid, &proc, BPF_ANY)) {
 		__sync_fetch_and_add(&total->processes_untracked, 1);
@@ -60,6 +61,28 @@ static __always_inline void membership_join(const struct task_struct *task, __u3
 	} else if (forked) {
 		__sync_fetch_and_add(&job->forks, 1);
 	}
+}
+
+/*
+ * Books what an exiting process has taken since its last tick, so that the peaks have it. The
+ * kernel's peak includes mapped files, and what ran before exec. So no more counts than the last
+ * faults can have brought.
+ */
+static __always_inline void membership_book_last_growth(const struct task_struct *task,
+							struct hw_proc *proc)
+{
+	__s64 bytes = compat_pages_bytes((__s64)task->signal->maxrss) - proc->file_bytes -
+		      proc->peak_bytes;
+	__s64 faulted_bytes = compat_pages_bytes((__s64)(task->min_flt - proc->faults));
+	struct hw_total *total = total_get();
+	struct hw_job *job = job_get_own(proc);
+
+	bytes = bytes < faulted_bytes ? bytes : faulted_bytes;
+	if (!total || !job || total->tick.has_fault_hooks || bytes <= 0)
+		return;
+
+	proc->charged_bytes += bytes;
+	ledger_add(total, job, bytes);
 }
 
 /* Subtracts a process's address space from its job, at exec or exit. */
@@ -121,6 +144,8 @@ int BPF_PROG(hw_exec, struct task_struct *task)
 		proc->rss_bytes = 0;
 		proc->inherited_bytes = 0;
 		proc->has_forked = false;
+		proc->address_space = (__u64)task->mm;
+		proc->faults = task->min_flt;
 		return 0;
 	}
 
@@ -146,6 +171,7 @@ int BPF_PROG(hw_exit, struct task_struct *task)
 		return 0;
 
 	pid = proc->pid;
+	membership_book_last_growth(task, proc);
 	membership_settle(proc);
 	bpf_map_delete_elem(&hw_braked, &pid);
 	bpf_map_delete_elem(&hw_procs, &tgid);

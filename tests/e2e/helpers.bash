@@ -168,6 +168,11 @@ unleash() {
 	touch go
 }
 
+# Whether $runner has attached the page-fault hooks.
+has_fault_hooks() {
+	grep -rqs '^tp_name:.rss_stat' "/proc/$runner/fdinfo"
+}
+
 touched_mib() {
 	echo $(($(od -An -td8 count) / MIB))
 }

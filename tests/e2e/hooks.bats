@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # bats file_tags=slow,serial
-# The hooks beyond rss_stat. With a poll of a minute, only a hook can be what acts.
+# The timer tick, and the hooks beyond rss_stat. With a poll of a minute, only a hook can be what acts.
 # shellcheck disable=SC2154
 
 load helpers
@@ -46,68 +46,66 @@ load helpers
 	[[ $status == 137 && $stderr == *"no page_fault_user tracepoint"*"no mark_victim tracepoint"* ]]
 }
 
-count_links() {
-	grep -rls '^link_type' "/proc/$runner/fdinfo" | wc -l
-}
+# A line at this distance is out of the tick's reach, on a host of up to four CPUs
+FAR_MIB=2000
 
-has_links() {
-	(($(count_links) == $1))
-}
-
-# idle_job OPTION STEP...: ends the last one, and starts a job that waits for the file go
+# idle_job OPTIONS STEP...: starts a job that waits for the file go, while only the tick watches
 idle_job() {
-	[[ -z $runner ]] || { kill "$runner" && finish; }
-	rm -f pid go
-	start exec --user nobody --poll 10ms "$1" -- hog mark pid await go "${@:2}" hang
+	# shellcheck disable=SC2086
+	start exec $1 -- hog count count mark pid await go "${@:2}" mark survived hang
 	await test -s pid
+	await eval '! has_fault_hooks'
 }
 
-# Another program's memory can turn the hooks on too, so this may take more than one try.
-starts_with_links() {
-	idle_job --quiet "${@:2}"
-	has_links "$1"
+@test "far from any line only the tick watches, and each process's size and peak are still in the map" {
+	idle_job "--mem ${FAR_MIB}M --poll 10ms" ramp 200 1 mark grown
+	touch go
+	await test -s grown
+	procs=$(grep -rh map_id "/proc/$runner/fdinfo" | cut -f 2 | xargs -n 1 bpftool -j map show id | jq 'select(.name == "hw_procs").id')
+	await eval "bpftool map dump id $procs | jq -e '.[0].value | .rss_bytes > 199 * $MIB and .peak_bytes < 203 * $MIB' >/dev/null"
+	await eval '! has_fault_hooks'
 }
 
-@test "far from any line three programs wait, until memory turns up that RSS does not show" {
-	share_programs
-	idle_job --mem=64M
-	all=$(count_links)
-	for steps in "memfd 150" "touch 150 fork 1 rewrite 150"; do
-		# shellcheck disable=SC2086
-		await starts_with_links $((all - 3)) $steps
-		touch go
-		await has_links "$all"
+@test "far from any line, a job that ends between two ticks has its true peak" {
+	for mib in 6 20 90; do
+		hw exec --poll 60s -- hog touch $mib
+		summary_is "(.peak_bytes | mib) - $mib | . > -2 and . < 3"
 	done
+}
+
+@test "the hooks come on as a job nears its cap or the budget, and go off when it has freed its memory" {
+	for line in --mem --budget; do
+		rm -f pid go free
+		idle_job "$line ${FAR_MIB}M --poll 10ms" huge $((FAR_MIB - 100)) await free free
+		touch go
+		await has_fault_hooks
+		touch free
+		await eval '! has_fault_hooks'
+		kill "$runner" && finish
+	done
+}
+
+@test "if the runner does not attach the hooks in time, the tick itself brakes" {
+	idle_job "--mem ${FAR_MIB}M --margin 400M --poll 10ms" touch $((FAR_MIB + 300))
+	kill -STOP "$runner"
+	touch go
+	await suspended "$(<pid)"
+	[[ ! -e survived ]]
+	(($(touched_mib) > FAR_MIB - 2))
+}
+
+@test "the tick finds memory that RSS does not show, so a distant cap holds for that too" {
+	for steps in "memfd $((FAR_MIB + 500))" "touch 600 fork 3 rewrite 600 hang"; do
+		# shellcheck disable=SC2086
+		hw exec --mem ${FAR_MIB}M --poll 60s -- hog $steps
+		((status == 137))
+	done
+	hw exec --poll 60s -- hog memfd 300 sleep 100
+	trace_has 'any(.cause == "tick")'
 }
 
 @test "with the budget in reach, every hook is on before the first job" {
 	unleash "--budget 64M --margin 100M" memfd-slowly 300
 	await suspended "$(<pid)"
 	[[ ! -e survived ]]
-}
-
-# gets_links COUNT: within five seconds of the runner's own time, which is longer than a hook lingers
-gets_links() {
-	local polls
-
-	polls=$(grep -c '"saw":"poll"' trace)
-	await eval "has_links $1 || polled $((polls + 500))"
-	has_links "$1"
-}
-
-# Another program's memory can keep the hooks on for the rest of a run, so this too may take more than one try.
-follows_a_job() {
-	kill "$runner" && finish
-	rm -f began grow end
-	start run -j 2 --budget 100% --poll 10ms --manifest manifest
-	await test -s began && gets_links $(($1 - 1)) &&
-		touch grow && gets_links "$1" &&
-		touch end && gets_links $(($1 - 3))
-}
-
-@test "the hook for copies comes on as a job nears its cap, and the hooks go off when no job needs them" {
-	share_programs
-	printf '%s\n' '{"command": "hog mark began await grow touch 150 await end", "mem": "600M"}' '{"command": "hog hang"}' >manifest
-	idle_job --mem=64M
-	await follows_a_job "$(count_links)"
 }

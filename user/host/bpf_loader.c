@@ -1,6 +1,7 @@
 #include "host/bpf_loader.h"
 
 #include <bpf/btf.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -71,6 +72,39 @@ int bpf_loader_load(const struct bpf_loader *loader)
 	settings.pid_namespace_inode = namespace.st_ino;
 	err = bpf_loader_try(loader, &settings, false);
 	return err && (err != -EPERM || !geteuid()) ? bpf_loader_try(loader, &settings, true) : err;
+}
+
+void bpf_loader_hold_back(const struct bpf_object *object, const char *const *names)
+{
+	for (; *names; names++)
+		bpf_program__set_autoattach(bpf_object__find_program_by_name(object, *names),
+					    false);
+}
+
+/* The skeleton owns the link. */
+static int bpf_loader_set_link(const struct bpf_prog_skeleton *entry, bool attached)
+{
+	if (!attached)
+		bpf_link__destroy(TAKE(*entry->link));
+	if (!attached || *entry->link || !bpf_program__autoload(*entry->prog))
+		return 0;
+
+	*entry->link = bpf_program__attach(*entry->prog);
+	return *entry->link ? 0 : last_error();
+}
+
+int bpf_loader_set_attached(const struct bpf_object_skeleton *skeleton, const char *const *names,
+			    bool attached)
+{
+	int err = 0;
+
+	for (; !err && *names; names++) {
+		for (int i = 0; i < skeleton->prog_cnt; i++) {
+			if (!strcmp(skeleton->progs[i].name, *names))
+				err = bpf_loader_set_link(&skeleton->progs[i], attached);
+		}
+	}
+	return err;
 }
 
 static size_t bpf_loader_array_bytes(const struct bpf_map *map)

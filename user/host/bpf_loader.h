@@ -26,6 +26,13 @@ struct bpf_loader {
 /* Loads and does not attach. With --verbose, libbpf and the verifier say why a load has failed. */
 int bpf_loader_load(const struct bpf_loader *loader);
 
+/* Keeps the skeleton's own attach from these programs. Each list of names ends with NULL. */
+void bpf_loader_hold_back(const struct bpf_object *object, const char *const *names);
+
+/* Attaches those that are loaded, in their order, or detaches them. It needs no privilege. */
+int bpf_loader_set_attached(const struct bpf_object_skeleton *skeleton, const char *const *names,
+			    bool attached);
+
 /* Maps an array into this process, and not into its children. Returns NULL with errno set. */
 void *bpf_loader_map_array(const struct bpf_map *map);
 void bpf_loader_unmap_array(const struct bpf_map *map, void *array);

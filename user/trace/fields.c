@@ -13,6 +13,7 @@ const char *const cause_names[CAUSES + 1] = {
 	[CAUSE_MEMCG_RECLAIM] = "memcg_reclaim",
 	[CAUSE_OOM_VICTIM] = "oom_victim",
 	[CAUSE_CGROUP_EVENT] = "cgroup_event",
+	[CAUSE_TICK] = "tick",
 	[CAUSE_PRESSURE] = "pressure",
 };
 

@@ -103,7 +103,8 @@ struct process_record {
 
 	struct {
 		uint64_t cgroup_id;
-		uint64_t own_bytes; /* the part of its usage that it did not inherit */
+		uint64_t own_bytes;   /* the part of its usage that it did not inherit */
+		uint64_t plain_bytes; /* the anonymous part of that, without copies */
 		uint64_t swapped_bytes;
 		uint64_t fresh_bytes; /* the most that it can have gained since the last scan */
 		/* By it and its ended children, since the last scan. Some may be free again. */

@@ -27,6 +27,9 @@ static const char *const optional_programs[] = {
 	NULL,
 };
 
+static const char *const fault_hooks[] = { "hwd_rss_stat", "hwd_lru_insert", "hwd_page_fault",
+					   "hwd_page_alloc", NULL };
+
 /* The kernel's per-CPU RSS counters move in steps of this many pages. */
 #define RSS_STEP_PAGES(cpus) MAX(32, 2 * (cpus))
 
@@ -93,7 +96,12 @@ static int daemon_bpf_load(const struct daemon_bpf_config *config, struct daemon
 				       .line_bytes = HW_HOST_NO_LINE,
 				       .kernel_wake_bytes = HW_HOST_NO_LINE,
 				       .reclaim_interval_ns = SECOND_NS,
-				       .daemon_pid = (__u32)getpid() };
+				       .daemon_pid = (__u32)getpid(),
+				       .tick = { .spare_step_bytes = HW_HOST_NO_LINE,
+						 .shmem_step_bytes = HW_HOST_NO_LINE,
+						 .has_fault_hooks = true } };
+
+	/* The fault hooks are attached too, so that a refusal shows at the start. */
 	return hw_guard__attach(bpf->skeleton);
 }
 
@@ -129,6 +137,20 @@ const void *daemon_bpf_object(size_t *size)
 struct hw_host *daemon_bpf_host(const struct daemon_bpf *bpf)
 {
 	return bpf->host;
+}
+
+void daemon_bpf_set_fault_hooks(const struct daemon_bpf *bpf, bool attached)
+{
+	__u32 *has_hooks = &bpf->host->tick.has_fault_hooks;
+
+	if (attached == *has_hooks)
+		return;
+
+	/* The tick watches until every hook is attached, so after an error the next call retries.
+	 */
+	*has_hooks = false;
+	*has_hooks = !bpf_loader_set_attached(bpf->skeleton->skeleton, fault_hooks, attached) &&
+		     attached;
 }
 
 int daemon_bpf_wake_fd(const struct daemon_bpf *bpf)

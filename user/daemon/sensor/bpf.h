@@ -1,4 +1,4 @@
-/* The daemon's BPF programs and maps. Once they are open, nothing here allocates. */
+/* The daemon's BPF programs and maps. Once they are open, only attaching a hook allocates. */
 #pragma once
 
 #include <linux/types.h>
@@ -27,6 +27,9 @@ const void *daemon_bpf_object(size_t *size);
 
 /* BPF may write to the result at any time. */
 struct hw_host *daemon_bpf_host(const struct daemon_bpf *bpf);
+
+/* Without the page-fault hooks, the timer tick watches. At first they are attached. */
+void daemon_bpf_set_fault_hooks(const struct daemon_bpf *bpf, bool attached);
 
 /* Readable when BPF wants a measurement. daemon_bpf_take_cause() empties it. */
 int daemon_bpf_wake_fd(const struct daemon_bpf *bpf);

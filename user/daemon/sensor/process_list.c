@@ -61,6 +61,7 @@ static struct process_record process_list_make_record(const struct process_liste
 		.ending = info->stop,
 		.raw = { .cgroup_id = info->cgroup_id,
 			 .own_bytes = own_bytes,
+			 .plain_bytes = (uint64_t)MAX(info->own_bytes - info->copied_bytes, 0),
 			 .swapped_bytes = (uint64_t)info->swapped_bytes,
 			 .fresh_bytes = info->age_ns <= lister->elapsed_ns ||
 							info->idle_ns <= lister->elapsed_ns ?
@@ -106,6 +107,7 @@ static void process_list_merge(struct process_record *shared, const struct proce
 	shared->table_bytes += record->table_bytes;
 	shared->stack_bytes += record->stack_bytes;
 	shared->raw.own_bytes += record->raw.own_bytes;
+	shared->raw.plain_bytes += record->raw.plain_bytes;
 	shared->raw.swapped_bytes += record->raw.swapped_bytes;
 	shared->raw.fresh_bytes += record->raw.fresh_bytes;
 	shared->raw.allocated_bytes[POOL_KERNEL] += record->raw.allocated_bytes[POOL_KERNEL];

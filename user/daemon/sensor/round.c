@@ -88,7 +88,8 @@ static void round_scan(struct daemon_sensor *sensor)
 		return;
 
 	sensor->scan_wanted = false;
-	scanner_scan(sensor->scanner, &request);
+	if (!scanner_scan(sensor->scanner, &request))
+		fault_hooks_follow_scan(&sensor->hooks, seen.scan, clock_now_ns());
 	if (request.is_for_policy) {
 		compiler_queue_survey(&sensor->compilers);
 		seen.compilers = sensor->compilers.summary;
@@ -127,6 +128,8 @@ void daemon_sensor_round(struct daemon_sensor *sensor, enum cause cause)
 			      seen.compilers.cost.rewinds != rewinds);
 	sensor->observer(sensor->context, &seen);
 	round_scan(sensor);
+	daemon_bpf_set_fault_hooks(sensor->bpf,
+				   fault_hooks_are_needed(&sensor->hooks, clock_now_ns()));
 	if (!sensor->stop)
 		daemon_brake_release_late(&sensor->brake);
 	if (!sensor->stop && sensor->brake.resumer.count)
@@ -138,6 +141,14 @@ void daemon_sensor_grant(struct daemon_sensor *sensor, const struct daemon_actio
 {
 	struct hw_host *host = daemon_bpf_host(sensor->bpf);
 	int64_t line_bytes = sensor->measured_bytes + (int64_t)grant->line_distance_bytes;
+	int64_t step_bytes =
+		(int64_t)fault_hooks_step_bytes(&sensor->hooks, grant->line_distance_bytes);
+	const struct fault_hooks_room room = {
+		.now_ns = clock_now_ns(),
+		.room_bytes = grant->line_distance_bytes,
+		.free_bytes = grant->room.available_bytes + grant->room.swap_free_bytes,
+		.is_alert = grant->reason || sensor->stop || sensor->compilers.is_holding
+	};
 
 	sensor->room_bytes = grant->line_distance_bytes;
 	HOST_WRITE(host->line_bytes, sensor->rules.never_brakes ? HW_HOST_NO_LINE : line_bytes);
@@ -145,6 +156,13 @@ void daemon_sensor_grant(struct daemon_sensor *sensor, const struct daemon_actio
 	HOST_WRITE(host->kernel_wake_bytes, (int64_t)grant->wake_bytes);
 	HOST_WRITE(host->armed, !!grant->reason);
 	HOST_WRITE(host->stopping, !!sensor->stop);
+	HOST_WRITE(host->tick.spare_step_bytes, step_bytes);
+	HOST_WRITE(host->tick.shmem_step_bytes, step_bytes);
 	HOST_WRITE(host->woken_ns, 0);
-	timer_arm(sensor->timer, clock_now_ns() + interval_ns);
+	timer_arm(sensor->timer, room.now_ns + interval_ns);
+
+	/* Detaching waits for the end of the round, because its scan may find a reason to stay. */
+	fault_hooks_follow_room(&sensor->hooks, &room);
+	if (fault_hooks_are_needed(&sensor->hooks, room.now_ns))
+		daemon_bpf_set_fault_hooks(sensor->bpf, true);
 }

@@ -10,15 +10,19 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "host/psi.h"
+#include "host/tick.h"
 
 int daemon_sensor_open(struct daemon_sensor *sensor, const struct daemon_sensor_config *config)
 {
+	struct tick_limits limits = tick_read_limits();
 	int err = daemon_bpf_open(&config->bpf, &sensor->bpf);
 
 	if (err)
 		return err;
 
 	sensor->config = *config;
+	sensor->hooks = (struct fault_hooks){ .tick_bytes = limits.step_bytes,
+					      .reach_bytes = limits.reach_bytes };
 	sensor->scanner = scanner_new(sensor->bpf, config->bpf.proc_fd, config->cgroup);
 	sensor->pressure_path = config->cgroup ? text_format("%s/memory.pressure", config->cgroup) :
 						 strdup(PSI_HOST_PATH);
@@ -62,6 +66,7 @@ void daemon_sensor_close(struct daemon_sensor *sensor)
 void daemon_sensor_set_rules(struct daemon_sensor *sensor, const struct daemon_sensor_rules *rules)
 {
 	sensor->rules = *rules;
+	sensor->hooks.significant_bytes = rules->scanner.significant_bytes;
 	sensor->meter.reserve_bytes = rules->reserve_bytes;
 	sensor->meter.counts_all_swap = rules->counts_all_swap;
 	scanner_set_rules(sensor->scanner, &rules->scanner);

@@ -3,6 +3,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "daemon/policy/fault_hooks.h"
 #include "daemon/sensor/brake.h"
 #include "daemon/sensor/compiler_queue.h"
 #include "daemon/sensor/room.h"
@@ -34,6 +35,7 @@ struct daemon_sensor {
 	struct compiler_queue compilers;
 	struct scanner *scanner;
 	struct room_meter meter;
+	struct fault_hooks hooks;
 	char *pressure_path;
 
 	daemon_sensor_observer *observer;

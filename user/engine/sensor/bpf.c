@@ -40,6 +40,10 @@ static const char *const optional_programs[] = {
 	"hw_kswapd",	 "hw_memcg",	  "hw_oom_victim",  NULL,
 };
 
+/* Frees are counted before writes, or a job would be charged for files that it has deleted. */
+static const char *const fault_hooks[] = { "hw_rss_stat", "hw_page_delete", "hw_page_fault",
+					   "hw_page_alloc", NULL };
+
 /* A link keeps its program loaded, and under a low ulimit -n the jobs need these descriptors. */
 static void bpf_close_attached_programs(const struct hw_bpf *skeleton)
 {
@@ -73,9 +77,8 @@ static int bpf_open(struct sensor *sensor)
 	if (!sensor->total || !sensor->jobs)
 		return last_error();
 
-	bpf_program__set_autoattach(state->skeleton->progs.hw_page_fault, false);
-	bpf_program__set_autoattach(state->skeleton->progs.hw_page_alloc, false);
-	bpf_program__set_autoattach(state->skeleton->progs.hw_page_delete, false);
+	bpf_loader_hold_back(state->skeleton->obj, fault_hooks);
+	bpf_program__set_autoattach(state->skeleton->progs.hw_catch_up, false);
 	sensor->park_ring_fd = bpf_map__fd(state->skeleton->maps.hw_parks);
 	err = hw_bpf__attach(state->skeleton);
 	bpf_close_attached_programs(state->skeleton);
@@ -90,37 +93,23 @@ static int bpf_check(struct sensor *sensor, int err)
 	return err;
 }
 
-/* Attaching a loaded program needs no privilege. The skeleton owns the link. */
-static int bpf_set_attached(const struct bpf_program *program, struct bpf_link **link,
-			    bool attached)
+static int bpf_set_fault_hooks(struct sensor *sensor, bool attached)
 {
-	if (!attached)
-		bpf_link__destroy(TAKE(*link));
-	if (!attached || *link || !bpf_program__autoload(program))
-		return 0;
-
-	*link = bpf_program__attach(program);
-	return *link ? 0 : last_error();
-}
-
-static int bpf_set_late_programs(struct sensor *sensor, enum late_programs programs)
-{
-	struct hw_bpf *bpf = ((struct bpf_state *)sensor->source_state)->skeleton;
-	/*
-	 * Frees are counted before writes, or a job would be charged for files that it has deleted.
-	 */
-	int err = bpf_set_attached(bpf->progs.hw_page_delete, &bpf->links.hw_page_delete,
-				   programs >= LATE_ALLOCATIONS);
-
-	err = err   ?:
-		      bpf_set_attached(bpf->progs.hw_page_fault, &bpf->links.hw_page_fault,
-				       programs == LATE_ALL);
-	err = err   ?:
-		      bpf_set_attached(bpf->progs.hw_page_alloc, &bpf->links.hw_page_alloc,
-				       programs >= LATE_ALLOCATIONS);
+	const struct bpf_state *state = sensor->source_state;
+	int err = bpf_loader_set_attached(state->skeleton->skeleton, fault_hooks, attached);
 
 	/* A lack of descriptors may pass. */
 	return err == -EMFILE || err == -ENFILE ? err : bpf_check(sensor, err);
+}
+
+static void bpf_catch_up(struct sensor *sensor)
+{
+	const struct bpf_state *state = sensor->source_state;
+
+	bpf_check(sensor,
+		  bpf_prog_test_run_opts(
+			  bpf_program__fd(state->skeleton->progs.hw_catch_up),
+			  &(struct bpf_test_run_opts){ .sz = sizeof(struct bpf_test_run_opts) }));
 }
 
 static void bpf_detach(struct sensor *sensor)
@@ -164,9 +153,8 @@ static int bpf_on_sample(void *context, void *record, UNUSED size_t size)
 	if (!watch)
 		return 0;
 
+	fault_hooks_check(sensor, watch);
 	round_report_sample(sensor, watch);
-	if (watch_job(sensor, watch)->cap_bytes != HW_NO_LINE)
-		lazy_attach_if_needed(sensor);
 	return 0;
 }
 
@@ -286,9 +274,13 @@ static void bpf_for_each_tracepoint(const struct sensor *sensor, sensor_tracepoi
 	const struct bpf_state *state = sensor->source_state;
 	const struct bpf_object_skeleton *parts = state->skeleton->skeleton;
 
-	for (int i = 0; i < parts->prog_cnt; i++)
-		visit(context, basename(bpf_program__section_name(*parts->progs[i].prog)),
-		      *parts->progs[i].link);
+	for (int i = 0; i < parts->prog_cnt; i++) {
+		const struct bpf_program *program = *parts->progs[i].prog;
+
+		if (program != state->skeleton->progs.hw_catch_up)
+			visit(context, basename(bpf_program__section_name(program)),
+			      *parts->progs[i].link);
+	}
 }
 
 const struct source source_bpf = {
@@ -300,6 +292,7 @@ const struct source source_bpf = {
 	.adopt = bpf_adopt,
 	.adopt_unit = bpf_adopt_unit,
 	.release = bpf_release,
-	.set_late_programs = bpf_set_late_programs,
+	.set_fault_hooks = bpf_set_fault_hooks,
+	.catch_up = bpf_catch_up,
 	.for_each_tracepoint = bpf_for_each_tracepoint,
 };

@@ -128,6 +128,7 @@ void brake_describe(const struct watch *watch, struct observation *seen)
 void sensor_pause(struct sensor *sensor, uint32_t slot)
 {
 	LEDGER_WRITE(sensor->jobs[slot].paused, true);
+	fault_hooks_attach(sensor);
 }
 
 void sensor_note_irreversible(struct sensor *sensor, uint32_t slot)

@@ -145,7 +145,7 @@ static void round_report_usage(struct sensor *sensor, struct watch *watch,
 	peak_correction_bytes =
 		correction_bytes - (int64_t)round_doubtful_bytes(sensor, watch, usage);
 	sensor->peak_correction_bytes += peak_correction_bytes;
-	watch->corrected_bytes += correction_bytes;
+	fault_hooks_check(sensor, watch);
 	round->grown_bytes += saturating_sub(usage->bytes, watch->usage_bytes);
 
 	seen.usage_bytes = usage->bytes;
@@ -324,10 +324,13 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 
 	sensor->host_lazy_is_fresh = sensor->cgroups_are_flushed = false;
 	resume_late_parents(&sensor->resumer);
+	fault_hooks_catch_up(sensor);
 	ledger_recount_followers(sensor);
 	spawners_review(sensor);
 	for_each_watch(watch, sensor) {
 		watch->measure.quick_is_fresh = false;
+		if (end.cause == CAUSE_TICK)
+			watch->measure.measured_ns = 0;
 		round_check_kills(sensor, watch, end.cause);
 	}
 
@@ -341,7 +344,7 @@ static void round_run(struct sensor *sensor, struct observation end, bool reques
 		shmem_estimate(sensor);
 	unit_files_review(sensor);
 	if (end.kind != OBSERVED_MEASURED)
-		lazy_attach_review(sensor);
+		fault_hooks_review(sensor);
 	if (sensor->source->track)
 		round_track(sensor, &round);
 

@@ -42,7 +42,6 @@ int sensor_open(const struct sensor_config *config, struct sensor **sensor)
 
 	new->config = *config;
 	new->park_ring_fd = -1;
-	new->cpus = (uint64_t)get_nprocs();
 	err = sensor_open_source(new);
 	if (err) {
 		sensor_close(new);
@@ -52,6 +51,7 @@ int sensor_open(const struct sensor_config *config, struct sensor **sensor)
 	new->total->line_bytes = new->total->followers_line_bytes = new->unit_bytes = HW_NO_LINE;
 	for (uint32_t slot = 0; slot < config->slots; slot++)
 		ledger_clear(new, slot);
+	fault_hooks_open(new);
 	*sensor = new;
 	return 0;
 }
@@ -73,7 +73,7 @@ void sensor_fall_back(struct sensor *sensor, int err)
 	sensor->source->detach(sensor);
 	sensor->source = &source_poll;
 	sensor->park_ring_fd = -1;
-	sensor->late.attached = LATE_NONE;
+	sensor->hooks.are_attached = false;
 
 	for_each_watch(watch, sensor) {
 		struct hw_job *job = watch_job(sensor, watch);
@@ -170,7 +170,7 @@ const struct bpf_refusal *sensor_bpf_refusal(const struct sensor *sensor)
 void sensor_for_each_tracepoint(struct sensor *sensor, sensor_tracepoint_visitor *visit,
 				void *context)
 {
-	lazy_attach_for_good(sensor);
+	fault_hooks_attach(sensor);
 	if (sensor->source->for_each_tracepoint)
 		sensor->source->for_each_tracepoint(sensor, visit, context);
 }
@@ -234,8 +234,7 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_atte
 		job->is_follower = true;
 		job->unit_bytes = sensor->unit_bytes;
 	}
-	if (attempt->cap_bytes)
-		lazy_attach_if_needed(sensor);
+	fault_hooks_check(sensor, watch);
 	round_reschedule(sensor);
 }
 
@@ -301,7 +300,7 @@ void sensor_grant(struct sensor *sensor, uint64_t line_bytes, uint64_t followers
 	sensor->unit_bytes = (int64_t)unit_bytes ?: HW_NO_LINE;
 	if (sensor->root)
 		LEDGER_WRITE(watch_job(sensor, sensor->root)->unit_bytes, sensor->unit_bytes);
-	lazy_attach_if_needed(sensor);
+	fault_hooks_check(sensor, NULL);
 }
 
 void sensor_set_follower(struct sensor *sensor, uint32_t slot, bool is_follower)
@@ -313,6 +312,7 @@ void sensor_set_follower(struct sensor *sensor, uint32_t slot, bool is_follower)
 void sensor_set_kill_line(struct sensor *sensor, uint32_t slot, uint64_t kill_bytes)
 {
 	LEDGER_WRITE(sensor->jobs[slot].kill_bytes, (int64_t)kill_bytes);
+	fault_hooks_check(sensor, &sensor->watches[slot]);
 }
 
 void sensor_request(struct sensor *sensor, uint64_t job)

@@ -135,8 +135,8 @@ void shmem_estimate(struct sensor *sensor)
 			saturating_sub(watch->shmem.written_bytes, freed_bytes);
 		shmem_charge(&watch->shmem);
 	}
-	if (has_risen && !sensor->late.attached)
-		lazy_attach_for_good(sensor);
+	if (has_risen)
+		fault_hooks_attach(sensor);
 }
 
 /* What an attempt that has ended has left in files. */

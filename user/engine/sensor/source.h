@@ -12,6 +12,7 @@
 #include "brake/parking.h"
 #include "brake/resume.h"
 #include "engine/sensor/sensor.h"
+#include "host/tick.h"
 #include "host/tmpfs.h"
 #include "runner_abi.h"
 
@@ -71,17 +72,11 @@ struct poll_state {
 	int64_t braked_bytes;  /* the ledger when the brake came on, or 0 */
 };
 
-/* See lazy_attach.c. Each includes the one before. */
-enum late_programs {
-	LATE_NONE,
-	LATE_ALLOCATIONS,
-	LATE_ALL, /* also the program that tells copy-on-write from other allocations */
-};
-
-struct late_state {
-	enum late_programs attached;
-	uint64_t needed_ns; /* when all of those were last needed */
-	bool has_seen_hidden_memory;
+/* See fault_hooks.c. */
+struct hooks_state {
+	struct tick_limits limits;
+	bool are_attached;
+	uint64_t needed_ns; /* when they were last needed */
 };
 
 /* See paging.c. */
@@ -102,12 +97,11 @@ struct spawners_state {
 
 /* What the sensor knows of the attempt in one slot, besides the ledger. */
 struct watch {
-	pid_t reaper;		 /* for a unit, the root's */
-	struct process unit;	 /* its pid is 0 for any other job */
-	uint64_t job;		 /* 0 while the slot is free */
-	int cgroup_fd;		 /* or -1 */
-	uint64_t usage_bytes;	 /* as last observed */
-	int64_t corrected_bytes; /* the sum of what measurements have added to the ledger */
+	pid_t reaper;	      /* for a unit, the root's */
+	struct process unit;  /* its pid is 0 for any other job */
+	uint64_t job;	      /* 0 while the slot is free */
+	int cgroup_fd;	      /* or -1 */
+	uint64_t usage_bytes; /* as last observed */
 	uint64_t oom_kills;
 	uint32_t changes, kills; /* hw_job's counts when they were last read */
 	bool wanted;		 /* the policy waits for an exact measurement */
@@ -136,8 +130,10 @@ struct source {
 	void (*track)(struct sensor *sensor, struct watch *watch);
 	/* Forgets which of a job's processes were braked, and resumes those that had SIGSTOP. */
 	int (*release)(struct sensor *sensor, uint32_t slot);
-	/* Attaches these, and detaches the rest. After an error it may be called again. */
-	int (*set_late_programs)(struct sensor *sensor, enum late_programs programs);
+	/* After an error it may be called again. */
+	int (*set_fault_hooks)(struct sensor *sensor, bool attached);
+	/* Adds the RSS that the tick has missed to the ledger. */
+	void (*catch_up)(struct sensor *sensor);
 	void (*for_each_tracepoint)(const struct sensor *sensor, sensor_tracepoint_visitor *visit,
 				    void *context);
 	/*
@@ -184,10 +180,8 @@ struct sensor {
 	const char *pressure_path;		      /* or NULL */
 	uint64_t poll_due_ns, round_due_ns;
 	struct memory_reading host;
-	uint64_t most_available_bytes;
 	int64_t peak_correction_bytes; /* since the total's peak was last collected */
-	uint64_t cpus;
-	struct late_state late;
+	struct hooks_state hooks;
 
 	struct watch watches[];
 };
@@ -287,11 +281,15 @@ void paging_close(struct sensor *sensor);
 /* spawners.c */
 void spawners_review(struct sensor *sensor);
 
-/* lazy_attach.c */
-void lazy_attach_for_good(struct sensor *sensor);
-void lazy_attach_if_needed(struct sensor *sensor);
-/* Call after reading the host's memory. This also detaches what is no longer needed. */
-void lazy_attach_review(struct sensor *sensor);
+/* fault_hooks.c */
+void fault_hooks_open(struct sensor *sensor);
+void fault_hooks_attach(struct sensor *sensor);
+/* Attaches them if a total is near its line, or this job is. watch may be NULL. */
+void fault_hooks_check(struct sensor *sensor, const struct watch *watch);
+/* The same for every job. This also detaches them when they are no longer needed. */
+void fault_hooks_review(struct sensor *sensor);
+/* Call before measuring. */
+void fault_hooks_catch_up(struct sensor *sensor);
 
 /* cgroup_events.c */
 int cgroup_events_start(struct sensor *sensor, sd_event *loop);
