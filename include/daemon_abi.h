@@ -16,6 +16,10 @@
 /* How many processes user space takes from hw_arrivals at a time. */
 #define HW_ARRIVALS_MAX 1024
 
+#define HW_OOM_KILLS 32
+#define HW_OOM_CGROUP_DEPTH 8
+#define HW_COMMAND_BYTES 1024
+
 /* hw_host: all guarded processes together. One entry, mapped into user space. */
 struct hw_host {
 	__s64 grown_bytes;	   /* net growth since the daemon started */
@@ -30,6 +34,7 @@ struct hw_host {
 	__u64 reclaim_ns;	   /* the last wake-up for something that has no amount to book */
 	__u64 scanned_ns;
 	__u64 brakes, suspensions, kills;
+	__u64 oom_kills; /* by the kernel */
 	__u64 alarms_dropped;
 	__u64 signals_failed;
 	__u64 updates_untracked; /* hw_tasks was full */
@@ -101,6 +106,21 @@ struct hw_pause {
 	__u32 suspended;    /* BPF has sent it SIGSTOP, so it needs SIGCONT */
 	__u32 uid;
 	char name[16];
+};
+
+/* hw_oom_kills: the kernel's latest victims, by their count modulo HW_OOM_KILLS. */
+struct hw_oom_kill {
+	__u64 time_ns, age_ns, start_ticks;
+	__s64 usage_bytes;
+	__s64 limit_bytes; /* of the cgroup that was full, or 0 */
+	__u32 tgid, pid;   /* in the initial namespace, and in the daemon's */
+	__u32 uid;
+	__s32 oom_score_adj;
+	__u32 has_run; /* since it was chosen, so `command` is as complete as it will get */
+	__u32 command_size;
+	char name[16];
+	char cgroups[HW_OOM_CGROUP_DEPTH][104]; /* the parts of its path, the last one first */
+	char command[HW_COMMAND_BYTES];
 };
 
 /* hw_last_rss: the address space that rss_stat has last seen on this CPU, and its size then. */

@@ -102,7 +102,7 @@ struct percpu_counter {
 
 struct mm_struct {
 	atomic_long_t pgtables_bytes;
-	unsigned long start_code;
+	unsigned long start_code, arg_start, arg_end;
 	struct percpu_counter rss_stat[NR_MM_COUNTERS];
 	unsigned long locked_vm;
 	struct task_struct *owner;
@@ -143,6 +143,7 @@ struct signal_struct {
 };
 
 struct kernfs_node {
+	const char *name;
 	__u64 id;
 };
 
@@ -187,7 +188,14 @@ struct mem_cgroup_per_node {
 	struct lruvec lruvec;
 };
 
+struct page_counter {
+	atomic_long_t usage;
+	unsigned long max;
+	struct page_counter *parent;
+};
+
 struct mem_cgroup {
+	struct page_counter memory;
 	struct mem_cgroup_per_node *nodeinfo[0];
 };
 

@@ -75,10 +75,12 @@ static __always_inline __u32 compat_pid_at(const struct task_struct *task, __u32
 	return compat_thread_at(BPF_CORE_READ(task, group_leader), level, namespace_inode);
 }
 
+#define COMPAT_TICK_NS 10000000
+
 /* A process's start time as /proc/PID/stat gives it, in hundredths of a second. */
 static __always_inline __u64 compat_start_ticks(const struct task_struct *task)
 {
-	return task->group_leader->start_boottime / 10000000;
+	return task->group_leader->start_boottime / COMPAT_TICK_NS;
 }
 
 /*
@@ -166,13 +168,40 @@ static __always_inline bool compat_is_file_cache(unsigned int flags, __s64 bytes
 
 /*
  * mark_victim passed a pid until 6.9, and a task since, as do stable kernels with the backport.
- * Read as a signed number, a pid is positive and a kernel pointer is negative. The old form names a
- * thread, so the lookup by tgid finds only a main thread.
+ * Read as a signed number, a pid is positive and a kernel pointer is negative.
  */
-static __always_inline __u32 compat_victim_tgid(const void *context)
+static __always_inline const struct task_struct *compat_victim(const void *context)
 {
 	const struct task_struct *task = NULL;
 
 	bpf_probe_read_kernel(&task, sizeof(void *), context);
+	return task;
+}
+
+/* The old form names a thread, so a lookup by this finds only a main thread. */
+static __always_inline __u32 compat_victim_tgid(const void *context)
+{
+	const struct task_struct *task = compat_victim(context);
+
 	return (__s64)task >= 0 ? (__u32)(__s64)task : (__u32)BPF_CORE_READ(task, tgid);
+}
+
+static __always_inline __s64 compat_read_word(const void *array, __u64 index)
+{
+	__s64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), array + index * sizeof(word));
+	return word;
+}
+
+/* Reads an element of an array of longs or pointers, whose index is known only at load time. */
+#define COMPAT_ELEMENT(parent, type, array, index) \
+	compat_read_word((const void *)(parent) + bpf_core_field_offset(struct type, array), index)
+
+/* The number of the memory controller depends on which others the kernel has. */
+static __always_inline const struct mem_cgroup *compat_memory_cgroup(const struct task_struct *task)
+{
+	return (const void *)COMPAT_ELEMENT(
+		BPF_CORE_READ(task, cgroups), css_set, subsys,
+		bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
 }

@@ -39,19 +39,8 @@ static __always_inline __u64 tick_begin(const struct hw_tick *tick, __u64 *last_
 	return now_ns;
 }
 
-/* Reads an element of an array of longs or pointers. The index is known only at load time. */
-static __always_inline __s64 tick_read_word(const void *array, __u64 index)
-{
-	__s64 word = 0;
-
-	bpf_probe_read_kernel(&word, sizeof(word), array + index * sizeof(word));
-	return word;
-}
-
-#define TICK_READ(parent, type, array, index) \
-	tick_read_word((const void *)(parent) + bpf_core_field_offset(struct type, array), index)
 #define TICK_ZONE_PAGES(pointer, name) \
-	TICK_READ(pointer, zone, vm_stat, bpf_core_enum_value(enum zone_stat_item, name))
+	COMPAT_ELEMENT(pointer, zone, vm_stat, bpf_core_enum_value(enum zone_stat_item, name))
 
 /*
  * Not every kernel lets BPF name its variables, so the way to a node leads through the task's
@@ -59,11 +48,8 @@ static __always_inline __s64 tick_read_word(const void *array, __u64 index)
  */
 static __always_inline const struct pglist_data *tick_find_node(const struct task_struct *task)
 {
-	const struct cgroup_subsys_state *state =
-		(const void *)TICK_READ(BPF_CORE_READ(task, cgroups), css_set, subsys,
-					bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
-	const struct mem_cgroup_per_node *part =
-		(const void *)TICK_READ(state, mem_cgroup, nodeinfo, bpf_get_numa_node_id());
+	const struct mem_cgroup_per_node *part = (const void *)COMPAT_ELEMENT(
+		compat_memory_cgroup(task), mem_cgroup, nodeinfo, bpf_get_numa_node_id());
 
 	return BPF_CORE_READ(part, lruvec.pgdat);
 }
@@ -89,8 +75,8 @@ static __always_inline struct host_pages tick_count_pages(const struct pglist_da
 			       TICK_ZONE_PAGES(zone, NR_ZONE_ACTIVE_FILE);
 		/* A product, because a branch would double the verifier's paths at each zone. */
 		pages.shmem += (node != last) *
-			       TICK_READ(node, pglist_data, vm_stat,
-					 bpf_core_enum_value(enum node_stat_item, NR_SHMEM));
+			       COMPAT_ELEMENT(node, pglist_data, vm_stat,
+					      bpf_core_enum_value(enum node_stat_item, NR_SHMEM));
 		last = node;
 	}
 	return pages;

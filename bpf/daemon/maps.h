@@ -63,6 +63,13 @@ struct {
 	__type(value, __u32);
 } hw_arrivals SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, HW_OOM_KILLS);
+	__type(key, __u32);
+	__type(value, struct hw_oom_kill);
+} hw_oom_kills SEC(".maps");
+
 /* The thread whose last page fault on this CPU was a write to a present page, or 0. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

@@ -118,7 +118,7 @@ parse() {
 	END
 }
 
-@test "incidents lists both versions of its file, and a damaged line costs only itself" {
+@test "incidents lists every version of its file, and a damaged line costs only itself" {
 	run -0 highwater incidents --state none
 	[[ $output == "no incident"*"is recorded in "* ]]
 
@@ -137,7 +137,11 @@ parse() {
 	run -0 highwater incidents --state state
 	[[ $output == *'the rule "growth" decided'*"frees"*"score"*"stopped "*" runaway (pid "*"other (pid "*") was parked for "* ]]
 
-	echo '{"version":3}' >"state/$name"
+	cp "$ROOT/tests/fixtures/incidents-v3.jsonl" "state/$name"
+	run -0 highwater incidents --state state
+	[[ $output == *"pod: web-5d9"*"hog say password touch 300"*"█"*"one sample"*"step_touch (hog)"* ]]
+
+	echo '{"version":4}' >"state/$name"
 	run --separate-stderr highwater incidents --state state
 	refused 255 'is from a newer highwater'
 }

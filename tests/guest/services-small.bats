@@ -16,6 +16,7 @@ idle_until() {
 
 # victim JQ-CONDITION: holds for the only incident
 victim() {
+	await test -s state/incidents.jsonl
 	highwater incidents --state state
 	highwater incidents --state state --json | jq -e ".incidents | length == 1 and (.[0] | $1)"
 }

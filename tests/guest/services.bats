@@ -118,7 +118,7 @@ has_restarted() {
 	in_systemd /run/sbin/highwater incidents --json |
 		jq -e '.incidents | length == 1 and (.[0] | .rule == "reserve" and .victim.cgroup == "/system.slice/app.service" and .freed_bytes > 30e6)'
 	in_systemd setpriv --reuid nobody /run/sbin/highwater incidents | grep -E 'stopped .* app \(pid'
-	[[ $(in_systemd setpriv --reuid daemon /run/sbin/highwater incidents) == *'nothing of yours' ]]
+	[[ $(in_systemd setpriv --reuid daemon /run/sbin/highwater incidents) == 'no incident of yours'* ]]
 	run ! in_systemd setpriv --reuid daemon --regid daemon --clear-groups cat /var/lib/highwater/incidents{,-65534}.jsonl
 	[[ $output != *victim* ]]
 }

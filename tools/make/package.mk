@@ -25,7 +25,7 @@ install:
 	@$(MAKE) -s all man
 	install -D $(BUILD)/highwater "$(ROOTED)/bin/highwater"
 	install -D $(BUILD)/highwaterd "$(ROOTED)/sbin/highwaterd"
-	install -D $(STEPS)/hw-step "$(ROOTED)/lib/highwater/hw-step"
+	install -Dt "$(ROOTED)/lib/highwater" $(STEPS)/hw-step $(STEPS)/hw-stack
 	$(foreach library,$(STEP_LIBRARIES),install -Dm644 $(STEPS)/$(library) "$(ROOTED)/lib/highwater/$(library)" &&) true
 	$(foreach alias,$(PLATFORM_ALIASES),ln -sfn $(MACHINE) "$(ROOTED)/lib/highwater/$(alias)" &&) true
 	$(foreach page,$(MAN_PAGES),install -Dm644 $(page) $(call man_path,$(page)) &&) true

@@ -1,4 +1,4 @@
-# What `highwater build` needs beside itself: the client, and the loader's hook.
+# What the programs need beside themselves: a build's client and the loader's hook, and the unwinder.
 
 STEPS := $(BUILD)/steps
 STEP_LIBRARY := libhighwater-steps.so
@@ -14,11 +14,16 @@ STEP_LIBRARIES := $(foreach platform,$(MACHINE) $(FOREIGN_PLATFORMS),$(platform)
 
 .PHONY: steps
 
-steps: $(addprefix $(STEPS)/,hw-step $(STEP_LIBRARIES) $(PLATFORM_ALIASES))
+steps: $(addprefix $(STEPS)/,hw-step hw-stack $(STEP_LIBRARIES) $(PLATFORM_ALIASES))
 
 $(STEPS)/hw-step: $(BUILD)/user/build/client/main.o $(BUILD)/highwater.a
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(LIBC_LDLIBS) -o $@
+
+# libstdc++ makes the names of C++ and Rust readable.
+$(STEPS)/hw-stack: $(BUILD)/user/unwind/main.o $(BUILD)/highwater.a
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $(UNWINDER_LDFLAGS) $^ -ldw -l:libstdc++.so.6 $(LIBC_LDLIBS) -o $@
 
 # The hook has no libc, and -z defs refuses any call that the compiler adds to one.
 HOOK_SOURCES := $(wildcard user/build/hook/*.c)

@@ -174,6 +174,15 @@ FILE *file_open_stream(int dir_fd, const char *name)
 	return stream;
 }
 
+void file_keep_only(int *fds, int end)
+{
+	for (int fd = STDERR_FILENO + 1; fd < end; fd++)
+		fds[fd] = fcntl(fds[fd], F_DUPFD, end);
+	for (int fd = STDERR_FILENO + 1; fd < end; fd++)
+		dup3(fds[fd], fd, O_CLOEXEC);
+	closefrom(end);
+}
+
 void file_raise_limit(void)
 {
 	struct rlimit files;

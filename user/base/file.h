@@ -33,6 +33,12 @@ int file_open_folder_fd(int dir_fd, const char *name);
 DIR *file_open_folder(int dir_fd, const char *name);
 FILE *file_open_stream(int dir_fd, const char *name);
 
+/*
+ * For a child. Each fds[i] after stderr and before `end` becomes descriptor i, which exec closes.
+ * Later descriptors are closed.
+ */
+void file_keep_only(int *fds, int end);
+
 /* Raises this process's limit on open descriptors to its hard limit. */
 void file_raise_limit(void);
 

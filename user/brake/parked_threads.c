@@ -1,7 +1,9 @@
 #include "brake/parked_threads.h"
 
+#include <elf.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
@@ -117,10 +119,41 @@ static bool parked_threads_park(struct parked_threads *threads, const struct par
 
 void parked_threads_add(struct parked_threads *threads, const struct parking_target *target)
 {
+	struct parked_thread *entry;
 	enum parking_event event;
 
 	if (parked_threads_park(threads, target, target->even_if_asleep ? "TZX" : "STZX", &event))
 		parked_threads_report(threads, event, target);
+
+	entry = parked_threads_find(threads, target->thread);
+	if (entry)
+		entry->has_grown = true;
+}
+
+/* A 32-bit thread has fewer registers, and is left out. */
+int parked_threads_read_registers(const struct parked_threads *threads,
+				  const struct parking_target *target,
+				  struct parked_registers *result)
+{
+	int err = -ESRCH;
+
+	for (const struct parked_thread *entry = threads->all;
+	     entry < threads->all + threads->count; entry++) {
+		struct iovec registers = { &result->registers, sizeof(result->registers) };
+
+		if (!entry->has_grown || entry->is_released ||
+		    (target->pid ? entry->target.pid != target->pid :
+				   entry->target.group != target->group))
+			continue;
+
+		if (ptrace(PTRACE_GETREGSET, entry->target.thread, NT_PRSTATUS, &registers)) {
+			err = -EAGAIN;
+		} else if (registers.iov_len == sizeof(result->registers)) {
+			result->thread = entry->target.thread;
+			return 0;
+		}
+	}
+	return err;
 }
 
 void parked_threads_add_process(struct parked_threads *threads, pid_t pid, uint32_t group)

@@ -12,6 +12,7 @@ struct parked_thread {
 	struct parking_target target;
 	bool has_stopped; /* a long system call delays this, and only then can it be detached */
 	bool is_released;
+	bool has_grown; /* it is not parked merely for being a sibling */
 	struct call_finisher finisher;
 };
 
@@ -31,6 +32,11 @@ void parked_threads_add_process(struct parked_threads *threads, pid_t pid, uint3
 
 /* Releases the threads of a process, or with pid 0 those of a group. */
 void parked_threads_release(struct parked_threads *threads, pid_t pid, uint32_t group);
+
+/* See parking_read_registers(). Returns -EAGAIN if such a thread has yet to stop. */
+int parked_threads_read_registers(const struct parked_threads *threads,
+				  const struct parking_target *target,
+				  struct parked_registers *result);
 
 /* Handles each tracee that has stopped or died. Call it after SIGCHLD. */
 void parked_threads_collect(struct parked_threads *threads);

@@ -20,11 +20,16 @@
  * because BPF repeats a request for as long as its thread grows.
  */
 #define REQUEST_LIFETIME_NS SECOND_NS
-#define STACK_BYTES (256 * KIB)
+#define STACK_BYTES (128 * KIB)
+
+/* A thread in a long system call does not stop, and grows all the while. */
+#define READ_TRIES 10
+#define READ_PAUSE_US 500
 
 enum command_kind {
 	COMMAND_PARK,
 	COMMAND_HOLD,
+	COMMAND_READ,
 	COMMAND_REGROUP,
 	COMMAND_RELEASE,
 	COMMAND_END,
@@ -36,9 +41,16 @@ enum source_bit {
 	SOURCE_COMMANDS = 4,
 };
 
+struct register_query {
+	sem_t is_answered;
+	struct parked_registers result;
+	int err;
+};
+
 struct command {
 	enum command_kind kind;
 	struct parking_target target;
+	struct register_query *query; /* for COMMAND_READ */
 };
 
 struct parking {
@@ -102,6 +114,11 @@ static bool parking_run_commands(struct parking *parking)
 		case COMMAND_HOLD:
 			parked_threads_add_process(&parking->threads, target->pid, target->group);
 			sem_post(&parking->has_held);
+			break;
+		case COMMAND_READ:
+			commands[i].query->err = parked_threads_read_registers(
+				&parking->threads, target, &commands[i].query->result);
+			sem_post(&commands[i].query->is_answered);
 			break;
 		case COMMAND_REGROUP:
 			parked_threads_regroup(&parking->threads, target->pid, target->group);
@@ -272,6 +289,22 @@ void parking_hold_process(struct parking *parking, pid_t pid, uint32_t group)
 	parking_send(parking, COMMAND_HOLD, (struct parking_target){ .pid = pid, .group = group });
 	while (sem_wait(&parking->has_held))
 		;
+}
+
+struct parked_registers parking_read_registers(struct parking *parking, pid_t pid, uint32_t group)
+{
+	struct register_query query = { .err = -EAGAIN };
+	const struct command command = { COMMAND_READ, { .pid = pid, .group = group }, &query };
+
+	sem_init(&query.is_answered, false, 0);
+	for (int try = 0; query.err == -EAGAIN && try < READ_TRIES; try++) {
+		if (try)
+			usleep(READ_PAUSE_US);
+		file_write_all(parking->command_fds[1], &command, sizeof(command));
+		while (sem_wait(&query.is_answered))
+			;
+	}
+	return query.result;
 }
 
 void parking_regroup_process(struct parking *parking, pid_t pid, uint32_t group)

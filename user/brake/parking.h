@@ -12,6 +12,7 @@
 
 #include <linux/types.h>
 #include <sys/types.h>
+#include <sys/user.h>
 
 #include "base/util.h"
 
@@ -32,6 +33,11 @@ struct parking_target {
 	pid_t pid, thread;
 	uint32_t group;
 	bool even_if_asleep;
+};
+
+struct parked_registers {
+	pid_t thread; /* 0 if no thread could be read */
+	struct user_regs_struct registers;
 };
 
 struct parking_config {
@@ -67,6 +73,12 @@ int parking_news_fd(const struct parking *parking);
  * SIGCONT and release the process afterwards: the calls that SIGSTOP has cut are then finished.
  */
 void parking_hold_process(struct parking *parking, pid_t pid, uint32_t group);
+
+/*
+ * Reads a thread that was parked for its growth: one of this process, or with pid 0 of this group.
+ * It waits a few milliseconds for a thread that has yet to stop.
+ */
+struct parked_registers parking_read_registers(struct parking *parking, pid_t pid, uint32_t group);
 
 /* These queue a command for the parking thread, and return at once. Commands keep their order. */
 void parking_park(struct parking *parking, const struct parking_target *target);

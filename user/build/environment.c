@@ -2,10 +2,10 @@
 
 #include <wctype.h>
 
-#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "build/hook/place.h"
+#include "host/install.h"
 #include "step_environment.h"
 
 /*
@@ -13,23 +13,6 @@
  * program gets a library of its own kind, and no complaint. musl ignores LD_AUDIT.
  */
 #define LIBRARY "$PLATFORM/" STEP_LIBRARY_NAME
-
-static char *environment_find_folder(void)
-{
-	static const char *const places[] = { "steps", "../lib/highwater" };
-	AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
-	AUTO_FREE char *beside = program ? file_folder(program) : NULL;
-
-	for (size_t i = 0; beside && i < ARRAY_SIZE(places); i++) {
-		AUTO_FREE char *client = text_format("%s/%s/" STEP_CLIENT_NAME, beside, places[i]);
-		AUTO_FREE char *real =
-			client && !access(client, X_OK) ? realpath(client, NULL) : NULL;
-
-		if (real)
-			return file_folder(real);
-	}
-	return NULL;
-}
 
 /* Adds to a variable that holds a list. The user's own entries stay first. */
 static int environment_append(const char *name, char separator, const char *entry)
@@ -91,7 +74,7 @@ int environment_add_patterns(const struct strings *patterns)
 
 int environment_set_hook(const char *socket_name, const struct strings *patterns)
 {
-	AUTO_FREE char *folder = environment_find_folder();
+	AUTO_FREE char *folder = install_find_folder(STEP_CLIENT_NAME);
 	AUTO_FREE char *client = folder ? text_format("%s/" STEP_CLIENT_NAME, folder) : NULL;
 	AUTO_FREE char *library = folder ? text_format("%s/" LIBRARY, folder) : NULL;
 	char place[PLACE_NAME_BYTES];

@@ -17,7 +17,7 @@ const struct subcommand subcommand_incidents = {
 	.name = "incidents",
 	.scope = SCOPE_INCIDENTS,
 	.about =
-		"List what highwaterd has stopped, and why.\v"
+		"List what highwaterd or the kernel has stopped, and why.\v"
 		"Root sees every incident, and other users those that stopped their own processes.",
 	.error_status = 255,
 	.main = incidents_main,

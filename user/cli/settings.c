@@ -351,7 +351,7 @@ const struct setting settings_table[] = {
 	DAEMON_FLAG("syslog", 0, NULL, value_text, syslog,
 		    "Log to syslog instead of stderr"),
 	DAEMON_FLAG("dryrun", 0, NULL, value_text, dry_run,
-		    "Log what would be stopped, and signal nothing"),
+		    "Log and record what would be stopped, and signal nothing"),
 	DAEMON_FLAG("dry-run", 0, NULL, value_text, dry_run, NULL),
 	{ "debug", 0, NULL, value_text, AT(verbose), SCOPE_DAEMON, NULL, NULL, NULL },
 	IGNORED_FLAG(NULL, 'k', NULL), IGNORED_FLAG(NULL, 'i', NULL),

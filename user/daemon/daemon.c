@@ -7,6 +7,7 @@
 #include "base/output_file.h"
 #include "base/printer.h"
 #include "base/timer.h"
+#include "daemon/journal_sink.h"
 #include "daemon/loop.h"
 #include "daemon/memlock.h"
 #include "daemon/self_test.h"
@@ -131,7 +132,7 @@ static int daemon_start_threads(struct daemon *daemon)
 			      &(struct store_config){ .path = setup->state_path,
 						      .guarded = setup->sensor.cgroup,
 						      .history = &daemon->sensor.scanner->history,
-						      .is_read_only = setup->rules.policy.dry_run },
+						      .is_dry_run = setup->rules.policy.dry_run },
 			      &daemon->store);
 	err = err ?: printer_start(&daemon->printer) ?: daemon_lock_memory();
 	if (!err && setup->uses_syslog)
@@ -183,6 +184,7 @@ static int daemon_loop(struct daemon *daemon)
 
 	while (result >= 0 && sd_event_get_state(daemon->loop) != SD_EVENT_FINISHED) {
 		event_log_flush(daemon);
+		victim_details_take_kernel_kills(daemon);
 		store_tick(daemon->store);
 		status_source_tick(daemon);
 		result = sd_event_run(daemon->loop, UINT64_MAX);
@@ -200,6 +202,7 @@ static void daemon_close(struct daemon *daemon)
 	daemon_sensor_disarm(&daemon->sensor);
 	status_source_close(daemon);
 	store_close(daemon->store);
+	fd_close(&daemon->details.evidence_fd);
 	daemon_sensor_close(&daemon->sensor);
 	sd_event_source_disable_unref(daemon->helper_exit);
 	helper_finish(&daemon->helper);
@@ -220,6 +223,8 @@ int daemon_run(const struct daemon_setup *setup)
 
 	daemon->setup = setup;
 	daemon->helper.fd = -1;
+	daemon->logs_to_journal = !setup->uses_syslog && journal_sink_is_stderr();
+	victim_details_open(daemon);
 	err = daemon_open(daemon) ?: daemon_loop(daemon);
 	daemon_close(daemon);
 	return err;

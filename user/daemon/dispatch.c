@@ -19,6 +19,7 @@ static bool dispatch_action(struct daemon *daemon, const struct daemon_action *a
 		daemon_brake_release_all(&sensor->brake);
 		return false;
 	case DAEMON_STOP:
+		victim_details_begin_stop(daemon, action);
 		if (daemon->policy.config.dry_run)
 			return false;
 
@@ -63,10 +64,8 @@ static bool dispatch_observation(struct daemon *daemon, struct daemon_observatio
 	}
 
 	event_log_observation(daemon, seen);
-	for (size_t i = 0; i < policy->action_count; i++) {
-		daemon->actions[policy->actions[i].kind]++;
+	for (size_t i = 0; i < policy->action_count; i++)
 		event_log_action(daemon, &policy->actions[i]);
-	}
 	if (!has_signalled)
 		return false;
 

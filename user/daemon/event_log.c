@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "daemon/journal_sink.h"
 #include "daemon/loop.h"
 #include "daemon/messages.h"
 
@@ -12,12 +13,37 @@
 /* Room for the rest of a round, after its scan. */
 #define TRACE_SPARE_RECORDS 256
 
+void event_log_stop(const struct daemon *daemon, const struct daemon_action *stop, const char *text)
+{
+	if (daemon->logs_to_journal)
+		journal_sink_post(daemon->printer, stop, stop->kind == DAEMON_STOP, text);
+	else
+		log_error("%s", text);
+}
+
+/* In a dry run, DAEMON_STOP is all that there is. One that repeats a victim has no details. */
+static void event_log_victim(struct daemon *daemon, const struct daemon_action *stop,
+			     const char *text)
+{
+	if (stop->kind == DAEMON_STOP && !daemon->details.curve.count)
+		return;
+
+	if (stop->kind == DAEMON_STOP)
+		daemon->dry_stops++;
+	else
+		daemon->stops_by_rule[stop->candidate.rule]++;
+	event_log_stop(daemon, stop, text);
+	store_note_victim(daemon->store, stop, &daemon->details);
+}
+
 static void event_log_report(struct daemon *daemon, const struct daemon_action *action)
 {
 	AUTO_FREE char *text =
 		daemon_message_text(action, &daemon->policy.config, &daemon->logged_armed);
 
-	if (text)
+	if (action->kind == (daemon->policy.config.dry_run ? DAEMON_STOP : DAEMON_STOPPED))
+		event_log_victim(daemon, action, text ?: "");
+	else if (text)
 		log_line(daemon_message_level(action), "%s", text);
 	helper_run_hooks(&daemon->helper, action, &daemon->rules.hooks);
 	store_note_action(daemon->store, action, &daemon->sensor.brake.pauses);

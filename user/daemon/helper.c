@@ -6,7 +6,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/file.h"
 #include "base/log.h"
+#include "base/packet.h"
 #include "daemon/hook.h"
 #include "daemon/sensor/paused.h"
 
@@ -22,20 +24,29 @@ enum {
 	FD_END
 };
 
+enum request_kind {
+	REQUEST_RELEASE,
+	REQUEST_HOOK,
+	REQUEST_EVIDENCE, /* with the child's end of its socket */
+};
+
 struct request {
-	bool is_hook;
+	enum request_kind kind;
 	union {
 		struct kill_result killed;
 		struct hook_request hook;
+		struct evidence_request evidence;
 	};
 };
 
-static void helper_run_request(const struct request *request)
+static void helper_run_request(struct request *request, int fd)
 {
 	const struct process *killed = request->killed.killed;
 
 	close(FD_CHANNEL);
-	if (request->is_hook) {
+	if (request->kind == REQUEST_EVIDENCE)
+		evidence_gather(&request->evidence, FD_PROC, fd);
+	if (request->kind == REQUEST_HOOK) {
 		closefrom(FD_CHANNEL);
 		hook_run(&request->hook);
 		return;
@@ -48,23 +59,25 @@ static void helper_run_request(const struct request *request)
 static void helper_serve(void)
 {
 	struct request request;
-	int running = 0;
+	int running = 0, fds[PACKET_FDS];
 
-	while (TEMP_FAILURE_RETRY(recv(FD_CHANNEL, &request, sizeof(request), 0)) > 0) {
+	while (!packet_receive(FD_CHANNEL, &request, sizeof(request), fds)) {
+		bool is_hook = request.kind == REQUEST_HOOK;
 		pid_t pid = -1;
 
 		while (waitpid(-1, NULL, WNOHANG) > 0)
 			running--;
 
-		if (running < REQUESTS_MAX * (request.is_hook ? 1 : 2))
+		if (running < REQUESTS_MAX * (is_hook ? 1 : 2))
 			pid = fork();
 		if (!pid) {
-			helper_run_request(&request);
+			helper_run_request(&request, fds[0]);
 			_exit(0);
 		}
 
+		fd_close(&fds[0]);
 		running += pid > 0;
-		if (pid < 0 && request.is_hook)
+		if (pid < 0 && is_hook)
 			log_error(
 				"a hook was not run: %d are still running, or there is no memory for another",
 				running);
@@ -81,12 +94,7 @@ static void helper_run(const struct helper *helper, int *fds)
 	prctl(PR_SET_NAME, "hwd-helper");
 	log_set_sink(NULL, NULL);
 
-	for (int fd = FD_CHANNEL; fd < FD_END; fd++)
-		fds[fd] = fcntl(fds[fd], F_DUPFD, FD_END);
-	for (int fd = FD_CHANNEL; fd < FD_END; fd++)
-		dup3(fds[fd], fd, O_CLOEXEC);
-	closefrom(FD_END);
-
+	file_keep_only(fds, FD_END);
 	helper_serve();
 	paused_disarm(FD_HOST);
 	paused_resume_and_wait(FD_PAUSED, FD_PROC);
@@ -114,6 +122,7 @@ int helper_start(struct helper *helper, const struct daemon_sensor *sensor)
 
 	fd_close(&helper->fd);
 	helper->fd = channel[0];
+	fcntl(helper->fd, F_SETFL, O_NONBLOCK);
 	helper->pid = fork();
 	if (!helper->pid) {
 		helper_run(helper, (int[FD_END]){ [FD_CHANNEL] = channel[1],
@@ -131,7 +140,7 @@ int helper_start(struct helper *helper, const struct daemon_sensor *sensor)
 
 static void helper_send(const struct helper *helper, const struct request *request)
 {
-	send(helper->fd, request, sizeof(*request), MSG_DONTWAIT | MSG_NOSIGNAL);
+	packet_send(helper->fd, request, sizeof(*request), NULL, 0);
 }
 
 void helper_release_memory(const struct helper *helper, const struct kill_result *result)
@@ -143,7 +152,7 @@ void helper_release_memory(const struct helper *helper, const struct kill_result
 void helper_run_hooks(const struct helper *helper, const struct daemon_action *action,
 		      const struct daemon_hooks *hooks)
 {
-	struct request request = { .is_hook = true };
+	struct request request = { .kind = REQUEST_HOOK };
 
 	if (hook_request_for_action(action, hooks, &request.hook))
 		helper_send(helper, &request);
@@ -152,10 +161,24 @@ void helper_run_hooks(const struct helper *helper, const struct daemon_action *a
 void helper_run_warning_hook(const struct helper *helper, const struct unit_forecast *unit,
 			     const struct daemon_hooks *hooks)
 {
-	struct request request = { .is_hook = true };
+	struct request request = { .kind = REQUEST_HOOK };
 
 	if (hook_request_for_warning(unit, hooks, &request.hook))
 		helper_send(helper, &request);
+}
+
+int helper_gather_evidence(const struct helper *helper, const struct evidence_request *request)
+{
+	const struct request whole = { .kind = REQUEST_EVIDENCE, .evidence = *request };
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return last_error();
+
+	/* If the request is lost, the socket reads as empty. */
+	packet_send(helper->fd, &whole, sizeof(whole), &ends[1], 1);
+	close(ends[1]);
+	return ends[0];
 }
 
 void helper_finish(struct helper *helper)

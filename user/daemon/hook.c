@@ -64,6 +64,7 @@ static void hook_export_stop(const struct daemon_action *action, const char *slu
 	const struct variable variables[] = {
 		{ "HIGHWATER_VICTIM", .text = victim_kind_names[victim->kind] },
 		{ "HIGHWATER_REASON", .text = daemon_reason_names[action->reason] },
+		{ "HIGHWATER_RULE", .text = victim_rule_names[victim->rule] },
 		{ "HIGHWATER_NAME", .text = victim->name },
 		{ "HIGHWATER_CGROUP", .text = victim->cgroup },
 		{ "HIGHWATER_PID", .number = victim->pid },

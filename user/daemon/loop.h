@@ -25,12 +25,19 @@ struct daemon {
 	struct store *store;
 	struct status_source *status_source;
 
-	uint64_t epoch_ns;		       /* added to the monotonic clock */
-	uint64_t actions[DAEMON_ACTION_KINDS]; /* how many there have been of each kind */
-	uint32_t last_stop;		       /* the number in the marks of the latest victim */
+	uint64_t epoch_ns;  /* added to the monotonic clock */
+	uint32_t last_stop; /* the number in the marks of the latest victim */
 	uint64_t untracked, untracked_logged_ns;
-	bool logged_armed;
+	bool logged_armed, logs_to_journal;
 	bool trace_has_gap; /* records are being left out until the next header */
+
+	struct victim_details details; /* of the latest victim, until its incident takes them */
+	struct dry_victim {
+		uint64_t key, chosen_ns;
+	} dry_victims[8];
+	uint64_t stops_by_rule[VICTIM_RULES], dry_stops;
+	uint64_t oom_marks;			     /* how many of hw_oom_kills have been read */
+	uint64_t kernel_kills, earlier_kernel_kills; /* since the start, and before it */
 
 	size_t pending_count;
 	struct daemon_record pending[DAEMON_PENDING_RECORDS];
@@ -43,9 +50,17 @@ void daemon_observe(void *context, struct daemon_observation *seen);
 void event_log_observation(struct daemon *daemon, const struct daemon_observation *seen);
 void event_log_action(struct daemon *daemon, const struct daemon_action *action);
 void event_log_flush(struct daemon *daemon);
+/* Logs a stop or a kill at once, with its fields if the log is the journal. */
+void event_log_stop(const struct daemon *daemon, const struct daemon_action *stop,
+		    const char *text);
 void event_log_header(struct daemon *daemon);
 void event_log_rules(const struct daemon *daemon, const char *opening);
 void event_log_memory(const struct daemon *daemon);
+
+/* victim_details.c. The second comes before a stop's signals, and delays them only briefly. */
+void victim_details_open(struct daemon *daemon);
+void victim_details_begin_stop(struct daemon *daemon, const struct daemon_action *stop);
+void victim_details_take_kernel_kills(struct daemon *daemon);
 
 /* status_source.c. The first runs before any thread exists. The second follows each event. */
 int status_source_open(struct daemon *daemon);

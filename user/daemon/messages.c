@@ -73,7 +73,8 @@ static void daemon_message_figures(FILE *out, const struct candidate *candidate)
 		fprintf(out, ", after %sgrowth of %s",
 			candidate->leak_bytes > candidate->growth_bytes / 2 ? "steady " : "",
 			SIZE(candidate->growth_bytes));
-	if (candidate->processes == 1 && candidate->rate_bytes_per_s)
+	if (candidate->processes == 1 && candidate->rate_bytes_per_s &&
+	    candidate->growth_bytes >= MIB)
 		fprintf(out, " (%s/s)", SIZE(candidate->rate_bytes_per_s));
 	if (candidate->memory)
 		fprintf(out, ", mostly in %s", kinds[candidate->memory]);
@@ -309,6 +310,16 @@ char *daemon_message_text(const struct daemon_action *action, const struct daemo
 
 	daemon_message_write(out, action, config);
 	return text_close(out, &text);
+}
+
+char *daemon_message_kernel_kill(const struct candidate *victim, uint64_t limit_bytes)
+{
+	AUTO_FREE char *name = daemon_message_name(victim);
+
+	return text_format("the kernel has killed %s, which held %s, %s%s", name ?: "",
+			   SIZE(victim->usage_bytes),
+			   limit_bytes ? "at a cgroup's limit of " : "for lack of memory",
+			   limit_bytes ? SIZE(limit_bytes) : "");
 }
 
 enum log_level daemon_message_level(const struct daemon_action *action)

@@ -16,6 +16,9 @@ char *daemon_message_text(const struct daemon_action *action, const struct daemo
 
 enum log_level daemon_message_level(const struct daemon_action *action);
 
+/* Returns an allocated text. limit_bytes is 0 unless a cgroup was full. */
+char *daemon_message_kernel_kill(const struct candidate *victim, uint64_t limit_bytes);
+
 /* Returns an allocated name, such as "service /system.slice/web.service" or "xz (pid 7)". */
 char *daemon_message_name(const struct candidate *candidate);
 

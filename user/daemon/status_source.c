@@ -33,9 +33,11 @@ static uint64_t status_source_usage_bytes(const struct daemon *daemon)
 }
 
 /* Every user can see this text, so it names no process. */
-static const char *status_source_alert(const struct daemon_state *state)
+static const char *status_source_alert(const struct daemon_policy *policy)
 {
-	if (state->episode_ns && state->phase != PHASE_STOPPING && state->phase != PHASE_KILLED)
+	const struct daemon_state *state = &policy->state;
+
+	if (state->episode_ns && !daemon_policy_is_stopping(policy))
 		return "memory is short, so compilers take turns";
 	if (state->phase != PHASE_WATCHING)
 		return state->reason == DAEMON_THRASHING ?
@@ -88,6 +90,21 @@ static void status_source_hide_units(struct snapshot_totals *totals, uid_t viewe
 	totals->unit_count = kept;
 }
 
+static void status_source_count_stops(const struct daemon *daemon, struct snapshot_totals *totals)
+{
+	_Static_assert(VICTIM_RULES - 1 == SNAPSHOT_RULES, "each rule but RULE_NONE is counted");
+
+	totals->stops = 0;
+	for (size_t i = 0; i < SNAPSHOT_RULES; i++) {
+		SNAPSHOT_SAY(totals->rules[i].name, "%s", victim_rule_names[i + 1]);
+		totals->rules[i].stops = daemon->stops_by_rule[i + 1];
+		totals->stops += totals->rules[i].stops;
+	}
+	totals->dry_stops = daemon->dry_stops;
+	totals->kernel_kills = daemon->kernel_kills;
+	totals->incidents_unsaved = store_unsaved_incidents(daemon->store);
+}
+
 static void status_source_describe(void *context, struct snapshot_totals *totals)
 {
 	const struct daemon *daemon = context;
@@ -103,7 +120,7 @@ static void status_source_describe(void *context, struct snapshot_totals *totals
 	totals->reserve_bytes = lines_reserve_bytes(policy);
 	totals->budget_bytes = saturating_sub(policy->config.total_bytes, totals->reserve_bytes);
 	totals->pressure = daemon->sensor.meter.room.pressure;
-	totals->stops = daemon->actions[policy->config.dry_run ? DAEMON_STOP : DAEMON_STOPPED];
+	status_source_count_stops(daemon, totals);
 	totals->parks = daemon_brake_parks(&daemon->sensor.brake);
 	totals->paused_ns = daemon->sensor.brake.paused_ns;
 	totals->suspensions = host->suspensions;
@@ -111,7 +128,7 @@ static void status_source_describe(void *context, struct snapshot_totals *totals
 	totals->processes_untracked = host->updates_untracked;
 	SNAPSHOT_SAY(totals->error, "%s", daemon->rules.config_error ?: "");
 	SNAPSHOT_SAY(totals->sensor, "bpf");
-	SNAPSHOT_SAY(totals->hold, "%s", status_source_alert(&policy->state));
+	SNAPSHOT_SAY(totals->hold, "%s", status_source_alert(policy));
 	for (size_t i = 0; i < daemon->sensor.scanner->forecasts.count; i++)
 		status_source_add_unit(totals, &daemon->sensor.scanner->forecasts.all[i]);
 }

@@ -18,6 +18,7 @@ const char *const daemon_reason_names[DAEMON_REASONS + 1] = {
 	[DAEMON_PROTECTED] = "protected",     [DAEMON_EXCUSED] = "excused",
 	[DAEMON_UNACCOUNTED] = "unaccounted", [DAEMON_OWN_LIMIT] = "own_limit",
 	[DAEMON_SNAPSHOT] = "snapshot",	      [DAEMON_TURNS] = "turns",
+	[DAEMON_KERNEL] = "kernel",
 };
 
 const char *const victim_rule_names[VICTIM_RULES + 1] = {

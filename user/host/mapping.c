@@ -21,6 +21,7 @@ bool mapping_parse(char *line, struct mapping *mapping)
 	*strchrnul(line + length, '\n') = '\0';
 	mapping->device = makedev(major, minor);
 	mapping->is_writable = modes[1] == 'w';
+	mapping->is_executable = modes[2] == 'x';
 	mapping->is_shared = modes[3] == 's';
 	mapping->path = line + length;
 	return true;

@@ -9,7 +9,7 @@ struct mapping {
 	uint64_t start, end, offset;
 	dev_t device;
 	uint64_t inode;
-	bool is_shared, is_writable;
+	bool is_shared, is_writable, is_executable;
 	const char *path; /* points into the line */
 };
 

@@ -163,9 +163,21 @@ static void metrics_print_daemon(const struct page *page, const struct snapshot_
 		  metrics_seconds(totals->paused_ns) },
 		{ "config_error", "1 while a line of the configuration file is skipped",
 		  *totals->error != '\0' },
+		{ "dryrun_stops_total", "Stops that a dry run would have made",
+		  (double)totals->dry_stops },
+		{ "kernel_kills_total", "Processes that the kernel's OOM killer has killed",
+		  (double)totals->kernel_kills },
+		{ "incidents_unsaved_total",
+		  "Incidents that could not be written to the state folder",
+		  (double)totals->incidents_unsaved },
 	};
 
 	metrics_print_list(page, metrics, ARRAY_SIZE(metrics));
+	metrics_print_head(page, "rule_stops_total", "Stops, by the rule that chose the victim");
+	for (size_t i = 0; i < SNAPSHOT_RULES; i++)
+		fprintf(page->out,
+			"highwater_rule_stops_total{source=\"%s\",rule=\"%s\"} %" PRIu64 "\n",
+			page->source, totals->rules[i].name, totals->rules[i].stops);
 	metrics_print_units(page, totals);
 }
 

@@ -8,7 +8,7 @@
 
 #include "base/util.h"
 
-#define SNAPSHOT_VERSION 4
+#define SNAPSHOT_VERSION 5
 
 /* This many jobs fit in a socket's default buffer, so one non-blocking write sends them all. */
 #define SNAPSHOT_MAX_JOBS 384
@@ -45,6 +45,14 @@ struct snapshot_unit {
 	char warning[256]; /* empty if there is none */
 };
 
+#define SNAPSHOT_RULES 6
+
+/* One of the rules by which the daemon chooses a victim. */
+struct snapshot_rule {
+	char name[16];
+	uint64_t stops;
+};
+
 struct snapshot_totals {
 	uint64_t version;
 	uint64_t is_daemon;
@@ -62,6 +70,8 @@ struct snapshot_totals {
 	uint64_t events_dropped, processes_untracked;
 	uint64_t parks, freezes, suspensions; /* how often each brake has been used */
 	uint64_t paused_ns; /* for which the daemon has held processes, added up */
+	struct snapshot_rule rules[SNAPSHOT_RULES];
+	uint64_t dry_stops, kernel_kills, incidents_unsaved;
 	uint64_t unit_count;
 	struct snapshot_unit units[SNAPSHOT_MAX_UNITS];
 	char sensor[8];

@@ -10,11 +10,11 @@
 #include "cli/daemon/command.h"
 #include "cli/daemon/config.h"
 #include "daemon/sensor/paused.h"
+#include "daemon/state/incident_file.h"
 #include "daemon/unmatched.h"
 #include "host/process.h"
 #include "version.h"
 
-#define LOCK_FOLDER "/run/highwaterd"
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
 /* The inode of the initial pid namespace, which is fixed. */
@@ -128,12 +128,12 @@ static int command_find_cgroup(struct command *command, const char *given, uint6
 /* Two daemons would each stop a victim for one shortage. */
 static int command_lock(struct command *command, uint64_t cgroup_id)
 {
-	AUTO_FREE char *path = text_format(LOCK_FOLDER "/%" PRIu64 ".lock", cgroup_id);
+	AUTO_FREE char *path = text_format(DAEMON_RUN_FOLDER "/%" PRIu64 ".lock", cgroup_id);
 
-	mkdir(LOCK_FOLDER, 0700);
+	mkdir(DAEMON_RUN_FOLDER, 0755);
 	command->lock_fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
 	if (command->lock_fd < 0)
-		return log_errno(last_error(), "cannot write in " LOCK_FOLDER);
+		return log_errno(last_error(), "cannot write in " DAEMON_RUN_FOLDER);
 	if (lockf(command->lock_fd, F_TLOCK, 0))
 		return log_fail(-EBUSY, "another highwaterd is guarding %s",
 				command->cgroup ?: "the host");

@@ -5,9 +5,7 @@
 #include "base/text.h"
 
 #define HEX_DIGITS "0123456789abcdef"
-#define CONTAINER_ID_DIGITS 64
 #define SHORT_ID_DIGITS 12
-#define POD_ID_BYTES 36
 
 /* "s", and 13 digits of Crockford's base 32. */
 #define SLUID_DIGITS "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
@@ -101,7 +99,7 @@ enum cgroup_role names_cgroup_role(const char *path)
 }
 
 /* With systemd's cgroup driver, a container's name starts with that of its runtime. */
-static bool names_find_container(const char *parent, const char *name, char *label)
+static bool names_find_container(const char *parent, const char *name, struct container_ids *ids)
 {
 	static const struct {
 		const char *prefix, *runtime;
@@ -117,12 +115,15 @@ static bool names_find_container(const char *parent, const char *name, char *lab
 					 name + strlen(runtimes[i].prefix) :
 					 "";
 
-		if (strspn(id, HEX_DIGITS) == CONTAINER_ID_DIGITS)
-			return sprintf(label, "%s%scontainer %.*s", runtime, *runtime ? " " : "",
-				       SHORT_ID_DIGITS, id);
+		if (strspn(id, HEX_DIGITS) != CONTAINER_ID_DIGITS)
+			continue;
+
+		memcpy(ids->container, id, CONTAINER_ID_DIGITS);
+		return sprintf(ids->label, "%s%scontainer %.*s", runtime, *runtime ? " " : "",
+			       SHORT_ID_DIGITS, id);
 	}
 	if (text_starts_with(name, "lxc.payload."))
-		return sprintf(label, "lxc container %s", name + strlen("lxc.payload."));
+		return sprintf(ids->label, "lxc container %s", name + strlen("lxc.payload."));
 
 	return false;
 }
@@ -141,19 +142,27 @@ static void names_find_pod(const char *name, char pod[POD_ID_BYTES + 1])
 		*mark = '-';
 }
 
-bool names_container(const char *path, char label[CGROUP_LABEL_BYTES])
+struct container_ids names_container_ids(const char *path)
 {
-	char name[CGROUP_NAME_BYTES], parent[CGROUP_NAME_BYTES] = "", pod[POD_ID_BYTES + 1] = "";
+	char name[CGROUP_NAME_BYTES], parent[CGROUP_NAME_BYTES] = "";
+	struct container_ids ids = { 0 };
 	bool found = false;
 
-	*label = '\0';
 	while (!found && names_next(&path, name)) {
-		names_find_pod(name, pod);
-		found = names_find_container(parent, name, label);
+		names_find_pod(name, ids.pod);
+		found = names_find_container(parent, name, &ids);
 		memcpy(parent, name, sizeof(parent));
 	}
-	if (*pod)
-		sprintf(label + strlen(label), "%spod %s", found ? " of " : "", pod);
+	return ids;
+}
+
+bool names_container(const char *path, char label[CGROUP_LABEL_BYTES])
+{
+	struct container_ids ids = names_container_ids(path);
+
+	memcpy(label, ids.label, sizeof(ids.label));
+	if (*ids.pod)
+		sprintf(label + strlen(label), "%spod %s", *label ? " of " : "", ids.pod);
 	return *label;
 }
 

@@ -12,6 +12,8 @@ enum cgroup_role {
 };
 
 #define SLURM_JOB_BYTES 24
+#define CONTAINER_ID_DIGITS 64
+#define POD_ID_BYTES 36
 #define CGROUP_LABEL_BYTES (CGROUP_PATH_BYTES + 16)
 
 /* Copies the next component of *path, and moves past it. Returns false at the end. */
@@ -25,6 +27,14 @@ enum cgroup_role names_cgroup_role(const char *path);
  * the length of the job's own path, or 0 and an empty text if there is no such job.
  */
 size_t names_slurm_job(const char *path, char job[SLURM_JOB_BYTES]);
+
+/* Each is empty if the path has none. */
+struct container_ids {
+	char container[CONTAINER_ID_DIGITS + 1], pod[POD_ID_BYTES + 1];
+	char label[CGROUP_LABEL_BYTES]; /* as from names_container(), without the pod */
+};
+
+struct container_ids names_container_ids(const char *path);
 
 /* Writes "docker container 3f2a9c1b7d4e" or the like. Returns false if the path names none. */
 bool names_container(const char *path, char label[CGROUP_LABEL_BYTES]);

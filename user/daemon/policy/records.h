@@ -182,6 +182,7 @@ enum daemon_reason {
 	DAEMON_OWN_LIMIT,   /* the pressure is that of a cgroup at its own limit */
 	DAEMON_SNAPSHOT,    /* the victim grows whenever its parent writes */
 	DAEMON_TURNS,	    /* the brake is part of an episode of requeuing */
+	DAEMON_KERNEL,	    /* the kernel's OOM killer has acted, and not the daemon */
 	DAEMON_REASONS,
 };
 

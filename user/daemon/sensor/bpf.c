@@ -18,13 +18,8 @@ struct daemon_bpf {
 };
 
 static const char *const optional_programs[] = {
-	"hwd_page_fault",
-	"hwd_page_alloc",
-	"hwd_lru_insert",
-	"hwd_direct",
-	"hwd_kswapd",
-	"hwd_memcg",
-	NULL,
+	"hwd_page_fault", "hwd_page_alloc", "hwd_lru_insert", "hwd_direct",
+	"hwd_kswapd",	  "hwd_memcg",	    "hwd_oom_victim", NULL,
 };
 
 static const char *const fault_hooks[] = { "hwd_rss_stat", "hwd_lru_insert", "hwd_page_fault",
@@ -243,6 +238,13 @@ int daemon_bpf_take_arrival(const struct daemon_bpf *bpf, pid_t *pid)
 {
 	return bpf_map_lookup_and_delete_elem(bpf_map__fd(bpf->skeleton->maps.hw_arrivals), NULL,
 					      pid);
+}
+
+int daemon_bpf_read_oom_kill(const struct daemon_bpf *bpf, uint64_t number,
+			     struct hw_oom_kill *kill)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(bpf->skeleton->maps.hw_oom_kills),
+				   &(__u32){ (__u32)(number % HW_OOM_KILLS) }, kill);
 }
 
 int daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, const struct hw_mark *mark)

@@ -134,6 +134,7 @@ int scanner_scan(struct scanner *scanner, const struct scan_request *request)
 		process_list_check_reapers(&scanner->processes, scan);
 
 	growth_update(&scanner->growth, scan, now_ns, rules->significant_bytes);
+	curves_update(&scanner->curves, scan, now_ns);
 	forecasts_update(&scanner->forecasts, &scanner->history, scan,
 			 (struct history_update){ .now_ns = now_ns,
 						  .total_bytes = rules->total_bytes,

@@ -1,6 +1,7 @@
 /* Takes scans, and keeps what carries over from one to the next. A scan allocates nothing. */
 #pragma once
 
+#include "daemon/policy/curves.h"
 #include "daemon/policy/forecasts.h"
 #include "daemon/policy/growth.h"
 #include "daemon/policy/holdings.h"
@@ -23,6 +24,7 @@ struct scanner {
 	struct holdings holdings;
 	struct history history;
 	struct forecasts forecasts;
+	struct curves curves;
 
 	uint64_t scanned_ns, cost_ns; /* when the last scan ended, and its CPU time */
 	uint64_t free_bytes;	      /* available memory and swap at that time */

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "daemon/evidence.h"
 #include "daemon/messages.h"
 #include "daemon/trace_format.h"
 
@@ -22,6 +24,21 @@ void incident_file_name(uid_t uid, bool is_older, char name[INCIDENT_NAME_BYTES]
 			 is_older ? ".1" : "");
 	else
 		snprintf(name, INCIDENT_NAME_BYTES, "incidents.jsonl%s", is_older ? ".1" : "");
+}
+
+char *incident_file_spare_folder(const char *path)
+{
+	AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+	AUTO_FREE char *whole = text_format("%s/%s", here ?: "", path);
+	uint64_t hash = TEXT_HASH_START;
+	const char *part;
+
+	/* The folder may not exist, so its path is compared part by part and is not resolved. */
+	for (char *rest = whole; (part = strsep(&rest, "/"));) {
+		if (*part && strcmp(part, ".") != 0)
+			hash = text_hash(hash, part);
+	}
+	return text_format(DAEMON_RUN_FOLDER "/unsaved-%016" PRIx64, hash);
 }
 
 static json_t *incident_candidate_json(const struct candidate *candidate)
@@ -42,6 +59,27 @@ static json_t *incident_candidate_json(const struct candidate *candidate)
 		"oom_score_adj", (json_int_t)candidate->weight - 1000,
 		"score_bytes", candidate->score_bytes);
 	/* clang-format on */
+}
+
+static json_t *incident_victim_json(const struct incident *incident)
+{
+	json_t *victim = incident_candidate_json(&incident->stop.candidate);
+	json_auto_t *evidence = evidence_read(incident->details.evidence_fd);
+	const struct curve *curve = &incident->details.curve;
+	json_t *points = json_array();
+
+	for (size_t i = 0; i < curve->count; i++)
+		json_array_append_new(points,
+				      json_pack("{sI sI}", "before_ms",
+						(curve->points[curve->count - 1].time_ns -
+						 curve->points[i].time_ns) /
+							MS_NS,
+						"usage_bytes", curve->points[i].usage_bytes));
+	json_object_update(victim, evidence);
+	json_object_set_new(victim, "curve", points);
+	json_object_set_new(victim, "curve_of",
+			    json_string(incident->details.curve_is_cgroups ? "cgroup" : "process"));
+	return victim;
 }
 
 static json_t *incident_pauses_json(const struct pause_list *pauses, uid_t viewer)
@@ -67,6 +105,8 @@ static const char *incident_outcome(const struct incident *incident)
 {
 	if (incident->stop.kind == DAEMON_REQUEUE)
 		return "requeued";
+	if (incident->stop.kind == DAEMON_STOP)
+		return "none";
 	if (incident->end.kind == DAEMON_GONE)
 		return incident->was_killed ? "killed" : "terminated";
 
@@ -84,10 +124,15 @@ static json_t *incident_cost_json(const struct incident *incident)
 			 cost->holds, "lost_cpu_ms", cost->lost_cpu_ns / MS_NS);
 }
 
-static json_t *incident_json(const struct incident *incident, uid_t viewer)
+static json_t *incident_json(const struct incident *incident, json_t *victim, uid_t viewer)
 {
 	const struct room *before = &incident->stop.room, *after = &incident->end.room;
 	time_t seconds = (time_t)(incident->time_ns / SECOND_NS);
+	uint64_t freed_bytes =
+		incident->stop.reason == DAEMON_KERNEL ?
+			incident->stop.candidate.usage_bytes :
+			saturating_sub(after->available_bytes + after->swap_free_bytes,
+				       before->available_bytes + before->swap_free_bytes);
 	json_t *runners_up = json_array();
 	struct tm utc = { 0 };
 	char date[32];
@@ -100,20 +145,20 @@ static json_t *incident_json(const struct incident *incident, uid_t viewer)
 	strftime(date, sizeof(date), "%FT%TZ", gmtime_r(&seconds, &utc));
 
 	/* clang-format off */
-	return json_pack("{si ss ss ss sI sI sI sf so so so ss so* sI sI}",
-		"version", INCIDENT_VERSION, "time", date,
+	return json_pack("{si ss sb ss ss sI sI sI sI sf sO so so ss so* sI sI}",
+		"version", INCIDENT_VERSION, "time", date, "dryrun", incident->stop.kind == DAEMON_STOP,
 		"rule", daemon_reason_names[incident->stop.reason],
 		"decided_by", victim_rule_names[incident->stop.candidate.rule],
 		"least_bytes", incident->stop.candidate.least_bytes,
 		"available_bytes", before->available_bytes,
 		"reserve_bytes", incident->stop.reserve_bytes,
+		"limit_bytes", incident->details.limit_bytes,
 		"pressure", (double)before->pressure / 100,
-		"victim", incident_candidate_json(&incident->stop.candidate),
+		"victim", victim,
 		"runners_up", runners_up, "paused", incident_pauses_json(&incident->pauses, viewer),
 		"outcome", incident_outcome(incident), "cost", incident_cost_json(incident),
 		"duration_ms", incident->end.since_stop_ns / MS_NS,
-		"freed_bytes", saturating_sub(after->available_bytes + after->swap_free_bytes,
-					      before->available_bytes + before->swap_free_bytes));
+		"freed_bytes", freed_bytes);
 	/* clang-format on */
 }
 
@@ -149,11 +194,10 @@ static int incident_file_open(int folder_fd, uid_t viewer)
 	return fd < 0 ? last_error() : fd;
 }
 
-static int incident_file_append_for(int folder_fd, const struct incident *incident, uid_t viewer)
+static int incident_file_write(int folder_fd, const json_t *object, uid_t viewer)
 {
-	json_auto_t *object = incident_json(incident, viewer);
 	AUTO_FREE char *text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(6));
-	AUTO_CLOSE int fd = incident_file_open(folder_fd, viewer);
+	AUTO_CLOSE int fd = folder_fd < 0 ? folder_fd : incident_file_open(folder_fd, viewer);
 	AUTO_FREE char *line = NULL;
 	char last;
 
@@ -172,11 +216,28 @@ static int incident_file_append_for(int folder_fd, const struct incident *incide
 							0;
 }
 
-int incident_file_append(int folder_fd, const struct incident *incident)
+static int incident_file_append_for(int folder_fd, const char *path, json_t *object, uid_t viewer)
 {
-	uid_t owner = (uid_t)incident->stop.candidate.uid;
+	json_auto_t *owned = object;
+	int err = incident_file_write(folder_fd, object, viewer);
+	AUTO_FREE char *spare = err ? incident_file_spare_folder(path) : NULL;
+	AUTO_CLOSE int spare_fd =
+		spare && !file_make_folder(spare) ? file_open_folder_fd(AT_FDCWD, spare) : -1;
 
-	return incident_file_append_for(folder_fd, incident, 0) ?:
-		       owner ? incident_file_append_for(folder_fd, incident, owner) :
-			       0;
+	if (spare_fd >= 0)
+		incident_file_write(spare_fd, object, viewer);
+	return err;
+}
+
+int incident_file_append(int folder_fd, const char *path, const struct incident *incident)
+{
+	json_auto_t *victim = incident_victim_json(incident);
+	uid_t owner = (uid_t)incident->stop.candidate.uid;
+	int err = incident_file_append_for(folder_fd, path, incident_json(incident, victim, 0), 0);
+
+	if (!owner)
+		return err;
+
+	return incident_file_append_for(folder_fd, path, incident_json(incident, victim, owner), owner) ?:
+		       err;
 }

@@ -6,6 +6,8 @@
 #include "base/json.h"
 #include "base/text_file.h"
 #include "base/units.h"
+#include "brake/stack_frames.h"
+#include "daemon/state/curve_print.h"
 #include "daemon/state/incident_file.h"
 
 static uint64_t incident_number(const json_t *object, const char *key)
@@ -18,6 +20,11 @@ static const char *incident_text(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key)) ?: "";
 }
 
+static bool incident_is_dry(const json_t *incident)
+{
+	return json_is_true(json_object_get(incident, "dryrun"));
+}
+
 /* A damaged line is reported and skipped, so that it costs only its own incident. */
 static int incident_read_file(const char *path, json_t *incidents)
 {
@@ -27,7 +34,9 @@ static int incident_read_file(const char *path, json_t *incidents)
 	int err;
 
 	if (!file)
-		return errno == ENOENT ? 0 : log_errno(last_error(), "cannot read %s", path ?: "");
+		return errno == ENOENT || errno == ENOTDIR ?
+			       0 :
+			       log_errno(last_error(), "cannot read %s", path ?: "");
 
 	for (; !(err = text_file_read_line(file, &line)); number++) {
 		json_auto_t *incident = json_loads(text_skip_bom(line), 0, NULL);
@@ -85,7 +94,8 @@ static void incident_print_table(const json_t *incident)
 	for (i = 0; i < ARRAY_SIZE(columns); i++)
 		printf(" %8s", columns[i].heading);
 	puts("  rank");
-	incident_print_candidate("stopped", json_object_get(incident, "victim"));
+	incident_print_candidate(incident_is_dry(incident) ? "chosen" : "stopped",
+				 json_object_get(incident, "victim"));
 	json_array_foreach(json_object_get(incident, "runners_up"), i, entry)
 		incident_print_candidate("runner-up", entry);
 
@@ -120,19 +130,41 @@ static void incident_print_episode(const json_t *incident)
 	       incident_number(cost, "pauses"), incident_number(cost, "holds"));
 }
 
-static void incident_print(const json_t *incident)
+static void incident_print_details(const json_t *victim)
+{
+	static const char *const keys[] = { "container", "pod", "namespace", "command" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		AUTO_FREE char *text = text_escape(incident_text(victim, keys[i]));
+
+		if (text && *text)
+			printf("  %s: %s\n", keys[i], text);
+	}
+	curve_print(victim);
+	stack_frames_print(json_object_get(victim, "stack"), stdout);
+}
+
+static void incident_print_kernel_kill(const json_t *incident)
+{
+	const json_t *victim = json_object_get(incident, "victim");
+	AUTO_FREE char *name = text_escape(incident_text(victim, "name"));
+	AUTO_FREE char *cgroup = text_escape(incident_text(victim, "cgroup"));
+	uint64_t limit_bytes = incident_number(incident, "limit_bytes");
+
+	if (limit_bytes)
+		printf("a cgroup was at its limit of %s\n", SIZE(limit_bytes));
+	else
+		puts("the host ran out of memory");
+	printf("  the kernel killed %s, which held %s\n  cgroup: %s\n", name ?: "",
+	       SIZE(incident_number(victim, "usage_bytes")), cgroup ?: "");
+}
+
+static void incident_print_stop(const json_t *incident)
 {
 	AUTO_FREE char *outcome = text_escape(incident_text(incident, "outcome"));
-	char date[32] = "";
-	struct tm time = { 0 };
-	time_t seconds;
 
-	strptime(incident_text(incident, "time"), "%FT%TZ", &time);
-	seconds = timegm(&time);
-	if (localtime_r(&seconds, &time))
-		strftime(date, sizeof(date), "%F %T", &time);
-
-	printf("%s  %s was available, ", date, SIZE(incident_number(incident, "available_bytes")));
+	printf("%s%s was available, ", incident_is_dry(incident) ? "dry run: " : "",
+	       SIZE(incident_number(incident, "available_bytes")));
 	if (!strcmp(incident_text(incident, "rule"), "thrashing"))
 		printf("and the host was thrashing (full pressure %g%%)\n",
 		       json_number_value(json_object_get(incident, "pressure")));
@@ -146,7 +178,9 @@ static void incident_print(const json_t *incident)
 	}
 
 	incident_print_table(incident);
-	if (!outcome || !strcmp(outcome, "unknown"))
+	if (incident_is_dry(incident))
+		puts("  it would have been stopped, but no signal was sent");
+	else if (!outcome || !strcmp(outcome, "unknown"))
 		puts("  the daemon ended before the victim did");
 	else
 		printf("  %s after %s, which freed %s\n", outcome,
@@ -154,12 +188,28 @@ static void incident_print(const json_t *incident)
 		       SIZE(incident_number(incident, "freed_bytes")));
 }
 
-int incident_print_all(const char *folder, bool json)
+static void incident_print(const json_t *incident)
 {
-	json_auto_t *all = json_pack("{s[]}", "incidents");
-	json_t *incidents = json_object_get(all, "incidents"), *incident;
+	char date[32] = "";
+	struct tm time = { 0 };
+	time_t seconds;
+
+	strptime(incident_text(incident, "time"), "%FT%TZ", &time);
+	seconds = timegm(&time);
+	if (localtime_r(&seconds, &time))
+		strftime(date, sizeof(date), "%F %T", &time);
+
+	printf("%s  ", date);
+	if (!strcmp(incident_text(incident, "rule"), "kernel"))
+		incident_print_kernel_kill(incident);
+	else
+		incident_print_stop(incident);
+	incident_print_details(json_object_get(incident, "victim"));
+}
+
+static int incident_read_folder(const char *folder, json_t *incidents)
+{
 	int err = 0;
-	size_t i;
 
 	for (int is_older = true; !err && is_older >= false; is_older--) {
 		char name[INCIDENT_NAME_BYTES];
@@ -169,6 +219,41 @@ int incident_print_all(const char *folder, bool json)
 		path = text_format("%s/%s", folder, name);
 		err = incident_read_file(path, incidents);
 	}
+	return err;
+}
+
+/* Adds those that the daemon could not write to the folder, in the order of time. */
+static int incident_add_unsaved(const char *folder, json_t *incidents)
+{
+	AUTO_FREE char *spare = incident_file_spare_folder(folder);
+	json_auto_t *unsaved = json_array();
+	int err = spare && !access(spare, X_OK) ? incident_read_folder(spare, unsaved) : 0;
+	json_t *incident;
+	size_t i;
+
+	json_array_foreach(unsaved, i, incident) {
+		size_t at = json_array_size(incidents);
+
+		while (at && strcmp(incident_text(json_array_get(incidents, at - 1), "time"),
+				    incident_text(incident, "time")) > 0)
+			at--;
+		json_array_insert(incidents, at, incident);
+	}
+	if (json_array_size(unsaved))
+		log_error(
+			"the daemon could not write %zu of these incidents in %s, so a boot will lose them",
+			json_array_size(unsaved), folder);
+	return err;
+}
+
+int incident_print_all(const char *folder, bool json)
+{
+	json_auto_t *all = json_pack("{s[]}", "incidents");
+	json_t *incidents = json_object_get(all, "incidents"), *incident;
+	int err = incident_read_folder(folder, incidents);
+	size_t i;
+
+	err = incident_add_unsaved(folder, incidents) ?: err;
 	if (err || json)
 		return err ?: json_print(all);
 

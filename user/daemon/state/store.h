@@ -1,12 +1,12 @@
 /*
  * The daemon's state folder, which holds the history and the incidents. A thread of its own does
  * the writing, so a slow disk delays no decision. Without the folder, the daemon guards all the
- * same.
+ * same, and keeps its incidents under /run.
  */
 #pragma once
 
 #include "daemon/policy/history.h"
-#include "daemon/policy/records.h"
+#include "daemon/state/incident_file.h"
 
 #define STORE_DEFAULT_PATH "/var/lib/highwater"
 
@@ -14,7 +14,7 @@ struct store_config {
 	const char *path;
 	const char *guarded;	 /* the cgroup's folder, or NULL. Each has its own history */
 	struct history *history; /* is loaded at once, and is read until the store is closed */
-	bool is_read_only;
+	bool is_dry_run; /* the history is only read, because a real daemon may be keeping it */
 };
 
 struct store;
@@ -28,6 +28,16 @@ void store_close(struct store *store);
 /* Call with each action, in order. An incident is written when its stop ends. */
 void store_note_action(struct store *store, const struct daemon_action *action,
 		       const struct pause_list *pauses);
+
+/* Both take details->evidence_fd. Call the first with a DAEMON_STOPPED, or a dry run's DAEMON_STOP.
+ */
+void store_note_victim(struct store *store, const struct daemon_action *stop,
+		       struct victim_details *details);
+void store_note_kernel_kill(struct store *store, const struct daemon_action *kill,
+			    struct victim_details *details);
+
+/* How many have not reached the folder. Most of those are in incident_file_spare_folder(). */
+uint64_t store_unsaved_incidents(const struct store *store);
 
 /* Saves the history if that is due. There is no timer, so call this whenever the loop wakes. */
 void store_tick(struct store *store);
