@@ -1,3 +1,3 @@
 #pragma once
 
-#define HIGHWATER_VERSION "0.1.0"
+#define HIGHWATER_VERSION "0.2.0"

@@ -90,8 +90,8 @@ users their own.
 
 # INCIDENTS
 
-Lists what *highwaterd*(8) has stopped, with the runners-up and what each stop
-freed. Root sees every incident, and other users their own.
+Lists what *highwaterd*(8) has stopped, and what the kernel has killed, with the
+victim's command line, memory curve and stack, and the runners-up. Root sees every incident, and other users their own.
 
 ; options: highwater incidents
 
@@ -119,7 +119,8 @@ the end of its stderr. It works during the run and after it.
 
 # REPORT
 
-Shows what happened in a batch, and what made it slow.
+Shows what happened in a batch or a build, how much memory it needs, and what
+made it slow. Exits with 1 only past *--max-growth*.
 
 ; options: highwater report
 

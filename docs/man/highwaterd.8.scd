@@ -19,7 +19,7 @@ thrashing, and warns of slow leaks.
 
 It needs root, and Linux 5.14 or later with BTF. It is installed disabled: start
 it with *systemctl enable --now highwaterd*. *highwater status* shows its state,
-and *highwater incidents* what it has stopped.
+and *highwater incidents* what it has stopped, or in a dry run would have.
 
 At the start, a bad line of the configuration file is logged and skipped.
 SIGHUP reads the file again, and then a bad file leaves the old

@@ -81,7 +81,7 @@ warm_up='cc -c -x c /dev/null -o /dev/null'
 		hog first touch 60 mark young hang end; echo whole >>$2'
 	hw build -j 2 --budget 150M -- bash -c "$WOUND" - tools/cc -o out
 	[[ $status == 0 && $(xargs <out) == "half whole" && $stderr == *"attempt 2"* && $stderr != *"attempt 1"* ]]
-	[[ $(grep -c '^highwater: ' <<<"$stderr") == 3 ]]
+	[[ $(grep -c '^highwater: ' <<<"$stderr") == 5 ]]
 }
 
 # bats test_tags=check

@@ -15,7 +15,7 @@ as_sudoer() {
 @test "without privilege it polls, and says so in one line" {
 	share_programs
 	run --separate-stderr "${UNPRIVILEGED[@]}" highwater run --mem 64M --summary summary -- hog heavy-hangs items ::: light heavy-200
-	[[ $status == 1 && $(grep -c 'poll sensor, which brakes later: loading BPF needs root' <<<"$stderr") == 1 ]]
+	[[ $status == 1 && $(grep -c 'poll sensor, since loading BPF needs root' <<<"$stderr") == 1 ]]
 	[[ $stderr != *libbpf* ]]
 	summary_is '.sensor == "poll" and .done == 1 and .stops == 1'
 }

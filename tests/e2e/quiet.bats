@@ -26,8 +26,7 @@ count_long() {
 	(($(grep -c '^paused' <<<"$stderr") <= $(count_long pause '^(resume|stop|finish)$')))
 	(($(grep -c '^no longer holding' <<<"$stderr") <= $(count_long hold '^release$')))
 	[[ $stderr != *holding* ]] || (($(count_long hold '^release$') > 0))
-	[[ $(grep -cvE '^(paused|resumed|holding|no longer holding|stopped|killed) ' <<<"$stderr") == 2 ]]
-	summary_is ".stops == $(grep -c '^stopped' <<<"$stderr")"
+	[[ $(grep -cvE '^(paused|resumed|holding|no longer holding|stopped|killed|further) ' <<<"$stderr") == 4 ]]
 
 	highwater replay trace >replayed
 	trace_has "did(\"pause\") | length == $(grep -c '  paused ' replayed)"

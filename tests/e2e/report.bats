@@ -142,6 +142,8 @@ says() {
 
 @test "a report needs no right to write, and opens a journal of each format version" {
 	share_programs
-	cp -r "$ROOT/tests/fixtures/state-v1" .highwater
-	[[ $("${UNPRIVILEGED[@]}" highwater report) == *"2 jobs: 2 done"* ]]
+	for version in 1 2 3; do
+		cp -r "$ROOT/tests/fixtures/state-v$version" .
+		[[ $("${UNPRIVILEGED[@]}" highwater report --state "state-v$version") == *"2 jobs: 2 done"* ]]
+	done
 }

@@ -92,7 +92,7 @@ runs() {
 }
 
 @test "a journal of each format version still resumes" {
-	for version in 1 2; do
+	for version in 1 2 3; do
 		cp -r "$ROOT/tests/fixtures/state-v$version" "v$version"
 		[[ $(highwater run --state "v$version" --resume --dry-run echo ::: a b c) == "echo c" ]]
 		diff -r "$ROOT/tests/fixtures/state-v$version" "v$version"

@@ -64,6 +64,20 @@ unpack_tarball() {
 	((${#licences[@]} > ${#libraries[@]}))
 }
 
+@test "rpm installs the package in a root of its own, where it runs and samples a stack, and erases it" {
+	make -s -C "$ROOT" rpm >made
+	rpm=(rpm --root "$WORK/root" --nodeps --noscripts)
+	"${rpm[@]}" --install "$ROOT/$(tail -n 1 made)"
+	grep -q '^ExecStart=/usr/sbin/highwaterd' root/usr/lib/systemd/system/highwaterd.service
+	[[ $(rpm --root "$WORK/root" --query --configfiles highwater) == /etc/highwater.conf ]]
+	runs_a_batch_and_a_build root/usr/bin/highwater
+	run -1 root/usr/bin/highwater run --mem 40M -- hog ramp {} 2 ::: 3000
+	[[ $(root/usr/bin/highwater failures) == *"step_ramp (hog)"* ]]
+
+	"${rpm[@]}" --erase highwater
+	[[ -z $(find root -name 'highwater*') ]]
+}
+
 @test "a clone installs under PREFIX in DESTDIR, and uninstalls" {
 	make -s -C "$CLONE" install "DESTDIR=$WORK/a root" PREFIX=/opt/hw
 	cd "a root/opt/hw"

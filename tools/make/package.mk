@@ -30,8 +30,7 @@ install:
 	$(foreach alias,$(PLATFORM_ALIASES),ln -sfn $(MACHINE) "$(ROOTED)/lib/highwater/$(alias)" &&) true
 	$(foreach page,$(MAN_PAGES),install -Dm644 $(page) $(call man_path,$(page)) &&) true
 	$(foreach page,$(MANUAL),install -Dm644 $(page) "$(DOCDIR)/$(page)" &&) true
-	install -Dm644 tools/packaging/highwater.conf "$(DOCDIR)/examples/highwater.conf"
-	install -Dm644 tools/packaging/alerts.yml "$(DOCDIR)/examples/alerts.yml"
+	install -Dm644 -t "$(DOCDIR)/examples" $(addprefix tools/packaging/,highwater.conf alerts.yml dashboard.json daemonset.yml)
 	install -Dm644 tools/packaging/completion.bash "$(ROOTED)/share/bash-completion/completions/highwater"
 	ln -sf highwater "$(ROOTED)/share/bash-completion/completions/highwaterd"
 	install -Dm644 tools/packaging/tmpfiles.conf "$(ROOTED)/lib/tmpfiles.d/highwater.conf"

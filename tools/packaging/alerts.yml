@@ -19,6 +19,22 @@ groups:
           summary: "highwaterd has stopped something on {{ $labels.instance }}"
           description: "`highwater incidents` there says what, and why."
 
+      - alert: HighwaterKernelKilled
+        expr: increase(highwater_kernel_kills_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "The kernel's OOM killer has killed a process on {{ $labels.instance }}"
+          description: "`highwater incidents` there says which, and at what limit."
+
+      - alert: HighwaterIncidentUnsaved
+        expr: increase(highwater_incidents_unsaved_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "highwaterd cannot write to its state folder on {{ $labels.instance }}"
+          description: "The incident is kept only until the next boot. Free some disk space."
+
       - alert: HighwaterMemoryShort
         expr: highwater_holding{source="highwaterd"} == 1
         for: 15m

@@ -1,6 +1,7 @@
 #include "build/build.h"
 
 #include <inttypes.h>
+#include <sys/wait.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -113,7 +114,7 @@ static void build_conclude(void *context, void *data, const struct action *end,
 
 	if (!step) {
 		build->tool.finish = *end;
-		attempt_stats_free(stats);
+		build->tool_stats = stats;
 		return;
 	}
 
@@ -124,7 +125,11 @@ static void build_conclude(void *context, void *data, const struct action *end,
 						.slot = step->slot_index,
 						.started_at_ns = step->started_at_ns,
 						.end = *end,
-						.stats = stats });
+						.stats = stats,
+						.stderr_fd = fd_take(&step->stderr_fd) });
+	if (end->reason == REASON_INTERRUPT)
+		timeout_hint_note(&build->timeout_hint, step->name,
+				  runner_now_ns(build->runner) - step->asked_ns, end->duration_ns);
 	step_conclude(step, end);
 }
 
@@ -150,7 +155,12 @@ static void build_conclude_unit(void *context, const struct runner_unit *unit,
 						.slot = unit->slot,
 						.started_at_ns = unit->started_at_ns,
 						.end = *end,
-						.stats = stats });
+						.stats = stats,
+						.stderr_fd = -1 });
+	if (unit->was_ended_waiting && !reason_is_stop(end->reason))
+		timeout_hint_note(&build->timeout_hint, unit->name,
+				  runner_now_ns(build->runner) - unit->submit.time_ns,
+				  end->duration_ns);
 }
 
 static void build_store_stats(void *context, const struct stats_flush *flush)
@@ -160,10 +170,52 @@ static void build_store_stats(void *context, const struct stats_flush *flush)
 	step_history_flush(&build->history, flush);
 }
 
-static int build_end(void *context, UNUSED struct summary *summary, UNUSED bool delivered)
+/* A pipeline or a configure script takes a killed compiler for an answer, and goes on. */
+static int build_status(const struct build *build)
+{
+	return foreground_exit_status(&build->tool) ?:
+		       build->hidden_stops	    ? EXIT_SIGNALED + SIGKILL :
+						      0;
+}
+
+/* A build tool may answer a signal with any status. */
+static bool build_was_cancelled(const struct build *build)
+{
+	const struct action *end = &build->tool.finish;
+
+	if (!build->runner || runner_was_told_to_end(build->runner))
+		return true;
+
+	return end->reason == REASON_FAILED ?
+		       WIFSIGNALED((int)end->status) :
+		       end->reason != REASON_DONE && !reason_is_stop(end->reason);
+}
+
+static int build_finish_history(struct build *build, struct summary *summary)
+{
+	AUTO_FREE char *name = text_escape(basename(build->tool.argv[0]));
+	const struct step_ending ending = { .tool = { .name = name,
+						      .end = build->tool.finish,
+						      .stats = build->tool_stats,
+						      .stderr_fd = -1 },
+					    .needs = summary->needs,
+					    .exit_status = build_status(build),
+					    .was_cancelled = build_was_cancelled(build) };
+	int err = step_history_finish(&build->history, &ending);
+
+	summary->errors_are_ignored = !ending.exit_status;
+	if (ending.exit_status && !build->history.has_failed)
+		summary->failures_command = build->failures_command;
+	if (ending.exit_status && !ending.was_cancelled)
+		timeout_hint_log(&build->timeout_hint);
+	return err;
+}
+
+static int build_end(void *context, struct summary *summary, UNUSED bool delivered)
 {
 	struct build *build = context;
 	struct step_list *lists[] = { &build->urgent, &build->waiting, &build->others };
+	int err;
 
 	servers_end_watch(build->servers);
 	build->listener = sd_event_source_disable_unref(build->listener);
@@ -173,10 +225,12 @@ static int build_end(void *context, UNUSED struct summary *summary, UNUSED bool 
 			step_free(TAILQ_FIRST(lists[i]));
 	}
 
-	step_history_finish(&build->history, foreground_was_stopped(&build->tool));
+	err = build_finish_history(build, summary);
+	attempt_stats_free(build->tool_stats);
+	free(build->timeout_hint.name);
 	free(build->folder);
 	foreground_close(&build->tool);
-	return 0;
+	return err;
 }
 
 static void build_adapt_options(const struct build *build, struct setup_options *options)
@@ -216,16 +270,15 @@ struct runner_client build_client(struct build *build, struct setup_options *opt
 				       .context = build };
 }
 
-/* A pipeline or a configure script takes a killed compiler for an answer, and goes on. */
 int build_exit_status(const struct build *build)
 {
-	int status = foreground_exit_status(&build->tool);
+	int status = build_status(build);
 
-	if (status || !build->hidden_stops)
+	if (status == foreground_exit_status(&build->tool))
 		return status;
 
 	return log_fail(
-		128 + SIGKILL,
+		status,
 		"the command ended with 0, but %" PRIu64
 		" of its processes did not fit, so its results may be wrong. Build again from a clean state, with more room",
 		build->hidden_stops);

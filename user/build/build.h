@@ -10,6 +10,7 @@
 #include "build/servers.h"
 #include "build/step_history.h"
 #include "build/submit_socket.h"
+#include "build/timeout_hint.h"
 #include "engine/foreground.h"
 #include "engine/setup.h"
 
@@ -26,6 +27,7 @@ struct build {
 	const struct runner_config *config;
 	int listen_fd;
 	struct step_history history;
+	const char *failures_command;
 
 	struct runner *runner;
 	char *folder; /* steps are named relative to this */
@@ -41,6 +43,8 @@ struct build {
 	/* units, and steps that the hook has found, that were stopped for good */
 	uint64_t hidden_stops;
 	uint64_t waiting_count; /* in the first two */
+	struct attempt_stats *tool_stats;
+	struct timeout_hint timeout_hint;
 };
 
 /* Also adapts the options to a build. */

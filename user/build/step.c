@@ -70,6 +70,7 @@ void step_free(struct step *step)
 {
 	step_disconnect(step);
 	step_move(step, NULL);
+	fd_close(&step->stderr_fd);
 	free(step->name);
 	free(step);
 }
@@ -149,6 +150,7 @@ static void step_note_request(struct step *step, const struct submit_message *me
 	}
 
 	step->request = message->request;
+	step->asked_ns = runner_now_ns(build->runner);
 	step->key = text_hash(TEXT_HASH_START, step->name);
 	pid_set_put(&build->family->clients, step->client, true);
 	build->family->clients_bytes += step->request.client_bytes;
@@ -162,6 +164,7 @@ int step_submit(struct step *step)
 	step_move(step, &build->others);
 	step->job = ++build->last_job;
 	step->submit = limits_submit(&step->limits, step->job);
+	step->submit.time_ns = step->asked_ns;
 	step->submit.expected_bytes = step_history_peak_bytes(&build->history, step->key);
 	step->submit.unrepeatable = step->request.unrepeatable;
 	step->submit.needs_look = step->request.needs_look;
@@ -189,8 +192,10 @@ int step_give_turn(struct step *step, struct slot *slot, const struct launch *la
 }
 
 /* A step that somebody else has ended has not failed, and must not run again. */
-void step_note_end(struct step *step, const struct message *ended)
+void step_note_end(struct step *step, struct message *ended)
 {
+	fd_close(&step->stderr_fd);
+	step->stderr_fd = fd_take(&ended->fd);
 	step->slot = NULL;
 	step->signalled |= ended->was_signalled;
 	if (ended->reaper_died || !step->connection || (step->signalled && ended->status))
@@ -200,11 +205,16 @@ void step_note_end(struct step *step, const struct message *ended)
 /* During an attempt, the slot's channel closes too, and step_note_end() follows. */
 static void step_on_loss(struct step *step)
 {
+	struct build *build = step->build;
+
 	step_disconnect(step);
+	if (!step->job && step->name)
+		timeout_hint_note(&build->timeout_hint, step->name,
+				  runner_now_ns(build->runner) - step->asked_ns, 0);
 	if (!step->job)
 		step_free(step);
 	else if (!step->slot)
-		runner_withdraw(step->build->runner, step->job);
+		runner_withdraw(build->runner, step->job);
 }
 
 static int step_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events,
@@ -331,7 +341,7 @@ static int step_on_connection(sd_event_source *listener, int listen_fd, UNUSED u
 		return 0;
 	}
 
-	*step = (struct step){ .build = build, .client = peer.pid };
+	*step = (struct step){ .build = build, .client = peer.pid, .stderr_fd = -1 };
 	if (sd_event_add_io(runner_loop(build->runner), &step->connection, fd, EPOLLIN,
 			    step_on_message, step) < 0)
 		return 0;

@@ -14,7 +14,8 @@ struct step {
 	struct limits limits;
 	char *name; /* NULL until the request has come */
 	uint64_t key;
-	uint64_t job; /* 0 until it is submitted */
+	uint64_t asked_ns; /* when the request came, since the run began */
+	uint64_t job;	   /* 0 until it is submitted */
 	struct observation submit;
 
 	/* The rest describes the current attempt. */
@@ -22,6 +23,7 @@ struct step {
 	uint32_t slot_index;
 	struct action stop;
 	uint64_t started_at_ns; /* since 1970 */
+	int stderr_fd;		/* after a failure. Or -1 */
 	bool signalled;
 };
 
@@ -33,7 +35,7 @@ int step_submit(struct step *step);
 int step_give_turn(struct step *step, struct slot *slot, const struct launch *launch);
 
 /* This may withdraw the step, but does not free it. */
-void step_note_end(struct step *step, const struct message *ended);
+void step_note_end(struct step *step, struct message *ended);
 
 /* Tells the client of ACTION_REQUEUE or ACTION_FINISH. The latter frees the step. */
 void step_conclude(struct step *step, const struct action *end);

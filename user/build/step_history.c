@@ -56,7 +56,6 @@ void step_history_open(struct step_history *history, const char *folder, char *c
 {
 	AUTO_FREE char *own = folder ? NULL : build_folder_create();
 
-	*history = (struct step_history){ .state.lock_fd = -1 };
 	history->has_failed =
 		!(folder ?: own) || step_history_open_state(history, folder ?: own, argv, info);
 	if (!folder)
@@ -69,7 +68,7 @@ void step_history_open(struct step_history *history, const char *folder, char *c
 
 int step_history_start(struct step_history *history)
 {
-	return history->has_failed ? 0 : worker_start(&history->worker);
+	return worker_start(&history->worker);
 }
 
 uint64_t step_history_peak_bytes(const struct step_history *history, uint64_t key)
@@ -82,8 +81,43 @@ uint64_t step_history_peak_bytes(const struct step_history *history, uint64_t ke
 static void step_record_free(struct step_record *record)
 {
 	attempt_stats_free(record->stats);
+	fd_close(&record->stderr_fd);
 	free(record->name);
 	free(record);
+}
+
+/* The build's command is the first job, so steps count from 1. */
+static uint64_t step_record_number(const struct step_record *record)
+{
+	return saturating_sub(record->end.job, 1);
+}
+
+static int step_record_store_failure(struct journal *journal, const struct step_record *record)
+{
+	return records_add_failure(
+		journal,
+		(struct journal_failure){ .key = record->key,
+					  .number = step_record_number(record),
+					  .name = record->name,
+					  .items = { record->name, strlen(record->name) } },
+		&record->end, record->stats, record->stderr_fd);
+}
+
+static bool step_record_is_failure(const struct step_record *record)
+{
+	return record->end.kind == ACTION_FINISH && record->end.reason != REASON_DONE;
+}
+
+static int step_record_log(const struct joblog *joblog, const struct step_record *record)
+{
+	const struct action *end = &record->end;
+	const struct joblog_row row = { .number = step_record_number(record),
+					.started_at_ns = record->started_at_ns,
+					.stops = end->attempt - !reason_is_stop(end->reason),
+					.command = record->name };
+	AUTO_FREE char *line = joblog_format(joblog, &row, end);
+
+	return joblog_add(joblog, line);
 }
 
 /* A step is stored as a job with one item, which is its name. */
@@ -104,6 +138,8 @@ static int step_record_store(struct journal *journal, const struct step_record *
 					   .peak_bytes = end->peak_bytes };
 	int err = records_add_attempt(journal, attempt, &record->submit, end, record->stats);
 
+	if (!err && step_record_is_failure(record))
+		err = step_record_store_failure(journal, record);
 	return err || end->kind != ACTION_FINISH ? err : journal_add_item(journal, &item);
 }
 
@@ -118,6 +154,11 @@ static void step_history_write(struct work *work)
 	for (struct step_record *record = flush->records, *next; record; record = next) {
 		next = record->next;
 		err = err ?: step_record_store(journal, record);
+		if (history->joblog.path && !history->joblog_err &&
+		    record->end.kind == ACTION_FINISH)
+			history->joblog_err = step_record_log(&history->joblog, record);
+		history->attempts++;
+		history->failures += step_record_is_failure(record);
 		step_record_free(record);
 	}
 
@@ -147,25 +188,54 @@ void step_history_add(struct step_history *history, const struct step_record *re
 
 	if (!name) {
 		attempt_stats_free(record->stats);
+		fd_close(&(int){ record->stderr_fd });
 		free(copy);
 		return;
 	}
 
 	*copy = *record;
 	copy->name = name;
-	copy->next = history->unsent;
-	history->unsent = copy;
+	*(history->unsent ? &history->last_unsent->next : &history->unsent) = copy;
+	history->last_unsent = copy;
 }
 
-void step_history_finish(struct step_history *history, bool cut_short)
+/*
+ * The failures of a build that has passed were expected, like those of configure's probes. A build
+ * that had nothing to do leaves the last one to be reported.
+ */
+static int step_history_end_run(const struct step_history *history,
+				const struct step_ending *ending)
+{
+	const struct journal_outcome outcome = {
+		.exit_status = (uint64_t)ending->exit_status,
+		.min_budget_bytes = ending->needs.min_budget_bytes,
+		.full_speed_budget_bytes = ending->needs.full_speed_budget_bytes,
+		.root_bytes = ending->needs.root_bytes,
+		.root_cpu_ns = ending->tool.end.cpu_ns,
+	};
+	struct journal *journal = history->state.journal;
+	bool has_passed = !ending->exit_status && !ending->was_cancelled;
+	int err = journal_add_outcome(journal, &outcome);
+
+	if (!err && has_passed)
+		err = journal_drop_failures(journal);
+	else if (!err && !history->failures && !ending->was_cancelled && ending->tool.name)
+		err = step_record_store_failure(journal, &ending->tool);
+	err = err ?: journal_end_run(journal, ending->was_cancelled, false);
+	return err || !has_passed || history->attempts ? err : journal_forget_run(journal);
+}
+
+int step_history_finish(struct step_history *history, const struct step_ending *ending)
 {
 	if (history->worker) {
 		step_history_flush(history, &(struct stats_flush){ 0 });
 		worker_finish(TAKE(history->worker));
 	}
 	if (!history->has_failed)
-		journal_end_run(history->state.journal, cut_short, false);
+		step_history_end_run(history, ending);
 
 	state_close(&history->state);
+	joblog_close(&history->joblog);
 	free(history->peaks.items.entries);
+	return history->joblog_err;
 }

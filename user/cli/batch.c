@@ -21,7 +21,6 @@
 
 /* The exit status when more than 100 jobs fail, as in GNU parallel. */
 #define EXIT_MANY_FAILED 101
-#define EXIT_SIGNALED 128
 #define EXIT_OWN_ERROR 255
 
 static struct shard run_shard(const struct settings *settings)
@@ -176,17 +175,6 @@ static int run_create_state(const struct settings *settings, struct batch *batch
 	return 0;
 }
 
-static char *run_failures_command(const struct settings *settings, const struct batch *batch)
-{
-	AUTO_FREE char *folder = shell_quote(settings->state.text);
-
-	if (run_has_temporary_state(settings, batch))
-		return NULL;
-
-	return settings->state.given ? text_format("highwater failures --state %s", folder ?: "") :
-				       strdup("highwater failures");
-}
-
 static void run_configure_output(const struct settings *settings, struct batch *batch)
 {
 	struct result_writer *result_writer = &batch->result_writer;
@@ -201,7 +189,8 @@ static void run_configure_output(const struct settings *settings, struct batch *
 		(settings->line_buffer.given || settings->batch.ungroup.given) &&
 		!batch->job_spec.results;
 
-	batch->failures_command = run_failures_command(settings, batch);
+	if (!run_has_temporary_state(settings, batch))
+		batch->failures_command = runner_options_failures_command(settings);
 	if (settings->batch.bar.given)
 		batch->progress_style = PROGRESS_BAR;
 	else if (settings->batch.eta.given || settings->batch.progress.given)
@@ -324,6 +313,7 @@ static int run_jobs(const struct settings *settings, char **words, struct batch 
 	bool has_folder;
 	int err;
 
+	options.error_status = EXIT_OWN_ERROR;
 	if (run_is_parallel(batch))
 		run_behave_as_parallel(&options.manner);
 	err = setup_open(&setup, &options) ?: run_create_state(settings, batch);
@@ -346,8 +336,7 @@ static int run_jobs(const struct settings *settings, char **words, struct batch 
 		setup.result.signal = 0;
 		err = -ECANCELED;
 	}
-	setup_close(&setup);
-	return err ?: run_exit_status(settings, &setup, batch);
+	return setup_close(&setup, err ?: run_exit_status(settings, &setup, batch));
 }
 
 static int run_find_shell(const char *name, char **path)

@@ -36,7 +36,9 @@ static int build_prepare(const struct settings *settings, struct setup *setup, s
 	if (build->listen_fd < 0)
 		return log_errno(build->listen_fd, "cannot listen for steps");
 
-	err = environment_set_hook(socket_name, &settings->step.all);
+	build->history.joblog.path = settings->joblog.text;
+	err = settings->joblog.given ? joblog_open(&build->history.joblog, false) : 0;
+	err = err ?: environment_set_hook(socket_name, &settings->step.all);
 	if (!err)
 		step_history_open(&build->history,
 				  settings->state.given ? settings->state.text : NULL,
@@ -74,9 +76,12 @@ static int build_join(const struct settings *settings, char **words)
 
 static int build_main(const struct settings *settings, char **words)
 {
-	struct build build = { .tool.argv = words, .request = runner_options_request(settings) };
+	struct build build = { .tool.argv = words,
+			       .request = runner_options_request(settings),
+			       .history = STEP_HISTORY_NONE };
 	struct setup_options options = runner_options_setup(settings);
 	struct runner_client client = build_client(&build, &options);
+	AUTO_FREE char *failures_command = NULL;
 	struct setup setup;
 	int err;
 
@@ -84,21 +89,22 @@ static int build_main(const struct settings *settings, char **words)
 		return log_fail(-EINVAL, "no command was given. Try 'highwater build -- make -j'");
 	if (build_check_patterns(&settings->step.all))
 		return -EINVAL;
-	if (build_can_join(&options))
+	if (!settings->joblog.given && build_can_join(&options))
 		return build_join(settings, words);
 
 	/* On a terminal, a line replaces the build tool's progress line, which that draws again. */
 	log_set_line_prefix(isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0 ?
 				    "\r\033[Khighwater: " :
 				    "highwater: ");
+	options.error_status = subcommand_build.error_status;
+	build.failures_command = failures_command = runner_options_failures_command(settings);
 	err = setup_open(&setup, &options);
 	setup.runner.client = client;
 	err = err ?: build_prepare(settings, &setup, &build);
 	err = err ?: setup_run(&setup);
 
 	setup.result.signal = setup.result.signal ?: foreground_ending_signal(&build.tool);
-	setup_close(&setup);
-	return err ?: build_exit_status(&build);
+	return setup_close(&setup, err ?: build_exit_status(&build));
 }
 
 const struct subcommand subcommand_build = {

@@ -26,6 +26,7 @@ static int exec_main(const struct settings *settings, char **words)
 	if (!words[0])
 		return log_fail(-EINVAL, "no command was given. Try 'highwater exec --help'");
 
+	options.error_status = subcommand_exec.error_status;
 	client = exec_client(&exec, &options);
 	if (!settings->pressure.given)
 		options.policy.config.pressure = 0;
@@ -41,8 +42,7 @@ static int exec_main(const struct settings *settings, char **words)
 			words[0]);
 
 	setup.result.signal = foreground_ending_signal(&exec.command) ?: setup.result.signal;
-	setup_close(&setup);
-	return err ?: foreground_exit_status(&exec.command);
+	return setup_close(&setup, err ?: foreground_exit_status(&exec.command));
 }
 
 const struct subcommand subcommand_exec = {

@@ -13,11 +13,11 @@ static int failures_main(const struct settings *settings, char **words)
 		return log_fail(-EINVAL,
 				"failures takes at most one key. Try 'highwater failures --help'");
 
-	err = report_load(&report, settings->state.given ? settings->state.text : NULL, words[0]);
+	err = report_load(&report, settings->state.given ? settings->state.text : NULL, words[0]) ?:
+		      report_compute_stats(&report);
 	if (err)
 		return err;
 
-	report_compute_stats(&report);
 	err = (settings->json.given ? failures_write_json : failures_write_text)(&report, stdout);
 	return err ? log_errno(err, "cannot write the failures") : 0;
 }

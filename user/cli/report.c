@@ -18,7 +18,9 @@ static int report_save_page(const struct report *report, const char *path)
 
 static int report_print(const struct settings *settings, const struct report *report)
 {
-	int err = (settings->json.given ? report_write_json : report_write_text)(report, stdout);
+	int err = (settings->json.given	    ? report_write_json :
+		   settings->markdown.given ? report_write_markdown :
+					      report_write_text)(report, stdout);
 
 	return err ? log_errno(err, "cannot write the report") : 0;
 }
@@ -31,21 +33,32 @@ static int report_main(const struct settings *settings, char **words)
 	if (words[0] && words[1])
 		return log_fail(-EINVAL,
 				"report takes at most one key. Try 'highwater report --help'");
-	if (settings->html.given && settings->json.given)
-		return log_fail(-EINVAL, "choose one of --html and --json");
+	if (settings->html.given + settings->json.given + settings->markdown.given > 1)
+		return log_fail(-EINVAL, "choose one of --html, --json and --markdown");
+	if (settings->max_growth.given && !settings->compare.given)
+		return log_fail(-EINVAL, "--max-growth needs --compare FILE");
 
-	err = report_load(&report, settings->state.given ? settings->state.text : NULL, words[0]);
-	if (err)
-		return err;
-
-	report_compute_stats(&report);
-	err = report_simulate(&report);
+	err = report_load(&report, settings->state.given ? settings->state.text : NULL, words[0]) ?:
+		      report_compute_stats(&report);
+	if (!err && settings->compare.given)
+		err = report_compare(&report, settings->compare.text,
+				     settings->max_growth.given ? settings->max_growth.percent :
+								  INFINITY);
+	err = err ?: report_simulate(&report);
 	if (err)
 		return err;
 
 	report_diagnose(&report);
-	return settings->html.given ? report_save_page(&report, settings->html.text) :
-				      report_print(settings, &report);
+	err = settings->html.given ? report_save_page(&report, settings->html.text) :
+				     report_print(settings, &report);
+	if (err || !report.comparison.past_limit)
+		return err;
+
+	fflush(stdout);
+	return log_fail(1, "%zu %s%s grown by more than %g%% (--max-growth)",
+			report.comparison.past_limit, report.stats.summary.job_noun,
+			report.comparison.past_limit == 1 ? " has" : "s have",
+			settings->max_growth.percent);
 }
 
 const struct subcommand subcommand_report = {
@@ -53,7 +66,7 @@ const struct subcommand subcommand_report = {
 	.scope = SCOPE_REPORT,
 	.usage = "[KEY]",
 	.about =
-		"Show what a batch did, and what would make it faster.\v"
+		"Show what a batch or a build did, how much memory it needs, and what would make it faster.\v"
 		"The batch is that of the command that started last in the state folder, with all its "
 		"shards and the runs that it has resumed. The report lists the key of each other command.",
 	.error_status = 255,

@@ -1,6 +1,8 @@
 #include "cli/runner_options.h"
 
+#include "base/text.h"
 #include "batch/input/manifest.h"
+#include "batch/input/shell.h"
 #include "cli/values.h"
 
 /* Copies each setting that maps directly to a field. Defaults are copied only with_defaults. */
@@ -137,4 +139,12 @@ struct request runner_options_request(const struct settings *settings)
 				 .pvmem = runner_options_amount(&settings->pvmem),
 				 .hugetlb = runner_options_amount(&settings->hugetlb),
 				 .exclusive = settings->exclusive.given };
+}
+
+char *runner_options_failures_command(const struct settings *settings)
+{
+	AUTO_FREE char *folder = shell_quote(settings->state.text);
+
+	return settings->state.given ? text_format("highwater failures --state %s", folder ?: "") :
+				       strdup("highwater failures");
 }

@@ -13,3 +13,6 @@ struct request runner_options_request(const struct settings *settings);
 
 /* For a configuration from a trace: replaces only the settings that the user has given. */
 void runner_options_override(const struct settings *settings, struct policy_config *config);
+
+/* The command that lists this run's failures. The caller frees it. */
+char *runner_options_failures_command(const struct settings *settings);

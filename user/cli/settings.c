@@ -6,6 +6,7 @@
 #include "cli/parallel_values.h"
 #include "cli/values.h"
 #include "daemon/state/store.h"
+#include "engine/policy_config.h"
 
 #define AT(member) offsetof(struct settings, member)
 #define ITEMS (SCOPE_RUN | SCOPE_PARALLEL)
@@ -88,7 +89,7 @@ const struct setting settings_table[] = {
 	  "Stop a job that has run this long, not counting pauses" },
 	{ "halt", 0, "WHEN,WHY", value_halt, AT(halt), ITEMS, NULL, NULL,
 	  "End the run early, as in now,fail=1. WHEN is now or soon. WHY is fail, success or done, with =N or =N%" },
-	{ "joblog", 0, "FILE", value_path, AT(joblog), ITEMS, NULL, NULL,
+	{ "joblog", 0, "FILE", value_path, AT(joblog), ITEMS | SCOPE_BUILD, NULL, NULL,
 	  "Log each job to FILE, with its peak memory and stops" },
 	{ "dry-run", 0, NULL, value_text, AT(dry_run), ITEMS, NULL, NULL,
 	  "Print the commands, and run nothing" },
@@ -242,7 +243,7 @@ const struct setting settings_table[] = {
 	  "The command is not safe to repeat: pause it if need be, but never run it again" },
 
 	{ .scopes = ALL, .help = "Memory:" },
-	{ "budget", 0, "SIZE|PCT%", value_budget, AT(budget), ALL | SCOPE_ADMIT | SCOPE_DOCTOR, INI, "75%",
+	{ "budget", 0, "SIZE|PCT%", value_budget, AT(budget), ALL | SCOPE_ADMIT | SCOPE_DOCTOR, INI, TEXT_OF(POLICY_DEFAULT_BUDGET_PERCENT) "%",
 	  "The memory that all jobs together may use. A percentage is of the available memory less the reserve" },
 	{ "reserve", 0, "SIZE", value_size, AT(reserve), ALL | SCOPE_ADMIT | SCOPE_DOCTOR, INI, NULL,
 	  "The memory that is always left for the system (default: 10% of memory, at most 1G)" },
@@ -378,6 +379,12 @@ const struct setting settings_table[] = {
 	  "Keep Prometheus metrics in FILE, for node_exporter's textfile collector" },
 	{ "html", 0, "FILE", value_path, AT(html), SCOPE_REPORT, NULL, NULL,
 	  "Write the report as one page that needs no other file" },
+	{ "markdown", 0, NULL, value_text, AT(markdown), SCOPE_REPORT, NULL, NULL,
+	  "Print Markdown, for a CI job's summary page" },
+	{ "compare", 0, "FILE", value_path, AT(compare), SCOPE_REPORT, NULL, NULL,
+	  "Name the jobs whose peak has grown since FILE, which is an earlier report from --json" },
+	{ "max-growth", 0, "PCT%", value_growth, AT(max_growth), SCOPE_REPORT, NULL, NULL,
+	  "With --compare, exit with 1 if a job has grown by more than this" },
 	{ "config", 0, "FILE", value_path, AT(config), ASKS | SCOPE_DOCTOR | SCOPE_DAEMON | SCOPE_INCIDENTS, NULL, NULL,
 	  "Read settings from FILE (default: /etc/highwater.conf)" },
 

@@ -94,7 +94,7 @@ struct settings {
 	struct value max_args, null, keep_order, tag, retries, timeout, halt, joblog, dry_run;
 	struct value line_buffer, colsep, resume, shard;
 	struct value pressure, profiles, history, runs, json, wait;
-	struct value output, state, summary, record, metrics, html;
+	struct value output, state, summary, record, metrics, html, markdown, compare, max_growth;
 	struct value sensor, cgroups, user, quiet, verbose, check;
 };
 

@@ -54,7 +54,7 @@ static int simulate_print(const struct settings *settings, const struct summary 
 	AUTO_FREE char *line = summary_line(summary);
 
 	if (settings->json.given)
-		return summary_write_json(summary, stdout) ?
+		return summary_write_json(summary, -1, stdout) ?
 			       log_errno(last_error(), "cannot write to stdout") :
 			       0;
 

@@ -124,6 +124,12 @@ const char *value_percent(UNUSED const struct setting *setting, const char *text
 							    NULL;
 }
 
+const char *value_growth(UNUSED const struct setting *setting, const char *text,
+			 struct value *value)
+{
+	return units_parse_percent(text, &value->percent);
+}
+
 /* Stores hundredths of a percent, the unit of our PSI readings. */
 const char *value_pressure(const struct setting *setting, const char *text, struct value *value)
 {

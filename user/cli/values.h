@@ -5,7 +5,7 @@
 
 setting_parser value_text, value_path, value_choice, value_positive, value_jobs;
 setting_parser value_size, value_limit, value_budget, value_duration, value_poll;
-setting_parser value_percent, value_pressure, value_factor, value_boolean;
+setting_parser value_percent, value_growth, value_pressure, value_factor, value_boolean;
 setting_parser value_paths, value_count, value_halt, value_record_limit, value_processes;
 
 /* --shard K/N is stored as the number K * SHARDS_MAX + N - 1. */

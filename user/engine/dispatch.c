@@ -1,5 +1,4 @@
 /* Passes each observation to the policy, carries out its actions, and records both in the trace. */
-#include "base/clock.h"
 #include "engine/loop.h"
 #include "engine/messages.h"
 
@@ -93,11 +92,28 @@ static void dispatch_raise_backstop(const struct runner *runner, bool shmem_was_
 				   shmem_was_left);
 }
 
+/* A job that ends for its size is still parked where it was growing. A slot is its group there. */
+static void dispatch_sample_stack(const struct runner *runner, const struct action *stop)
+{
+	struct attempt_stats *stats = job_map_data(&runner->stats.attempts, stop->job);
+	const struct slot *slot = dispatch_find_slot(runner, stop->job);
+	const struct runner_unit *unit = units_find(runner->units, stop->job);
+
+	if (stats && (slot || unit) && stop->after_stop == AFTER_STOP_FINISH &&
+	    (stop->reason == REASON_TOO_BIG || stop->reason == REASON_CAP ||
+	     stop->reason == REASON_NO_ROOM))
+		stack_sampler_start(&stats->sampler, sensor_parking(runner->config->sensor),
+				    runner->config->keeper.proc_fd,
+				    slot ? slot->index : unit->slot);
+}
+
 static void dispatch_carry_out(struct runner *runner, const struct action *action)
 {
 	const struct runner_client *client = &runner->config->client;
 	struct slot *slot;
 
+	if (action->kind == ACTION_STOP)
+		dispatch_sample_stack(runner, action);
 	if (units_carry_out(runner->units, action))
 		return;
 
@@ -159,6 +175,8 @@ void dispatch_flush_stats(struct runner *runner, bool last)
 static void dispatch_record(struct runner *runner, const struct record *record)
 {
 	record_write(runner->trace, record);
+	lock_hints_note(&runner->lock_hints, record, policy_totals(runner->policy)->wall_ns,
+			&runner->job_map);
 	if (!runner->config->client.store_stats)
 		return;
 
@@ -182,9 +200,11 @@ static void dispatch_log_action(struct runner *runner, const struct action *acti
 							  (char *)job_map_name(&runner->job_map,
 									       action->new_job) :
 							  NULL });
-	messages_log(is_hidden ? LOG_LEVEL_VERBOSE : messages_level(action), action,
-		     policy_settings(runner->policy), &runner->job_map);
-	delayed_log_note(runner->delayed_log, action);
+	action_log_note(runner->action_log, is_hidden ? LOG_LEVEL_VERBOSE : messages_level(action),
+			action);
+	if (action->job != runner->root_job)
+		advice_note(&runner->advice, action, policy_settings(runner->policy),
+			    &runner->job_map);
 }
 
 /* These concern every busy slot, whatever the policy has decided for its job. */
@@ -210,7 +230,7 @@ int dispatch_observe(struct runner *runner, struct observation observation, cons
 	const struct action *actions;
 	int count;
 
-	observation.time_ns = clock_now_ns() - runner->began_ns;
+	observation.time_ns = runner_now_ns(runner);
 	count = policy_step(runner->policy, &observation, &actions);
 	/* Only the caller of a submit handles an error. */
 	if (count < 0 && observation.kind != OBSERVED_SUBMIT)

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-#define EXIT_SIGNALED 128
-
 void foreground_open(struct foreground *foreground)
 {
 	foreground->terminal_fd = -1;

@@ -1,8 +1,9 @@
 /* The runner's state, for the files that make up its loop. */
 #pragma once
 
-#include "engine/delayed_log.h"
+#include "engine/action_log.h"
 #include "engine/job_map.h"
+#include "engine/lock_hints.h"
 #include "engine/process/slot.h"
 #include "engine/runner.h"
 #include "engine/trace_format.h"
@@ -16,10 +17,12 @@ struct runner {
 	struct policy *policy;
 	struct trace_writer *trace;
 	struct worker *printer;
-	struct delayed_log *delayed_log;
+	struct action_log *action_log;
 	struct status_server *status_server;
 	struct job_map job_map;
 	struct run_stats stats;
+	struct lock_hints lock_hints;
+	struct advice advice;
 	struct keeper keeper;
 	struct slot_host slot_host;
 	struct slot *slots;
@@ -27,6 +30,7 @@ struct runner {
 	struct units *units; /* NULL without max_units */
 
 	uint64_t began_ns;
+	uint64_t root_job; /* or 0 */
 	uint64_t line_bytes;
 	uint64_t waiting_jobs;
 	bool has_more_input;
@@ -39,6 +43,7 @@ struct runner {
 	int signal;
 	uint64_t signal_ns;
 	bool ending, was_hung_up;
+	bool has_forwarded_end; /* a signal to end has gone to the job in the foreground */
 	bool stalled;		/* the last output could not be written, because nobody reads it */
 	uint64_t suspend_by_ns; /* after Ctrl-Z, when to suspend at the latest. Otherwise 0 */
 };

@@ -12,7 +12,7 @@ struct action_message {
 void messages_for_action(const struct action *action, const struct policy_config *config,
 			 const struct job_map *job_map, struct action_message *message);
 
-/* Pauses and holds are LOG_LEVEL_VERBOSE. delayed_log.c logs those that last. */
+/* Pauses and holds are LOG_LEVEL_VERBOSE. action_log.c logs those that last. */
 enum log_level messages_level(const struct action *action);
 
 /* Logs the action's message. Formats nothing if `level` is not being logged. */

@@ -6,6 +6,8 @@
 #include "engine/policy/policy.h"
 #include "host/memory.h"
 
+#define POLICY_DEFAULT_BUDGET_PERCENT 75
+
 /* A reserve is amount_bytes plus a percentage of the host's total. */
 struct reserve_options {
 	uint64_t amount_bytes;

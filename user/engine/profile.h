@@ -11,6 +11,7 @@ struct profile_step {
 struct profile {
 	struct profile *next;
 	struct observation request; /* the OBSERVED_SUBMIT, without the job's number */
+	size_t origin;		    /* for whoever has made it */
 	uint64_t cpu_ns;
 	uint64_t status;
 	bool unpausable; /* as observed in the trace */

@@ -242,9 +242,14 @@ bool run_stats_take_flush(struct run_stats *run_stats, bool last, struct stats_f
 
 void attempt_stats_free(void *attempt_stats)
 {
-	if (attempt_stats)
-		free(((struct attempt_stats *)attempt_stats)->profile.steps);
-	free(attempt_stats);
+	struct attempt_stats *stats = attempt_stats;
+
+	if (!stats)
+		return;
+
+	stack_sampler_cancel(&stats->sampler);
+	free(stats->profile.steps);
+	free(stats);
 }
 
 void run_stats_free(struct run_stats *run_stats)

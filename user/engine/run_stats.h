@@ -1,9 +1,10 @@
 /*
- * Collects the statistics for a report from the run's observations and actions. It does no I/O and
- * reads no clock, and its memory use depends only on the number of slots.
+ * Collects the statistics for a report from the run's observations and actions. It reads no clock,
+ * and its memory use depends only on the number of slots.
  */
 #pragma once
 
+#include "brake/stack_sample.h"
 #include "engine/job_map.h"
 #include "engine/profile.h"
 
@@ -66,7 +67,8 @@ struct attempt_stats {
 	struct profile_recorder recorder;
 	struct interval pauses[RUN_STATS_PAUSES]; /* the longest ones */
 	size_t pause_count;
-	uint64_t paused_ns; /* when the current pause began, or 0 */
+	uint64_t paused_ns;	      /* when the current pause began, or 0 */
+	struct stack_sampler sampler; /* the engine starts it if the job ends for its size */
 };
 
 /* The state of the run after a record. */

@@ -14,6 +14,8 @@
 int runner_submit(struct runner *runner, const struct observation *submit, const char *name,
 		  void *data)
 {
+	if (submit->is_root)
+		runner->root_job = submit->job;
 	return job_map_add(&runner->job_map, submit->job, name, data) ?:
 		       dispatch_observe(runner, *submit, name);
 }
@@ -43,6 +45,16 @@ const struct policy *runner_policy(const struct runner *runner)
 uint64_t runner_budget_bytes(const struct runner *runner)
 {
 	return MIN(policy_settings(runner->policy)->budget_bytes, runner->line_bytes);
+}
+
+uint64_t runner_now_ns(const struct runner *runner)
+{
+	return clock_now_ns() - runner->began_ns;
+}
+
+bool runner_was_told_to_end(const struct runner *runner)
+{
+	return runner->signal || runner->has_forwarded_end;
 }
 
 void runner_note_waiting(struct runner *runner, uint64_t jobs, bool has_more_input)
@@ -209,8 +221,8 @@ static int runner_open(struct runner *runner)
 	err = err ?: signals_start(runner);
 	err = err ?: timer_add(runner->loop, &runner->deadline, runner_on_deadline, runner);
 	err = err   ?:
-		      delayed_log_new(runner->loop, runner->policy, config->manner.long_wait_ns,
-				      &runner->job_map, &runner->delayed_log);
+		      action_log_new(runner->loop, runner->policy, config->manner.long_wait_ns,
+				     &runner->job_map, &runner->action_log);
 	err = err ?: runner_open_slots(runner);
 	err = err ?: printer_start(&runner->printer);
 	err = err ?: runner_watch_worker(runner, runner->printer);
@@ -255,7 +267,9 @@ static void runner_summarize(struct runner *runner, struct runner_result *result
 	if (runner->policy) {
 		summary->totals = *policy_totals(runner->policy);
 		summary->budget_bytes = policy_settings(runner->policy)->budget_bytes;
+		summary->needs = policy_needs(runner->policy);
 	}
+	result->advice = runner->advice;
 	if (!runner->stalled)
 		dispatch_flush_stats(runner, true);
 	runner_fail(runner, config->client.end(config->client.context, summary, !runner->stalled));
@@ -298,7 +312,8 @@ static void runner_close(struct runner *runner, struct runner_result *result)
 
 	free(runner->slots);
 	run_stats_free(&runner->stats);
-	delayed_log_free(runner->delayed_log);
+	lock_hints_free(&runner->lock_hints);
+	action_log_free(runner->action_log);
 	job_map_free(&runner->job_map, NULL);
 	policy_free(runner->policy);
 	sd_event_source_unref(runner->deadline);

@@ -6,12 +6,16 @@
 
 #include "base/log.h"
 #include "base/worker.h"
+#include "engine/advice.h"
 #include "engine/process/keeper.h"
 #include "engine/process/launch.h"
 #include "engine/run_stats.h"
 #include "engine/sensor/sensor.h"
 #include "engine/sharing.h"
 #include "engine/summary.h"
+
+/* A shell adds this to the number of the signal that has ended a process. */
+#define EXIT_SIGNALED 128
 
 struct action_message;
 struct runner;
@@ -29,6 +33,7 @@ struct runner_unit {
 	struct observation submit;
 	uint32_t slot;
 	uint64_t started_at_ns; /* since 1970 */
+	bool was_ended_waiting; /* it has died, or was told to end, while highwater held it */
 };
 
 /* Only `end` may block. */
@@ -102,6 +107,7 @@ struct runner_config {
 
 struct runner_result {
 	struct summary summary;
+	struct advice advice;
 	int signal;	     /* the signal that ended the run, or 0 */
 	bool survivors;	     /* a process has survived SIGKILL, so do not wait for the keeper */
 	bool was_hung_up;    /* SIGHUP has drained the run */
@@ -123,6 +129,8 @@ void runner_withdraw(struct runner *runner, uint64_t job);
 sd_event *runner_loop(const struct runner *runner);
 const struct policy *runner_policy(const struct runner *runner);
 uint64_t runner_budget_bytes(const struct runner *runner);
+uint64_t runner_now_ns(const struct runner *runner); /* since the run began */
+bool runner_was_told_to_end(const struct runner *runner);
 
 /* How many jobs are known that are not submitted yet, and whether the input may have more. */
 void runner_note_waiting(struct runner *runner, uint64_t jobs, bool has_more_input);

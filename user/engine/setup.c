@@ -288,9 +288,11 @@ static void setup_log_first_line(const struct setup *setup)
 	const struct bpf_refusal *refusal = setup_lacks_fds_for_bpf(setup) ?
 						    &few_fds :
 						    sensor_bpf_refusal(setup->runner.sensor);
-	AUTO_FREE char *fallback = refusal ? text_format(", which brakes later: %s; fix: %s",
-							 refusal->cause, refusal->fix) :
-					     NULL;
+	AUTO_FREE char *fallback = !refusal ? NULL :
+				   refusal->is_usual && !log_wants(LOG_LEVEL_VERBOSE) ?
+					      text_format(", since %s", refusal->cause) :
+					      text_format(", which brakes later: %s; fix: %s",
+							  refusal->cause, refusal->fix);
 	AUTO_FREE char *budget =
 		policy_config_describe_budget(&setup->options.policy, &setup->host, policy);
 	AUTO_FREE char *jobs =
@@ -307,24 +309,39 @@ static void setup_log_first_line(const struct setup *setup)
 			"/proc hides other users' processes, so any part of a job that changes user cannot be seen");
 }
 
-static int setup_write_summary(const struct setup *setup)
+static void setup_log_last_lines(const struct setup *setup)
+{
+	const struct runner_manner *manner = &setup->options.manner;
+	const struct runner_result *result = &setup->result;
+	const struct bpf_refusal *refusal = sensor_bpf_refusal(setup->runner.sensor);
+	AUTO_FREE char *line = summary_line(&result->summary);
+	enum log_level level =
+		result->summary.totals.stops ? manner->last_line_after_stops : manner->last_line;
+
+	if (refusal && refusal->is_usual)
+		advice_log_late_brakes(&result->advice, level, refusal->fix);
+	if (!result->signal && !setup->runner.policy.runs_once)
+		advice_log_needs(&result->advice, manner->last_line, &result->summary,
+				 setup->runner.policy.slots);
+	if (line)
+		log_line(level, "%s", line);
+}
+
+static int setup_write_summary(const struct setup *setup, int status)
 {
 	const char *path = setup->options.summary_path;
-	AUTO_FREE char *line = summary_line(&setup->result.summary);
-	const struct runner_manner *manner = &setup->options.manner;
-	AUTO_FCLOSE FILE *out = NULL;
-	int fd, err;
+	int fd = output_file_open(path, O_TRUNC);
+	AUTO_FCLOSE FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+	int err;
 
-	if (line && !setup->result.output_stalled)
-		log_line(setup->result.summary.totals.stops ? manner->last_line_after_stops :
-							      manner->last_line,
-			 "%s", line);
-	if (!path)
-		return 0;
+	if (setup->result.signal)
+		status = EXIT_SIGNALED + setup->result.signal;
+	else if (status < 0)
+		status = setup->options.error_status;
 
-	fd = output_file_open(path, O_TRUNC);
-	out = fd < 0 ? NULL : fdopen(fd, "w");
-	err = MIN(fd, 0) ?: out ? summary_write_json(&setup->result.summary, out) : last_error();
+	err = MIN(fd, 0)  ?:
+		      out ? summary_write_json(&setup->result.summary, status, out) :
+			    last_error();
 	return err ? output_file_log_error(err, "--summary", path) : 0;
 }
 
@@ -350,11 +367,17 @@ int setup_run(struct setup *setup)
 	err = runner_run(&setup->runner, &setup->result);
 	registry_leave(&setup->control);
 	registry_leave(&setup->registration);
-	return setup_write_summary(setup) ?: err;
+	setup->has_run = true;
+	return err;
 }
 
-void setup_close(struct setup *setup)
+int setup_close(struct setup *setup, int status)
 {
+	if (setup->has_run && !setup->result.output_stalled)
+		setup_log_last_lines(setup);
+	if (setup->has_run && setup->options.summary_path)
+		status = setup_write_summary(setup, status) ?: status;
+
 	sharing_close(&setup->runner.sharing);
 	sensor_close(setup->runner.sensor);
 	run_cgroups_close(&setup->cgroups, !setup->result.survivors);
@@ -363,4 +386,5 @@ void setup_close(struct setup *setup)
 	fd_close(&setup->runner.keeper.proc_fd);
 	if (setup->result.signal)
 		signals_die_by(setup->result.signal);
+	return status;
 }

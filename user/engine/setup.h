@@ -25,7 +25,8 @@ struct setup_options {
 	bool quiet, verbose;
 	struct runner_manner manner;
 	uint64_t cpus;
-	const char *user;				       /* or NULL */
+	int error_status; /* the exit status after an error of highwater's own */
+	const char *user; /* or NULL */
 	const char *summary_path, *record_path, *metrics_path; /* each may be NULL */
 };
 
@@ -39,6 +40,7 @@ struct setup {
 	struct limit_rules rules;
 	struct runner_config runner;
 	struct runner_result result;
+	bool has_run;
 };
 
 /*
@@ -50,8 +52,11 @@ int setup_open(struct setup *setup, const struct setup_options *options);
 /* Checks that a flag's file can be written, without changing the file. path may be NULL. */
 int setup_check_writable(const char *flag, const char *path);
 
-/* Runs the event loop, and writes the summary. The caller first sets setup->runner.client. */
+/* Runs the event loop. The caller first sets setup->runner.client. */
 int setup_run(struct setup *setup);
 
-/* If a signal ended the run, raises it again, so that a calling shell also ends its script. */
-void setup_close(struct setup *setup);
+/*
+ * Writes the last lines and the summary. Takes and returns the exit status, or an error. If a
+ * signal ended the run, raises it again, so that a calling shell also ends its script.
+ */
+int setup_close(struct setup *setup, int status);

@@ -129,7 +129,11 @@ static int signals_on_forwarded(UNUSED sd_event_source *source, const struct sig
 	 */
 	if (!from_keyboard)
 		slot_forward_signal(slot, signal);
-	if (runner->units && signal != SIGUSR1 && signal != SIGUSR2)
+	if (signal == SIGUSR1 || signal == SIGUSR2)
+		return 0;
+
+	runner->has_forwarded_end = true;
+	if (runner->units)
 		dispatch_observe(runner, (struct observation){ .kind = OBSERVED_SIGNALLED }, NULL);
 	return 0;
 }

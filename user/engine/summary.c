@@ -38,7 +38,9 @@ char *summary_line(const struct summary *summary)
 	if (totals->jobs || !totals->units)
 		fprintf(out, "%" PRIu64 " %s%s: %" PRIu64 " done", totals->jobs,
 			summary->job_noun ?: "job", text_plural(totals->jobs), totals->done);
-	summary_add_count(out, totals->failed, "failed");
+	summary_add_count(out, totals->failed,
+			  summary->errors_are_ignored ? "with an error that the build ignored" :
+							"failed");
 	summary_add_count(out, totals->too_big, "too big");
 	summary_add_count(out, summary_unfinished(totals), "unfinished");
 	if (totals->units)
@@ -62,7 +64,17 @@ char *summary_line(const struct summary *summary)
 	return text_close(out, &line);
 }
 
-int summary_write_json(const struct summary *summary, FILE *out)
+char *summary_needs(const struct summary *summary, uint64_t slots)
+{
+	if (summary->needs.is_lower_bound)
+		return text_format("more than %s to finish", SIZE(summary->needs.min_budget_bytes));
+
+	return text_format("%s to finish, and %s for nothing to wait at -j %" PRIu64,
+			   SIZE(summary->needs.min_budget_bytes),
+			   SIZE(summary->needs.full_speed_budget_bytes), slots);
+}
+
+int summary_write_json(const struct summary *summary, int exit_status, FILE *out)
 {
 	const struct policy_totals *totals = &summary->totals;
 	const struct {
@@ -101,6 +113,8 @@ int summary_write_json(const struct summary *summary, FILE *out)
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		failed |= json_object_set_new(object, fields[i].key, fields[i].value);
 
+	if (exit_status >= 0)
+		failed |= json_object_set_new(object, "exit_status", json_integer(exit_status));
 	if (summary->bound_ns)
 		failed |= json_object_set_new(object, "bound_s",
 					      json_real(summary_seconds(summary->bound_ns)));

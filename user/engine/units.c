@@ -68,6 +68,13 @@ static struct unit *units_find_job(const struct units *units, uint64_t job)
 	return NULL;
 }
 
+const struct runner_unit *units_find(const struct units *units, uint64_t job)
+{
+	const struct unit *unit = units_find_job(units, job);
+
+	return unit ? &unit->record : NULL;
+}
+
 pid_t units_pid(const struct units *units, uint64_t job)
 {
 	const struct unit *unit = units_find_job(units, job);
@@ -147,6 +154,7 @@ static int unit_on_exit(UNUSED sd_event_source *source, UNUSED int fd, UNUSED ui
 {
 	struct unit *unit = context;
 
+	unit->record.was_ended_waiting |= unit->is_paused || unit->state == UNIT_QUEUED;
 	if (unit->state != UNIT_QUEUED)
 		unit_end_attempt(unit);
 	if (unit->state == UNIT_QUEUED)
@@ -209,6 +217,7 @@ static void units_on_found(void *context, pid_t pid)
 		.name = TAKE(name),
 		.slot = units_first_slot(units) + (uint32_t)(unit - units->all),
 		.submit = { .kind = OBSERVED_SUBMIT,
+			    .time_ns = runner_now_ns(runner),
 			    .is_unit = true,
 			    .parent_pid = (uint64_t)unit->process.parent,
 			    .parent_job = units_find_ancestor(units, unit->process) },
@@ -265,6 +274,7 @@ static void unit_start(struct unit *unit)
 		return;
 
 	unit->state = UNIT_RUNNING;
+	unit->is_paused = false;
 	sensor_begin(unit_sensor(unit), unit->record.slot,
 		     &(struct sensor_attempt){ .job = unit->record.submit.job,
 					       .unrepeatable = true,
@@ -416,6 +426,7 @@ void units_find_signals(struct units *units)
 			continue;
 
 		unit->has_signal = unit_has_signal_to_end(unit);
+		unit->record.was_ended_waiting |= unit->has_signal;
 		if (unit->has_signal && !had_signal)
 			dispatch_observe(units->runner,
 					 (struct observation){ .kind = OBSERVED_SIGNALLED,

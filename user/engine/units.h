@@ -25,5 +25,6 @@ bool units_report(struct units *units);
 /* Call at each poll. Reports the paused units that have been sent a signal to end. */
 void units_find_signals(struct units *units);
 
-/* The pid of a unit, or 0. */
+/* These return NULL, or 0, if the job is no unit. */
+const struct runner_unit *units_find(const struct units *units, uint64_t job);
 pid_t units_pid(const struct units *units, uint64_t job);

@@ -35,6 +35,7 @@ static const struct bpf_refusal user_namespace = {
 static const struct bpf_refusal not_root = {
 	.cause = "loading BPF needs root",
 	.fix = "run it with sudo",
+	.is_usual = true,
 	.is_about_privilege = true,
 };
 static const struct bpf_refusal no_capabilities = {

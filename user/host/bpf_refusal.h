@@ -15,6 +15,8 @@
 struct bpf_refusal {
 	const char *cause, *fix;
 	bool is_about_privilege; /* another process on this host could load BPF */
+	bool is_usual; /* nothing is amiss, so the fix is worth giving only when it would have
+			  helped */
 };
 
 /* err is the result of bpf_loader_load(). Call before giving up root. It may fork. */

@@ -1,6 +1,7 @@
 /* Records runs, and their attempts, items and statistics. */
 #include "journal/journal.h"
 
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -14,6 +15,7 @@
 static const char prune[] =
 	"DELETE FROM attempts" WHERE_RUN_IS_OLD "DELETE FROM spans" WHERE_RUN_IS_OLD
 	"DELETE FROM limiters" WHERE_RUN_IS_OLD "DELETE FROM failures" WHERE_RUN_IS_OLD
+	"DELETE FROM stacks" WHERE_RUN_IS_OLD "DELETE FROM outcomes" WHERE_RUN_IS_OLD
 	"DELETE FROM failures WHERE key IS NULL;";
 
 int64_t journal_begin_run(struct journal *journal, const struct journal_run *run)
@@ -53,6 +55,12 @@ int journal_end_run(struct journal *journal, bool cut_short, bool discarded_resu
 	return err ?: journal_drop_joblog_rows(journal, false) ?: journal_commit(journal);
 }
 
+int journal_forget_run(struct journal *journal)
+{
+	return journal_write(journal, "DELETE FROM runs WHERE id = ?1 AND id > (SELECT min(id) FROM runs)", "i", journal->run) ?:
+		       journal_commit(journal);
+}
+
 int journal_add_attempt(struct journal *journal, const struct journal_attempt *attempt)
 {
 	return journal_write(
@@ -88,12 +96,32 @@ int journal_add_item(struct journal *journal, const struct journal_item *item)
 
 int journal_add_failure(struct journal *journal, const struct journal_failure *failure)
 {
-	return journal_write(journal,
-			     "INSERT INTO failures VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			     "iiitbttitiiib", journal->run, failure->key, failure->number,
-			     failure->name, failure->items, failure->command, failure->reason,
-			     failure->status, failure->problem, failure->duration_ns,
-			     failure->peak_bytes, failure->cap_bytes, failure->stderr_tail);
+	int err = 0;
+
+	if (failure->stack && *failure->stack && !chmod(journal->path, S_IRUSR | S_IWUSR))
+		err = journal_write(journal, "REPLACE INTO stacks VALUES(?, ?, ?)", "iit",
+				    journal->run, failure->number, failure->stack);
+	return err   ?:
+		       journal_write(
+			       journal,
+			       "INSERT INTO failures VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			       "iiitbttitiiib", journal->run, failure->key, failure->number,
+			       failure->name, failure->items, failure->command, failure->reason,
+			       failure->status, failure->problem, failure->duration_ns,
+			       failure->peak_bytes, failure->cap_bytes, failure->stderr_tail);
+}
+
+int journal_drop_failures(struct journal *journal)
+{
+	return journal_write(journal, "DELETE FROM failures WHERE run = ?", "i", journal->run);
+}
+
+int journal_add_outcome(struct journal *journal, const struct journal_outcome *outcome)
+{
+	return journal_write(journal, "INSERT INTO outcomes VALUES(?, ?, ?, ?, ?, ?)", "iiiiii",
+			     journal->run, outcome->exit_status, outcome->min_budget_bytes,
+			     outcome->full_speed_budget_bytes, outcome->root_bytes,
+			     outcome->root_cpu_ns);
 }
 
 int journal_add_span(struct journal *journal, const struct journal_span *span)

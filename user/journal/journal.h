@@ -8,7 +8,7 @@
 #include "journal/history.h"
 #include "journal/records.h"
 
-#define JOURNAL_VERSION 2
+#define JOURNAL_VERSION 3
 
 struct journal;
 
@@ -54,10 +54,15 @@ int64_t journal_begin_run(struct journal *journal, const struct journal_run *run
  */
 int journal_end_run(struct journal *journal, bool cut_short, bool discarded_results);
 
+/* Removes this run, which has no attempts, unless the journal has no other. */
+int journal_forget_run(struct journal *journal);
+
 /* Each of these begins a transaction if none is open. journal_commit() ends it. */
 int journal_add_attempt(struct journal *journal, const struct journal_attempt *attempt);
 int journal_add_item(struct journal *journal, const struct journal_item *item);
 int journal_add_failure(struct journal *journal, const struct journal_failure *failure);
+int journal_drop_failures(struct journal *journal); /* of this run */
+int journal_add_outcome(struct journal *journal, const struct journal_outcome *outcome);
 int journal_add_span(struct journal *journal, const struct journal_span *span);
 int journal_set_bottleneck(struct journal *journal, const struct journal_bottleneck *bottleneck);
 

@@ -6,11 +6,12 @@
  * With ?1 set, this also selects the runs that the newest run has resumed, except those that found
  * nothing to do.
  */
-#define SELECT_RUNS                                                                                       \
-	"SELECT id, command, host, started_at_ns, ended_at_ns IS NOT NULL, cut_short, cpus,"              \
-	" ifnull(items, -1), settings FROM runs"                                                          \
-	" WHERE id >= (SELECT iif(?1, ifnull(max(id) FILTER (WHERE NOT resumed), 0), max(id)) FROM runs)" \
-	" AND (id = (SELECT max(id) FROM runs) OR cut_short"                                              \
+#define SELECT_RUNS                                                                                           \
+	"SELECT id, command, host, started_at_ns, ended_at_ns IS NOT NULL, cut_short, cpus,"                  \
+	" ifnull(items, -1), settings, exit_status IS NOT NULL, exit_status, min_budget_bytes,"               \
+	" full_speed_budget_bytes, root_bytes, root_cpu_ns FROM runs LEFT JOIN outcomes ON outcomes.run = id" \
+	" WHERE id >= (SELECT iif(?1, ifnull(max(id) FILTER (WHERE NOT resumed), 0), max(id)) FROM runs)"     \
+	" AND (id = (SELECT max(id) FROM runs) OR cut_short"                                                  \
 	" OR EXISTS (SELECT * FROM attempts WHERE run = id)) ORDER BY id"
 
 #define SELECT_ATTEMPTS                                                                                \
@@ -26,7 +27,8 @@
 
 #define SELECT_FAILURES                                                                              \
 	"SELECT number, status, duration_ns, peak_bytes, cap_bytes, name, command, reason, problem," \
-	" items, stderr FROM failures WHERE run = ? ORDER BY number"
+	" items, stderr, frames FROM failures LEFT JOIN stacks USING(run, number)"                   \
+	" WHERE run = ? ORDER BY number"
 
 struct reader {
 	struct journal *journal;
@@ -128,6 +130,7 @@ static int read_failure(const struct reader *reader, struct row *row)
 	failure.problem = row_text(row);
 	failure.items = row_blob(row);
 	failure.stderr_tail = row_blob(row);
+	failure.stack = row_text(row);
 	return read_log_visitor_error(reader,
 				      reader->visitor->failure(reader->visitor->context, &failure));
 }
@@ -171,6 +174,12 @@ static int read_run(const struct reader *reader, struct row *row)
 	run.cpus = row_number(row);
 	run.items = row_number(row);
 	run.settings = row_text(row);
+	run.outcome.is_known = row_number(row);
+	run.outcome.exit_status = row_number(row);
+	run.outcome.min_budget_bytes = row_number(row);
+	run.outcome.full_speed_budget_bytes = row_number(row);
+	run.outcome.root_bytes = row_number(row);
+	run.outcome.root_cpu_ns = row_number(row);
 	err = read_log_visitor_error(reader, reader->visitor->run(reader->visitor->context, &run));
 	if (err || !reader->details)
 		return err;

@@ -12,6 +12,14 @@ struct journal_blob {
 	size_t size;
 };
 
+/* How a run has ended whose jobs were started by one command. All zeros for any other run. */
+struct journal_outcome {
+	bool is_known; /* only read */
+	uint64_t exit_status;
+	uint64_t min_budget_bytes, full_speed_budget_bytes;
+	uint64_t root_bytes, root_cpu_ns; /* of that command, without its jobs */
+};
+
 /* One run of a command. */
 struct journal_run {
 	const char *command;
@@ -26,6 +34,7 @@ struct journal_run {
 	uint64_t started_at_ns; /* since 1970 */
 	bool ended;
 	bool cut_short; /* some item of the input was never run to its end */
+	struct journal_outcome outcome;
 };
 
 /* One attempt of a job, once it has ended. */
@@ -67,6 +76,7 @@ struct journal_failure {
 	const char *problem; /* why highwater itself has failed the job, or NULL */
 	uint64_t duration_ns, peak_bytes, cap_bytes;
 	struct journal_blob stderr_tail;
+	const char *stack; /* or NULL. A journal that has one can be read only by its owner */
 };
 
 /* A period of a run, which starts where the previous span ends. */

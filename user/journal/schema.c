@@ -5,9 +5,6 @@
 #define APPLICATION_ID 0x68776a6c /* "hwjl" */
 #define BUSY_TIMEOUT_MS 60000
 
-#define TEXT_OF(macro) TEXT_OF_(macro)
-#define TEXT_OF_(value) #value
-
 /* The journal does not use SQLite's WAL mode, which does not work on NFS. */
 static const char version_1[] =
 	"CREATE TABLE runs(id INTEGER PRIMARY KEY AUTOINCREMENT, command TEXT, resumed INTEGER,"
@@ -26,7 +23,7 @@ static const char version_1[] =
 	" idle_ns INTEGER, PRIMARY KEY(run, limiter)) WITHOUT ROWID;"
 	"CREATE TABLE outputs(path TEXT PRIMARY KEY, run INTEGER) WITHOUT ROWID;";
 
-/* This only adds tables. So a reader can make them as temporary ones, and leave the file alone. */
+/* These only add tables. So a reader can make them as temporary ones, and leave the file alone. */
 #define VERSION_2(TABLE)                                                                               \
 	"CREATE " TABLE " origin(folder TEXT, relative_folder TEXT, last_version_1_run INTEGER);"      \
 	"INSERT INTO origin SELECT NULL, NULL, ifnull(max(id), 0) FROM runs;"                          \
@@ -42,6 +39,13 @@ static const char version_1[] =
 	"INSERT INTO failures SELECT run, NULL, position + 1, name, name, NULL, reason, status, NULL," \
 	" duration_ns, peak_bytes, cap_bytes, NULL FROM attempts"                                      \
 	" WHERE run = (SELECT max(id) FROM runs) AND last AND reason NOT IN ('done', 'interrupt');"
+
+#define VERSION_3(TABLE)                                                                  \
+	"CREATE " TABLE                                                                   \
+	" stacks(run INTEGER, number INTEGER, frames TEXT, PRIMARY KEY(run, number));"    \
+	"CREATE " TABLE " outcomes(run INTEGER PRIMARY KEY, exit_status INTEGER,"         \
+	" min_budget_bytes INTEGER, full_speed_budget_bytes INTEGER, root_bytes INTEGER," \
+	" root_cpu_ns INTEGER);"
 
 /* Returns the journal's version, which is 0 for an empty file. */
 static int journal_check(struct journal *journal)
@@ -77,15 +81,23 @@ static int journal_check(struct journal *journal)
 
 static int journal_upgrade(struct journal *journal, int version, bool read_only)
 {
+	static const char *const upgrades[JOURNAL_VERSION][2] = {
+		{ version_1 },
+		{ VERSION_2("TABLE"), VERSION_2("TEMP TABLE") },
+		{ VERSION_3("TABLE"), VERSION_3("TEMP TABLE") },
+	};
+	int err = 0;
+
 	journal->empty = read_only && !version;
 	if (journal->empty || version == JOURNAL_VERSION)
 		return 0;
-	if (read_only)
-		return journal_execute(journal, VERSION_2("TEMP TABLE"));
 
-	return journal_execute(journal, version ? "" : version_1)   ?:
-		       journal_execute(journal, VERSION_2("TABLE")) ?:
-		       journal_execute(journal, "PRAGMA application_id = " TEXT_OF(APPLICATION_ID)) ?:
+	while (!err && version < JOURNAL_VERSION)
+		err = journal_execute(journal, upgrades[version++][read_only]);
+	if (err || read_only)
+		return err;
+
+	return journal_execute(journal, "PRAGMA application_id = " TEXT_OF(APPLICATION_ID)) ?:
 		       journal_execute(journal, "PRAGMA user_version = " TEXT_OF(JOURNAL_VERSION));
 }
 

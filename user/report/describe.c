@@ -49,7 +49,12 @@ struct phrase describe_state(const struct report *report)
 	if (report->state == BATCH_RUNNING)
 		phrase =
 			PHRASE("It is still running. This report covers the jobs that have ended.");
-	else if (report->state == BATCH_INTERRUPTED && !report->stats.is_build)
+	else if (report->state == BATCH_INTERRUPTED && report->stats.is_build)
+		phrase = PHRASE("It was cancelled. This report covers the steps that had ended.");
+	else if (report->longest_run->outcome.exit_status)
+		phrase = PHRASE("It has failed, with exit status %" PRIu64 ".",
+				report->longest_run->outcome.exit_status);
+	else if (report->state == BATCH_INTERRUPTED)
 		phrase = PHRASE("It ended before all items had run. --resume runs the rest.");
 
 	if (report->stats.total_is_unknown)
@@ -78,6 +83,19 @@ struct phrase describe_settings(const struct report *report)
 	phrase_append(&phrase, ", %s sensor", info->config.has_brake ? "BPF" : "poll");
 	if (report->longest_run->shard.count > 1)
 		phrase_append(&phrase, ", %" PRIu64 " shards", report->longest_run->shard.count);
+	return phrase;
+}
+
+struct phrase describe_needs(const struct report *report)
+{
+	const struct summary *summary = &report->stats.summary;
+	AUTO_FREE char *needs = summary_needs(summary, report->longest_run->info.config.slots);
+	struct phrase phrase = { "" };
+
+	if (needs && summary->needs.min_budget_bytes)
+		phrase = PHRASE("It needs a budget of %s.", needs);
+	if (report->comparison.all && !report->comparison.count)
+		phrase_append(&phrase, " No %s has grown.", summary->job_noun);
 	return phrase;
 }
 

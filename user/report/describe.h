@@ -14,6 +14,7 @@ const char *describe_command(const struct past_run *run);
 struct phrase describe_state(const struct report *report);
 
 struct phrase describe_settings(const struct report *report);
+struct phrase describe_needs(const struct report *report); /* may be empty */
 struct phrase describe_underuse(const struct report *report);
 struct phrase describe_cost(const struct finding *finding);
 struct phrase describe_change(const struct whatif *whatif);

@@ -239,7 +239,9 @@ static void diagnose_failures(struct report *report)
 	for_each_run(run, &report->runs) {
 		for_each_failure(failure, run)
 		{
-			count += failure->reason != REASON_CAP && failure->reason != REASON_TOO_BIG;
+			/* Number 0 is a build's own command. */
+			count += failure->number && failure->reason != REASON_CAP &&
+				 failure->reason != REASON_TOO_BIG;
 			timeouts += failure->reason == REASON_TIMEOUT;
 		}
 	}
@@ -254,7 +256,8 @@ static void diagnose_failures(struct report *report)
 	if (timeouts)
 		phrase_append(&finding->description, ", %" PRIu64 " of them at --timeout",
 			      timeouts);
-	finding->advice = PHRASE("'highwater failures' shows why, and --resume runs them again");
+	finding->advice = PHRASE("'highwater failures' shows why%s",
+				 report->stats.is_build ? "" : ", and --resume runs them again");
 }
 
 static void diagnose_stops(struct report *report)

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "brake/stack_frames.h"
 #include "report/describe.h"
 
 /* The text shows this many lines of stderr for each job. The JSON has all that were kept. */
@@ -74,9 +75,30 @@ const char *failures_last_line(const struct past_failure *failure)
 	return last;
 }
 
+int failures_write_table(const struct report *report, enum table_style style, FILE *out)
+{
+	uint64_t count = failures_count(report);
+	struct phrase more = PHRASE("And %" PRIu64 " more, which 'highwater failures' lists.",
+				    count - FAILURES_NAMED);
+	struct table table = { .title = "What failed",
+			       .note = count > FAILURES_NAMED ? more.text : NULL,
+			       .columns = "uuu" };
+
+	table_add(&table, report->stats.summary.job_noun, "cause", "last line");
+	for (uint64_t i = 0; i < MIN(count, FAILURES_NAMED); i++) {
+		const struct past_failure *failure = failures_at(report, i);
+		struct phrase cause;
+
+		table_add(&table, failure->name, failures_cause(failure, &cause),
+			  failures_last_line(failure));
+	}
+	return table_write(&table, style, out);
+}
+
 static void failures_write_one(const struct past_failure *failure, FILE *out)
 {
 	size_t hidden = saturating_sub(strings_count(&failure->stderr_lines), SHOWN_LINES);
+	json_auto_t *stack = stack_frames_json(failure->stack);
 	struct phrase cause;
 
 	fprintf(out, "\n%s: %s\n  job %" PRIu64 ", %s, peak %s%s%s\n", failure->name,
@@ -88,6 +110,7 @@ static void failures_write_one(const struct past_failure *failure, FILE *out)
 		else
 			fprintf(out, "  | %s\n", line);
 	}
+	stack_frames_print(stack, out);
 }
 
 int failures_write_text(const struct report *report, FILE *out)
@@ -99,8 +122,8 @@ int failures_write_text(const struct report *report, FILE *out)
 		return 0;
 	}
 
-	fprintf(out, "%" PRIu64 " job%s failed%s: %s\n", count, text_plural(count),
-		report->state == BATCH_RUNNING ? " so far" : "",
+	fprintf(out, "%" PRIu64 " %s%s failed%s: %s\n", count, report->stats.summary.job_noun,
+		text_plural(count), report->state == BATCH_RUNNING ? " so far" : "",
 		describe_command(report->longest_run));
 	if (report->state == BATCH_INTERRUPTED || report->state == BATCH_PARTIAL)
 		fprintf(out, "%s\n", describe_state(report).text);
@@ -136,7 +159,7 @@ static json_t *failures_json_one(const struct past_run *run, const struct past_f
 	struct phrase cause;
 
 	/* clang-format off */
-	return json_pack("{ss so ss sI sI sI ss ss so so sf sI so}",
+	return json_pack("{ss so ss sI sI sI ss ss so so sf sI so so}",
 		"name", failure->name, "items", failures_json_items(failure),
 		"command", failure->command, "number", (json_int_t)failure->number,
 		"shard", (json_int_t)run->shard.number, "run", (json_int_t)run->id,
@@ -144,7 +167,8 @@ static json_t *failures_json_one(const struct past_run *run, const struct past_f
 		"exit_status", own_end && WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : json_null(),
 		"signal", own_end && WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : json_null(),
 		"duration_s", report_ratio(failure->duration_ns / MS_NS, 1000),
-		"peak_bytes", (json_int_t)failure->peak_bytes, "stderr", failures_json_stderr(failure));
+		"peak_bytes", (json_int_t)failure->peak_bytes, "stderr", failures_json_stderr(failure),
+		"stack", stack_frames_json(failure->stack));
 	/* clang-format on */
 }
 

@@ -29,5 +29,6 @@ const char *failures_last_line(const struct past_failure *failure);
 json_t *failures_json(const struct report *report, uint64_t most);
 
 /* These fail only when out of memory. The caller checks the stream for errors. */
+int failures_write_table(const struct report *report, enum table_style style, FILE *out);
 int failures_write_text(const struct report *report, FILE *out);
 int failures_write_json(const struct report *report, FILE *out);

@@ -69,6 +69,26 @@ static json_t *report_hungry_step(const struct report *report, size_t i)
 			 "duration_s", report_seconds(step->duration_ns));
 }
 
+static json_t *report_machine(const struct report *report, size_t i)
+{
+	const struct whatif *machine = &report->machines[i];
+
+	return json_pack(
+		"{sI sI sI so ss?}", "cpus", COUNT(machine->cpus), "memory_bytes",
+		COUNT(machine->memory_bytes), "budget_bytes", COUNT(machine->value), "wall_s",
+		machine->change ? json_real(report_seconds(machine->wall_ns)) : json_null(),
+		"caveat", machine->caveat);
+}
+
+static json_t *report_growth(const struct report *report, size_t i)
+{
+	const struct growth *growth = &report->comparison.all[i];
+
+	return json_pack("{ss sI sI sf sb}", "name", growth->job->name, "before_bytes",
+			 COUNT(growth->before_bytes), "peak_bytes", COUNT(growth->job->peak_bytes),
+			 "percent", report_rounded(growth->percent), "is_new", growth->is_new);
+}
+
 static json_t *report_other(const struct report *report, size_t i)
 {
 	const struct past_run *run = &report->others.all[i];
@@ -85,6 +105,35 @@ static json_t *report_list(const struct report *report, size_t count,
 	for (size_t i = 0; i < count; i++) {
 		if (json_array_append_new(list, element(report, i)))
 			return NULL;
+	}
+	return TAKE(list);
+}
+
+static json_t *report_sizing(const struct report *report)
+{
+	const struct needs *needs = &report->stats.summary.needs;
+
+	return json_pack("{sI sI sb so}", "min_budget_bytes", COUNT(needs->min_budget_bytes),
+			 "full_speed_budget_bytes", COUNT(needs->full_speed_budget_bytes),
+			 "is_lower_bound", needs->is_lower_bound, "machines",
+			 report_list(report, report->machine_count, report_machine));
+}
+
+static json_t *report_stops(const struct report *report)
+{
+	json_auto_t *list = json_array();
+
+	for_each_run(run, &report->runs) {
+		for_each_attempt(attempt, run) {
+			if (reason_is_stop(attempt->reason) &&
+			    json_array_append_new(
+				    list, json_pack("{ss ss sf sf sI}", "name", attempt->name,
+						    "reason", record_reason_name(attempt->reason),
+						    "at_s", report_seconds(attempt->time.until_ns),
+						    "lost_s", report_seconds(attempt->duration_ns),
+						    "peak_bytes", COUNT(attempt->peak_bytes))))
+				return NULL;
+		}
 	}
 	return TAKE(list);
 }
@@ -138,7 +187,7 @@ int report_write_json(const struct report *report, FILE *out)
 	const struct report_stats *stats = &report->stats;
 	const struct past_run *main = report->longest_run;
 	json_auto_t *object = json_pack(
-		"{ss ss? sI so so so so s{so so} s{so so so} so so so so}", "state",
+		"{ss ss? sI so so so so s{so so} s{so so so} so so so so so so so so}", "state",
 		batch_state_names[report->state], "command", main ? main->command : NULL, "shards",
 		COUNT(main ? main->shard.count : 0), "totals", report_totals(stats), "findings",
 		report_list(report, report->finding_count, report_finding), "what_if",
@@ -151,7 +200,13 @@ int report_write_json(const struct report *report, FILE *out)
 		report_list(report, report->runs.count, report_run), "other_commands",
 		report_list(report, report->others.count, report_other), "hungriest",
 		report_list(report, stats->hungriest_count, report_hungry_step), "failures",
-		failures_json(report, FAILURES_NAMED));
+		failures_json(report, FAILURES_NAMED), "exit_status",
+		main && main->outcome.is_known ? json_integer(COUNT(main->outcome.exit_status)) :
+						 json_null(),
+		"sizing", report_sizing(report), "stops", report_stops(report), "growth",
+		report->comparison.all ?
+			report_list(report, report->comparison.count, report_growth) :
+			json_null());
 	AUTO_FREE char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
 
 	if (!text)

@@ -167,4 +167,6 @@ void report_free(struct report *report)
 {
 	load_free(&report->runs);
 	load_free(&report->others);
+	free(report->stats.hungriest);
+	free(report->comparison.all);
 }

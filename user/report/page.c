@@ -70,7 +70,8 @@ static void page_write_totals(const struct report *report, FILE *out)
 		"<div class='tiles'>\n<div><b>%" PRIu64 " of %" PRIu64
 		"</b><small>jobs done</small></div>\n",
 		totals->done, totals->jobs);
-	page_write_count(out, totals->failed, "failed");
+	page_write_count(out, totals->failed,
+			 summary->errors_are_ignored ? "errors ignored" : "failed");
 	page_write_count(out, totals->too_big, "too big");
 	page_write_tile(out, DURATION(totals->wall_ns),
 			report->stats.shards > 1 ? "in the slowest shard" : "wall time");
@@ -80,34 +81,6 @@ static void page_write_totals(const struct report *report, FILE *out)
 	if (totals->stops)
 		page_write_tile(out, DURATION(totals->lost_cpu_ns), "CPU time lost to stops");
 	fputs("</div>\n", out);
-}
-
-static void page_write_failures(const struct report *report, FILE *out)
-{
-	uint64_t count = failures_count(report);
-
-	if (!count)
-		return;
-
-	fputs("<h2>What failed</h2>\n<table>\n", out);
-	for (uint64_t i = 0; i < MIN(count, FAILURES_NAMED); i++) {
-		const struct past_failure *failure = failures_at(report, i);
-		struct phrase cause;
-
-		fputs("<tr><td>", out);
-		chart_write_escaped(failure->name, out);
-		fputs("<td>", out);
-		chart_write_escaped(failures_cause(failure, &cause), out);
-		fputs("<td class='dim'>", out);
-		chart_write_escaped(failures_last_line(failure), out);
-		fputc('\n', out);
-	}
-	fputs("</table>\n", out);
-	if (count > FAILURES_NAMED)
-		fprintf(out,
-			"<p class='dim'>And %" PRIu64
-			" more, which <code>highwater failures</code> lists.</p>\n",
-			count - FAILURES_NAMED);
 }
 
 static void page_write_findings(const struct report *report, FILE *out)
@@ -293,19 +266,6 @@ static void page_write_jobs(const struct report *report, FILE *out)
 	fputs("</table>\n", out);
 }
 
-static void page_write_hungriest(const struct report_stats *stats, FILE *out)
-{
-	fputs("<h2>The hungriest steps</h2>\n<table>\n<tr><th>Step<th>Peak<th>Time\n", out);
-	for (size_t i = 0; i < stats->hungriest_count; i++) {
-		fputs("<tr><td>", out);
-		chart_write_escaped(stats->hungriest[i]->name, out);
-		fprintf(out, "<td class='figure'>%s<td class='figure'>%s\n",
-			SIZE(stats->hungriest[i]->peak_bytes),
-			DURATION(stats->hungriest[i]->duration_ns));
-	}
-	fputs("</table>\n", out);
-}
-
 static void page_write_runs(const struct report *report, FILE *out)
 {
 	fputs("<h2>Runs</h2>\n<table>\n<tr><th>Run<th>Host<th>Started<th>State<th>Time<th>Done<th>Stops<th>Peak\n",
@@ -349,13 +309,14 @@ int report_write_html(const struct report *report, FILE *out)
 		return 0;
 
 	page_write_totals(report, out);
-	page_write_failures(report, out);
+	fprintf(out, "<p>%s</p>\n", describe_needs(report).text);
+	err = failures_write_table(report, TABLE_HTML, out);
 	page_write_findings(report, out);
-	err = page_write_charts(report, out);
+	err = err				     ?:
+		      page_write_charts(report, out) ?:
+		      report_write_memory_tables(report, TABLE_HTML, out);
 	page_write_whatifs(report, out);
-	if (report->stats.is_build)
-		page_write_hungriest(&report->stats, out);
-	else
+	if (!report->stats.is_build)
 		page_write_predictors(report, out);
 	page_write_jobs(report, out);
 	if (report->runs.count > 1)

@@ -89,6 +89,7 @@ static int past_add_run(void *context, const struct journal_run *stored)
 		.started_at_ns = stored->started_at_ns,
 		.ended = stored->ended,
 		.cut_short = stored->cut_short,
+		.outcome = stored->outcome,
 		.info = { .config = header.config, .cpus = stored->cpus, .items = stored->items },
 	};
 	return run->command && run->host ? 0 : -ENOMEM;
@@ -165,6 +166,7 @@ static int past_add_failure(void *context, const struct journal_failure *stored)
 		.name = text_escape(stored->name),
 		.command = text_escape(stored->command),
 		.problem = text_escape(stored->problem),
+		.stack = strdup(stored->stack),
 		.reason = past_parse_reason(stored->reason),
 		.number = stored->number,
 		.status = stored->status,
@@ -172,7 +174,7 @@ static int past_add_failure(void *context, const struct journal_failure *stored)
 		.peak_bytes = stored->peak_bytes,
 		.cap_bytes = stored->cap_bytes,
 	};
-	if (!failure->name || !failure->command || !failure->problem)
+	if (!failure->name || !failure->command || !failure->problem || !failure->stack)
 		return -ENOMEM;
 
 	return past_split_blob(stored->items, '\0', &failure->items) ?:
@@ -227,6 +229,8 @@ static int past_compare_attempts(const void *a, const void *b)
 {
 	const struct past_attempt *first = a, *second = b;
 
+	if (first->request.time_ns != second->request.time_ns)
+		return first->request.time_ns < second->request.time_ns ? -1 : 1;
 	if (first->position != second->position)
 		return first->position < second->position ? -1 : 1;
 
@@ -279,6 +283,7 @@ void past_run_free(struct past_run *run)
 		free(run->failures[i].name);
 		free(run->failures[i].command);
 		free(run->failures[i].problem);
+		free(run->failures[i].stack);
 		strings_free(&run->failures[i].items);
 		strings_free(&run->failures[i].stderr_lines);
 	}

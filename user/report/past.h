@@ -21,6 +21,7 @@ struct past_attempt {
 
 struct past_failure {
 	char *name, *command, *problem; /* the last two may be "" */
+	char *stack;			/* as in stack_frames.h */
 	struct strings items, stderr_lines;
 	enum reason reason;
 	uint64_t number, status, duration_ns, peak_bytes, cap_bytes;
@@ -33,8 +34,9 @@ struct past_run {
 	uint64_t wall_ns;
 	bool ended, cut_short;
 	struct run_info info;
+	struct journal_outcome outcome;
 
-	struct past_attempt *attempts; /* sorted by position, and then by start */
+	struct past_attempt *attempts; /* by when a step became ready, by position, and by start */
 	struct span *spans;
 	struct past_failure *failures; /* those that no later run has resumed */
 	size_t attempt_count, span_count, failure_count;

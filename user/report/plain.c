@@ -54,19 +54,6 @@ static void plain_write_whatifs(const struct report *report, FILE *out)
 	}
 }
 
-static void plain_write_hungriest(const struct report_stats *stats, FILE *out)
-{
-	if (stats->hungriest_count)
-		fputs("\nThe hungriest steps\n", out);
-
-	for (size_t i = 0; i < stats->hungriest_count; i++) {
-		const struct past_attempt *step = stats->hungriest[i];
-
-		fprintf(out, "%11s%9s  %s%s\n", SIZE(step->peak_bytes), DURATION(step->duration_ns),
-			step->name, step->reason == REASON_TOO_BIG ? " (stopped there)" : "");
-	}
-}
-
 static void plain_write_predictors(const struct report *report, FILE *out)
 {
 	if (!report->stats.done.attempts || report->stats.is_build)
@@ -107,6 +94,7 @@ int report_write_text(const struct report *report, FILE *out)
 {
 	AUTO_FREE char *totals = summary_line(&report->stats.summary);
 	struct phrase state = describe_state(report);
+	int err;
 
 	if (!totals)
 		return -ENOMEM;
@@ -120,12 +108,14 @@ int report_write_text(const struct report *report, FILE *out)
 		return 0;
 
 	fprintf(out, "%s\n%s\n", totals, describe_underuse(report).text);
+	if (*describe_needs(report).text)
+		fprintf(out, "%s\n", describe_needs(report).text);
 	plain_write_failures(report, out);
 	plain_write_findings(report, out);
-	plain_write_hungriest(&report->stats, out);
+	err = report_write_memory_tables(report, TABLE_TEXT, out);
 	plain_write_whatifs(report, out);
 	plain_write_predictors(report, out);
 	plain_write_runs(report, out);
 	plain_write_others(report, out);
-	return 0;
+	return err;
 }

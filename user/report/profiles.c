@@ -58,7 +58,7 @@ static uint64_t profiles_uncontended_ns(const struct profiles *profiles,
 	       MIN(waited_ns, saturating_sub(attempt->duration_ns, attempt->cpu_ns));
 }
 
-void profiles_prepare(struct profiles *profiles)
+int profiles_prepare(struct profiles *profiles)
 {
 	for_each_attempt(attempt, profiles->run)
 		profiles_spread(profiles, attempt);
@@ -76,6 +76,14 @@ void profiles_prepare(struct profiles *profiles)
 			profiles_uncontended_ns(profiles, attempt));
 		fit_add(&profiles->peak_by_items, attempt->items, attempt->peak_bytes);
 	}
+	return readiness_find(&profiles->readiness, profiles->run) ?
+		       log_errno(-ENOMEM, "cannot simulate") :
+		       0;
+}
+
+void profiles_free(struct profiles *profiles)
+{
+	readiness_free(&profiles->readiness);
 }
 
 /*
@@ -85,6 +93,8 @@ void profiles_prepare(struct profiles *profiles)
  */
 static bool profiles_includes(const struct profiles *profiles, const struct past_attempt *attempt)
 {
+	if (profiles->readiness.steps)
+		return !profiles->readiness.steps[attempt - profiles->run->attempts].is_left_out;
 	if (attempt->reason == REASON_CAP)
 		return attempt->last || !profiles->no_cap;
 
@@ -192,6 +202,7 @@ int profiles_next(void *context, struct profile **profile)
 	if (!*profile)
 		return log_errno(-ENOMEM, "cannot simulate");
 
+	(*profile)->origin = (size_t)(job.attempt - profiles->run->attempts);
 	(*profile)->cpu_ns = job.cpu_ns;
 	request = &(*profile)->request;
 	*request = job.attempt->request;
@@ -203,4 +214,21 @@ int profiles_next(void *context, struct profile **profile)
 
 	profile_free(*profile);
 	return log_errno(-ENOMEM, "cannot simulate");
+}
+
+uint64_t profiles_ready_ns(void *context)
+{
+	struct profiles *profiles = context;
+
+	return profiles->readiness.steps && profiles_peek(profiles) ?
+		       readiness_ready_ns(&profiles->readiness, profiles->next) :
+		       0;
+}
+
+void profiles_note_end(void *context, const struct profile *profile, uint64_t now_ns)
+{
+	struct profiles *profiles = context;
+
+	if (profiles->readiness.steps)
+		readiness_note_end(&profiles->readiness, profile->origin, now_ns);
 }

@@ -1,7 +1,7 @@
 /*
  * The report on a batch, which is a command's newest run and the runs that it resumed, in all
- * shards. load.c reads the runs, and stats.c, whatif.c and diagnose.c analyse them. plain.c, json.c
- * and page.c print the result.
+ * shards. load.c reads the runs, and stats.c, compare.c, whatif.c and diagnose.c analyse them.
+ * plain.c, markdown.c, json.c and page.c print the result.
  */
 #pragma once
 
@@ -10,9 +10,11 @@
 #include "report/fit.h"
 #include "report/past.h"
 #include "report/phrase.h"
+#include "report/table.h"
 
 #define REPORT_MAX_WHATIFS 5
-#define REPORT_MAX_HUNGRIEST 10
+#define REPORT_MACHINE_SIZES 4
+#define REPORT_MAX_MACHINES (4 * REPORT_MACHINE_SIZES)
 #define REPORT_MAX_FINDINGS (BOTTLENECKS + 5)
 
 #define for_each_run(it, runs) \
@@ -56,8 +58,7 @@ struct report_stats {
 	uint64_t cap_bytes;	 /* the lowest cap that stopped a job, or else the lowest cap */
 	uint64_t reserved_bytes; /* the largest reservation of any job */
 	struct fit fits[PREDICTORS];
-	const struct past_attempt
-		*hungriest[REPORT_MAX_HUNGRIEST]; /* of a build's steps, highest peak first */
+	const struct past_attempt **hungriest; /* every job that is over, highest peak first */
 	size_t hungriest_count;
 };
 
@@ -67,11 +68,13 @@ enum change {
 	CHANGE_JOBS,
 	CHANGE_NO_CAP,
 	CHANGE_LONGEST_FIRST,
+	CHANGE_MACHINE,
 };
 
 struct whatif {
 	enum change change;
-	uint64_t value; /* bytes, or jobs */
+	uint64_t value;		     /* bytes of budget, or jobs */
+	uint64_t cpus, memory_bytes; /* of a machine */
 	uint64_t wall_ns;
 	const char *caveat; /* or NULL */
 };
@@ -83,6 +86,18 @@ struct finding {
 	struct phrase description, advice;
 };
 
+struct growth {
+	const struct past_attempt *job;
+	uint64_t before_bytes;
+	double percent;
+	bool is_new; /* so before_bytes is the peak of the hungriest earlier job */
+};
+
+struct comparison {
+	struct growth *all; /* most bytes first. NULL without --compare */
+	size_t count, past_limit;
+};
+
 struct report {
 	struct past_runs runs;	 /* by shard, and then oldest first */
 	struct past_runs others; /* the newest run of each other command */
@@ -92,7 +107,9 @@ struct report {
 	struct report_stats stats;
 	struct whatif whatifs[REPORT_MAX_WHATIFS];
 	struct finding findings[REPORT_MAX_FINDINGS];
-	size_t whatif_count, finding_count;
+	struct whatif machines[REPORT_MAX_MACHINES]; /* by CPUs, and then by memory */
+	size_t whatif_count, finding_count, machine_count;
+	struct comparison comparison;
 };
 
 /*
@@ -101,7 +118,8 @@ struct report {
  * state and that of its builds. Errors are logged.
  */
 int report_load(struct report *report, const char *folder, const char *key);
-void report_compute_stats(struct report *report);
+int report_compute_stats(struct report *report);
+int report_compare(struct report *report, const char *path, double max_percent); /* optional */
 int report_simulate(struct report *report);
 void report_diagnose(struct report *report);
 void report_free(struct report *report);
@@ -121,8 +139,10 @@ bool report_ends_shard(const struct report *report, const struct past_run *run);
 
 /* These fail only when out of memory. The caller checks the stream for errors. */
 int report_write_text(const struct report *report, FILE *out);
+int report_write_markdown(const struct report *report, FILE *out);
 int report_write_json(const struct report *report, FILE *out);
 int report_write_html(const struct report *report, FILE *out);
+int report_write_memory_tables(const struct report *report, enum table_style style, FILE *out);
 
 static inline double report_ratio(uint64_t part, uint64_t whole)
 {

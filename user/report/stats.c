@@ -1,4 +1,5 @@
 /* The sums over a batch's runs and attempts. */
+#include "base/log.h"
 #include "report/report.h"
 
 bool report_ends_shard(const struct report *report, const struct past_run *run)
@@ -94,17 +95,67 @@ static void stats_add_attempt(struct report_stats *stats, const struct past_atte
 				  attempt);
 }
 
-static void stats_rank_by_peak(struct report_stats *stats, const struct past_attempt *attempt)
+static int stats_compare_peaks(const void *a, const void *b)
 {
-	size_t at = stats->hungriest_count;
+	uint64_t first = (*(const struct past_attempt *const *)a)->peak_bytes;
+	uint64_t second = (*(const struct past_attempt *const *)b)->peak_bytes;
 
-	stats->hungriest_count = MIN(at + 1, REPORT_MAX_HUNGRIEST);
-	for (; at && stats->hungriest[at - 1]->peak_bytes < attempt->peak_bytes; at--) {
-		if (at < REPORT_MAX_HUNGRIEST)
-			stats->hungriest[at] = stats->hungriest[at - 1];
+	return (first < second) - (first > second);
+}
+
+/* A job that has failed before its shard's last run has run again since. */
+static int stats_rank_by_peak(struct report *report)
+{
+	struct report_stats *stats = &report->stats;
+	size_t count = 1;
+
+	for_each_run(run, &report->runs)
+		count += run->attempt_count;
+	stats->hungriest = calloc(count, sizeof(const struct past_attempt *));
+	if (!stats->hungriest)
+		return -ENOMEM;
+
+	for_each_run(run, &report->runs) {
+		for_each_attempt(attempt, run) {
+			if (attempt->reason == REASON_DONE ||
+			    (attempt->last && attempt->reason != REASON_INTERRUPT &&
+			     report_ends_shard(report, run)))
+				stats->hungriest[stats->hungriest_count++] = attempt;
+		}
 	}
-	if (at < REPORT_MAX_HUNGRIEST)
-		stats->hungriest[at] = attempt;
+	qsort(stats->hungriest, stats->hungriest_count, sizeof(const struct past_attempt *),
+	      stats_compare_peaks);
+	return 0;
+}
+
+/* A build that has ended has stored its needs, because it knew what else held memory. */
+static int stats_find_needs(struct report *report)
+{
+	const struct journal_outcome *outcome = &report->longest_run->outcome;
+	AUTO_FREE struct sizing *sizing = calloc(1, sizeof(*sizing));
+	struct report_stats *stats = &report->stats;
+	struct needs *needs = &stats->summary.needs;
+
+	if (!sizing)
+		return -ENOMEM;
+
+	sizing->ordinary.width = report->longest_run->info.config.slots;
+	for (size_t i = 0; i < stats->hungriest_count; i++) {
+		const struct past_attempt *job = stats->hungriest[i];
+
+		sizing_add_job(sizing,
+			       (struct sizing_job){ .peak_bytes = job->peak_bytes,
+						    .reserved_bytes = job->request.reserved_bytes ?
+									      job->cap_bytes :
+									      0,
+						    .was_cut = reason_is_stop(job->reason) });
+	}
+	*needs = sizing_compute(sizing);
+	if (outcome->is_known) {
+		needs->min_budget_bytes = outcome->min_budget_bytes;
+		needs->full_speed_budget_bytes = outcome->full_speed_budget_bytes;
+	}
+	return 0;
 }
 
 static void stats_add_run(struct report_stats *stats, const struct past_run *run,
@@ -122,11 +173,9 @@ static void stats_add_run(struct report_stats *stats, const struct past_run *run
 
 	stats->is_build = run->info.config.has_dependents;
 	stats->summary.job_noun = policy_config_job_noun(&run->info.config);
-	for_each_attempt(attempt, run) {
+	stats->summary.errors_are_ignored = run->outcome.is_known && !run->outcome.exit_status;
+	for_each_attempt(attempt, run)
 		stats_add_attempt(stats, attempt);
-		if (stats->is_build && attempt->last)
-			stats_rank_by_peak(stats, attempt);
-	}
 	for (size_t i = 0; i < BOTTLENECKS; i++) {
 		stats->bottleneck_times[i].wall_ns += run->bottleneck_times[i].wall_ns;
 		stats->bottleneck_times[i].idle_ns += run->bottleneck_times[i].idle_ns;
@@ -165,7 +214,7 @@ static void stats_end_shard(struct report_stats *stats, const struct past_run *l
 	totals->queued += howmany(items_left, MAX(last->info.config.chunk_items, 1));
 }
 
-void report_compute_stats(struct report *report)
+int report_compute_stats(struct report *report)
 {
 	struct report_stats *stats = &report->stats;
 	struct policy_totals *totals = &stats->summary.totals;
@@ -188,11 +237,14 @@ void report_compute_stats(struct report *report)
 		shard_ns = 0;
 	}
 	if (!report->longest_run)
-		return;
+		return 0;
 
 	if (stats->shards < report->longest_run->shard.count)
 		report->state = MAX(report->state, BATCH_PARTIAL);
 	totals->jobs = totals->done + totals->failed + totals->too_big + totals->queued;
 	stats->summary.budget_bytes = report->longest_run->info.config.budget_bytes;
 	stats->summary.sensor = report->longest_run->info.config.has_brake ? "bpf" : "poll";
+	return stats_rank_by_peak(report) || stats_find_needs(report) ?
+		       log_errno(-ENOMEM, "cannot make the report") :
+		       0;
 }

@@ -14,13 +14,19 @@
 /* A larger budget counts as possible on this host if the host has this many times the budget. */
 #define USEFUL_GROWTH 1.2
 
+/* A machine's kernel and services are taken to use this part of its memory. */
+#define SYSTEM_DIVISOR 10
+#define LEAST_MACHINE_BYTES (256 * MIB)
+
 struct outcome {
-	uint64_t wall_ns, unsuccessful;
+	uint64_t wall_ns, cpu_ns, unsuccessful;
 };
 
 /* Turns off --halt, --retries, --timeout and --grow: the profiles already include their effects. */
-static struct policy_config whatif_config(const struct past_run *run, const struct whatif *whatif)
+static struct policy_config whatif_config(const struct profiles *profiles,
+					  const struct whatif *whatif)
 {
+	const struct past_run *run = profiles->run;
 	struct policy_config config = run->info.config;
 
 	config.halt_count = config.tries = config.timeout_ns = config.grow_percent = 0;
@@ -28,32 +34,42 @@ static struct policy_config whatif_config(const struct past_run *run, const stru
 	config.poll_ns = MAX(config.poll_ns, run->wall_ns / MAX_POLLS);
 	if (whatif->change == CHANGE_JOBS)
 		config.slots = whatif->value;
-	if (whatif->change == CHANGE_BUDGET) {
+	if (whatif->change == CHANGE_MACHINE)
+		config.slots = MIN(MAX(whatif->cpus, config.slots * whatif->cpus / run->info.cpus),
+				   POLICY_MAX_SLOTS);
+	if (whatif->change == CHANGE_BUDGET || whatif->change == CHANGE_MACHINE) {
+		config.budget_part = 0;
 		config.budget_bytes = whatif->value;
 		config.budget_given = true;
 		config.available_bytes = MAX(config.available_bytes,
 					     config.budget_bytes + config.reserve_bytes + MIB);
 	}
+	config.budget_bytes -= MIN(profiles->readiness.held_bytes, config.budget_bytes / 2);
 	return config;
 }
 
 static int whatif_simulate(struct profiles *profiles, const struct whatif *whatif,
 			   struct outcome *outcome)
 {
-	const struct policy_config config = whatif_config(profiles->run, whatif);
+	const struct policy_config config = whatif_config(profiles, whatif);
 	const struct simulation simulation = { .config = &config,
 					       .next = profiles_next,
+					       .ready_ns = profiles_ready_ns,
+					       .note_end = profiles_note_end,
 					       .context = profiles,
-					       .cpus = profiles->run->info.cpus,
+					       .cpus = whatif->cpus ?: profiles->run->info.cpus,
 					       .history = whatif->change == CHANGE_LONGEST_FIRST };
 	struct summary summary = { 0 };
 	int err;
 
 	profiles->next = 0;
-	profiles->caveat = NULL;
+	readiness_begin(&profiles->readiness, whatif->cpus ? config.slots : 0);
+	profiles->caveat = profiles->readiness.lifts_tool_limit ?
+				   "with the build tool's own -j raised to match the CPUs" :
+				   NULL;
 	profiles->no_cap = whatif->change == CHANGE_NO_CAP;
 	err = simulate_run(&simulation, &summary);
-	*outcome = (struct outcome){ summary.totals.wall_ns,
+	*outcome = (struct outcome){ summary.totals.wall_ns, summary.totals.cpu_ns,
 				     summary.totals.jobs - summary.totals.done };
 	return err;
 }
@@ -69,30 +85,50 @@ static uint64_t whatif_calibrate_ns(uint64_t real_ns, uint64_t same_ns, uint64_t
 				    (uint64_t)((double)changed_ns * report_ratio(real_ns, same_ns));
 }
 
-/* Adds this run's time to each what-if. A what-if in which more jobs fail is dropped. */
-static int whatif_add_run(struct report *report, const struct past_run *run, uint64_t *shard_ns)
+/* A build tool's own work is not simulated, but it needs the CPUs too. */
+static uint64_t whatif_least_ns(const struct past_run *run, const struct whatif *whatif,
+				const struct outcome *outcome)
 {
+	return whatif->cpus ? (outcome->cpu_ns + run->outcome.root_cpu_ns) / whatif->cpus : 0;
+}
+
+/* Adds this run's time to each what-if. A what-if in which more jobs fail is dropped. */
+static int whatif_add_run(const struct past_run *run, struct whatif *whatifs, size_t count,
+			  uint64_t *shard_ns)
+{
+	CLEANUP(profiles_free)
 	struct profiles profiles = { .run = run, .budget_bytes = run->info.config.budget_bytes };
 	struct outcome same, changed;
-	int err;
+	int err = profiles_prepare(&profiles) ?:
+			  whatif_simulate(&profiles, &(struct whatif){ .change = CHANGE_NOTHING },
+					  &same);
 
-	profiles_prepare(&profiles);
-	err = whatif_simulate(&profiles, &(struct whatif){ .change = CHANGE_NOTHING }, &same);
-
-	for (size_t i = 0; !err && i < report->whatif_count; i++) {
-		struct whatif *whatif = &report->whatifs[i];
+	for (size_t i = 0; !err && i < count; i++) {
+		struct whatif *whatif = &whatifs[i];
 
 		if (whatif->change == CHANGE_NOTHING)
 			continue;
 
 		err = whatif_simulate(&profiles, whatif, &changed);
-		shard_ns[i] += whatif_calibrate_ns(run->wall_ns, same.wall_ns, changed.wall_ns);
+		shard_ns[i] += MAX(whatif_calibrate_ns(run->wall_ns, same.wall_ns, changed.wall_ns),
+				   whatif_least_ns(run, whatif, &changed));
 		whatif->wall_ns = MAX(whatif->wall_ns, shard_ns[i]);
 		whatif->caveat = whatif->caveat ?: profiles.caveat;
-		if (run->info.config.has_dependents && !whatif->caveat)
-			whatif->caveat = "if no step waits for another";
 		if (changed.unsuccessful > same.unsuccessful)
 			whatif->change = CHANGE_NOTHING;
+	}
+	return err;
+}
+
+static int whatif_add_runs(const struct report *report, struct whatif *whatifs, size_t count)
+{
+	uint64_t shard_ns[MAX(REPORT_MAX_WHATIFS, REPORT_MAX_MACHINES)] = { 0 };
+	int err = 0;
+
+	for_each_run(run, &report->runs) {
+		err = err ?: whatif_add_run(run, whatifs, count, shard_ns);
+		if (report_ends_shard(report, run))
+			memset(shard_ns, 0, sizeof(shard_ns));
 	}
 	return err;
 }
@@ -119,13 +155,47 @@ static void whatif_choose_changes(struct report *report)
 	else
 		whatif_add(report, CHANGE_BUDGET, budget_bytes * 2)->caveat = "on a larger host";
 
-	/* Skip half the budget if a job's reservation would not fit in it. */
-	if (budget_bytes / 2 >= MAX(report->stats.reserved_bytes, MIB))
+	if (budget_bytes / 2 >= MAX(report->stats.summary.needs.min_budget_bytes, MIB))
 		whatif_add(report, CHANGE_BUDGET, budget_bytes / 2);
 	if (report->stats.cap_bytes)
 		whatif_add(report, CHANGE_NO_CAP, 0);
 	if (!info->config.has_dependents)
 		whatif_add(report, CHANGE_LONGEST_FIRST, 0);
+}
+
+static uint64_t whatif_default_budget_bytes(uint64_t memory_bytes)
+{
+	const struct memory_reading host = { .total_bytes = memory_bytes,
+					     .available_bytes =
+						     memory_bytes - memory_bytes / SYSTEM_DIVISOR };
+
+	return policy_config_compute(
+		       &(struct policy_options){ .budget_percent = POLICY_DEFAULT_BUDGET_PERCENT },
+		       &host)
+		       .budget_bytes /
+	       MIB * MIB;
+}
+
+/* From half the CPUs that the run had, and from the least memory in which it finishes. */
+static void whatif_choose_machines(struct report *report)
+{
+	uint64_t min_budget_bytes = report->stats.summary.needs.min_budget_bytes;
+	uint64_t cpus = report->longest_run->info.cpus, least_bytes = LEAST_MACHINE_BYTES;
+
+	while (least_bytes < UNITS_MAX_BYTES &&
+	       whatif_default_budget_bytes(least_bytes) < min_budget_bytes)
+		least_bytes *= 2;
+
+	for (size_t i = 0; i < REPORT_MAX_MACHINES; i++) {
+		uint64_t memory_bytes = least_bytes << i % REPORT_MACHINE_SIZES;
+
+		report->machines[report->machine_count++] = (struct whatif){
+			.change = CHANGE_MACHINE,
+			.value = whatif_default_budget_bytes(memory_bytes),
+			.cpus = (MAX(cpus, 2) << i / REPORT_MACHINE_SIZES) / 2,
+			.memory_bytes = memory_bytes,
+		};
+	}
 }
 
 static int whatif_compare(const void *a, const void *b)
@@ -140,18 +210,17 @@ static int whatif_compare(const void *a, const void *b)
 
 int report_simulate(struct report *report)
 {
-	uint64_t shard_ns[REPORT_MAX_WHATIFS] = { 0 };
-	int err = 0;
+	int err;
 
 	if (!report->stats.done.attempts)
 		return 0;
 
 	whatif_choose_changes(report);
-	for_each_run(run, &report->runs) {
-		err = err ?: whatif_add_run(report, run, shard_ns);
-		if (report_ends_shard(report, run))
-			memset(shard_ns, 0, sizeof(shard_ns));
-	}
+	/* Nobody knows what a job needs that has not fitted. */
+	if (!report->stats.summary.needs.is_lower_bound)
+		whatif_choose_machines(report);
+	err = whatif_add_runs(report, report->whatifs, report->whatif_count) ?:
+		      whatif_add_runs(report, report->machines, report->machine_count);
 
 	qsort(report->whatifs, report->whatif_count, sizeof(*report->whatifs), whatif_compare);
 	while (report->whatif_count && !report->whatifs[report->whatif_count - 1].change)

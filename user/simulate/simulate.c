@@ -38,6 +38,7 @@ struct simulator {
 	struct job_map profiles;
 	struct order order;
 	uint64_t poll_due_ns, line_bytes, used_bytes, submitted;
+	uint64_t ready_ns; /* when the next job is, if the run waits for that. Or 0 */
 	bool asked, exhausted;
 	struct simulated_attempt slots[];
 };
@@ -75,7 +76,12 @@ static void simulate_carry_out(struct simulator *sim, const struct action *actio
 	} else if (action->kind == ACTION_MEASURE) {
 		sim->asked = true;
 	} else if (action->kind == ACTION_FINISH) {
-		profile_free(job_map_data(&sim->profiles, action->job));
+		struct profile *profile = job_map_data(&sim->profiles, action->job);
+
+		if (sim->simulation->note_end)
+			sim->simulation->note_end(sim->simulation->context, profile,
+						  sim->host->now_ns);
+		profile_free(profile);
 		job_map_remove(&sim->profiles, action->job);
 	} else if (attempt && action->kind == ACTION_START) {
 		*attempt =
@@ -238,12 +244,19 @@ static int simulate_feed(struct simulator *sim)
 	size_t window = simulation->history ? ORDER_WINDOW : 1;
 	int err = 0;
 
+	sim->ready_ns = 0;
 	while (!err && policy_wants_jobs(sim->policy) && (!sim->exhausted || sim->order.count)) {
 		struct profile *profile;
 
 		if (sim->exhausted || sim->order.count == window) {
 			err = simulate_submit(sim, order_take(&sim->order));
 			continue;
+		}
+
+		if (simulation->ready_ns &&
+		    simulation->ready_ns(simulation->context) > sim->host->now_ns) {
+			sim->ready_ns = simulation->ready_ns(simulation->context);
+			break;
 		}
 
 		err = simulate_next(sim, &profile);
@@ -397,13 +410,15 @@ static uint64_t simulate_next_step_ns(const struct simulated_host *host, uint64_
 static void simulate_pass_time(struct simulated_host *host)
 {
 	double slowdown = simulate_slowdown(host);
-	uint64_t to_poll_ns = UINT64_MAX, ns;
+	uint64_t to_event_ns = UINT64_MAX, ns;
 
 	for_each_run(run, host)
-		to_poll_ns = MIN(to_poll_ns, (*run)->poll_due_ns - host->now_ns);
+		to_event_ns =
+			MIN(to_event_ns, MIN((*run)->poll_due_ns, (*run)->ready_ns ?: UINT64_MAX) -
+						 host->now_ns);
 
-	ns = simulate_next_step_ns(host, (uint64_t)ceil((double)to_poll_ns / slowdown));
-	host->now_ns += MIN((uint64_t)ceil((double)ns * slowdown), to_poll_ns);
+	ns = simulate_next_step_ns(host, (uint64_t)ceil((double)to_event_ns / slowdown));
+	host->now_ns += MIN((uint64_t)ceil((double)ns * slowdown), to_event_ns);
 	for_each_run(run, host) {
 		for_each_attempt(attempt, *run)
 			attempt->running_ns += simulate_is_running(attempt) ? ns : 0;
@@ -424,7 +439,8 @@ static int simulate_all_jobs(struct simulated_host *host)
 
 			if (err)
 				return err;
-			is_over &= policy_is_idle((*run)->policy);
+			is_over &= policy_is_idle((*run)->policy) &&
+				   (!(*run)->ready_ns || (*run)->ready_ns == UINT64_MAX);
 			has_settled &= !simulate_settle_one(*run);
 		}
 		if (is_over)

@@ -11,6 +11,12 @@ struct simulation {
 	const struct policy_config *config;
 	/* Returns the next profile in *profile, or -ENODATA at the end. Logs other errors. */
 	int (*next)(void *context, struct profile **profile);
+	/*
+	 * Optional, for one run without history. The first says when the next job is ready, or
+	 * UINT64_MAX while that depends on jobs that have not ended.
+	 */
+	uint64_t (*ready_ns)(void *context);
+	void (*note_end)(void *context, const struct profile *profile, uint64_t now_ns);
 	void *context;
 	uint64_t cap_bytes; /* for every job, if not 0 */
 	uint64_t cpus;	    /* the CPUs that the jobs share. 0 is unlimited */

@@ -1,5 +1,10 @@
 #include "state/records.h"
 
+#include <sys/stat.h>
+
+/* How much of the end of a failed job's stderr is kept. */
+#define STDERR_TAIL_BYTES (2 * KIB)
+
 int64_t records_begin_run(struct journal *journal, const char *command, bool resume,
 			  const struct run_info *info)
 {
@@ -43,6 +48,35 @@ int records_add_attempt(struct journal *journal, struct journal_attempt attempt,
 					       stats->pause_count * sizeof(struct interval) };
 	}
 	return journal_add_attempt(journal, &attempt);
+}
+
+/* If the tail starts within a line, that line is left out, unless it is the only one. */
+static struct journal_blob records_read_tail(int fd, char *tail)
+{
+	struct stat file = { 0 };
+	off_t start =
+		fd < 0 || fstat(fd, &file) ? 0 : MAX(file.st_size - (off_t)STDERR_TAIL_BYTES, 0);
+	ssize_t size = fd < 0 ? 0 : pread(fd, tail, STDERR_TAIL_BYTES, start);
+	const char *newline = start && size > 1 ? memchr(tail, '\n', (size_t)size - 1) : NULL;
+	size_t skipped = newline ? (size_t)(newline + 1 - tail) : 0;
+
+	return (struct journal_blob){ tail + skipped, (size_t)MAX(size, 0) - skipped };
+}
+
+int records_add_failure(struct journal *journal, struct journal_failure failure,
+			const struct action *end, struct attempt_stats *stats, int stderr_fd)
+{
+	AUTO_FREE char *stack = stats ? stack_sampler_finish(&stats->sampler) : NULL;
+	char tail[STDERR_TAIL_BYTES];
+
+	failure.reason = record_reason_name(end->reason);
+	failure.status = end->status;
+	failure.duration_ns = end->duration_ns;
+	failure.peak_bytes = end->peak_bytes;
+	failure.cap_bytes = stats ? stats->cap_bytes : 0;
+	failure.stderr_tail = records_read_tail(stderr_fd, tail);
+	failure.stack = stack;
+	return journal_add_failure(journal, &failure);
 }
 
 int records_add_stats(struct journal *journal, const struct stats_flush *flush)

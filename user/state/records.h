@@ -19,10 +19,13 @@ int64_t records_begin_run(struct journal *journal, const char *command, bool res
 			  const struct run_info *info);
 
 /*
- * These two leave the transaction open. `attempt` has what only the client knows, and the rest is
- * filled in from the job's OBSERVED_SUBMIT, its last action, and its statistics, which may be NULL.
+ * These leave the transaction open. `attempt` and `failure` have what only the client knows, and
+ * the rest is filled in from the job's OBSERVED_SUBMIT, its last action, and its statistics, which
+ * may be NULL. stderr_fd may be -1.
  */
 int records_add_attempt(struct journal *journal, struct journal_attempt attempt,
 			const struct observation *submit, const struct action *end,
 			const struct attempt_stats *stats);
+int records_add_failure(struct journal *journal, struct journal_failure failure,
+			const struct action *end, struct attempt_stats *stats, int stderr_fd);
 int records_add_stats(struct journal *journal, const struct stats_flush *flush);

@@ -45,9 +45,10 @@ static struct past_attempt *add(struct story *story, uint64_t from_s, uint64_t u
 
 static void tell(struct story *story)
 {
-	report_compute_stats(&story->report);
+	assert_int_equal(report_compute_stats(&story->report), 0);
 	assert_int_equal(report_simulate(&story->report), 0);
 	report_diagnose(&story->report);
+	free(TAKE(story->report.stats.hungriest));
 }
 
 /* Allows an error of 2%, because the first jobs start one poll apart. */

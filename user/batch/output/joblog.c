@@ -1,21 +1,15 @@
 #include "batch/output/joblog.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-#include "base/file.h"
 #include "base/log.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/units.h"
 #include "engine/process/spool.h"
 
-#define HEADER "Seq\tHost\tStarttime\tJobRuntime\tSend\tReceive\tExitval\tSignal\tCommand"
-
-/* The places of three of those columns. */
+/* The places of three columns. */
 enum {
 	COLUMN_SEQ = 0,
 	COLUMN_EXITVAL = 6,
@@ -23,64 +17,22 @@ enum {
 	COLUMNS_READ
 };
 
-const char *joblog_file(const char *path)
-{
-	return path + (*path == '+');
-}
-
-int joblog_add(const struct joblog *joblog, const char *row)
-{
-	int err = row ? file_write_all(joblog->fd, row, strlen(row)) : -ENOMEM;
-
-	return err ? log_errno(err, "--joblog: cannot write %s", joblog->path) : 0;
-}
-
-int joblog_open(struct joblog *joblog, bool resume)
-{
-	bool appends = resume || *joblog->path == '+';
-
-	if (joblog->as_parallel && !strcmp(joblog->path, "-"))
-		joblog->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	else
-		joblog->fd = output_file_open(joblog_file(joblog->path),
-					      O_APPEND | (appends ? 0 : O_TRUNC));
-	if (joblog->fd < 0)
-		return output_file_log_error(joblog->fd, "--joblog", joblog->path);
-	if (appends && lseek(joblog->fd, 0, SEEK_END) > 0)
-		return 0;
-
-	return joblog_add(joblog,
-			  joblog->as_parallel ? HEADER "\n" : HEADER "\tPeakBytes\tStops\n");
-}
-
-void joblog_close(struct joblog *joblog)
-{
-	fd_close(&joblog->fd);
-}
-
 char *joblog_format_row(const struct joblog *joblog, const struct job_spec *job_spec,
 			const struct batch_job *job, const struct action *end)
 {
 	AUTO_CLOSE int out_fd = job->out.has_output ? batch_job_open_spool(job, SPOOL_OUT) : -1;
 	AUTO_FREE char *command = batch_job_show(job_spec, job);
 	AUTO_FREE char *escaped = command ? text_escape(command) : NULL;
-	char extra[48] = "";
-	int status = (int)end->status;
-	/*
-	 * GNU parallel logs the exit value -1 for a job that it has killed. We do the same, and
-	 * also for a job that exited with 0 but left no result to publish.
-	 */
-	bool own_end = end->reason == REASON_DONE || (end->reason == REASON_FAILED && status);
+	const struct joblog_row row = {
+		.number = job->number,
+		.started_at_ns = job->started_at_ns,
+		.sent_bytes = job->items->block.bytes,
+		.received_bytes = out_fd < 0 ? 0 : (uint64_t)lseek(out_fd, 0, SEEK_END),
+		.stops = job->stops,
+		.command = escaped ?: "",
+	};
 
-	if (!joblog->as_parallel)
-		snprintf(extra, sizeof(extra), "\t%" PRIu64 "\t%" PRIu64, end->peak_bytes,
-			 job->stops);
-	return text_format("%" PRIu64 "\t:\t%.3f\t%10.3f\t%" PRIu64 "\t%jd\t%d\t%d\t%s%s\n",
-			   job->number, (double)job->started_at_ns / (double)SECOND_NS,
-			   (double)end->duration_ns / (double)SECOND_NS, job->items->block.bytes,
-			   (intmax_t)(out_fd < 0 ? 0 : lseek(out_fd, 0, SEEK_END)),
-			   own_end ? WEXITSTATUS(status) : -1, WTERMSIG(status), escaped ?: "",
-			   extra);
+	return joblog_format(joblog, &row, end);
 }
 
 /* Reading a terminal or a pipe would block, and it holds no earlier rows. */

@@ -1,11 +1,6 @@
 #include "batch/output/journal_records.h"
 
-#include <sys/stat.h>
-
 #include "engine/process/spool.h"
-
-/* How much of the end of a failed job's stderr is kept. */
-#define STDERR_TAIL_BYTES (2 * KIB)
 
 static int journal_records_add_items(struct journal *journal, const struct batch_job *job,
 				     const struct action *end, const char *real_path)
@@ -51,47 +46,23 @@ int journal_records_add_attempt(struct journal *journal, const struct batch_job 
 	return journal_records_add_items(journal, job, end, real_path);
 }
 
-/* If the tail starts within a line, that line is left out, unless it is the only one. */
-static struct journal_blob journal_records_read_stderr(const struct batch_job *job, char *tail)
-{
-	AUTO_CLOSE int fd = job->err.has_output ? batch_job_open_spool(job, SPOOL_ERR) : -1;
-	struct stat file = { 0 };
-	off_t start =
-		fd < 0 || fstat(fd, &file) ? 0 : MAX(file.st_size - (off_t)STDERR_TAIL_BYTES, 0);
-	ssize_t size = fd < 0 ? 0 : pread(fd, tail, STDERR_TAIL_BYTES, start);
-	const char *newline = start && size > 1 ? memchr(tail, '\n', (size_t)size - 1) : NULL;
-	size_t skipped = newline ? (size_t)(newline + 1 - tail) : 0;
-
-	return (struct journal_blob){ tail + skipped, (size_t)MAX(size, 0) - skipped };
-}
-
 int journal_records_add_failure(struct journal *journal, const struct job_spec *job_spec,
 				const struct batch_job *job, const struct action *end)
 {
 	CLEANUP(strings_free) struct strings columns = { 0 };
 	AUTO_FREE char *command = batch_job_show(job_spec, job);
-	uint64_t key = job->items->identity;
-	char tail[STDERR_TAIL_BYTES];
+	AUTO_CLOSE int stderr_fd = job->err.has_output ? batch_job_open_spool(job, SPOOL_ERR) : -1;
+	struct journal_failure failure = { .key = job->items->identity,
+					   .number = job->number,
+					   .name = job->name,
+					   .command = command,
+					   .problem = job->problem };
 
 	for (const struct item *item = job->items; item; item = item->next)
 		strings_append(&columns, &item->columns);
 
-	return journal_add_failure(
-		journal,
-		&(struct journal_failure){
-			.key = key,
-			.number = job->number,
-			.name = job->name,
-			.command = command,
-			.reason = record_reason_name(end->reason),
-			.items = { columns.argz, saturating_sub(columns.size, 1) },
-			.status = end->status,
-			.problem = job->problem,
-			.duration_ns = end->duration_ns,
-			.peak_bytes = end->peak_bytes,
-			.cap_bytes = job->attempt_stats ? job->attempt_stats->cap_bytes : 0,
-			.stderr_tail = journal_records_read_stderr(job, tail),
-		});
+	failure.items = (struct journal_blob){ columns.argz, saturating_sub(columns.size, 1) };
+	return records_add_failure(journal, failure, end, job->attempt_stats, stderr_fd);
 }
 
 int journal_records_retract(struct journal *journal, const struct batch_job *job,

@@ -194,7 +194,9 @@ static void attempt_watch_effects(struct running *running)
 {
 	const int *jobserver_fds = running->jobserver.named_fds;
 	char stdin_path[] = "/proc/thread-self/fd/0";
-	const struct strings items = { stdin_path, sizeof(stdin_path) };
+	const struct strings items = step_command_stdin_is_spent() ?
+					     (struct strings){ 0 } :
+					     (struct strings){ stdin_path, sizeof(stdin_path) };
 
 	effects_open(&running->supervisor.effects,
 		     (int[]){ jobserver_fds[0], jobserver_fds[1], -1 });
@@ -240,6 +242,8 @@ static void attempt_finish(struct running *running)
 
 	supervisor_end(supervisor);
 	supervisor->ended.status = attempt->status;
+	supervisor->ended.fd = attempt->status ? held_output_drain(&attempt->output) : -1;
+	supervisor->ended.has_fd = supervisor->ended.fd >= 0;
 	supervisor->ended.was_signalled = attempt->signal;
 	*attempt->earlier = supervisor->ended.effects.earlier;
 	attempt->is_irreversible = *supervisor->ended.effects.deed;

@@ -155,14 +155,20 @@ static int held_stream_deliver(const struct held_stream *stream, int target_fd)
 	return size ? last_error() : 0;
 }
 
-int held_output_deliver(struct held_output *output)
+int held_output_drain(struct held_output *output)
 {
-	int err = 0;
-
 	for (size_t i = 0; i < HELD_STREAMS; i++) {
 		while (held_stream_collect(&output->streams[i], &output->err))
 			;
 	}
+	return output->streams[!output->is_merged].spool_fd;
+}
+
+int held_output_deliver(struct held_output *output)
+{
+	int err = 0;
+
+	held_output_drain(output);
 	if (output->err)
 		return log_errno(output->err, "cannot keep a step's output in %s",
 				 held_output_folder());

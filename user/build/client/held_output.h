@@ -34,6 +34,9 @@ void held_output_close_write_ends(struct held_output *output);
 void held_output_prepare_poll(const struct held_output *output, struct pollfd *fds);
 void held_output_collect(struct held_output *output);
 
+/* Collects all that has been written. Returns the file that has stderr, which it keeps, or -1. */
+int held_output_drain(struct held_output *output);
+
 /* How much the attempt has printed, with what is not collected yet. */
 uint64_t held_output_bytes(const struct held_output *output);
 

@@ -70,17 +70,23 @@ static void step_command_choose_name(const struct client_options *options, const
 		command->name = strings_join(&words);
 }
 
+bool step_command_stdin_is_spent(void)
+{
+	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+
+	return poll(&input, 1, 0) == 1 && input.revents == POLLHUP;
+}
+
 /* A pipe that is empty and has no writer gives every attempt the same. */
 static bool step_command_stdin_prevents_repeat(const struct step_command *command,
 					       const char *output)
 {
-	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
 	struct stat file, written;
 
 	if (fstat(STDIN_FILENO, &file))
 		return false;
 	if (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode))
-		return poll(&input, 1, 0) != 1 || input.revents != POLLHUP;
+		return !step_command_stdin_is_spent();
 	if (S_ISREG(file.st_mode))
 		return output && !stat(output, &written) && stat_is_same_file(&file, &written);
 

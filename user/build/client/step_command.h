@@ -18,3 +18,6 @@ struct step_command {
 
 int step_command_parse(const struct client_options *options, struct step_command *command);
 void step_command_free(struct step_command *command);
+
+/* Whether stdin is an empty pipe with no writer, as make gives to all but one of its jobs. */
+bool step_command_stdin_is_spent(void);

@@ -156,5 +156,6 @@ void outcome_decide(struct policy *policy, struct job *job, const struct observa
 
 	if (again && !failed)
 		end.reason = REASON_INTERRUPT;
+	sizing_note_end(policy, job, end.reason);
 	outcome_finish(policy, job, end);
 }

@@ -139,6 +139,7 @@ static int policy_note(struct policy *policy, const struct observation *seen)
 		units_note_poll(policy, seen);
 		projection_note_poll(policy);
 		estimate_note_poll(policy);
+		sizing_note_poll(policy);
 		admission_note_pressure(policy, seen);
 		peers_note_poll(policy, seen);
 		__attribute__((fallthrough));

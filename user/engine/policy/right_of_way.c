@@ -10,9 +10,6 @@
  */
 #include "engine/policy/state.h"
 
-/* Half the line, and some more for processes that have started but have not been paused yet. */
-#define RESERVE_SIXTEENTHS 9
-
 /* A root of this part of the line has more than its processes' shells. */
 #define ROOT_DIVISOR 8
 
@@ -35,7 +32,7 @@ struct way_survey {
  */
 uint64_t way_reserve_bytes(const struct policy *policy)
 {
-	uint64_t half_bytes = budget_shared_bytes(policy) / 16 * RESERVE_SIXTEENTHS;
+	uint64_t half_bytes = budget_shared_bytes(policy) / 16 * WAY_RESERVE_SIXTEENTHS;
 
 	if (policy->config.has_dependents)
 		return MAX(half_bytes, policy->learned.unit_peak_bytes);
@@ -53,7 +50,7 @@ uint64_t way_leader_bytes(const struct policy *policy, const struct job *job)
 		return need_bytes;
 
 	return MIN(policy->config.budget_bytes, peers_total_bytes(policy)) / 16 *
-	       RESERVE_SIXTEENTHS;
+	       WAY_RESERVE_SIXTEENTHS;
 }
 
 static uint64_t way_yet_to_take_bytes(const struct policy *policy, const struct job *leader)
@@ -144,7 +141,7 @@ static struct way_survey way_measure(const struct policy *policy, const struct j
 	survey.line_bytes = saturating_sub(budget_shared_bytes(policy), apart_bytes);
 	if (policy->share.runs)
 		survey.line_bytes = MIN(survey.line_bytes,
-					policy->share.bytes / 16 * (16 - RESERVE_SIXTEENTHS));
+					policy->share.bytes / 16 * (16 - WAY_RESERVE_SIXTEENTHS));
 	survey.line_bytes -= survey.line_bytes % way_step_bytes(policy);
 	return survey;
 }

@@ -3,6 +3,7 @@
 
 #include "engine/policy/policy.h"
 #include "engine/policy/pressure.h"
+#include "engine/policy/sizing.h"
 #include "rules/escalation.h"
 
 /*
@@ -237,6 +238,8 @@ struct policy {
 	struct action *actions; /* of this step */
 	size_t action_count, action_room;
 	bool lost_action; /* for lack of memory */
+
+	struct sizing sizing; /* no decision depends on it */
 };
 
 #define for_each_job(it, policy) for (struct job *it = (policy)->oldest; it; it = it->younger)
@@ -382,7 +385,14 @@ uint64_t paging_return_bytes(const struct policy *policy, const struct job *job)
 bool paging_must_wait(const struct policy *policy, const struct job *job);
 bool paging_make_room(struct policy *policy);
 
+/* sizing.c */
+void sizing_note_poll(struct policy *policy);
+void sizing_note_end(struct policy *policy, const struct job *job, enum reason reason);
+
 /* right_of_way.c */
+/* Half the line, and some more for processes that have started but have not been paused yet. */
+#define WAY_RESERVE_SIXTEENTHS 9
+
 uint64_t way_reserve_bytes(const struct policy *policy);
 uint64_t way_leader_bytes(const struct policy *policy, const struct job *job);
 uint64_t way_ahead_bytes(const struct policy *policy);

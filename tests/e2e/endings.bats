@@ -1,0 +1,93 @@
+#!/usr/bin/env bats
+# What the log, `failures` and the report say about how a run has ended.
+# shellcheck disable=SC2154,SC2016
+
+load helpers
+load builds
+
+# bats test_tags=poll
+@test "failures lists a build's steps with their errors, and where one that was too big was growing" {
+	echo 'int main(void) { return nothing; }' >bad.c
+	printf 'all: bad.o big\nbig:\n\thog ramp 200 2 hang\n' >Makefile
+	hw build --budget 60M --step hog --state state -- make -k
+	[[ $status == 2 && ${stderr_lines[-1]} == *"See: highwater failures --state state" ]]
+	summary_is '.exit_status == 2'
+	run -0 highwater failures --state state
+	[[ $output == "2 steps failed"*"bad.o: exit status 1"*"undeclared"*"too big"*"one sample"*"main (hog)"* ]]
+	[[ $(highwater report --state state) == *"It has failed, with exit status 2"* ]]
+
+	hw build --state state -- sh -c 'exit 3'
+	[[ $(highwater failures --state state) == *"sh: exit status 3"* ]]
+}
+
+# bats test_tags=poll,guest:old
+@test "a job at its cap has a stack in failures, which other users cannot read" {
+	share_programs
+	hw run --mem 40M -- hog ramp {} 2 ::: 1 3000
+	highwater failures --json | jq -e '.failures[0].stack | map(.function) | index("main") > index("step_ramp")'
+	run -255 "${UNPRIVILEGED[@]}" highwater failures
+}
+
+@test "a build that passes has no failures, and one with nothing to do keeps the last report" {
+	echo '#include <no_such.h>' >probe.c
+	echo 'int main(void) {}' >main.c
+	hw build -- sh -c 'cc -c probe.c 2>/dev/null; make main.o'
+	[[ $status == 0 && $stderr != *failed* && ${stderr_lines[-1]} == *"1 with an error that the build ignored"* ]]
+	summary_is '.exit_status == 0 and .failed == 1'
+	hw build -- make main.o
+	[[ $(highwater failures) == "0 steps failed"* ]]
+	run -0 highwater report
+	[[ $output == *hungriest*main.o* && $output != *failed* ]]
+}
+
+@test "a cancelled build is not reported as finished, however its tool answers the signal" {
+	for answer in 'exit 2' 'exit 0' -; do
+		rm -f started
+		start build -- bash -c "trap '$answer' TERM; highwater submit true; touch started; while sleep 0.05; do :; done"
+		await test -e started
+		kill -TERM "$runner"
+		finish
+		summary_is ".exit_status == $status"
+		[[ $(highwater report) == *"interrupted; "*"It was cancelled"* ]]
+	done
+}
+
+@test "a step that a timeout ends while it waits is blamed on the wait" {
+	hw build -j 1 -- sh -c 'highwater submit hog mark first await go & hog await first
+		timeout 1 highwater submit echo second; status=$?; touch go; wait; exit $status'
+	[[ $status == 124 && $stderr == *"ended 1 step that highwater had kept waiting, such as echo second"* ]]
+
+	hw build -- timeout 1 highwater submit hog hang
+	[[ $status == 124 && $stderr != *waiting* ]]
+}
+
+@test "a job that meets the lock of its stopped attempt is told so, whether it waits or fails" {
+	for wait in 'until mkdir lock; do sleep 0.1; done' 'mkdir lock || exit 1'; do
+		rm -rf lock old young
+		printf '%s\n' 'hog mark old await young touch 70' \
+			"hog await old; $wait; hog touch 60 first mark young hang end; rmdir lock" >jobs
+		start run -j 2 --budget 100M --safe-to-repeat -a jobs
+		await logged 'since highwater stopped it at 6. MiB.*lock file'
+		kill -TERM "$runner" || true
+		finish
+	done
+}
+
+@test "only the first of many stops is logged, and the report has them all" {
+	hw run --mem 20M --grow 1.5 -- hog touch ::: 60 61 62
+	((status == 0 && $(grep -c ^stopped <<<"$stderr") == 1 && ${#stderr_lines[@]} <= 7))
+	[[ $stderr == *"--verbose shows each"* ]]
+	stops=$(jq .stops summary)
+	highwater report --json | jq -e ".stops | length == $stops and length > 3 and all(.reason == \"cap\")"
+	[[ $(highwater report) == *"The stops"*" cap "*61* ]]
+	hw run --verbose --state other --mem 20M --grow 1.5 -- hog touch ::: 60 61 62
+	(($(grep -c ^stopped <<<"$stderr") == $(jq .stops summary)))
+}
+
+@test "sudo is advised only where BPF would have helped" {
+	share_programs
+	run -0 "${UNPRIVILEGED[@]}" highwater run hog touch ::: 20
+	[[ $output == *"poll sensor"* && $output != *sudo* ]]
+	run "${UNPRIVILEGED[@]}" highwater run -j 2 --budget 100M -- hog mark {} await a await b touch 90 sleep 500 ::: a b
+	[[ $output == *"run it with sudo"* ]]
+}
