@@ -134,6 +134,36 @@ int BPF_PROG(hw_fork, struct task_struct *parent, struct task_struct *child)
 	return 0;
 }
 
+/*
+ * Adds the processes that have started while the programs were loading. Tasks come in the order of
+ * their pids, so a parent comes before its children.
+ */
+SEC("iter/task")
+int hw_enrol(struct bpf_iter__task *context)
+{
+	const struct task_struct *task = context->task;
+	const struct mm_struct *mm = task ? task->mm : NULL;
+	struct hw_proc *member;
+	const __u32 *slot;
+	bool is_copy;
+
+	if (!task || !mm || task->pid != task->tgid || proc_get(task))
+		return 0;
+
+	slot = membership_reaper_slot(task->real_parent);
+	member = proc_get(task->real_parent);
+	is_copy = task->flags & PF_FORKNOEXEC && mm != task->real_parent->mm;
+	if (slot) {
+		membership_join(task, *slot, is_copy ? rss_resident_bytes(mm) : 0, ORIGIN_REAPER);
+	} else if (member && is_copy) {
+		member->has_forked = true;
+		membership_join(task, member->slot, rss_resident_bytes(mm), ORIGIN_FORK);
+	} else if (member) {
+		membership_join(task, member->slot, 0, ORIGIN_UNSHARED);
+	}
+	return 0;
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(hw_exec, struct task_struct *task)
 {

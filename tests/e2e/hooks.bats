@@ -109,3 +109,18 @@ idle_job() {
 	await suspended "$(<pid)"
 	[[ ! -e survived ]]
 }
+
+# bats test_tags=serial
+@test "far from any line, a job starts before the programs load, and its processes are still followed" {
+	strace -f --seccomp-bpf -o calls -e trace=execve,bpf highwater exec --sensor bpf --user nobody --summary summary -- \
+		sh -c 'hog touch 20 mark first await go touch 80 & wait' 2>log 3>&- &
+	runner=$!
+	await test -s first
+	pid=$(highwater status --json | jq '.runners[0].pid')
+	map=$(grep -rh map_id "/proc/$pid/fdinfo" | cut -f 2 | xargs -n 1 bpftool -j map show id | jq -s 'map(select(.name == "hw_procs"))[0].id')
+	bpftool map dump id "$map" | jq -e "map(.value) | length == 2 and any(.pid == $(<first) and .rss_bytes >= 20 * $MIB)"
+	touch go
+	finish
+	summary_is '.sensor == "bpf" and (.peak_bytes | mib > 90)'
+	[[ $(grep -m 1 -E 'execve.*"sh"|prog_name="hw_exit' calls) == *execve* ]]
+}

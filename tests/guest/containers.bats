@@ -27,7 +27,7 @@ prepare_ci() {
 	cp "$TARBALL" p/ci
 	cp -r "$ROOT/tools/action" .
 	chown -R nobody p home temp
-	new_cgroup 200M
+	new_cgroup 240M
 	echo 0 >"$GROUP/memory.swap.max"
 	kills=$(oom_kills)
 }
@@ -56,10 +56,9 @@ run_action() {
 	grep -q 'It needs a budget of' temp/summary
 	cp "$(sed -n 's/^report=//p' temp/output)" p/ci/memory.json
 
-	hungry_c a 60 >p/a.c
-	run run_action max-growth=5%
-	echo "$output"
-	[[ $status == 1 && $output == *"1 step has grown by more than 5%"* && $(<temp/summary) == *'What has grown'*'`a.o`'* ]]
+	hungry_c a 64 >p/a.c
+	run -1 run_action
+	[[ $output == *"1 step has grown by more than 20%"* && $(<temp/summary) == *'What has grown'*'`a.o`'* ]]
 	run -7 run_action 'run=exit 7' compare= max-growth=
 
 	AS='env' run_action "tarball=$TARBALL" run=true swap=16M compare= max-growth=
@@ -86,7 +85,7 @@ run_action() {
 start_podman() {
 	local unpacked=$ROOT/build/unpacked/podman
 
-	for folder in /var/lib /var/log; do
+	for folder in /var/{cache,lib,log}; do
 		mount -t tmpfs none $folder
 	done
 	mountpoint -q /sys/fs/bpf || mount -t bpf none /sys/fs/bpf
@@ -126,5 +125,5 @@ start_podman() {
 	"${podman[@]}" stop --time 60 guard
 	grep -q '^highwater_stops_total{source="highwaterd"} 1' /var/lib/prometheus/node-exporter/highwaterd.prom
 	"${podman[@]}" rm --force --time 0 --all
-	umount -R /var/lib /var/log
+	umount -R /var/{cache,lib,log}
 }

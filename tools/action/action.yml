@@ -9,7 +9,7 @@ inputs:
     required: true
   budget:
     description: The memory that the build may use, as for --budget
-    default: 75%
+    default: ""
   swap:
     description: The size of a swap file to add, such as 8G. This needs sudo
     default: ""

@@ -7,9 +7,21 @@
 int text_file_read(const char *path, size_t max_bytes, char **text)
 {
 	AUTO_FCLOSE FILE *file = fopen(path, "re");
-	AUTO_FREE char *buffer = file ? calloc(1, max_bytes + 1) : NULL;
-	size_t length = buffer ? fread(buffer, 1, max_bytes + 1, file) : 0;
+	AUTO_FREE char *buffer = NULL;
+	size_t length = 0;
 
+	for (size_t room = 0; file && length == room && room <= max_bytes;) {
+		char *grown;
+
+		room = MIN(MAX(2 * room, 64 * KIB), max_bytes + 1);
+		grown = realloc(buffer, room + 1);
+		if (!grown)
+			return -ENOMEM;
+
+		buffer = grown;
+		length += fread(buffer + length, 1, room - length, file);
+		buffer[length] = '\0';
+	}
 	if (!buffer || ferror(file))
 		return last_error();
 	if (length > max_bytes)

@@ -25,6 +25,7 @@
  * BPF holds about 30 descriptors. Under a lower limit than this, it would leave hardly any slots.
  */
 #define BPF_LEAST_FD_LIMIT 100
+#define LATE_BPF_LEAST_FD_LIMIT 16384
 
 #define ROOM_CHECK_US 200000
 
@@ -97,6 +98,20 @@ static int setup_open_cgroups(struct setup *setup, uid_t owner)
 	return strcmp(before, after) ? setup_read_host(setup) : 0;
 }
 
+/* Descriptors are counted before the jobs start, so with few of them BPF must have its own by then.
+ */
+static uint64_t setup_guess_room_bytes(const struct setup *setup)
+{
+	const struct policy_config policy =
+		policy_config_compute(&setup->options.policy, &setup->host);
+
+	if (setup_fd_limit() < LATE_BPF_LEAST_FD_LIMIT)
+		return 0;
+
+	return MIN(MIN(policy.budget_bytes, policy_config_room_bytes(&policy)),
+		   setup->options.policy.cap_bytes ?: UINT64_MAX);
+}
+
 static int setup_open_sensor(struct setup *setup)
 {
 	struct policy_config *policy = &setup->options.policy.config;
@@ -106,6 +121,7 @@ static int setup_open_sensor(struct setup *setup)
 					      .slots = (uint32_t)policy_config_max_active(policy),
 					      .usual_slots = (uint32_t)policy->slots,
 					      .poll_ns = policy->poll_ns,
+					      .room_bytes = setup_guess_room_bytes(setup),
 					      .poll_fixed = setup->options.poll_fixed,
 					      .wake_only = setup->options.is_on_terminal,
 					      .proc_fd = setup->runner.keeper.proc_fd,

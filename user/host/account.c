@@ -16,10 +16,11 @@
  * CAP_KILL, CAP_SYS_PTRACE: to signal, measure and park processes that run as another user.
  * CAP_SYS_NICE: for the parking thread's priority, and to discard lazily freed pages.
  * CAP_BPF: before Linux 5.19, unprivileged_bpf_disabled also refuses calls on open maps.
+ * CAP_PERFMON: with CAP_BPF, to load the programs once the first job has started.
  * CAP_CHECKPOINT_RESTORE: only /proc/PID/map_files shows the size of a shared anonymous mapping.
  */
-static const int kept_capabilities[] = { CAP_KILL, CAP_SYS_PTRACE, CAP_SYS_NICE, CAP_BPF,
-					 CAP_CHECKPOINT_RESTORE };
+static const int kept_capabilities[] = { CAP_KILL, CAP_SYS_PTRACE, CAP_SYS_NICE,
+					 CAP_BPF,  CAP_PERFMON,	   CAP_CHECKPOINT_RESTORE };
 
 /* Root's identity, while account_borrow() has put them aside. */
 static struct {

@@ -1,5 +1,6 @@
 #include "host/bpf_loader.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -66,12 +67,54 @@ int bpf_loader_load(const struct bpf_loader *loader)
 
 	/*
 	 * Checking the tracepoints parses the kernel's BTF a second time, which adds a third to the
-	 * start-up. So it is done only after a plain load has failed. For root, that can be EPERM
-	 * too: libbpf searches the modules for a missing tracepoint, which needs CAP_SYS_ADMIN.
+	 * start-up. So it is done only after a plain load has failed. With privilege, that can be
+	 * EPERM too: libbpf searches the modules for a missing tracepoint, which needs
+	 * CAP_SYS_ADMIN.
 	 */
 	settings.pid_namespace_inode = namespace.st_ino;
 	err = bpf_loader_try(loader, &settings, false);
-	return err && (err != -EPERM || !geteuid()) ? bpf_loader_try(loader, &settings, true) : err;
+	return err && (err != -EPERM || !bpf_refusal_is_for_credentials()) ?
+		       bpf_loader_try(loader, &settings, true) :
+		       err;
+}
+
+static int bpf_loader_create_map(struct bpf_map *map, int btf_fd)
+{
+	const struct bpf_map_create_opts options = {
+		.sz = sizeof(options),
+		.btf_fd = bpf_map__btf_value_type_id(map) ? (uint32_t)btf_fd : 0,
+		.btf_key_type_id = bpf_map__btf_key_type_id(map),
+		.btf_value_type_id = bpf_map__btf_value_type_id(map),
+		.map_flags = bpf_map__map_flags(map),
+	};
+	AUTO_CLOSE int fd =
+		bpf_map_create(bpf_map__type(map), bpf_map__name(map), bpf_map__key_size(map),
+			       bpf_map__value_size(map), bpf_map__max_entries(map), &options);
+
+	return MIN(fd, 0) ?: bpf_map__reuse_fd(map, fd);
+}
+
+int bpf_loader_create_maps(const struct bpf_object *object, const char *const *names)
+{
+	struct btf *types = bpf_object__btf(object);
+	int err;
+
+	libbpf_set_print(NULL);
+	for (err = btf__load_into_kernel(types); !err && *names; names++)
+		err = bpf_loader_create_map(bpf_object__find_map_by_name(object, *names),
+					    btf__fd(types));
+	return err;
+}
+
+int bpf_loader_reuse_maps(const struct bpf_object *object, const struct bpf_object *owner,
+			  const char *const *names)
+{
+	int err = 0;
+
+	for (; !err && *names; names++)
+		err = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, *names),
+					bpf_object__find_map_fd_by_name(owner, *names));
+	return err;
 }
 
 void bpf_loader_hold_back(const struct bpf_object *object, const char *const *names)

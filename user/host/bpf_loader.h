@@ -26,7 +26,16 @@ struct bpf_loader {
 /* Loads and does not attach. With --verbose, libbpf and the verifier say why a load has failed. */
 int bpf_loader_load(const struct bpf_loader *loader);
 
-/* Keeps the skeleton's own attach from these programs. Each list of names ends with NULL. */
+/*
+ * Creating maps is quick, since it needs none of the kernel's types. The first does so for an
+ * object that will never be loaded, and the second gives them to one that will. Each list of names
+ * ends with NULL.
+ */
+int bpf_loader_create_maps(const struct bpf_object *object, const char *const *names);
+int bpf_loader_reuse_maps(const struct bpf_object *object, const struct bpf_object *owner,
+			  const char *const *names);
+
+/* Keeps the skeleton's own attach from these programs. */
 void bpf_loader_hold_back(const struct bpf_object *object, const char *const *names);
 
 /* Attaches those that are loaded, in their order, or detaches them. It needs no privilege. */

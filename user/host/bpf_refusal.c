@@ -206,12 +206,20 @@ static const struct bpf_refusal *bpf_refusal_of_call(void)
 	return answer == ENOSYS ? &no_system_call : &security_module;
 }
 
+const struct bpf_refusal *bpf_refusal_foresee(void)
+{
+	return bpf_refusal_of_kernel() ?: bpf_refusal_of_credentials() ?: bpf_refusal_of_call();
+}
+
+bool bpf_refusal_is_for_credentials(void)
+{
+	return bpf_refusal_of_credentials();
+}
+
 const struct bpf_refusal *bpf_refusal_find(int err)
 {
-	const struct bpf_refusal *refusal = bpf_refusal_of_kernel();
+	const struct bpf_refusal *refusal = bpf_refusal_foresee();
 
-	refusal = refusal ?: bpf_refusal_of_credentials();
-	refusal = refusal ?: bpf_refusal_of_call();
 	if (refusal)
 		return refusal;
 	if (err == -EMFILE || err == -ENFILE)

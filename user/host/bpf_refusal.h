@@ -22,6 +22,11 @@ struct bpf_refusal {
 /* err is the result of bpf_loader_load(). Call before giving up root. It may fork. */
 const struct bpf_refusal *bpf_refusal_find(int err);
 
+/* The same without a load. After NULL, one fails only for a lack of resources, or in the verifier.
+ */
+const struct bpf_refusal *bpf_refusal_foresee(void);
+bool bpf_refusal_is_for_credentials(void);
+
 /*
  * Whether loading must not even be tried: a seccomp filter would kill this process for it, or the
  * kernel could load the programs and yet lack what is needed to resume a process. It may fork.

@@ -17,6 +17,10 @@
 /* Attaching takes 0.3 ms for each hook. The rest is for getting a CPU on a busy host. */
 #define ATTACH_MS 4
 
+/* Loading takes about 60 ms, and jobs that have only just started keep few CPUs faulting. */
+#define LOAD_MS 100
+#define LOAD_CPUS 4
+
 static uint64_t tick_resolution_ns(clockid_t clock)
 {
 	struct timespec resolution = { 0 };
@@ -49,7 +53,8 @@ struct tick_limits tick_read_limits(void)
 	uint64_t step_bytes = bytes_per_ms * tick_resolution_ns(CLOCK_MONOTONIC_COARSE) / MS_NS;
 
 	if (!tick_is_of_use())
-		return (struct tick_limits){ UINT64_MAX, UINT64_MAX };
+		return (struct tick_limits){ UINT64_MAX, UINT64_MAX, UINT64_MAX };
 
-	return (struct tick_limits){ step_bytes, 2 * step_bytes + ATTACH_MS * bytes_per_ms };
+	return (struct tick_limits){ step_bytes, 2 * step_bytes + ATTACH_MS * bytes_per_ms,
+				     LOAD_MS * MIN(bytes_per_ms, LOAD_CPUS * CPU_BYTES_PER_MS) };
 }

@@ -5,11 +5,13 @@
 #include <sys/ioctl.h>
 
 #include "base/file.h"
+#include "engine/process/spool.h"
 
 #define BLOCK_BYTES (64 * KIB) /* the default size of a pipe */
 
 void relay_init(struct relay *relay)
 {
+	relay->spool = NULL;
 	for (int i = 0; i < RELAY_STREAMS; i++)
 		relay->streams[i] = (struct relay_stream){ .file_fd = -1, .pipe_fd = -1 };
 }
@@ -20,9 +22,6 @@ int relay_add(struct relay *relay, int standard_fd, int file_fd)
 	bool is_input = standard_fd == STDIN_FILENO;
 	int ends[2];
 
-	if (file_fd < 0)
-		return file_fd;
-
 	stream->file_fd = file_fd;
 	if (pipe2(ends, O_CLOEXEC))
 		return last_error();
@@ -32,25 +31,48 @@ int relay_add(struct relay *relay, int standard_fd, int file_fd)
 	return ends[!is_input];
 }
 
-static void relay_store(struct relay_stream *stream, const char *data, size_t size)
+/* Recovery finds a spool by the file for stdout, so that is there even if a draft has stdout. */
+int relay_create_spool(struct relay *relay)
 {
-	stream->err = stream->err ?: file_write_all(stream->file_fd, data, size);
+	static const char *const suffixes[] = {
+		[STDOUT_FILENO] = SPOOL_OUT, [STDERR_FILENO] = SPOOL_ERR
+	};
+	const char *stem = TAKE(relay->spool);
+
+	for (int i = STDOUT_FILENO; stem && i < RELAY_STREAMS; i++) {
+		AUTO_CLOSE int fd = spool_create(stem, suffixes[i]);
+
+		if (fd < 0)
+			return fd;
+		if (relay->streams[i].file_fd < 0)
+			relay->streams[i].file_fd = fd_take(&fd);
+	}
+	return 0;
+}
+
+static void relay_store(struct relay *relay, struct relay_stream *stream, const char *data,
+			size_t size)
+{
+	stream->err = stream->err			?:
+			      relay_create_spool(relay) ?:
+							  file_write_all(stream->file_fd, data, size);
 	stream->offset += (off_t)size;
 }
 
 void relay_print(struct relay *relay, int standard_fd, const char *text)
 {
-	relay_store(&relay->streams[standard_fd], text, strlen(text));
+	if (*text)
+		relay_store(relay, &relay->streams[standard_fd], text, strlen(text));
 }
 
 /* Returns the number of bytes copied. */
-static size_t relay_copy_output(struct relay_stream *stream)
+static size_t relay_copy_output(struct relay *relay, struct relay_stream *stream)
 {
 	char block[BLOCK_BYTES];
 	ssize_t count = read(stream->pipe_fd, block, sizeof(block));
 
 	if (count > 0)
-		relay_store(stream, block, (size_t)count);
+		relay_store(relay, stream, block, (size_t)count);
 	else if (!count || errno != EAGAIN)
 		fd_close(&stream->pipe_fd);
 	return (size_t)MAX(count, 0);
@@ -84,7 +106,7 @@ void relay_copy(struct relay *relay, const struct pollfd *fds)
 		relay_copy_input(&relay->streams[STDIN_FILENO]);
 	for (int i = STDOUT_FILENO; i < RELAY_STREAMS; i++) {
 		if (fds[i].revents)
-			relay_copy_output(&relay->streams[i]);
+			relay_copy_output(relay, &relay->streams[i]);
 	}
 }
 
@@ -115,7 +137,7 @@ void relay_drain(struct relay *relay)
 		int left_bytes = relay_unread_bytes(stream);
 
 		while (left_bytes > 0)
-			left_bytes -= (int)relay_copy_output(stream) ?: left_bytes;
+			left_bytes -= (int)relay_copy_output(relay, stream) ?: left_bytes;
 	}
 }
 

@@ -21,12 +21,20 @@ struct relay_stream {
 
 struct relay {
 	struct relay_stream streams[RELAY_STREAMS];
+	const char
+		*spool; /* borrowed: the stem of the files that have yet to be created. Or NULL */
 };
 
 void relay_init(struct relay *relay);
 
-/* Takes ownership of file_fd, and returns the attempt's end of a new pipe. */
+/*
+ * Takes ownership of file_fd, and returns the attempt's end of a new pipe. With file_fd -1, the
+ * output goes to the spool.
+ */
 int relay_add(struct relay *relay, int standard_fd, int file_fd);
+
+/* The first output does this too. Creating two files is a tenth of the cost of a short job. */
+int relay_create_spool(struct relay *relay);
 
 /* Writes text as if the attempt had printed it. */
 void relay_print(struct relay *relay, int standard_fd, const char *text);

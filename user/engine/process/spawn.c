@@ -46,14 +46,12 @@ static int spawn_open_spool(const struct launch *launch, struct relay *relay,
 {
 	const char *stem = launch_text(launch, LAUNCH_SPOOL);
 	const char *draft = launch_text(launch, LAUNCH_DRAFT);
-	AUTO_CLOSE int out_fd = spool_create(stem, SPOOL_OUT);
-	int err =
-		MIN(out_fd, 0) ?:
-			spawn_add_stream(relay, ends, STDERR_FILENO, spool_create(stem, SPOOL_ERR));
+	int err = spawn_add_stream(relay, ends, STDERR_FILENO, -1);
 
+	relay->spool = stem;
 	if (!err && !launch->options.stdout_is_draft)
-		err = spawn_add_stream(relay, ends, STDOUT_FILENO, fd_take(&out_fd));
-	return err || !draft ? err : spool_note_draft(stem, draft);
+		err = spawn_add_stream(relay, ends, STDOUT_FILENO, -1);
+	return err || !draft ? err : relay_create_spool(relay) ?: spool_note_draft(stem, draft);
 }
 
 static int spawn_open_file(struct relay *relay, struct pipe_ends *ends, int standard_fd,
@@ -62,7 +60,12 @@ static int spawn_open_file(struct relay *relay, struct pipe_ends *ends, int stan
 	int flags = standard_fd == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC;
 	int fd = open(path, flags | O_CLOEXEC, 0666);
 
-	return spawn_add_stream(relay, ends, standard_fd, fd < 0 ? last_error() : fd);
+	if (fd < 0)
+		return last_error();
+
+	/* A draft takes the place of the spool for stdout. */
+	fd_close(&relay->streams[standard_fd].file_fd);
+	return spawn_add_stream(relay, ends, standard_fd, fd);
 }
 
 static int spawn_prepare_draft(const struct launch *launch, struct relay *relay,
@@ -135,8 +138,8 @@ void spawn_note_output(const struct launch *launch, const struct relay *relay,
 	    in->offset < lseek(in->file_fd, 0, SEEK_END))
 		ended->status = W_EXITCODE(0, SIGPIPE);
 
-	ended->has_second_fd = out->offset && !to_draft;
-	ended->has_fd = ended->has_second_fd || err->offset;
+	ended->has_second_fd = out->offset && !to_draft && err->file_fd >= 0;
+	ended->has_fd = ended->has_second_fd || (err->offset && err->file_fd >= 0);
 	ended->fd = err->file_fd;
 	ended->second_fd = out->file_fd;
 }

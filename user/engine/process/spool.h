@@ -1,6 +1,7 @@
 /*
- * An attempt's files in the state folder, from its start until they are delivered or discarded.
- * They share a stem: STEM.out, STEM.err, and with --output a link STEM.draft to the draft.
+ * An attempt's files in the state folder, from its first output until they are delivered or
+ * discarded. They share a stem: STEM.out, STEM.err, and with --output a link STEM.draft to the
+ * draft.
  */
 #pragma once
 

@@ -1,16 +1,42 @@
 /* The BPF source. Nothing is pinned, so the programs and maps go away when the runner ends. */
 #include <bpf/bpf.h>
 
+#include "base/text.h"
 #include "engine/sensor/source.h"
 #include "host/bpf_loader.h"
 
 #include "hw_bpf.skel.h"
 
 struct bpf_state {
-	struct hw_bpf *skeleton;
+	struct hw_bpf *skeleton; /* NULL until the programs load */
+	struct hw_bpf *early;	 /* has early_maps until then, and is never loaded. Or NULL */
 	struct ring_buffer *rings;
 	sd_event_source *wake;
 };
+
+/* Those that user space writes or listens to. */
+static const char *const early_maps[] = { "hw_total",  "hw_jobs",   "hw_reapers",
+					  "hw_units",  "hw_braked", "hw_samples",
+					  "hw_alarms", "hw_parks",  NULL };
+
+static const struct hw_bpf *bpf_map_owner(const struct sensor *sensor)
+{
+	const struct bpf_state *state = sensor->source_state;
+
+	return state->early ?: state->skeleton;
+}
+
+static int bpf_open_sized(const struct sensor *sensor, struct hw_bpf **skeleton)
+{
+	hw_bpf__destroy(*skeleton);
+	*skeleton = hw_bpf__open();
+	if (!*skeleton)
+		return last_error();
+
+	return bpf_map__set_max_entries((*skeleton)->maps.hw_jobs, sensor->config.slots) ?:
+		       bpf_map__set_max_entries((*skeleton)->maps.hw_reapers, sensor->config.slots) ?:
+		       bpf_map__set_max_entries((*skeleton)->maps.hw_units, sensor->config.slots);
+}
 
 static struct bpf_object *bpf_open_skeleton(void *context, const struct bpf_host_settings *host)
 {
@@ -18,17 +44,15 @@ static struct bpf_object *bpf_open_skeleton(void *context, const struct bpf_host
 	struct bpf_state *state = sensor->source_state;
 	struct hw_bpf *skeleton;
 
-	hw_bpf__destroy(state->skeleton);
-	skeleton = state->skeleton = hw_bpf__open();
-	if (!skeleton)
+	if (bpf_open_sized(sensor, &state->skeleton))
 		return NULL;
 
+	skeleton = state->skeleton;
 	skeleton->rodata->pid_namespace_inode = host->pid_namespace_inode;
 	skeleton->rodata->page_shift = host->page_shift;
 	skeleton->rodata->cpu_batch_bytes = (__s64)sensor_batch_bytes();
-	if (bpf_map__set_max_entries(skeleton->maps.hw_jobs, sensor->config.slots) ||
-	    bpf_map__set_max_entries(skeleton->maps.hw_reapers, sensor->config.slots) ||
-	    bpf_map__set_max_entries(skeleton->maps.hw_units, sensor->config.slots))
+	bpf_program__set_autoload(skeleton->progs.hw_enrol, state->early);
+	if (state->early && bpf_loader_reuse_maps(skeleton->obj, state->early->obj, early_maps))
 		return NULL;
 
 	return skeleton->obj;
@@ -44,6 +68,8 @@ static const char *const optional_programs[] = {
 static const char *const fault_hooks[] = { "hw_rss_stat", "hw_page_delete", "hw_page_fault",
 					   "hw_page_alloc", NULL };
 
+static const char *const run_by_hand[] = { "hw_catch_up", "hw_enrol", NULL };
+
 /* A link keeps its program loaded, and under a low ulimit -n the jobs need these descriptors. */
 static void bpf_close_attached_programs(const struct hw_bpf *skeleton)
 {
@@ -56,33 +82,68 @@ static void bpf_close_attached_programs(const struct hw_bpf *skeleton)
 	}
 }
 
-static int bpf_open(struct sensor *sensor)
+/* The iterator writes nothing, so one read runs it to its end. */
+static int bpf_enrol(struct bpf_program *program)
 {
-	struct bpf_state *state = calloc(1, sizeof(*state));
-	int err;
+	struct bpf_link *link = bpf_program__attach(program);
+	AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : last_error();
+	char nothing;
+	int err = MIN(fd, 0) ?: read(fd, &nothing, 1) < 0 ? last_error() : 0;
 
-	sensor->source_state = state;
-	if (!state)
-		return -ENOMEM;
+	bpf_link__destroy(link);
+	bpf_program__unload(program);
+	return err;
+}
 
-	err = bpf_loader_load(&(struct bpf_loader){ .proc_fd = sensor->config.proc_fd,
-						    .open = bpf_open_skeleton,
-						    .context = sensor,
-						    .optional_programs = optional_programs });
+static int bpf_load(struct sensor *sensor)
+{
+	const struct bpf_state *state = sensor->source_state;
+	int err = bpf_loader_load(&(struct bpf_loader){ .proc_fd = sensor->config.proc_fd,
+							.open = bpf_open_skeleton,
+							.context = sensor,
+							.optional_programs = optional_programs });
+
 	if (err)
 		return err;
 
-	sensor->total = bpf_loader_map_array(state->skeleton->maps.hw_total);
-	sensor->jobs = bpf_loader_map_array(state->skeleton->maps.hw_jobs);
-	if (!sensor->total || !sensor->jobs)
-		return last_error();
-
 	bpf_loader_hold_back(state->skeleton->obj, fault_hooks);
-	bpf_program__set_autoattach(state->skeleton->progs.hw_catch_up, false);
-	sensor->park_ring_fd = bpf_map__fd(state->skeleton->maps.hw_parks);
+	bpf_loader_hold_back(state->skeleton->obj, run_by_hand);
 	err = hw_bpf__attach(state->skeleton);
 	bpf_close_attached_programs(state->skeleton);
-	return err;
+	return err || !state->early ? err : bpf_enrol(state->skeleton->progs.hw_enrol);
+}
+
+/* If anything is amiss, loading at once finds out what. */
+static bool bpf_can_load_later(const struct sensor *sensor)
+{
+	struct bpf_state *state = sensor->source_state;
+
+	if (sensor->config.room_bytes < sensor->hooks.limits.load_bytes || bpf_refusal_foresee())
+		return false;
+
+	if (bpf_open_sized(sensor, &state->early) ||
+	    bpf_loader_create_maps(state->early->obj, early_maps))
+		hw_bpf__destroy(TAKE(state->early));
+	return state->early;
+}
+
+static int bpf_open(struct sensor *sensor)
+{
+	int err;
+
+	sensor->source_state = calloc(1, sizeof(struct bpf_state));
+	if (!sensor->source_state)
+		return -ENOMEM;
+
+	sensor->is_loading = bpf_can_load_later(sensor);
+	err = sensor->is_loading ? 0 : bpf_load(sensor);
+	if (err)
+		return err;
+
+	sensor->park_ring_fd = bpf_map__fd(bpf_map_owner(sensor)->maps.hw_parks);
+	sensor->total = bpf_loader_map_array(bpf_map_owner(sensor)->maps.hw_total);
+	sensor->jobs = bpf_loader_map_array(bpf_map_owner(sensor)->maps.hw_jobs);
+	return sensor->total && sensor->jobs ? 0 : last_error();
 }
 
 /* Passes on the result of a call to BPF. Any failure but a missing key ends the use of BPF. */
@@ -114,24 +175,28 @@ static void bpf_catch_up(struct sensor *sensor)
 
 static void bpf_detach(struct sensor *sensor)
 {
-	hw_bpf__detach(((struct bpf_state *)sensor->source_state)->skeleton);
+	const struct bpf_state *state = sensor->source_state;
+
+	if (state->skeleton)
+		hw_bpf__detach(state->skeleton);
 }
 
 static void bpf_close(struct sensor *sensor)
 {
-	struct bpf_state *state = TAKE(sensor->source_state);
+	struct bpf_state *state = sensor->source_state;
 
 	if (!state)
 		return;
 
-	if (state->skeleton) {
-		bpf_loader_unmap_array(state->skeleton->maps.hw_total, TAKE(sensor->total));
-		bpf_loader_unmap_array(state->skeleton->maps.hw_jobs, TAKE(sensor->jobs));
+	if (bpf_map_owner(sensor)) {
+		bpf_loader_unmap_array(bpf_map_owner(sensor)->maps.hw_total, TAKE(sensor->total));
+		bpf_loader_unmap_array(bpf_map_owner(sensor)->maps.hw_jobs, TAKE(sensor->jobs));
 	}
 	sd_event_source_disable_unref(state->wake);
 	ring_buffer__free(state->rings);
 	hw_bpf__destroy(state->skeleton);
-	free(state);
+	hw_bpf__destroy(state->early);
+	free(TAKE(sensor->source_state));
 }
 
 /* NULL for a record of an attempt that has ended since. */
@@ -184,12 +249,12 @@ static int bpf_start(struct sensor *sensor, sd_event *loop)
 {
 	struct bpf_state *state = sensor->source_state;
 
-	state->rings = ring_buffer__new(bpf_map__fd(state->skeleton->maps.hw_alarms), bpf_on_alarm,
-					sensor, NULL);
+	state->rings = ring_buffer__new(bpf_map__fd(bpf_map_owner(sensor)->maps.hw_alarms),
+					bpf_on_alarm, sensor, NULL);
 	if (!state->rings)
 		return last_error();
 
-	return ring_buffer__add(state->rings, bpf_map__fd(state->skeleton->maps.hw_samples), bpf_on_sample, sensor) ?:
+	return ring_buffer__add(state->rings, bpf_map__fd(bpf_map_owner(sensor)->maps.hw_samples), bpf_on_sample, sensor) ?:
 		       sd_event_add_io(loop, &state->wake, ring_buffer__epoll_fd(state->rings),
 				       EPOLLIN, bpf_on_wake, state);
 }
@@ -205,18 +270,16 @@ static void bpf_set_slot(struct sensor *sensor, const struct bpf_map *map, pid_t
 
 static void bpf_adopt(struct sensor *sensor, uint32_t slot, pid_t reaper, bool adopted)
 {
-	const struct bpf_state *state = sensor->source_state;
-
-	bpf_set_slot(sensor, state->skeleton->maps.hw_reapers, reaper, adopted ? &slot : NULL);
+	bpf_set_slot(sensor, bpf_map_owner(sensor)->maps.hw_reapers, reaper,
+		     adopted ? &slot : NULL);
 }
 
 static void bpf_adopt_unit(struct sensor *sensor, uint32_t slot, pid_t pid, bool adopted)
 {
-	const struct bpf_state *state = sensor->source_state;
-	int braked_fd = bpf_map__fd(state->skeleton->maps.hw_braked);
+	int braked_fd = bpf_map__fd(bpf_map_owner(sensor)->maps.hw_braked);
 	struct hw_brake note;
 
-	bpf_set_slot(sensor, state->skeleton->maps.hw_units, pid, adopted ? &slot : NULL);
+	bpf_set_slot(sensor, bpf_map_owner(sensor)->maps.hw_units, pid, adopted ? &slot : NULL);
 	if (!adopted || bpf_check(sensor, bpf_map_lookup_elem(braked_fd, &pid, &note)))
 		return;
 
@@ -248,8 +311,7 @@ static int bpf_release_process(struct sensor *sensor, int braked_fd, pid_t pid)
 static int bpf_release(struct sensor *sensor, uint32_t slot)
 {
 	CLEANUP(process_list_free) struct process_list braked = { 0 };
-	const struct bpf_state *state = sensor->source_state;
-	int fd = bpf_map__fd(state->skeleton->maps.hw_braked);
+	int fd = bpf_map__fd(bpf_map_owner(sensor)->maps.hw_braked);
 	struct process process = { 0 };
 	struct hw_brake brake;
 	int err = 0;
@@ -277,7 +339,7 @@ static void bpf_for_each_tracepoint(const struct sensor *sensor, sensor_tracepoi
 	for (int i = 0; i < parts->prog_cnt; i++) {
 		const struct bpf_program *program = *parts->progs[i].prog;
 
-		if (program != state->skeleton->progs.hw_catch_up)
+		if (text_starts_with(bpf_program__section_name(program), "tp_btf/"))
 			visit(context, basename(bpf_program__section_name(program)),
 			      *parts->progs[i].link);
 	}
@@ -286,6 +348,7 @@ static void bpf_for_each_tracepoint(const struct sensor *sensor, sensor_tracepoi
 const struct source source_bpf = {
 	.name = "bpf",
 	.open = bpf_open,
+	.load = bpf_load,
 	.start = bpf_start,
 	.close = bpf_close,
 	.detach = bpf_detach,

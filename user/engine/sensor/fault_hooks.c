@@ -17,7 +17,10 @@
 
 static bool fault_hooks_can_reach(const struct sensor *sensor, int64_t room_bytes)
 {
-	return room_bytes < 0 || (uint64_t)room_bytes < sensor->hooks.limits.reach_bytes;
+	const struct tick_limits *limits = &sensor->hooks.limits;
+
+	return room_bytes < 0 || (uint64_t)room_bytes < (sensor->is_loading ? limits->load_bytes :
+									      limits->reach_bytes);
 }
 
 static bool fault_hooks_suit_total(const struct sensor *sensor)
@@ -55,7 +58,6 @@ void fault_hooks_open(struct sensor *sensor)
 {
 	struct hw_tick *tick = &sensor->total->tick;
 
-	sensor->hooks.limits = tick_read_limits();
 	tick->spare_step_bytes = (int64_t)(sensor->hooks.limits.reach_bytes / 4);
 	tick->shmem_step_bytes = sensor->config.jobs_cgroup_fd < 0 ? (int64_t)SHMEM_STEP_BYTES :
 								     tick->spare_step_bytes;
@@ -63,6 +65,7 @@ void fault_hooks_open(struct sensor *sensor)
 
 void fault_hooks_attach(struct sensor *sensor)
 {
+	sensor_finish_loading(sensor);
 	sensor->hooks.needed_ns = clock_now_ns();
 	if (!sensor_has_bpf(sensor) || sensor->hooks.are_attached || fault_hooks_set(sensor, true))
 		return;
@@ -100,6 +103,6 @@ void fault_hooks_review(struct sensor *sensor)
 
 void fault_hooks_catch_up(struct sensor *sensor)
 {
-	if (sensor_has_bpf(sensor) && !sensor->hooks.are_attached)
+	if (sensor_has_bpf(sensor) && !sensor->is_loading && !sensor->hooks.are_attached)
 		sensor->source->catch_up(sensor);
 }

@@ -25,6 +25,7 @@ static int sensor_open_source(struct sensor *sensor)
 
 		source_bpf.close(sensor);
 		sensor->park_ring_fd = -1;
+		sensor->is_loading = false;
 	}
 
 	sensor->source = sensor->first_source = &source_poll;
@@ -42,6 +43,7 @@ int sensor_open(const struct sensor_config *config, struct sensor **sensor)
 
 	new->config = *config;
 	new->park_ring_fd = -1;
+	new->hooks.limits = tick_read_limits();
 	err = sensor_open_source(new);
 	if (err) {
 		sensor_close(new);
@@ -73,7 +75,7 @@ void sensor_fall_back(struct sensor *sensor, int err)
 	sensor->source->detach(sensor);
 	sensor->source = &source_poll;
 	sensor->park_ring_fd = -1;
-	sensor->hooks.are_attached = false;
+	sensor->hooks.are_attached = sensor->is_loading = false;
 
 	for_each_watch(watch, sensor) {
 		struct hw_job *job = watch_job(sensor, watch);
@@ -85,6 +87,21 @@ void sensor_fall_back(struct sensor *sensor, int err)
 		watch->poll.quick_bytes = ledger_usage_bytes(job);
 	}
 	round_request(sensor, CAUSE_NONE);
+}
+
+void sensor_finish_loading(struct sensor *sensor)
+{
+	int err;
+
+	if (!sensor->is_loading)
+		return;
+
+	sensor->is_loading = false;
+	err = sensor->source->load(sensor);
+	if (err)
+		sensor_fall_back(sensor, err);
+	else
+		sensor->source->catch_up(sensor);
 }
 
 int sensor_resume_unnoted(struct sensor *sensor, uint32_t slot)
@@ -235,6 +252,7 @@ void sensor_begin(struct sensor *sensor, uint32_t slot, const struct sensor_atte
 		job->unit_bytes = sensor->unit_bytes;
 	}
 	fault_hooks_check(sensor, watch);
+	watch->began_unwatched = sensor->is_loading;
 	round_reschedule(sensor);
 }
 
@@ -274,6 +292,9 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 		ledger_discard_total_peak(sensor);
 	} else if (!sensor_has_bpf(sensor)) {
 		ended.peak_bytes = sensor_unseen_peak_bytes(watch, exit_stats);
+	} else if (watch->began_unwatched && !watch->is_root) {
+		ended.peak_bytes =
+			MAX(ended.peak_bytes, sensor_unseen_peak_bytes(watch, exit_stats));
 	}
 	ended.shmem_bytes = exit_stats->shmem_bytes + shmem_left_bytes(sensor, watch);
 	ended.swap_bytes = paging_unreported_bytes(watch);

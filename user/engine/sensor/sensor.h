@@ -24,10 +24,12 @@ struct sensor_config {
 	uint32_t slots;
 	uint32_t usual_slots; /* -j. The other slots are there for `highwater control` */
 	uint64_t poll_ns;
-	bool poll_fixed;    /* --poll was given, so the poll sensor never samples faster */
-	bool wake_only;	    /* never SIGSTOP from BPF */
-	int proc_fd;	    /* borrowed, like memory */
-	int jobs_cgroup_fd; /* borrowed too, or -1 */
+	uint64_t room_bytes; /* to the nearest line. With enough, BPF loads after the first job
+				starts */
+	bool poll_fixed;     /* --poll was given, so the poll sensor never samples faster */
+	bool wake_only;	     /* never SIGSTOP from BPF */
+	int proc_fd;	     /* borrowed, like memory */
+	int jobs_cgroup_fd;  /* borrowed too, or -1 */
 	const struct memory *memory;
 };
 
@@ -46,7 +48,7 @@ static inline uint64_t sensor_batch_bytes(void)
 	return MAX(32, 2 * (uint64_t)get_nprocs()) * (uint64_t)getpagesize();
 }
 
-/* This is the only step that needs privilege. Logs its errors. */
+/* This is the only step that needs root. Logs its errors. */
 int sensor_open(const struct sensor_config *config, struct sensor **sensor);
 /*
  * Starts the parking thread, so from here on the caller must not use SIGCHLD: see brake/parking.h.
@@ -54,6 +56,12 @@ int sensor_open(const struct sensor_config *config, struct sensor **sensor);
 int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 		 sensor_observer *observer, void *context);
 void sensor_close(struct sensor *sensor);
+
+/*
+ * Loads BPF's programs, if sensor_open() has left that for later. That blocks for about 60 ms. The
+ * sensor does it by itself before a job starts that could reach a line in that time.
+ */
+void sensor_finish_loading(struct sensor *sensor);
 
 bool sensor_has_bpf(const struct sensor *sensor);
 const char *sensor_name(const struct sensor *sensor);

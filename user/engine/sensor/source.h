@@ -109,6 +109,7 @@ struct watch {
 	bool is_due;		 /* its usage has changed in a way that the ledger does not show */
 	struct activity_spin spin;
 	bool is_root;
+	bool began_unwatched;  /* before the programs had loaded */
 	bool maps_pages_twice; /* so RSS, and with it the ledger, overstates its growth */
 	struct measure_state measure;
 	struct shmem_estimate shmem;
@@ -121,6 +122,7 @@ struct watch {
 struct source {
 	const char *name;
 	int (*open)(struct sensor *sensor); /* provides the ledger */
+	int (*load)(struct sensor *sensor); /* does what `open` has left, if it set is_loading */
 	int (*start)(struct sensor *sensor, sd_event *loop);
 	void (*close)(struct sensor *sensor);
 	void (*detach)(struct sensor *sensor); /* stops writing to the ledger, which stays valid */
@@ -148,6 +150,7 @@ struct sensor {
 	const struct source *source;
 	const struct source *first_source; /* it owns the ledger, even after sensor_fall_back() */
 	void *source_state;
+	bool is_loading; /* BPF has its maps, but no programs yet */
 	const struct bpf_refusal *refusal;
 	struct hw_total *total;
 	struct hw_job *jobs;
