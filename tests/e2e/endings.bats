@@ -16,8 +16,12 @@ load builds
 	[[ $output == "2 steps failed"*"bad.o: exit status 1"*"undeclared"*"too big"*"one sample"*"main (hog)"* ]]
 	[[ $(highwater report --state state) == *"It has failed, with exit status 2"* ]]
 
-	hw build --state state -- sh -c 'exit 3'
-	[[ $(highwater failures --state state) == *"sh: exit status 3"* ]]
+	hw build --state state -- sh -c 'cc -c bad.c; highwater submit true; exit 3'
+	[[ $(highwater failures --state state) == *"sh: exit status 3"*"bad.o: exit status 1"* ]]
+	hw build --state state -- sh -c 'kill -SEGV $$'
+	[[ $(highwater failures --state state) == "1 step failed: sh -c kill -SEGV \$\$"$'\n\n'"sh: killed by signal 11"* ]]
+	hw build --state state -- true
+	[[ $(highwater failures --state state) == "0 steps failed: true" ]]
 }
 
 # bats test_tags=poll,guest:old
@@ -26,6 +30,7 @@ load builds
 	hw run --mem 40M -- hog ramp {} 2 ::: 1 3000
 	highwater failures --json | jq -e '.failures[0].stack | map(.function) | index("main") > index("step_ramp")'
 	run -255 "${UNPRIVILEGED[@]}" highwater failures
+	[[ $output == *"Permission denied" ]]
 }
 
 @test "a build that passes has no failures, and one with nothing to do keeps the last report" {
@@ -49,6 +54,7 @@ load builds
 		finish
 		summary_is ".exit_status == $status"
 		[[ $(highwater report) == *"interrupted; "*"It was cancelled"* ]]
+		logged 'The build was cancelled$'
 	done
 }
 

@@ -26,7 +26,7 @@ steps() {
 	hw build -j 3 --budget 130M -- make -j
 	[[ ${stderr_lines[-3]} =~ hungriest:\ s2\ \(9.\ MiB\),\ s4\ \(6.\ MiB\),\ s3\ \(4.\ MiB\)$ ]]
 	trace_has 'did("irreversible") == []'
-	report_is '.sizing | (.min_budget_bytes | mib | . > 90 and . < 115) and (.full_speed_budget_bytes | mib | . > 190 and . < 260)'
+	report_is '.sizing | (.min_budget_bytes | mib | . > 90 and . < 115) and (.full_speed_budget_bytes | mib | . > 190 and . < 320)'
 	read -r least full < <(jq -r ".sizing | \"\(.min_budget_bytes / $MIB) \(.full_speed_budget_bytes / $MIB)\"" report)
 	[[ ${stderr_lines[-2]} == *"a budget of $least MiB to finish, and $full MiB for nothing to wait at -j 3" ]]
 	[[ $(highwater report) == *"a budget of $least MiB to finish"*"hungriest steps"*" s2"*"other machines"* ]]
@@ -39,6 +39,22 @@ steps() {
 	hw build -j 3 --budget 70M -- make -j
 	[[ $status == 2 && ${stderr_lines[-2]} == *"a budget of more than "* ]]
 	report_is '.sizing.is_lower_bound and .sizing.machines == []'
+}
+
+@test "processes that wait for each other, and small ones, count as they were seen together" {
+	chain='hog touch 100 mark 1 await 3 & hog await 1 touch 100 mark 2 await 3 & hog await 2 touch 100 sleep 200 mark 3; wait'
+	hw build -- sh -c "$chain"
+	report_is '.sizing.min_budget_bytes | mib | . > 300 and . < 340'
+	rm 1 2 3
+	hw build --budget "$(jq .sizing.min_budget_bytes report)B" -- sh -c "$chain"
+	((status == 0))
+
+	hw build -- sh -c 'for i in 1 2 3 4; do hog touch 20 mark small await go & done; until [ $(wc -l <small) = 4 ]; do sleep 0.1; done; sleep 0.2; touch go; wait'
+	report_is '(.command | contains("small")) and (.sizing.min_budget_bytes | mib | . > 80 and . < 100)'
+	mv report before
+	hw build -- hog touch 150 sleep 200
+	run -1 highwater report --compare before --max-growth 20%
+	[[ $output == *"(the least budget)"* ]]
 }
 
 @test "a batch names its needs unless its jobs are small, and a reservation counts in full" {
@@ -70,6 +86,11 @@ steps() {
 	[[ $stderr == *"2 steps have grown by more than 50%"* && $output == *'| +9'?'% | `s2` |'* ]]
 	sed '1s/^/\xef\xbb\xbf/; s/$/\r/' before >windows
 	run -0 highwater report --compare windows --max-growth 150
+
+	steps 200
+	hw build --budget 28M -- make -j
+	run -1 highwater report --compare before --max-growth 150%
+	[[ $output == *"What has grown"*" over "*" s1"* ]]
 
 	for bad in missing summary Makefile; do
 		run --separate-stderr highwater report --compare $bad

@@ -34,7 +34,7 @@ prepare_ci() {
 
 # in_ci COMMAND...: as an ordinary user under the limit, in the project
 in_ci() {
-	(inside "$GROUP" "${UNPRIVILEGED[@]}" env -C p "HOME=$WORK/home" "$@")
+	(inside "$GROUP" "${UNPRIVILEGED[@]}" env -C p "HOME=$WORK/home" "$@") || return
 	(($(oom_kills) == kills))
 }
 
@@ -93,7 +93,8 @@ start_podman() {
 		"$unpacked/usr/bin/conmon" >containers.conf
 	echo '{"default": [{"type": "insecureAcceptAnything"}]}' >policy.json
 	export TMPDIR=$WORK CONTAINERS_CONF=$WORK/containers.conf LD_LIBRARY_PATH=$unpacked/usr/lib/x86_64-linux-gnu
-	podman=("$unpacked/usr/bin/podman" --storage-driver vfs --runtime "$unpacked/usr/bin/crun")
+	stand_in crun "LD_LIBRARY_PATH=$LD_LIBRARY_PATH exec $unpacked/usr/bin/crun \"\$@\""
+	podman=("$unpacked/usr/bin/podman" --storage-driver vfs --runtime "$WORK/tools/crun")
 	"${podman[@]}" load -q --signature-policy policy.json -i "${TARBALL%.tar.gz}.oci.tar"
 }
 

@@ -178,17 +178,19 @@ static int build_status(const struct build *build)
 						      0;
 }
 
-/* A build tool may answer a signal with any status. */
+/* A build tool may answer a signal with any status. A crash, or a stop for memory, is a failure. */
 static bool build_was_cancelled(const struct build *build)
 {
 	const struct action *end = &build->tool.finish;
+	int signal = WIFSIGNALED((int)end->status) ? WTERMSIG((int)end->status) : 0;
 
 	if (!build->runner || runner_was_told_to_end(build->runner))
 		return true;
+	if (end->reason != REASON_FAILED)
+		return end->reason != REASON_DONE && !reason_is_stop(end->reason);
 
-	return end->reason == REASON_FAILED ?
-		       WIFSIGNALED((int)end->status) :
-		       end->reason != REASON_DONE && !reason_is_stop(end->reason);
+	return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT ||
+	       (signal == SIGKILL && !build->hidden_stops);
 }
 
 static int build_finish_history(struct build *build, struct summary *summary)
@@ -204,6 +206,7 @@ static int build_finish_history(struct build *build, struct summary *summary)
 	int err = step_history_finish(&build->history, &ending);
 
 	summary->errors_are_ignored = !ending.exit_status;
+	summary->was_cancelled = ending.was_cancelled;
 	if (ending.exit_status && !build->history.has_failed)
 		summary->failures_command = build->failures_command;
 	if (ending.exit_status && !ending.was_cancelled)

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/advice.h"
 #include "state/build_folder.h"
 
 /* All builds in a folder share one journal, whatever their command. */
@@ -158,7 +159,9 @@ static void step_history_write(struct work *work)
 		    record->end.kind == ACTION_FINISH)
 			history->joblog_err = step_record_log(&history->joblog, record);
 		history->attempts++;
-		history->failures += step_record_is_failure(record);
+		history->last_ready_ns = MAX(history->last_ready_ns, record->submit.time_ns);
+		if (step_record_is_failure(record))
+			history->last_failure_ns = record->stats->time.until_ns;
 		step_record_free(record);
 	}
 
@@ -200,8 +203,8 @@ void step_history_add(struct step_history *history, const struct step_record *re
 }
 
 /*
- * The failures of a build that has passed were expected, like those of configure's probes. A build
- * that had nothing to do leaves the last one to be reported.
+ * The failures of a build that has passed were expected, like those of configure's probes. So may
+ * those be after which the build has gone on, and then the command itself is listed too.
  */
 static int step_history_end_run(const struct step_history *history,
 				const struct step_ending *ending)
@@ -219,10 +222,14 @@ static int step_history_end_run(const struct step_history *history,
 
 	if (!err && has_passed)
 		err = journal_drop_failures(journal);
-	else if (!err && !history->failures && !ending->was_cancelled && ending->tool.name)
+	else if (!err && history->last_failure_ns <= history->last_ready_ns &&
+		 !ending->was_cancelled && ending->tool.name)
 		err = step_record_store_failure(journal, &ending->tool);
 	err = err ?: journal_end_run(journal, ending->was_cancelled, false);
-	return err || !has_passed || history->attempts ? err : journal_forget_run(journal);
+	return err || !has_passed || history->attempts ?
+		       err :
+		       journal_forget_run(journal,
+					  ending->needs.min_budget_bytes <= ADVICE_LEAST_BYTES);
 }
 
 int step_history_finish(struct step_history *history, const struct step_ending *ending)

@@ -31,7 +31,8 @@ struct step_history {
 	/* The worker sets these. */
 	bool has_failed;
 	int joblog_err;
-	uint64_t attempts, failures;
+	uint64_t attempts;
+	uint64_t last_failure_ns, last_ready_ns; /* since the run began, or 0 */
 };
 
 #define STEP_HISTORY_NONE                            \

@@ -6,9 +6,6 @@
 #include "base/units.h"
 #include "status/fit.h"
 
-/* Nobody asks how much memory jobs need that are smaller than this. */
-#define LEAST_PEAK_BYTES (16 * MIB)
-
 static void advice_rank(struct advice *advice, uint64_t peak_bytes, const char *name)
 {
 	struct hungry_job *place = &advice->hungriest[ADVICE_HUNGRIEST - 1];
@@ -48,14 +45,15 @@ void advice_log_needs(const struct advice *advice, enum log_level level,
 	AUTO_FREE char *needs = summary_needs(summary, slots);
 	char list[KIB] = "";
 
-	if (!needs || advice->hungriest[0].peak_bytes < LEAST_PEAK_BYTES)
+	if (!needs || summary->needs.min_budget_bytes <= ADVICE_LEAST_BYTES)
 		return;
 
 	for (size_t i = 0; i < ADVICE_HUNGRIEST && advice->hungriest[i].peak_bytes; i++)
 		snprintf(list + strlen(list), sizeof(list) - strlen(list), "%s%s (%s)",
 			 i ? ", " : "", advice->hungriest[i].name,
 			 SIZE(advice->hungriest[i].peak_bytes));
-	log_line(level, "the hungriest: %s", list);
+	if (*list)
+		log_line(level, "the hungriest: %s", list);
 	log_line(level, "it needs a budget of %s", needs);
 }
 

@@ -5,6 +5,9 @@
 #include "engine/job_map.h"
 #include "engine/summary.h"
 
+/* Nobody asks about a run that needs no more than this. */
+#define ADVICE_LEAST_BYTES (16 * MIB)
+
 #define ADVICE_HUNGRIEST 3
 #define ADVICE_NAME_COLUMNS 40
 

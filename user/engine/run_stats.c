@@ -207,7 +207,7 @@ void run_stats_note(struct run_stats *run_stats, const struct record *record,
 		run_stats->suspended ?
 			0 :
 			saturating_sub(status->totals->active,
-				       status->totals->paused + status->totals->unscheduled);
+				       status->totals->paused + status->settings->has_dependents);
 	run_stats->bottleneck = run_stats_find_bottleneck(run_stats, status);
 }
 

@@ -106,7 +106,7 @@ static void runner_observe_poll(struct runner *runner, struct observation poll)
 
 	if (config->policy.has_dependents)
 		poll.waiting_steps = runner->waiting_jobs + policy_totals(runner->policy)->queued;
-	units_find_signals(runner->units);
+	units_poll(runner->units);
 	if (policy_wants_activity(runner->policy))
 		runner_add_activity(runner, &poll);
 	poll.share =

@@ -336,7 +336,7 @@ static void setup_log_last_lines(const struct setup *setup)
 
 	if (refusal && refusal->is_usual)
 		advice_log_late_brakes(&result->advice, level, refusal->fix);
-	if (!result->signal && !setup->runner.policy.runs_once)
+	if (!result->signal && !result->summary.was_cancelled && !setup->runner.policy.runs_once)
 		advice_log_needs(&result->advice, manner->last_line, &result->summary,
 				 setup->runner.policy.slots);
 	if (line)

@@ -59,6 +59,8 @@ char *summary_line(const struct summary *summary)
 	if (totals->page_outs)
 		fprintf(out, "; %" PRIu64 " page-out%s moved %s", totals->page_outs,
 			text_plural(totals->page_outs), SIZE(totals->paged_out_bytes));
+	if (summary->was_cancelled)
+		fputs(". The build was cancelled", out);
 	if (summary->failures_command && totals->failed + totals->too_big)
 		fprintf(out, ". See: %s", summary->failures_command);
 	return text_close(out, &line);
@@ -66,12 +68,17 @@ char *summary_line(const struct summary *summary)
 
 char *summary_needs(const struct summary *summary, uint64_t slots)
 {
+	char width[32] = "";
+
 	if (summary->needs.is_lower_bound)
 		return text_format("more than %s to finish", SIZE(summary->needs.min_budget_bytes));
 
-	return text_format("%s to finish, and %s for nothing to wait at -j %" PRIu64,
+	/* Units take no slot. */
+	if (summary->totals.jobs)
+		snprintf(width, sizeof(width), " at -j %" PRIu64, slots);
+	return text_format("%s to finish, and %s for nothing to wait%s",
 			   SIZE(summary->needs.min_budget_bytes),
-			   SIZE(summary->needs.full_speed_budget_bytes), slots);
+			   SIZE(summary->needs.full_speed_budget_bytes), width);
 }
 
 int summary_write_json(const struct summary *summary, int exit_status, FILE *out)

@@ -15,6 +15,7 @@ struct summary {
 	const char *job_noun;	      /* from policy_config_job_noun(). NULL for "job" */
 	const char *failures_command; /* a command that lists the failed jobs, or NULL */
 	bool has_cgroups;
+	bool was_cancelled;	 /* the command that runs the jobs */
 	bool errors_are_ignored; /* jobs have failed, but the command that ran them has not */
 	struct sensor_losses losses;
 	const char *brake; /* from sensor_brake_name() */

@@ -131,16 +131,24 @@ static void unit_free(struct unit *unit)
 	*unit = (struct unit){ 0 };
 }
 
+/* Its parent may reap it before its end is heard of, so each poll reads this too. */
+static void unit_read_cpu(struct unit *unit)
+{
+	struct process now;
+
+	if (!process_read_pid(units_proc_fd(unit->units), unit->process.pid, &now) &&
+	    now.start_ticks == unit->process.start_ticks)
+		unit->process.cpu_ticks = now.cpu_ticks;
+}
+
 /* Only its parent learns a process's status, so the attempt counts as done. */
 static void unit_end_attempt(struct unit *unit)
 {
 	uint64_t tick_ns = SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK);
 	struct exit_stats used = { 0 };
-	struct process now;
 
-	if (!process_read_pid(units_proc_fd(unit->units), unit->process.pid, &now) &&
-	    now.start_ticks == unit->process.start_ticks)
-		used.cpu_ns = saturating_sub(now.cpu_ticks * tick_ns, unit->reported_cpu_ns);
+	unit_read_cpu(unit);
+	used.cpu_ns = saturating_sub(unit->process.cpu_ticks * tick_ns, unit->reported_cpu_ns);
 	unit->reported_cpu_ns += used.cpu_ns;
 	unit->state = UNIT_QUEUED;
 	sensor_release_brake(unit_sensor(unit), unit->record.slot);
@@ -416,12 +424,14 @@ static bool unit_has_signal_to_end(const struct unit *unit)
 	       !keyfile_find_signals(status, "ShdPnd", &pending) && pending & ending;
 }
 
-void units_find_signals(struct units *units)
+void units_poll(struct units *units)
 {
 	for (size_t i = 0; units && i < units->count; i++) {
 		struct unit *unit = &units->all[i];
 		bool had_signal = unit->has_signal;
 
+		if (unit->state == UNIT_RUNNING && !unit->is_paused)
+			unit_read_cpu(unit);
 		if (unit->state != UNIT_RUNNING || !unit->is_paused)
 			continue;
 

@@ -22,8 +22,9 @@ bool units_carry_out(struct units *units, const struct action *action);
 /* Call from the loop, between the policy's steps. Returns whether it has reported anything. */
 bool units_report(struct units *units);
 
-/* Call at each poll. Reports the paused units that have been sent a signal to end. */
-void units_find_signals(struct units *units);
+/* Call at each poll. Notes CPU times, and reports the paused units that have been sent a signal to
+ * end. */
+void units_poll(struct units *units);
 
 /* These return NULL, or 0, if the job is no unit. */
 const struct runner_unit *units_find(const struct units *units, uint64_t job);

@@ -34,6 +34,10 @@ int journal_fail(struct journal *journal)
 			"the journal %s is damaged (%s). It was not changed. Move it away to start again",
 			journal->path, message ?: "");
 
+	if (code == SQLITE_CANTOPEN && sqlite3_system_errno(journal->db))
+		return log_errno(-sqlite3_system_errno(journal->db), "cannot open the journal %s",
+				 journal->path);
+
 	return log_fail(-EIO, "cannot use the journal %s: %s", journal->path, message ?: "");
 }
 

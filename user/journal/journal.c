@@ -55,10 +55,16 @@ int journal_end_run(struct journal *journal, bool cut_short, bool discarded_resu
 	return err ?: journal_drop_joblog_rows(journal, false) ?: journal_commit(journal);
 }
 
-int journal_forget_run(struct journal *journal)
+int journal_forget_run(struct journal *journal, bool is_trivial)
 {
-	return journal_write(journal, "DELETE FROM runs WHERE id = ?1 AND id > (SELECT min(id) FROM runs)", "i", journal->run) ?:
-		       journal_commit(journal);
+	return journal_write(
+		       journal,
+		       "DELETE FROM runs WHERE id = ?1 AND EXISTS (SELECT * FROM runs AS last"
+		       " LEFT JOIN outcomes ON run = last.id"
+		       " WHERE last.id = (SELECT max(id) FROM runs WHERE id < ?1)"
+		       " AND NOT last.cut_short AND NOT ifnull(exit_status, 0) AND (?2 OR"
+		       " last.command = runs.command AND last.id IN (SELECT run FROM attempts)))",
+		       "ii", journal->run, (uint64_t)is_trivial) ?: journal_commit(journal);
 }
 
 int journal_add_attempt(struct journal *journal, const struct journal_attempt *attempt)

@@ -54,8 +54,11 @@ int64_t journal_begin_run(struct journal *journal, const struct journal_run *run
  */
 int journal_end_run(struct journal *journal, bool cut_short, bool discarded_results);
 
-/* Removes this run, which has no attempts, unless the journal has no other. */
-int journal_forget_run(struct journal *journal);
+/*
+ * Removes this run, which has passed with no attempts, if the one before it has more to tell. That
+ * must have passed too, and unless is_trivial is set, must have had attempts for the same command.
+ */
+int journal_forget_run(struct journal *journal, bool is_trivial);
 
 /* Each of these begins a transaction if none is open. journal_commit() ends it. */
 int journal_add_attempt(struct journal *journal, const struct journal_attempt *attempt);

@@ -43,6 +43,9 @@ static struct phrase failures_describe(const struct past_failure *failure)
 		return PHRASE("timed out (--timeout)");
 	case REASON_TOO_BIG:
 		return PHRASE("too big: it reached %s alone (--budget)", SIZE(failure->peak_bytes));
+	case REASON_NO_ROOM:
+		return PHRASE("did not fit at %s, beside what cannot be run again (--budget)",
+			      SIZE(failure->peak_bytes));
 	case REASON_CAP:
 		return PHRASE("passed its cap of %s (--mem)", SIZE(failure->cap_bytes));
 	case REASON_IRREVERSIBLE:
@@ -68,11 +71,13 @@ const char *failures_cause(const struct past_failure *failure, struct phrase *ph
 
 const char *failures_last_line(const struct past_failure *failure)
 {
-	const char *last = "";
+	const char *last = "", *error = NULL;
 
-	for_each_string(line, &failure->stderr_lines)
+	for_each_string(line, &failure->stderr_lines) {
 		last = text_is_blank(line) ? last : line;
-	return last;
+		error = strstr(line, "error:") ? line : error;
+	}
+	return error ?: last;
 }
 
 int failures_write_table(const struct report *report, enum table_style style, FILE *out)

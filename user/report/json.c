@@ -84,8 +84,8 @@ static json_t *report_growth(const struct report *report, size_t i)
 {
 	const struct growth *growth = &report->comparison.all[i];
 
-	return json_pack("{ss sI sI sf sb}", "name", growth->job->name, "before_bytes",
-			 COUNT(growth->before_bytes), "peak_bytes", COUNT(growth->job->peak_bytes),
+	return json_pack("{ss sI sI sf sb}", "name", growth->name, "before_bytes",
+			 COUNT(growth->before_bytes), "peak_bytes", COUNT(growth->peak_bytes),
 			 "percent", report_rounded(growth->percent), "is_new", growth->is_new);
 }
 

@@ -14,6 +14,11 @@ static const char *memory_tables_more(size_t count, struct phrase *note)
 	return count > MAX_ROWS ? note->text : NULL;
 }
 
+static struct phrase memory_tables_peak(uint64_t bytes, bool was_cut)
+{
+	return PHRASE("%s%s", was_cut ? "over " : "", SIZE(bytes));
+}
+
 static int memory_tables_growth(const struct report *report, enum table_style style, FILE *out)
 {
 	const struct comparison *comparison = &report->comparison;
@@ -27,8 +32,9 @@ static int memory_tables_growth(const struct report *report, enum table_style st
 		const struct growth *growth = &comparison->all[i];
 
 		table_add(&table, growth->is_new ? "new" : SIZE(growth->before_bytes),
-			  SIZE(growth->job->peak_bytes), PHRASE("+%.0f%%", growth->percent).text,
-			  growth->job->name);
+			  memory_tables_peak(growth->peak_bytes, growth->was_cut).text,
+			  growth->percent > 0 ? PHRASE("+%.0f%%", growth->percent).text : "-",
+			  growth->name);
 	}
 	return table_write(&table, style, out);
 }
@@ -47,9 +53,7 @@ static int memory_tables_hungriest(const struct report_stats *stats, enum table_
 		const struct past_attempt *job = stats->hungriest[i];
 
 		table_add(&table,
-			  PHRASE("%s%s", reason_is_stop(job->reason) ? "over " : "",
-				 SIZE(job->peak_bytes))
-				  .text,
+			  memory_tables_peak(job->peak_bytes, reason_is_stop(job->reason)).text,
 			  DURATION(job->duration_ns), job->name);
 	}
 	return table_write(&table, style, out);

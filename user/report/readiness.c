@@ -52,7 +52,8 @@ static void readiness_link(struct readiness *readiness, const struct past_run *r
 				ended++;
 			step->awaited = ended;
 			step->delay_ns = ready_ns - (ended ? by_end[ended - 1]->time.until_ns : 0);
-			most = MAX(most, ++ready - ended);
+			ready++;
+			most = MAX(most, ready - ended);
 			step->is_at_limit = ended && ready - ended == most;
 			at_limit += step->is_at_limit;
 		}

@@ -87,10 +87,11 @@ struct finding {
 };
 
 struct growth {
-	const struct past_attempt *job;
-	uint64_t before_bytes;
+	const char *name;
+	uint64_t before_bytes, peak_bytes;
 	double percent;
-	bool is_new; /* so before_bytes is the peak of the hungriest earlier job */
+	bool was_cut; /* so it needs more than its peak */
+	bool is_new;  /* so before_bytes is the peak of the hungriest earlier job */
 };
 
 struct comparison {

@@ -15,7 +15,8 @@ enum batch_state report_run_state(const struct past_run *run)
 
 struct policy_totals report_run_totals(const struct past_run *run)
 {
-	struct policy_totals totals = { .wall_ns = run->wall_ns };
+	struct policy_totals totals = { .wall_ns = run->wall_ns,
+					.cpu_ns = run->outcome.root_cpu_ns };
 
 	for_each_attempt(attempt, run) {
 		bool over = attempt->last && attempt->reason != REASON_INTERRUPT;
@@ -151,6 +152,7 @@ static int stats_find_needs(struct report *report)
 						    .was_cut = reason_is_stop(job->reason) });
 	}
 	*needs = sizing_compute(sizing);
+	needs->is_lower_bound |= stats->is_build && report->state == BATCH_INTERRUPTED;
 	if (outcome->is_known) {
 		needs->min_budget_bytes = outcome->min_budget_bytes;
 		needs->full_speed_budget_bytes = outcome->full_speed_budget_bytes;

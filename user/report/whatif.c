@@ -114,6 +114,9 @@ static int whatif_add_run(const struct past_run *run, struct whatif *whatifs, si
 				   whatif_least_ns(run, whatif, &changed));
 		whatif->wall_ns = MAX(whatif->wall_ns, shard_ns[i]);
 		whatif->caveat = whatif->caveat ?: profiles.caveat;
+		if (whatif->cpus && run->outcome.root_cpu_ns > same.cpu_ns / 3)
+			whatif->caveat =
+				"more CPUs may gain more: much of the work was in small processes, which are not simulated";
 		if (changed.unsuccessful > same.unsuccessful)
 			whatif->change = CHANGE_NOTHING;
 	}

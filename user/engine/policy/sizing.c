@@ -37,30 +37,38 @@ static uint64_t sizing_together_bytes(const struct sizing_class *class, uint64_t
 	return bytes;
 }
 
-/* Of pinned jobs, only one is sure of the line's reserve, and the others share what is left. */
+/* Admission takes the next job to be like the hungriest that it has seen. */
+static uint64_t sizing_ordinary_bytes(const struct sizing_class *class)
+{
+	uint64_t width = MAX(class->width, 1);
+
+	return class->count > width ?
+		       sizing_together_bytes(class, width - 1) + class->peaks_bytes[0] :
+		       sizing_together_bytes(class, width);
+}
+
+/*
+ * Pinned jobs may wait for each other, or sit idle on their memory, so they are sure to finish only
+ * in what they were seen to hold together. All but one of them share what the reserve leaves.
+ */
 struct needs sizing_compute(const struct sizing *sizing)
 {
-	uint64_t ordinary_bytes = sizing->ordinary.peaks_bytes[0];
-	uint64_t all_ordinary_bytes =
-		sizing_together_bytes(&sizing->ordinary, MAX(sizing->ordinary.width, 1));
-	uint64_t leader_bytes = sizing->pinned.peaks_bytes[0];
-	uint64_t all_pinned_bytes =
-		sizing_together_bytes(&sizing->pinned, MAX(sizing->pinned.width, 1));
-	uint64_t pinned_bytes = MIN(all_pinned_bytes, leader_bytes * 16 / WAY_RESERVE_SIXTEENTHS);
-	uint64_t followers_bytes =
-		sizing_together_bytes(&sizing->pinned, saturating_sub(sizing->pinned.width, 1));
-	uint64_t beside_bytes = MIN(sizing->beside_bytes, MAX(pinned_bytes, ordinary_bytes));
-	uint64_t min_bytes = MAX(ordinary_bytes + beside_bytes, pinned_bytes);
-	uint64_t full_bytes = MAX(all_ordinary_bytes + sizing->beside_bytes, all_pinned_bytes);
-
-	if (!sizing->ordinary.count && !sizing->pinned.count)
-		return (struct needs){ 0 };
+	const struct sizing_class *ordinary = &sizing->ordinary, *pinned = &sizing->pinned;
+	uint64_t noise_bytes = sizing->has_cut_job ? 0 : sizing->held_bytes / NOISE_DIVISOR;
+	uint64_t followers_bytes = sizing_together_bytes(pinned, saturating_sub(pinned->width, 1));
+	uint64_t min_bytes =
+		MAX(sizing->held_bytes + noise_bytes,
+		    sizing->root_bytes + MAX(ordinary->peaks_bytes[0] + sizing->beside_bytes,
+					     pinned->peaks_bytes[0]));
+	uint64_t full_bytes = MAX(sizing_ordinary_bytes(ordinary) + sizing->beside_bytes,
+				  sizing_together_bytes(pinned, pinned->width));
 
 	full_bytes = MAX(full_bytes + full_bytes / HEADROOM_DIVISOR,
 			 followers_bytes * 16 / (16 - WAY_RESERVE_SIXTEENTHS));
 	return (struct needs){
-		.min_budget_bytes = roundup(sizing->root_bytes + MAX(min_bytes, 1), MIB),
-		.full_speed_budget_bytes = roundup(sizing->root_bytes + MAX(full_bytes, 1), MIB),
+		.min_budget_bytes = roundup(min_bytes, MIB),
+		.full_speed_budget_bytes =
+			roundup(MAX(sizing->root_bytes + full_bytes, min_bytes), MIB),
 		.root_bytes = sizing->root_bytes,
 		.is_lower_bound = sizing->has_cut_job,
 	};
@@ -75,17 +83,19 @@ static bool sizing_is_pinned(const struct policy *policy, const struct job *job)
 void sizing_note_poll(struct policy *policy)
 {
 	struct sizing *sizing = &policy->sizing;
-	uint64_t running = 0, pinned = 0, beside_bytes = 0;
+	uint64_t running = 0, pinned = 0, root_bytes = 0, beside_bytes = 0;
 
 	for_each_active_job(job, policy) {
 		if (job->role == ROLE_ROOT)
-			sizing->root_bytes = MAX(sizing->root_bytes, job->attempt.usage_bytes);
+			root_bytes = job->attempt.usage_bytes;
 		else if (job->workers || sizing_is_pinned(policy, job))
 			beside_bytes += job->attempt.usage_bytes;
 		else
 			running++;
 		pinned += sizing_is_pinned(policy, job);
 	}
+	sizing->root_bytes = MAX(sizing->root_bytes, root_bytes);
+	sizing->held_bytes = MAX(sizing->held_bytes, root_bytes + beside_bytes);
 	if (running)
 		sizing->beside_bytes = MAX(sizing->beside_bytes, beside_bytes);
 	sizing->pinned.width = MAX(sizing->pinned.width, pinned);
@@ -100,15 +110,20 @@ void sizing_note_end(struct policy *policy, const struct job *job, enum reason r
 	/* A build tool may keep fewer steps going than there are slots. */
 	if (!policy->config.has_dependents)
 		sizing->ordinary.width = policy->config.slots;
-	if (job->role != ROLE_ROOT)
+	if (job->role != ROLE_ROOT) {
 		sizing_add_job(sizing,
 			       (struct sizing_job){
 				       .peak_bytes = job->attempt.peak_bytes,
 				       .reserved_bytes = job->cap_is_reserved ? job->cap_bytes : 0,
 				       .is_pinned = sizing_is_pinned(policy, job),
 				       .was_cut = reason_is_stop(reason) });
-	else
-		sizing->has_cut_job |= reason_is_stop(reason);
+		return;
+	}
+
+	/* With no ordinary job, the run's peak has what the polls have missed. */
+	sizing->has_cut_job |= reason_is_stop(reason);
+	if (!sizing->ordinary.count)
+		sizing->held_bytes = MAX(sizing->held_bytes, policy->totals.peak_bytes);
 }
 
 struct needs policy_needs(const struct policy *policy)

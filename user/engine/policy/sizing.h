@@ -17,10 +17,10 @@ struct sizing {
 	struct sizing_class ordinary, pinned;
 	uint64_t root_bytes;
 	uint64_t beside_bytes; /* the most that others have held while an ordinary job ran */
+	uint64_t held_bytes;   /* the most that the root and the pinned jobs have held together */
 	bool has_cut_job;
 };
 
-/* All zeros if no job has ended. */
 struct needs {
 	uint64_t min_budget_bytes;
 	uint64_t full_speed_budget_bytes;
