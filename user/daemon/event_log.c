@@ -18,7 +18,7 @@ void event_log_stop(const struct daemon *daemon, const struct daemon_action *sto
 	if (daemon->logs_to_journal)
 		journal_sink_post(daemon->printer, stop, stop->kind == DAEMON_STOP, text);
 	else
-		log_error("%s", text);
+		log_line(LOG_LEVEL_ERROR, "%s", text);
 }
 
 /* In a dry run, DAEMON_STOP is all that there is. One that repeats a victim has no details. */
