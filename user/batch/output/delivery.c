@@ -147,10 +147,20 @@ static void delivery_print_rest(struct delivery *delivery)
 	delivery_check_stdout(result_writer, print_rest(&delivery->printout, whole, false));
 }
 
+/* Most short jobs print nothing, and then looking for their files would be a cost of its own. */
+static bool delivery_may_have_files(const struct delivery *delivery)
+{
+	const struct batch_job *job = delivery->job;
+
+	return delivery->end.reason != REASON_DONE || job->out.has_output || job->err.has_output ||
+	       job->draft || delivery->result_writer->job_spec->command.kind == COMMAND_PARALLEL;
+}
+
 void delivery_print(struct work *work)
 {
 	struct delivery *delivery = (struct delivery *)work;
 	struct result_writer *result_writer = delivery->result_writer;
+	bool may_have_files = delivery_may_have_files(delivery);
 
 	delivery_unfollow(delivery);
 	if (delivery->end.kind == ACTION_FINISH)
@@ -160,7 +170,7 @@ void delivery_print(struct work *work)
 	 * Print the stderr of a job's last attempt even if it was stopped: it may explain the
 	 * failure.
 	 */
-	if (delivery_is_final(delivery) && !delivery->prints_nothing &&
+	if (may_have_files && delivery_is_final(delivery) && !delivery->prints_nothing &&
 	    !result_writer->stdout_failed)
 		delivery_print_rest(delivery);
 
@@ -172,7 +182,8 @@ void delivery_print(struct work *work)
 	 * If stdout failed, keep a successful job's spool. --resume will not rerun the job, and
 	 * must print it.
 	 */
-	if (!result_writer->stdout_failed || delivery->end.reason != REASON_DONE)
+	if (may_have_files &&
+	    (!result_writer->stdout_failed || delivery->end.reason != REASON_DONE))
 		spool_discard(delivery->job->spool);
 	delivery_free(delivery);
 }

@@ -13,7 +13,7 @@
 #define MAX_TRANSACTION 256
 
 /* A commit costs as much CPU as a short job, so commits are at least this far apart. */
-#define COMMIT_INTERVAL_NS (20 * MS_NS)
+#define COMMIT_INTERVAL_NS (50 * MS_NS)
 
 /* If the disk has less than this free, a job's writes to its spool may have failed. */
 #define FULL_BYTES (64 * KIB)
