@@ -19,7 +19,7 @@
 #define LEAST_MACHINE_BYTES (256 * MIB)
 
 struct outcome {
-	uint64_t wall_ns, cpu_ns, unsuccessful;
+	uint64_t wall_ns, cpu_ns, peak_bytes, unsuccessful;
 };
 
 /* Turns off --halt, --retries, --timeout and --grow: the profiles already include their effects. */
@@ -70,6 +70,7 @@ static int whatif_simulate(struct profiles *profiles, const struct whatif *whati
 	profiles->no_cap = whatif->change == CHANGE_NO_CAP;
 	err = simulate_run(&simulation, &summary);
 	*outcome = (struct outcome){ summary.totals.wall_ns, summary.totals.cpu_ns,
+				     summary.totals.peak_bytes,
 				     summary.totals.jobs - summary.totals.done };
 	return err;
 }
@@ -92,13 +93,21 @@ static uint64_t whatif_least_ns(const struct past_run *run, const struct whatif 
 	return whatif->cpus ? (outcome->cpu_ns + run->outcome.root_cpu_ns) / whatif->cpus : 0;
 }
 
+/* More memory changes nothing for a machine that has used little of its own. */
+static bool whatif_has_idle_memory(const struct whatif *simulated, const struct outcome *outcome,
+				   const struct whatif *next)
+{
+	return simulated->change == CHANGE_MACHINE && simulated->cpus == next->cpus &&
+	       outcome->peak_bytes < simulated->value / 4;
+}
+
 /* Adds this run's time to each what-if. A what-if in which more jobs fail is dropped. */
 static int whatif_add_run(const struct past_run *run, struct whatif *whatifs, size_t count,
 			  uint64_t *shard_ns)
 {
 	CLEANUP(profiles_free)
 	struct profiles profiles = { .run = run, .budget_bytes = run->info.config.budget_bytes };
-	struct outcome same, changed;
+	struct outcome same, changed = { 0 };
 	int err = profiles_prepare(&profiles) ?:
 			  whatif_simulate(&profiles, &(struct whatif){ .change = CHANGE_NOTHING },
 					  &same);
@@ -109,7 +118,8 @@ static int whatif_add_run(const struct past_run *run, struct whatif *whatifs, si
 		if (whatif->change == CHANGE_NOTHING)
 			continue;
 
-		err = whatif_simulate(&profiles, whatif, &changed);
+		if (!i || !whatif_has_idle_memory(whatif - 1, &changed, whatif))
+			err = whatif_simulate(&profiles, whatif, &changed);
 		shard_ns[i] += MAX(whatif_calibrate_ns(run->wall_ns, same.wall_ns, changed.wall_ns),
 				   whatif_least_ns(run, whatif, &changed));
 		whatif->wall_ns = MAX(whatif->wall_ns, shard_ns[i]);
