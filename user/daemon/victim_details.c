@@ -16,6 +16,9 @@
 /* With next to no memory left, a stop waits only for what takes the helper no time. */
 #define CRITICAL_PATIENCE_MS 20
 
+/* What the victim may take while the stop waits. */
+#define UNPARKED_BYTES MIB
+
 /* A dry run chooses the same victim for as long as the shortage lasts. That is one incident. */
 #define SAME_SHORTAGE_NS (60 * SECOND_NS)
 
@@ -68,6 +71,18 @@ static void victim_details_find_curve(const struct scanner *scanner, const struc
 	details->curve = curves_find(&scanner->curves, key, age_ns, last);
 }
 
+/* A victim that is not parked, as in one long system call, grows for as long as the stop waits. */
+static int victim_details_patience_ms(const struct daemon *daemon, const struct daemon_action *stop,
+				      bool is_parked)
+{
+	uint64_t ms = lines_are_critical(&daemon->policy, &stop->room) ? CRITICAL_PATIENCE_MS :
+									 STACK_PATIENCE_MS;
+
+	return (int)(is_parked ? ms :
+				 MIN(ms, UNPARKED_BYTES * 1000 /
+						 MAX(stop->candidate.rate_bytes_per_s, 1)));
+}
+
 void victim_details_begin_stop(struct daemon *daemon, const struct daemon_action *stop)
 {
 	const struct candidate *victim = &stop->candidate;
@@ -85,9 +100,7 @@ void victim_details_begin_stop(struct daemon *daemon, const struct daemon_action
 	details->evidence_fd = helper_gather_evidence(&daemon->helper, &request);
 	if (details->evidence_fd >= 0)
 		stack_sample_await(details->evidence_fd,
-				   lines_are_critical(&daemon->policy, &stop->room) ?
-					   CRITICAL_PATIENCE_MS :
-					   STACK_PATIENCE_MS);
+				   victim_details_patience_ms(daemon, stop, request.thread.thread));
 }
 
 static struct candidate victim_details_describe_kill(const struct hw_oom_kill *kill)
