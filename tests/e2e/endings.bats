@@ -71,8 +71,8 @@ load builds
 	for wait in 'until mkdir lock; do sleep 0.1; done' 'mkdir lock || exit 1'; do
 		rm -rf lock old young
 		printf '%s\n' 'hog mark old await young touch 70' \
-			"hog await old; $wait; hog touch 60 first mark young hang end; rmdir lock" >jobs
-		start run -j 2 --budget 100M --safe-to-repeat -a jobs
+			"hog await old; $wait; hog touch 60 first mark young hang end; rmdir lock" >list
+		start run -j 2 --budget 100M --safe-to-repeat -a list
 		await logged 'since highwater stopped it at 6. MiB.*lock file'
 		kill -TERM "$runner" || true
 		finish

@@ -7,8 +7,8 @@ load builds
 
 # report_is JQ-CONDITION [OPTION...]
 report_is() {
-	highwater report --json "${@:2}" >report || true
-	jq -e "def mib: . / $MIB; $1" report >/dev/null || { cat report && false; }
+	highwater report --json "${@:2}" >report.json || true
+	jq -e "def mib: . / $MIB; $1" report.json >/dev/null || { cat report.json && false; }
 }
 
 # steps MIB...: a Makefile with a step of each size, named s1 and so on
@@ -27,7 +27,7 @@ steps() {
 	[[ ${stderr_lines[-3]} =~ hungriest:\ s2\ \(9.\ MiB\),\ s4\ \(6.\ MiB\),\ s3\ \(4.\ MiB\)$ ]]
 	trace_has 'did("irreversible") == []'
 	report_is '.sizing | (.min_budget_bytes | mib | . > 90 and . < 115) and (.full_speed_budget_bytes | mib | . > 190 and . < 320)'
-	read -r least full < <(jq -r ".sizing | \"\(.min_budget_bytes / $MIB) \(.full_speed_budget_bytes / $MIB)\"" report)
+	read -r least full < <(jq -r ".sizing | \"\(.min_budget_bytes / $MIB) \(.full_speed_budget_bytes / $MIB)\"" report.json)
 	[[ ${stderr_lines[-2]} == *"a budget of $least MiB to finish, and $full MiB for nothing to wait at -j 3" ]]
 	[[ $(highwater report) == *"a budget of $least MiB to finish"*"hungriest steps"*" s2"*"other machines"* ]]
 	report_is '.sizing.min_budget_bytes as $least | (.what_if | map(select(.change == "budget").value)) + (.sizing.machines | map(.budget_bytes)) | min >= $least'
@@ -46,12 +46,12 @@ steps() {
 	hw build -- sh -c "$chain"
 	report_is '.sizing.min_budget_bytes | mib | . > 300 and . < 340'
 	rm 1 2 3
-	hw build --budget "$(jq .sizing.min_budget_bytes report)B" -- sh -c "$chain"
+	hw build --budget "$(jq .sizing.min_budget_bytes report.json)B" -- sh -c "$chain"
 	((status == 0))
 
 	hw build -- sh -c 'for i in 1 2 3 4; do hog touch 20 mark small await go & done; until [ $(wc -l <small) = 4 ]; do sleep 0.1; done; sleep 0.2; touch go; wait'
 	report_is '(.command | contains("small")) and (.sizing.min_budget_bytes | mib | . > 80 and . < 100)'
-	mv report before
+	mv report.json before
 	hw build -- hog touch 150 sleep 200
 	run -1 highwater report --compare before --max-growth 20%
 	[[ $output == *"(the least budget)"* ]]
@@ -73,7 +73,7 @@ steps() {
 	[[ $(cut -f 7,9 joblog | sort -V | sed -n '1,2p;$p' | xargs) == "0 s1 0 s2 Exitval Command" ]]
 	(($(awk '$9 == "s12" { print $10 }' joblog) > 60 * MIB))
 	report_is '(.hungriest | length) == 12 and .growth == null'
-	mv report before
+	mv report.json before
 	run -0 highwater report --compare before --max-growth 0%
 	[[ $output == *"No step has grown"* ]]
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # bats file_tags=containers
 # The image under a container runtime, and the commands of docs/ci.md.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2034
 
 load daemon
 load ../e2e/builds
@@ -73,7 +73,7 @@ run_action() {
 
 	rm p/*.o p/program
 	for folder in /opt /var/cache; do
-		mount -t tmpfs none $folder
+		mount -t tmpfs none "$folder"
 	done
 	install -d -o nobody /var/cache/highwater
 	tar -xOf "${TARBALL%.tar.gz}.oci.tar" "$(tar -xOf "${TARBALL%.tar.gz}.oci.tar" manifest.json | jq -r '.[0].Layers[0]')" | tar -xz -C / ./opt/highwater
@@ -86,7 +86,7 @@ start_podman() {
 	local unpacked=$ROOT/build/unpacked/podman
 
 	for folder in /var/{cache,lib,log}; do
-		mount -t tmpfs none $folder
+		mount -t tmpfs none "$folder"
 	done
 	mountpoint -q /sys/fs/bpf || mount -t bpf none /sys/fs/bpf
 	printf '[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "none"\nconmon_path = ["%s"]\nno_pivot_root = true\n' \

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What an incident says about its victim, and the incidents that are no stops.
-# shellcheck disable=SC2154,SC2016
+# shellcheck disable=SC2154,SC2016,SC2034
 
 load daemon
 

@@ -14,7 +14,8 @@ load ../e2e/helpers
 	jq '{groups: [{name: "dashboard", rules: [.panels[].targets[].expr] | to_entries | map({record: "q\(.key)", expr: .value})}]}' \
 		"$ROOT/tools/packaging/dashboard.json" >queries.yml
 	"$promtool" check rules queries.yml
-	for metric in $(grep -oP 'highwater_\K\w+' "$ROOT/tools/packaging/dashboard.json"); do
+	mapfile -t metrics < <(grep -oP 'highwater_\K\w+' "$ROOT/tools/packaging/dashboard.json")
+	for metric in "${metrics[@]}"; do
 		grep -q "\"$metric\"" "$ROOT/user/status/metrics.c"
 	done
 }

@@ -4,10 +4,10 @@
 
 load ../e2e/helpers
 
-# on_kernel KERNEL SHELL-TEXT
+# on_kernel KERNEL SHELL-TEXT [GUEST-OPTION...]
 on_kernel() {
 	cd "$ROOT" || return
-	run tools/guest/run -k "$1" env "PATH=$PATH" bash -c "cd /tmp; $2"
+	run tools/guest/run -k "$1" "${@:3}" env "PATH=$PATH" bash -c "cd /tmp; $2"
 }
 
 @test "on Linux 5.10 the runner polls and parks, and the daemon says why it cannot start" {
@@ -40,6 +40,17 @@ on_kernel() {
 			echo "$kind $?"
 		done'
 	[[ $output == *"pipe 137"*"unix 137"*"tables 137" ]]
+}
+
+@test "on both kernels, BPF loads after the first job has started" {
+	for series in 6.1 6.12; do
+		on_kernel $series 'ulimit -n 20000
+			strace -f --seccomp-bpf -o calls -e trace=bpf highwater run --verbose --reserve 64M --summary summary -- \
+				hog touch {} sleep 3000 touch 40 ::: 20
+			grep -o "prog_name=.hw_enrol" calls && cat summary' -c 1 -m 3072
+		echo "$output"
+		[[ $output != *"BPF has failed"* && $output == *"peak 6"?" MiB"*hw_enrol*'"sensor": "bpf"'* ]]
+	done
 }
 
 @test "under lockdown the first line and doctor name it" {

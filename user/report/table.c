@@ -9,6 +9,11 @@ void table_add_cells(struct table *table, const char *const *cells)
 		table->err = table->err ?: strings_add(&table->cells, *cells);
 }
 
+static size_t table_count_columns(const struct table *table)
+{
+	return strlen(table->columns) ?: 1;
+}
+
 /* Inside a code span only a backtick and a table's bar have a meaning. */
 void table_write_code(const char *text, FILE *out)
 {
@@ -28,7 +33,7 @@ void table_write_code(const char *text, FILE *out)
 /* Only the last column may have a user's text, which need not be a column wide for each byte. */
 static void table_write_text(const struct table *table, FILE *out)
 {
-	size_t count = strlen(table->columns), index = 0;
+	size_t count = table_count_columns(table), index = 0;
 	int widths[TABLE_MAX_COLUMNS] = { 0 };
 
 	for_each_string(cell, &table->cells) {
@@ -54,7 +59,7 @@ static void table_write_text(const struct table *table, FILE *out)
 
 static void table_write_markdown(const struct table *table, FILE *out)
 {
-	size_t count = strlen(table->columns), index = 0;
+	size_t count = table_count_columns(table), index = 0;
 
 	fprintf(out, "\n### %s\n\n", table->title);
 	for_each_string(cell, &table->cells) {
@@ -75,7 +80,7 @@ static void table_write_markdown(const struct table *table, FILE *out)
 
 static void table_write_html(const struct table *table, FILE *out)
 {
-	size_t count = strlen(table->columns), index = 0;
+	size_t count = table_count_columns(table), index = 0;
 
 	fprintf(out, "<h2>%s</h2>\n<table>", table->title);
 	for_each_string(cell, &table->cells) {
@@ -97,7 +102,7 @@ int table_write(struct table *table, enum table_style style, FILE *out)
 		[TABLE_HTML] = table_write_html,
 	};
 
-	if (!table->err && strings_count(&table->cells) > strlen(table->columns))
+	if (!table->err && strings_count(&table->cells) > table_count_columns(table))
 		writers[style](table, out);
 	strings_free(&table->cells);
 	return table->err;

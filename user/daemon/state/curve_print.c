@@ -76,8 +76,8 @@ void curve_print(const json_t *victim)
 	if (json_array_size(curve) < 2 || high_bytes < 1)
 		return;
 
-	shown_ms =
-		fmin(curve_shown_ms(curve, low_bytes, high_bytes), (double)(UNITS_MAX_NS / MS_NS));
+	shown_ms = fmin(curve_shown_ms(curve, low_bytes, high_bytes),
+			(double)UNITS_MAX_NS / (double)MS_NS);
 	printf("  %s memory over the last %s:\n", strcmp(whose, "cgroup") ? "its" : "its cgroup's",
 	       DURATION((uint64_t)shown_ms * MS_NS));
 	for (int row = ROWS - 1; row >= 0; row--) {
