@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "base/units.h"
 #include "report/report.h"
 
 #define MAX_FILE_BYTES GIB
@@ -17,7 +18,8 @@
 
 static uint64_t compare_get_bytes(const json_t *object, const char *key)
 {
-	return (uint64_t)MAX(json_integer_value(json_object_get(object, key)), 0);
+	return (uint64_t)fmin(fmax(json_number_value(json_object_get(object, key)), 0),
+			      (double)UNITS_MAX_BYTES);
 }
 
 struct earlier {
@@ -29,12 +31,15 @@ static int compare_read(const char *path, struct earlier *earlier)
 {
 	AUTO_FREE char *text = NULL;
 	int err = text_file_read(path, MAX_FILE_BYTES, &text);
-	json_auto_t *report = err ? NULL : json_loads(text_skip_bom(text), 0, NULL);
+	json_error_t error;
+	json_auto_t *report = err ? NULL : json_loads(text_skip_bom(text), 0, &error);
 	const json_t *jobs = json_object_get(report, "hungriest"), *job;
 	size_t i;
 
 	if (err)
 		return log_fail(err, "--compare: cannot read %s: %s", path, text_file_explain(err));
+	if (!report)
+		return log_fail(-EBADMSG, "--compare: %s:%d: %s", path, error.line, error.text);
 	if (!json_is_array(jobs))
 		return log_fail(-EBADMSG, "--compare: %s is not from 'highwater report --json'",
 				path);
