@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
-# bats file_tags=slow,serial
+# bats file_tags=serial
 # The timer tick, and the hooks beyond rss_stat. With a poll of a minute, only a hook can be what acts.
 # shellcheck disable=SC2154
 
 load helpers
 
-# bats test_tags=guest:old
+# bats test_tags=slow,guest:old
 @test "copy-on-write is braked at the cap, though RSS never moves" {
 	unleash "--mem 150M --margin 10M --poll 60s" touch 100 fork 1 mark child rewrite 100
 	await test -s child
@@ -18,26 +18,28 @@ load helpers
 	trace_has 'any(.braked and .cause == "copy_on_write")'
 }
 
-# bats test_tags=guest:old
+# bats test_tags=slow,guest:old
 @test "rewriting pages that are no longer shared is no growth" {
 	hw exec --mem 150M --poll 60s -- hog touch 100 spawn fork 1 rewrite 100 spawn fork 1 rewrite 100
 	((status == 0))
 	trace_has 'all(.braked != true)'
 }
 
-# bats test_tags=guest:old
+# bats test_tags=slow,guest:old
 @test "allocations that RSS does not show wake user space" {
 	hw exec --mem 64M --poll 60s -- hog memfd 300
 	((status == 137))
 	trace_has 'any(.cause == "allocation")'
 }
 
+# bats test_tags=slow
 @test "if that alarm goes unanswered, BPF brakes" {
 	unleash "--mem 64M --margin 100M" memfd-slowly 300
 	await suspended "$(<pid)"
 	[[ ! -e survived ]]
 }
 
+# bats test_tags=slow
 @test "a kernel without the optional hooks still gets the BPF sensor" {
 	LC_ALL=C sed 's/btf_trace_page_fault_user/btf_trace_page_fault_none/; s/btf_trace_mark_victim/btf_trace_mark_nobody/' \
 		/sys/kernel/btf/vmlinux >btf
@@ -66,6 +68,7 @@ idle_job() {
 	await eval '! has_fault_hooks'
 }
 
+# bats test_tags=slow
 @test "far from any line, a job that ends between two ticks has its true peak" {
 	for mib in 6 20 90; do
 		hw exec --poll 60s -- hog touch $mib
@@ -104,16 +107,16 @@ idle_job() {
 	trace_has 'any(.cause == "tick")'
 }
 
+# bats test_tags=slow
 @test "with the budget in reach, every hook is on before the first job" {
 	unleash "--budget 64M --margin 100M" memfd-slowly 300
 	await suspended "$(<pid)"
 	[[ ! -e survived ]]
 }
 
-# bats test_tags=serial
 @test "far from any line, a job starts before the programs load, and its processes are still followed" {
 	strace -f --seccomp-bpf -o calls -e trace=execve,bpf highwater exec --sensor bpf --user nobody --summary summary -- \
-		sh -c 'hog touch 20 mark first await go touch 80 & wait' 2>log 3>&- &
+		sh -c 'hog touch 20 mark first await go touch 80 sleep 300 & wait' 2>log 3>&- &
 	runner=$!
 	await test -s first
 	pid=$(highwater status --json | jq '.runners[0].pid')
@@ -122,5 +125,5 @@ idle_job() {
 	touch go
 	finish
 	summary_is '.sensor == "bpf" and (.peak_bytes | mib > 90)'
-	[[ $(grep -m 1 -E 'execve.*"sh"|prog_name="hw_exit' calls) == *execve* ]]
+	[[ $(grep -m 1 -E 'execve\("[^"]*/sh"|prog_name="hw_exit' calls) == *execve* ]]
 }

@@ -126,7 +126,7 @@ no_pin_is_left() {
 	logged 'this is a pid namespace'
 	settled . outsider touch 60
 	touch go
-	await logged 'insider \(pid [0-9]\) has gone'
+	await logged 'insider \(pid [0-9]{1,2}\) has gone'
 	all_awake outsider
 }
 
