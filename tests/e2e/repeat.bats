@@ -40,8 +40,10 @@ was_spared() {
 	trace_has "did(\"start\") | map(select(.job == $1)) | length == 1"
 }
 
+# The last attempt may take the test's own `touch finish` for its deed, so only the earlier ones count.
 was_repeated() {
-	trace_has "(did(\"start\") | map(select(.job == $1)) | length > 1) and did(\"irreversible\") == []"
+	trace_has "(map(.do == \"start\" and .job == $1) | indices(true)) as \$starts |
+		(\$starts | length > 1) and (.[:\$starts[-1]] | did(\"irreversible\") == [])"
 }
 
 # bats test_tags=check
