@@ -8,7 +8,7 @@ load builds
 # bats test_tags=poll
 @test "failures lists a build's steps with their errors, and where one that was too big was growing" {
 	echo 'int main(void) { return nothing; }' >bad.c
-	printf 'all: bad.o big\nbig:\n\thog ramp 200 2 hang\n' >Makefile
+	printf 'all: bad.o big\nbig:\n\thog touch 900 hang\n' >Makefile
 	hw build --budget 60M --step hog --state state -- make -k
 	[[ $status == 2 && ${stderr_lines[-1]} == *"See: highwater failures --state state" ]]
 	summary_is '.exit_status == 2'
@@ -27,8 +27,8 @@ load builds
 # bats test_tags=poll,guest:old
 @test "a job at its cap has a stack in failures, which other users cannot read" {
 	share_programs
-	hw run --mem 40M -- hog ramp {} 2 ::: 1 3000
-	highwater failures --json | jq -e '.failures[0].stack | map(.function) | index("main") > index("step_ramp")'
+	hw run --mem 40M -- hog touch {} sleep 1000 ::: 1 900
+	highwater failures --json | jq -e '.failures[0].stack | map(.function) | index("main") > index("step_touch")'
 	run -255 "${UNPRIVILEGED[@]}" highwater failures
 	[[ $output == *"Permission denied" ]]
 }

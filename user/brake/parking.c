@@ -23,7 +23,7 @@
 #define STACK_BYTES (128 * KIB)
 
 /* A thread in a long system call does not stop, and grows all the while. */
-#define READ_TRIES 4
+#define READ_TRIES 10
 #define READ_PAUSE_US 500
 
 enum command_kind {
