@@ -111,56 +111,63 @@ static __always_inline void membership_settle(struct hw_proc *proc)
 	ledger_sample(total, own_job, proc, bpf_ktime_get_ns());
 }
 
+/*
+ * Adds a reaper's child, or a member's. is_copy says that it began as a copy of its parent.
+ * In a build, a step's client is both a reaper and a member of the build tool's job.
+ */
+static __always_inline void membership_add_child(const struct task_struct *parent,
+						 const struct task_struct *child, bool is_copy)
+{
+	const __u32 *slot = membership_reaper_slot(parent);
+	struct hw_proc *member = proc_get(parent);
+
+	if (slot) {
+		membership_join(child, *slot, is_copy ? rss_resident_bytes(child->mm) : 0,
+				ORIGIN_REAPER);
+	} else if (member && is_copy && child->mm != parent->mm) {
+		member->has_forked = true;
+		membership_join(child, member->slot, rss_resident_bytes(child->mm), ORIGIN_FORK);
+	} else if (member) {
+		membership_join(child, member->slot, 0, ORIGIN_UNSHARED);
+	}
+}
+
+static __always_inline void membership_leave(const struct task_struct *task, struct hw_proc *proc)
+{
+	__u32 tgid = task->tgid, pid = proc->pid;
+
+	membership_settle(proc);
+	bpf_map_delete_elem(&hw_braked, &pid);
+	bpf_map_delete_elem(&hw_procs, &tgid);
+}
+
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(hw_fork, struct task_struct *parent, struct task_struct *child)
 {
-	struct hw_proc *member;
-	const __u32 *slot;
-
-	if (child->tgid == parent->tgid)
-		return 0;
-
-	/* In a build, a step's client is both a reaper and a member of the build tool's job. */
-	slot = membership_reaper_slot(parent);
-	member = proc_get(parent);
-	if (slot) {
-		membership_join(child, *slot, rss_resident_bytes(child->mm), ORIGIN_REAPER);
-	} else if (member && child->mm == parent->mm) {
-		membership_join(child, member->slot, 0, ORIGIN_UNSHARED);
-	} else if (member) {
-		member->has_forked = true;
-		membership_join(child, member->slot, rss_resident_bytes(child->mm), ORIGIN_FORK);
-	}
+	if (child->tgid != parent->tgid)
+		membership_add_child(parent, child, true);
 	return 0;
 }
 
-/*
- * Adds the processes that have started while the programs were loading. Tasks come in the order of
- * their pids, so a parent comes before its children.
- */
+/* Adds the processes that have started while the programs were loading. */
 SEC("iter/task")
 int hw_enrol(struct bpf_iter__task *context)
 {
 	const struct task_struct *task = context->task;
-	const struct mm_struct *mm = task ? task->mm : NULL;
-	struct hw_proc *member;
-	const __u32 *slot;
-	bool is_copy;
+	struct hw_proc *proc;
+	char mark = 0;
 
-	if (!task || !mm || task->pid != task->tgid || proc_get(task))
+	if (!task || !task->mm || task->pid != task->tgid || proc_get(task))
 		return 0;
 
-	slot = membership_reaper_slot(task->real_parent);
-	member = proc_get(task->real_parent);
-	is_copy = task->flags & PF_FORKNOEXEC && mm != task->real_parent->mm;
-	if (slot) {
-		membership_join(task, *slot, is_copy ? rss_resident_bytes(mm) : 0, ORIGIN_REAPER);
-	} else if (member && is_copy) {
-		member->has_forked = true;
-		membership_join(task, member->slot, rss_resident_bytes(mm), ORIGIN_FORK);
-	} else if (member) {
-		membership_join(task, member->slot, 0, ORIGIN_UNSHARED);
-	}
+	membership_add_child(task->real_parent, task, task->flags & PF_FORKNOEXEC);
+	proc = proc_get(task);
+
+	/* hw_exit may have run for it already. */
+	if (proc && rss_is_last_thread(task))
+		membership_leave(task, proc);
+	else if (proc)
+		bpf_seq_write(context->meta->seq, &mark, sizeof(mark));
 	return 0;
 }
 
@@ -189,21 +196,12 @@ int BPF_PROG(hw_exec, struct task_struct *task)
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(hw_exit, struct task_struct *task)
 {
-	__u32 tgid = task->tgid;
-	struct hw_proc *proc;
-	__u32 pid;
+	struct hw_proc *proc = rss_is_last_thread(task) ? proc_get(task) : NULL;
 
-	if (!rss_is_last_thread(task))
-		return 0;
-
-	proc = proc_get(task);
 	if (!proc)
 		return 0;
 
-	pid = proc->pid;
 	membership_book_last_growth(task, proc);
-	membership_settle(proc);
-	bpf_map_delete_elem(&hw_braked, &pid);
-	bpf_map_delete_elem(&hw_procs, &tgid);
+	membership_leave(task, proc);
 	return 0;
 }

@@ -6,15 +6,6 @@
 
 load helpers
 
-# The runner's own maps, as JSON.
-maps() {
-	awk '/^map_id/ { print $2 }' "/proc/$runner/fdinfo/"* | xargs -n 1 bpftool -j map show id
-}
-
-dump() {
-	bpftool map dump id "$(maps | jq "select(.name == \"$1\").id")"
-}
-
 # bats test_tags=guest:old
 @test "the brake holds at a cap while the runner is suspended" {
 	unleash "--mem 64M --margin 10M" touch 400
@@ -150,15 +141,15 @@ dump() {
 @test "bpftool shows each process's RSS, peak and rate by name" {
 	start exec --mem 200M -- hog touch 30 free ramp 20 2 mark pid hang
 	await test -s pid
-	dump hw_procs | jq -e --argjson pid "$(<pid)" ".[].value | select(.pid == \$pid) |
+	map_has hw_procs ".[].value | select(.pid == $(<pid)) |
 		(.rss_bytes / $MIB | . > 18 and . < 24) and .peak_bytes / $MIB > 28 and .rate_bytes_per_s > 0"
-	dump hw_jobs | jq -e ".[0].value | .job == 1 and .cap_bytes == 200 * $MIB and .usage_bytes > 18 * $MIB"
-	dump hw_total | jq -e '.[0].value | .line_bytes > 0 and .samples_dropped == 0'
+	map_has hw_jobs ".[0].value | .job == 1 and .cap_bytes == 200 * $MIB and .usage_bytes > 18 * $MIB"
+	map_has hw_total '.[0].value | .line_bytes > 0 and .samples_dropped == 0'
 	maps | jq -es 'all(.name | startswith("hw_"))'
 }
 
 @test "hw_procs forgets processes that have exited" {
 	start exec -- hog spawn fork 20 threads 3 1 mark pid hang
 	await test -s pid
-	dump hw_procs | jq -e 'length == 1'
+	await map_has hw_procs "map(.value.pid) == [$(<pid)]"
 }

@@ -173,6 +173,18 @@ has_fault_hooks() {
 	grep -rqs '^tp_name:.rss_stat' "/proc/$runner/fdinfo"
 }
 
+# $runner's own maps, as JSON.
+maps() {
+	grep -rhs '^map_id' "/proc/$runner/fdinfo" | cut -f 2 | sort -u | xargs -rn 1 bpftool -j map show id
+}
+
+# map_has NAME JQ-CONDITION, over the array of its entries
+map_has() {
+	local entries
+
+	entries=$(bpftool map dump id "$(maps | jq "select(.name == \"$1\").id")") && jq -e "$2" <<<"$entries" >/dev/null
+}
+
 touched_mib() {
 	echo $(($(od -An -td8 count) / MIB))
 }

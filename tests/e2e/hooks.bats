@@ -63,8 +63,7 @@ idle_job() {
 	idle_job "--mem ${FAR_MIB}M --poll 10ms" ramp 200 1 mark grown
 	touch go
 	await test -s grown
-	procs=$(grep -rh map_id "/proc/$runner/fdinfo" | cut -f 2 | xargs -n 1 bpftool -j map show id | jq 'select(.name == "hw_procs").id')
-	await eval "bpftool map dump id $procs | jq -e '.[0].value | .rss_bytes > 199 * $MIB and .peak_bytes < 203 * $MIB' >/dev/null"
+	await map_has hw_procs ".[0].value | .rss_bytes > 199 * $MIB and .peak_bytes < 203 * $MIB"
 	await eval '! has_fault_hooks'
 }
 
@@ -103,7 +102,7 @@ idle_job() {
 		hw exec --mem ${FAR_MIB}M --poll 60s -- hog $steps
 		((status == 137))
 	done
-	hw exec --poll 60s -- hog memfd 300 sleep 100
+	hw exec --budget 2G --poll 60s -- hog memfd 300 sleep 100
 	trace_has 'any(.cause == "tick")'
 }
 
@@ -114,16 +113,22 @@ idle_job() {
 	[[ ! -e survived ]]
 }
 
-@test "far from any line, a job starts before the programs load, and its processes are still followed" {
-	strace -f --seccomp-bpf -o calls -e trace=execve,bpf highwater exec --sensor bpf --user nobody --summary summary -- \
-		sh -c 'hog touch 20 mark first await go touch 80 sleep 300 & wait' 2>log 3>&- &
-	runner=$!
+@test "far from any line, jobs run under polling while the programs load, and are then followed whole" {
+	sabotage load
+	start exec --user nobody -- sh -c 'hog touch 20 mark first await go touch 80 mark grown await end & wait'
 	await test -s first
-	pid=$(highwater status --json | jq '.runners[0].pid')
-	map=$(grep -rh map_id "/proc/$pid/fdinfo" | cut -f 2 | xargs -n 1 bpftool -j map show id | jq -s 'map(select(.name == "hw_procs"))[0].id')
-	bpftool map dump id "$map" | jq -e "map(.value) | length == 2 and any(.pid == $(<first) and .rss_bytes >= 20 * $MIB)"
+	await trace_has 'any(.saw == "usage" and (.usage_bytes | mib > 20))'
+	rm broken-load
+	await map_has hw_procs "map(.value) | length == 2 and any(.pid == $(<first) and .rss_bytes >= 20 * $MIB)"
 	touch go
+	await test -s grown
+	touch end
 	finish
-	summary_is '.sensor == "bpf" and (.peak_bytes | mib > 90)'
-	[[ $(grep -m 1 -E 'execve\("[^"]*/sh"|prog_name="hw_exit' calls) == *execve* ]]
+	summary_is '.sensor == "bpf" and (.peak_bytes | mib | . > 98 and . < 110)'
+}
+
+@test "a batch that ends before the programs have loaded does not wait for them" {
+	sabotage load
+	hw run -k -j 2 -- echo ::: a b c
+	[[ $status == 0 && $output == $'a\nb\nc' ]]
 }

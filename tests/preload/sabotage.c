@@ -6,6 +6,7 @@
  *   broken-signals  the kernel refuses BPF's signals
  *   broken-procs    hw_procs holds one process
  *   broken-notes    hw_braked holds one process
+ *   broken-load     loading the programs waits
  *   broken-bpf      every bpf() call gives EPERM
  *   broken-linux-5  bpf() gives EPERM without CAP_BPF, as it can before Linux 5.19
  *   broken-parking  each request to park a thread is answered 100 ms late
@@ -44,6 +45,9 @@ static bool is_on(const char *fault)
 
 int bpf_object__load(struct bpf_object *obj)
 {
+	while (is_on("broken-load"))
+		usleep(1000);
+
 	if (is_on("broken-rings"))
 		without_helper(obj, BPF_FUNC_ringbuf_output, -EAGAIN);
 	if (is_on("broken-signals")) {

@@ -169,7 +169,7 @@ static enum runner_next runner_prepare(struct runner *runner)
 	sharing_publish_starts(&runner->config->sharing, runner->policy);
 	if ((runner->slots[0].job && !runner->slot_host.waiting) ||
 	    policy_totals(runner->policy)->wall_ns >= runner->config->policy.poll_ns)
-		sensor_finish_loading(runner->config->sensor);
+		sensor_begin_loading(runner->config->sensor);
 	status_server_tick(runner->status_server);
 	signals_suspend_when_ready(runner);
 	deadline_ns = policy_deadline_ns(runner->policy);

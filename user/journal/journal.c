@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "journal/db.h"
 
 /* Details are kept for the last ten batches. A batch is a run with the runs that resume it. */
@@ -100,13 +101,23 @@ int journal_add_item(struct journal *journal, const struct journal_item *item)
 	return err;
 }
 
+/* Only the job's user may read a stack. */
+static int journal_add_stack(struct journal *journal, const struct journal_failure *failure)
+{
+	if (!chmod(journal->path, S_IRUSR | S_IWUSR))
+		return journal_write(journal, "REPLACE INTO stacks VALUES(?, ?, ?)", "iit",
+				     journal->run, failure->number, failure->stack);
+
+	log_line(LOG_LEVEL_INFO,
+		 "the stack of %s is not kept, because %s cannot be made private: %s",
+		 failure->name, journal->path, strerror(errno));
+	return 0;
+}
+
 int journal_add_failure(struct journal *journal, const struct journal_failure *failure)
 {
-	int err = 0;
+	int err = failure->stack && *failure->stack ? journal_add_stack(journal, failure) : 0;
 
-	if (failure->stack && *failure->stack && !chmod(journal->path, S_IRUSR | S_IWUSR))
-		err = journal_write(journal, "REPLACE INTO stacks VALUES(?, ?, ?)", "iit",
-				    journal->run, failure->number, failure->stack);
 	return err   ?:
 		       journal_write(
 			       journal,

@@ -1,5 +1,6 @@
 #include "batch/output/result_writer.h"
 
+#include <fcntl.h>
 #include <sys/statvfs.h>
 
 #include "base/clock.h"
@@ -242,15 +243,22 @@ static void result_writer_receive(struct work *work)
 }
 
 /*
- * Statistics are dropped while the disk is full. A job may fill the disk only briefly, and a gap in
- * the report is no reason to end the run.
+ * A commit needs room on the disk, and a descriptor. Either may be lacking only briefly, and a gap
+ * in the report is no reason to end the run. So statistics are dropped meanwhile.
  */
+static bool result_writer_can_commit(const struct result_writer *result_writer)
+{
+	AUTO_CLOSE int spare_fd = open("/", O_PATH | O_CLOEXEC);
+
+	return spare_fd >= 0 && !result_writer_disk_is_full(result_writer);
+}
+
 static void result_writer_receive_flush(struct work *work)
 {
 	AUTO_FREE struct posted_flush *posted = (struct posted_flush *)work;
 	struct result_writer *result_writer = posted->result_writer;
 
-	if (!result_writer->journal_failed && !result_writer_disk_is_full(result_writer))
+	if (!result_writer->journal_failed && result_writer_can_commit(result_writer))
 		result_writer_check_journal(
 			result_writer,
 			records_add_stats(result_writer->state->journal, &posted->flush));

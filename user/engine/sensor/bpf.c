@@ -70,6 +70,9 @@ static const char *const fault_hooks[] = { "hw_rss_stat", "hw_page_delete", "hw_
 
 static const char *const run_by_hand[] = { "hw_catch_up", "hw_enrol", NULL };
 
+/* Jobs may be running already, and no process may join before its exec and its exit are seen. */
+static const char *const attached_last[] = { "hw_fork", NULL };
+
 /* A link keeps its program loaded, and under a low ulimit -n the jobs need these descriptors. */
 static void bpf_close_attached_programs(const struct hw_bpf *skeleton)
 {
@@ -77,66 +80,77 @@ static void bpf_close_attached_programs(const struct hw_bpf *skeleton)
 
 	bpf_object__for_each_program(program, skeleton->obj)
 	{
-		if (bpf_program__autoattach(program))
+		if (bpf_program__autoattach(program) || program == skeleton->progs.hw_fork)
 			bpf_program__unload(program);
 	}
 }
 
-/* The iterator writes nothing, so one read runs it to its end. */
+/*
+ * The iterator writes a byte for each process that it adds. A child can come before its parent,
+ * once pids have wrapped around, so it runs until it adds none.
+ */
 static int bpf_enrol(struct bpf_program *program)
 {
 	struct bpf_link *link = bpf_program__attach(program);
-	AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : last_error();
-	char nothing;
-	int err = MIN(fd, 0) ?: read(fd, &nothing, 1) < 0 ? last_error() : 0;
+	ssize_t added = link ? 1 : last_error();
+	char marks[4 * KIB];
 
+	while (added > 0) {
+		AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(link));
+
+		added = fd < 0 ? fd : read(fd, marks, sizeof(marks));
+		added = added < 0 ? last_error() : added;
+	}
 	bpf_link__destroy(link);
 	bpf_program__unload(program);
-	return err;
+	return (int)added;
 }
 
 static int bpf_load(struct sensor *sensor)
 {
-	const struct bpf_state *state = sensor->source_state;
-	int err = bpf_loader_load(&(struct bpf_loader){ .proc_fd = sensor->config.proc_fd,
-							.open = bpf_open_skeleton,
-							.context = sensor,
-							.optional_programs = optional_programs });
-
-	if (err)
-		return err;
-
-	bpf_loader_hold_back(state->skeleton->obj, fault_hooks);
-	bpf_loader_hold_back(state->skeleton->obj, run_by_hand);
-	err = hw_bpf__attach(state->skeleton);
-	bpf_close_attached_programs(state->skeleton);
-	return err || !state->early ? err : bpf_enrol(state->skeleton->progs.hw_enrol);
+	return bpf_loader_load(&(struct bpf_loader){ .proc_fd = sensor->config.proc_fd,
+						     .open = bpf_open_skeleton,
+						     .context = sensor,
+						     .optional_programs = optional_programs });
 }
 
-/* If anything is amiss, loading at once finds out what. */
-static bool bpf_can_load_later(const struct sensor *sensor)
+static int bpf_attach(struct sensor *sensor)
+{
+	const struct bpf_state *state = sensor->source_state;
+	struct hw_bpf *skeleton = state->skeleton;
+	int err;
+
+	bpf_loader_hold_back(skeleton->obj, fault_hooks);
+	bpf_loader_hold_back(skeleton->obj, run_by_hand);
+	bpf_loader_hold_back(skeleton->obj, attached_last);
+	err = hw_bpf__attach(skeleton) ?:
+		      bpf_loader_set_attached(skeleton->skeleton, attached_last, true);
+	bpf_close_attached_programs(skeleton);
+	return err || !state->early ? err : bpf_enrol(skeleton->progs.hw_enrol);
+}
+
+/* Makes the maps with which jobs can start before the load. If that fails, the load says why. */
+static void bpf_open_early(const struct sensor *sensor)
 {
 	struct bpf_state *state = sensor->source_state;
-
-	if (sensor->config.room_bytes < sensor->hooks.limits.load_bytes || bpf_refusal_foresee())
-		return false;
 
 	if (bpf_open_sized(sensor, &state->early) ||
 	    bpf_loader_create_maps(state->early->obj, early_maps))
 		hw_bpf__destroy(TAKE(state->early));
-	return state->early;
 }
 
 static int bpf_open(struct sensor *sensor)
 {
+	struct bpf_state *state = sensor->source_state = calloc(1, sizeof(*state));
 	int err;
 
-	sensor->source_state = calloc(1, sizeof(struct bpf_state));
-	if (!sensor->source_state)
+	if (!state)
 		return -ENOMEM;
 
-	sensor->is_loading = bpf_can_load_later(sensor);
-	err = sensor->is_loading ? 0 : bpf_load(sensor);
+	if (sensor->config.room_bytes >= sensor->hooks.limits.load_bytes && !bpf_refusal_foresee())
+		bpf_open_early(sensor);
+	sensor->is_loading = state->early;
+	err = sensor->is_loading ? 0 : bpf_load(sensor) ?: bpf_attach(sensor);
 	if (err)
 		return err;
 
@@ -349,6 +363,7 @@ const struct source source_bpf = {
 	.name = "bpf",
 	.open = bpf_open,
 	.load = bpf_load,
+	.attach = bpf_attach,
 	.start = bpf_start,
 	.close = bpf_close,
 	.detach = bpf_detach,

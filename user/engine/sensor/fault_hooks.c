@@ -49,7 +49,6 @@ static int fault_hooks_set(struct sensor *sensor, bool attached)
 	if (err)
 		return err;
 
-	sensor->hooks.are_attached = attached;
 	LEDGER_WRITE(sensor->total->tick.has_fault_hooks, attached);
 	return 0;
 }
@@ -65,9 +64,10 @@ void fault_hooks_open(struct sensor *sensor)
 
 void fault_hooks_attach(struct sensor *sensor)
 {
-	sensor_finish_loading(sensor);
+	loading_finish(sensor);
 	sensor->hooks.needed_ns = clock_now_ns();
-	if (!sensor_has_bpf(sensor) || sensor->hooks.are_attached || fault_hooks_set(sensor, true))
+	if (!sensor_has_bpf(sensor) || sensor->total->tick.has_fault_hooks ||
+	    fault_hooks_set(sensor, true))
 		return;
 
 	/* The tick has missed more than RSS, so every job is measured too. */
@@ -97,12 +97,13 @@ void fault_hooks_review(struct sensor *sensor)
 	if (sensor->config.jobs_cgroup_fd < 0 && shmem_is_relevant(sensor))
 		fault_hooks_attach(sensor);
 
-	if (sensor->hooks.are_attached && clock_now_ns() - sensor->hooks.needed_ns > LINGER_NS)
+	if (sensor->total->tick.has_fault_hooks &&
+	    clock_now_ns() - sensor->hooks.needed_ns > LINGER_NS)
 		fault_hooks_set(sensor, false);
 }
 
 void fault_hooks_catch_up(struct sensor *sensor)
 {
-	if (sensor_has_bpf(sensor) && !sensor->is_loading && !sensor->hooks.are_attached)
+	if (sensor_has_bpf(sensor) && !sensor->is_loading && !sensor->total->tick.has_fault_hooks)
 		sensor->source->catch_up(sensor);
 }

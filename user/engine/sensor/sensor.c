@@ -72,10 +72,13 @@ void sensor_fall_back(struct sensor *sensor, int err)
 {
 	log_line(LOG_LEVEL_INFO, "BPF has failed (%s), so the run goes on with the poll sensor",
 		 strerror(-err));
-	sensor->source->detach(sensor);
+	if (!sensor->is_loading)
+		sensor->source->detach(sensor);
 	sensor->source = &source_poll;
 	sensor->park_ring_fd = -1;
-	sensor->hooks.are_attached = sensor->is_loading = false;
+	sensor->is_loading = false;
+	sensor->loading.done = sd_event_source_disable_unref(sensor->loading.done);
+	LEDGER_WRITE(sensor->total->tick.has_fault_hooks, false);
 
 	for_each_watch(watch, sensor) {
 		struct hw_job *job = watch_job(sensor, watch);
@@ -87,21 +90,6 @@ void sensor_fall_back(struct sensor *sensor, int err)
 		watch->poll.quick_bytes = ledger_usage_bytes(job);
 	}
 	round_request(sensor, CAUSE_NONE);
-}
-
-void sensor_finish_loading(struct sensor *sensor)
-{
-	int err;
-
-	if (!sensor->is_loading)
-		return;
-
-	sensor->is_loading = false;
-	err = sensor->source->load(sensor);
-	if (err)
-		sensor_fall_back(sensor, err);
-	else
-		sensor->source->catch_up(sensor);
 }
 
 int sensor_resume_unnoted(struct sensor *sensor, uint32_t slot)
@@ -164,8 +152,11 @@ void sensor_close(struct sensor *sensor)
 	tree_continue(sensor->config.proc_fd, &sensor->spawners.suspended);
 	process_list_free(&sensor->spawners.suspended);
 	walkers_close(sensor->walkers);
-	sensor->first_source->close(sensor);
 	free(sensor->parking_events);
+	if (!loading_close(sensor))
+		return;
+
+	sensor->first_source->close(sensor);
 	free(sensor);
 }
 

@@ -58,10 +58,10 @@ int sensor_start(struct sensor *sensor, sd_event *loop, uint64_t margin_bytes,
 void sensor_close(struct sensor *sensor);
 
 /*
- * Loads BPF's programs, if sensor_open() has left that for later. That blocks for about 60 ms. The
- * sensor does it by itself before a job starts that could reach a line in that time.
+ * Starts to load BPF's programs, if sensor_open() has left that for later. That takes a CPU for
+ * about 60 ms, so call it once the first jobs have started.
  */
-void sensor_finish_loading(struct sensor *sensor);
+void sensor_begin_loading(struct sensor *sensor);
 
 bool sensor_has_bpf(const struct sensor *sensor);
 const char *sensor_name(const struct sensor *sensor);

@@ -9,6 +9,7 @@
 #include <linux/types.h>
 #include <stdatomic.h>
 
+#include "base/worker.h"
 #include "brake/parking.h"
 #include "brake/resume.h"
 #include "engine/sensor/sensor.h"
@@ -75,8 +76,16 @@ struct poll_state {
 /* See fault_hooks.c. */
 struct hooks_state {
 	struct tick_limits limits;
-	bool are_attached;
 	uint64_t needed_ns; /* when they were last needed */
+};
+
+/* See loading.c. */
+struct loading_state {
+	struct work work;
+	struct sensor *sensor;
+	struct worker *worker; /* from the start of the load until its result is taken */
+	sd_event_source *done;
+	int err;
 };
 
 /* See paging.c. */
@@ -122,7 +131,10 @@ struct watch {
 struct source {
 	const char *name;
 	int (*open)(struct sensor *sensor); /* provides the ledger */
-	int (*load)(struct sensor *sensor); /* does what `open` has left, if it set is_loading */
+	/* What `open` has left, if it set is_loading. The first is slow, and any thread may call
+	 * it. */
+	int (*load)(struct sensor *sensor);
+	int (*attach)(struct sensor *sensor);
 	int (*start)(struct sensor *sensor, sd_event *loop);
 	void (*close)(struct sensor *sensor);
 	void (*detach)(struct sensor *sensor); /* stops writing to the ledger, which stays valid */
@@ -185,6 +197,7 @@ struct sensor {
 	struct memory_reading host;
 	int64_t peak_correction_bytes; /* since the total's peak was last collected */
 	struct hooks_state hooks;
+	struct loading_state loading;
 
 	struct watch watches[];
 };
@@ -283,6 +296,12 @@ void paging_close(struct sensor *sensor);
 
 /* spawners.c */
 void spawners_review(struct sensor *sensor);
+
+/* loading.c */
+/* Waits until BPF has loaded, and attaches it. */
+void loading_finish(struct sensor *sensor);
+/* Returns false if the load is still under way. Its thread then uses the sensor until exit(). */
+bool loading_close(struct sensor *sensor);
 
 /* fault_hooks.c */
 void fault_hooks_open(struct sensor *sensor);
