@@ -108,6 +108,20 @@ struct hw_pause {
 	char name[16];
 };
 
+/* A process's arguments, each with its NUL. */
+struct hw_command {
+	__u32 size;
+	char text[HW_COMMAND_BYTES];
+};
+
+/* hw_paused_call: the thread that was last braked inside a system call, where it cannot be parked.
+ */
+struct hw_paused_call {
+	__u64 start_ticks;
+	__u32 pid, thread;
+	struct hw_command command;
+};
+
 /* hw_oom_kills: the kernel's latest victims, by their count modulo HW_OOM_KILLS. */
 struct hw_oom_kill {
 	__u64 time_ns, age_ns, start_ticks;
@@ -117,10 +131,9 @@ struct hw_oom_kill {
 	__u32 uid;
 	__s32 oom_score_adj;
 	__u32 has_run; /* since it was chosen, so `command` is as complete as it will get */
-	__u32 command_size;
 	char name[16];
 	char cgroups[HW_OOM_CGROUP_DEPTH][104]; /* the parts of its path, the last one first */
-	char command[HW_COMMAND_BYTES];
+	struct hw_command command;
 };
 
 /* hw_last_rss: the address space that rss_stat has last seen on this CPU, and its size then. */

@@ -14,6 +14,8 @@
 /* A page fault or system call that takes no more than this may finish before SIGTERM acts. */
 #define SHORT_CALL_BYTES (2LL << 20)
 
+#define BEING_WRITTEN (~0ULL)
+
 /* pending_bytes has been allocated, but only the next measurement will show whether it stays. */
 static __always_inline bool brake_is_due(const struct hw_host *host, __s64 pending_bytes,
 					 __u64 now_ns)
@@ -78,10 +80,26 @@ static __always_inline void brake_suspend_process(struct hw_host *host, __u32 pi
 	host_wake(host, CAUSE_RSS);
 }
 
+/* start_ticks serves as a lock, so that no process is left with the command of another. */
+static __always_inline void brake_note_call(const struct hw_host *host, __u32 pid,
+					    __u64 start_ticks)
+{
+	__u32 key = 0, inode;
+	struct hw_paused_call *call = bpf_map_lookup_elem(&hw_paused_call, &key);
+
+	if (!call || __sync_lock_test_and_set(&call->start_ticks, BEING_WRITTEN) == BEING_WRITTEN)
+		return;
+
+	call->pid = pid;
+	call->thread = compat_thread_at(bpf_get_current_task_btf(), host->namespace_level, &inode);
+	task_copy_own_command(&call->command);
+	__sync_lock_test_and_set(&call->start_ticks, start_ticks);
+}
+
 static __always_inline void brake_apply(struct hw_host *host, const struct hw_task *entry,
 					__u32 pid, __s64 step_bytes)
 {
-	const struct task_struct *current = bpf_get_current_task_btf();
+	struct task_struct *current = bpf_get_current_task_btf();
 	const struct hw_pause *first = bpf_map_lookup_elem(&hw_paused, &pid);
 	struct brake_growth growth = { .step_bytes = step_bytes,
 				       .margin_bytes = host->margin_bytes };
@@ -101,6 +119,8 @@ static __always_inline void brake_apply(struct hw_host *host, const struct hw_ta
 		bpf_probe_read_kernel_str(note.name, sizeof(note.name),
 					  current->group_leader->comm);
 		is_new = !bpf_map_update_elem(&hw_paused, &pid, &note, BPF_NOEXIST);
+		if (compat_is_in_system_call(current))
+			brake_note_call(host, pid, note.start_ticks);
 	}
 
 	/* A shell on a terminal would take SIGSTOP for Ctrl-Z, and go on to its next command. */

@@ -70,6 +70,13 @@ struct {
 	__type(value, struct hw_oom_kill);
 } hw_oom_kills SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct hw_paused_call);
+} hw_paused_call SEC(".maps");
+
 /* The thread whose last page fault on this CPU was a write to a present page, or 0. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

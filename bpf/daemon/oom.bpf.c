@@ -37,21 +37,14 @@ static __always_inline void oom_copy_cgroup(const struct task_struct *task,
 	}
 }
 
-/* Only the victim itself can read its arguments, and not while their page is being moved. */
 static __always_inline void oom_copy_command(struct hw_host *host, struct hw_oom_kill *kill,
 					     bool is_last_chance)
 {
-	const struct task_struct *current = bpf_get_current_task_btf();
-	const void *start = (const void *)BPF_CORE_READ(current, mm, arg_start);
-	__u64 size = BPF_CORE_READ(current, mm, arg_end) - (__u64)start;
-
-	if (kill->has_run || kill->tgid != (__u32)current->tgid)
+	if (kill->has_run || kill->tgid != (__u32)bpf_get_current_task_btf()->tgid)
 		return;
 
-	if (size > sizeof(kill->command))
-		size = sizeof(kill->command);
-	kill->command_size = bpf_probe_read_user(kill->command, size, start) ? 0 : size;
-	kill->has_run = kill->command_size || is_last_chance;
+	task_copy_own_command(&kill->command);
+	kill->has_run = kill->command.size || is_last_chance;
 	host_wake(host, CAUSE_OOM_VICTIM);
 }
 
@@ -89,7 +82,7 @@ int hwd_oom_victim(void *context)
 	kill->pid = task_pid(host, task);
 	kill->uid = BPF_CORE_READ(task, real_cred, uid.val);
 	kill->oom_score_adj = BPF_CORE_READ(task, signal, oom_score_adj);
-	kill->has_run = kill->command_size = 0;
+	kill->has_run = kill->command.size = 0;
 	BPF_CORE_READ_STR_INTO(&kill->name, task, group_leader, comm);
 	oom_copy_cgroup(task, kill);
 

@@ -113,3 +113,15 @@ static __always_inline struct hw_mark *task_mark(const struct task_struct *task,
 
 	return mark && mark->start_ticks == compat_start_ticks(task) ? mark : NULL;
 }
+
+/* Only a process itself can read its arguments, and not while their page is being moved. */
+static __always_inline void task_copy_own_command(struct hw_command *command)
+{
+	const struct task_struct *current = bpf_get_current_task_btf();
+	const void *start = (const void *)BPF_CORE_READ(current, mm, arg_start);
+	__u64 size = BPF_CORE_READ(current, mm, arg_end) - (__u64)start;
+
+	if (size > sizeof(command->text))
+		size = sizeof(command->text);
+	command->size = bpf_probe_read_user(command->text, size, start) ? 0 : size;
+}

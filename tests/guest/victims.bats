@@ -87,13 +87,11 @@ load daemon
 	new_cgroup 360M
 	echo 0 >"$GROUP/memory.swap.max"
 	guard --cgroup "$GROUP" --reserve 300M --margin 140M --grace 1h
-	# Emulated, attaching the hooks takes as long as the call, so they are brought on first.
-	resident . hog touch 12 await go populate 328 hang
-	await has_fault_hooks
-	touch go
+	resident . hog populate 340 hang
 	await logged 'has gone'
 	dismiss
 	(($(count_logged '^stopped hog') == 1 && $(count_logged '^killed') == 0))
+	[[ $(jq -r .victim.command state/incidents.jsonl) == 'hog populate 340 hang' ]]
 }
 
 # bats test_tags=guest:old

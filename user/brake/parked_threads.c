@@ -131,11 +131,11 @@ void parked_threads_add(struct parked_threads *threads, const struct parking_tar
 }
 
 /* A 32-bit thread has fewer registers, and is left out. */
-int parked_threads_read_registers(const struct parked_threads *threads,
-				  const struct parking_target *target,
-				  struct parked_registers *result)
+pid_t parked_threads_read_registers(const struct parked_threads *threads,
+				    const struct parking_target *target,
+				    struct parked_registers *result)
 {
-	int err = -ESRCH;
+	pid_t running = 0;
 
 	for (const struct parked_thread *entry = threads->all;
 	     entry < threads->all + threads->count; entry++) {
@@ -147,13 +147,13 @@ int parked_threads_read_registers(const struct parked_threads *threads,
 			continue;
 
 		if (ptrace(PTRACE_GETREGSET, entry->target.thread, NT_PRSTATUS, &registers)) {
-			err = -EAGAIN;
+			running = entry->target.thread;
 		} else if (registers.iov_len == sizeof(result->registers)) {
 			result->thread = entry->target.thread;
 			return 0;
 		}
 	}
-	return err;
+	return running;
 }
 
 void parked_threads_add_process(struct parked_threads *threads, pid_t pid, uint32_t group)

@@ -33,10 +33,10 @@ void parked_threads_add_process(struct parked_threads *threads, pid_t pid, uint3
 /* Releases the threads of a process, or with pid 0 those of a group. */
 void parked_threads_release(struct parked_threads *threads, pid_t pid, uint32_t group);
 
-/* See parking_read_registers(). Returns -EAGAIN if such a thread has yet to stop. */
-int parked_threads_read_registers(const struct parked_threads *threads,
-				  const struct parking_target *target,
-				  struct parked_registers *result);
+/* See parking_read_registers(). Returns such a thread that has yet to stop, or 0. */
+pid_t parked_threads_read_registers(const struct parked_threads *threads,
+				    const struct parking_target *target,
+				    struct parked_registers *result);
 
 /* Handles each tracee that has stopped or died. Call it after SIGCHLD. */
 void parked_threads_collect(struct parked_threads *threads);

@@ -22,10 +22,6 @@
 #define REQUEST_LIFETIME_NS SECOND_NS
 #define STACK_BYTES (128 * KIB)
 
-/* A thread in a long system call does not stop, and grows all the while. */
-#define READ_TRIES 10
-#define READ_PAUSE_US 500
-
 enum command_kind {
 	COMMAND_PARK,
 	COMMAND_HOLD,
@@ -44,7 +40,7 @@ enum source_bit {
 struct register_query {
 	sem_t is_answered;
 	struct parked_registers result;
-	int err;
+	pid_t running;
 };
 
 struct command {
@@ -116,7 +112,7 @@ static bool parking_run_commands(struct parking *parking)
 			sem_post(&parking->has_held);
 			break;
 		case COMMAND_READ:
-			commands[i].query->err = parked_threads_read_registers(
+			commands[i].query->running = parked_threads_read_registers(
 				&parking->threads, target, &commands[i].query->result);
 			sem_post(&commands[i].query->is_answered);
 			break;
@@ -291,20 +287,23 @@ void parking_hold_process(struct parking *parking, pid_t pid, uint32_t group)
 		;
 }
 
-struct parked_registers parking_read_registers(struct parking *parking, pid_t pid, uint32_t group)
+struct parked_registers parking_read_registers(struct parking *parking,
+					       struct parking_target target,
+					       struct patience *patience)
 {
-	struct register_query query = { .err = -EAGAIN };
-	const struct command command = { COMMAND_READ, { .pid = pid, .group = group }, &query };
+	struct register_query query = { 0 };
+	const struct command command = { COMMAND_READ, target, &query };
 
 	sem_init(&query.is_answered, false, 0);
-	for (int try = 0; query.err == -EAGAIN && try < READ_TRIES; try++) {
-		if (try)
-			usleep(READ_PAUSE_US);
+	for (;;) {
 		file_write_all(parking->command_fds[1], &command, sizeof(command));
 		while (sem_wait(&query.is_answered))
 			;
+		if (!query.running || !patience_lasts(patience, query.running))
+			return query.result;
+
+		usleep(PATIENCE_STEP_NS / US_NS);
 	}
-	return query.result;
 }
 
 void parking_regroup_process(struct parking *parking, pid_t pid, uint32_t group)

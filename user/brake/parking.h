@@ -14,7 +14,7 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-#include "base/util.h"
+#include "brake/patience.h"
 
 enum parking_event {
 	PARKING_PARKED,	 /* the thread stays parked until its group is released */
@@ -75,10 +75,12 @@ int parking_news_fd(const struct parking *parking);
 void parking_hold_process(struct parking *parking, pid_t pid, uint32_t group);
 
 /*
- * Reads a thread that was parked for its growth: one of this process, or with pid 0 of this group.
- * It waits a few milliseconds for a thread that has yet to stop.
+ * Reads a thread that was parked for its growth: one of the target's process, or with pid 0 of its
+ * group. It waits for a thread that has yet to stop.
  */
-struct parked_registers parking_read_registers(struct parking *parking, pid_t pid, uint32_t group);
+struct parked_registers parking_read_registers(struct parking *parking,
+					       struct parking_target target,
+					       struct patience *patience);
 
 /* These queue a command for the parking thread, and return at once. Commands keep their order. */
 void parking_park(struct parking *parking, const struct parking_target *target);

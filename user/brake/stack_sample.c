@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "host/install.h"
@@ -164,9 +165,13 @@ void stack_sample_unwind(int sample_fd, int channel_fd)
 	_exit(0);
 }
 
-void stack_sample_await(int channel_fd, int timeout_ms)
+void stack_sample_await(int channel_fd, struct patience *patience, pid_t victim)
 {
-	poll(&(struct pollfd){ .fd = channel_fd, .events = POLLIN }, 1, timeout_ms);
+	const struct timespec step = { .tv_nsec = PATIENCE_STEP_NS };
+	struct pollfd channel = { .fd = channel_fd, .events = POLLIN };
+
+	while (patience_lasts(patience, victim) && !ppoll(&channel, 1, &step, NULL))
+		;
 }
 
 char *stack_sample_read(int channel_fd)
@@ -201,7 +206,9 @@ static void stack_sampler_run(const struct parked_registers *thread, int *fds)
 void stack_sampler_start(struct stack_sampler *sampler, struct parking *parking, int proc_fd,
 			 uint32_t group)
 {
-	struct parked_registers thread = parking_read_registers(parking, 0, group);
+	struct patience patience = { .proc_fd = proc_fd, .until_ns = clock_now_ns() + PATIENCE_NS };
+	struct parked_registers thread = parking_read_registers(
+		parking, (struct parking_target){ .group = group }, &patience);
 	AUTO_CLOSE int memory_fd =
 		thread.thread ? stack_sample_open_memory(proc_fd, thread.thread) : -1;
 	int ends[2];
@@ -223,7 +230,7 @@ void stack_sampler_start(struct stack_sampler *sampler, struct parking *parking,
 	}
 
 	*sampler = (struct stack_sampler){ child, ends[0] };
-	stack_sample_await(sampler->channel_fd, STACK_PATIENCE_MS);
+	stack_sample_await(sampler->channel_fd, &patience, thread.thread);
 }
 
 char *stack_sampler_finish(struct stack_sampler *sampler)

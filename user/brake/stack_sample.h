@@ -17,9 +17,6 @@
 #define STACK_MAX_MODULES 48
 #define STACK_MAX_BYTES (256 * KIB)
 
-/* How long a stop waits for step 1. */
-#define STACK_PATIENCE_MS 150
-
 /* What hw-stack reads from its stdin. It inherits the modules' descriptors. */
 struct stack_sample {
 	struct user_regs_struct registers;
@@ -46,7 +43,7 @@ int stack_sample_take(int proc_fd, int memory_fd, const struct parked_registers 
 __attribute__((noreturn)) void stack_sample_unwind(int sample_fd, int channel_fd);
 
 /* For the caller. The second begins step 2, and returns all that the child sends, or NULL. */
-void stack_sample_await(int channel_fd, int timeout_ms);
+void stack_sample_await(int channel_fd, struct patience *patience, pid_t victim);
 char *stack_sample_read(int channel_fd);
 
 /* Both halves, for a caller that may fork. All zeros is a sampler that has no child. */

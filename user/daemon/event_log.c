@@ -33,6 +33,7 @@ static void event_log_victim(struct daemon *daemon, const struct daemon_action *
 	else
 		daemon->stops_by_rule[stop->candidate.rule]++;
 	event_log_stop(daemon, stop, text);
+	victim_details_complete(daemon);
 	store_note_victim(daemon->store, stop, &daemon->details);
 }
 

@@ -10,22 +10,22 @@ static void evidence_read_command(struct evidence_request *request, int proc_fd)
 {
 	AUTO_FREE char *name = text_format("%d/cmdline", request->pid);
 	AUTO_CLOSE int fd = name ? openat(proc_fd, name, O_RDONLY | O_CLOEXEC) : -1;
-	ssize_t size = read(fd, request->command, sizeof(request->command));
+	ssize_t size = read(fd, request->command.text, sizeof(request->command.text));
 
-	request->command_size = (size_t)MAX(size, 0);
+	request->command.size = (uint32_t)MAX(size, 0);
 }
 
 /* A program that sets its title pads its arguments with NULs. */
-static json_t *evidence_command_json(struct evidence_request *request)
+static json_t *evidence_command_json(struct hw_command *command)
 {
-	size_t size = MIN(request->command_size, sizeof(request->command) - 1);
+	size_t size = MIN(command->size, sizeof(command->text) - 1);
 
-	while (size && !request->command[size - 1])
+	while (size && !command->text[size - 1])
 		size--;
 	for (size_t i = 0; i < size; i++)
-		request->command[i] = (char)(request->command[i] ?: ' ');
-	request->command[size] = '\0';
-	return json_text(request->command);
+		command->text[i] = (char)(command->text[i] ?: ' ');
+	command->text[size] = '\0';
+	return json_text(command->text);
 }
 
 void evidence_gather(struct evidence_request *request, int proc_fd, int channel_fd)
@@ -44,7 +44,7 @@ void evidence_gather(struct evidence_request *request, int proc_fd, int channel_
 	}
 	dprintf(channel_fd, "\n");
 
-	victim = json_pack("{so}", "command", evidence_command_json(request));
+	victim = json_pack("{so}", "command", evidence_command_json(&request->command));
 	container_names_add("", request->cgroup, victim);
 	json_dumpfd(victim, channel_fd, JSON_COMPACT);
 	dprintf(channel_fd, "\n");

@@ -13,9 +13,8 @@
 
 /* Holds no pointer, because it is sent to the helper. */
 struct evidence_request {
-	pid_t pid; /* 0 for a process that has gone. Its arguments are then given */
-	size_t command_size;
-	char command[HW_COMMAND_BYTES];
+	pid_t pid; /* 0 if `command` is given */
+	struct hw_command command;
 	struct parked_registers thread;
 	char cgroup[CGROUP_PATH_BYTES];
 };

@@ -32,6 +32,7 @@ struct daemon {
 	bool trace_has_gap; /* records are being left out until the next header */
 
 	struct victim_details details; /* of the latest victim, until its incident takes them */
+	struct evidence_request evidence_request; /* for that victim */
 	struct dry_victim {
 		uint64_t key, chosen_ns;
 	} dry_victims[8];
@@ -57,9 +58,11 @@ void event_log_header(struct daemon *daemon);
 void event_log_rules(const struct daemon *daemon, const char *opening);
 void event_log_memory(const struct daemon *daemon);
 
-/* victim_details.c. The second comes before a stop's signals, and delays them only briefly. */
+/* victim_details.c */
 void victim_details_open(struct daemon *daemon);
+/* Comes before a stop's signals, and gathers only what needs the victim alive. */
 void victim_details_begin_stop(struct daemon *daemon, const struct daemon_action *stop);
+void victim_details_complete(struct daemon *daemon);
 void victim_details_take_kernel_kills(struct daemon *daemon);
 
 /* status_source.c. The first runs before any thread exists. The second follows each event. */

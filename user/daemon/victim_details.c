@@ -14,10 +14,7 @@
 #include "host/keyfile.h"
 
 /* With next to no memory left, a stop waits only for what takes the helper no time. */
-#define CRITICAL_PATIENCE_MS 20
-
-/* What the victim may take while the stop waits. */
-#define UNPARKED_BYTES MIB
+#define CRITICAL_PATIENCE_NS (20 * MS_NS)
 
 /* A dry run chooses the same victim for as long as the shortage lasts. That is one incident. */
 #define SAME_SHORTAGE_NS (60 * SECOND_NS)
@@ -71,23 +68,36 @@ static void victim_details_find_curve(const struct scanner *scanner, const struc
 	details->curve = curves_find(&scanner->curves, key, age_ns, last);
 }
 
-/* A victim that is not parked, as in one long system call, grows for as long as the stop waits. */
-static int victim_details_patience_ms(const struct daemon *daemon, const struct daemon_action *stop,
-				      bool is_parked)
+/*
+ * A victim in one long system call cannot be parked, and grows for as long as the stop waits. So
+ * nothing is gathered from it, and its command line is the copy that BPF has made.
+ */
+static bool victim_details_is_in_call(const struct daemon *daemon, const struct candidate *victim,
+				      struct hw_command *command)
 {
-	uint64_t ms = lines_are_critical(&daemon->policy, &stop->room) ? CRITICAL_PATIENCE_MS :
-									 STACK_PATIENCE_MS;
+	struct hw_paused_call call;
+	struct process thread;
 
-	return (int)(is_parked ? ms :
-				 MIN(ms, UNPARKED_BYTES * 1000 /
-						 MAX(stop->candidate.rate_bytes_per_s, 1)));
+	if (daemon_bpf_read_paused_call(daemon->sensor.bpf, &call) || call.pid != victim->pid ||
+	    call.start_ticks != victim->start_ticks ||
+	    process_read_pid(daemon->sensor.config.bpf.proc_fd, (pid_t)call.thread, &thread) ||
+	    thread.traced || thread.stopped)
+		return false;
+
+	*command = call.command;
+	return true;
 }
 
 void victim_details_begin_stop(struct daemon *daemon, const struct daemon_action *stop)
 {
 	const struct candidate *victim = &stop->candidate;
-	struct evidence_request request = { .pid = (pid_t)victim->pid };
+	struct evidence_request *request = &daemon->evidence_request;
 	struct victim_details *details = &daemon->details;
+	bool is_critical = lines_are_critical(&daemon->policy, &stop->room);
+	struct patience patience = {
+		.proc_fd = daemon->sensor.config.bpf.proc_fd,
+		.until_ns = clock_now_ns() + (is_critical ? CRITICAL_PATIENCE_NS : PATIENCE_NS)
+	};
 
 	fd_close(&details->evidence_fd);
 	*details = (struct victim_details){ .evidence_fd = -1 };
@@ -95,12 +105,25 @@ void victim_details_begin_stop(struct daemon *daemon, const struct daemon_action
 		return;
 
 	victim_details_find_curve(daemon->sensor.scanner, victim, details);
-	memcpy(request.cgroup, victim->cgroup, sizeof(request.cgroup));
-	request.thread = parking_read_registers(daemon->sensor.brake.parking, request.pid, 0);
-	details->evidence_fd = helper_gather_evidence(&daemon->helper, &request);
+	*request = (struct evidence_request){ 0 };
+	memcpy(request->cgroup, victim->cgroup, sizeof(request->cgroup));
+	if (victim_details_is_in_call(daemon, victim, &request->command))
+		return;
+
+	request->pid = (pid_t)victim->pid;
+	request->thread =
+		parking_read_registers(daemon->sensor.brake.parking,
+				       (struct parking_target){ .pid = request->pid }, &patience);
+	details->evidence_fd = helper_gather_evidence(&daemon->helper, request);
 	if (details->evidence_fd >= 0)
-		stack_sample_await(details->evidence_fd,
-				   victim_details_patience_ms(daemon, stop, request.thread.thread));
+		stack_sample_await(details->evidence_fd, &patience, request->pid);
+}
+
+void victim_details_complete(struct daemon *daemon)
+{
+	if (!daemon->evidence_request.pid)
+		daemon->details.evidence_fd =
+			helper_gather_evidence(&daemon->helper, &daemon->evidence_request);
 }
 
 static struct candidate victim_details_describe_kill(const struct hw_oom_kill *kill)
@@ -131,11 +154,10 @@ static void victim_details_record_kill(struct daemon *daemon, const struct hw_oo
 					      .reserve_bytes = lines_reserve_bytes(&daemon->policy),
 					      .room = daemon->sensor.meter.room,
 					      .candidate = victim_details_describe_kill(kill) };
-	struct evidence_request request = { .command_size = kill->command_size };
+	struct evidence_request request = { .command = kill->command };
 	struct victim_details details = { .limit_bytes = (uint64_t)kill->limit_bytes };
 	AUTO_FREE char *text = daemon_message_kernel_kill(&action.candidate, details.limit_bytes);
 
-	memcpy(request.command, kill->command, sizeof(request.command));
 	memcpy(request.cgroup, action.candidate.cgroup, sizeof(request.cgroup));
 	details.evidence_fd = helper_gather_evidence(&daemon->helper, &request);
 	details.curve = curves_find(

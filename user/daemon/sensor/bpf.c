@@ -138,11 +138,7 @@ void daemon_bpf_set_fault_hooks(const struct daemon_bpf *bpf, bool attached)
 {
 	__u32 *has_hooks = &bpf->host->tick.has_fault_hooks;
 
-	if (attached == *has_hooks)
-		return;
-
-	/* The tick watches until every hook is attached, so after an error the next call retries.
-	 */
+	/* The tick watches until every hook is attached. */
 	*has_hooks = false;
 	*has_hooks = !bpf_loader_set_attached(bpf->skeleton->skeleton, fault_hooks, attached) &&
 		     attached;
@@ -245,6 +241,12 @@ int daemon_bpf_read_oom_kill(const struct daemon_bpf *bpf, uint64_t number,
 {
 	return bpf_map_lookup_elem(bpf_map__fd(bpf->skeleton->maps.hw_oom_kills),
 				   &(__u32){ (__u32)(number % HW_OOM_KILLS) }, kill);
+}
+
+int daemon_bpf_read_paused_call(const struct daemon_bpf *bpf, struct hw_paused_call *call)
+{
+	return bpf_map_lookup_elem(bpf_map__fd(bpf->skeleton->maps.hw_paused_call), &(__u32){ 0 },
+				   call);
 }
 
 int daemon_bpf_mark(const struct daemon_bpf *bpf, pid_t pid, const struct hw_mark *mark)

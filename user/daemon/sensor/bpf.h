@@ -51,6 +51,8 @@ int daemon_bpf_for_each_file(const struct daemon_bpf *bpf, daemon_bpf_file_visit
 /* Has an effect only while hw_host.asks_cgroups is set. */
 void daemon_bpf_set_pausable(const struct daemon_bpf *bpf, uint64_t cgroup_id, bool is_pausable);
 
+int daemon_bpf_read_paused_call(const struct daemon_bpf *bpf, struct hw_paused_call *call);
+
 /* number counts from 0, up to hw_host.oom_kills. Only the last HW_OOM_KILLS are kept. */
 int daemon_bpf_read_oom_kill(const struct daemon_bpf *bpf, uint64_t number,
 			     struct hw_oom_kill *kill);

@@ -128,8 +128,8 @@ void daemon_sensor_round(struct daemon_sensor *sensor, enum cause cause)
 			      seen.compilers.cost.rewinds != rewinds);
 	sensor->observer(sensor->context, &seen);
 	round_scan(sensor);
-	daemon_bpf_set_fault_hooks(sensor->bpf,
-				   fault_hooks_are_needed(&sensor->hooks, clock_now_ns()));
+	hook_switch_set(&sensor->hook_switch,
+			fault_hooks_are_needed(&sensor->hooks, clock_now_ns()));
 	if (!sensor->stop)
 		daemon_brake_release_late(&sensor->brake);
 	if (!sensor->stop && sensor->brake.resumer.count)
@@ -164,5 +164,5 @@ void daemon_sensor_grant(struct daemon_sensor *sensor, const struct daemon_actio
 	/* Detaching waits for the end of the round, because its scan may find a reason to stay. */
 	fault_hooks_follow_room(&sensor->hooks, &room);
 	if (fault_hooks_are_needed(&sensor->hooks, room.now_ns))
-		daemon_bpf_set_fault_hooks(sensor->bpf, true);
+		hook_switch_set(&sensor->hook_switch, true);
 }

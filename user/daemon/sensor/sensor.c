@@ -56,6 +56,7 @@ void daemon_sensor_close(struct daemon_sensor *sensor)
 	sd_event_source_disable_unref(sensor->parked);
 	sd_event_source_disable_unref(sensor->trigger);
 	sd_event_source_disable_unref(sensor->events);
+	hook_switch_close(&sensor->hook_switch);
 	daemon_bpf_close(sensor->bpf);
 	scanner_free(sensor->scanner);
 	free(sensor->pressure_path);
@@ -202,7 +203,8 @@ int daemon_sensor_start(struct daemon_sensor *sensor, sd_event *loop,
 	sensor->observer = observer;
 	sensor->context = context;
 	daemon_sensor_watch_files(sensor, loop);
-	err = daemon_sensor_open_queue(sensor, loop) ?:
+	err = hook_switch_open(&sensor->hook_switch, sensor->bpf) ?:
+		      daemon_sensor_open_queue(sensor, loop)	  ?:
 		      timer_add(loop, &sensor->timer, daemon_sensor_on_timer, sensor);
 	err = err   ?:
 		      sd_event_add_io(loop, &sensor->parked, parking_news_fd(sensor->brake.parking),

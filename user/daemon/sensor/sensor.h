@@ -6,6 +6,7 @@
 #include "daemon/policy/fault_hooks.h"
 #include "daemon/sensor/brake.h"
 #include "daemon/sensor/compiler_queue.h"
+#include "daemon/sensor/hook_switch.h"
 #include "daemon/sensor/room.h"
 #include "daemon/sensor/scanner.h"
 
@@ -36,6 +37,7 @@ struct daemon_sensor {
 	struct scanner *scanner;
 	struct room_meter meter;
 	struct fault_hooks hooks;
+	struct hook_switch hook_switch;
 	char *pressure_path;
 
 	daemon_sensor_observer *observer;
@@ -54,7 +56,7 @@ struct daemon_sensor {
 /* Loads BPF, and logs its errors. It starts no thread. */
 int daemon_sensor_open(struct daemon_sensor *sensor, const struct daemon_sensor_config *config);
 
-/* Starts the parking thread, and adds the sensor's events to the loop. */
+/* Starts its threads, and adds the sensor's events to the loop. */
 int daemon_sensor_start(struct daemon_sensor *sensor, sd_event *loop,
 			daemon_sensor_observer *observer, void *context);
 
