@@ -100,7 +100,7 @@ void signals_suspend_when_ready(struct runner *runner)
 
 	ready = !worker_backlog(runner->printer);
 	for (uint64_t i = 0; i < runner->slot_count; i++)
-		ready &= !runner->slots[i].job || runner->slots[i].command.pid;
+		ready &= !runner->slots[i].job || runner->slots[i].command;
 	if (!ready && clock_now_ns() < runner->suspend_by_ns)
 		return;
 
@@ -121,7 +121,7 @@ static int signals_on_forwarded(UNUSED sd_event_source *source, const struct sig
 
 	/* A command that is paused, has not started or has ended cannot handle the signal. */
 	if (signal != SIGUSR1 && signal != SIGUSR2 &&
-	    (slot->intent == SLOT_PAUSE || !slot->command.pid || !slot->job || slot->is_lent))
+	    (slot->intent == SLOT_PAUSE || !slot->command || !slot->job || slot->is_lent))
 		return signals_on_end(source, info, context);
 
 	/*

@@ -83,7 +83,7 @@ static uint64_t status_source_pid(const struct runner *runner, uint64_t job)
 {
 	for (uint64_t i = 0; i < runner->slot_count; i++) {
 		if (runner->slots[i].job == job)
-			return (uint64_t)runner->slots[i].command.pid;
+			return (uint64_t)runner->slots[i].command;
 	}
 	return (uint64_t)units_pid(runner->units, job);
 }

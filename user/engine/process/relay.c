@@ -13,7 +13,8 @@ void relay_init(struct relay *relay)
 {
 	relay->spool = NULL;
 	for (int i = 0; i < RELAY_STREAMS; i++)
-		relay->streams[i] = (struct relay_stream){ .file_fd = -1, .pipe_fd = -1 };
+		relay->streams[i] =
+			(struct relay_stream){ .file_fd = -1, .pipe_fd = -1, .attempt_fd = -1 };
 }
 
 int relay_add(struct relay *relay, int standard_fd, int file_fd)
@@ -27,8 +28,15 @@ int relay_add(struct relay *relay, int standard_fd, int file_fd)
 		return last_error();
 
 	stream->pipe_fd = ends[is_input];
+	stream->attempt_fd = ends[!is_input];
 	fcntl(stream->pipe_fd, F_SETFL, O_NONBLOCK);
-	return ends[!is_input];
+	return 0;
+}
+
+/* The ends for output stay open, or the reaper would be woken as the attempt closes each. */
+void relay_hand_over(struct relay *relay)
+{
+	fd_close(&relay->streams[STDIN_FILENO].attempt_fd);
 }
 
 /* Recovery finds a spool by the file for stdout, so that is there even if a draft has stdout. */
@@ -146,6 +154,7 @@ void relay_close(struct relay *relay)
 	for (int i = 0; i < RELAY_STREAMS; i++) {
 		fd_close(&relay->streams[i].file_fd);
 		fd_close(&relay->streams[i].pipe_fd);
+		fd_close(&relay->streams[i].attempt_fd);
 	}
 	relay_init(relay);
 }

@@ -15,6 +15,7 @@
 
 struct relay_stream {
 	int file_fd, pipe_fd; /* each may be -1 */
+	int attempt_fd;	      /* the other end of the pipe, or -1 */
 	off_t offset;	      /* how much of the file has been read or written */
 	int err;	      /* the first failure. Output after it is dropped */
 };
@@ -27,11 +28,11 @@ struct relay {
 
 void relay_init(struct relay *relay);
 
-/*
- * Takes ownership of file_fd, and returns the attempt's end of a new pipe. With file_fd -1, the
- * output goes to the spool.
- */
+/* Makes a pipe, and takes ownership of file_fd. With -1, the output goes to the spool. */
 int relay_add(struct relay *relay, int standard_fd, int file_fd);
+
+/* Call once the attempt has its ends of the pipes. */
+void relay_hand_over(struct relay *relay);
 
 /* The first output does this too. Creating two files is a tenth of the cost of a short job. */
 int relay_create_spool(struct relay *relay);

@@ -44,14 +44,7 @@ static bool slot_write_cgroup(const struct slot *slot, const char *file, const c
 
 static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 {
-	/*
-	 * The command may have come and gone already. Then its start time stays 0, which matches
-	 * nobody.
-	 */
-	if (process_read_pid(slot->host->proc_fd, pid, &slot->command) ||
-	    slot->command.parent != slot->reaper)
-		slot->command = (struct process){ .pid = pid };
-
+	slot->command = pid;
 	slot->cgroup_fd = cgroup_fd;
 	sensor_set_cgroup(slot->host->sensor, slot->index, cgroup_fd);
 	/* A stop or Ctrl-Z may have come before there was a process to signal. */
@@ -88,7 +81,7 @@ static void slot_forget_cgroup(struct slot *slot)
  */
 static void slot_await_command(const struct slot *slot)
 {
-	AUTO_CLOSE int fd = pidfd_open(slot->command.pid, 0);
+	AUTO_CLOSE int fd = pidfd_open(slot->command, 0);
 
 	if (fd >= 0)
 		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, LAUNCH_ORPHAN_GRACE_MS);
@@ -159,7 +152,7 @@ static void slot_begin(struct slot *slot, const struct launch *launch)
 {
 	slot->job = launch->options.job;
 	slot->is_root = launch->options.is_root;
-	slot->command = (struct process){ 0 };
+	slot->command = 0;
 	slot->intent = SLOT_RUN;
 	slot->overdue = slot->wants_look = slot->has_files_at_risk = false;
 	slot->suspended = slot->suspension_overdue = false;
@@ -343,12 +336,12 @@ void slot_set_suspended(struct slot *slot, bool suspended)
 {
 	slot->suspended = suspended;
 	slot->suspension_overdue =
-		slot->command.pid && (suspended ? slot_suspend_all(slot) : slot_continue_all(slot));
+		slot->command && (suspended ? slot_suspend_all(slot) : slot_continue_all(slot));
 }
 
 void slot_look(struct slot *slot)
 {
-	slot->wants_look = !slot->command.pid;
+	slot->wants_look = !slot->command;
 	if (!slot->wants_look)
 		slot_send(slot, &(struct message){ .kind = MESSAGE_LOOK });
 }
@@ -379,7 +372,7 @@ void slot_stop(struct slot *slot, uint64_t kill_bytes)
 
 	slot->intent = SLOT_STOP;
 	slot->kill_bytes = kill_bytes;
-	if (!slot->command.pid)
+	if (!slot->command)
 		return;
 
 	slot->overdue = tree_signal(proc_fd, slot->reaper, SIGTERM);
@@ -414,8 +407,13 @@ void slot_kill(struct slot *slot)
 		slot_send(slot, &(struct message){ .kind = MESSAGE_SWEEP });
 }
 
+/* If the command has gone, another process may have its pid. */
 void slot_forward_signal(struct slot *slot, int signal)
 {
-	if (slot->job && slot->command.pid)
-		process_signal(slot->host->proc_fd, &slot->command, signal);
+	struct process command;
+
+	if (slot->job && slot->command &&
+	    !process_read_pid(slot->host->proc_fd, slot->command, &command) &&
+	    command.parent == slot->reaper)
+		process_signal(slot->host->proc_fd, &command, signal);
 }

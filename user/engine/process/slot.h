@@ -40,9 +40,9 @@ struct slot {
 	struct launch *pending; /* an attempt that has not been sent to a reaper yet */
 	struct slot *next_waiting;
 
-	uint64_t job;		/* 0 while the slot is free */
-	struct process command; /* its pid is 0 until the reaper has forked it */
-	int cgroup_fd;		/* or -1 */
+	uint64_t job;  /* 0 while the slot is free */
+	pid_t command; /* 0 until the reaper has forked it */
+	int cgroup_fd; /* or -1 */
 	enum slot_intent intent;
 	/* for lack of descriptors or memory, `intent` has not been carried out in full */
 	bool overdue;

@@ -23,39 +23,19 @@ static int spawn_fail(struct message *ended, int err, const char *what, const ch
 	return err;
 }
 
-/* The attempt's ends of its pipes, by standard descriptor. Each is negative if there is none. */
-struct pipe_ends {
-	int fds[RELAY_STREAMS];
-};
-
-static void spawn_close_ends(struct pipe_ends *ends)
-{
-	for (int i = 0; i < RELAY_STREAMS; i++)
-		fd_close(&ends->fds[i]);
-}
-
-static int spawn_add_stream(struct relay *relay, struct pipe_ends *ends, int standard_fd,
-			    int file_fd)
-{
-	ends->fds[standard_fd] = relay_add(relay, standard_fd, file_fd);
-	return MIN(ends->fds[standard_fd], 0);
-}
-
-static int spawn_open_spool(const struct launch *launch, struct relay *relay,
-			    struct pipe_ends *ends)
+static int spawn_open_spool(const struct launch *launch, struct relay *relay)
 {
 	const char *stem = launch_text(launch, LAUNCH_SPOOL);
 	const char *draft = launch_text(launch, LAUNCH_DRAFT);
-	int err = spawn_add_stream(relay, ends, STDERR_FILENO, -1);
+	int err = relay_add(relay, STDERR_FILENO, -1);
 
 	relay->spool = stem;
 	if (!err && !launch->options.stdout_is_draft)
-		err = spawn_add_stream(relay, ends, STDOUT_FILENO, -1);
+		err = relay_add(relay, STDOUT_FILENO, -1);
 	return err || !draft ? err : relay_create_spool(relay) ?: spool_note_draft(stem, draft);
 }
 
-static int spawn_open_file(struct relay *relay, struct pipe_ends *ends, int standard_fd,
-			   const char *path)
+static int spawn_open_file(struct relay *relay, int standard_fd, const char *path)
 {
 	int flags = standard_fd == STDIN_FILENO ? O_RDONLY : O_WRONLY | O_CREAT | O_TRUNC;
 	int fd = open(path, flags | O_CLOEXEC, 0666);
@@ -65,11 +45,11 @@ static int spawn_open_file(struct relay *relay, struct pipe_ends *ends, int stan
 
 	/* A draft takes the place of the spool for stdout. */
 	fd_close(&relay->streams[standard_fd].file_fd);
-	return spawn_add_stream(relay, ends, standard_fd, fd);
+	return relay_add(relay, standard_fd, fd);
 }
 
 static int spawn_prepare_draft(const struct launch *launch, struct relay *relay,
-			       struct pipe_ends *ends, struct message *ended)
+			       struct message *ended)
 {
 	const char *draft = launch_text(launch, LAUNCH_DRAFT);
 	AUTO_FREE char *folder = file_folder(draft);
@@ -79,17 +59,17 @@ static int spawn_prepare_draft(const struct launch *launch, struct relay *relay,
 		return spawn_fail(ended, err, "create the folder", folder ?: draft);
 
 	if (launch->options.stdout_is_draft)
-		err = spawn_open_file(relay, ends, STDOUT_FILENO, draft);
+		err = spawn_open_file(relay, STDOUT_FILENO, draft);
 	return err ? spawn_fail(ended, err, "write", draft) : 0;
 }
 
 static int spawn_prepare_files(const struct launch *launch, struct relay *relay,
-			       struct pipe_ends *ends, struct message *ended)
+			       struct message *ended)
 {
 	const char *refusal = launch_text(launch, LAUNCH_REFUSAL);
 	const char *workdir = launch_text(launch, LAUNCH_WORKDIR);
 	const char *input = launch_text(launch, LAUNCH_STDIN);
-	int err = spawn_open_spool(launch, relay, ends);
+	int err = spawn_open_spool(launch, relay);
 
 	ended->error_is_ours = err;
 	if (err)
@@ -101,7 +81,7 @@ static int spawn_prepare_files(const struct launch *launch, struct relay *relay,
 		return -EINVAL;
 	}
 
-	err = input ? spawn_open_file(relay, ends, STDIN_FILENO, input) : 0;
+	err = input ? spawn_open_file(relay, STDIN_FILENO, input) : 0;
 	if (err)
 		return spawn_fail(ended, err, "read its input from", input);
 
@@ -109,8 +89,7 @@ static int spawn_prepare_files(const struct launch *launch, struct relay *relay,
 	if (err)
 		return spawn_fail(ended, err, "create the folder", workdir);
 
-	err = launch_text(launch, LAUNCH_DRAFT) ? spawn_prepare_draft(launch, relay, ends, ended) :
-						  0;
+	err = launch_text(launch, LAUNCH_DRAFT) ? spawn_prepare_draft(launch, relay, ended) : 0;
 	if (!err && !launch->options.stdout_is_draft)
 		relay_print(relay, STDOUT_FILENO, launch_text(launch, LAUNCH_FIRST_STDOUT) ?: "");
 	return err;
@@ -144,10 +123,10 @@ void spawn_note_output(const struct launch *launch, const struct relay *relay,
 	ended->second_fd = out->file_fd;
 }
 
-static int spawn_redirect(const struct pipe_ends *ends)
+static int spawn_redirect(const struct relay *relay)
 {
 	for (int i = 0; i < RELAY_STREAMS; i++) {
-		if (ends->fds[i] >= 0 && dup2(ends->fds[i], i) < 0)
+		if (relay->streams[i].attempt_fd >= 0 && dup2(relay->streams[i].attempt_fd, i) < 0)
 			return last_error();
 	}
 	return setsid() < 0 ? last_error() : 0;
@@ -157,7 +136,7 @@ static int spawn_redirect(const struct pipe_ends *ends)
 struct child {
 	const struct keeper_config *config;
 	const struct launch *launch;
-	struct pipe_ends ends;
+	const struct relay *relay;
 	char **argv, **environment;
 };
 
@@ -172,7 +151,7 @@ static int spawn_execute(const struct child *child)
 	const char *workdir = launch_text(child->launch, LAUNCH_WORKDIR);
 	int err;
 
-	if (!child->config->in_foreground && spawn_redirect(&child->ends))
+	if (!child->config->in_foreground && spawn_redirect(child->relay))
 		return EXIT_CANNOT_RUN;
 
 	/*
@@ -284,7 +263,7 @@ static int spawn_watch(const struct launch *launch, struct effects *effects, str
 pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct launch *launch,
 		    struct relay *relay, struct supervisor *supervisor)
 {
-	struct child child = { .config = config, .launch = launch, .ends = { { -1, -1, -1 } } };
+	struct child child = { .config = config, .launch = launch, .relay = relay };
 	struct message *ended = &supervisor->ended;
 	pid_t result = launch_unpack(launch_fd, launch);
 
@@ -292,9 +271,9 @@ pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct la
 		return spawn_fail(ended, result, "read", "the command");
 
 	if (launch_text(launch, LAUNCH_SPOOL))
-		result = spawn_prepare_files(launch, relay, &child.ends, ended);
+		result = spawn_prepare_files(launch, relay, ended);
 	result = result ?: spawn_watch(launch, &supervisor->effects, ended);
 	result = result ?: spawn_prepared(&child, launch, &supervisor->cgroup, ended);
-	spawn_close_ends(&child.ends);
+	relay_hand_over(relay);
 	return result;
 }
