@@ -27,6 +27,7 @@ count_long() {
 	(($(grep -c '^no longer holding' <<<"$stderr") <= $(count_long hold '^release$')))
 	[[ $stderr != *holding* ]] || (($(count_long hold '^release$') > 0))
 	[[ $(grep -cvE '^(paused|resumed|holding|no longer holding|stopped|killed|further) ' <<<"$stderr") == 4 ]]
+	summary_is "(.stops > 0) == ($(grep -c '^stopped' <<<"$stderr") > 0)"
 
 	highwater replay trace >replayed
 	trace_has "did(\"pause\") | length == $(grep -c '  paused ' replayed)"

@@ -25,15 +25,18 @@ metric_is() {
 	mkdir /var/log/containers
 	ln -s /nowhere "/var/log/containers/web-5d9_shop_api-$ID.log"
 	guard_cgroup 100 --metrics hw.prom
-	resident "cri-containerd-$ID.scope" "${UNPRIVILEGED[@]}" hog say password touch 300
+	resident "cri-containerd-$ID.scope" "${UNPRIVILEGED[@]}" hog say password touch 40 await go touch 300
+	await eval 'highwater status --json | jq -e "any(.. | .units?[]?; .usage_bytes > 39 * $MIB)" >/dev/null'
+	touch go
 	await logged 'has gone after'
 	dismiss
 	umount /var/log
 
-	incident_is '.dryrun == false and (.victim | .command == "hog say password touch 300" and
+	incident_is '.dryrun == false and (.victim | .command == "hog say password touch 40 await go touch 300" and
 		.container == "api" and .pod == "web-5d9" and .namespace == "shop" and
 		(.stack | map(.function) | index("main") > index("step_touch")) and
-		(.curve | length > 3 and (.[0].usage_bytes | mib < 20) and (.[-1] | .before_ms == 0 and (.usage_bytes | mib > 80))))' "${UNPRIVILEGED[@]}"
+		(.curve | (.[0].usage_bytes | mib < 45) and any(.usage_bytes | mib | . > 39 and . < 45) and
+			(.[-1] | .before_ms == 0 and (.usage_bytes | mib > 80))))' "${UNPRIVILEGED[@]}"
 	[[ $(highwater incidents --state state) == *"pod: web-5d9"*"its memory over the last"*"█"*"one sample"*"main (hog)"* ]]
 	run -0 setpriv --reuid daemon --regid daemon --clear-groups highwater incidents --state state
 	[[ $output == "no incident of yours"* ]]

@@ -16,6 +16,9 @@
 /* With next to no memory left, a stop waits only for what takes the helper no time. */
 #define CRITICAL_PATIENCE_NS (20 * MS_NS)
 
+/* A slower victim would not take its next step of growth within the patience. */
+#define PARKS_SOON_BYTES_PER_S (8 * MIB)
+
 /* A dry run chooses the same victim for as long as the shortage lasts. That is one incident. */
 #define SAME_SHORTAGE_NS (60 * SECOND_NS)
 
@@ -88,6 +91,31 @@ static bool victim_details_is_in_call(const struct daemon *daemon, const struct 
 	return true;
 }
 
+/*
+ * The policy may choose a fast grower just short of the line, where nothing has parked it yet. The
+ * line then comes forward, until the stop's own grant.
+ */
+static struct parked_registers victim_details_read_thread(struct daemon *daemon,
+							  const struct candidate *victim,
+							  struct patience *patience)
+{
+	const struct parking_target target = { .pid = (pid_t)victim->pid };
+	struct daemon_sensor *sensor = &daemon->sensor;
+	struct parked_registers thread =
+		parking_read_registers(sensor->brake.parking, target, patience);
+
+	if (thread.thread || sensor->rules.never_brakes || victim->memory != MEMORY_ANONYMOUS ||
+	    victim->rate_bytes_per_s < PARKS_SOON_BYTES_PER_S)
+		return thread;
+
+	daemon_sensor_brake_now(sensor);
+	while (!thread.thread && patience_lasts(patience, target.pid)) {
+		usleep(PATIENCE_STEP_NS / US_NS);
+		thread = parking_read_registers(sensor->brake.parking, target, patience);
+	}
+	return thread;
+}
+
 void victim_details_begin_stop(struct daemon *daemon, const struct daemon_action *stop)
 {
 	const struct candidate *victim = &stop->candidate;
@@ -111,9 +139,7 @@ void victim_details_begin_stop(struct daemon *daemon, const struct daemon_action
 		return;
 
 	request->pid = (pid_t)victim->pid;
-	request->thread =
-		parking_read_registers(daemon->sensor.brake.parking,
-				       (struct parking_target){ .pid = request->pid }, &patience);
+	request->thread = victim_details_read_thread(daemon, victim, &patience);
 	details->evidence_fd = helper_gather_evidence(&daemon->helper, request);
 	if (details->evidence_fd >= 0)
 		stack_sample_await(details->evidence_fd, &patience, request->pid);

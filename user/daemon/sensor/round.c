@@ -136,6 +136,13 @@ void daemon_sensor_round(struct daemon_sensor *sensor, enum cause cause)
 		timer_arm(sensor->timer, clock_now_ns() + sensor->rules.poll_ns);
 }
 
+void daemon_sensor_brake_now(struct daemon_sensor *sensor)
+{
+	struct hw_host *host = daemon_bpf_host(sensor->bpf);
+
+	HOST_WRITE(host->line_bytes, MIN(host->line_bytes, HOST_READ(host->grown_bytes)));
+}
+
 void daemon_sensor_grant(struct daemon_sensor *sensor, const struct daemon_action *grant,
 			 uint64_t interval_ns)
 {

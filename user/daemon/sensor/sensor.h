@@ -60,6 +60,9 @@ int daemon_sensor_open(struct daemon_sensor *sensor, const struct daemon_sensor_
 int daemon_sensor_start(struct daemon_sensor *sensor, sd_event *loop,
 			daemon_sensor_observer *observer, void *context);
 
+/* Takes away the room that is left before the line, until the next grant. */
+void daemon_sensor_brake_now(struct daemon_sensor *sensor);
+
 /* Removes the line and ends the parking. Call it first, as the rest of an exit may be slow. */
 void daemon_sensor_disarm(struct daemon_sensor *sensor);
 void daemon_sensor_close(struct daemon_sensor *sensor);
