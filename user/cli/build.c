@@ -49,14 +49,14 @@ static int build_prepare(const struct settings *settings, struct setup *setup, s
 	return err;
 }
 
-/* A build that must write files about its own run cannot join, and is one of the other's processes.
- */
-static bool build_can_join(const struct setup_options *options)
+/* A build that must write files about its own run stays one of the other's processes. */
+static bool build_can_join(const struct settings *settings, const struct setup_options *options)
 {
 	const char *name = getenv(STEP_BUILD_VARIABLE);
 	AUTO_CLOSE int fd = name ? find_build_connect(name) : -1;
 
-	return fd >= 0 && !options->summary_path && !options->record_path && !options->metrics_path;
+	return fd >= 0 && !settings->joblog.given && !options->summary_path &&
+	       !options->record_path && !options->metrics_path;
 }
 
 static int build_join(const struct settings *settings, char **words)
@@ -89,7 +89,7 @@ static int build_main(const struct settings *settings, char **words)
 		return log_fail(-EINVAL, "no command was given. Try 'highwater build -- make -j'");
 	if (build_check_patterns(&settings->step.all))
 		return -EINVAL;
-	if (!settings->joblog.given && build_can_join(&options))
+	if (build_can_join(settings, &options))
 		return build_join(settings, words);
 
 	/* On a terminal, a line replaces the build tool's progress line, which that draws again. */

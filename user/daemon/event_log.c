@@ -16,7 +16,7 @@
 void event_log_stop(const struct daemon *daemon, const struct daemon_action *stop, const char *text)
 {
 	if (daemon->logs_to_journal)
-		journal_sink_post(daemon->printer, stop, stop->kind == DAEMON_STOP, text);
+		journal_sink_post(daemon->printer, stop, text);
 	else
 		log_line(LOG_LEVEL_ERROR, "%s", text);
 }

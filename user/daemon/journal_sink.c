@@ -18,7 +18,6 @@
 struct journal_entry {
 	struct work work;
 	struct daemon_action stop;
-	bool is_dry_run;
 	char *text;
 };
 
@@ -49,7 +48,7 @@ static void journal_sink_write(struct work *work)
 		"HIGHWATER_VICTIM=%s", victim_kind_names[victim->kind],
 		"HIGHWATER_REASON=%s", daemon_reason_names[stop->reason],
 		"HIGHWATER_RULE=%s", victim_rule_names[victim->rule],
-		"HIGHWATER_DRYRUN=%d", entry->is_dry_run,
+		"HIGHWATER_DRYRUN=%d", stop->kind == DAEMON_STOP,
 		"HIGHWATER_NAME=%s", name ?: "", "HIGHWATER_CGROUP=%s", cgroup ?: "",
 		"HIGHWATER_PID=%" PRIu64, victim->pid, "HIGHWATER_UID=%" PRIu64, victim->uid,
 		"HIGHWATER_PROCESSES=%" PRIu64, victim->processes,
@@ -59,8 +58,7 @@ static void journal_sink_write(struct work *work)
 	/* clang-format on */
 }
 
-void journal_sink_post(struct worker *printer, const struct daemon_action *stop, bool is_dry_run,
-		       const char *text)
+void journal_sink_post(struct worker *printer, const struct daemon_action *stop, const char *text)
 {
 	struct journal_entry *entry =
 		worker_backlog(printer) < MAX_BACKLOG ? malloc(sizeof(*entry)) : NULL;
@@ -68,8 +66,6 @@ void journal_sink_post(struct worker *printer, const struct daemon_action *stop,
 	if (!entry)
 		return;
 
-	*entry = (struct journal_entry){
-		{ .run = journal_sink_write }, *stop, is_dry_run, text_escape(text)
-	};
+	*entry = (struct journal_entry){ { .run = journal_sink_write }, *stop, text_escape(text) };
 	worker_post(printer, &entry->work);
 }

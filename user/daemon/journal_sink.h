@@ -8,5 +8,4 @@
 bool journal_sink_is_stderr(void);
 
 /* text is the line that the log would have had. */
-void journal_sink_post(struct worker *printer, const struct daemon_action *stop, bool is_dry_run,
-		       const char *text);
+void journal_sink_post(struct worker *printer, const struct daemon_action *stop, const char *text);

@@ -25,7 +25,7 @@ static void lock_hints_tell(const struct repeated_job *job, const char *state,
 {
 	log_line(
 		LOG_LEVEL_INFO,
-		"%s %s since highwater stopped it at %s. The likely cause is something that the stop has left, such as a lock file",
+		"%s %s. highwater had stopped it at %s. The likely cause is something that the stop has left, such as a lock file",
 		job_map_name(job_map, job->stopped.job), state, SIZE(job->stopped.peak_bytes));
 }
 
@@ -60,7 +60,7 @@ static bool lock_hints_follow(struct repeated_job *job, const struct action *act
 		job->started_ns = now_ns;
 	if (action->kind == ACTION_FINISH && has_failed &&
 	    !lock_hints_is_past(job, action->peak_bytes))
-		lock_hints_tell(job, "has failed early in its first run", job_map);
+		lock_hints_tell(job, "has run again, but failed early", job_map);
 	return action->kind == ACTION_PAUSE || action->kind == ACTION_REQUEUE ||
 	       action->kind == ACTION_FINISH;
 }

@@ -430,10 +430,13 @@ void units_poll(struct units *units)
 		struct unit *unit = &units->all[i];
 		bool had_signal = unit->has_signal;
 
-		if (unit->state == UNIT_RUNNING && !unit->is_paused)
-			unit_read_cpu(unit);
-		if (unit->state != UNIT_RUNNING || !unit->is_paused)
+		if (unit->state != UNIT_RUNNING)
 			continue;
+
+		if (!unit->is_paused) {
+			unit_read_cpu(unit);
+			continue;
+		}
 
 		unit->has_signal = unit_has_signal_to_end(unit);
 		unit->record.was_ended_waiting |= unit->has_signal;

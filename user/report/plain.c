@@ -93,7 +93,7 @@ static void plain_write_others(const struct report *report, FILE *out)
 int report_write_text(const struct report *report, FILE *out)
 {
 	AUTO_FREE char *totals = summary_line(&report->stats.summary);
-	struct phrase state = describe_state(report);
+	struct phrase state = describe_state(report), needs;
 	int err;
 
 	if (!totals)
@@ -108,8 +108,9 @@ int report_write_text(const struct report *report, FILE *out)
 		return 0;
 
 	fprintf(out, "%s\n%s\n", totals, describe_underuse(report).text);
-	if (*describe_needs(report).text)
-		fprintf(out, "%s\n", describe_needs(report).text);
+	needs = describe_needs(report);
+	if (*needs.text)
+		fprintf(out, "%s\n", needs.text);
 	plain_write_failures(report, out);
 	plain_write_findings(report, out);
 	err = report_write_memory_tables(report, TABLE_TEXT, out);
