@@ -73,7 +73,7 @@ load builds
 		printf '%s\n' 'hog mark old await young touch 70' \
 			"hog await old; $wait; hog touch 60 first mark young hang end; rmdir lock" >list
 		start run -j 2 --budget 100M --safe-to-repeat -a list
-		await logged 'since highwater stopped it at 6. MiB.*lock file'
+		await logged 'highwater had stopped it at 6. MiB.*lock file'
 		kill -TERM "$runner" || true
 		finish
 	done
