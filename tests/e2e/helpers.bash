@@ -175,7 +175,7 @@ has_fault_hooks() {
 
 # $runner's own maps, as JSON.
 maps() {
-	grep -rhs '^map_id' "/proc/$runner/fdinfo" | cut -f 2 | sort -u | xargs -rn 1 bpftool -j map show id
+	grep -rhs '^map_id' "/proc/$runner/fdinfo" | cut -f 2 | xargs -rn 1 bpftool -j map show id
 }
 
 # map_has NAME JQ-CONDITION, over the array of its entries

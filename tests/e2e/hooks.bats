@@ -127,6 +127,17 @@ idle_job() {
 	summary_is '.sensor == "bpf" and (.peak_bytes | mib | . > 98 and . < 110)'
 }
 
+@test "a build that ends before the programs have loaded still has its peak" {
+	sabotage load
+	hw build --poll 60s -- sh -c 'hog touch 40; hog touch 10'
+	summary_is '.peak_bytes | mib | . > 38 and . < 46'
+
+	start build --poll 60s -- sh -c 'hog touch 20 await end & hog touch 20 await end; wait'
+	await trace_has 'any(.saw == "usage" and (.usage_bytes | mib > 40))'
+	touch end
+	finish
+}
+
 @test "a batch that ends before the programs have loaded does not wait for them" {
 	sabotage load
 	hw run -k -j 2 -- echo ::: a b c

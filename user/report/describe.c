@@ -102,7 +102,7 @@ struct phrase describe_needs(const struct report *report)
 struct phrase describe_underuse(const struct report *report)
 {
 	const struct report_stats *stats = &report->stats;
-	struct phrase phrase = PHRASE("Few jobs ran for %.0f%% of the time",
+	struct phrase phrase = PHRASE("Half or more of the slots were idle for %.0f%% of the time",
 				      100 * report_ratio(stats->underused_ns, stats->run_ns));
 	const char *separator = ":";
 

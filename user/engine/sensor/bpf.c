@@ -116,9 +116,14 @@ static int bpf_load(struct sensor *sensor)
 
 static int bpf_attach(struct sensor *sensor)
 {
-	const struct bpf_state *state = sensor->source_state;
+	struct bpf_state *state = sensor->source_state;
 	struct hw_bpf *skeleton = state->skeleton;
+	bool is_late = state->early;
 	int err;
+
+	/* The skeleton has descriptors of its own for the early maps. */
+	hw_bpf__destroy(TAKE(state->early));
+	sensor->park_ring_fd = bpf_map__fd(skeleton->maps.hw_parks);
 
 	bpf_loader_hold_back(skeleton->obj, fault_hooks);
 	bpf_loader_hold_back(skeleton->obj, run_by_hand);
@@ -126,7 +131,7 @@ static int bpf_attach(struct sensor *sensor)
 	err = hw_bpf__attach(skeleton) ?:
 		      bpf_loader_set_attached(skeleton->skeleton, attached_last, true);
 	bpf_close_attached_programs(skeleton);
-	return err || !state->early ? err : bpf_enrol(skeleton->progs.hw_enrol);
+	return err || !is_late ? err : bpf_enrol(skeleton->progs.hw_enrol);
 }
 
 /* Makes the maps with which jobs can start before the load. If that fails, the load says why. */

@@ -23,6 +23,8 @@
  */
 #define REST_FACTOR 8
 #define LAZY_PAGES_INTERVAL_NS (2 * MS_NS)
+/* While BPF loads, rounds stand in for its tick, so that a short job still has a peak. */
+#define LOADING_INTERVAL_NS (4 * MS_NS)
 
 struct round {
 	uint64_t began_ns;
@@ -237,6 +239,8 @@ static void round_schedule(struct sensor *sensor, const struct round *last, uint
 			interval_ns = MIN(interval_ns, LAZY_PAGES_INTERVAL_NS);
 	}
 
+	if (sensor->is_loading)
+		interval_ns = MIN(interval_ns, LOADING_INTERVAL_NS);
 	if (sensor->spawners.since_ns)
 		interval_ns = MIN(interval_ns,
 				  saturating_sub(sensor->spawners.rest_until_ns, now_ns) + MS_NS);

@@ -283,7 +283,8 @@ struct observation sensor_end(struct sensor *sensor, uint32_t slot,
 		ledger_discard_total_peak(sensor);
 	} else if (!sensor_has_bpf(sensor)) {
 		ended.peak_bytes = sensor_unseen_peak_bytes(watch, exit_stats);
-	} else if (watch->began_unwatched && !watch->is_root) {
+	} else if (watch->began_unwatched && (!watch->is_root || sensor->used_slots == 1)) {
+		/* The kernel's peak for a root would include its steps and units, if it had any. */
 		ended.peak_bytes =
 			MAX(ended.peak_bytes, sensor_unseen_peak_bytes(watch, exit_stats));
 	}
