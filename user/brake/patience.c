@@ -14,7 +14,7 @@ static uint64_t patience_resident_bytes(int proc_fd, pid_t victim)
 
 	snprintf(name, sizeof(name), "%d/statm", victim);
 	file_read(proc_fd, name, text, sizeof(text));
-	return strtoull(strchrnul(text, ' '), NULL, 10) * (uint64_t)getpagesize();
+	return strtoul(strchrnul(text, ' '), NULL, 10) * (uint64_t)getpagesize();
 }
 
 bool patience_lasts(struct patience *patience, pid_t victim)
