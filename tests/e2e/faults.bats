@@ -71,6 +71,7 @@ survives_a_broken_disk() {
 	sabotage procs
 	start exec -- hog fork 1 mark pid await go touch 20 mark grown await finish
 	await test -s pid
+	await map_has hw_procs 'length == 1'
 	await_polls 1
 	touch go
 	await test -s grown

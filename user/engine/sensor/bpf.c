@@ -89,7 +89,7 @@ static void bpf_close_attached_programs(const struct hw_bpf *skeleton)
  * The iterator writes a byte for each process that it adds. A child can come before its parent,
  * once pids have wrapped around, so it runs until it adds none.
  */
-static int bpf_enrol(struct bpf_program *program)
+static int bpf_enrol(struct bpf_program *program, struct hw_total *total)
 {
 	struct bpf_link *link = bpf_program__attach(program);
 	ssize_t added = link ? 1 : last_error();
@@ -98,6 +98,8 @@ static int bpf_enrol(struct bpf_program *program)
 	while (added > 0) {
 		AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(link));
 
+		/* Each run counts again the processes that find no room. */
+		LEDGER_WRITE(total->processes_untracked, 0);
 		added = fd < 0 ? fd : read(fd, marks, sizeof(marks));
 		added = added < 0 ? last_error() : added;
 	}
@@ -131,7 +133,7 @@ static int bpf_attach(struct sensor *sensor)
 	err = hw_bpf__attach(skeleton) ?:
 		      bpf_loader_set_attached(skeleton->skeleton, attached_last, true);
 	bpf_close_attached_programs(skeleton);
-	return err || !is_late ? err : bpf_enrol(skeleton->progs.hw_enrol);
+	return err || !is_late ? err : bpf_enrol(skeleton->progs.hw_enrol, sensor->total);
 }
 
 /* Makes the maps with which jobs can start before the load. If that fails, the load says why. */
