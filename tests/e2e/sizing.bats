@@ -67,6 +67,12 @@ steps() {
 	((${#stderr_lines[@]} == 2))
 }
 
+@test "--compare takes a report whose jobs were too short to be measured" {
+	hw run -- hog touch ::: 20
+	highwater report --json | jq '.hungriest[].peak_bytes = 0 | .sizing.min_budget_bytes = 0' >before
+	run -1 highwater report --compare before --max-growth 20%
+}
+
 @test "--compare names the steps that have grown, and --max-growth fails on them" {
 	steps 20 20 20 20 20 20 20 20 20 20 20 60
 	hw build -j 4 --joblog joblog -- make -j

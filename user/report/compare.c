@@ -46,7 +46,9 @@ static int compare_read(const char *path, struct earlier *earlier)
 
 	json_array_foreach(jobs, i, job) {
 		const char *name = json_string_value(json_object_get(job, "name"));
-		uint64_t bytes = compare_get_bytes(job, "peak_bytes");
+		/* A job that was too short to be measured has 0, from which no growth has a
+		 * percentage. */
+		uint64_t bytes = MAX(compare_get_bytes(job, "peak_bytes"), 4 * KIB);
 
 		earlier->highest_bytes = MAX(earlier->highest_bytes, bytes);
 		if (name && bytes > compare_get_bytes(earlier->peaks, name))
