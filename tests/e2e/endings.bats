@@ -81,7 +81,9 @@ load builds
 
 @test "only the first of many stops is logged, and the report has them all" {
 	hw run --mem 20M --grow 1.5 -- hog touch ::: 60 61 62
-	((status == 0 && $(grep -c ^stopped <<<"$stderr") == 1 && ${#stderr_lines[@]} <= 7))
+	((status == 0 && $(grep -c ^stopped <<<"$stderr") == 1))
+	# On a busy machine a hold can last long enough to be logged.
+	(($(grep -cvE '^(no longer )?holding ' <<<"$stderr") <= 6))
 	[[ $stderr == *"--verbose shows each"* ]]
 	stops=$(jq .stops summary)
 	highwater report --json | jq -e ".stops | length == $stops and length > 3 and all(.reason == \"cap\")"
