@@ -71,6 +71,10 @@ steps() {
 	hw run -- hog touch ::: 20
 	highwater report --json | jq '.hungriest[].peak_bytes = 0 | .sizing.min_budget_bytes = 0' >before
 	run -1 highwater report --compare before --max-growth 20%
+
+	sabotage load
+	hw run --state short -- true ::: a b
+	highwater report --state short --compare before --max-growth 20%
 }
 
 @test "--compare names the steps that have grown, and --max-growth fails on them" {

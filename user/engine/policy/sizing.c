@@ -8,11 +8,14 @@
 /* Admission reserves about this part more than a job has used. */
 #define HEADROOM_DIVISOR 10
 
+/* What a job needs that was too short to be measured. A need of 0 means that none has ended. */
+#define LEAST_BYTES (4 * KIB)
+
 void sizing_add_job(struct sizing *sizing, struct sizing_job job)
 {
 	struct sizing_class *class = job.is_pinned ? &sizing->pinned : &sizing->ordinary;
 	uint64_t noise_bytes = job.was_cut ? 0 : job.peak_bytes / NOISE_DIVISOR;
-	uint64_t bytes = MAX(job.peak_bytes + noise_bytes, job.reserved_bytes);
+	uint64_t bytes = MAX(MAX(job.peak_bytes + noise_bytes, job.reserved_bytes), LEAST_BYTES);
 	size_t at = class->count;
 
 	sizing->has_cut_job |= job.was_cut;
@@ -122,6 +125,7 @@ void sizing_note_end(struct policy *policy, const struct job *job, enum reason r
 
 	/* With no ordinary job, the run's peak has what the polls have missed. */
 	sizing->has_cut_job |= reason_is_stop(reason);
+	sizing->held_bytes = MAX(sizing->held_bytes, LEAST_BYTES);
 	if (!sizing->ordinary.count)
 		sizing->held_bytes = MAX(sizing->held_bytes, policy->totals.peak_bytes);
 }
