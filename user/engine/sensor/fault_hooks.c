@@ -104,6 +104,6 @@ void fault_hooks_review(struct sensor *sensor)
 
 void fault_hooks_catch_up(struct sensor *sensor)
 {
-	if (sensor_has_bpf(sensor) && !sensor->is_loading && !sensor->total->tick.has_fault_hooks)
+	if (sensor_bpf_is_watching(sensor) && !sensor->total->tick.has_fault_hooks)
 		sensor->source->catch_up(sensor);
 }

@@ -87,7 +87,7 @@ static bool round_is_due(const struct sensor *sensor, const struct watch *watch,
 	if (now_ns < watch->measure.rest_until_ns)
 		return false;
 
-	return !sensor_has_bpf(sensor) || sensor->is_loading || shmem_has_moved(watch) ||
+	return !sensor_bpf_is_watching(sensor) || shmem_has_moved(watch) ||
 	       LEDGER_READ(job->untracked) || measure_watches_lazy_pages(sensor, watch) ||
 	       now_ns - watch->measure.measured_ns >= quiet_ns ||
 	       LEDGER_READ(job->changes) != watch->changes;
@@ -285,7 +285,7 @@ static void round_read_host(struct sensor *sensor, struct observation *end)
 static bool round_is_in_doubt(const struct sensor *sensor, const struct watch *watch)
 {
 	/* Only BPF counts changes. */
-	bool may_have_changed = !sensor_has_bpf(sensor) || sensor->is_loading ||
+	bool may_have_changed = !sensor_bpf_is_watching(sensor) ||
 				LEDGER_READ(watch_job(sensor, watch)->changes) != watch->changes;
 
 	return watch->measure.walk ||

@@ -227,6 +227,11 @@ static inline struct watch *watch_next(const struct sensor *sensor, struct watch
 	return watch_slot(sensor, watch) < sensor->used_slots ? watch : NULL;
 }
 
+static inline bool sensor_bpf_is_watching(const struct sensor *sensor)
+{
+	return sensor_has_bpf(sensor) && !sensor->is_loading;
+}
+
 /* sensor.c */
 int watch_list_processes(const struct sensor *sensor, const struct watch *watch,
 			 struct process_list *list);
