@@ -132,7 +132,9 @@ idle_job() {
 	hw build --poll 60s -- sh -c 'hog touch 40; hog touch 10'
 	summary_is '.peak_bytes | mib | . > 38 and . < 46'
 
-	start build --poll 60s -- sh -c 'hog touch 20 await end & hog touch 20 await end; wait'
+	# The trace is flushed at each poll, so this run has the usual ones.
+	rm trace
+	start build -- sh -c 'hog touch 20 await end & hog touch 20 await end; wait'
 	await trace_has 'any(.saw == "usage" and (.usage_bytes | mib > 40))'
 	touch end
 	finish

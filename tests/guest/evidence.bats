@@ -35,7 +35,7 @@ metric_is() {
 	incident_is '.dryrun == false and (.victim | .command == "hog say password touch 40 await go touch 300" and
 		.container == "api" and .pod == "web-5d9" and .namespace == "shop" and
 		(.stack | map(.function) | index("main") > index("step_touch")) and
-		(.curve | (.[0].usage_bytes | mib < 45) and any(.usage_bytes | mib | . > 39 and . < 45) and
+		(.curve | (.[0].usage_bytes | mib < 20) and any(.usage_bytes | mib | . > 39 and . < 45) and
 			(.[-1] | .before_ms == 0 and (.usage_bytes | mib > 80))))' "${UNPRIVILEGED[@]}"
 	[[ $(highwater incidents --state state) == *"pod: web-5d9"*"its memory over the last"*"█"*"one sample"*"main (hog)"* ]]
 	run -0 setpriv --reuid daemon --regid daemon --clear-groups highwater incidents --state state
