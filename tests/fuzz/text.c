@@ -49,7 +49,7 @@ static void fuzz_command(char *text, unsigned int form, const struct template_va
 	struct command command = { .shell = form & 2 ? "/bin/bash" : "/bin/sh",
 				   .columns = 3,
 				   .repeats_context = form & 2,
-				   .syntax = { .is_parallel = form & 4, .has_plus = true } };
+				   .syntax = { .is_gnu = form & 4, .has_plus = true } };
 	CLEANUP(strings_free) struct strings argv = { 0 };
 	char *words[] = { (char[]){ "/bin/sh" }, (char[]){ "-c" }, text };
 	const char *refusal;

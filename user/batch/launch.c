@@ -145,7 +145,7 @@ int batch_fill_launch(const struct batch *batch, const struct batch_job *job, st
 
 	launch->options.limits = job->items->argv.size ? job->items->limits : job_spec->limits;
 	launch->options.stdout_is_draft = job->draft && !(job_spec->command.uses & TEMPLATE_OUT);
-	launch->options.must_read_stdin = job_spec->command.kind == COMMAND_PARALLEL;
+	launch->options.must_read_stdin = job_spec->dialect.must_read_stdin;
 	launch->options.niceness = job_spec->niceness;
 
 	err = err ?: launch_set_text(launch, LAUNCH_SPOOL, job->spool);
@@ -158,7 +158,7 @@ int batch_fill_launch(const struct batch *batch, const struct batch_job *job, st
 				     batch_job_expand(job_spec, job, job_spec->workdir));
 	if (!err && (job_spec->echoes_to_stdout || job_spec->echoes_to_stderr))
 		err = batch_echo(job_spec, job, launch);
-	if (!err && job_spec->command.kind == COMMAND_PARALLEL)
+	if (!err && job_spec->dialect.sets_gnu_variables)
 		err = batch_fill_variables(batch, job, launch);
 	return err;
 }

@@ -31,15 +31,9 @@ static struct shard run_shard(const struct settings *settings)
 			       .count = both ? both % SHARDS_MAX + 1 : 0 };
 }
 
-static bool run_is_parallel(const struct batch *batch)
-{
-	return batch->job_spec.command.syntax.is_parallel;
-}
-
-/* GNU parallel leaves nothing in the working folder. */
 static bool run_has_temporary_state(const struct settings *settings, const struct batch *batch)
 {
-	return run_is_parallel(batch) && !settings->state.given;
+	return batch->job_spec.dialect.leaves_no_state && !settings->state.given;
 }
 
 static const char *run_temporary_folder(void)
@@ -77,6 +71,7 @@ static int run_read_done_numbers(const struct settings *settings, struct queue *
 static int run_read_inputs(const struct settings *settings, char **words,
 			   const struct limit_rules *rules, struct batch *batch)
 {
+	const struct dialect *dialect = &batch->job_spec.dialect;
 	int err = inputs_open(settings, words, rules, &batch->job_spec, &batch->items) ?:
 			  items_choose_shard(&batch->items, run_shard(settings))       ?:
 			  batch_check_items(batch);
@@ -84,15 +79,15 @@ static int run_read_inputs(const struct settings *settings, char **words,
 	batch->queue = (struct queue){
 		.job_spec = &batch->job_spec,
 		.items = &batch->items,
-		.resume = { .by_identity = run_resumes(settings) && !run_is_parallel(batch),
+		.resume = { .by_identity = run_resumes(settings) && !dialect->resumes_by_number,
 			    .reruns_missing = settings->batch.resume_missing.given },
 		/* Each of these flags promises the order of the input. */
 		.longest_first = !settings->keep_order.given && !settings->dry_run.given &&
 				 !settings->halt.number && settings->jobs.number > 1 &&
-				 batch->job_spec.chunk_items == 1 && !run_is_parallel(batch) &&
+				 batch->job_spec.chunk_items == 1 && !dialect->keeps_input_order &&
 				 !batch->items.blocks,
 	};
-	if (!err && run_is_parallel(batch) && run_resumes(settings))
+	if (!err && dialect->resumes_by_number && run_resumes(settings))
 		err = run_read_done_numbers(settings, &batch->queue);
 	return err;
 }
@@ -183,7 +178,7 @@ static void run_configure_output(const struct settings *settings, struct batch *
 	result_writer->items = &batch->items;
 	result_writer->state = &batch->state;
 	result_writer->joblog.path = settings->joblog.text;
-	result_writer->joblog.as_parallel = run_is_parallel(batch);
+	result_writer->joblog.is_plain = batch->job_spec.dialect.has_gnu_joblog;
 	result_writer->keep_order = settings->keep_order.given;
 	result_writer->line_buffer =
 		(settings->line_buffer.given || settings->batch.ungroup.given) &&
@@ -196,7 +191,8 @@ static void run_configure_output(const struct settings *settings, struct batch *
 	else if (settings->batch.eta.given || settings->batch.progress.given)
 		batch->progress_style = PROGRESS_OFTEN;
 	else
-		batch->progress_style = run_is_parallel(batch) ? PROGRESS_NONE : PROGRESS_USUAL;
+		batch->progress_style =
+			batch->job_spec.dialect.is_quiet ? PROGRESS_NONE : PROGRESS_USUAL;
 }
 
 /* Also writes the rows that an earlier run had recorded when it was killed. */
@@ -277,7 +273,8 @@ static int run_halt_status(const struct settings *settings, const struct setup *
 		return (int)howmany(failed * 100, totals->jobs);
 	if (halt->ended_jobs == 1 && halt->reason == REASON_FAILED && WIFEXITED(status))
 		return WEXITSTATUS(status);
-	if (halt->ended_jobs == 1 && halt->reason != REASON_DONE && run_is_parallel(batch))
+	if (halt->ended_jobs == 1 && halt->reason != REASON_DONE &&
+	    batch->job_spec.dialect.has_gnu_endings)
 		return halt->reason == REASON_FAILED ? EXIT_SIGNALED + WTERMSIG(status) :
 						       EXIT_OWN_ERROR;
 
@@ -299,23 +296,25 @@ static int run_exit_status(const struct settings *settings, const struct setup *
 	return (int)MIN(MAX(totals->jobs - totals->done, 1), EXIT_MANY_FAILED);
 }
 
-/* GNU parallel prints nothing of its own, and takes SIGHUP as a request to drain. */
-static void run_behave_as_parallel(struct runner_manner *manner)
+static void run_set_manner(const struct dialect *dialect, struct runner_manner *manner)
 {
-	manner->drains_on_hangup = manner->hides_failures = true;
-	manner->first_line = manner->first_line_without_bpf = manner->last_line = LOG_LEVEL_VERBOSE;
+	manner->drains_on_hangup = dialect->has_gnu_endings;
+	manner->hides_failures = dialect->is_quiet;
+	if (dialect->is_quiet)
+		manner->first_line = manner->first_line_without_bpf = manner->last_line =
+			LOG_LEVEL_VERBOSE;
 }
 
 static int run_jobs(const struct settings *settings, char **words, struct batch *batch)
 {
+	const struct dialect *dialect = &batch->job_spec.dialect;
 	struct setup_options options = runner_options_setup(settings);
 	struct setup setup;
 	bool has_folder;
 	int err;
 
 	options.error_status = EXIT_OWN_ERROR;
-	if (run_is_parallel(batch))
-		run_behave_as_parallel(&options.manner);
+	run_set_manner(dialect, &options.manner);
 	err = setup_open(&setup, &options) ?: run_create_state(settings, batch);
 	has_folder = !err;
 	err = err ?: run_prepare(settings, &setup, words, batch);
@@ -327,11 +326,11 @@ static int run_jobs(const struct settings *settings, char **words, struct batch 
 	if (has_folder && run_has_temporary_state(settings, batch))
 		file_remove_tree(batch->folder);
 
-	if (run_is_parallel(batch) && err == -EPIPE && batch->result_writer.stdout_failed)
+	if (dialect->has_gnu_endings && err == -EPIPE && batch->result_writer.stdout_failed)
 		setup.result.signal = setup.result.signal ?: SIGPIPE;
 
 	/* GNU parallel exits with 255 after SIGTERM, where `run` dies by the signal. */
-	if (run_is_parallel(batch) && setup.result.signal == SIGTERM &&
+	if (dialect->has_gnu_endings && setup.result.signal == SIGTERM &&
 	    !setup.result.output_stalled) {
 		setup.result.signal = 0;
 		err = -ECANCELED;
@@ -352,13 +351,14 @@ static int run_find_shell(const char *name, char **path)
 		       0;
 }
 
-int run_batch(const struct settings *settings, char **words, const char *shell, bool as_parallel)
+int run_batch(const struct settings *settings, char **words, const char *shell,
+	      struct dialect dialect)
 {
 	AUTO_FREE char *shell_path = NULL;
 	int result = run_find_shell(shell, &shell_path);
 	struct batch batch = {
 		.folder = state_shard_folder(settings->state.text, run_shard(settings)),
-		.job_spec.command = { .shell = shell_path, .syntax.is_parallel = as_parallel },
+		.job_spec = { .dialect = dialect, .command.shell = shell_path },
 		.state.lock_fd = -1,
 		.result_writer.joblog.fd = -1,
 	};

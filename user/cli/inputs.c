@@ -108,7 +108,7 @@ static int inputs_add_blocks(const struct settings *settings, char **words, stru
 			       batch->recstart.given ? "" :
 						       "\n",
 		.start = batch->recstart.all.argz ?: "",
-		.needs_keys = !items->as_parallel,
+		.needs_keys = !items->dialect.resumes_by_number,
 	};
 
 	if (*words || strings_count(&settings->arg_file.all) > 1)
@@ -132,7 +132,8 @@ static int inputs_set_columns(const struct settings *settings, struct items *ite
 {
 	const struct batch_settings *batch = &settings->batch;
 	struct column_format *format = &items->column_format;
-	bool trims = settings->colsep.given || (batch->csv.given && !items->as_parallel);
+	bool trims = settings->colsep.given ||
+		     (batch->csv.given && !items->dialect.takes_items_as_they_are);
 	const char *trim = batch->trim.text ?: trims ? "lr" : "n";
 
 	format->trims_left = strpbrk(trim, "lL");
@@ -152,7 +153,7 @@ static void inputs_set_lines(const struct settings *settings, bool has_command, 
 	const char *last_line = batch->eof.text ?: "";
 	struct lines_format *format = &items->format;
 
-	*format = delimiter || items->as_parallel ?
+	*format = delimiter || items->dialect.takes_items_as_they_are ?
 			  (struct lines_format){ .delimiter = delimiter ?: "\n" } :
 			  LINES_TIDY;
 	format->skips_blank |= batch->no_run_if_empty.given;
@@ -163,7 +164,7 @@ static void inputs_set_lines(const struct settings *settings, bool has_command, 
 
 	/* GNU parallel tests the text of -E for truth, and in Perl these two are false. */
 	format->last_line = *last_line && strcmp(last_line, "0") != 0 ? last_line : NULL;
-	if (!items->as_parallel && (batch->csv.given || batch->header.given)) {
+	if (!items->dialect.takes_items_as_they_are && (batch->csv.given || batch->header.given)) {
 		format->skips = rows_is_empty;
 		format->context = &items->column_format;
 	}
@@ -253,7 +254,7 @@ static int inputs_open_commands(const struct settings *settings, char **words,
 	int err = inputs_open_items(settings, words + count, count || settings->shell_text.given,
 				    items, &command->syntax.names);
 
-	command->columns = columns_are_split(&items->column_format) || items->as_parallel ?
+	command->columns = columns_are_split(&items->column_format) || command->syntax.is_gnu ?
 				   MANY_COLUMNS :
 				   MAX(items->source_count, 1) * job_spec->chunk_items;
 
@@ -291,12 +292,13 @@ int inputs_open(const struct settings *settings, char **words, const struct limi
 	const struct batch_settings *batch = &settings->batch;
 	int err = job_options_apply(settings, job_spec);
 
-	items->as_parallel = job_spec->command.syntax.is_parallel;
+	items->dialect = job_spec->dialect;
 	items->request = runner_options_request(settings);
 
 	/* Each of these needs all the jobs before the first one starts. */
-	items->reads_ahead = settings->halt.percent > 0 || batch->bar.given || batch->eta.given ||
-			     (items->as_parallel && settings->resume.given && job_spec->results);
+	items->reads_ahead =
+		settings->halt.percent > 0 || batch->bar.given || batch->eta.given ||
+		(items->dialect.resumes_by_number && settings->resume.given && job_spec->results);
 	if (err)
 		return err;
 

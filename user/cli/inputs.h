@@ -8,7 +8,7 @@
 #include "cli/settings.h"
 
 /*
- * Fills in job_spec and items. The caller sets the command's shell and syntax.is_parallel, and
+ * Fills in job_spec and items. The caller sets the dialect, the command's shell and
  * items->spool_folder. rules checks the limits that jobs ask for. Logs its errors.
  */
 int inputs_open(const struct settings *settings, char **words, const struct limit_rules *rules,

@@ -17,15 +17,15 @@ static void job_options_chunks(const struct settings *settings, struct job_spec 
 	const struct value *count = batch->max_replace_args.given ? &batch->max_replace_args :
 				    counts_lines		  ? &batch->max_lines :
 								    &settings->max_args;
-	bool is_parallel = job_spec->command.syntax.is_parallel;
+	bool is_gnu = job_spec->command.syntax.is_gnu;
 	bool spreads = batch->many.given || batch->many_in_context.given;
 
 	job_spec->chunk_items = 1;
 	job_spec->line_bytes = MIN(batch->max_chars.number, LINES_MAX_BYTES) ?:
-				       is_parallel			     ? PARALLEL_LINE_BYTES :
+				       is_gnu				     ? PARALLEL_LINE_BYTES :
 									       QUEUE_LINE_BYTES;
 	job_spec->refuses_long_line = batch->max_chars.given;
-	job_spec->keeps_chunks = is_parallel;
+	job_spec->keeps_chunks = job_spec->dialect.keeps_chunks;
 	if (batch->pipe.given)
 		return;
 
@@ -36,12 +36,12 @@ static void job_options_chunks(const struct settings *settings, struct job_spec 
 		job_spec->chunk_items = MAX(count->number, 1);
 	else if (job_spec->fills_line)
 		job_spec->chunk_items =
-			job_spec->line_bytes / (is_parallel ? 1 : QUEUE_BYTES_PER_COLUMN);
+			job_spec->line_bytes / (is_gnu ? 1 : QUEUE_BYTES_PER_COLUMN);
 	job_spec->command.repeats_context =
 		(batch->many_in_context.given ||
 		 ((batch->max_replace_args.given || batch->max_lines.given) && !batch->many.given &&
 		  !batch->xargs.given)) &&
-		(is_parallel || job_spec->chunk_items > 1);
+		(is_gnu || job_spec->chunk_items > 1);
 }
 
 static const char *job_options_tag(const struct settings *settings,
@@ -50,7 +50,7 @@ static const char *job_options_tag(const struct settings *settings,
 	const struct batch_settings *batch = &settings->batch;
 
 	/* GNU parallel never sees ungrouped output, so it tags none. */
-	if (syntax->is_parallel && batch->ungroup.given)
+	if (syntax->is_gnu && batch->ungroup.given)
 		return NULL;
 	if (batch->tagstring.given)
 		return *batch->tagstring.text ? batch->tagstring.all.argz : NULL;
@@ -88,12 +88,13 @@ int job_options_apply(const struct settings *settings, struct job_spec *job_spec
 
 	for (size_t i = 0; i < SPELLINGS; i++)
 		command->syntax.spellings[i] = batch->spellings[i].text;
+	command->syntax.is_gnu = job_spec->dialect.has_gnu_commands;
 	command->syntax.has_plus = batch->plus.given;
 	command->quotes_words = batch->quote.given;
 	command->changes_folder = batch->workdir.given;
 	job_options_chunks(settings, job_spec);
 	command->appends_nothing =
-		batch->pipe.given || (job_spec->drops_items && !command->syntax.is_parallel);
+		batch->pipe.given || (job_spec->drops_items && !command->syntax.is_gnu);
 
 	job_spec->output = settings->output.text;
 	job_spec->results = batch->results.text;
@@ -104,7 +105,7 @@ int job_options_apply(const struct settings *settings, struct job_spec *job_spec
 	job_spec->echoes_to_stdout = batch->echo.given && !batch->silent.given;
 	job_spec->echoes_to_stderr = batch->trace.given;
 	err = job_options_check(settings, job_spec);
-	return err || !command->syntax.is_parallel ?
+	return err || !job_spec->dialect.sets_gnu_variables ?
 		       err :
 		       gnu_environment_read_definitions(&command->definitions);
 }
@@ -116,7 +117,7 @@ static uint64_t job_options_variant(const struct settings *settings,
 	const struct command *command = &job_spec->command;
 	AUTO_FREE char *names = strings_join(&command->syntax.names);
 	const char *const parts[] = {
-		command->syntax.is_parallel ? "parallel" : NULL,
+		command->syntax.is_gnu ? "parallel" : NULL,
 		command->syntax.spellings[SPELLING_ITEM],
 		command->syntax.names.size ? names : NULL,
 		command->repeats_context ? "context" : NULL,

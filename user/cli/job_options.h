@@ -4,7 +4,7 @@
 #include "batch/input/job.h"
 #include "cli/settings.h"
 
-/* Does all but the command's words. syntax.is_parallel must be set already. Logs its errors. */
+/* Does all but the command's words. The dialect must be set already. Logs its errors. */
 int job_options_apply(const struct settings *settings, struct job_spec *job_spec);
 
 /* Call once the command is known. */

@@ -47,7 +47,7 @@ static int overlap_check_inputs(const struct settings *settings, struct items *i
 	if (overlap_is_same_file(output, settings->config.text))
 		return overlap_refuse(output, "the file of --config", "");
 
-	return output->exists && !items->as_parallel ?
+	return output->exists && !items->dialect.trusts_paths ?
 		       items_visit_all(items, overlap_check_item, output) :
 		       0;
 }

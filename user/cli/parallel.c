@@ -1,6 +1,7 @@
 /* highwater parallel, which is also what a link named parallel runs. */
 #include "base/log.h"
 #include "batch/gnu/defaults.h"
+#include "batch/gnu/dialect.h"
 #include "batch/gnu/environment.h"
 #include "cli/batch.h"
 #include "cli/options.h"
@@ -34,7 +35,7 @@ static int parallel_main(const struct settings *settings, char **words)
 	}
 
 	err = parallel_check_flags(settings) ?: gnu_environment_set(settings->batch.tmpdir.text);
-	return err ?: run_batch(settings, words, shell, true);
+	return err ?: run_batch(settings, words, shell, gnu_dialect);
 }
 
 const struct subcommand subcommand_parallel = {

@@ -6,7 +6,7 @@
 static int run_main(const struct settings *settings, char **words)
 {
 	return run_batch(settings, words, settings->batch.shell.text ?: COMMAND_DEFAULT_SHELL,
-			 false);
+			 (struct dialect){ 0 });
 }
 
 const struct subcommand subcommand_run = {

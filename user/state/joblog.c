@@ -27,7 +27,7 @@ int joblog_open(struct joblog *joblog, bool resume)
 {
 	bool appends = resume || *joblog->path == '+';
 
-	if (joblog->as_parallel && !strcmp(joblog->path, "-"))
+	if (joblog->is_plain && !strcmp(joblog->path, "-"))
 		joblog->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	else
 		joblog->fd = output_file_open(joblog_file(joblog->path),
@@ -37,8 +37,7 @@ int joblog_open(struct joblog *joblog, bool resume)
 	if (appends && lseek(joblog->fd, 0, SEEK_END) > 0)
 		return 0;
 
-	return joblog_add(joblog,
-			  joblog->as_parallel ? HEADER "\n" : HEADER "\tPeakBytes\tStops\n");
+	return joblog_add(joblog, joblog->is_plain ? HEADER "\n" : HEADER "\tPeakBytes\tStops\n");
 }
 
 void joblog_close(struct joblog *joblog)
@@ -57,7 +56,7 @@ char *joblog_format(const struct joblog *joblog, const struct joblog_row *row,
 	 */
 	bool own_end = end->reason == REASON_DONE || (end->reason == REASON_FAILED && status);
 
-	if (!joblog->as_parallel)
+	if (!joblog->is_plain)
 		snprintf(extra, sizeof(extra), "\t%" PRIu64 "\t%" PRIu64, end->peak_bytes,
 			 row->stops);
 	return text_format("%" PRIu64 "\t:\t%.3f\t%10.3f\t%" PRIu64 "\t%" PRIu64 "\t%d\t%d\t%s%s\n",

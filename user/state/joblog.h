@@ -7,7 +7,7 @@
 struct joblog {
 	const char *path; /* NULL without --joblog */
 	int fd;
-	bool as_parallel;
+	bool is_plain; /* it has only GNU parallel's columns, and the path - is stdout */
 };
 
 /* What a row has beside the job's last action. */

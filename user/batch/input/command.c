@@ -184,12 +184,12 @@ static int command_init_words(struct command *command, char *const *words, size_
 }
 
 /* GNU parallel quotes no value if the program is a placeholder, or there is no command. */
-static int command_init_parallel(struct command *command, char *const *words, size_t count)
+static int command_init_joined(struct command *command, char *const *words, size_t count)
 {
 	const char *first;
 	int err;
 
-	command->kind = COMMAND_PARALLEL;
+	command->kind = COMMAND_JOINED;
 	if (!count && command->appends_nothing)
 		return log_fail(-EINVAL, "--pipe needs a command");
 
@@ -213,8 +213,8 @@ int command_init(struct command *command, char *const *words, size_t count, cons
 		err = command_check_template(command, words[i]);
 	if (err)
 		return err;
-	if (command->syntax.is_parallel)
-		return command_init_parallel(command, words, count);
+	if (command->syntax.is_gnu)
+		return command_init_joined(command, words, count);
 
 	command->kind = COMMAND_FROM_ITEMS;
 	if (shell_text && count)

@@ -9,7 +9,7 @@ enum command_kind {
 	COMMAND_WORDS, /* no shell is involved */
 	COMMAND_SHELL,
 	COMMAND_FROM_ITEMS, /* each item is shell text */
-	COMMAND_PARALLEL,   /* as in GNU parallel: the words are joined into shell text */
+	COMMAND_JOINED,	    /* as in GNU parallel: the words are joined into shell text */
 };
 
 struct command {
@@ -31,7 +31,7 @@ struct command {
 	struct shell_scan scan;
 	bool calls_function; /* the first word is an exported function, so the shell must run it */
 	bool starts_shell;   /* the words have the likes of `sh -c`, so ${...} is the shell's */
-	bool quotes_values;  /* for COMMAND_PARALLEL */
+	bool quotes_values;  /* for COMMAND_JOINED */
 };
 
 /*

@@ -5,6 +5,7 @@
 
 #include "batch/input/blocks.h"
 #include "batch/input/columns.h"
+#include "batch/input/dialect.h"
 #include "batch/input/lines.h"
 #include "batch/input/placeholder.h"
 #include "engine/policy/limits.h"
@@ -54,13 +55,13 @@ struct input_file {
 
 struct items {
 	/* The caller sets these before adding sources. */
+	struct dialect dialect;
 	struct lines_format format;
 	struct column_format column_format;
 	struct request request;
 	const char *spool_folder; /* see struct lines_check */
 	bool reads_ahead;
-	bool holds_all;	  /* no source is streamed, which linked sources need */
-	bool as_parallel; /* words of a list are split like lines, and an empty source yields "" */
+	bool holds_all; /* no source is streamed, which linked sources need */
 
 	struct lines *lines; /* the first source, unless that is held in memory */
 	struct blocks *blocks;

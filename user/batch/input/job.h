@@ -10,6 +10,7 @@
 
 /* The settings that all jobs of a batch share. */
 struct job_spec {
+	struct dialect dialect;
 	struct command command;
 	/* Templates. Each is NULL without its flag. */
 	const char *output, *results, *workdir, *tag;

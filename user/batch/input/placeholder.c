@@ -30,7 +30,7 @@ static bool placeholder_has_form(const struct template_syntax *syntax, size_t fo
 	if (form < SPELLINGS)
 		return !syntax->spellings[form];
 
-	return form == FORM_OUT ? !syntax->is_parallel : syntax->has_plus;
+	return form == FORM_OUT ? !syntax->is_gnu : syntax->has_plus;
 }
 
 /* rest is the text after the brace and the column. */
@@ -75,8 +75,7 @@ static struct placeholder placeholder_match_braces(struct template template, con
 		return (struct placeholder){ 0 };
 	if (named.use)
 		return named;
-	if ((digits && !column && !syntax->is_parallel) ||
-	    (uint64_t)labs(column) > template.columns)
+	if ((digits && !column && !syntax->is_gnu) || (uint64_t)labs(column) > template.columns)
 		return (struct placeholder){ 0 };
 
 	return placeholder_match_form(syntax, text, rest, column);

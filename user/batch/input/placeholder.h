@@ -29,7 +29,7 @@ enum spelling {
 struct template_syntax {
 	const char *spellings[SPELLINGS]; /* NULL for the usual one */
 	struct strings names;		  /* of the columns, from --header */
-	bool is_parallel;		  /* {out} is text, and {0} is {} */
+	bool is_gnu;			  /* {out} is text, and {0} is {} */
 	bool has_plus;
 };
 

@@ -85,7 +85,7 @@ static uint64_t queue_measure_item(const struct queue *queue, const struct item 
 
 	if (queue->job_spec->chunk_items == 1)
 		return 0;
-	if (command->kind == COMMAND_PARALLEL)
+	if (command->kind == COMMAND_JOINED)
 		return saturating_sub(queue_measure_line(queue, item, 2),
 				      queue_measure_line(queue, item, 1));
 
@@ -100,7 +100,7 @@ static uint64_t queue_count_fitting(const struct queue *queue, uint64_t most)
 	uint64_t count = 0, bytes = 0;
 
 	/* GNU parallel counts the whole line, and keeps it below the limit. */
-	if (item->next && queue->job_spec->command.kind == COMMAND_PARALLEL)
+	if (item->next && queue->job_spec->command.kind == COMMAND_JOINED)
 		bytes = saturating_sub(queue_measure_line(queue, item, 1), item->line_bytes) + 1;
 
 	for (; item && count < most; item = item->next, count++) {
@@ -200,7 +200,7 @@ int queue_next(struct queue *queue, uint64_t most, struct batch_job **job)
 	}
 
 	*job = batch_job_new(job_spec, chunk, queue->position,
-			     job_spec->command.kind == COMMAND_PARALLEL ?
+			     job_spec->command.kind == COMMAND_JOINED ?
 				     queue->job_count :
 				     batch_job_number(job_spec, chunk));
 	if (!*job)

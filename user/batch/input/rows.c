@@ -114,7 +114,7 @@ static int rows_check(const struct row *row)
 {
 	CLEANUP(strings_free) struct strings cells = { 0 };
 	int err = columns_add(&row->items->column_format, row->text, &cells);
-	bool refuses = !row->items->as_parallel;
+	bool refuses = !row->items->dialect.takes_items_as_they_are;
 	const char *problem;
 
 	if (err)
@@ -177,7 +177,8 @@ static void rows_set_shape(const struct items *items, struct source *source, str
 			   size_t before)
 {
 	size_t width = strings_count(&source->names);
-	bool is_bare_table = items->column_format.csv_separator && !items->as_parallel;
+	bool is_bare_table =
+		items->column_format.csv_separator && !items->dialect.takes_items_as_they_are;
 
 	source->is_sheet = source->file_name && (width || is_bare_table);
 	source->shifts_columns = width && source < items->sources + items->source_count - 1;

@@ -93,7 +93,7 @@ int items_add_list(struct items *items, char *const *words, size_t count)
 
 	for (size_t i = 0; i < count; i++)
 		items->identity = text_hash(items->identity, words[i]);
-	if (err || items->as_parallel)
+	if (err || items->dialect.splits_lists)
 		return err ?: sources_split_list(items, words, count);
 
 	for (size_t i = 0; i < count; i++) {
@@ -253,7 +253,7 @@ static int sources_fill_empty(struct items *items)
 
 int items_align_sources(struct items *items, bool wraps)
 {
-	int err = items->as_parallel ? sources_fill_empty(items) : 0;
+	int err = items->dialect.fills_empty_sources ? sources_fill_empty(items) : 0;
 
 	for (size_t i = 0; i < items->source_count;)
 		i = sources_align_group(items, i, wraps, &err);

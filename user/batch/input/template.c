@@ -241,13 +241,13 @@ int template_expand_argument(struct template template, const struct template_val
 				       .sites = sites,
 				       .words = open_memstream(&new.argz, &new.size) };
 	int err = expansion.words ? template_write(&expansion) : -ENOMEM;
-	bool is_parallel = template.syntax && template.syntax->is_parallel;
+	bool is_gnu = template.syntax && template.syntax->is_gnu;
 
 	if (expansion.words && fclose(expansion.words))
 		err = -ENOMEM;
 
 	/* A placeholder for a missing column yields no word, except in GNU parallel's lines. */
-	if (err || (!new.size && !expansion.value_count &&*template.text && !is_parallel))
+	if (err || (!new.size && !expansion.value_count &&*template.text && !is_gnu))
 		return err;
 
 	/* Include the NUL that open_memstream() has put after the last word. */

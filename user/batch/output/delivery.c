@@ -75,8 +75,7 @@ static void delivery_check_stdout(struct result_writer *result_writer, int err)
 		result_writer->stdout_failed = true;
 		result_writer->err = err;
 
-		/* GNU parallel dies silently when its reader has gone. */
-		if (err != -EPIPE || result_writer->job_spec->command.kind != COMMAND_PARALLEL)
+		if (err != -EPIPE || !result_writer->job_spec->dialect.is_quiet)
 			log_error("cannot write to stdout: %s", strerror(-err));
 	}
 }
@@ -153,7 +152,7 @@ static bool delivery_may_have_files(const struct delivery *delivery)
 	const struct batch_job *job = delivery->job;
 
 	return delivery->end.reason != REASON_DONE || job->out.has_output || job->err.has_output ||
-	       job->draft || delivery->result_writer->job_spec->command.kind == COMMAND_PARALLEL;
+	       job->draft || delivery->result_writer->job_spec->dialect.sets_gnu_variables;
 }
 
 void delivery_print(struct work *work)
@@ -174,8 +173,8 @@ void delivery_print(struct work *work)
 	    !result_writer->stdout_failed)
 		delivery_print_rest(delivery);
 
-	/* GNU parallel's --resume skips each job in the joblog, so print the output first. */
-	if (result_writer->joblog.as_parallel && !result_writer->stdout_failed)
+	/* If --resume skips each job in the joblog, the output must be printed first. */
+	if (result_writer->job_spec->dialect.resumes_by_number && !result_writer->stdout_failed)
 		delivery_add_joblog_row(delivery);
 
 	/*

@@ -44,7 +44,6 @@ static int result_writer_check_disk(const struct result_writer *result_writer)
 		result_writer->state->spool_folder);
 }
 
-/* GNU parallel lets one job overwrite the files of another. `run` does not. */
 static int result_writer_store_results(struct delivery *delivery)
 {
 	const struct job_spec *job_spec = delivery->result_writer->job_spec;
@@ -56,7 +55,7 @@ static int result_writer_store_results(struct delivery *delivery)
 		return 0;
 
 	err = results_prepare(job_spec, delivery->job, &path);
-	if (!err && job_spec->command.kind != COMMAND_PARALLEL) {
+	if (!err && !job_spec->dialect.trusts_paths) {
 		err = publish_claim(delivery, path);
 		if (!delivery->real_path)
 			return err;
@@ -90,7 +89,7 @@ static int result_writer_record_outcome(struct delivery *delivery)
 	free(delivery->joblog_row);
 	delivery->joblog_row = joblog_format_row(&result_writer->joblog, result_writer->job_spec,
 						 delivery->job, &delivery->end);
-	return result_writer->joblog.as_parallel ?
+	return result_writer->job_spec->dialect.resumes_by_number ?
 		       0 :
 		       journal_add_joblog_row(journal, delivery->joblog_row);
 }
@@ -141,7 +140,7 @@ static void result_writer_publish(struct delivery *delivery)
 
 	if (err)
 		result_writer->err = err;
-	else if (!result_writer->joblog.as_parallel)
+	else if (!result_writer->job_spec->dialect.resumes_by_number)
 		delivery_add_joblog_row(delivery);
 }
 

@@ -48,7 +48,7 @@ static const char *results_refuse_template(const struct job_spec *job_spec,
 	AUTO_FREE char *prefix = batch_job_expand(job_spec, job, job_spec->results);
 	AUTO_FREE char *path = prefix ? text_format("%s.seq", prefix) : NULL;
 
-	return path && job_spec->command.kind != COMMAND_PARALLEL &&
+	return path && !job_spec->dialect.trusts_paths &&
 			       draft_refuse_path(command_plain_template(&job_spec->command,
 									job_spec->results),
 						 path) ?
@@ -134,7 +134,7 @@ static char *results_prefix(const struct job_spec *job_spec, const struct batch_
 		return NULL;
 
 	fprintf(out, "%s/", job_spec->results);
-	if (job->items->block.path && job_spec->command.kind != COMMAND_PARALLEL)
+	if (job->items->block.path && !job_spec->dialect.trusts_paths)
 		fprintf(out, "%" PRIu64 "/", job->number);
 	for (const struct item *item = job->items; item && !item->block.path; item = item->next)
 		err = err ?: results_write_item(out, &job_spec->command.syntax.names, item);
