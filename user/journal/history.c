@@ -15,6 +15,7 @@ static int history_allocate(struct journal *journal, const char *count_sql,
 					     MIN(found, 0);
 }
 
+/* The entries that version 1 has written are those with counts_copies. */
 static int history_read_items(struct journal *journal, history_file_check *is_gone,
 			      struct history *history)
 {
@@ -42,7 +43,7 @@ static int history_read_items(struct journal *journal, history_file_check *is_go
 			.done = (uint32_t)journal_number(journal, 1),
 			.duration_ms = (uint32_t)journal_number(journal, 2),
 			.peak_mib = (uint32_t)journal_number(journal, 3),
-			.is_from_version_1 = journal_number(journal, 4),
+			.counts_copies = journal_number(journal, 4),
 			.output_is_gone = path && is_gone && is_gone(path),
 		};
 	}
@@ -91,7 +92,7 @@ int journal_read_history(struct journal *journal, history_file_check *is_gone,
 
 	found = MIN(found, 0) ?: history_read_items(journal, is_gone, history);
 	if (!found && is_gone)
-		found = history_read_old_outputs(journal, is_gone, &history->old_outputs);
+		found = history_read_old_outputs(journal, is_gone, &history->outputs);
 	journal_end_query(journal);
 	return found;
 }

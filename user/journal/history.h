@@ -13,7 +13,9 @@ struct history_entry {
 	uint32_t duration_ms;
 	uint32_t peak_mib;
 	bool output_is_gone;
-	bool is_from_version_1; /* of the journal */
+	/* `key` is a hash of the item's text alone, so `done` does not say which copies those were
+	 */
+	bool counts_copies;
 };
 
 struct history_list {
@@ -23,7 +25,8 @@ struct history_list {
 
 struct history {
 	struct history_list items;
-	struct history_list old_outputs; /* what version 1 published, by the hash of its path */
+	/* What was published for entries with counts_copies, by the hash of each path. */
+	struct history_list outputs;
 	uint64_t mean_ms;
 };
 

@@ -46,7 +46,6 @@ void resume_identify_chunk(struct item *items)
 		item->identity = resume_hash_number(chunk, ++place);
 }
 
-/* A journal of version 1 knows an item only by its key. */
 struct history_entry *resume_find(const struct resume *resume, const struct item *item)
 {
 	struct history_entry *past = history_find(&resume->history.items, item->identity);
@@ -55,7 +54,7 @@ struct history_entry *resume_find(const struct resume *resume, const struct item
 		return past;
 
 	past = history_find(&resume->history.items, item->key);
-	return past && past->is_from_version_1 ? past : NULL;
+	return past && past->counts_copies ? past : NULL;
 }
 
 enum resume_state {
@@ -73,15 +72,14 @@ static char *resume_path(const struct job_spec *job_spec, const struct item *ite
 	return batch_job_path(job_spec, item, batch_job_number(job_spec, item));
 }
 
-/* Version 1 counted the copies of an item. Its list of outputs tells which copies those were. */
-static enum resume_state resume_check_old_output(const struct resume *resume,
-						 const struct job_spec *job_spec,
-						 const struct item *item)
+/* The published outputs tell whether this copy of an item is among those that were counted. */
+static enum resume_state resume_check_copy(const struct resume *resume,
+					   const struct job_spec *job_spec, const struct item *item)
 {
 	AUTO_FREE char *path = resume_path(job_spec, item);
-	const struct history_entry *output = path ? history_find(&resume->history.old_outputs,
-								 text_hash(TEXT_HASH_START, path)) :
-						    NULL;
+	const struct history_entry *output =
+		path ? history_find(&resume->history.outputs, text_hash(TEXT_HASH_START, path)) :
+		       NULL;
 
 	if (!output)
 		return item->identity == item->key ? RESUME_DONE : RESUME_NOT_DONE;
@@ -96,8 +94,8 @@ static enum resume_state resume_check_item(const struct resume *resume,
 
 	if (!past || !past->done)
 		return RESUME_NOT_DONE;
-	if (past->is_from_version_1 && job_spec->output && job_spec->chunk_items == 1)
-		return resume_check_old_output(resume, job_spec, item);
+	if (past->counts_copies && job_spec->output && job_spec->chunk_items == 1)
+		return resume_check_copy(resume, job_spec, item);
 
 	return past->output_is_gone ? RESUME_OUTPUT_GONE : RESUME_DONE;
 }
@@ -174,7 +172,7 @@ void resume_log_missing(const struct resume *resume)
 void resume_free(struct resume *resume)
 {
 	free(resume->history.items.entries);
-	free(resume->history.old_outputs.entries);
+	free(resume->history.outputs.entries);
 	free(resume->done_numbers);
 	free(resume->first_missing);
 }
