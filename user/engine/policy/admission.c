@@ -47,7 +47,7 @@ static struct action admission_check_running(const struct policy *policy, bool p
 			return (struct action){ .reason = REASON_SURVIVOR, .job = job->id };
 		if (job_runs_alone(job) && !job_is_unscheduled(job))
 			return (struct action){ .reason = REASON_ALONE, .job = job->id };
-		if ((job->state != JOB_RUNNING && !job->attempt.gives_way) || job_awaits_look(job))
+		if ((job->state != JOB_RUNNING && !job_gives_way(job)) || job_awaits_look(job))
 			hold.reason = REASON_BUDGET;
 		hold.usage_bytes += projection_job_bytes(policy, job);
 	}

@@ -164,8 +164,8 @@ bool paging_must_wait(const struct policy *policy, const struct job *job)
 
 	for_each_active_job(other, policy) {
 		is_older &= other != job;
-		if (other == job || !job_is_leaf(other) || other->attempt.gives_way ||
-		    !(is_older || other->attempt.has_way || job_is_paging(job)))
+		if (other == job || !job_is_leaf(other) || job_gives_way(other) ||
+		    !(is_older || job_has_way(other) || job_is_paging(job)))
 			continue;
 		if (other->state != JOB_RUNNING ||
 		    other->attempt.level_polls * policy->config.poll_ns <
@@ -185,7 +185,7 @@ static const struct job *paging_find_needy(const struct policy *policy)
 		return leader->state == JOB_PAUSED ? leader : NULL;
 
 	for_each_active_job(job, policy) {
-		if (job->state == JOB_PAUSED && !job->attempt.gives_way &&
+		if (job->state == JOB_PAUSED && !job_gives_way(job) &&
 		    (is_standstill || job_is_leaf(job)) && !paging_must_wait(policy, job))
 			return job;
 	}

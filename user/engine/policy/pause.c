@@ -161,10 +161,10 @@ void pause_review(struct policy *policy)
 
 		if (job->state == JOB_PAUSED && job_handles_signal(job) && !job_awaits_look(job))
 			pause_end(policy, job);
-		if (job->attempt.gives_way || paging_must_wait(policy, job))
+		if (job_gives_way(job) || paging_must_wait(policy, job))
 			continue;
 
-		if (job->state == JOB_PAUSED && (first || job->attempt.has_way) &&
+		if (job->state == JOB_PAUSED && (first || job_has_way(job)) &&
 		    !job_awaits_look(job) &&
 		    claimed_bytes + return_bytes + step_bytes <= line_bytes)
 			pause_end(policy, job);

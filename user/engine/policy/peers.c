@@ -141,7 +141,7 @@ static void peers_claim_attempts(const struct policy *policy, uint64_t epoch_ns,
 
 		claim->is_working |= job->state == JOB_RUNNING && !policy->idle_since_ns;
 		claim->committed_bytes += job->attempt.paged_bytes;
-		if (!lacks_room || job->state != JOB_PAUSED || job->attempt.gives_way ||
+		if (!lacks_room || job->state != JOB_PAUSED || job_gives_way(job) ||
 		    job_is_paged_out(job) ||
 		    (claim->blocked_started_ns && claim->blocked_started_ns < started_ns))
 			continue;

@@ -64,7 +64,7 @@ uint64_t way_ahead_bytes(const struct policy *policy)
 	uint64_t total_bytes = 0;
 
 	for_each_active_job(job, policy) {
-		if (job->attempt.has_way)
+		if (job_has_way(job))
 			total_bytes += way_yet_to_take_bytes(policy, job);
 	}
 	return total_bytes;
@@ -89,7 +89,7 @@ static bool way_descends_from(const struct policy *policy, const struct job *job
 static bool way_is_follower(const struct policy *policy, const struct job *leader,
 			    const struct job *job)
 {
-	return way_is_contender(job) && !job->attempt.has_way &&
+	return way_is_contender(job) && !job_has_way(job) &&
 	       !(leader && (way_descends_from(policy, job, leader) ||
 			    way_descends_from(policy, leader, job)));
 }
@@ -146,7 +146,13 @@ static struct way_survey way_measure(const struct policy *policy, const struct j
 	return survey;
 }
 
-/* Sets gives_way for every job. Older followers come first. */
+void way_stop_yielding(struct job *job)
+{
+	if (job_gives_way(job))
+		job->attempt.way = WAY_NONE;
+}
+
+/* Decides which jobs give way. Older followers come first. */
 static struct way_survey way_survey(struct policy *policy)
 {
 	const struct job *leader = job_find_active(policy, policy->leader_id);
@@ -156,17 +162,17 @@ static struct way_survey way_survey(struct policy *policy)
 
 	survey.claimed_bytes = survey.used_bytes;
 	for_each_active_job(job, policy) {
-		job->attempt.gives_way = false;
+		way_stop_yielding(job);
 		if (!way_is_follower(policy, leader, job))
 			continue;
 
-		job->attempt.gives_way =
-			way_wants_room(job) && !job_handles_signal(job) &&
-			survey.claimed_bytes + (job->state == JOB_PAUSED ? step_bytes : 0) +
-					paging_return_bytes(policy, job) >
-				survey.line_bytes;
-		if (job->attempt.gives_way && !survey.oldest_waiter)
-			survey.oldest_waiter = job;
+		if (way_wants_room(job) && !job_handles_signal(job) &&
+		    survey.claimed_bytes + (job->state == JOB_PAUSED ? step_bytes : 0) +
+				    paging_return_bytes(policy, job) >
+			    survey.line_bytes) {
+			job->attempt.way = WAY_YIELDED;
+			survey.oldest_waiter = survey.oldest_waiter ?: job;
+		}
 		survey.claimed_bytes += way_claim_bytes(policy, job);
 	}
 	return survey;
@@ -175,15 +181,15 @@ static struct way_survey way_survey(struct policy *policy)
 void way_give(struct policy *policy, struct job *job)
 {
 	policy->leader_id = job->id;
-	job->attempt.has_way = true;
-	job->attempt.gives_way = job->attempt.shares_way = false;
+	job->attempt.way = WAY_HELD;
+	job->attempt.shares_way = false;
 	job->attempt.grew_ns = policy->now_ns;
 	job->attempt.way_peak_bytes = job->attempt.usage_bytes;
 }
 
 static bool way_has_freed_most(const struct job *job)
 {
-	return job->attempt.has_way && job->state == JOB_RUNNING &&
+	return job_has_way(job) && job->state == JOB_RUNNING &&
 	       job->attempt.usage_bytes + job->attempt.paged_bytes <
 		       job->attempt.way_peak_bytes / 2;
 }
@@ -226,7 +232,7 @@ static bool way_is_finished_with(const struct policy *policy, const struct job *
 static bool way_take_back(struct policy *policy, const struct way_survey *survey)
 {
 	for_each_active_job(job, policy) {
-		if (!job->attempt.has_way)
+		if (!job_has_way(job))
 			continue;
 
 		if (job->attempt.usage_bytes > job->attempt.way_peak_bytes + GROWTH_NOISE_BYTES) {
@@ -234,11 +240,11 @@ static bool way_take_back(struct policy *policy, const struct way_survey *survey
 			job->attempt.grew_ns = policy->now_ns;
 		}
 		if (shared_way_is_outgrown(policy, job)) {
-			job->attempt.has_way = false;
+			job->attempt.way = WAY_NONE;
 			return true;
 		}
 		if (way_is_finished_with(policy, job, survey)) {
-			job->attempt.has_way = false;
+			job->attempt.way = WAY_NONE;
 			if (survey->oldest_waiter)
 				units_note_peak(policy, job, job->attempt.way_peak_bytes);
 			return true;
@@ -310,7 +316,7 @@ static uint64_t way_overshoot_bytes(const struct policy *policy)
 		return 0;
 
 	for_each_active_job(job, policy)
-		paused_bytes += job->attempt.gives_way ? job->attempt.usage_bytes : 0;
+		paused_bytes += job_gives_way(job) ? job->attempt.usage_bytes : 0;
 	return saturating_sub(paused_bytes, budget_shared_bytes(policy) / 2) / MIB * MIB;
 }
 
@@ -321,7 +327,8 @@ static void way_tell_sensor(struct policy *policy, bool is_in_force)
 	for_each_active_job(job, policy) {
 		bool is_follower = is_in_force && way_is_follower(policy, leader, job);
 
-		job->attempt.gives_way &= is_follower;
+		if (!is_follower)
+			way_stop_yielding(job);
 		is_follower |= shared_way_is_borrower(policy, job);
 		if (is_follower == job->attempt.is_follower)
 			continue;
@@ -343,7 +350,7 @@ void way_review(struct policy *policy)
 	bool has_changed = way_take_back(policy, &survey);
 
 	policy->leader_waits_for_peers = false;
-	if (!leader || !leader->attempt.has_way) {
+	if (!leader || !job_has_way(leader)) {
 		leader = shared_way_find_other(policy, NULL);
 		policy->leader_id = leader ? leader->id : 0;
 		if (!leader && next && is_in_force)
@@ -358,7 +365,7 @@ void way_review(struct policy *policy)
 	way_tell_sensor(policy, is_in_force);
 	policy->overshoot_bytes = way_overshoot_bytes(policy);
 	for_each_active_job(job, policy) {
-		if (job->attempt.gives_way && job->state == JOB_RUNNING)
+		if (job_gives_way(job) && job->state == JOB_RUNNING)
 			pause_begin(policy, job,
 				    (struct action){ .reason = REASON_GIVE_WAY,
 						     .usage_bytes = job->attempt.usage_bytes,

@@ -29,11 +29,11 @@ static struct sharers shared_way_survey(const struct policy *policy, uint64_t ne
 	for_each_active_job(job, policy) {
 		const struct attempt_state *attempt = &job->attempt;
 
-		found.count += attempt->has_way;
-		found.busy += attempt->has_way ||
+		found.count += job_has_way(job);
+		found.busy += job_has_way(job) ||
 			      (job->state == JOB_RUNNING && job_is_leaf(job) &&
-			       !estimate_has_levelled_off(job) && !attempt->gives_way);
-		found.claimed_bytes += MAX(attempt->usage_bytes, attempt->has_way ? need_bytes : 0);
+			       !estimate_has_levelled_off(job) && !job_gives_way(job));
+		found.claimed_bytes += MAX(attempt->usage_bytes, job_has_way(job) ? need_bytes : 0);
 		found.doubts_evidence |= job->role == ROLE_UNIT && job_is_leaf(job) &&
 					 attempt->usage_bytes > need_bytes;
 	}
@@ -63,14 +63,14 @@ bool shared_way_lend(struct policy *policy, struct job *waiter)
 
 bool shared_way_is_borrower(const struct policy *policy, const struct job *job)
 {
-	return job->attempt.has_way && job->attempt.shares_way && job->id != policy->leader_id;
+	return job_has_way(job) && job->attempt.shares_way && job->id != policy->leader_id;
 }
 
 /* Another job that shares the right of way, or NULL. */
 struct job *shared_way_find_other(const struct policy *policy, const struct job *job)
 {
 	for_each_active_job(other, policy) {
-		if (other != job && other->attempt.has_way && other->attempt.shares_way)
+		if (other != job && job_has_way(other) && other->attempt.shares_way)
 			return other;
 	}
 	return NULL;

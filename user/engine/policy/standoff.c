@@ -58,7 +58,7 @@ bool standoff_is_standstill(const struct policy *policy)
 		return false;
 
 	for_each_active_job(job, policy)
-		with_way += job->attempt.has_way;
+		with_way += job_has_way(job);
 	return standoff_has_lasted(policy, policy->blocked_since_ns, BLOCKED_NS) ||
 	       standoff_has_lasted(policy, policy->idle_since_ns,
 				   IDLE_NS << MIN(saturating_sub(with_way, 1), MAX_DOUBLINGS));
@@ -81,10 +81,9 @@ static struct standoff standoff_survey(const struct policy *policy, const struct
 		found.any_may_end_by_itself |= is_leaf && job->state == JOB_RUNNING;
 		if (is_leaf && usage_bytes >= enough_bytes)
 			found.youngest = job;
-		if (job->attempt.gives_way)
+		if (job_gives_way(job))
 			found.waiter = found.waiter ?: job;
-		if (job->state != JOB_PAUSED || job->attempt.gives_way ||
-		    paging_must_wait(policy, job))
+		if (job->state != JOB_PAUSED || job_gives_way(job) || paging_must_wait(policy, job))
 			continue;
 
 		found.longest_pause_ns = MAX(found.longest_pause_ns, job_paused_ns(policy, job));
@@ -98,7 +97,7 @@ static struct standoff standoff_survey(const struct policy *policy, const struct
 static struct job *standoff_find_sibling(const struct policy *policy, const struct job *leader)
 {
 	for_each_active_job(job, policy) {
-		if (leader && job->attempt.gives_way && job->parent_pid == leader->parent_pid)
+		if (leader && job_gives_way(job) && job->parent_pid == leader->parent_pid)
 			return job;
 	}
 	return NULL;

@@ -54,6 +54,13 @@ enum disturbance {
 	DISTURBANCE_REPORTED,
 };
 
+/* Where a job that cannot be run again stands with the others of its kind: see right_of_way.c. */
+enum way {
+	WAY_NONE,
+	WAY_HELD,    /* it has the right of way, so it may grow into the reserve */
+	WAY_YIELDED, /* it gives way, and is paused until there is room beside the reserve */
+};
+
 enum run_phase {
 	PHASE_OPEN,
 	PHASE_DRAINING, /* no new job starts */
@@ -103,10 +110,11 @@ struct attempt_state {
 	uint64_t way_peak_bytes,
 		grew_ns; /* its peak since it got the right of way, and when that rose */
 	enum disturbance disturbance;
-	bool irreversible;
-	bool has_way, is_follower, gives_way; /* see right_of_way.c */
-	bool shares_way;		      /* see shared_way.c */
-	bool is_rewound;
+	enum way way;
+	bool shares_way;   /* it has, or last had, the right of way with others: see shared_way.c */
+	bool is_follower;  /* as the sensor has last been told */
+	bool irreversible; /* a look has found it past the point of no return */
+	bool is_rewound;   /* a unit whose look has freed its memory */
 	uint64_t handler_bytes; /* after a signal, the usage up to which it is not paused */
 	uint64_t paged_bytes;	/* as observed */
 	uint64_t stuck_bytes;	/* what the last page-out has left */
@@ -298,6 +306,16 @@ static inline bool job_can_repeat(const struct job *job)
 	return job->repeat != REPEAT_NEVER && !job->attempt.irreversible;
 }
 
+static inline bool job_has_way(const struct job *job)
+{
+	return job->attempt.way == WAY_HELD;
+}
+
+static inline bool job_gives_way(const struct job *job)
+{
+	return job->attempt.way == WAY_YIELDED;
+}
+
 static inline bool job_awaits_look(const struct job *job)
 {
 	return job->attempt.look_deadline_ns;
@@ -397,6 +415,7 @@ uint64_t way_reserve_bytes(const struct policy *policy);
 uint64_t way_leader_bytes(const struct policy *policy, const struct job *job);
 uint64_t way_ahead_bytes(const struct policy *policy);
 void way_give(struct policy *policy, struct job *job);
+void way_stop_yielding(struct job *job);
 void way_review(struct policy *policy);
 
 /* shared_way.c */

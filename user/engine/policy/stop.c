@@ -96,7 +96,8 @@ void stop_begin(struct policy *policy, struct job *job, struct action why)
 	job->state = JOB_STOPPING;
 	job->attempt.stop = why;
 	job->attempt.look_deadline_ns = job->attempt.paging_deadline_ns = 0;
-	job->attempt.braked = job->attempt.gives_way = false;
+	job->attempt.braked = false;
+	way_stop_yielding(job);
 	job->attempt.escalation =
 		escalation_begin(policy->now_ns, policy->config.grace_ns, why.kill_bytes);
 	policy_emit(policy, why);
