@@ -38,28 +38,38 @@ static int readiness_compare_ends(const void *a, const void *b)
 static void readiness_link(struct readiness *readiness, const struct past_run *run,
 			   const struct past_attempt **by_end)
 {
-	size_t ready = 0, ended = 0, most = 0, at_limit = 0;
+	size_t ready = 0, ended = 0;
 
-	for (int pass = 0; pass < 2; pass++, ready = ended = at_limit = 0) {
-		for_each_attempt(attempt, run) {
-			struct readiness_step *step = &readiness->steps[attempt - run->attempts];
-			uint64_t ready_ns = attempt->request.time_ns;
+	for_each_attempt(attempt, run) {
+		struct readiness_step *step = &readiness->steps[attempt - run->attempts];
+		uint64_t ready_ns = attempt->request.time_ns;
 
-			if (step->is_left_out)
-				continue;
+		if (step->is_left_out)
+			continue;
 
-			while (ended < ready && by_end[ended]->time.until_ns < ready_ns)
-				ended++;
-			step->awaited = ended;
-			step->delay_ns = ready_ns - (ended ? by_end[ended - 1]->time.until_ns : 0);
-			ready++;
-			most = MAX(most, ready - ended);
-			step->is_at_limit = ended && ready - ended == most;
-			at_limit += step->is_at_limit;
-		}
-		readiness->tool_slots =
-			most > 1 && at_limit * AT_LIMIT_DIVISOR >= readiness->count ? most : 0;
+		while (ended < ready && by_end[ended]->time.until_ns < ready_ns)
+			ended++;
+		step->awaited = ended;
+		step->delay_ns = ready_ns - (ended ? by_end[ended - 1]->time.until_ns : 0);
+		step->under_way = ++ready - ended;
 	}
+}
+
+/* The build tool's -j is taken to be the most steps that were under way at once. */
+static void readiness_find_tool_limit(struct readiness *readiness, size_t step_count)
+{
+	size_t most = 0, at_limit = 0;
+
+	for (size_t i = 0; i < step_count; i++)
+		most = MAX(most, readiness->steps[i].under_way);
+	for (size_t i = 0; i < step_count; i++) {
+		struct readiness_step *step = &readiness->steps[i];
+
+		step->is_at_limit = step->awaited && step->under_way == most;
+		at_limit += step->is_at_limit;
+	}
+	readiness->tool_slots =
+		most > 1 && at_limit * AT_LIMIT_DIVISOR >= readiness->count ? most : 0;
 }
 
 int readiness_find(struct readiness *readiness, const struct past_run *run)
@@ -91,6 +101,7 @@ int readiness_find(struct readiness *readiness, const struct past_run *run)
 	for (size_t rank = 0; rank < readiness->count; rank++)
 		readiness->steps[by_end[rank] - run->attempts].rank = rank;
 	readiness_link(readiness, run, by_end);
+	readiness_find_tool_limit(readiness, run->attempt_count);
 	return 0;
 }
 

@@ -11,6 +11,7 @@ struct readiness_step {
 	size_t rank;	   /* among the steps, in the order in which they ended */
 	size_t awaited;	   /* it needs the steps of a lower rank than this */
 	uint64_t delay_ns; /* after the last of those */
+	size_t under_way;  /* how many steps had become ready and not ended, with this one */
 	bool is_at_limit;  /* it may only have waited for a place under the tool's own -j */
 	bool is_left_out;
 };

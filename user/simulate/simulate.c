@@ -247,15 +247,16 @@ static int simulate_feed(struct simulator *sim)
 	sim->ready_ns = 0;
 	while (!err && policy_wants_jobs(sim->policy) && (!sim->exhausted || sim->order.count)) {
 		struct profile *profile;
+		uint64_t ready_ns;
 
 		if (sim->exhausted || sim->order.count == window) {
 			err = simulate_submit(sim, order_take(&sim->order));
 			continue;
 		}
 
-		if (simulation->ready_ns &&
-		    simulation->ready_ns(simulation->context) > sim->host->now_ns) {
-			sim->ready_ns = simulation->ready_ns(simulation->context);
+		ready_ns = simulation->ready_ns ? simulation->ready_ns(simulation->context) : 0;
+		if (ready_ns > sim->host->now_ns) {
+			sim->ready_ns = ready_ns;
 			break;
 		}
 

@@ -108,7 +108,7 @@ static int bpf_enrol(struct bpf_program *program, struct hw_total *total)
 	return (int)added;
 }
 
-static int bpf_load(struct sensor *sensor)
+int source_bpf_load(struct sensor *sensor)
 {
 	return bpf_loader_load(&(struct bpf_loader){ .proc_fd = sensor->config.proc_fd,
 						     .open = bpf_open_skeleton,
@@ -116,7 +116,7 @@ static int bpf_load(struct sensor *sensor)
 						     .optional_programs = optional_programs });
 }
 
-static int bpf_attach(struct sensor *sensor)
+int source_bpf_attach(struct sensor *sensor)
 {
 	struct bpf_state *state = sensor->source_state;
 	struct hw_bpf *skeleton = state->skeleton;
@@ -157,7 +157,7 @@ static int bpf_open(struct sensor *sensor)
 	if (sensor->config.room_bytes >= sensor->hooks.limits.load_bytes && !bpf_refusal_foresee())
 		bpf_open_early(sensor);
 	sensor->is_loading = state->early;
-	err = sensor->is_loading ? 0 : bpf_load(sensor) ?: bpf_attach(sensor);
+	err = sensor->is_loading ? 0 : source_bpf_load(sensor) ?: source_bpf_attach(sensor);
 	if (err)
 		return err;
 
@@ -369,8 +369,6 @@ static void bpf_for_each_tracepoint(const struct sensor *sensor, sensor_tracepoi
 const struct source source_bpf = {
 	.name = "bpf",
 	.open = bpf_open,
-	.load = bpf_load,
-	.attach = bpf_attach,
 	.start = bpf_start,
 	.close = bpf_close,
 	.detach = bpf_detach,

@@ -9,7 +9,7 @@ static void loading_run(struct work *work)
 {
 	struct loading_state *loading = (struct loading_state *)work;
 
-	loading->err = source_bpf.load(loading->sensor);
+	loading->err = source_bpf_load(loading->sensor);
 }
 
 static int loading_on_done(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
@@ -48,7 +48,7 @@ void loading_finish(struct sensor *sensor)
 	if (loading->worker)
 		worker_finish(TAKE(loading->worker));
 	else
-		loading->err = source_bpf.load(sensor);
+		loading->err = source_bpf_load(sensor);
 
 	/* BPF books each process whole, so what the polls have booked would count twice. */
 	for_each_watch(watch, sensor) {
@@ -58,7 +58,7 @@ void loading_finish(struct sensor *sensor)
 	}
 	round_request(sensor, CAUSE_NONE);
 
-	err = loading->err ?: source_bpf.attach(sensor);
+	err = loading->err ?: source_bpf_attach(sensor);
 	if (err)
 		sensor_fall_back(sensor, err);
 	else

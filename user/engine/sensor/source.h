@@ -131,10 +131,6 @@ struct watch {
 struct source {
 	const char *name;
 	int (*open)(struct sensor *sensor); /* provides the ledger */
-	/* What `open` has left, if it set is_loading. The first is slow, and any thread may call
-	 * it. */
-	int (*load)(struct sensor *sensor);
-	int (*attach)(struct sensor *sensor);
 	int (*start)(struct sensor *sensor, sd_event *loop);
 	void (*close)(struct sensor *sensor);
 	void (*detach)(struct sensor *sensor); /* stops writing to the ledger, which stays valid */
@@ -231,6 +227,11 @@ static inline bool sensor_bpf_is_watching(const struct sensor *sensor)
 {
 	return sensor_has_bpf(sensor) && !sensor->is_loading;
 }
+
+/* bpf.c: what its `open` has left, if that set is_loading. */
+/* This is slow, and any thread may call it. */
+int source_bpf_load(struct sensor *sensor);
+int source_bpf_attach(struct sensor *sensor);
 
 /* sensor.c */
 int watch_list_processes(const struct sensor *sensor, const struct watch *watch,
