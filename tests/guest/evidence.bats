@@ -108,7 +108,7 @@ metric_is() {
 	metric_is incidents_unsaved_total '' 1
 	umount state
 
-	journalctl -o json "MESSAGE_ID=$(grep -oP 'MESSAGE_ID=\K\w+' "$ROOT/docs/guarding.md")" | jq -es 'length == 1 and (.[0] |
+	journalctl -o json "MESSAGE_ID=$(grep -oP 'MESSAGE_ID=\K\w+' "$ROOT/docs/incidents.md")" | jq -es 'length == 1 and (.[0] |
 		.HIGHWATER_RULE == "growth" and .HIGHWATER_NAME == "two\\x0alines" and (.HIGHWATER_USAGE_BYTES | tonumber > 80e6))'
 	(($(journalctl -q | grep -c 'stopped two') == 1))
 }

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "daemon/trace_format.h"
 
-/* docs/guarding.md gives this id, so it must never change. */
+/* docs/incidents.md gives this id, so it must never change. */
 #define STOP_MESSAGE_ID "5c1f0b7e9a6d4e38b2c47d10e8a3f695"
 
 #define MAX_BACKLOG 1000

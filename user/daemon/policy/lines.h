@@ -8,10 +8,13 @@
 /* The reserve as it stands, after any lowering. */
 uint64_t lines_reserve_bytes(const struct daemon_policy *policy);
 
-/* The lowest that the reserve goes. */
+/* The lowest that the reserve goes: a quarter of it, or less if it is a large part of the host. */
 uint64_t lines_floor_bytes(const struct daemon_config *config);
 
-/* The least growth that justifies a stop, for as long as the reserve can still be lowered. */
+/*
+ * The least growth that justifies a stop, for as long as the reserve can still be lowered. That is
+ * half the reserve, but a large reserve must not hide a grower on a small host.
+ */
 uint64_t lines_significant_bytes(const struct daemon_config *config);
 
 /* How much may still be taken before both memory and swap are short. */

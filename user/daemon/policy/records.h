@@ -13,7 +13,7 @@ enum victim_kind {
 	VICTIM_KINDS,
 };
 
-/* The rule that has chosen a victim. victim.c applies them, and docs/guarding.md states them. */
+/* The rule that has chosen a victim. victim.c applies them, and docs/victims.md states them. */
 enum victim_rule {
 	RULE_NONE,
 	RULE_FIRST,

@@ -1,6 +1,6 @@
 /*
  * The rules that choose a victim from the table of candidates, in the order in which they apply.
- * docs/guarding.md states the same rules for operators.
+ * docs/victims.md states the same rules for operators.
  */
 #pragma once
 
