@@ -66,6 +66,7 @@ struct needs sizing_compute(const struct sizing *sizing)
 	uint64_t full_bytes = MAX(sizing_ordinary_bytes(ordinary) + sizing->beside_bytes,
 				  sizing_together_bytes(pinned, pinned->width));
 
+	min_bytes = MIN(min_bytes, sizing->enough_bytes ?: UINT64_MAX);
 	full_bytes = MAX(full_bytes + full_bytes / HEADROOM_DIVISOR,
 			 followers_bytes * 16 / (16 - WAY_RESERVE_SIXTEENTHS));
 	return (struct needs){
@@ -106,6 +107,16 @@ void sizing_note_poll(struct policy *policy)
 				     policy->config.slots);
 }
 
+/* A budget that follows the room, or that swap has helped out, proves nothing. */
+static uint64_t sizing_enough_bytes(const struct policy *policy, enum reason reason)
+{
+	struct budget budget = budget_in_force(policy);
+	bool is_proof = reason == REASON_DONE && !policy->sizing.has_cut_job && budget.is_given &&
+			!policy->config.budget_part && !policy->totals.page_outs;
+
+	return is_proof ? budget.bytes : 0;
+}
+
 void sizing_note_end(struct policy *policy, const struct job *job, enum reason reason)
 {
 	struct sizing *sizing = &policy->sizing;
@@ -125,6 +136,7 @@ void sizing_note_end(struct policy *policy, const struct job *job, enum reason r
 
 	/* With no ordinary job, the run's peak has what the polls have missed. */
 	sizing->has_cut_job |= reason_is_stop(reason);
+	sizing->enough_bytes = sizing_enough_bytes(policy, reason);
 	sizing->held_bytes = MAX(sizing->held_bytes, LEAST_BYTES);
 	if (!sizing->ordinary.count)
 		sizing->held_bytes = MAX(sizing->held_bytes, policy->totals.peak_bytes);

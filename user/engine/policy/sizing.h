@@ -18,6 +18,7 @@ struct sizing {
 	uint64_t root_bytes;
 	uint64_t beside_bytes; /* the most that others have held while an ordinary job ran */
 	uint64_t held_bytes;   /* the most that the root and the pinned jobs have held together */
+	uint64_t enough_bytes; /* a budget in which the root has succeeded, or 0 */
 	bool has_cut_job;
 };
 

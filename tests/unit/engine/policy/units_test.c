@@ -1,4 +1,5 @@
 /* Tests of the rules for a root's units. Job 1 is always the root. */
+#include "engine/policy/sizing.h"
 #include "script.h"
 
 #define MAX_WAIT_MS 60000
@@ -55,6 +56,27 @@ TEST(with_ample_room_units_take_no_slot_and_none_is_touched)
 	assert_did_not(ACTION_PAUSE, 0);
 	assert_did_not(ACTION_LOOK, 0);
 	assert_int_equal(policy_totals(s->policy)->jobs, 0);
+}
+
+static uint64_t least_budget_mib_after(struct script *s, int status)
+{
+	PINNED();
+	SETTLE(10, 980);
+	script_end(s, 2, 0);
+	script_end(s, 1, status);
+	return policy_needs(s->policy).min_budget_bytes / MIB;
+}
+
+TEST(a_build_needs_no_more_than_a_budget_in_which_it_has_passed)
+{
+	BUILD();
+	assert_int_equal(least_budget_mib_after(s, 0), 1000);
+}
+
+TEST(a_build_that_has_failed_proves_no_budget)
+{
+	BUILD();
+	assert_true(least_budget_mib_after(s, 1 << 8) > 1000);
 }
 
 TEST(followers_are_paused_early_so_that_the_oldest_can_take_half)
@@ -392,6 +414,8 @@ TEST(a_crowd_holds_the_spawners_until_it_has_thinned_or_nothing_runs)
 
 RUN_TESTS(T(with_ample_room_units_take_no_slot_and_none_is_touched),
 	  T(followers_are_paused_early_so_that_the_oldest_can_take_half),
+	  T(a_build_needs_no_more_than_a_budget_in_which_it_has_passed),
+	  T(a_build_that_has_failed_proves_no_budget),
 	  T(the_leader_gets_its_half_although_a_late_brake_has_let_the_followers_take_more),
 	  T(small_units_that_have_ended_do_not_shrink_the_reserve),
 	  T(a_worker_that_has_freed_its_memory_hands_the_right_of_way_on),
