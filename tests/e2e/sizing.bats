@@ -38,7 +38,7 @@ steps() {
 	trace_has 'did("pause") + did("stop") + (did("hold") | map(select(.reason == "reservation"))) == []'
 	hw build -j 3 --budget 70M -- make -j
 	[[ $status == 2 && ${stderr_lines[-2]} == *"a budget of more than "* ]]
-	report_is '.sizing.is_lower_bound and .sizing.machines == []'
+	report_is '.sizing.is_lower_bound and .sizing.machines == [] and (.what_if | length > 0 and all(.caveat))'
 }
 
 @test "processes that wait for each other, and small ones, count as they were seen together" {

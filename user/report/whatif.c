@@ -235,6 +235,12 @@ int report_simulate(struct report *report)
 	err = whatif_add_runs(report, report->whatifs, report->whatif_count) ?:
 		      whatif_add_runs(report, report->machines, report->machine_count);
 
+	for (size_t i = 0; report->stats.summary.needs.is_lower_bound && i < report->whatif_count;
+	     i++)
+		report->whatifs[i].caveat =
+			report->whatifs[i].caveat ?:
+				"a job that did not fit counts only as far as it got";
+
 	qsort(report->whatifs, report->whatif_count, sizeof(*report->whatifs), whatif_compare);
 	while (report->whatif_count && !report->whatifs[report->whatif_count - 1].change)
 		report->whatif_count--;
