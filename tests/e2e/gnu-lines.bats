@@ -28,6 +28,15 @@ load helpers
 	refused 255 'not supported.* parset'
 }
 
+@test "with --pipe -N, an empty record at the start of a block is not counted, as in GNU parallel" {
+	printf '\na\n\n\nb\nc\n\n' >input
+	for count in 1 2; do
+		HOME=$WORK parallel --will-cite -k --pipe -N $count wc -c <input >theirs
+		highwater parallel -k --pipe -N $count wc -c <input | diff theirs -
+	done
+	[[ $(highwater run --quiet -k --pipe -N 1 wc -c <input | xargs) == "1 2 1 1 2 2 1" ]]
+}
+
 @test "what a job leaves at PARALLEL_TMP is removed when the job ends" {
 	hw parallel -j 1 --wd elsewhere --state state ::: 'mkdir $PARALLEL_TMP && touch $PARALLEL_TMP/file && echo $PARALLEL_TMP >name' \
 		"timeout $PATIENCE_S sh -c 'while [ -e \$(cat name) ]; do sleep 0.02; done'"

@@ -108,6 +108,7 @@ static int inputs_add_blocks(const struct settings *settings, char **words, stru
 			       batch->recstart.given ? "" :
 						       "\n",
 		.start = batch->recstart.all.argz ?: "",
+		.skips_first_separator = items->dialect.skips_first_separator,
 		.needs_keys = !items->dialect.resumes_by_number,
 	};
 

@@ -11,6 +11,7 @@ static const struct dialect gnu_dialect = {
 	.takes_items_as_they_are = true,
 	.splits_lists = true,
 	.fills_empty_sources = true,
+	.skips_first_separator = true,
 	.keeps_input_order = true,
 	.trusts_paths = true,
 	.resumes_by_number = true,

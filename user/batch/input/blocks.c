@@ -133,11 +133,13 @@ static void blocks_scan_buffer(struct blocks *blocks, size_t count)
 
 	while (!blocks_has_all_records(blocks) &&
 	       (found = memmem(blocks->buffer + next, count - next, blocks->separator, size))) {
-		uint64_t cut = file->scanned_bytes + (uint64_t)(found - blocks->buffer) +
-			       strlen(blocks->format.end);
+		uint64_t at = file->scanned_bytes + (uint64_t)(found - blocks->buffer);
+		uint64_t cut = at + strlen(blocks->format.end);
+		bool is_skipped =
+			!at && blocks->format.records && blocks->format.skips_first_separator;
 
 		next = (size_t)(found - blocks->buffer) + size;
-		if (cut && ++file->separators % blocks->format.lines == 0)
+		if (cut && !is_skipped && ++file->separators % blocks->format.lines == 0)
 			file->last_cut = cut;
 	}
 

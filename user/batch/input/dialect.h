@@ -16,9 +16,10 @@ struct dialect {
 	/* No line or cell is tidied or skipped, and a row that does not fit its header still runs.
 	 */
 	bool takes_items_as_they_are;
-	bool splits_lists;	  /* a word after ::: is split like the lines of a file */
-	bool fills_empty_sources; /* with one empty item */
-	bool keeps_input_order;	  /* even if history shows which jobs are longest */
+	bool splits_lists;	    /* a word after ::: is split like the lines of a file */
+	bool fills_empty_sources;   /* with one empty item */
+	bool skips_first_separator; /* see struct blocks_format */
+	bool keeps_input_order;	    /* even if history shows which jobs are longest */
 
 	/* A result may replace an item or another job's result, and may be in any folder. */
 	bool trusts_paths;
