@@ -46,7 +46,7 @@ const struct subcommand subcommand_parallel = {
 	.about =
 		"Run a command line of GNU parallel, within a memory budget. A link named parallel does the same.\v"
 		"The words of the command are joined and run by the calling shell. A job that is stopped "
-		"for memory runs again, so it must be safe to repeat. Remote hosts, SQL and {= =} are "
+		"for memory runs again, unless it has changed its files. Remote hosts, SQL and {= =} are "
 		"refused.\n\n"
 		"Exit status: 0, the number of failed jobs (101 for more than 100), or 255 for another error.",
 	.takes_command = true,

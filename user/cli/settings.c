@@ -90,7 +90,7 @@ const struct setting settings_table[] = {
 	{ "halt", 0, "WHEN,WHY", value_halt, AT(halt), ITEMS, NULL, NULL,
 	  "End the run early, as in now,fail=1. WHEN is now or soon. WHY is fail, success or done, with =N or =N%" },
 	{ "joblog", 0, "FILE", value_path, AT(joblog), ITEMS | SCOPE_BUILD, NULL, NULL,
-	  "Log each job to FILE, with its peak memory and stops" },
+	  "Log each job to FILE. run and build add its peak memory and stops" },
 	{ "dry-run", 0, NULL, value_text, AT(dry_run), ITEMS, NULL, NULL,
 	  "Print the commands, and run nothing" },
 	{ "dryrun", 0, NULL, value_text, AT(dry_run), ITEMS, NULL, NULL,
