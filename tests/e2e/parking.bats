@@ -5,11 +5,12 @@
 
 load helpers
 
-# pause_young 'PREFIX' ['STEPS']: the young job runs its hog under the prefix, and has to wait for room
+# pause_young 'PREFIX' ['STEPS']: the young job runs its hog under the prefix, and has to wait for room.
+# It cannot grow past the margin, so it is not stopped even if the runner is late.
 pause_young() {
-	start run -j 2 --budget 200M --stop-on budget --output 'result-{#}' ::: \
-		'hog touch 120 mark old await finish say old' \
-		"$1 'hog ${2:-} mark young await old ramp 120 1 say young; echo after'"
+	start run -j 2 --budget 200M --margin 128M --stop-on budget --output 'result-{#}' ::: \
+		'hog touch 150 mark old await finish say old' \
+		"$1 'hog ${2:-} mark young await old ramp 150 1 say young; echo after'"
 	await test -s young -a -s old
 	await paused "$(<young)"
 	touch finish
@@ -37,6 +38,17 @@ is_parked_once() {
 
 @test "a thread in epoll_wait does not see the pause" {
 	with_each_sensor is_parked_once 'sh -c' epoll
+}
+
+@test "of several threads, the one that grows is parked even if each poll finds it asleep" {
+	SENSOR=poll start run -j 2 --budget 100M --poll 200ms --stop-on budget ::: \
+		'hog touch 90 mark old await finish' 'hog epoll mark young await old ramp 60 30 say young'
+	await test -s young -a -s old
+	await parked "$(<young)"
+	touch finish
+	finish
+	[[ $status == 0 && $(<out) == young ]]
+	summary_is '.stops == 0'
 }
 
 @test "a job is parked without root" {

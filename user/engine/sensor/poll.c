@@ -38,6 +38,29 @@ static int poll_release(struct sensor *sensor, uint32_t slot)
 }
 
 /*
+ * A thread that sleeps between its steps may never be found running. Most sleepers are only idle,
+ * and waking one can cut its call short, so this takes just the one with the most page faults.
+ */
+static void poll_park_sleeper(struct sensor *sensor, const struct watch *watch, pid_t pid)
+{
+	CLEANUP(process_close_threads) struct thread_reader threads;
+	struct process thread, grower = { 0 };
+
+	process_open_threads(sensor->config.proc_fd, pid, &threads);
+	for (pid_t id; (id = process_next_thread(&threads));) {
+		if (!process_read_pid(threads.fd, id, &thread) && !thread.zombie_leader &&
+		    thread.faults >= grower.faults)
+			grower = thread;
+	}
+	if (grower.pid)
+		parking_park(sensor->parking,
+			     &(struct parking_target){ .pid = pid,
+						       .thread = grower.pid,
+						       .group = watch_slot(sensor, watch),
+						       .even_if_asleep = true });
+}
+
+/*
  * If no process's RSS has grown, the growth is in copies or in tmpfs, and any process may cause it.
  */
 static void poll_park_growers(struct sensor *sensor, struct watch *watch, bool is_creeping)
@@ -52,14 +75,13 @@ static void poll_park_growers(struct sensor *sensor, struct watch *watch, bool i
 
 	for (size_t i = 0; i < scan->count; i++) {
 		const struct process *process = &scan->processes[i].process;
-		/* Of several threads, any may be the grower and most are idle, so none is woken. */
-		bool wakes = any_grew && is_creeping && process->threads <= 1;
 
 		if (scan->processes[i].grew || !any_grew)
 			brake_park_process(
 				sensor, process,
-				(struct parking_target){ .group = watch_slot(sensor, watch),
-							 .even_if_asleep = wakes });
+				(struct parking_target){ .group = watch_slot(sensor, watch) });
+		if (scan->processes[i].grew && is_creeping)
+			poll_park_sleeper(sensor, watch, process->pid);
 	}
 }
 
