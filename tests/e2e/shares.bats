@@ -25,15 +25,22 @@ batch() {
 	runs+=" $pid"
 }
 
+# filling_batch NAME: a batch that takes all the room. A run that started before its claim says so
+# could take some of that room too.
+filling_batch() {
+	batch "$1" 20
+	await test -s "$1-3"
+	await grep -q '"do":"hold"' "$1.trace"
+}
+
 shares_are() {
 	highwater status --json | jq -e "def mib: . / $MIB; def of(p): .[] | select(.pid == p); .shares | $1" >/dev/null
 }
 
 @test "a run that arrives late gets the next room that is freed, and status says for whom it waits" {
 	measure_room
-	batch long 20
+	filling_batch long
 	long=$pid
-	await test -s long-3
 	batch late 1
 	await shares_are "of($pid).waits_for == $long and of($long).waits_for == $pid"
 	[[ $(highwater status) == "2 runs share the host's room"*"runner $pid (root) uses"*"waits for $long"* ]]
@@ -51,9 +58,8 @@ shares_are() {
 @test "a run that is suspended or killed holds nobody back" {
 	measure_room
 	for signal in STOP KILL; do
-		batch "first$signal" 20
+		filling_batch "first$signal"
 		first=$pid
-		await test -s "first$signal-3"
 		batch "second$signal" 3
 		await shares_are "of($pid).waits_for == $first"
 		kill -"$signal" "$first"
@@ -66,13 +72,15 @@ shares_are() {
 @test "a user with one run gets as much as one with three, and learns no command of theirs" {
 	share_programs
 	measure_room
-	for name in secret{a,b,c}; do
+	filling_batch secreta
+	for name in secret{b,c}; do
 		batch "$name" 20
+		await shares_are "of($pid).waits_for"
 	done
 	batch other 20 "${UNPRIVILEGED[@]}"
 	await shares_are "length == 4 and (of($pid).share_bytes / (map(select(.user == \"root\").share_bytes) | add) - 1 | fabs < 0.1)"
 	await test -s other-1
-	(($(find . -name 'secret?-*' | wc -l) <= 3))
+	(($(find . -name 'secret?-*' | wc -l) == 3))
 	[[ $("${UNPRIVILEGED[@]}" highwater status) == "4 runs share"* ]]
 	run ! grep -a 'secret\|hog' run/highwater-claim.*
 }
