@@ -59,9 +59,13 @@ load helpers
 
 @test "a job that is disturbed twice runs alone, with only the kill line" {
 	sabotage parking
-	# RSS counts the views twice, so each braked attempt has a false alarm.
-	hw run --mem 100M --margin 16M -c "bash -m -c 'hog views 2 70 say \$0; echo after' {}" ::: whole
-	[[ $status == 0 && $(xargs <<<"$output") == "whole after" && $stderr == *"alone and with only the kill line"* ]]
+	# RSS counts the views twice, which is a false alarm unless a measurement happens to come first.
+	for _ in {1..20}; do
+		hw run --mem 100M --margin 16M -c "bash -m -c 'hog views 2 70 say \$0; echo after' {}" ::: whole
+		[[ $status == 0 && $(xargs <<<"$output") == "whole after" ]]
+		summary_is '.disturbed < 2' || break
+	done
+	[[ $stderr == *"alone and with only the kill line"* ]]
 	trace_has 'did("start") | map(.unbraked == true) == [false, false, true]'
 }
 
