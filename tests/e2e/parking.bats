@@ -23,6 +23,14 @@ is_parked_once() {
 	summary_is '.brake == "parking" and .parks > 0 and .stops == 0 and .suspensions + .freezes == 0'
 }
 
+young_is_parked_and_finishes() {
+	await test -s young -a -s old
+	await parked "$(<young)"
+	touch finish
+	finish
+	[[ $status == 0 && $(<out) == young ]]
+}
+
 @test "a shell with job control does not see the pause" {
 	with_each_sensor is_parked_once 'bash -m -c'
 }
@@ -43,11 +51,7 @@ is_parked_once() {
 @test "of several threads, the one that grows is parked even if each poll finds it asleep" {
 	SENSOR=poll start run -j 2 --budget 100M --poll 200ms --stop-on budget ::: \
 		'hog touch 90 mark old await finish' 'hog epoll mark young await old ramp 60 30 say young'
-	await test -s young -a -s old
-	await parked "$(<young)"
-	touch finish
-	finish
-	[[ $status == 0 && $(<out) == young ]]
+	young_is_parked_and_finishes
 	summary_is '.stops == 0'
 }
 
@@ -56,11 +60,7 @@ is_parked_once() {
 	"${UNPRIVILEGED[@]}" highwater run -j 2 --budget 150M --stop-on budget --summary summary ::: \
 		'hog touch 100 mark old await finish' 'hog mark young await old ramp 100 1 say young' >out 2>log 3>&- &
 	runner=$!
-	await test -s young -a -s old
-	await parked "$(<young)"
-	touch finish
-	finish
-	[[ $status == 0 && $(<out) == young ]]
+	young_is_parked_and_finishes
 	summary_is '.sensor == "poll" and .parks > 0 and .stops == 0'
 }
 
