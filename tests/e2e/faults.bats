@@ -76,7 +76,7 @@ survives_a_broken_disk() {
 	touch go
 	await test -s grown
 	await_polls 5
-	grep '"saw":"usage".*}' trace | jq -es "any(.usage_bytes > 19 * $MIB)"
+	grep '"saw":"usage".*}' trace | jq -es "any(.usage_bytes > 20 * $MIB)"
 
 	touch finish
 	finish

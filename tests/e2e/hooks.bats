@@ -117,7 +117,7 @@ idle_job() {
 	sabotage load
 	start exec --user nobody -- sh -c 'hog touch 20 mark first await go touch 80 mark grown await end & wait'
 	await test -s first
-	await trace_has 'any(.saw == "usage" and (.usage_bytes | mib > 19))'
+	await trace_has 'any(.saw == "usage" and (.usage_bytes | mib > 20))'
 	rm broken-load
 	await map_has hw_procs "map(.value) | length == 2 and any(.pid == $(<first) and .rss_bytes > 19 * $MIB)"
 	touch go
@@ -135,7 +135,7 @@ idle_job() {
 	# The trace is flushed at each poll, so this run has the usual ones.
 	rm trace
 	start build -- sh -c 'hog touch 20 await end & hog touch 20 await end; wait'
-	await trace_has 'any(.saw == "usage" and (.usage_bytes | mib > 38))'
+	await trace_has 'any(.saw == "usage" and (.usage_bytes | mib > 40))'
 	touch end
 	finish
 }

@@ -32,7 +32,7 @@ shows() {
 	start_crowded
 	status_is '.runners[0] | .pid == '"$runner"' and .running == 1 and .queued == 1 and (.budget_bytes | mib == 150)'
 	status_is '.runners[0].jobs | map(.state) == ["running", "paused", "queued"]'
-	status_is '.runners[0].jobs[0] | (.usage_bytes | mib > 99) and .peak_bytes >= .usage_bytes and .reason == null'
+	status_is '.runners[0].jobs[0] | (.usage_bytes | mib > 100) and .peak_bytes >= .usage_bytes and .reason == null'
 	run highwater status
 	[[ $output == *"runner $runner (root"*"of 150 MiB"*"running "*" 10"?" MiB"*"paused"*"for room to grow"*"queued"*"hog say last"* ]]
 
