@@ -58,7 +58,7 @@ young_is_parked_and_finishes() {
 @test "a job is parked without root" {
 	share_programs
 	"${UNPRIVILEGED[@]}" highwater run -j 2 --budget 150M --stop-on budget --summary summary ::: \
-		'hog touch 100 mark old await finish' 'hog mark young await old ramp 100 1 say young' >out 2>log 3>&- &
+		'hog touch 100 mark old await finish' 'hog mark young await old ramp 100 5 say young' >out 2>log 3>&- &
 	runner=$!
 	young_is_parked_and_finishes
 	summary_is '.sensor == "poll" and .parks > 0 and .stops == 0'

@@ -60,6 +60,17 @@ is_told() {
 	trace_has '.[0].has_brake and any(.braked)'
 }
 
+@test "the runner gets a CPU before its jobs, which keep the caller's niceness" {
+	for command in run exec build; do
+		rm -f niceness
+		nice -n 5 highwater $command --user nobody -- sh -c 'nice >niceness; exec sleep 1000' ::: a 3>&- &
+		runner=$!
+		await test -s niceness
+		(($(<niceness) == $(nice -n 5 nice) && $(ps -o ni= -p "$runner") == -20))
+		kill "$runner" && finish
+	done
+}
+
 @test "a user may be a bare number" {
 	hw run --user 54321 ::: 'id -u; id -G'
 	[[ $output == $'54321\n54321' ]]

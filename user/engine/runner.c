@@ -1,6 +1,7 @@
 /* Sets up the event loop, runs it until all jobs are over, and shuts it down. */
 #include <inttypes.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -219,6 +220,13 @@ static int runner_open(struct runner *runner)
 
 	sigprocmask(SIG_BLOCK, NULL, &config->keeper.job_signal_mask);
 	err = keeper_start(&runner->keeper, &config->keeper);
+
+	/*
+	 * As one among dozens of busy jobs, the loop would wait for a CPU while they grow. Jobs
+	 * come from the keeper, so they do not inherit this. Without the right, it fails.
+	 */
+	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+
 	err = err ?: policy_new(&config->policy, &runner->policy);
 	err = err ?: sd_event_new(&runner->loop);
 	err = err ?: signals_start(runner);
