@@ -114,7 +114,8 @@ struct hw_command {
 	char text[HW_COMMAND_BYTES];
 };
 
-/* hw_paused_call: the thread that was last braked inside a system call, where it cannot be parked.
+/*
+ * hw_paused_call: the thread that was last braked inside a system call, where it cannot be parked.
  */
 struct hw_paused_call {
 	__u64 start_ticks;

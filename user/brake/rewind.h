@@ -41,7 +41,8 @@ struct rewinder_config {
 	struct parking *parking;
 	int proc_fd;
 	const struct strings *patterns;
-	/* For a caller that rewinds strangers: it reaches their files only with their own rights.
+	/*
+	 * For a caller that rewinds strangers: it reaches their files only with their own rights.
 	 */
 	bool acts_as_owner;
 };

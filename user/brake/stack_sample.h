@@ -30,7 +30,8 @@ struct stack_sample {
 	uint64_t words[STACK_MAX_BYTES / sizeof(uint64_t)];
 };
 
-/* Under Yama only an ancestor may open a process's memory, so the caller does that for the child.
+/*
+ * Under Yama only an ancestor may open a process's memory, so the caller does that for the child.
  */
 int stack_sample_open_memory(int proc_fd, pid_t thread);
 

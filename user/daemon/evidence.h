@@ -23,6 +23,7 @@ struct evidence_request {
 __attribute__((noreturn)) void evidence_gather(struct evidence_request *request, int proc_fd,
 					       int channel_fd);
 
-/* Returns an object with the members for the incident's victim. channel_fd may be -1. This blocks.
+/*
+ * Returns an object with the members for the incident's victim. channel_fd may be -1. This blocks.
  */
 json_t *evidence_read(int channel_fd);

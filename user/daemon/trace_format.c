@@ -302,7 +302,8 @@ int daemon_record_read(struct trace_reader *reader, struct daemon_record *record
 
 	record->type = line.type;
 
-	/* Version 2 lacks frees_bytes. It shares its key with a cgroup's, which a line also fills.
+	/*
+	 * Version 2 lacks frees_bytes. It shares its key with a cgroup's, which a line also fills.
 	 */
 	if (!err && line.version == 2 && line.type == RECORD_OBSERVATION &&
 	    (int)record->observation.seen.kind == LINE_PROCESS)

@@ -3,7 +3,8 @@
 #include "base/log.h"
 #include "base/units.h"
 
-/* A job counts as stuck after this many times its stopped attempt's time, and no sooner than this.
+/*
+ * A job counts as stuck after this many times its stopped attempt's time, and no sooner than this.
  */
 #define STUCK_FACTOR 3
 #define STUCK_NS (5 * SECOND_NS)

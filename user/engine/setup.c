@@ -98,7 +98,8 @@ static int setup_open_cgroups(struct setup *setup, uid_t owner)
 	return strcmp(before, after) ? setup_read_host(setup) : 0;
 }
 
-/* Descriptors are counted before the jobs start, so with few of them BPF must have its own by then.
+/*
+ * Descriptors are counted before the jobs start, so with few of them BPF must have its own by then.
  */
 static uint64_t setup_guess_room_bytes(const struct setup *setup)
 {

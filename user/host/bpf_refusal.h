@@ -22,7 +22,8 @@ struct bpf_refusal {
 /* err is the result of bpf_loader_load(). Call before giving up root. It may fork. */
 const struct bpf_refusal *bpf_refusal_find(int err);
 
-/* The same without a load. After NULL, one fails only for a lack of resources, or in the verifier.
+/*
+ * The same without a load. After NULL, one fails only for a lack of resources, or in the verifier.
  */
 const struct bpf_refusal *bpf_refusal_foresee(void);
 bool bpf_refusal_is_for_credentials(void);

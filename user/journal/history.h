@@ -13,7 +13,8 @@ struct history_entry {
 	uint32_t duration_ms;
 	uint32_t peak_mib;
 	bool output_is_gone;
-	/* `key` is a hash of the item's text alone, so `done` does not say which copies those were
+	/*
+	 * `key` is a hash of the item's text alone, so `done` does not say which copies those were.
 	 */
 	bool counts_copies;
 };

@@ -22,7 +22,8 @@ const struct past_failure *failures_at(const struct report *report, uint64_t ind
  */
 const char *failures_cause(const struct past_failure *failure, struct phrase *phrase);
 
-/* The last line of its stderr, or "". A compiler's last error counts, and not the notes after it.
+/*
+ * The last line of its stderr, or "". A compiler's last error counts, and not the notes after it.
  */
 const char *failures_last_line(const struct past_failure *failure);
 

@@ -181,7 +181,8 @@ static int past_add_failure(void *context, const struct journal_failure *stored)
 		       past_split_blob(stored->stderr_tail, '\n', &failure->stderr_lines);
 }
 
-/* The run has stored its settings at the start, and its budget may since have followed the room up.
+/*
+ * The run has stored its settings at the start, and its budget may since have followed the room up.
  */
 static void past_follow_budget(struct policy_config *config, uint64_t budget_bytes)
 {

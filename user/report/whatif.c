@@ -151,6 +151,8 @@ static struct whatif *whatif_add(struct report *report, enum change change, uint
 	struct whatif *whatif = &report->whatifs[report->whatif_count++];
 
 	*whatif = (struct whatif){ .change = change, .value = value };
+	if (report->stats.summary.needs.is_lower_bound)
+		whatif->caveat = "a job that did not fit counts only as far as it got";
 	return whatif;
 }
 
@@ -234,12 +236,6 @@ int report_simulate(struct report *report)
 		whatif_choose_machines(report);
 	err = whatif_add_runs(report, report->whatifs, report->whatif_count) ?:
 		      whatif_add_runs(report, report->machines, report->machine_count);
-
-	for (size_t i = 0; report->stats.summary.needs.is_lower_bound && i < report->whatif_count;
-	     i++)
-		report->whatifs[i].caveat =
-			report->whatifs[i].caveat ?:
-				"a job that did not fit counts only as far as it got";
 
 	qsort(report->whatifs, report->whatif_count, sizeof(*report->whatifs), whatif_compare);
 	while (report->whatif_count && !report->whatifs[report->whatif_count - 1].change)

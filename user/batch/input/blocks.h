@@ -10,13 +10,13 @@
 struct blocks;
 
 struct blocks_format {
-	uint64_t block_bytes;	    /* a block ends with the last record that fits */
-	uint64_t records;	    /* -N: if not 0, a block has this many records instead */
-	uint64_t lines;		    /* -L: this many separators make one record. At least 1 */
-	uint64_t header_lines;	    /* these start every block */
-	const char *end, *start;    /* a record ends where `end` is followed by `start` */
-	bool skips_first_separator; /* with records: one at the very start of a block is not counted
-				     */
+	uint64_t block_bytes;	 /* a block ends with the last record that fits */
+	uint64_t records;	 /* -N: if not 0, a block has this many records instead */
+	uint64_t lines;		 /* -L: this many separators make one record. At least 1 */
+	uint64_t header_lines;	 /* these start every block */
+	const char *end, *start; /* a record ends where `end` is followed by `start` */
+	/* With records: a separator at the very start of a block is not counted. */
+	bool skips_first_separator;
 	bool needs_keys;
 };
 

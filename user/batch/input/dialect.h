@@ -13,7 +13,8 @@ struct dialect {
 	bool must_read_stdin;	 /* see struct launch */
 	bool keeps_chunks;	 /* see struct job_spec */
 
-	/* No line or cell is tidied or skipped, and a row that does not fit its header still runs.
+	/*
+	 * No line or cell is tidied or skipped, and a row that does not fit its header still runs.
 	 */
 	bool takes_items_as_they_are;
 	bool splits_lists;	    /* a word after ::: is split like the lines of a file */
@@ -23,7 +24,8 @@ struct dialect {
 
 	/* A result may replace an item or another job's result, and may be in any folder. */
 	bool trusts_paths;
-	/* --resume skips the jobs whose numbers are in --joblog or --results, and reads no journal.
+	/*
+	 * --resume skips the jobs whose numbers are in --joblog or --results, and reads no journal.
 	 */
 	bool resumes_by_number;
 	bool has_gnu_joblog;  /* see struct joblog */

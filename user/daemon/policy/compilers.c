@@ -9,7 +9,8 @@
 /* The mean of the peaks follows roughly this many of the latest compilers. */
 #define AVERAGED_COMPILERS 8
 
-/* A paused one holds memory while it waits, and a compiler that runs may be waiting for a linker.
+/*
+ * A paused one holds memory while it waits, and a compiler that runs may be waiting for a linker.
  */
 static int compilers_compare(const void *a, const void *b)
 {

@@ -62,7 +62,8 @@ static uint64_t fault_hooks_hidden_bytes(const struct scan *scan)
 	return bytes;
 }
 
-/* One rise on top of another may be a slow leak, so the hooks then stay until the next is overdue.
+/*
+ * One rise on top of another may be a slow leak, so the hooks then stay until the next is overdue.
  */
 void fault_hooks_follow_scan(struct fault_hooks *hooks, const struct scan *scan, uint64_t now_ns)
 {

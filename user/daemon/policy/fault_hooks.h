@@ -13,7 +13,8 @@ struct fault_hooks {
 
 	uint64_t needed_until_ns;
 	uint64_t most_room_bytes; /* since the room last fell by a step */
-	/* The hidden memory when it last rose by a step, and the least that there has been since.
+	/*
+	 * The hidden memory when it last rose by a step, and the least that there has been since.
 	 */
 	uint64_t risen_ns, risen_bytes, least_hidden_bytes;
 };

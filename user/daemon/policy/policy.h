@@ -52,7 +52,8 @@ struct daemon_state {
 	/* Since when each condition has held, or 0. */
 	uint64_t short_ns, thrashing_ns, paused_ns;
 
-	/* When the episode of requeuing began, or 0. And when compilers last yielded, and waited.
+	/*
+	 * When the episode of requeuing began, or 0. And when compilers last yielded, and waited.
 	 */
 	uint64_t episode_ns, yielded_ns, waited_ns;
 

@@ -29,7 +29,8 @@ void store_close(struct store *store);
 void store_note_action(struct store *store, const struct daemon_action *action,
 		       const struct pause_list *pauses);
 
-/* Both take details->evidence_fd. Call the first with a DAEMON_STOPPED, or a dry run's DAEMON_STOP.
+/*
+ * Both take details->evidence_fd. Call the first with a DAEMON_STOPPED, or a dry run's DAEMON_STOP.
  */
 void store_note_victim(struct store *store, const struct daemon_action *stop,
 		       struct victim_details *details);

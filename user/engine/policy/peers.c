@@ -109,7 +109,8 @@ void peers_check_yield(struct policy *policy)
 	}
 }
 
-/* A job that would not fit if the other runs had gone waits for other programs, and not for them.
+/*
+ * A job that would not fit if the other runs had gone waits for other programs, and not for them.
  */
 static bool peers_keep_job_waiting(const struct policy *policy)
 {
@@ -165,7 +166,8 @@ struct claim policy_claim(const struct policy *policy, uint64_t epoch_ns)
 		.is_freeing = policy->now_ns < policy->freeing_until_ns,
 	};
 
-	/* A new run is about to start jobs, so one that begins a moment later must wait for those.
+	/*
+	 * A new run is about to start jobs, so one that begins a moment later must wait for those.
 	 */
 	if (!policy->last_id && policy->polls <= 1)
 		return (struct claim){ .demand_bytes = most_bytes,

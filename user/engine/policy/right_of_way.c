@@ -287,7 +287,8 @@ static void way_appoint(struct policy *policy, struct job *job)
 	way_give(policy, job);
 }
 
-/* Borrowers are braked with the followers, so that none gets far past its share between two polls.
+/*
+ * Borrowers are braked with the followers, so that none gets far past its share between two polls.
  */
 static uint64_t way_brake_bytes(const struct policy *policy, const struct way_survey *survey)
 {
