@@ -24,6 +24,14 @@ load builds
 	[[ $(highwater failures --state state) == "0 steps failed: true" ]]
 }
 
+# The brake's line also has room for make, so a poll finds a slow step between the two.
+@test "a step that is too big has a stack even if it has not reached the brake's line" {
+	printf 'big:\n\tperl grow\n' >Makefile
+	echo 'for (;;) { push @all, "x" x 4000; $n++ for 1 .. 2000 }' >grow
+	SENSOR=poll hw build --budget 12M --step perl -- make
+	[[ $(highwater failures) == *"too big"*"one sample"*"(perl)"* ]]
+}
+
 # bats test_tags=poll,guest:old
 @test "a job at its cap has a stack in failures, which other users cannot read" {
 	share_programs

@@ -92,19 +92,23 @@ static void dispatch_raise_backstop(const struct runner *runner, bool shmem_was_
 				   shmem_was_left);
 }
 
-/* A job that ends for its size is still parked where it was growing. A slot is its group there. */
+/* A job that ends for its size is parked where it was growing. A slot is its group there. */
 static void dispatch_sample_stack(const struct runner *runner, const struct action *stop)
 {
 	struct attempt_stats *stats = job_map_data(&runner->stats.attempts, stop->job);
 	const struct slot *slot = dispatch_find_slot(runner, stop->job);
 	const struct runner_unit *unit = units_find(runner->units, stop->job);
+	uint32_t group;
 
-	if (stats && (slot || unit) && stop->after_stop == AFTER_STOP_FINISH &&
-	    (stop->reason == REASON_TOO_BIG || stop->reason == REASON_CAP ||
-	     stop->reason == REASON_NO_ROOM))
-		stack_sampler_start(&stats->sampler, sensor_parking(runner->config->sensor),
-				    runner->config->keeper.proc_fd,
-				    slot ? slot->index : unit->slot);
+	if (!stats || (!slot && !unit) || stop->after_stop != AFTER_STOP_FINISH ||
+	    (stop->reason != REASON_TOO_BIG && stop->reason != REASON_CAP &&
+	     stop->reason != REASON_NO_ROOM))
+		return;
+
+	group = slot ? slot->index : unit->slot;
+	sensor_park_grower(runner->config->sensor, group);
+	stack_sampler_start(&stats->sampler, sensor_parking(runner->config->sensor),
+			    runner->config->keeper.proc_fd, group);
 }
 
 static void dispatch_carry_out(struct runner *runner, const struct action *action)

@@ -124,7 +124,8 @@ static uint64_t usage_most_copied_bytes(const struct scanned_process *before,
 		   now->rss_bytes);
 }
 
-static void usage_compare_with_last(const struct usage_scan *last, struct scanned_process *now)
+/* Returns how much the process has grown. */
+static uint64_t usage_compare_with_last(const struct usage_scan *last, struct scanned_process *now)
 {
 	const struct scanned_process *before = usage_scan_find(last, &now->process);
 
@@ -135,7 +136,7 @@ static void usage_compare_with_last(const struct usage_scan *last, struct scanne
 			saturating_sub(before->own_bytes + now->rss_bytes, before->rss_bytes);
 	if (now->process.forked && (last->part.apart || last->part.is_single))
 		now->own_bytes = MAX(now->own_bytes, usage_most_copied_bytes(before, now));
-	now->grew = now->own_bytes > (before ? before->own_bytes : 0);
+	return saturating_sub(now->own_bytes, before ? before->own_bytes : 0);
 }
 
 int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *usage)
@@ -143,15 +144,15 @@ int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *u
 	CLEANUP(process_list_free) struct process_list list = { 0 };
 	int err = usage_list_owners(proc_fd, root, &scan->part, &list);
 	AUTO_FREE struct scanned_process *processes = calloc(list.count + 1, sizeof(*processes));
-	uint64_t shareable_bytes = 0, largest_bytes = 0;
-	struct usage_scan new = { .part = scan->part };
+	uint64_t shareable_bytes = 0, largest_bytes = 0, most_grown_bytes = 0;
+	struct usage_scan new = { .part = scan->part, .grower = scan->grower };
 
 	*usage = (struct usage){ 0 };
 	err = err ?: processes ? 0 : -ENOMEM;
 	for (size_t i = 0; !err && i < list.count; i++) {
 		const struct process *process = &list.at[i];
 		struct scanned_process *seen = &processes[new.count];
-		uint64_t forked_bytes;
+		uint64_t forked_bytes, grown_bytes;
 		struct rss rss;
 
 		err = usage_read_rss(proc_fd, process->thread, &rss);
@@ -166,7 +167,12 @@ int usage_scan(int proc_fd, pid_t root, struct usage_scan *scan, struct usage *u
 		*seen = (struct scanned_process){
 			*process, .rss_bytes = rss.anon_bytes + rss.shmem_bytes + rss.locked_bytes
 		};
-		usage_compare_with_last(scan, seen);
+		grown_bytes = usage_compare_with_last(scan, seen);
+		seen->grew = grown_bytes;
+		if (grown_bytes > most_grown_bytes) {
+			most_grown_bytes = grown_bytes;
+			new.grower = *process;
+		}
 		usage->bytes += seen->rss_bytes;
 		usage->swapped_bytes += rss.swapped_bytes;
 		usage->locked_bytes += rss.locked_bytes;

@@ -57,6 +57,7 @@ struct usage_scan {
 	size_t count;
 	uint64_t own_bytes;	/* the sum over the processes */
 	uint64_t certain_bytes; /* anonymous pages that cannot have been counted twice */
+	struct process grower;	/* it grew most, in the last scan in which any grew */
 };
 
 /* Takes no lock on an address space. */

@@ -131,6 +131,22 @@ void sensor_pause(struct sensor *sensor, uint32_t slot)
 	fault_hooks_attach(sensor);
 }
 
+void sensor_park_grower(struct sensor *sensor, uint32_t slot)
+{
+	struct watch *watch = &sensor->watches[slot];
+	const struct usage_scan *scan = &watch->measure.scan;
+	const struct scanned_process *grower;
+
+	if (LEDGER_READ(sensor->jobs[slot].brakes) != watch->brake.released_brakes ||
+	    measure_scan(sensor, watch, &(struct usage){ 0 }))
+		return;
+
+	grower = usage_scan_find(scan, &scan->grower);
+	if (grower)
+		brake_park_process(sensor, &grower->process,
+				   (struct parking_target){ .group = slot });
+}
+
 void sensor_note_irreversible(struct sensor *sensor, uint32_t slot)
 {
 	LEDGER_WRITE(sensor->jobs[slot].never_kill, true);
@@ -184,6 +200,7 @@ int sensor_release_brake(struct sensor *sensor, uint32_t slot)
 	int err;
 
 	paging_cancel(watch);
+	watch->brake.released_brakes = LEDGER_READ(sensor->jobs[slot].brakes);
 	LEDGER_WRITE(sensor->jobs[slot].paused, false);
 	LEDGER_WRITE(sensor->total->late_bytes, 0);
 	err = sensor->source->release(sensor, slot);

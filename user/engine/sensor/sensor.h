@@ -176,6 +176,12 @@ struct brake_counts {
 
 struct brake_counts sensor_brake_counts(const struct sensor *sensor);
 
+/*
+ * A job's limit can lie a little below the brake's line, so a stop may find no thread parked. This
+ * then parks the running threads of the process that grew last.
+ */
+void sensor_park_grower(struct sensor *sensor, uint32_t slot);
+
 /* Valid after sensor_start(). */
 struct parking *sensor_parking(const struct sensor *sensor);
 

@@ -64,6 +64,7 @@ struct brake_state {
 	bool frozen;
 	bool unpausable, failure_is_suspect, disturbed; /* as in struct observation */
 	uint32_t brakes;				/* hw_job.brakes when it was last read */
+	uint32_t released_brakes;			/* the same at the last release */
 };
 
 /* See poll.c. */
