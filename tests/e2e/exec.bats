@@ -43,6 +43,21 @@ on_terminal() {
 	[[ $status == 5 && $(<out) == caught ]]
 }
 
+@test "a signal is forwarded even if the command's start has not been reported yet" {
+	sabotage
+	for command in exec build; do
+		rm -f pid
+		touch broken-start
+		start $command --cgroups off -- hog on-term say caught exit 5 end mark pid hang
+		await test -s pid
+		kill -TERM "$runner"
+		await grep -qx 'ShdPnd:.0*' "/proc/$runner/status"
+		rm broken-start
+		finish
+		[[ $status == 5 && $(<out) == caught ]]
+	done
+}
+
 @test "the command does not outlive a killed highwater" {
 	start exec -- sh -c 'hog daemon mark pids hang; hog mark pids hang'
 	await has_lines 2 pids

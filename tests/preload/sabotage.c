@@ -11,6 +11,7 @@
  *   broken-linux-5  bpf() gives EPERM without CAP_BPF, as it can before Linux 5.19
  *   broken-parking  each request to park a thread is answered 100 ms late
  *   broken-walks    reading smaps_rollup waits, as for a job's mmap lock
+ *   broken-start    a reaper waits after its fork(), so the command runs unreported
  *   broken-fsync    fsync() and fdatasync() give EIO
  *   broken-pwrite   the journal's writes give ENOSPC
  *   broken-spool    opening a job's spooled stdout to read it gives EMFILE
@@ -123,12 +124,26 @@ int open(const char *file, int oflag, ...)
 	return REAL(open)(file, oflag, mode);
 }
 
+static bool is_thread(const char *name)
+{
+	char own[16] = "";
+
+	prctl(PR_GET_NAME, own);
+	return !strcmp(own, name);
+}
+
+pid_t fork(void)
+{
+	pid_t pid = REAL(fork)();
+
+	while (pid > 0 && is_thread("hw-reaper") && is_on("broken-start"))
+		usleep(1000);
+	return pid;
+}
+
 int ring_buffer__consume(struct ring_buffer *rb)
 {
-	char thread[16] = "";
-
-	prctl(PR_GET_NAME, thread);
-	if (!strcmp(thread, "hw-parking") && is_on("broken-parking"))
+	if (is_thread("hw-parking") && is_on("broken-parking"))
 		usleep(100000);
 
 	return REAL(ring_buffer__consume)(rb);

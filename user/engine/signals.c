@@ -118,10 +118,16 @@ static int signals_on_forwarded(UNUSED sd_event_source *source, const struct sig
 	struct slot *slot = &runner->slots[0];
 	int signal = (int)info->ssi_signo;
 	bool from_keyboard = info->ssi_code == SI_KERNEL && signal != SIGHUP;
+	/*
+	 * Until the reaper has reported, nobody knows whether the command has got the terminal's
+	 * signal. A second signal does not wait, because the reaper may be stuck.
+	 */
+	bool can_wait = !slot->pending && !from_keyboard && !runner->has_forwarded_end;
 
 	/* A command that is paused, has not started or has ended cannot handle the signal. */
 	if (signal != SIGUSR1 && signal != SIGUSR2 &&
-	    (slot->intent == SLOT_PAUSE || !slot->command || !slot->job || slot->is_lent))
+	    (slot->intent == SLOT_PAUSE || (!slot->command && !can_wait) || !slot->job ||
+	     slot->is_lent))
 		return signals_on_end(source, info, context);
 
 	/*

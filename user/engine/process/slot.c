@@ -54,6 +54,11 @@ static void slot_note_start(struct slot *slot, pid_t pid, int cgroup_fd)
 		slot_set_suspended(slot, true);
 	if (slot->wants_look && slot->intent != SLOT_STOP)
 		slot_look(slot);
+	for (int signal = 1; !sigisemptyset(&slot->early_signals); signal++) {
+		if (sigismember(&slot->early_signals, signal))
+			slot_forward_signal(slot, signal);
+		sigdelset(&slot->early_signals, signal);
+	}
 }
 
 /* A stop that the report brings about continues the attempt. One that came earlier has not. */
@@ -157,6 +162,7 @@ static void slot_begin(struct slot *slot, const struct launch *launch)
 	slot->overdue = slot->wants_look = slot->has_files_at_risk = false;
 	slot->suspended = slot->suspension_overdue = false;
 	slot->suspended_processes.count = 0;
+	sigemptyset(&slot->early_signals);
 	slot->host->hints[slot->job % SLOT_HINTS] = (uint16_t)slot->index;
 	sensor_begin(slot->host->sensor, slot->index,
 		     &(struct sensor_attempt){ .job = slot->job,
@@ -412,8 +418,9 @@ void slot_forward_signal(struct slot *slot, int signal)
 {
 	struct process command;
 
-	if (slot->job && slot->command &&
-	    !process_read_pid(slot->host->proc_fd, slot->command, &command) &&
-	    command.parent == slot->reaper)
+	if (!slot->command)
+		sigaddset(&slot->early_signals, signal);
+	else if (slot->job && !process_read_pid(slot->host->proc_fd, slot->command, &command) &&
+		 command.parent == slot->reaper)
 		process_signal(slot->host->proc_fd, &command, signal);
 }

@@ -47,7 +47,8 @@ struct slot {
 	/* for lack of descriptors or memory, `intent` has not been carried out in full */
 	bool overdue;
 	uint64_t kill_bytes;
-	bool wants_look; /* as soon as it has started */
+	bool wants_look;	/* as soon as it has started */
+	sigset_t early_signals; /* to forward then */
 	bool has_files_at_risk, is_root;
 	/* For Ctrl-Z. */
 	bool suspended, suspension_overdue;
@@ -79,6 +80,8 @@ void slot_resume(struct slot *slot);
 void slot_stop(struct slot *slot, uint64_t kill_bytes);
 
 void slot_kill(struct slot *slot);
+
+/* A command can run before its reaper has reported its pid. It then gets the signal afterwards. */
 void slot_forward_signal(struct slot *slot, int signal);
 
 /* A pause holds only the threads that grow. For Ctrl-Z, this suspends or continues all of them. */
