@@ -48,7 +48,7 @@ on_terminal() {
 	for command in exec build; do
 		rm -f pid
 		touch broken-start
-		start $command --cgroups off -- hog on-term say caught exit 5 end mark pid hang
+		start $command -- hog on-term say caught exit 5 end mark pid hang
 		await test -s pid
 		kill -TERM "$runner"
 		await grep -qx 'ShdPnd:.0*' "/proc/$runner/status"

@@ -197,9 +197,10 @@ was_repeated() {
 
 @test "a job whose reaper is killed is not run again over files that it may have changed" {
 	echo a >data
+	# The reaper dies before it has reported the job's start.
+	sabotage start
 	start run -- hog mark pid hang say ::: data
 	await test -s pid
-	await_polls 1
 	kill -KILL "$(ps -o ppid= -p "$(<pid)")"
 	finish
 	((status == 1))

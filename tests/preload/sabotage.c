@@ -11,7 +11,7 @@
  *   broken-linux-5  bpf() gives EPERM without CAP_BPF, as it can before Linux 5.19
  *   broken-parking  each request to park a thread is answered 100 ms late
  *   broken-walks    reading smaps_rollup waits, as for a job's mmap lock
- *   broken-start    a reaper waits after its fork(), so the command runs unreported
+ *   broken-start    a reaper that has a child sends nothing, so the command runs unreported
  *   broken-fsync    fsync() and fdatasync() give EIO
  *   broken-pwrite   the journal's writes give ENOSPC
  *   broken-spool    opening a job's spooled stdout to read it gives EMFILE
@@ -26,7 +26,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../workloads/without_helper.h"
@@ -132,13 +134,15 @@ static bool is_thread(const char *name)
 	return !strcmp(own, name);
 }
 
-pid_t fork(void)
+ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
-	pid_t pid = REAL(fork)();
+	siginfo_t child;
 
-	while (pid > 0 && is_thread("hw-reaper") && is_on("broken-start"))
+	while (is_on("broken-start") && is_thread("hw-reaper") &&
+	       !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT))
 		usleep(1000);
-	return pid;
+
+	return REAL(sendmsg)(fd, message, flags);
 }
 
 int ring_buffer__consume(struct ring_buffer *rb)

@@ -15,6 +15,7 @@ enum message_kind {
 	MESSAGE_LOOK,	/* at the attempt's effects, before a stop */
 	/* From a supervisor */
 	MESSAGE_READY,	 /* pid is the reaper's */
+	MESSAGE_AT_RISK, /* see effects_has_files_at_risk() */
 	MESSAGE_STARTED, /* pid is the command's; with its cgroup, if it has one */
 	MESSAGE_LOOKED,	 /* the answer to MESSAGE_LOOK, or news of an irreversible attempt */
 	MESSAGE_EXITED,	 /* the command has exited, but some descendants remain */
@@ -27,7 +28,6 @@ struct message {
 	int status;
 	struct exit_stats exit_stats;
 	struct effect_report effects; /* LOOKED and ENDED */
-	bool has_files_at_risk;	      /* STARTED: see effects_has_files_at_risk() */
 	char error[256];	      /* why the attempt could not start */
 	bool error_is_ours;	      /* the error is not this job's fault, and would hit any job */
 	bool was_signalled;	      /* ENDED: somebody else has asked the attempt to end */

@@ -105,7 +105,7 @@ static struct message slot_lose_supervisor(struct slot *slot, int err)
 	if (!slot->is_lent)
 		snprintf(ended.error, sizeof(ended.error), "lost touch with its reaper: %s",
 			 strerror(-err));
-	if (slot->has_files_at_risk && !slot->is_lent)
+	if (slot->has_files_at_risk)
 		strcpy(ended.effects.deed, "perhaps changed the files that it was given");
 
 	/*
@@ -136,8 +136,9 @@ static int slot_on_message(UNUSED sd_event_source *source, int fd, UNUSED uint32
 	if (message.kind == MESSAGE_ENDED && slot->is_lent)
 		slot_close(slot);
 
-	slot->has_files_at_risk |= message.has_files_at_risk;
-	if (message.kind == MESSAGE_STARTED)
+	if (message.kind == MESSAGE_AT_RISK)
+		slot->has_files_at_risk = true;
+	else if (message.kind == MESSAGE_STARTED)
 		slot_note_start(slot, message.pid, fd_take(&message.fd));
 	else if (message.kind == MESSAGE_LOOKED)
 		slot_note_look(slot, &message.effects);

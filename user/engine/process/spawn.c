@@ -273,6 +273,10 @@ pid_t spawn_attempt(const struct keeper_config *config, int launch_fd, struct la
 	if (launch_text(launch, LAUNCH_SPOOL))
 		result = spawn_prepare_files(launch, relay, ended);
 	result = result ?: spawn_watch(launch, &supervisor->effects, ended);
+
+	/* After the fork, the command could change its files before the reaper next gets a CPU. */
+	if (!result && effects_has_files_at_risk(&supervisor->effects))
+		channel_send(supervisor->channel_fd, &(struct message){ .kind = MESSAGE_AT_RISK });
 	result = result ?: spawn_prepared(&child, launch, &supervisor->cgroup, ended);
 	relay_hand_over(relay);
 	return result;

@@ -127,8 +127,6 @@ void supervisor_watch(struct supervisor *supervisor, pid_t command)
 	channel_send(supervisor->channel_fd,
 		     &(struct message){ .kind = MESSAGE_STARTED,
 					.pid = command,
-					.has_files_at_risk =
-						effects_has_files_at_risk(&supervisor->effects),
 					.fd = supervisor->cgroup.fd,
 					.has_fd = supervisor->cgroup.fd >= 0 });
 	do
