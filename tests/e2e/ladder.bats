@@ -37,6 +37,21 @@ load helpers
 	summary_is '.stops == 0'
 }
 
+# The fork shares 1 MiB, which RSS counts twice and an exact measurement once.
+@test "an idle job does not seem to grow when its figure is no longer exact" {
+	start run -j 2 --budget 50M --stop-on budget ::: \
+		'hog touch 1 fork 1 mark shares await finish & hog await shares touch 40 mark old await finish; wait' \
+		'hog mark young await go ramp 20 20 say young'
+	await test -s old -a -s young
+	await_polls 3
+	touch go
+	await grep -q '"do":"pause"' trace
+	touch finish
+	finish
+	[[ $status == 0 && $(<out) == young ]]
+	trace_has 'all(.job != 1 or .braked != true) and did("stop") == []'
+}
+
 # bats test_tags=guest:new
 @test "a victim that catches SIGTERM and keeps growing is killed before the grace ends" {
 	hw exec --mem 64M --grace 1h -- hog on-term ramp 400 2 hang end ramp 100 1 hang

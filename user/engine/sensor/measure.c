@@ -153,6 +153,11 @@ static bool measure_may_lock_files(const struct sensor *sensor, struct watch *wa
 	return state->may_lock_files;
 }
 
+bool measure_always_walks(const struct watch *watch)
+{
+	return watch->measure.quick.may_share || watch->measure.lazy_bytes;
+}
+
 /*
  * A walk is most of the time from an alarm to its action, so it is left out where it adds nothing.
  */
@@ -164,7 +169,7 @@ static bool measure_needs_walk(struct sensor *sensor, struct watch *watch, bool 
 		return measure_may_lock_files(sensor, watch, exact) ||
 		       (quick->lazy_bytes > USAGE_NOISE_BYTES &&
 			measure_max_lazy_bytes(sensor, watch));
-	if (quick->may_share || watch->measure.lazy_bytes)
+	if (measure_always_walks(watch))
 		return true;
 
 	return exact && (!quick->is_one_process || measure_max_lazy_bytes(sensor, watch));

@@ -142,6 +142,12 @@ static void round_report_usage(struct sensor *sensor, struct watch *watch,
 	measure_consume(watch, usage);
 	correction_bytes = ledger_correct(sensor, watch_slot(sensor, watch), measured->before_bytes,
 					  usage->bytes + measure_lazy_in_ledger_bytes(watch));
+	/*
+	 * Where exact and quick figures alternate, they differ by the few pages that are shared.
+	 * The poll source must not take that for growth.
+	 */
+	if (!measure_always_walks(watch))
+		watch->poll.checked_bytes += correction_bytes;
 	watch->maps_pages_twice |= usage->shmem_bytes > USAGE_NOISE_BYTES &&
 				   correction_bytes < -(int64_t)USAGE_NOISE_BYTES;
 	peak_correction_bytes =
@@ -222,7 +228,7 @@ static void round_track(struct sensor *sensor, struct round *round)
 	}
 
 	for_each_watch(watch, sensor) {
-		if (watch->measure.quick.may_share || watch->measure.lazy_bytes)
+		if (measure_always_walks(watch))
 			round_report_sample(sensor, watch);
 	}
 }

@@ -264,6 +264,10 @@ int measure_job(struct sensor *sensor, struct watch *watch, bool exact, struct m
  * Call when a result has been used. Until then, measure_job() gives a finished walk's result again.
  */
 void measure_consume(struct watch *watch, const struct usage *usage);
+
+/* Whether the quick figure, if it is from RSS, may be too far off to be reported. */
+bool measure_always_walks(const struct watch *watch);
+
 bool measure_has_result(const struct watch *watch);
 bool measure_watches_lazy_pages(const struct sensor *sensor, const struct watch *watch);
 uint64_t measure_lazy_in_ledger_bytes(const struct watch *watch);
